@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN = .venv/bin
+READY = .venv/.ready
+
+.PHONY: app test lint
+
+app: $(READY)
+	$(BIN)/popsynth app
+
+test: $(READY)-dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(READY)-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(READY): pyproject.toml requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --upgrade pip
+	$(BIN)/python -m pip install --quiet -e .
+	touch $@
+
+$(READY)-dev: $(READY) requirements-dev.txt requirements-cluster.txt
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@

@@ -1,0 +1,3 @@
+"""Synthetic populations from a survey sample and zonal controls."""
+
+__version__ = "0.1.0"

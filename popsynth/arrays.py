@@ -1,0 +1,43 @@
+"""Array types and the few index tricks that every layer needs."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+
+
+def starts_of(lengths: Ints) -> Ints:
+    """Where each of several back-to-back runs begins, with the end as a last entry."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """`arange(start, start + length)` for each pair, joined."""
+    offsets = starts_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def group_rows(columns: Iterable[Ints], rows: int) -> tuple[Ints, Ints]:
+    """Number the distinct rows of non-negative integer columns, in sorted order.
+
+    Returns each row's group and each group's first row.
+    """
+    key = np.zeros(rows, np.int64)
+    span = 1
+    for column in columns:
+        size = int(column.max(initial=0)) + 1
+        if span * size >= 2**62:
+            key, seen = pd.factorize(key, sort=True)
+            span = len(seen)
+        key = key * size + column
+        span *= size
+    groups, seen = pd.factorize(key, sort=True)
+    first = np.full(len(seen), rows, np.int64)
+    np.minimum.at(first, groups, np.arange(rows))
+    return groups, first

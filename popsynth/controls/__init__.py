@@ -1,0 +1,1 @@
+"""Zonal marginals: what they count, and how they are read and checked."""

@@ -1,0 +1,103 @@
+"""A control table in the one form that the allocator and the metrics use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from popsynth import expressions
+from popsynth.arrays import Bools, Floats, Ints, group_rows
+from popsynth.pool import Pool, Unit, codes, numbers
+
+DEFAULT_IMPORTANCE = 1000.0
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One control: who counts toward it. With no values and no expression, everyone does."""
+
+    label: str
+    """Its name in fit.csv, unique in the study, such as `AGE=0-6, SEX=f`."""
+    categories: Mapping[str, str] = field(default_factory=dict)
+    """The table's own label for each attribute."""
+    values: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The sample's categories that each of those labels stands for."""
+    expression: str | None = None
+    """A further condition, in the language of `popsynth.expressions`."""
+    importance: float = DEFAULT_IMPORTANCE
+
+
+@dataclass(frozen=True, eq=False)
+class ControlTable:
+    """Targets for some cells in the zones of one level."""
+
+    name: str
+    level: str
+    counts: Unit
+    cells: tuple[Cell, ...]
+    zones: tuple[str, ...]
+    """The label of each row of `targets`."""
+    targets: Floats
+    """Zones x cells, as given: perhaps fractional, and NaN where unknown."""
+    row_of_zone: Ints
+    """For each smallest zone of the geography, its row here, or -1."""
+    sum_of: str | None = None
+    """The numeric attribute that is added up, where the table is not a count."""
+
+    @property
+    def attributes(self) -> list[str]:
+        """Every sample column that decides what a candidate adds to this table."""
+        names = [name for cell in self.cells for name in cell.values]
+        for expression in dict.fromkeys(cell.expression for cell in self.cells):
+            names += expressions.columns(expression) if expression else []
+        return list(dict.fromkeys([*names, *([self.sum_of] if self.sum_of else [])]))
+
+    def amounts(self, pool: Pool) -> tuple[Ints, Floats]:
+        """Group the pool's candidates or persons, whichever are counted, by what they add.
+
+        Returns each row's group, and groups x cells. A person with no household is no household,
+        so adds nothing to a table of households.
+        """
+        frame = pool.frame(self.attributes, self.counts)
+        counted = pool.is_household if self.counts == "households" else np.ones(len(frame), bool)
+        columns = [counted.astype(np.int8), *(codes(frame[name]) for name in frame.columns)]
+        groups, first = group_rows(columns, len(frame))
+        distinct = frame.take(first)
+        member = np.column_stack([_members(cell, distinct) for cell in self.cells])
+        each = np.nan_to_num(numbers(distinct[self.sum_of])) if self.sum_of else 1.0
+        return groups, member * (each * counted[first])[:, None]
+
+    def incidence(self, pool: Pool) -> Floats:
+        """Candidates x cells: what one copy of each candidate adds. Dense, so mind the size."""
+        groups, amounts = self.amounts(pool)
+        if self.counts == "households" or (pool.sizes == 1).all():
+            return amounts[groups]
+        incidence = np.zeros((len(pool), len(self.cells)))
+        for member in range(pool.sizes.max()):
+            having = np.flatnonzero(pool.sizes > member)
+            incidence[having] += amounts[groups[pool.starts[having] + member]]
+        return incidence
+
+    def weighted_totals(self, pool: Pool) -> Floats:
+        """Each cell's total over the weighted pool."""
+        groups, amounts = self.amounts(pool)
+        weights = pool.weights if self.counts == "households" else pool.weights[pool.owners]
+        return np.bincount(groups, weights, len(amounts)) @ amounts
+
+    def is_complete(self, pool: Pool) -> bool:
+        """Whether everyone is in exactly one cell, so that a row's sum is the zone's total."""
+        if self.sum_of:
+            return False
+        groups, amounts = self.amounts(pool)
+        counted = pool.is_household if self.counts == "households" else True
+        return bool((amounts.sum(axis=1)[groups] == counted).all())
+
+
+def _members(cell: Cell, rows: pd.DataFrame) -> Bools:
+    member = np.ones(len(rows), bool)
+    for name, values in cell.values.items():
+        member &= rows[name].cat.categories.isin(values)[codes(rows[name])]
+    if cell.expression:
+        member &= expressions.evaluate(cell.expression, rows)
+    return member

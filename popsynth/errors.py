@@ -1,0 +1,59 @@
+"""What can go wrong, in words for the planner."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One finding about the inputs.
+
+    An error stops the run, a warning shapes its result, and a note says what was guessed or done.
+    """
+
+    cause: str
+    remedy: str = ""
+    file: str = ""
+    place: str = ""
+    severity: Severity = "error"
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (self.file, self.place) if part)
+        what = f"{self.cause} {self.remedy}".strip()
+        return f"{where}: {what}" if where else what
+
+
+class PopsynthError(Exception):
+    """A failure whose message is meant for the planner."""
+
+
+class InputError(PopsynthError):
+    """Input that cannot be used, with every problem found."""
+
+    def __init__(self, *problems: Problem) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class CancelledError(PopsynthError):
+    """The planner cancelled the job."""
+
+
+def raise_errors(problems: Iterable[Problem]) -> None:
+    """Raise all the errors among `problems` at once, if there are any."""
+    if errors := [problem for problem in problems if problem.severity == "error"]:
+        raise InputError(*errors)
+
+
+def listing(items: Iterable[object], *, most: int = 8) -> str:
+    """`a, b and c`, or `a, b and 40 more`."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)

@@ -1,0 +1,1 @@
+"""Models that learn from the sample and yield a pool of candidates."""

@@ -1,0 +1,35 @@
+"""The zones that a population lives in."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from popsynth.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Geography:
+    """The crosswalk as understood."""
+
+    zones: pd.DataFrame
+    """One row a smallest zone and one text categorical a level, finest first, under input names.
+
+    A row's position is the zone's permanent number, so new zones go at the end. A study that has
+    only a size has one row and no columns.
+    """
+    shares: Floats
+    """Each zone's relative size, which decides where no control tells zones apart."""
+    sample_area: str | None = None
+    """The level whose labels are those of `Pool.areas`; None when all zones share one sample."""
+
+    def __len__(self) -> int:
+        return len(self.zones)
+
+    @property
+    def levels(self) -> list[str]:
+        return list(self.zones.columns)
+
+    def areas_in(self, areas: pd.Categorical) -> Ints:
+        """Each zone's code among a pool's `areas`, or -1 where the pool lacks its area."""
+        assert self.sample_area is not None
+        return areas.categories.get_indexer(pd.Index(self.zones[self.sample_area]))

@@ -1,0 +1,67 @@
+"""The line between a running job and whoever watches it."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from popsynth.errors import CancelledError
+
+
+class Progress:
+    """The job writes, and a watcher on another thread reads, cancels or asks for an early stop.
+
+    Long work calls `update` or `check` at least once a second.
+    """
+
+    def __init__(self) -> None:
+        self.label = "Waiting"
+        self.fraction = 0.0
+        self.device = "cpu"
+        self.seconds: dict[str, float] = {}
+        self.curves: list[dict[str, float]] = []
+        self._stage_began = time.perf_counter()
+        self._cancelled = threading.Event()
+        self._stop_early = threading.Event()
+
+    @contextmanager
+    def stage(self, name: str, label: str) -> Iterator[None]:
+        """Show `label` with a fresh bar, and add the time taken to `seconds[name]`."""
+        self.label = label
+        self.update(0.0)
+        began = self._stage_began = time.perf_counter()
+        yield
+        self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - began
+
+    def update(self, fraction: float) -> None:
+        """Say how much of the stage is done."""
+        self.fraction = min(fraction, 1.0)
+        self.check()
+
+    def record(self, **values: float) -> None:
+        """Add a point to the training curves, such as `epoch=3, critic_loss=-0.2`."""
+        self.curves.append(values)
+
+    def check(self) -> None:
+        """Raise `CancelledError` if the job was cancelled."""
+        if self._cancelled.is_set():
+            raise CancelledError("The job was cancelled.")
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Time left in this stage, once there is enough to go by."""
+        fraction = self.fraction
+        if fraction < 0.01:
+            return None
+        return (time.perf_counter() - self._stage_began) * (1 - fraction) / fraction
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def stop_early(self) -> None:
+        """Ask training to end now and the job to go on with the model as it is."""
+        self._stop_early.set()
+
+    @property
+    def stopping_early(self) -> bool:
+        return self._stop_early.is_set()

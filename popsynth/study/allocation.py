@@ -1,0 +1,17 @@
+"""The [allocation] section of study.toml."""
+
+from pydantic import NonNegativeFloat, PositiveFloat
+
+from popsynth.study.base import Section
+
+
+class AllocationSettings(Section):
+    """Bounds on how often one sample household is used in its sample area, and what is made."""
+
+    min_factor: NonNegativeFloat | None = None
+    max_factor: PositiveFloat | None = None
+    """As multiples of its weight, once the area's weights are scaled to the area's total."""
+    min_copies: NonNegativeFloat | None = None
+    max_copies: PositiveFloat | None = None
+    weights_only: bool = False
+    """Survey weighting: write fractional weights in place of a population."""
