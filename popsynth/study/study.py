@@ -74,7 +74,9 @@ class Study(Section):
         if (version := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
             cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
             raise InputError(Problem(cause, "Upgrade popsynth.", path.name))
-        return cls.checked(settings, file=path.name).with_paths(lambda file: path.parent / file)
+        return cls.checked(settings, file=path.name).with_paths(
+            lambda file: (path.parent / file).resolve()
+        )
 
     def save(self, path: Path | str) -> None:
         path = Path(path).absolute()
