@@ -4,12 +4,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol, Self
 
+from popsynth.errors import PopsynthError
 from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
 
 Conditions = Mapping[str, frozenset[str]]
 """For some attributes, the categories allowed. One member has to meet those on persons."""
+
+GPU_MEMORY_MESSAGE = (
+    "The GPU ran out of memory. Close other programs that use it, or train on the CPU: "
+    'choose CPU as the device, or set device = "cpu" under [training] in study.toml.'
+)
+
+
+class GpuMemoryError(PopsynthError):
+    """The same study would run on the CPU."""
+
+    def __str__(self) -> str:
+        return GPU_MEMORY_MESSAGE
 
 
 class Generator(Protocol):

@@ -1,0 +1,142 @@
+"""Attributes as the small integer codes that networks model, and back as the sample's values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Floats, Ints, starts_of
+from popsynth.generators.base import Conditions
+from popsynth.pool import MISSING, codes
+
+MOST_BANDS = 24
+MOST_CATEGORIES = 600
+_UNSEEN_WEIGHT = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    """One attribute's codes. A code is a category, or a band of them where there are too many."""
+
+    dtype: pd.CategoricalDtype
+    code_of: Ints
+    """Each category's code. Bands of numbers rise with their values, and `MISSING` stands alone."""
+    within: Floats
+    """Each category's share of its code's weight in the sample."""
+
+    @classmethod
+    def of(cls, column: "pd.Series[str]", weights: Floats, bands: int, categories: int) -> Self:
+        assert isinstance(column.dtype, pd.CategoricalDtype)
+        labels = column.cat.categories
+        mass = np.bincount(codes(column), weights / weights.sum(), len(labels)) + _UNSEEN_WEIGHT
+        values = pd.to_numeric(labels.to_series(), errors="coerce").to_numpy(float)
+        numeric = np.isfinite(values)
+        code_of = np.arange(len(labels))
+        words = ~numeric & (labels != MISSING)
+        # A few words among numbers, such as "refused", leave the attribute numeric.
+        if numeric.sum() > bands and words.sum() <= bands:
+            code_of[numeric] = len(labels) + _bands(values[numeric], mass[numeric], bands)
+        elif len(labels) > categories:
+            order = np.argsort(-np.where(labels == MISSING, np.inf, mass), kind="stable")
+            code_of[order[categories - 1 :]] = len(labels)
+        code_of = pd.factorize(code_of, sort=True)[0]
+        return cls(column.dtype, code_of, mass / np.bincount(code_of, mass)[code_of])
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.code_of.max()) + 1
+
+    @property
+    def is_banded(self) -> bool:
+        return self.size < len(self.code_of)
+
+    def chance_of(self, labels: frozenset[str]) -> Floats:
+        """For each code, the chance that it comes back as one of `labels`."""
+        return np.bincount(self.code_of, self._within(labels), self.size)
+
+    def decode(
+        self, coded: Ints, rng: np.random.Generator, labels: frozenset[str] | None = None
+    ) -> pd.Categorical:
+        """Draw a category from each band by its weight; among `labels`, if the band has any."""
+        if not self.is_banded:
+            return pd.Categorical.from_codes(coded, dtype=self.dtype)  # type: ignore[arg-type]
+        shares = self.within
+        if labels is not None:
+            chance = self.chance_of(labels)[self.code_of]
+            shares = np.divide(self._within(labels), chance, out=shares.copy(), where=chance > 0)
+        order = np.flatnonzero(shares)
+        order = order[np.argsort(self.code_of[order], kind="stable")]
+        starts = starts_of(np.bincount(self.code_of[order]))
+        # Each code's shares add up to 1, so code k owns the stretch from k to k + 1.
+        found = np.searchsorted(np.cumsum(shares[order]), coded + rng.random(len(coded)))
+        drawn = order[found.clip(starts[:-1][coded], starts[1:][coded] - 1)]
+        return pd.Categorical.from_codes(drawn, dtype=self.dtype)  # type: ignore[arg-type]
+
+    def _within(self, labels: frozenset[str]) -> Floats:
+        return np.where(self.dtype.categories.isin(labels), self.within, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """The codes of a frame's attributes. The same frame and weights give the same coding."""
+
+    attributes: Mapping[str, Attribute]
+
+    @classmethod
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        weights: Floats,
+        *,
+        bands: int = MOST_BANDS,
+        categories: int = MOST_CATEGORIES,
+    ) -> Self:
+        """Band numbers with over `bands` values, and pool the rarest words past `categories`."""
+        return cls({n: Attribute.of(frame[n], weights, bands, categories) for n in frame.columns})
+
+    @property
+    def sizes(self) -> list[int]:
+        """How many codes each attribute has."""
+        return [attribute.size for attribute in self.attributes.values()]
+
+    def encode(self, frame: pd.DataFrame) -> Ints:
+        """Rows x attributes, for a frame with the sample's categories."""
+        coded = np.empty((len(frame), len(self.attributes)), np.int16)
+        for position, (name, attribute) in enumerate(self.attributes.items()):
+            coded[:, position] = attribute.code_of[codes(frame[name])]
+        return coded
+
+    def chances(self, conditions: Conditions) -> dict[int, Floats]:
+        """For each conditioned attribute's position, each code's chance of meeting it."""
+        return {
+            position: attribute.chance_of(conditions[name])
+            for position, (name, attribute) in enumerate(self.attributes.items())
+            if name in conditions
+        }
+
+    def decode(
+        self, coded: Ints, rng: np.random.Generator, conditions: Conditions | None = None
+    ) -> pd.DataFrame:
+        """A frame with the sample's categories. Bands yield values that meet the conditions."""
+        columns = {
+            name: attribute.decode(coded[:, position], rng, (conditions or {}).get(name))
+            for position, (name, attribute) in enumerate(self.attributes.items())
+        }
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(coded)), copy=False)
+
+
+def _bands(values: Floats, mass: Floats, most: int) -> Ints:
+    """Rising bands of about equal weight. A common value, such as no income, stands alone."""
+    order = np.argsort(values, kind="stable")
+    mass = mass[order] / mass.sum()
+    common = mass >= 1 / most
+    rest = np.where(common, 0.0, mass)
+    middles = (np.cumsum(rest) - rest / 2) / max(rest.sum(), _UNSEEN_WEIGHT)
+    quantile = np.floor(middles * max(most - common.sum(), 1))
+    begins = np.r_[False, common[1:] | common[:-1] | (np.diff(quantile) > 0)]
+    bands = np.empty(len(values), np.int64)
+    bands[order] = np.cumsum(begins)
+    return bands
