@@ -1,0 +1,1 @@
+"""Each measure of fit, defined once, on plain arrays."""

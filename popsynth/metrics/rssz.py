@@ -1,0 +1,37 @@
+"""The relative sum of squared Z scores: how far a zone is from a table, in units of chance."""
+
+import numpy as np
+
+from popsynth.arrays import Floats
+
+SUCCESS_BELOW = 1.0
+
+
+def cell_factors(targets: Floats) -> Floats:
+    """Each cell's factor F, for one table's zones x cells. An unknown (NaN) target gets 0.
+
+    F = 1 / (C * E * (1 - E / N)), or 1 / C where E is 0 or N. E is the target, N the zone's total
+    and C the 5% critical value of chi-square with cells - 1 degrees of freedom (at least one).
+    """
+    from scipy.special import chdtri
+
+    known = ~np.isnan(targets)
+    expected = np.where(known, targets, 0.0)
+    total = expected.sum(axis=-1, keepdims=True)
+    variance = expected * (1 - expected / np.where(total > 0, total, 1))
+    critical = chdtri(np.arange(1, targets.shape[-1] + 1), 0.05)
+    freedom = np.maximum(known.sum(axis=-1, keepdims=True) - 1, 1)
+    factors: Floats = known / (critical[freedom - 1] * np.where(variance > 0, variance, 1))
+    return factors
+
+
+def rssz(targets: Floats, achieved: Floats) -> Floats:
+    """One table's share of each zone's RSSZ; a zone's score is the sum over its tables."""
+    scores: Floats = np.nansum(cell_factors(targets) * (achieved - targets) ** 2, axis=-1)
+    return scores
+
+
+def absolute_error(targets: Floats, achieved: Floats) -> Floats:
+    """Each zone's total absolute error over the cells with a known target."""
+    errors: Floats = np.nansum(np.abs(achieved - targets), axis=-1)
+    return errors
