@@ -1,0 +1,126 @@
+"""Labels such as "5 to 9 years", "Under 5" and "$200,000 or more", read as ranges of numbers."""
+
+import math
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+
+class Range(NamedTuple):
+    """From `low` up to, but not including, `high`."""
+
+    low: float
+    high: float
+
+    def overlaps(self, other: "Range") -> bool:
+        return max(self.low, other.low) < min(self.high, other.high)
+
+
+_NUMBER = re.compile(
+    r"""(?P<minus>(?:^|(?<=\sto\s)|(?<=[<>=(\[]))-)?[$€£]?
+    (?:(?P<grouped>[1-9]\d{0,2}(?P<mark>[,.' ])\d{3}(?:(?P=mark)\d{3})*(?!\d))|(?P<whole>\d+))
+    (?:[.,](?P<decimals>\d+))?
+    (?P<thousands>\s?k\b)?""",
+    re.VERBOSE,
+)
+
+
+def _words(*patterns: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![^\W\d])(?:{'|'.join(patterns)})(?![^\W\d])")
+
+
+_BELOW = _words(
+    "under", "below", "(less|fewer|younger) than", "lt", "unter", "weniger als", "moins de",
+    "menos de", "menor(es)? de", "meno di", "alle", "minder dan", "jonger dan",
+)  # fmt: skip
+_ABOVE = _words(
+    "over", "above", "(more|greater|older) than", "gt", "über", "mehr als", "plus de", "m[áa]s de",
+    "mayor(es)? de", "yli", "över", "meer dan",
+)  # fmt: skip
+_AT_MOST = _words("up to", "at most", "le", "bis", "hasta", "jusqu'à", "fino a")
+_AT_LEAST = _words("at least", "ge", "from", "ab", "mindestens")
+_AND_LESS = _words("less", "fewer", "under", "below", "younger", "weniger", "moins", "menos")
+_AND_MORE = _words(
+    "more", "over", "above", "older", "up", "upwards", "plus", "p", "greater", "higher", "mehr",
+    "älter", "m[áa]s", "mais", "più", "oltre", "meer", "ouder", "mer", "äldre",
+)  # fmt: skip
+_JOINED = _words("to", "and", "or", "thru", "through", "bis", "à", "a", "till", "tot", "y", "et")
+_NOTHING = re.compile(r"(no|none|zero)\b")
+_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-") | {"≤": "<=", "≥": ">="})
+
+
+def _after(value: float) -> float:
+    return math.nextafter(value, math.inf)
+
+
+def _value(number: re.Match[str]) -> float:
+    whole = number["whole"] or number["grouped"].replace(number["mark"], "")
+    power = 3 if number["thousands"] else 0
+    return float(f"{number['minus'] or ''}{whole}.{number['decimals'] or 0}e{power}")
+
+
+def parse_range(label: str) -> Range | None:
+    """The numbers that one label names, taken at its word; None if it names none."""
+    text = " ".join(label.casefold().translate(_DASHES).split())
+    numbers = list(_NUMBER.finditer(text))
+    if len(numbers) == 1:
+        (only,) = numbers
+        return _around(_value(only), text[: only.start()], text[only.end() :])
+    if len(numbers) == 2:
+        return _between(*numbers, text[numbers[0].end() : numbers[1].start()])
+    return Range(0, _after(0)) if not numbers and _NOTHING.match(text) else None
+
+
+def _around(value: float, before: str, after: str) -> Range:
+    before, after = before.replace("_", " ").strip(), after.replace("_", " ").strip()
+    if _BELOW.search(before) or before.endswith("<"):
+        return Range(-math.inf, value)
+    if _ABOVE.search(before) or before.endswith(">"):
+        return Range(_after(value), math.inf)
+    if _AT_MOST.search(before) or _AND_LESS.search(after) or before.endswith("<=") or before == "-":
+        return Range(-math.inf, _after(value))
+    open_ended = "+" in after or re.match(r"-(?![^\W\d])", after)
+    if _AT_LEAST.search(before) or _AND_MORE.search(after) or before.endswith(">=") or open_ended:
+        return Range(value, math.inf)
+    return Range(value, _after(value))
+
+
+def _between(first: re.Match[str], second: re.Match[str], link: str) -> Range | None:
+    low, high = _value(first), _value(second)
+    if second["thousands"] and not first["thousands"] and low * 1000 <= high:
+        low *= 1000  # "25-50k"
+    excluded = bool(_BELOW.search(link.replace("_", " "))) or "<" in link
+    if low > high or not (excluded or "-" in link or "_" in link or _JOINED.search(link)):
+        return None
+    return Range(low, high if excluded else _after(high))
+
+
+def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
+    """The labels of one attribute that are ranges, each read in the light of its neighbours.
+
+    "0-4" before "5-9" takes in 4.5. Where ranges share their ends, as "0-25k" and "25-50k" do,
+    the end belongs to the higher one.
+    """
+    found = {label: span for label in labels if (span := parse_range(label))}
+    lows = {span.low for span in found.values()}
+    steps = list(pairwise(sorted(set(found.values()))))
+    shared = sum(_after(b.low) == a.high and a.low < b.low for a, b in steps)
+    ends_are_shared = shared > sum(0 <= b.low - a.high <= 1 for a, b in steps if _is_closed(a))
+
+    def fitted(span: Range) -> Range:
+        if not _is_closed(span):
+            return span
+        end = math.nextafter(span.high, -math.inf)
+        if ends_are_shared and end in lows and span.low < end:
+            return Range(span.low, end)
+        step = 10.0 ** -len(f"{end:f}".rstrip("0").partition(".")[2])
+        following = round(end + step, 6)
+        return Range(span.low, following) if following in lows else span
+
+    return {label: fitted(span) for label, span in found.items()}
+
+
+def _is_closed(span: Range) -> bool:
+    """Whether the range was written with its last number included."""
+    return math.isfinite(span.high) and span.high != round(span.high, 6)

@@ -1,0 +1,80 @@
+"""Recognising one zone under the different codes that files give it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Ints
+
+_CENSUS_PREFIX = re.compile(r"^\w{5,7}US(?=\d)", re.IGNORECASE)
+_CODE_AND_NAME = re.compile(r"^([a-z]*\d\w*)(?:\s*[:-]\s*|\s+)([^\W\d].*)")
+
+
+def bare(code: str) -> str:
+    """A code without the US Census Bureau's summary level: 1400000US49001100100."""
+    return _CENSUS_PREFIX.sub("", code)
+
+
+def _plain(code: str) -> str:
+    return " ".join(code.casefold().split())
+
+
+def _unpadded(code: str) -> str:
+    return _plain(bare(code)).removesuffix(".0").lstrip("0")
+
+
+def _code_part(code: str) -> str:
+    return _unpadded(_CODE_AND_NAME.sub(r"\1", _plain(code)))
+
+
+def _name_part(code: str) -> str:
+    return _CODE_AND_NAME.sub(r"\2", _plain(code))
+
+
+_READINGS: dict[str, Callable[[str], str]] = {
+    "ignoring letter case and spacing": _plain,
+    "without the Census prefix": bare,
+    "ignoring leading zeros": _unpadded,
+    "by the code before the name": _code_part,
+    "by the name after the code": _name_part,
+}
+
+
+class CodeMatch(NamedTuple):
+    positions: Ints
+    """For each code, the known code that it means, or -1."""
+    liberties: tuple[str, ...]
+    """What had to be overlooked, each with an example."""
+
+    @property
+    def matched(self) -> int:
+        return int((self.positions >= 0).sum())
+
+
+def match_codes(codes: Sequence[str], known: Sequence[str]) -> CodeMatch:
+    """Pair two lists of distinct codes one to one, as literally as possible."""
+    positions = pd.Index(known, dtype=object).get_indexer(pd.Index(codes, dtype=object))
+    liberties = []
+    for how, reading in _READINGS.items():
+        free = np.ones(len(known), bool)
+        free[positions[positions >= 0]] = False
+        if positions.min(initial=0) >= 0 or not free.any():
+            break
+        wanted = _unambiguous(codes, np.flatnonzero(positions < 0), reading)
+        offered = _unambiguous(known, np.flatnonzero(free), reading)
+        pairs = [(at, offered[key]) for key, at in wanted.items() if key in offered]
+        for at, position in pairs:
+            positions[at] = position
+        if pairs:
+            liberties.append(f"{how} ({codes[pairs[0][0]]} is {known[pairs[0][1]]})")
+    return CodeMatch(positions, tuple(liberties))
+
+
+def _unambiguous(codes: Sequence[str], among: Ints, reading: Callable[[str], str]) -> dict[str, int]:
+    keys = {at: reading(codes[at]) for at in among.tolist() if codes[at]}
+    uses = Counter(keys.values())
+    return {key: at for at, key in keys.items() if uses[key] == 1}
