@@ -1,0 +1,1 @@
+"""Wasserstein training with a gradient penalty, and the parts that its models share."""

@@ -1,0 +1,81 @@
+"""Rows of codes as one-hot vectors, and the shares of their pairs of categories."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+GUMBEL_TEMPERATURE = 0.2
+_RARE_SHARE = 0.002
+_CHUNK_VALUES = 4_000_000
+
+
+class OneHot:
+    """The layout of a vector that has one block of columns an attribute."""
+
+    def __init__(self, sizes: Sequence[int], device: torch.device) -> None:
+        self.sizes = list(sizes)
+        self.width = sum(sizes)
+        counts = torch.tensor(self.sizes, device=device)
+        self.starts = counts.cumsum(0) - counts
+        self.attribute_of = torch.repeat_interleave(counts)
+
+    def encode(self, codes: Tensor) -> Tensor:
+        return self.marked(codes + self.starts)
+
+    def marked(self, columns: Tensor) -> Tensor:
+        """Vectors with a 1 in each of these columns."""
+        zeros = torch.zeros(len(columns), self.width, device=columns.device)
+        return zeros.scatter_(1, columns, 1.0)
+
+    def softmax(self, logits: Tensor) -> Tensor:
+        # Down columns, softmax runs on whole vector registers; along short rows it does not.
+        # Far tails are cut off because products of subnormal numbers are very slow.
+        blocks = logits.T.contiguous().split(self.sizes)
+        return torch.cat([block.softmax(0) for block in blocks]).clamp(min=1e-12).T
+
+    def relaxed(self, logits: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The categories' chances, and a nearly one-hot draw from them (Gumbel-softmax)."""
+        noisy = (logits + _gumbel(logits, rng)) / GUMBEL_TEMPERATURE
+        chances, drawn = self.softmax(torch.cat([logits, noisy])).contiguous().chunk(2)
+        return chances, drawn
+
+    def pick(self, chances: Tensor, rng: torch.Generator) -> Tensor:
+        """Draw each attribute's code by its chances."""
+        dice = torch.rand(len(self.sizes), len(chances), generator=rng, device=chances.device)
+        blocks = chances.T.split(self.sizes)
+        codes = [(b[:-1].cumsum(0) < die).sum(0) for b, die in zip(blocks, dice, strict=True)]
+        return torch.stack(codes, dim=1)
+
+
+class PairShares:
+    """The weighted share of every two categories of different attributes."""
+
+    def __init__(self, layout: OneHot, codes: Tensor, weights: Tensor) -> None:
+        self.shares = torch.zeros(layout.width, layout.width, device=codes.device)
+        step = _CHUNK_VALUES // layout.width
+        for part, weight in zip(codes.split(step), weights.split(step), strict=True):
+            rows = layout.encode(part)
+            self.shares += rows.T @ (rows * (weight / weights.sum()).float()[:, None])
+        self._pairs = (layout.attribute_of[:, None] != layout.attribute_of).float()
+        self._emphasis = self._pairs / (self.shares + _RARE_SHARE)
+
+    def loss(self, chances: Tensor) -> Tensor:
+        """A chi-square distance to the pair shares of these generated rows.
+
+        It multiplies the errors of two halves, since squaring one would also punish the variety
+        within a batch.
+        """
+        first, second = (half.T @ half / len(half) - self.shares for half in chances.chunk(2))
+        return (first * second * self._emphasis).sum()
+
+    def distance(self, chances: Tensor) -> float:
+        """The total variation distance of a two-way table, averaged over all of them."""
+        errors = (chances.T @ chances / len(chances) - self.shares).abs()
+        tables = (self.shares * self._pairs).sum().clamp(min=1)
+        return float((errors * self._pairs).sum() / tables / 2)
+
+
+def _gumbel(like: Tensor, rng: torch.Generator) -> Tensor:
+    uniform = torch.rand(like.shape, generator=rng, device=like.device)
+    return uniform.clamp_(min=1e-10).log_().neg_().log_().neg_()
