@@ -1,0 +1,136 @@
+"""Telling a plain table's header and records from the titles and notes around them."""
+
+import numpy as np
+import pyarrow as pa
+
+from popsynth.arrays import Ints
+from popsynth.errors import InputError, Problem
+from popsynth.tables import numbers
+from popsynth.tables.sheet import Column, Sheet
+from popsynth.tables.words import TOTAL
+
+_EDGE = 200
+"""How many rows a title or a footer may have."""
+
+
+def find_body(sheet: Sheet, file: str) -> tuple[int, Ints, list[Problem]]:
+    """In a stripped sheet, the header's row, the records' rows and notes on rows left out."""
+    filled = np.zeros(len(sheet), np.int16)
+    for column in sheet.columns:
+        filled += column.filled()
+    rows = np.flatnonzero(filled)
+    if not len(rows):
+        raise InputError(Problem("It is empty.", "Choose a file that holds a table.", file))
+    header = 0 if sheet.records else _header(sheet, rows[:_EDGE], filled)
+    rows = rows[rows > header]
+    notes = []
+    if len(rows) > 1 and not sheet.records:
+        for find, what in ((_footer, "a note"), (_total, "a total"), (_units, "a row of units")):
+            if len(left_out := find(sheet, rows, filled, header)):
+                cause = f'"{_first(sheet, left_out[0])[:60]}" is read as {what}, and left out.'
+                notes.append(Problem(cause, "", file, sheet.place(left_out[0]), "note"))
+                rows = rows[~np.isin(rows, left_out)]
+        _check_lengths(sheet, header, rows, file)
+    if not len(rows):
+        cause = "It has a header and no rows."
+        raise InputError(Problem(cause, "Choose a file that holds data.", file))
+    return header, rows, notes
+
+
+def _first(sheet: Sheet, row: int) -> str:
+    return next(filter(None, (column[row] for column in sheet.columns)))
+
+
+def _once(column: Column, row: int) -> bool:
+    return bool(np.count_nonzero(column.codes[:5_000] == column.codes[row]) <= 1)
+
+
+def _names_columns(sheet: Sheet, row: int) -> bool:
+    """Whether a row has no number but years, and no label that its column repeats."""
+    used = [column for column in sheet.columns if column[row]]
+    cells = pa.array([column[row] for column in used])
+    counts = numbers.is_number(cells) & ~numbers.matches(cells, r"^(19|20)\d\d$")
+    return not counts.any() and all(_once(column, row) for column in used)
+
+
+def _header(sheet: Sheet, rows: Ints, filled: Ints) -> int:
+    rows = np.array([r for r in rows[:20] if not _is_remark(sheet, r, filled)] + list(rows[20:]))
+    if not len(rows):
+        return int(filled.argmax())
+    fullest = int(rows[filled[rows].argmax()])
+    above = rows[(rows < fullest) & (filled[rows] * 2 > filled[fullest])]
+    if len(above) and not _names_columns(sheet, fullest):
+        return int(above[-1] if _names_columns(sheet, above[-1]) else above[filled[above].argmax()])
+    # A title with a separator in it is as wide as a narrow table, but stands apart from it.
+    for row in rows[(rows > fullest) & (filled[rows] == filled[fullest])][:10]:
+        if not filled[row - 1] and _names_columns(sheet, row) and _over_numbers(sheet, row):
+            return int(row)
+    return fullest
+
+
+def _is_remark(sheet: Sheet, row: int, filled: Ints) -> bool:
+    if filled[row] > 2:
+        return False
+    first = _first(sheet, row)
+    return first.startswith(("# ", "sep=")) or first.endswith(":")
+
+
+def _over_numbers(sheet: Sheet, row: int) -> bool:
+    """Whether some column turns from words to numbers only below this row."""
+    return any(
+        numbers.is_number(column.take(slice(row + 1, row + 2)).labels).any()
+        and not numbers.is_number(column.take(slice(row)).labels).any()
+        for column in sheet.columns
+    )
+
+
+def _footer(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
+    """The last rows, where they are words that leave most columns empty."""
+    start = len(rows)
+    for at in range(len(rows) - 1, max(0, len(rows) - _EDGE), -1):
+        row = rows[at]
+        if filled[row] > (2 if filled[header] > 3 else 1) or filled[row] == filled[header]:
+            break
+        text = " ".join(filter(None, (column[row] for column in sheet.columns)))
+        short = sheet.widths is not None and sheet.widths[row] < filled[header]
+        prose = len(text.split()) > filled[row] + 1 or ": " in text or not text.strip("_-=*")
+        apart = not filled[row - 1] and not numbers.is_number(pa.array(text.split())).all()
+        alone = filled[row] == 1 and (short or filled[header] > 2)
+        if (prose and alone) or (apart and (prose or alone)):
+            start = at
+    return rows[start:]
+
+
+def _total(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
+    """The last row, if it is called a total and some column adds up to it."""
+    if len(rows) > 2 and TOTAL.fullmatch(_first(sheet, rows[-1])):
+        for column in sheet.columns:
+            mark = numbers.shown_mark(column.labels) or "."
+            values = numbers.values(numbers.respelled(column.labels, mark))[column.codes[rows]]
+            if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4):
+                return rows[-1:]
+    return rows[:0]
+
+
+def _units(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
+    """The first row, if it leaves some columns empty and has only words over numbers."""
+    if len(rows) > 2 and filled[rows[0]] < filled[header] and _names_columns(sheet, rows[0]):
+        below = (c.take(rows[1:_EDGE]).labels for c in sheet.columns if c[rows[0]])
+        if all((numbers.is_number(b) | numbers.matches(b, "^$")).all() for b in below):
+            return rows[:1]
+    return rows[:0]
+
+
+def _check_lengths(sheet: Sheet, header: int, rows: Ints, file: str) -> None:
+    if sheet.widths is None:
+        return
+    named = max(number for number, column in enumerate(sheet.columns, 1) if column[header])
+    ragged = sheet.widths[rows] < named
+    for column in sheet.columns[sheet.widths[header] :]:
+        ragged |= column.filled()[rows]
+    if ragged.any():
+        row, more = rows[ragged.argmax()], ragged.sum() - 1
+        cause = f"It has {sheet.widths[row]} fields, and the header has {named}."
+        cause += f" So it is with {more:,} more rows." if more else ""
+        remedy = "Look for a missing or an extra separator, or a quotation mark left open."
+        raise InputError(Problem(cause, remedy, file, sheet.place(row)))

@@ -1,0 +1,87 @@
+"""Any table file as sheets of text."""
+
+import gzip
+import shutil
+import zipfile
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+from popsynth.errors import InputError, Problem
+from popsynth.tables.delimited import read_delimited
+from popsynth.tables.limits import check_size
+from popsynth.tables.records import STATISTICAL, read_parquet, read_statistical
+from popsynth.tables.sheet import Sheet
+from popsynth.tables.text import unopened
+from popsynth.tables.workbook import WORKBOOKS, read_workbook
+
+_TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", *WORKBOOKS, *STATISTICAL}
+EXTENSIONS = sorted(suffix[1:] for suffix in {*_TABLES, ".zip", ".gz"})
+"""For a file picker."""
+
+
+def read_sheets(path: Path) -> list[Sheet]:
+    """The sheets of a workbook, the tables of an archive, or the one table of any other file."""
+    try:
+        check_size(path.name, bytes=path.stat().st_size)
+        sheets = _unpacked(path) if path.suffix.lower() in (".zip", ".gz") else _read(path, path)
+    except InputError:
+        raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise unopened(path, error) from None
+    except MemoryError:
+        raise
+    except Exception as error:  # Each format's library has errors of its own for a damaged file.
+        cause = f"It cannot be read as a {path.suffix} file ({error})."
+        remedy = "Download or save it again, without a password."
+        raise InputError(Problem(cause, remedy, path.name)) from error
+    if not (sheets := [sheet for sheet in sheets if len(sheet)]):
+        raise InputError(Problem("It is empty.", "Choose a file that holds a table.", path.name))
+    for sheet in sheets:
+        check_size(path.name, rows=len(sheet))
+    return sheets if len(sheets) > 1 else [replace(sheets[0], name="")]
+
+
+def _read(path: Path, origin: Path) -> list[Sheet]:
+    suffix = path.suffix.lower()
+    if suffix in WORKBOOKS:
+        return read_workbook(path, origin.name)
+    if suffix in STATISTICAL:
+        return [read_statistical(path, origin.name)]
+    return [(read_parquet if suffix in (".parquet", ".pq") else read_delimited)(path, origin.name)]
+
+
+def _unpacked(path: Path) -> list[Sheet]:
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        members = _unzip(path, folder) if path.suffix.lower() == ".zip" else _gunzip(path, folder)
+        return [
+            replace(sheet, name=f"{name} {sheet.name}".strip())
+            for name, member in members.items()
+            for sheet in _read(member, path)
+        ]
+
+
+def _unzip(path: Path, folder: Path) -> dict[str, Path]:
+    members = {}
+    with zipfile.ZipFile(path) as archive:
+        check_size(path.name, bytes=sum(member.file_size for member in archive.infolist()))
+        for number, member in enumerate(archive.infolist()):
+            name = PurePosixPath(member.filename)
+            suffix = name.suffix.lower()
+            if suffix in {*_TABLES, ".sas7bcat"} and not name.name.startswith("."):
+                # Under a name of our own, so that none can point outside the folder.
+                copy = folder / f"{number}{suffix}"
+                with archive.open(member) as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                members |= {member.filename: copy} if suffix in _TABLES else {}
+    return members
+
+
+def _gunzip(path: Path, folder: Path) -> dict[str, Path]:
+    copy = folder / f"table{Path(path.stem).suffix}"
+    with gzip.open(path) as source, copy.open("wb") as target:
+        while block := source.read(2**24):
+            check_size(path.name, bytes=target.tell() + len(block))
+            target.write(block)
+    return {path.stem: copy}

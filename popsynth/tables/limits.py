@@ -1,0 +1,18 @@
+"""How large a table may be."""
+
+from popsynth.errors import InputError, Problem
+
+MOST = {"rows": 50_000_000, "columns": 16_384, "cells": 2_000_000_000, "bytes": 8 * 2**30}
+MOST_WORKBOOK_BYTES = 2**30
+
+
+def check_size(file: str, **sizes: int) -> None:
+    """Refuse a file that has more `rows`, `columns`, `cells` or unpacked `bytes` than allowed."""
+    for unit, size in sizes.items():
+        if size > MOST[unit]:
+            raise too_large(file, size, MOST[unit], unit)
+
+
+def too_large(file: str, size: int, most: int, unit: str) -> InputError:
+    cause = f"It holds {size:,} {unit}, and the limit is {most:,}."
+    return InputError(Problem(cause, "Keep only the part that the study needs.", file))

@@ -1,0 +1,83 @@
+"""Numbers as they are written around the world."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from popsynth.arrays import Bools, Floats
+from popsynth.tables.sheet import Labels
+
+Mark = Literal[".", ","]
+
+_SPACES = " '’\u00a0\u202f\u2009"
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
+
+
+def _pattern(mark: Mark) -> str:
+    group = f"[{_OTHER[mark]}{_SPACES}]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
+    return rf"^[-+−]?({whole}([{mark}]\d+)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+
+
+def matches(labels: Labels, pattern: str) -> Bools:
+    found: Bools = pc.match_substring_regex(labels, pattern).to_numpy(zero_copy_only=False)
+    return found
+
+
+def is_number(labels: Labels) -> Bools:
+    """Which labels are numbers, with either decimal mark."""
+    return matches(labels, f"{_pattern('.')}|{_pattern(',')}")
+
+
+def shown_mark(labels: Labels) -> Mark | None:
+    """The decimal mark, if some label can be read in one way only: 1,5 can and 1,500 cannot."""
+    point, comma = matches(labels, _pattern(".")), matches(labels, _pattern(","))
+    lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def doubtful(labels: Labels) -> Bools:
+    """Which labels are a thousand times larger with one decimal mark than with the other."""
+    return matches(labels, r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$")
+
+
+def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -> Mark | None:
+    """The decimal mark of `labels`, given what the file's other columns show. None is a toss-up."""
+    if mark := shown_mark(labels):
+        return mark
+    unsure = labels.filter(doubtful(labels))
+    if not len(unsure):
+        return "."
+    used: Mark = "," if "," in unsure[0].as_py() else "."
+    if len(shown := {mark for mark in others if mark}) == 1:
+        return shown.pop()
+    if separator in ("", ","):
+        return "."
+    # 1.234 beside 987 is a count with its thousands marked, unless 1234 is there too.
+    if matches(labels, r"^\d{4,}$").any():
+        return used
+    return _OTHER[used] if matches(labels, r"^\d{1,3}$").any() else None
+
+
+def respelled(labels: Labels, mark: Mark) -> Labels:
+    """Numbers with no thousands marks, a decimal point and no idle `.0`; other labels untouched."""
+    odd = matches(labels, rf"[,−{_SPACES}]|\.0+$" if mark == "." else rf"[.,−{_SPACES}]")
+    if not odd.any():
+        return labels
+    odd &= matches(labels, _pattern(mark))
+    text = pc.replace_substring_regex(labels.filter(odd), f"[{_OTHER[mark]}{_SPACES}]", "")
+    text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
+    # Census tracts such as 101.00 and 101.10 are codes, which keep their zeros.
+    zeros = "0" if matches(labels, rf"[{mark}]\d*[1-9]").any() else "0+"
+    text = pc.replace_substring_regex(text, rf"^(-?(0|[1-9]\d*))\.{zeros}$", r"\1")
+    return pc.replace_with_mask(labels, pa.array(odd), text)
+
+
+def values(labels: Labels) -> Floats:
+    """Respelled labels as numbers, with NaN for the rest."""
+    numbers = pc.if_else(pc.match_substring_regex(labels, _PLAIN), labels, None)
+    found: Floats = numbers.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    return found

@@ -1,0 +1,84 @@
+"""Formats whose columns have names and types: Parquet, Stata, SPSS and SAS."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from popsynth.tables.limits import check_size
+from popsynth.tables.sheet import Column, Sheet
+
+STATISTICAL = {
+    ".dta": "read_dta",
+    ".sav": "read_sav",
+    ".zsav": "read_sav",
+    ".por": "read_por",
+    ".sas7bdat": "read_sas7bdat",
+    ".xpt": "read_xport",
+}
+
+
+def read_parquet(path: Path, file: str) -> Sheet:
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path) as source:
+        names = [name for name in source.schema_arrow.names if not name.startswith("__index_")]
+        _check(file, source.metadata.num_rows, len(names))
+        columns = [_column(name, source.read([name]).column(0)) for name in names]
+    return Sheet("", columns, records=True)
+
+
+def read_statistical(path: Path, file: str) -> Sheet:
+    """Values come out as their labels, where the file (or a SAS catalog beside it) has any."""
+    import pyreadstat
+
+    read = getattr(pyreadstat, STATISTICAL[path.suffix.lower()])
+    _, about = read(str(path), metadataonly=True)
+    _check(file, about.number_rows or 0, about.number_columns)
+    frame, about = read(str(path))
+    labels = about.variable_value_labels
+    if catalogs := sorted(path.parent.glob("*.sas7bcat")) if path.suffix == ".sas7bdat" else []:
+        own = path.with_suffix(".sas7bcat")
+        formats = pyreadstat.read_sas7bcat(str(own if own in catalogs else catalogs[0]))[1]
+        labels = {
+            name: formats.value_labels.get(form, {})
+            for name, form in about.variable_to_label.items()
+        }
+    columns = [_column(name, pa.array(frame.pop(name)), labels.get(name)) for name in list(frame)]
+    return Sheet("", columns, records=True)
+
+
+def _check(file: str, rows: int, columns: int) -> None:
+    check_size(file, rows=rows, columns=columns, cells=rows * columns)
+
+
+def _column(name: str, values: Any, names: Mapping[Any, str] | None = None) -> Column:
+    """Typed values as text, under their header."""
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    if pa.types.is_nested(values.type) or pa.types.is_binary(values.type):
+        values = pa.nulls(len(values), pa.string())
+    distinct = Column.of(pc.dictionary_encode(values, null_encoding="encode"))
+    text = _text(distinct.labels)
+    if names:
+        pairs = zip(distinct.labels.to_pylist(), text.to_pylist(), strict=True)
+        text = pa.array([names.get(value, label) for value, label in pairs], pa.string())
+    codes = np.insert(distinct.codes, 0, len(text))
+    labels = pa.concat_arrays([text, pa.array([name])])
+    if names or distinct.labels.null_count or pc.index(text, name).as_py() >= 0:
+        merged = Column.of(labels)
+        return Column(merged.codes[codes], merged.labels)
+    return Column(codes, labels)
+
+
+def _text(values: Any) -> Any:
+    text = values.cast(pa.string())
+    if pa.types.is_floating(values.type):
+        # An id stored as a float must not turn into 1.2e+15.
+        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
+        text = pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), text)
+        text = pc.if_else(pc.is_nan(values), "", text)
+    return text.fill_null("")

@@ -1,0 +1,118 @@
+"""A grid of text, as every format is first read: nothing is yet a header or a number."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, zip_longest
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from popsynth.arrays import Bools, Ints
+from popsynth.tables.limits import check_size
+
+Labels = Any
+"""A pyarrow array of strings."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Text stored as codes, so that work is done once a distinct label rather than once a row."""
+
+    codes: Ints
+    labels: Labels
+
+    @classmethod
+    def of(cls, text: Any) -> Self:
+        """From a pyarrow array of strings, which may be chunked or dictionary-encoded."""
+        encoded = text.dictionary_encode()
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
+        return cls(_narrow(encoded.indices.to_numpy(), len(encoded.dictionary)), encoded.dictionary)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int) -> str:
+        return str(self.labels[self.codes[row]].as_py())
+
+    def relabelled(self, labels: Labels) -> "Column":
+        """With new labels, of which equal ones merge."""
+        if labels.equals(self.labels):
+            return self
+        merged = Column.of(labels)
+        return Column(merged.codes[self.codes], merged.labels)
+
+    def stripped(self) -> "Column":
+        labels = pc.utf8_trim_whitespace(self.labels)
+        if not pc.all(pc.string_is_ascii(labels)).as_py():
+            labels = pc.utf8_normalize(labels, "NFC")
+        return self.relabelled(labels)
+
+    def take(self, rows: Ints | slice) -> "Column":
+        """Some rows, with just their labels, in order of appearance."""
+        codes, used = pd.factorize(self.codes[rows])
+        return Column(_narrow(codes, len(used)), self.labels.take(used))
+
+    def filled(self) -> Bools:
+        filled: Bools = self.codes != pc.index(self.labels, "").as_py()
+        return filled
+
+    def categorical(self) -> pd.Categorical:
+        labels = pd.Index(self.labels.to_pandas(deduplicate_objects=False), dtype=object)
+        return pd.Categorical.from_codes(self.codes, categories=labels, validate=False)
+
+
+def _narrow(codes: Ints, labels: int) -> Ints:
+    return codes.astype(np.min_scalar_type(-labels - 2), copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    name: str
+    """Its name in a workbook or archive, or "" where the file is one table."""
+    columns: list[Column]
+    widths: Ints | None = None
+    """How many fields each line had, where they differ."""
+    merged: Sequence[tuple[tuple[int, int], tuple[int, int]]] = field(default=())
+    """The first and last (row, column) of each merged range."""
+    separator: str = ""
+    records: bool = False
+    """Whether the format names its columns, so that row 0 is surely the header."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+    def place(self, row: int) -> str:
+        """A row as the planner finds it in the file."""
+        place = f"row {row if self.records else row + 1}"
+        return f"{self.name}, {place}" if self.name else place
+
+
+def from_rows(rows: Iterable[Sequence[str]], file: str) -> tuple[list[Column], Ints]:
+    """The columns of rows of any lengths, and those lengths."""
+    chunks: list[list[Any]] = []
+    widths: list[int] = []
+    rows = iter(rows)
+    while batch := list(islice(rows, 5_000)):
+        lengths = list(map(len, batch))
+        width, height = max(*lengths, len(chunks)), len(widths) + len(batch)
+        check_size(file, rows=height, columns=width, cells=width * height)
+        chunks += [[_encoded([""] * len(widths))] for _ in range(width - len(chunks))]
+        cells = zip_longest(*batch, fillvalue="")
+        for chunk, column in zip_longest(chunks, cells, fillvalue=[""] * len(batch)):
+            chunk.append(_encoded(column))
+        widths += lengths
+    return [Column.of(pa.chunked_array(chunk)) for chunk in chunks], np.array(widths, np.int64)
+
+
+def _encoded(text: Sequence[str]) -> Any:
+    return pa.array(text, pa.string()).dictionary_encode()
+
+
+def column_letters(column: int) -> str:
+    """A column as a spreadsheet names it: 0 is A and 26 is AA."""
+    rest, last = divmod(column, 26)
+    return (column_letters(rest - 1) if rest else "") + chr(ord("A") + last)
