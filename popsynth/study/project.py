@@ -1,0 +1,50 @@
+"""The [project] section of study.toml: what a PopulationSim project asks for besides its fit."""
+
+from pathlib import PureWindowsPath
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from popsynth.errors import Problem
+from popsynth.study.base import Section
+
+
+def stays_inside(path: str) -> bool:
+    """Whether a relative path cannot leave its folder, on any system."""
+    windows = PureWindowsPath(path)
+    climbs = any(part.rstrip(" ") == ".." for part in windows.parts)
+    return not (windows.anchor or climbs or ":" in path or "\0" in path)
+
+
+def _inside(name: str) -> str:
+    if not stays_inside(name):
+        raise ValueError(f'"{name}" is outside the run folder')
+    return name
+
+
+Inside = Annotated[str, AfterValidator(_inside)]
+
+
+class SyntheticFile(Section):
+    name: Inside
+    columns: dict[str, str] = {}
+    """Each column's name in the file, and the attribute that it holds, or `sample_id`."""
+
+
+class ProjectSettings(Section):
+    levels: list[str]
+    """Widest first."""
+    seed_level: str
+    seed_id: str
+    """What the files call a sample household's id."""
+    household_id: str = "HH_ID"
+    """What they call a synthetic household's id."""
+    households: SyntheticFile | None = None
+    persons: SyntheticFile | None = None
+    tables: list[Inside] = []
+    """PopulationSim's names for the tables to write, such as `summary_TAZ`."""
+    prefix: Inside = "final_"
+    trace: dict[str, str] = {}
+    """For a level, the zone whose weights go into `trace_LEVEL_weights`."""
+    notes: list[Problem] = []
+    """How the project's settings were read, and which are not honoured."""
