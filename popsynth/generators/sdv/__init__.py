@@ -1,0 +1,1 @@
+"""The generators of the Synthetic Data Vault, which is under the Business Source Licence."""
