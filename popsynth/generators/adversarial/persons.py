@@ -1,0 +1,191 @@
+"""What the GANs of persons share: their training rows, drawing by rejection, and storage."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from popsynth.arrays import Floats, Ints
+from popsynth.errors import InputError, Problem, listing
+from popsynth.generators.adversarial.loop import Adversaries, Schedule
+from popsynth.generators.adversarial.onehot import OneHot, PairShares
+from popsynth.generators.base import Conditions
+from popsynth.generators.coding import Coding
+from popsynth.generators.device import choose_device, running_on
+from popsynth.pool import Pool
+from popsynth.progress import Progress
+from popsynth.study import Study
+
+BATCH = 500
+MOST_CODES = 4000
+_MOST_HELD_OUT = 5000
+_DRAW_BATCH = 4000
+_FREE_TRIES = 100_000
+_TRIES_PER_PERSON = 2000
+_WEIGHTS_FILE = "generator.safetensors"
+
+
+class PersonGan(Adversaries):
+    """The generator is told a person's sample area, if there are areas, and makes the rest."""
+
+    def __init__(self, sample: Pool, study: Study, device: torch.device) -> None:
+        self.sample, self.settings = sample, study.training
+        self.as_paper = study.training.preset == "paper"
+        self.rng = torch.Generator(device).manual_seed(study.seed)
+        self.coding = Coding.of(sample.persons, sample.weights)
+        self.codes = self.coding.encode(sample.persons)
+        sizes = self.coding.sizes
+        self.attributes = OneHot(sizes, device)
+        if sample.areas is not None:
+            self.codes = np.column_stack([self.codes, sample.areas.codes])
+            sizes = [*sizes, len(sample.areas.categories)]
+        self.layout = OneHot(sizes, device)
+        self._refuse_too_wide()
+        self.build_networks()
+
+    @abstractmethod
+    def build_networks(self) -> None: ...
+
+    @abstractmethod
+    def schedule(self) -> Schedule: ...
+
+    @abstractmethod
+    def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
+        """Each category's chance for new persons, who live in the areas of these sample rows.
+
+        A conditional generator is also told one attribute of each row: `attribute`, or any.
+        """
+
+    @classmethod
+    def fit(cls, sample: Pool, study: Study, progress: Progress) -> Self:
+        with running_on(study.training.device, progress) as device:
+            model = cls(sample, study, device)
+            model.prepare_training(np.random.default_rng(study.seed))
+            model.train(model.schedule(), progress)
+        return model
+
+    def prepare_training(self, rng: np.random.Generator) -> None:
+        """Set a tenth of the rows aside, but leave training a row of every category."""
+        order = rng.permutation(len(self.codes))
+        spare = self.sample.weights[order] > 0
+        for column in self.codes[order].T:
+            spare[np.unique(column, return_index=True)[1]] = False
+        held = order[spare][: min(len(order) // 10, _MOST_HELD_OUT)]
+        kept = np.delete(np.arange(len(order)), held)
+        self.rows, self.weights = self._tensors(kept)
+        self.pairs = PairShares(self.layout, self.rows, self.weights)
+        self._held_out = PairShares(self.layout, *self._tensors(held)) if len(held) else None
+
+    def epochs_and_steps(self, steps: int) -> tuple[int, int]:
+        """Epochs, the planner's or as many as make about `steps` steps, and steps an epoch."""
+        per_epoch = max(len(self.codes) // BATCH, 1)
+        if self.settings.epochs:
+            return self.settings.epochs, per_epoch
+        return max(round(steps / per_epoch), 1), per_epoch
+
+    def area_part(self, rows: Tensor) -> Tensor:
+        """The area's block of one-hot rows, which is empty without areas."""
+        return rows[:, self.attributes.width :]
+
+    @torch.no_grad()
+    def held_out_error(self) -> float | None:
+        if self._held_out is None:
+            return None
+        # The same noise each time, so that the curve shows the model's changes alone.
+        rng = torch.Generator(self.rng.device).manual_seed(0)
+        chosen = weighted_choice(self.weights.cumsum(0), _DRAW_BATCH, rng)
+        templates = self.rows[chosen].long()
+        areas = self.area_part(self.layout.encode(templates))
+        return self._held_out.distance(torch.cat([self.chances(templates, None, rng), areas], 1))
+
+    def draw(
+        self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
+    ) -> Pool:
+        rng = np.random.default_rng(seed)
+        with running_on(self.settings.device, progress), torch.no_grad():
+            coded = self._draw_codes(count, area, self.coding.chances(conditions), rng, progress)
+        pool = Pool.of_persons(self.coding.decode(coded, rng, conditions))
+        if self.sample.areas is None:
+            return pool
+        areas = pd.Categorical.from_codes(coded[:, -1], dtype=self.sample.areas.dtype)
+        return replace(pool, areas=areas)
+
+    def _draw_codes(
+        self,
+        count: int,
+        area: str | None,
+        wanted: dict[int, Floats],
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Ints:
+        """Rejection sampling, which gives up when hardly a row is accepted."""
+        templates, weights, attribute = self._templates(area, wanted)
+        noise = torch.Generator(self.rng.device).manual_seed(int(rng.integers(2**63)))
+        cumulative = torch.tensor(np.cumsum(weights), device=noise.device)
+        parts, made, tried = [templates[:0]], 0, 0
+        while len(templates) and made < count and tried < _FREE_TRIES + _TRIES_PER_PERSON * made:
+            progress.check()
+            coded = templates[weighted_choice(cumulative, _DRAW_BATCH, noise).cpu().numpy()]
+            chances = self.chances(
+                torch.tensor(coded, device=noise.device).long(), attribute, noise
+            )
+            coded[:, : len(self.attributes.sizes)] = self.attributes.pick(chances, noise).cpu()
+            for position, chance in wanted.items():
+                coded = coded[rng.random(len(coded)) < chance[coded[:, position]]]
+            parts.append(coded)
+            made, tried = made + len(coded), tried + _DRAW_BATCH
+        return np.concatenate(parts)[:count]
+
+    def _templates(
+        self, area: str | None, wanted: dict[int, Floats]
+    ) -> tuple[Ints, Floats, int | None]:
+        """Sample rows that meet the rarest condition, their weights, and its attribute."""
+        weights = self.sample.weights
+        meets = {p: chance[self.codes[:, p]] > 0 for p, chance in wanted.items()}
+        attribute = min(meets, key=lambda p: weights[meets[p]].sum(), default=None)
+        usable = (weights > 0) & (True if attribute is None else meets[attribute])
+        if area is None or self.sample.areas is None:
+            return self.codes[usable], weights[usable], attribute
+        if (local := usable & (self.sample.areas == area)).any():
+            usable = local
+        templates = self.codes[usable]
+        templates[:, -1] = self.sample.areas.categories.get_loc(area)
+        return templates, weights[usable], attribute
+
+    def save(self, folder: Path) -> None:
+        save_file(self.generator.state_dict(), folder / _WEIGHTS_FILE)
+
+    @classmethod
+    def load(cls, folder: Path, sample: Pool, study: Study) -> Self:
+        model = cls(sample, study, choose_device(study.training.device))
+        model.generator.load_state_dict(load_file(folder / _WEIGHTS_FILE))
+        model.generator.eval()
+        return model
+
+    def _tensors(self, rows: Ints) -> tuple[Tensor, Tensor]:
+        device = self.rng.device
+        weights = torch.tensor(self.sample.weights[rows], dtype=torch.float64, device=device)
+        return torch.tensor(self.codes[rows], device=device), weights
+
+    def _refuse_too_wide(self) -> None:
+        if self.layout.width > MOST_CODES:
+            sizes = pd.Series(self.coding.sizes, list(self.coding.attributes))
+            raise InputError(
+                Problem(
+                    f"The attributes and sample areas have {self.layout.width:,} categories in "
+                    f"all, and a GAN takes {MOST_CODES:,}.",
+                    f"Leave out or merge some: {listing(sizes.nlargest(3).index)} have the most.",
+                )
+            )
+
+
+def weighted_choice(cumulative: Tensor, count: int, rng: torch.Generator) -> Tensor:
+    """Positions drawn with replacement, given the running sum of their weights."""
+    dice = torch.rand(count, generator=rng, device=cumulative.device, dtype=cumulative.dtype)
+    return torch.searchsorted(cumulative[:-1], dice * cumulative[-1], right=True)

@@ -1,0 +1,83 @@
+"""CT-GAN (Xu et al. 2019) for persons, whose attributes are all categories or bands."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from popsynth.generators.adversarial.loop import Batch, Schedule
+from popsynth.generators.adversarial.networks import Critic, Residual, linear
+from popsynth.generators.adversarial.persons import BATCH, PersonGan, weighted_choice
+
+LATENT = 128
+HIDDEN = 256
+PACK = 10
+PAPER_EPOCHS = 400
+STEPS = {"default": 3000, "quick": 600}
+
+
+class CtGan(PersonGan):
+    def build_networks(self) -> None:
+        rng, inputs = self.rng, LATENT + self.layout.width
+        self.generator = nn.Sequential(
+            Residual(inputs, HIDDEN, rng),
+            Residual(inputs + HIDDEN, HIDDEN, rng),
+            linear(inputs + 2 * HIDDEN, self.attributes.width, rng),
+        )
+        width = self.layout.width + self.attributes.width
+        self.critic = Critic(width, (HIDDEN, HIDDEN), rng, pack=PACK, dropout=True)
+
+    def schedule(self) -> Schedule:
+        if self.as_paper:
+            epochs, steps = self.epochs_and_steps(0)
+            return Schedule(self.settings.epochs or PAPER_EPOCHS, steps, weight_decay=1e-6)
+        return Schedule(
+            *self.epochs_and_steps(STEPS[self.settings.preset]),
+            generator_rate=5e-4,
+            critic_rate=1e-3,
+            falling_rates=True,
+        )
+
+    def prepare_training(self, rng: np.random.Generator) -> None:
+        """Training by sampling: the paper draws a condition by its category's log frequency."""
+        super().prepare_training(rng)
+        odds = self.weights[None, :]
+        if self.as_paper:
+            columns = (self.rows + self.layout.starts).T[: len(self.attributes.sizes)]
+            counts = (self.pairs.shares.diagonal() * len(self.rows)).clamp(min=1e-6)
+            odds = odds * (counts.log1p() / counts)[columns]
+        self._odds = (odds / odds.sum(1, keepdim=True)).flatten().cumsum(0)
+
+    def batch(self) -> Batch:
+        drawn = weighted_choice(self._odds, BATCH, self.rng)
+        codes = self.rows[drawn % len(self.rows)].long()
+        attributes = drawn // len(self.rows) if self.as_paper else self._any(BATCH, self.rng)
+        real, condition = self.layout.encode(codes), self._condition(codes, attributes)
+        area = self.area_part(real)
+        chances, fake = self.attributes.relaxed(self._logits(condition, area, self.rng), self.rng)
+        loss = -(chances * condition).sum(1).log().mean()
+        if not self.as_paper:
+            with self.fast_products():
+                loss = loss + self.pairs.loss(torch.cat([chances, area], 1))
+        return Batch(torch.cat([real, condition], 1), torch.cat([fake, area, condition], 1), loss)
+
+    def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
+        # Conditions come at the sample's own shares, not the flattened ones of training.
+        attributes = self._any(len(templates), rng)
+        if attribute is not None:
+            attributes.fill_(attribute)
+        area = self.area_part(self.layout.encode(templates))
+        logits = self._logits(self._condition(templates, attributes), area, rng)
+        return self.attributes.softmax(logits)
+
+    def _any(self, count: int, rng: torch.Generator) -> Tensor:
+        return torch.randint(len(self.attributes.sizes), (count,), generator=rng, device=rng.device)
+
+    def _condition(self, codes: Tensor, attributes: Tensor) -> Tensor:
+        """The conditional vector: each row's category of one attribute."""
+        return self.attributes.marked((codes + self.layout.starts).gather(1, attributes[:, None]))
+
+    def _logits(self, condition: Tensor, area: Tensor, rng: torch.Generator) -> Tensor:
+        noise = torch.randn(len(condition), LATENT, generator=rng, device=rng.device)
+        with self.fast_products():
+            logits: Tensor = self.generator(torch.cat([noise, condition, area], 1))
+        return logits.float()
