@@ -1,0 +1,90 @@
+"""SHAP plots. Each takes rows x features of SHAP values, under the features' names."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from popsynth.arrays import Floats
+from popsynth.plots import theme
+
+MOST_FEATURES = 15
+_SWARM_BINS = 80
+
+
+def bar(shap: pd.DataFrame, *, unit: str) -> go.Figure:
+    """The mean size of each feature's effect, largest first."""
+    effects = _leading(shap)
+    names = theme.labels(effects.index)
+    return theme.figure(
+        go.Bar(
+            x=effects,
+            y=names,
+            orientation="h",
+            marker_color=theme.SYNTHETIC,
+            hovertemplate="%{y}: %{x:.3g}<extra></extra>",
+        ),
+        xaxis_title=f"Mean size of the SHAP value ({theme.label(unit)})",
+        yaxis={"type": "category", "autorange": "reversed"},
+        height=130 + 28 * len(names),
+    )
+
+
+def beeswarm(shap: pd.DataFrame, values: pd.DataFrame, *, unit: str) -> go.Figure:
+    """A dot a row and feature, coloured by the rank of its value, a number or a category."""
+    features = _leading(shap).index
+    return theme.figure(
+        *(_swarm(shap[name], values[name], line) for line, name in enumerate(features)),
+        xaxis={"title": f"SHAP value ({theme.label(unit)})", "zerolinecolor": theme.NEUTRAL},
+        yaxis={
+            "tickvals": list(range(len(features))),
+            "ticktext": theme.labels(features),
+            "range": [len(features) - 0.4, -0.6],
+            "zeroline": False,
+        },
+        coloraxis={
+            "colorscale": [theme.SYNTHETIC, theme.NEUTRAL, theme.FLAGGED],
+            "cmin": 0,
+            "cmax": 1,
+            "colorbar": {
+                "title": "Value",
+                "tickvals": [0, 1],
+                "ticktext": ["low", "high"],
+                "thickness": 12,
+            },
+        },
+        showlegend=False,
+        height=150 + 36 * len(features),
+    )
+
+
+def _leading(shap: pd.DataFrame) -> "pd.Series[float]":
+    return shap.abs().mean().nlargest(MOST_FEATURES)
+
+
+def _swarm(shap: "pd.Series[float]", values: "pd.Series[float]", line: int) -> go.Scatter:
+    # Each feature is sorted on its own, so that a saved figure cannot be joined back into rows.
+    order = np.argsort(shap.to_numpy(), kind="stable")
+    effects, values = shap.to_numpy()[order], values.iloc[order]
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        ranks, texts = values.cat.codes.rank(pct=True), theme.labels(values)
+    else:
+        ranks = values.rank(pct=True).fillna(0.5)
+        texts = theme.labels("" if np.isnan(value) else f"{value:,.6g}" for value in values)
+    return go.Scatter(
+        x=effects,
+        y=line + _offsets(effects),
+        mode="markers",
+        name=theme.label(shap.name),
+        marker={"color": ranks, "coloraxis": "coloraxis", "size": 5, "opacity": 0.75},
+        text=texts,
+        hovertemplate="%{fullData.name} = %{text}<br>SHAP value %{x:.3g}<extra></extra>",
+    )
+
+
+def _offsets(rising: Floats) -> Floats:
+    """Stack close values on either side of the line, so that width shows density."""
+    bins = np.digitize(rising, np.linspace(rising[0], rising[-1], _SWARM_BINS))
+    rank = np.arange(len(bins)) - np.searchsorted(bins, bins)
+    layers = (rank + 1) // 2 * (-1.0) ** rank
+    offsets: Floats = 0.4 * layers / max(np.abs(layers).max(), 4)
+    return offsets
