@@ -41,3 +41,9 @@ def group_rows(columns: Iterable[Ints], rows: int) -> tuple[Ints, Ints]:
     first = np.full(len(seen), rows, np.int64)
     np.minimum.at(first, groups, np.arange(rows))
     return groups, first
+
+
+def split_by(labels: Ints) -> list[Ints]:
+    """The positions that hold each distinct label, in the labels' order."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

@@ -7,9 +7,11 @@ from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api.types import union_categoricals
 
 from popsynth.arrays import Bools, Floats, Ints, ranges, starts_of
+from popsynth.tables.numbers import values
 
 Unit = Literal["households", "persons"]
 MISSING = ""
@@ -39,15 +41,21 @@ class Pool:
     """Each candidate's id in the sample; None for generated candidates."""
 
     @classmethod
-    def of_persons(cls, persons: pd.DataFrame, weights: Floats | None = None) -> Self:
+    def of_persons(
+        cls,
+        persons: pd.DataFrame,
+        weights: Floats | None = None,
+        donors: pd.Categorical | None = None,
+    ) -> Self:
         """A pool of one-person candidates."""
         count = len(persons)
         return cls(
             households=pd.DataFrame(index=pd.RangeIndex(count)),
-            persons=persons.reset_index(drop=True),
+            persons=persons.set_axis(pd.RangeIndex(count), copy=False),
             sizes=np.ones(count, np.int64),
             weights=np.ones(count) if weights is None else weights,
             is_household=np.zeros(count, bool),
+            donors=donors,
         )
 
     @classmethod
@@ -136,5 +144,8 @@ def codes(column: "pd.Series[str]") -> Ints:
 
 def numbers(column: "pd.Series[str]") -> Floats:
     """A categorical column read as numbers, with NaN where a label is not one."""
-    values = pd.to_numeric(column.cat.categories.to_series(), errors="coerce")
-    return values.to_numpy(float)[codes(column)]
+    return label_numbers(column.cat.categories)[codes(column)]
+
+
+def label_numbers(labels: pd.Index) -> Floats:
+    return values(pa.array(labels, pa.string()))

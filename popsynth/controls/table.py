@@ -44,6 +44,8 @@ class ControlTable:
     """For each smallest zone of the geography, its row here, or -1."""
     sum_of: str | None = None
     """The numeric attribute that is added up, where the table is not a count."""
+    group_quarters: bool = False
+    """Whether only persons who have no household are counted."""
 
     @property
     def attributes(self) -> list[str]:
@@ -60,7 +62,9 @@ class ControlTable:
         so adds nothing to a table of households.
         """
         frame = pool.frame(self.attributes, self.counts)
-        counted = pool.is_household if self.counts == "households" else np.ones(len(frame), bool)
+        counted = pool.is_household
+        if self.counts == "persons":
+            counted = ~counted[pool.owners] if self.group_quarters else np.ones(len(frame), bool)
         columns = [counted.astype(np.int8), *(codes(frame[name]) for name in frame.columns)]
         groups, first = group_rows(columns, len(frame))
         distinct = frame.take(first)
@@ -87,7 +91,7 @@ class ControlTable:
 
     def is_complete(self, pool: Pool) -> bool:
         """Whether everyone is in exactly one cell, so that a row's sum is the zone's total."""
-        if self.sum_of:
+        if self.sum_of or self.group_quarters:
             return False
         groups, amounts = self.amounts(pool)
         counted = pool.is_household if self.counts == "households" else True

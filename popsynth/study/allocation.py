@@ -11,6 +11,8 @@ class AllocationSettings(Section):
     min_factor: NonNegativeFloat | None = None
     max_factor: PositiveFloat | None = None
     """As multiples of its weight, once the area's weights are scaled to the area's total."""
+    hard_factors: bool = False
+    """Whether the factors also hold against the weight as the sample gives it."""
     min_copies: NonNegativeFloat | None = None
     max_copies: PositiveFloat | None = None
     weights_only: bool = False

@@ -16,6 +16,9 @@ from popsynth.study.allocation import AllocationSettings
 from popsynth.study.base import Section
 from popsynth.study.controls import ControlSettings, GeographySettings
 from popsynth.study.outputs import OutputSettings
+from popsynth.study.project import ProjectSettings
+from popsynth.study.references import ReferenceSettings
+from popsynth.study.repopulate import RepopulateSettings
 from popsynth.study.rules import RuleSettings
 from popsynth.study.sample import SampleSettings
 from popsynth.study.training import PreparationSettings, TrainingSettings
@@ -46,6 +49,10 @@ class Study(Section):
     rules: RuleSettings = RuleSettings()
     allocation: AllocationSettings = AllocationSettings()
     outputs: OutputSettings = OutputSettings()
+    project: ProjectSettings | None = None
+    repopulate: RepopulateSettings | None = None
+    references: list[ReferenceSettings] = []
+    """Surveys and tables to validate against. Synthesis never reads them."""
 
     @classmethod
     def checked(cls, settings: dict[str, Any], *, file: str = "") -> Self:

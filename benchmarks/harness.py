@@ -1,0 +1,96 @@
+"""What the benchmarks share: the cases, the scorer, timing a command, and peers' environments."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+SHARED = Path(os.environ.get("POPSYNTH_SHARED", HERE.parents[1] / "shared")).resolve()
+CASES = SHARED / "cases"
+POPSYNTH = Path(sys.executable).with_name("popsynth")
+POPULATIONSIM = ("populationsim==0.10.0", "pandas<3", "pyarrow<21")
+
+
+class Timing(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """Peak resident memory."""
+    output: str
+
+
+def timed(*command: object, cwd: Path | None = None, env: Mapping[str, str] = {}) -> Timing:
+    """Run a whole command, which has to succeed."""
+    with tempfile.TemporaryFile("w+") as log:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=cwd, env=os.environ | env, stdout=log, stderr=log
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read()
+    if process.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{output[-3000:]}")
+    return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+
+
+def case_flags(case: Path) -> list[object]:
+    """The flags of `popsynth synthesize` for a benchmark case."""
+    if (case / "configs").is_dir():
+        return ["--populationsim", case]
+    spec = json.loads((case / "case.json").read_text())
+    named = [(stem, stem) for stem in ("persons", "households", "crosswalk")]
+    named += [("controls", stem) for stem in spec["controls"]]
+    flags = [
+        x for flag, stem in named for file in case.glob(f"{stem}.*") for x in (f"--{flag}", file)
+    ]
+    return [*flags, *(["--size", spec["size"]] if "size" in spec else [])]
+
+
+def score(case: Path, out: Path) -> dict:
+    """The figures of the independent scorer."""
+    return json.loads(
+        timed(sys.executable, SHARED / "tools/score.py", case, out).output.splitlines()[-1]
+    )
+
+
+def peer(name: str, *steps: Sequence[str]) -> Path:
+    """The bin folder of a peer's own environment, made on first use by these pip commands."""
+    folder = HERE / ".peers" / name
+    if not (folder / ".ready").exists():
+        venv.create(folder, with_pip=True)
+        for step in steps:
+            timed(folder / "bin/python", "-m", "pip", *step)
+        (folder / ".ready").touch()
+    return folder / "bin"
+
+
+def populationsim() -> Path:
+    """PopulationSim's command."""
+    return peer("populationsim", ("install", *POPULATIONSIM)) / "populationsim"
+
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    """A Markdown table with a column for each key."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [
+        names,
+        ["---"] * len(names),
+        *([_shown(row.get(n, "")) for n in names] for row in rows),
+    ]
+    print("\n".join(f"| {' | '.join(line)} |" for line in lines), end="\n\n", flush=True)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float) and abs(value) < 100:
+        return f"{value:.3g}"
+    return f"{value:,.0f}" if isinstance(value, int | float) else str(value)

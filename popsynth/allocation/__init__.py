@@ -1,0 +1,1 @@
+"""Deciding how many copies of each candidate live in each zone."""

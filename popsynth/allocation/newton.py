@@ -1,0 +1,242 @@
+"""The tilt's compiled core: Newton's method on the multipliers of one place at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from popsynth.arrays import Floats, Ints
+
+RIDGE = 1e-3
+LONGEST_STEP = 3.0
+
+
+class Sparse(NamedTuple):
+    """The non-zero entries of a matrix, row by row."""
+
+    starts: Ints
+    columns: Ints
+    values: Floats
+
+
+class Side(NamedTuple):
+    """The constraints of single places (local), or those that places share."""
+
+    rows: Sparse
+    constraints: Ints
+    """Places, or blocks of places, x this side's columns."""
+
+
+class Goals(NamedTuple):
+    """By constraint."""
+
+    targets: Floats
+    walls: Floats
+    """A multiplier costs little until it passes its wall, which makes misses cost their size."""
+    multipliers: Floats
+
+
+@njit(cache=True, nogil=True)
+def penalty(
+    multiplier: float, target: float, wall: float, ridge: float
+) -> tuple[float, float, float]:
+    """A constraint's own term in the dual objective, with its slope and its curvature."""
+    beyond = multiplier - min(max(multiplier, -wall), wall)
+    stiffness = max(abs(target), 1.0) if beyond else 0.0
+    value = (ridge * multiplier**2 + stiffness * beyond**2) / 2 - target * multiplier
+    return value, ridge * multiplier + stiffness * beyond - target, ridge + stiffness
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _tilted(rows: Sparse, first: int, prior: Floats, multipliers: Floats, out: Floats) -> float:
+    total = 0.0
+    for kind in range(len(prior)):
+        exponent = 0.0
+        for entry in range(rows.starts[first + kind], rows.starts[first + kind + 1]):
+            exponent += rows.values[entry] * multipliers[rows.columns[entry]]
+        out[kind] = prior[kind] * np.exp(min(exponent, 500.0))
+        total += out[kind]
+    return total
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _add_sums(rows: Sparse, first: int, weights: Floats, sums: Floats) -> None:
+    for kind in range(len(weights)):
+        for entry in range(rows.starts[first + kind], rows.starts[first + kind + 1]):
+            sums[rows.columns[entry]] += weights[kind] * rows.values[entry]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _add_products(rows: Sparse, first: int, weights: Floats, upper: Floats) -> None:
+    for kind in range(len(weights)):
+        end = rows.starts[first + kind + 1]
+        for entry in range(rows.starts[first + kind], end if weights[kind] > 1e-12 else 0):
+            amount, column = weights[kind] * rows.values[entry], rows.columns[entry]
+            for other in range(entry, end):
+                upper[column, rows.columns[other]] += amount * rows.values[other]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _eliminate(system: Floats, count: int) -> None:
+    """Cholesky on the first `count` rows of an upper triangle, leaving the Schur complement.
+
+    It skips zeros, so one table of a thousand cells costs its square and not its cube.
+    """
+    for pivot in range(count):
+        row = system[pivot, pivot:]
+        root = np.sqrt(max(row[0], 1e-12))
+        for column in range(len(row)):
+            row[column] /= root
+        for offset in range(1, len(row)):
+            if row[offset] != 0:
+                factor, rest = row[offset], row[offset:]
+                below = system[pivot + offset, pivot + offset :]
+                for column in range(len(rest)):
+                    below[column] -= factor * rest[column]
+
+
+@njit(cache=True, nogil=True)
+def _solve_place(
+    rows: Sparse,
+    first: int,
+    prior: Floats,
+    constraints: Ints,
+    goals: Goals,
+    tolerance: float,
+    weights: Floats,
+    curvature: Floats,
+) -> float:
+    """Set the place's multipliers, its weights and its penalties' curvature; return the dual."""
+    count = len(constraints)
+    at, trial, step, slope = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
+    for column in range(count):
+        if constraints[column] >= 0:
+            at[column] = goals.multipliers[constraints[column]]
+    best, length, steps = np.inf, 0.0, 0
+    while True:
+        value = 0.0
+        for column in range(count):
+            trial[column] = at[column] - length * step[column]
+            index = constraints[column]
+            if index >= 0:
+                term, slope[column], curvature[column] = penalty(
+                    trial[column], goals.targets[index], goals.walls[index], RIDGE * tolerance
+                )
+                value += term
+            else:
+                curvature[column] = 1e30  # holds the multiplier of an unknown target at 0
+        value += _tilted(rows, first, prior, trial, weights)
+        if value > best + 1e-13 * abs(best) and length > 1e-12:
+            length /= 3
+            continue
+        _add_sums(rows, first, weights, slope)
+        best, steps, worst = value, steps + 1, 0.0
+        for column in range(count):
+            at[column] = trial[column]
+            if constraints[column] >= 0:
+                goals.multipliers[constraints[column]] = trial[column]
+                worst = max(worst, abs(slope[column]))
+        if worst < 0.02 * tolerance or steps > 60:
+            return value
+        length = _newton_step(rows, first, weights, slope, curvature, step)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _newton_step(
+    rows: Sparse, first: int, weights: Floats, slope: Floats, curvature: Floats, step: Floats
+) -> float:
+    """Fill `step`, and return how much of it to try."""
+    count = len(step)
+    system = np.zeros((count + 1, count + 1))
+    _add_products(rows, first, weights, system)
+    for column in range(count):
+        # Damping by the slope tames the directions that no kind can move in.
+        system[column, column] += curvature[column] + abs(slope[column]) / 30
+        system[column, count] = slope[column]
+    _eliminate(system, count)
+    longest = LONGEST_STEP
+    for column in range(count - 1, -1, -1):
+        rest = system[column, count]
+        for later in range(column + 1, count):
+            rest -= system[column, later] * step[later]
+        step[column] = rest / system[column, column]
+        longest = max(longest, abs(step[column]))
+    return LONGEST_STEP / longest
+
+
+@njit(cache=True, nogil=True)
+def solve_block(
+    local: Side,
+    shared: Sparse,
+    shared_multipliers: Floats,
+    places: Ints,
+    scale: Floats,
+    first_kind: int,
+    prior: Floats,
+    local_kind: Ints,
+    first_local: int,
+    goals: Goals,
+    tolerance: float,
+    used: Floats,
+    slope: Floats,
+    hessian: Floats,
+) -> float:
+    """Solve places that have one area and the same shared constraints, whose multipliers are fixed.
+
+    Kinds that differ only in shared columns act as one local kind. Adds each kind's use to
+    `used`, fills the slope and the upper Hessian of the dual in the shared multipliers, with the
+    local ones free to follow, and returns the dual.
+    """
+    own, wide, merged = local.constraints.shape[1], len(slope), local_kind.max() + 1
+    part, merged_prior = np.empty(len(prior)), np.full(merged, 1e-300)
+    _tilted(shared, first_kind, prior, shared_multipliers, part)
+    for kind in range(len(prior)):
+        merged_prior[local_kind[kind]] += part[kind]
+    means = np.zeros((merged, wide))
+    for kind in range(len(prior)):
+        part[kind] /= merged_prior[local_kind[kind]]
+        _add_sums(shared, first_kind + kind, part[kind : kind + 1], means[local_kind[kind]])
+
+    weights, scaled, merged_use = np.empty(merged), np.empty(merged), np.zeros(merged)
+    curvature, dual = np.empty(own), 0.0
+    system = np.zeros((own + wide, own + wide) if wide else (0, 0))
+    for place in places:
+        for kind in range(merged):
+            scaled[kind] = merged_prior[kind] * scale[place]
+        constraints = local.constraints[place]
+        dual += _solve_place(
+            local.rows, first_local, scaled, constraints, goals, tolerance, weights, curvature
+        )
+        for kind in range(merged):
+            merged_use[kind] += weights[kind]
+        if wide:
+            _follow(local.rows, first_local, weights, means, curvature, system)
+
+    for kind in range(len(prior)):
+        part[kind] *= merged_use[local_kind[kind]]
+        used[kind] += part[kind]
+    _add_sums(shared, first_kind, part, slope)
+    for row in range(wide):
+        for column in range(row, wide):
+            hessian[row, column] = system[own + row, own + column]
+    _add_products(shared, first_kind, part, hessian)
+    return dual
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _follow(
+    rows: Sparse, first: int, weights: Floats, means: Floats, curvature: Floats, system: Floats
+) -> None:
+    """Take from the shared corner of `system` what this place's own multipliers would undo."""
+    own = len(curvature)
+    system[:own] = 0.0
+    _add_products(rows, first, weights, system)
+    for column in range(own):
+        system[column, column] += curvature[column]
+    for kind in range(len(weights)):
+        end = rows.starts[first + kind + 1] if weights[kind] > 1e-12 else 0
+        for entry in range(rows.starts[first + kind], end):
+            amount, column = weights[kind] * rows.values[entry], rows.columns[entry]
+            for other in range(means.shape[1]):
+                system[column, own + other] += amount * means[kind, other]
+    _eliminate(system, own)

@@ -1,0 +1,55 @@
+"""Places: sets of zones that no control tells apart. Nearly always, each is one zone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from popsynth.arrays import Floats, Ints, group_rows
+from popsynth.controls.table import ControlTable
+from popsynth.geography import Geography
+from popsynth.pool import Pool
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    of_zone: Ints
+    first_zone: Ints
+    area: Ints
+    rows: Ints
+    """Tables x places: the place's row in each table, or -1."""
+    shares: Floats
+
+
+def sample_areas(pool: Pool, geography: Geography) -> tuple[Ints, Ints, int]:
+    """The area of each candidate and of each zone, and how many areas there are."""
+    if pool.areas is None or geography.sample_area is None:
+        return np.zeros(len(pool), np.int64), np.zeros(len(geography), np.int64), 1
+    # Zones whose area has no sample share one more area, which is empty.
+    count = len(pool.areas.categories) + 1
+    zones = geography.areas_in(pool.areas) % count
+    candidates = pool.areas.codes.astype(np.int64)
+    return np.where(np.isin(candidates, zones), candidates, -1), zones, count
+
+
+def find_places(geography: Geography, tables: Sequence[ControlTable], areas: Ints) -> Places:
+    rows = np.array([table.row_of_zone for table in tables])
+    groups, first = group_rows([areas, *(rows + 1)], len(geography))
+    order = np.argsort(first)
+    of_zone, first = np.argsort(order)[groups], first[order]
+    shares = np.maximum(np.bincount(of_zone, geography.shares), 1e-12)
+    return Places(of_zone, first, areas[first], rows[:, first], shares)
+
+
+def linked(links: Sequence[Ints]) -> Ints:
+    """Label the sets of places joined by sharing a value (other than -1) in any of `links`."""
+    labels = np.arange(len(links[0]))
+    while True:
+        before = labels.copy()
+        for link in links:
+            lowest = np.full(link.max() + 2, len(labels))
+            np.minimum.at(lowest, link, labels)
+            labels = np.where(link >= 0, lowest[link], labels)
+        labels = labels[labels]
+        if (labels == before).all():
+            return labels

@@ -1,0 +1,58 @@
+"""From the tilt's weights to whole households, by systematic sampling."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from popsynth.allocation.batch import Batch
+from popsynth.allocation.bounds import bring_within
+from popsynth.allocation.swaps import EMPTY, Homes
+from popsynth.allocation.tilt import Tilt
+from popsynth.arrays import Floats, Ints, ranges, split_by, starts_of
+
+
+def systematic(expected: Floats, total: int, rng: np.random.Generator) -> Ints:
+    """Whole numbers that add up to `total`, each within one of its share of it."""
+    cumulative = np.cumsum(expected)
+    reached = np.floor(cumulative / cumulative[-1] * total + rng.random()).astype(np.int64)
+    return np.diff(np.minimum(reached, total), prepend=0)
+
+
+def place_weights(batch: Batch, tilted: Tilt, place: int) -> Floats:
+    """The weights of the kinds that are open to a place."""
+    first, _, end = batch.edges[place]
+    exponent = np.minimum(batch.incidence[first:end] @ tilted.multipliers[place], 500)
+    return batch.scale[place] * tilted.prior[first:end] * np.exp(exponent)
+
+
+def round_tilt(
+    batch: Batch, tilted: Tilt, rng: np.random.Generator, check: Callable[[], None]
+) -> Homes:
+    """Where no control gives a count, the tilt's own stands in, with spare slots to grow into."""
+    runs: list[Ints] = []
+    log_spare = np.full((len(batch.total), 2), -np.inf)
+    for place, edges in enumerate(batch.edges):
+        check()
+        weights = np.split(place_weights(batch, tilted, place), [edges[1] - edges[0]])
+        for run, total in enumerate((batch.total[place], -1)):
+            kinds, expected, spare = np.arange(edges[run], edges[run + 1]), weights[run].sum(), 0
+            if len(kinds) == 0 or total == 0 or batch.scale[place] == 0 > total:
+                runs.append(kinds[:0])
+                continue
+            if total < 0:
+                total, spare = int(expected + rng.random()), int(3 + 2 * np.sqrt(expected))
+                log_spare[place, run] = np.log(spare / batch.scale[place])
+            drawn = np.repeat(kinds, systematic(weights[run] + 1e-300, total, rng))
+            runs.append(np.append(drawn, np.full(spare, EMPTY)))
+    starts = starts_of(np.array([len(run) for run in runs]))
+    starts = starts[2 * np.arange(len(batch.total))[:, None] + [0, 1, 2]]
+    slots = np.concatenate(runs)
+    for places in split_by(batch.edges[:, 0] + batch.edges[:, 2]):
+        first, end, _ = batch.edges[places[0]]
+        if np.isfinite(batch.most[first:end]).any() or batch.least[first:end].any():
+            positions = ranges(starts[places, 0], starts[places, 1] - starts[places, 0])
+            positions = positions[slots[positions] != EMPTY]
+            kinds = slots[positions] - first
+            bring_within(kinds, batch.least[first:end], batch.most[first:end], rng)
+            slots[positions] = kinds + first
+    return Homes(slots, starts, batch.edges, log_spare, tilted.multipliers, batch.constraints)

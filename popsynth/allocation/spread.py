@@ -1,0 +1,89 @@
+"""From kinds in places to candidates in zones."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from popsynth.allocation.bounds import share_within
+from popsynth.allocation.plan import Plan
+from popsynth.allocation.rounding import systematic
+from popsynth.arrays import Floats, Ints, split_by, starts_of
+from popsynth.geography import Geography
+from popsynth.pool import Pool
+from popsynth.population import Population
+
+
+def spread(
+    plan: Plan,
+    pool: Pool,
+    geography: Geography,
+    homes: Sequence[Ints],
+    seed: int,
+    check: Callable[[], None],
+) -> Population:
+    """Make the population, given the kind of each household of each place."""
+    zones: dict[int, Ints] = {}
+    zones_of_place = split_by(plan.places.of_zone)
+    for places in split_by(plan.places.area):
+        check()
+        area = plan.places.area[places[0]]
+        rng = np.random.default_rng([seed, plan.places.first_zone[places[0]], 1])
+        candidates = _candidates(plan, pool, area, [homes[place] for place in places], rng)
+        for place, living in zip(places, candidates, strict=True):
+            inside = zones_of_place[place]
+            parts = _deal(living, geography.shares[inside], rng) if len(inside) > 1 else [living]
+            # Shuffled, so that the first rows of a zone are a fair sample of it.
+            zones.update(zip(inside, map(rng.permutation, parts), strict=True))
+    ordered = [zones[zone] for zone in range(len(geography))]
+    starts = starts_of(np.array([len(zone) for zone in ordered]))
+    return Population(pool, geography, np.concatenate(ordered), starts)
+
+
+def share_out(plan: Plan, pool: Pool, area: int, amounts: Floats) -> tuple[Ints, Ints, Floats]:
+    """An area's candidates, their kinds counted from its first, and their parts of `amounts`."""
+    first, _, end = plan.kinds.edges[area]
+    starts = plan.kinds.starts[first : end + 1]
+    members = plan.kinds.members[starts[0] : starts[-1]]
+    kinds, weights = np.repeat(np.arange(end - first), np.diff(starts)), pool.weights[members]
+    if plan.bounds is None:
+        return members, kinds, weights * (amounts / plan.kinds.weights[first:end])[kinds]
+    least, most = (bound[members] for bound in plan.bounds)
+    return members, kinds, share_within(amounts, weights, kinds, least, most)
+
+
+def _candidates(
+    plan: Plan, pool: Pool, area: int, homes: list[Ints], rng: np.random.Generator
+) -> list[Ints]:
+    """Draw each kind's candidates systematically, both over the area and within each place."""
+    first, _, end = plan.kinds.edges[area]
+    tallies = [np.unique(kinds - first, return_counts=True) for kinds in homes]
+    kinds, counts = (np.concatenate(parts) for parts in zip(*tallies, strict=True))
+    totals = np.bincount(kinds, counts, end - first)
+    members, kind_of, expected = share_out(plan, pool, area, totals)
+
+    # A candidate's copies are its whole part, plus one if its fraction spans a drawn point.
+    whole = np.floor(expected + 1e-9)
+    fractions = np.maximum(expected - whole, 0)
+    extra = np.rint(totals - np.bincount(kind_of, whole, len(totals))).astype(np.int64)
+    points = _positions(extra, rng) * np.repeat(np.bincount(kind_of, fractions, len(totals)), extra)
+    points += np.repeat(np.cumsum(np.bincount(kind_of + 1, fractions))[: len(totals)], extra)
+    hits = np.bincount(np.searchsorted(np.cumsum(fractions), points), minlength=len(members))
+
+    drawn = np.empty(counts.sum(), np.int32)
+    order = np.argsort(np.repeat(kinds, counts) + _positions(counts, rng))
+    drawn[order] = np.repeat(members, whole.astype(np.int64) + hits)
+    return np.split(drawn, np.cumsum([len(kinds) for kinds in homes])[:-1])
+
+
+def _positions(counts: Ints, rng: np.random.Generator) -> Floats:
+    """For each count, that many evenly spaced points in (0, 1), from a random start."""
+    offsets = starts_of(counts)[:-1] - rng.uniform(1e-4, 1 - 1e-4, len(counts))
+    return (np.arange(counts.sum()) - np.repeat(offsets, counts)) / np.repeat(counts, counts)
+
+
+def _deal(candidates: Ints, shares: Floats, rng: np.random.Generator) -> list[Ints]:
+    """Deal a place's households to its zones by share, each getting a cross-section."""
+    counts = systematic(shares + 1e-300, len(candidates), rng)
+    dealt = np.empty_like(candidates)
+    dealt[np.argsort(_positions(counts, rng))] = candidates
+    return np.split(dealt, np.cumsum(counts)[:-1])

@@ -1,0 +1,241 @@
+"""The repair's compiled core: swapping households within one place at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from popsynth.arrays import Bools, Floats, Ints
+
+EMPTY = -1
+# Sums never come out exact, so a miss of a twentieth of a household counts as none.
+NEGLIGIBLE = 0.05
+_BARRED = np.float32(-1e30)
+
+
+class Choices(NamedTuple):
+    """What the search may put in a slot."""
+
+    columns: Floats
+    """Columns x kinds, in single precision so that a sweep over all kinds is quick."""
+    incidence: Floats
+    signed: Bools
+    """Whether a column has negative amounts."""
+    log_prior: Floats
+    least: Floats
+    most: Floats
+
+
+class Homes(NamedTuple):
+    """Each place has two runs of slots: its households, then its group-quarters residents."""
+
+    slots: Ints
+    starts: Ints
+    """Places x 3, as `edges` is for kinds."""
+    edges: Ints
+    log_spare: Floats
+    """Places x 2: the log weight of leaving a slot `EMPTY`, or -inf where the count is given."""
+    multipliers: Floats
+    constraints: Ints
+
+
+class Tally(NamedTuple):
+    misses: Floats
+    """By constraint: the target less what the slots add up to."""
+    used: Floats
+    """By kind."""
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nnan", "nsz"})
+def _draw(scores: Floats, log_spare: float, rng: np.random.Generator) -> int:
+    """An index with probability `exp(score)`, or `EMPTY`; negligible ones are passed over."""
+    bits = scores.view(np.int32)
+    top = np.int32(-(2**31))
+    for kind in range(len(bits)):
+        # Floats are ordered like these integers, whose maximum the compiler can vectorize.
+        top = max(top, np.int32(bits[kind] ^ ((bits[kind] >> 31) & 0x7FFFFFFF)))
+    best = max(np.int32(top ^ ((top >> 31) & 0x7FFFFFFF)).view(np.float32), np.float32(log_spare))
+    floor, chosen = best - np.float32(6), EMPTY
+    total = np.exp(log_spare - best)
+    threshold = total / (1 - rng.random())
+    for kind in range(len(scores)):
+        if scores[kind] > floor:
+            total += np.exp(scores[kind] - best)
+            if total > threshold:
+                chosen, threshold = kind, total / (1 - rng.random())
+    return chosen
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _score(
+    choices: Choices, first: int, base: Floats, misses: Floats, heat: Floats, out: Floats
+) -> None:
+    """Each kind's log weight less the error that adding it would leave.
+
+    `base` has the error for no misses, so only the few columns with room need a sweep.
+    """
+    for kind in range(len(base)):
+        out[kind] = base[kind]
+    for column in range(len(misses)):
+        miss, cost = np.float32(misses[column]), np.float32(heat[column])
+        if cost and (miss > 0 or (miss < 0 and choices.signed[column])):
+            amounts = choices.columns[column, first : first + len(base)]
+            for kind in range(len(base)):
+                amount = amounts[kind]
+                out[kind] += cost * (abs(amount) + abs(miss) - abs(miss - amount))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _move(choices: Choices, kind: int, copies: float, misses: Floats, used: Floats) -> None:
+    if kind != EMPTY:
+        used[kind] += copies
+        for column in range(len(misses)):
+            misses[column] -= copies * choices.incidence[kind, column]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _error(misses: Floats, costs: Floats) -> float:
+    error = 0.0
+    for column in range(len(misses)):
+        error += costs[column] * abs(misses[column])
+    return error
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _pick_slot(
+    choices: Choices, slots: Ints, misses: Floats, costs: Floats, rng: np.random.Generator
+) -> int:
+    """A slot at random, by preference one that adds to a cell that has too many."""
+    for _ in range(12):
+        slot = int(rng.random() * len(slots))
+        if slots[slot] == EMPTY:
+            break
+        surplus = 0.0
+        for column in range(len(misses)):
+            surplus += costs[column] * max(
+                -misses[column] * choices.incidence[slots[slot], column], 0
+            )
+        if surplus > 0:
+            break
+    return slot
+
+
+@njit(cache=True, nogil=True)
+def _bar(
+    choices: Choices, used: Floats, kind: int, first: int, open_base: Floats, base: Floats
+) -> None:
+    if kind != EMPTY:
+        base[kind - first] = (
+            _BARRED if used[kind] >= choices.most[kind] else open_base[kind - first]
+        )
+
+
+@njit(cache=True, nogil=True)
+def _search(
+    choices: Choices,
+    homes: Homes,
+    used: Floats,
+    place: int,
+    misses: Floats,
+    costs: Floats,
+    coldness: float,
+    faith: float,
+    patience: int,
+    rng: np.random.Generator,
+) -> int:
+    """Redraw slots until `patience` in a row bring no gain, then go back to the best state.
+
+    A slot is redrawn with probability `weight ** faith * exp(-coldness * error)`: the weight is
+    what keeps the uncontrolled attributes as the tilt left them. Returns the steps taken.
+    """
+    first, middle, end = homes.edges[place]
+    slots = homes.slots[homes.starts[place, 0] : homes.starts[place, 2]]
+    households = homes.starts[place, 1] - homes.starts[place, 0]
+    heat = costs * coldness
+    open_base = np.empty(end - first, np.float32)
+    for kind in range(end - first):
+        open_base[kind] = faith * choices.log_prior[first + kind]
+    for column in range(len(costs)):
+        amounts = choices.columns[column, first:end]
+        pull, cost = np.float32(faith * homes.multipliers[place, column]), np.float32(heat[column])
+        for kind in range(end - first):
+            open_base[kind] += pull * amounts[kind] - cost * abs(amounts[kind])
+    base, scores = open_base.copy(), open_base.copy()
+    for kind in range(first, end):
+        _bar(choices, used, kind, first, open_base, base)
+
+    undo = np.empty((patience + 1, 2), np.int64)
+    best, changes, waited, steps = _error(misses, costs), 0, 0, 0
+    while best > NEGLIGIBLE and waited < patience and steps < 50 * patience:
+        waited, steps = waited + 1, steps + 1
+        slot = _pick_slot(choices, slots, misses, costs, rng)
+        old = slots[slot]
+        if old != EMPTY and used[old] <= choices.least[old]:
+            continue
+        run = 0 if slot < households else 1
+        low, high = (middle, end) if run else (first, middle)
+        _move(choices, old, -1.0, misses, used)
+        _bar(choices, used, old, first, open_base, base)
+        _score(choices, low, base[low - first : high - first], misses, heat, scores)
+        new = _draw(scores[: high - low], faith * homes.log_spare[place, run], rng)
+        slots[slot] = new = new if new == EMPTY else low + new
+        _move(choices, new, 1.0, misses, used)
+        _bar(choices, used, new, first, open_base, base)
+        if new != old:
+            undo[changes, 0], undo[changes, 1] = slot, old
+            changes += 1
+            error = _error(misses, costs)
+            if error < best - NEGLIGIBLE / 2:
+                waited = 0
+            if error < best + 1e-9:
+                best, changes = error, 0
+    for change in range(changes - 1, -1, -1):
+        slot, old = undo[change, 0], undo[change, 1]
+        _move(choices, slots[slot], -1.0, misses, used)
+        _move(choices, old, 1.0, misses, used)
+        slots[slot] = old
+    return steps
+
+
+@njit(cache=True, nogil=True)
+def repair_places(
+    choices: Choices,
+    homes: Homes,
+    tally: Tally,
+    places: Ints,
+    costs: Floats,
+    sizes: Floats,
+    reach: float,
+    coldness: float,
+    faith: float,
+    patience: int,
+    rng: np.random.Generator,
+) -> int:
+    """Search each of `places` that has a miss to answer for. Returns the steps taken.
+
+    A place answers for `reach` times its share, by size, of a miss that it has with others: the
+    first one visited must not be bent to fix a whole region. `sizes` is by constraint.
+    """
+    misses, own_costs, steps = np.zeros(len(costs)), np.zeros(len(costs)), 0
+    for place in places:
+        size = homes.starts[place, 2] - homes.starts[place, 0]
+        stake = 0.0
+        for column, constraint in enumerate(homes.constraints[place]):
+            misses[column] = own_costs[column] = 0.0
+            if constraint >= 0 and size:
+                miss, share = tally.misses[constraint], size / sizes[constraint]
+                part = np.floor(miss * share * reach + rng.random()) if share * reach < 1 else miss
+                misses[column] = np.sign(miss) * min(abs(part), abs(miss))
+                own_costs[column] = costs[column]
+                stake += np.sqrt(share) * min(abs(misses[column]), 1.0) / 2
+        if stake < NEGLIGIBLE / 10:
+            continue
+        before = misses.copy()
+        effort = int(patience * min(stake, 1.0)) + 8
+        steps += _search(
+            choices, homes, tally.used, place, misses, own_costs, coldness, faith, effort, rng
+        )
+        for column, constraint in enumerate(homes.constraints[place]):
+            if constraint >= 0:
+                tally.misses[constraint] += misses[column] - before[column]
+    return steps

@@ -1,0 +1,177 @@
+"""The tilt: the weights nearest the prior, in relative entropy, that meet the controls.
+
+A kind's weight in a place is `scale * prior * exp(incidence @ multipliers)`. Each place's own
+multipliers are solved exactly for given shared ones, and Newton's method moves the shared ones.
+Only multipliers are kept, never places x kinds.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from popsynth.allocation.batch import Batch
+from popsynth.allocation.newton import (
+    LONGEST_STEP,
+    RIDGE,
+    Goals,
+    Side,
+    Sparse,
+    penalty,
+    solve_block,
+)
+from popsynth.arrays import Floats, Ints, group_rows, split_by, starts_of
+
+_WALL = 10.0
+_PLACES_A_CALL = 256
+
+
+class Tilt(NamedTuple):
+    prior: Floats
+    """The batch's, changed where a kind was held to its bounds."""
+    multipliers: Floats
+    """Places x columns."""
+    used: Floats
+    """Each kind's weight, summed over places."""
+
+
+def tilt(batch: Batch, check: Callable[[], None], *, tolerance: float = 1.0) -> Tilt:
+    """`tolerance` 1 is close enough for whole households; survey weights need far less."""
+    solver = _Solver(batch, check, tolerance)
+    prior = batch.prior
+    for _ in range(4 if tolerance == 1 else 1000):
+        used = solver.solve(prior)
+        free = np.maximum(used * batch.prior / prior, 1e-200)
+        bounded = np.clip(free, batch.least, batch.most)
+        if np.abs(bounded - used).sum() < tolerance * max(1, 1e-3 * used.sum()):
+            break
+        last, prior = prior, batch.prior * bounded / free
+    else:
+        prior = last
+    return Tilt(prior, np.append(solver.goals.multipliers, 0.0)[batch.constraints], used)
+
+
+class _Solver:
+    def __init__(self, batch: Batch, check: Callable[[], None], tolerance: float) -> None:
+        self.batch, self.check, self.tolerance = batch, check, tolerance
+        known = batch.constraints >= 0
+        column = np.zeros(len(batch.targets), np.int64)
+        column[batch.constraints[known]] = np.nonzero(known)[1]
+        sharing = np.bincount(batch.constraints[known], minlength=len(column))
+        is_shared = np.isin(np.arange(known.shape[1]), column[sharing > 1])
+        self.free = np.flatnonzero(is_shared[column])
+        walls = _WALL * batch.costs[column]
+        self.goals = Goals(batch.targets, walls, np.clip(_first_step(batch, column), -walls, walls))
+
+        area = np.searchsorted(np.unique(batch.edges[:, 0]), np.arange(len(batch.prior)), "right")
+        own = batch.incidence[:, ~is_shared]
+        labels = (np.unique(amounts, return_inverse=True)[1] for amounts in own.T)
+        self.local_kind, examples = group_rows([area, *labels], len(area))
+        self.local = Side(_sparse(own[examples]), batch.constraints[:, ~is_shared].copy())
+        self.shared = _sparse(batch.incidence[:, is_shared])
+        shared = batch.constraints[:, is_shared]
+        blocks, _ = group_rows([batch.edges[:, 0], batch.edges[:, 2], *(shared.T + 1)], len(shared))
+        self.blocks = [
+            places[start : start + _PLACES_A_CALL]
+            for places in split_by(blocks)
+            for start in range(0, len(places), _PLACES_A_CALL)
+            if batch.edges[places[0], 0] < batch.edges[places[0], 2]
+        ]
+        self.block_constraints = shared[[places[0] for places in self.blocks]]
+
+    def solve(self, prior: Floats) -> Floats:
+        """Move the multipliers to their optimum, and return each kind's total weight."""
+        multipliers, free = self.goals.multipliers, self.free
+        best, length, at, step = np.inf, 0.0, multipliers[free], np.zeros(len(free))
+        for _ in range(40):
+            multipliers[free] = at - length * step
+            dual, used, slope, curvature, hessians = self._evaluate(prior)
+            allowed = self.tolerance * (0.1 + 1e-4 * np.abs(self.goals.targets[free]))
+            if (np.abs(slope) < allowed).all():
+                break
+            if dual > best + 1e-13 * abs(best) + 1e-2 * self.tolerance:
+                length /= 3
+                continue
+            best, at = dual, multipliers[free]
+            step = self._newton_step(slope, curvature, hessians)
+            length = LONGEST_STEP / max(LONGEST_STEP, np.abs(step).max())
+        return used
+
+    def _evaluate(self, prior: Floats) -> tuple[float, Floats, Floats, Floats, Floats]:
+        blocks, width = self.block_constraints.shape
+        slopes, hessians = np.zeros((blocks, width)), np.zeros((blocks, width, width))
+        multipliers = np.append(self.goals.multipliers, 0.0)[self.block_constraints]
+        used, dual = np.zeros(len(prior)), 0.0
+        for block, places in enumerate(self.blocks):
+            self.check()
+            first, _, end = self.batch.edges[places[0]]
+            local_kind = self.local_kind[first:end]
+            dual += solve_block(
+                self.local,
+                self.shared,
+                multipliers[block].copy(),
+                places,
+                self.batch.scale,
+                first,
+                prior[first:end],
+                local_kind - local_kind.min(),
+                local_kind.min(),
+                self.goals,
+                self.tolerance,
+                used[first:end],
+                slopes[block],
+                hessians[block],
+            )
+        targets, walls, shared = (values[self.free] for values in self.goals)
+        terms = np.array(
+            [
+                penalty(*row, RIDGE * self.tolerance)
+                for row in zip(shared, targets, walls, strict=True)
+            ]
+        ).reshape(-1, 3)
+        slope = np.bincount(
+            self.block_constraints.ravel() + 1, slopes.ravel(), len(self.goals.targets) + 1
+        )
+        return (
+            dual + terms[:, 0].sum(),
+            used,
+            slope[self.free + 1] + terms[:, 1],
+            terms[:, 2],
+            hessians,
+        )
+
+    def _newton_step(self, slope: Floats, curvature: Floats, upper: Floats) -> Floats:
+        from scipy.sparse import coo_array, diags_array
+        from scipy.sparse.linalg import spsolve
+
+        known = self.block_constraints >= 0
+        hessians = (
+            (upper + np.triu(upper, 1).transpose(0, 2, 1)) * known[:, None] * known[..., None]
+        )
+        block, row, column = np.nonzero(hessians)
+        index = np.searchsorted(self.free, self.block_constraints)
+        entries = hessians[block, row, column], (index[block, row], index[block, column])
+        system = coo_array(entries, shape=(len(slope), len(slope)))
+        system += diags_array(curvature + np.abs(slope) / 30)
+        return np.atleast_1d(spsolve(system.tocsc(), slope, permc_spec="MMD_AT_PLUS_A"))
+
+
+def _first_step(batch: Batch, column: Ints) -> Floats:
+    """One step of iterative scaling, which is the whole answer when there is one table."""
+    offered = np.zeros(len(batch.targets) + 1)
+    for places in split_by(batch.edges[:, 0] + batch.edges[:, 2]):
+        first, _, end = batch.edges[places[0]]
+        sample = batch.prior[first:end] @ batch.incidence[first:end]
+        np.add.at(offered, batch.constraints[places], np.outer(batch.scale[places], sample))
+    scalable = (offered[:-1] > 0) & (batch.incidence >= 0).all(axis=0)[column]
+    ratio = np.where(scalable, batch.targets, 1) / np.where(scalable, offered[:-1], 1)
+    # The kept total is a column too, but the scale has met it already.
+    overlap = max(np.abs(batch.incidence).sum(axis=1).max(initial=0) - 1, 1)
+    return np.where(ratio > 0, np.log(np.where(ratio > 0, ratio, 1)) / overlap, -_WALL)
+
+
+def _sparse(matrix: Floats) -> Sparse:
+    rows, columns = np.nonzero(matrix)
+    starts = starts_of(np.bincount(rows, minlength=len(matrix)))
+    # Unsigned indices spare the kernels a test for negative ones.
+    return Sparse(starts, columns.astype(np.uint32), matrix[rows, columns])  # type: ignore[arg-type]

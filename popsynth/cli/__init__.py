@@ -1,0 +1,57 @@
+"""The command line. Each module here with a `command` or an `app` is the command of its name."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from popsynth import __version__
+from popsynth.errors import InputError, PopsynthError
+
+_COMMANDS = (
+    "app",
+    "synthesize",
+    "inspect",
+    "validate",
+    "compare",
+    "report",
+    "export",
+    "migration",
+)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit 0 on success, 2 for input that cannot be used, and 1 for any other failure."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        _application(arguments[0] if arguments else "")(arguments, prog_name="popsynth")
+    except (PopsynthError, OSError) as error:
+        typer.echo(error, err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _application(asked: str) -> typer.Typer:
+    # A traceback with local variables could show survey records.
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+    @app.callback(invoke_without_command=True)
+    def popsynth(
+        version: bool = typer.Option(False, "--version", help="Print the version."),
+    ) -> None:
+        """Synthetic populations from a survey sample and zonal controls."""
+        if version:
+            typer.echo(__version__)
+
+    # Only the command asked for is imported, so that it pays for no other.
+    for name in [asked] if asked in _COMMANDS else _COMMANDS:
+        module = import_module(f"{__name__}.{name}")
+        if hasattr(module, "command"):
+            app.command(name)(module.command)
+        else:
+            app.add_typer(module.app, name=name)
+    return app

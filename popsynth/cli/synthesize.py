@@ -1,0 +1,89 @@
+"""popsynth synthesize"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from popsynth.cli.terminal import print_problems, progress_bar
+from popsynth.generators.methods import METHODS
+from popsynth.pipeline import synthesize
+from popsynth.run import Run
+from popsynth.study import Study
+
+_MISSES_SHOWN = 10
+
+
+def command(
+    out: Annotated[Path, Option(help="The folder to write the run to.")],
+    persons: Annotated[Path | None, Option(help="The sample's persons.")] = None,
+    households: Annotated[Path | None, Option(help="The sample's households.")] = None,
+    controls: Annotated[list[Path] | None, Option(help="A control table; repeat for more.")] = None,
+    crosswalk: Annotated[
+        Path | None, Option(help="A row a smallest zone, a column a level.")
+    ] = None,
+    size: Annotated[int | None, Option(help="How many to make, with no controls.")] = None,
+    study: Annotated[Path | None, Option(help="A study.toml; other flags change it.")] = None,
+    weight: Annotated[str | None, Option(help="The sample's weight column.")] = None,
+    household_id: Annotated[
+        str | None, Option(help="The column that links persons to households.")
+    ] = None,
+    sample_area: Annotated[
+        str | None, Option(help="The level within which zones share a sample.")
+    ] = None,
+    persons_only: Annotated[
+        bool, Option("--persons-only", help="Make persons without households.")
+    ] = False,
+    weights_only: Annotated[
+        bool, Option("--weights-only", help="Weight the survey; make no population.")
+    ] = False,
+    method: Annotated[str | None, Option(help=f"One of {', '.join(METHODS)}.")] = None,
+    preset: Annotated[str | None, Option(help="How to train: default, quick or paper.")] = None,
+    epochs: Annotated[int | None, Option(help="How long to train.")] = None,
+    device: Annotated[str | None, Option(help="Where to train: auto, cpu or cuda.")] = None,
+    models: Annotated[
+        Path | None, Option(help="A folder in which to keep and reuse trained models.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="The same seed gives the same population.")] = None,
+    output_format: Annotated[str | None, Option("--format", help="csv or parquet.")] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="Threads to allocate on; all cores by default.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(help="The address of a Dask scheduler to allocate on.")
+    ] = None,
+) -> None:
+    """Make a population from a sample and controls."""
+    chosen = Study.load(study) if study else Study()
+    chosen = chosen.updated(
+        **_given(size=size, method=method, seed=seed, output_format=output_format),
+        **_given(controls=[{"file": file} for file in controls] if controls else None),
+        sample=_given(
+            persons=persons,
+            households=households,
+            weight=weight,
+            household_id=household_id,
+            persons_only=persons_only or None,
+        ),
+        geography=_given(crosswalk=crosswalk, sample_area=sample_area),
+        training=_given(preset=preset, epochs=epochs, device=device),
+        allocation=_given(weights_only=weights_only or None),
+    )
+    with progress_bar() as progress:
+        run = synthesize(
+            chosen, out, progress=progress, models=models, workers=workers, scheduler=scheduler
+        )
+    print_run(run)
+
+
+def print_run(run: Run) -> None:
+    record = run.record
+    print_problems(record.problems)
+    made = f"{record.households:,} households and " if record.households else ""
+    verb = "Wrote" if run.has_population else "Wrote weights for"
+    typer.echo(f"{verb} {made}{record.persons:,} persons in {record.zones:,} zones to {run.folder}")
+
+
+def _given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}

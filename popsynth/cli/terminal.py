@@ -1,0 +1,48 @@
+"""What commands show while they work and when they are done."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import typer
+
+from popsynth.errors import Problem
+from popsynth.progress import Progress
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A job's `Progress`, drawn on standard error if that is a terminal."""
+    progress = Progress()
+    try:
+        if sys.stderr.isatty():
+            with _drawn(progress):
+                yield progress
+        else:
+            yield progress
+    finally:
+        progress.cancel()  # after Ctrl-C, this is what stops the worker threads
+
+
+@contextmanager
+def _drawn(progress: Progress) -> Iterator[None]:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.table import Table
+    from rich.text import Text
+
+    def line() -> Table:
+        left = progress.seconds_left
+        row = Table.grid(padding=(0, 1))
+        bar = ProgressBar(total=1, completed=progress.fraction, width=30)
+        row.add_row(Text(progress.label), bar, "" if left is None else f"{left:,.0f} s left")
+        return row
+
+    with Live(console=Console(stderr=True), get_renderable=line, transient=True):
+        yield
+
+
+def print_problems(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        typer.echo(f"{problem.severity.capitalize()}: {problem}")

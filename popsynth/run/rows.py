@@ -1,0 +1,103 @@
+"""Writing a population's rows as CSV or Parquet, a batch at a time."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from popsynth.pool import MISSING
+from popsynth.population import Rows
+
+
+class RowWriter:
+    """Appends frames of the same columns and categories to a file, in the format of its suffix."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._open = ExitStack()
+        self._writer: Any = None
+        self._labels: dict[str, Any] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self._open.close()
+
+    def write(self, frame: pd.DataFrame) -> None:
+        table = pa.table({name: self._column(frame[name]) for name in frame.columns})
+        if self._writer is None:
+            self._writer = self._open.enter_context(self._start(table))
+        self._writer.write_table(table)
+
+    def _column(self, column: "pd.Series[Any]") -> Any:
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            return pa.array(column)
+        name, labels = str(column.name), column.cat.categories
+        if name not in self._labels:
+            self._labels[name] = pa.array(labels, pa.string())
+        codes = column.cat.codes.to_numpy()
+        missing = codes == labels.get_loc(MISSING) if MISSING in labels else None
+        return pa.DictionaryArray.from_arrays(codes, self._labels[name], mask=missing, safe=False)
+
+    def _start(self, table: Any) -> Any:
+        if self._path.suffix == ".parquet":
+            from pyarrow import parquet
+
+            ids = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+            return parquet.ParquetWriter(
+                self._path,
+                table.schema,
+                use_dictionary=[name for name in table.column_names if name not in ids],
+                column_encoding=dict.fromkeys(ids, "DELTA_BINARY_PACKED"),
+                write_statistics=ids,
+            )
+        # Arrow quotes all text or none, and travel models read bare values most happily.
+        loose = any(pa.types.is_string(field.type) for field in table.schema)
+        texts = [pa.array(table.column_names), *self._labels.values()]
+        quote = loose or any(
+            pc.any(pc.match_substring_regex(t, r'[",\r\n]')).as_py() for t in texts
+        )
+        style = "needed" if quote else "none"
+        options = csv.WriteOptions(quoting_style=style, quoting_header=style, batch_size=8192)
+        return csv.CSVWriter(self._path, table.schema, write_options=options)
+
+
+def write_frame(frame: pd.DataFrame, path: Path) -> None:
+    text = frame.select_dtypes(object).columns
+    with RowWriter(path) as writer:
+        writer.write(frame.astype(dict.fromkeys(text, "category")))
+
+
+def write_rows(
+    batches: Iterable[Rows], folder: Path, suffix: str, on_persons: Callable[[int], None]
+) -> None:
+    """Write households.* and persons.*, telling `on_persons` how many are done."""
+    with (
+        RowWriter(folder / f"households.{suffix}") as households,
+        RowWriter(folder / f"persons.{suffix}") as persons,
+        ThreadPoolExecutor(1) as helper,
+    ):
+        # Arrow lets go of the interpreter, so one batch is written while the next is made.
+        writing: Future[None] = helper.submit(lambda: None)
+        done = 0
+        for rows in batches:
+            writing.result()
+            on_persons(done)
+            writing = helper.submit(persons.write, rows.persons)
+            if rows.households is not None:
+                households.write(rows.households)
+            done += len(rows.persons)
+        writing.result()

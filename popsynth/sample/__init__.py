@@ -1,0 +1,1 @@
+"""From the survey files to a weighted pool."""

@@ -1,0 +1,210 @@
+"""Reading the sample as its settings say, guessing what they leave open."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.pool import Pool, Unit, codes
+from popsynth.sample import shaping
+from popsynth.sample.links import looks_like_id
+from popsynth.sample.source import Source
+from popsynth.sample.units import Units, households_with_members, lone_persons
+from popsynth.sample.weights import looks_like_weight
+from popsynth.study.sample import SampleSettings
+from popsynth.tables.text import plain
+
+_OUR_COLUMNS = ("household_id", "person_id", "member", "sample_id")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    unit: Unit
+    """Whom it describes in the files, which `persons_only` does not change."""
+    role: Literal["attribute", "weight", "id", "left out"]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    pool: Pool
+    settings: SampleSettings
+    """With the weight, the household id and the attributes filled in."""
+    columns: tuple[Column, ...]
+    problems: tuple[Problem, ...]
+
+
+def read_sample(settings: SampleSettings, needed: Collection[str] = ()) -> Sample:
+    """Read and shape the sample. Columns named in `needed` are kept if it has them."""
+    problems: list[Problem] = []
+    households, persons = open_sources(settings, problems)
+    if settings.keep_persons:
+        persons.keep(persons.where(settings.keep_persons))
+    if households is None and not settings.household_id:
+        units = lone_persons(persons, settings) if len(persons.frame) else None
+    else:
+        units = (
+            households_with_members(households, persons, settings) if len(persons.frame) else None
+        )
+    if units is None or len(units.pool) == 0:
+        remedy = "Check the weight column and any conditions on the rows to keep."
+        raise InputError(Problem("No row of the sample is left.", remedy, persons.name))
+
+    pool = _shaped(_with_distinct_names(units, problems), settings, problems)
+    columns = _roles(pool, units, settings, needed, problems)
+    raise_errors(problems)
+    attributes = [column.name for column in columns if column.role == "attribute"]
+    pool = replace(
+        pool,
+        households=_finished(pool.households, attributes, settings, problems),
+        persons=_finished(pool.persons, attributes, settings, problems),
+    )
+    if settings.persons_only:
+        frame = pool.frame(pool.attributes, "persons")
+        donors = None if pool.donors is None else pool.donors[pool.owners]
+        pool = Pool.of_persons(frame, units.person_weights, donors)
+        pool = pool.take(np.flatnonzero(pool.weights))
+    filled = settings.model_copy(update=units.chosen | {"attributes": attributes})
+    return Sample(pool, filled, tuple(columns), tuple(problems))
+
+
+def open_sources(settings: SampleSettings, problems: list[Problem]) -> tuple[Source | None, Source]:
+    """The household file, if there is one, and the person file, with their columns renamed."""
+    if settings.persons is None:
+        remedy = "Upload one on the Sample page, or give --persons."
+        raise InputError(Problem("There is no file of sample persons.", remedy))
+    sources: dict[Unit, Source] = {}
+    paths: dict[Unit, object] = {"households": settings.households, "persons": settings.persons}
+    for unit in paths:
+        if path := getattr(settings, unit):
+            with _collecting(problems):
+                sources[unit] = Source(path, unit, settings.rename, problems)
+    raise_errors(problems)
+    return sources.get("households"), sources["persons"]
+
+
+@contextmanager
+def _collecting(problems: list[Problem], place: str = "") -> Iterator[None]:
+    """Add any errors to the list and go on, so that the planner sees them all at once."""
+    try:
+        yield
+    except InputError as error:
+        problems += [replace(found, place=found.place or place) for found in error.problems]
+
+
+def _with_distinct_names(units: Units, problems: list[Problem]) -> Pool:
+    """A column of both files is the household's; a person's differing one gets a prefix."""
+    pool, persons = units.pool, dict(units.pool.persons.items())
+    in_households = {plain(name): name for name in pool.households.columns}
+    for name in pool.persons.columns:
+        if (twin := in_households.get(plain(name))) is None:
+            continue
+        theirs, own = pool.households[twin], persons.pop(name)
+        as_theirs = theirs.cat.categories.get_indexer(own.cat.categories)[codes(own)]
+        if twin != units.chosen["household_id"] and (as_theirs != codes(theirs)[pool.owners]).any():
+            persons[f"person_{name}"] = own
+            if not looks_like_weight(name):
+                cause = f"Both sample files have {name}, so the persons' is called person_{name}."
+                problems.append(Problem(cause, severity="note"))
+    return replace(pool, persons=pd.DataFrame(persons, index=pool.persons.index, copy=False))
+
+
+def _shaped(pool: Pool, settings: SampleSettings, problems: list[Problem]) -> Pool:
+    """Derived attributes see the members' own values, before any merge or band."""
+    frames = [pool.households.copy(deep=False), pool.persons.copy(deep=False)]
+    for name, rule in settings.derive.items():
+        with _collecting(problems, f"derived attribute {name}"):
+            if not pool.has_households or name in pool.persons:
+                cause = "Only a household can have one, under a name that persons do not use."
+                raise InputError(Problem(cause, "Add the households, or choose another name."))
+            frames[0][name] = shaping.derived(pool, rule)
+
+    def change(name: str, how: Callable[["pd.Series[str]"], pd.Categorical]) -> None:
+        with _collecting(problems, f"attribute {name}"):
+            frame = next((frame for frame in frames if name in frame), None)
+            if frame is None:
+                raise InputError(_unknown([name], pool))
+            frame[name] = how(frame[name])
+
+    for name, starts in settings.bands.items():
+        change(name, lambda column, starts=starts: shaping.banded(column, starts))  # type: ignore[misc]
+    for name, merges in settings.merge.items():
+        change(name, lambda column, merges=merges: shaping.merged(column, merges))  # type: ignore[misc]
+    return replace(pool, households=frames[0], persons=frames[1])
+
+
+def _roles(
+    pool: Pool,
+    units: Units,
+    settings: SampleSettings,
+    needed: Collection[str],
+    problems: list[Problem],
+) -> list[Column]:
+    asked = {plain(name) for name in [*needed, *(settings.attributes or []), *settings.derive]}
+    weights = (units.chosen["weight"], units.chosen.get("person_weight"))
+    has = {plain(name) for name in pool.attributes}
+    if unknown := [name for name in settings.attributes or [] if plain(name) not in has]:
+        problems.append(_unknown(unknown, pool))
+
+    def role(
+        name: str, column: "pd.Series[str]"
+    ) -> Literal["attribute", "weight", "id", "left out"]:
+        if plain(name) in map(plain, _OUR_COLUMNS):
+            return "id"
+        if plain(name) in asked:
+            return "attribute"
+        if name in weights:
+            return "weight"
+        if name in (units.chosen.get("household_id"), units.member) or looks_like_id(column):
+            return "id"
+        body_weight = plain(name) == "weight" and "height" in has
+        spare_weight = looks_like_weight(name) and not body_weight and _numeric(column)
+        return "attribute" if settings.attributes is None and not spare_weight else "left out"
+
+    frames: dict[Unit, pd.DataFrame] = {"households": pool.households, "persons": pool.persons}
+    columns = [
+        Column(name, unit, role(name, frame[name]))
+        for unit, frame in frames.items()
+        for name in frame.columns
+    ]
+    if all(column.role != "attribute" for column in columns):
+        remedy = "Add columns that describe people, such as age, or choose them as attributes."
+        problems.append(Problem("The sample has no attribute.", remedy))
+    elif settings.attributes is None:
+        kept = listing((c.name for c in columns if c.role == "attribute"), most=20)
+        left = [c.name for c in columns if c.role in ("id", "left out")]
+        others = f" Left out as ids or other weights: {listing(left)}." if left else ""
+        problems.append(Problem(f"The attributes are {kept}.{others}", severity="note"))
+    return columns
+
+
+def _numeric(column: "pd.Series[str]") -> bool:
+    return bool(
+        pd.to_numeric(column.cat.categories[:20].to_series(), errors="coerce").notna().mean() > 0.5
+    )
+
+
+def _finished(
+    frame: pd.DataFrame, attributes: list[str], settings: SampleSettings, problems: list[Problem]
+) -> pd.DataFrame:
+    columns = {}
+    for name in frame.columns.intersection(attributes, sort=False):
+        column = frame[name]
+        if name not in settings.merge:
+            respelt, given_up = shaping.in_one_case(column)
+            if given_up:
+                cause = f"In {name}, {listing(given_up)} differ from another category only in letter case, and are merged with it."
+                remedy = f"To keep them apart, add an empty [sample.merge.{name}] to study.toml."
+                problems.append(Problem(cause, remedy, severity="warning"))
+                column = pd.Series(respelt)
+        columns[name] = shaping.in_display_order(column)
+    return pd.DataFrame(columns, index=frame.index, copy=False)
+
+
+def _unknown(names: list[str], pool: Pool) -> Problem:
+    cause = f"The sample has no column {listing(names)}."
+    return Problem(cause, f"It has {listing(pool.attributes, most=20)}.")
