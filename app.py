@@ -1,0 +1,5 @@
+"""The home page."""
+
+from popsynth import ui
+
+ui.page("Home")

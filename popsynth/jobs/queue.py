@@ -1,0 +1,144 @@
+"""The background workers, in two lanes so that a long training never holds up a quick job."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from popsynth.errors import InputError, PopsynthError, Problem
+from popsynth.files import PARTIAL, remove
+from popsynth.jobs.job import Job, Lane, jobs_of
+from popsynth.progress import Progress
+from popsynth.workspace import StoredStudy, discard, new_id
+
+Task = Callable[[Job, Path, Progress], object]
+"""Writes a job's result into an empty folder."""
+WORKERS: dict[Lane, int] = {"quick": 2, "slow": 1}
+
+
+@dataclass(eq=False)
+class _Attempt:
+    job: Job
+    task: Task
+    lane: Lane
+    lock: FileLock
+    progress: Progress = field(default_factory=Progress)
+
+
+class JobQueue:
+    """An attempt counts only while it is listed, so cancelling never waits for its thread."""
+
+    def __init__(self) -> None:
+        self._attempts: dict[Job, _Attempt] = {}
+        self._lanes: dict[Lane, SimpleQueue[_Attempt]] = {}
+        self._mutex = threading.RLock()
+
+    def submit(self, job: Job, task: Task) -> None:
+        """Queue a new job, or one that was cancelled, failed or was cut off."""
+        with self._mutex:
+            if job in self._attempts or job.output.exists():
+                return
+            attempt = _Attempt(job, task, job.record.lane, job.lock())
+            try:
+                attempt.lock.acquire(timeout=1)
+            except Timeout:
+                return  # Another server on this workspace has just started it.
+            for leftover in job.folder.glob(f"{PARTIAL}*"):
+                remove(leftover)
+            job.update(status="queued", error="", problems=(), curves=[])
+            self._attempts[job] = attempt
+            self._lane(attempt.lane).put(attempt)
+
+    def progress(self, job: Job) -> Progress | None:
+        """None unless the job is waiting or running in this process."""
+        attempt = self._attempts.get(job)
+        return attempt.progress if attempt else None
+
+    def cancel(self, job: Job) -> None:
+        if attempt := self._attempts.get(job):
+            attempt.progress.cancel()
+            self._finish(attempt, status="cancelled")
+
+    def delete(self, job: Job) -> None:
+        self.cancel(job)
+        discard(job.folder)
+
+    def delete_study(self, stored: StoredStudy) -> None:
+        for job in jobs_of(stored):
+            self.cancel(job)
+        stored.delete()
+
+    def _lane(self, lane: Lane) -> SimpleQueue[_Attempt]:
+        if lane not in self._lanes:
+            self._lanes[lane] = SimpleQueue()
+            for _ in range(WORKERS[lane]):
+                # Daemons, so that closing the dashboard does not wait for a training to end.
+                threading.Thread(target=self._work, args=[lane], daemon=True).start()
+        return self._lanes[lane]
+
+    def _work(self, lane: Lane) -> None:
+        while True:
+            try:
+                self._run(self._lanes[lane].get())
+            except OSError:
+                # Even the record could not be written; the job shows as interrupted.
+                logging.getLogger(__name__).exception("A job's state could not be saved")
+
+    def _run(self, attempt: _Attempt) -> None:
+        job, began = attempt.job, time.perf_counter()
+        out = job.folder / f"{PARTIAL}{new_id()}"
+        try:
+            with self._mutex:
+                attempt.progress.check()
+                job.update(status="running")
+                out.mkdir()
+            attempt.progress.label = "Starting"
+            attempt.task(job, out, attempt.progress)
+            with self._mutex:
+                attempt.progress.check()
+                out.replace(job.output)
+                self._finish(attempt, status="done", seconds=time.perf_counter() - began)
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the planner is told
+            remove(out)
+            if self._attempts.get(job) is attempt:
+                problems = explain(error)
+                self._finish(
+                    attempt, status="failed", error=type(error).__name__, problems=problems
+                )
+        # A task that was still writing may have brought a deleted folder back.
+        if not job.exists:
+            remove(job.folder if job.stored.exists else job.stored.folder)
+
+    def _finish(self, attempt: _Attempt, **outcome: Any) -> None:
+        with self._mutex:
+            if self._attempts.get(attempt.job) is attempt:
+                try:
+                    attempt.job.update(curves=list(attempt.progress.curves), **outcome)
+                finally:
+                    del self._attempts[attempt.job]
+                    attempt.lock.release()
+
+
+def explain(error: Exception) -> tuple[Problem, ...]:
+    """Any failure, in words for the planner."""
+    if isinstance(error, InputError):
+        return error.problems
+    if isinstance(error, PopsynthError):
+        return (Problem(str(error)),)
+    if isinstance(error, MemoryError):
+        return (Problem("The computer ran out of memory.", "Close other programs and try again."),)
+    if isinstance(error, OSError) and error.strerror:
+        cause = f"A file could not be read or written: {error.strerror}."
+        return (Problem(cause, "Check the disk and try again."),)
+    logging.getLogger(__name__).error("A job failed", exc_info=error)
+    cause = f"popsynth met a fault of its own ({type(error).__name__}: {error})."
+    return (Problem(cause, "The details are in the window that started the dashboard."),)
+
+
+QUEUE = JobQueue()

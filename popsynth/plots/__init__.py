@@ -1,0 +1,1 @@
+"""Plain functions from results to figures."""

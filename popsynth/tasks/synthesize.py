@@ -1,0 +1,35 @@
+"""The job that makes a run."""
+
+from pathlib import Path
+from typing import Any
+
+from popsynth import jobs, tasks
+from popsynth.generators.methods import method_named
+from popsynth.jobs import Job
+from popsynth.progress import Progress
+from popsynth.study import Study
+from popsynth.workspace import StoredStudy
+
+KIND = "synthesize"
+
+
+def start(stored: StoredStudy, study: Study, *, title: str = "", **settings: Any) -> Job:
+    """Queue a run of `study`. The setting `base` is the id of a run to build on."""
+    method = method_named(study.method)
+    title = title or f"{method.title}, seed {study.seed}"
+    lane: jobs.Lane = "slow" if method.generator else "quick"
+    return tasks.start(stored, KIND, title=title, lane=lane, study=study, **settings)
+
+
+def finished(stored: StoredStudy) -> list[Job]:
+    """The jobs whose `output` is a run folder, newest first."""
+    return [job for job in jobs.jobs_of(stored, KIND) if job.output.exists()]
+
+
+def run(job: Job, out: Path, progress: Progress) -> None:
+    from popsynth.pipeline import synthesize
+    from popsynth.run import Run
+
+    base_id = job.record.settings.get("base")
+    base = Run.open(Job(job.folder.with_name(base_id)).output) if base_id else None
+    synthesize(job.study, out, progress=progress, models=job.stored.models, base=base)

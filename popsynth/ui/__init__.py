@@ -1,0 +1,28 @@
+"""What the dashboard's pages are built from."""
+
+from popsynth.ui.frame import link, next_step, page, switch_to
+from popsynth.ui.jobs import job_status
+from popsynth.ui.messages import empty_state, escape, guard, problems
+from popsynth.ui.state import cached, current_run, current_study, open_run, open_study
+from popsynth.ui.widgets import chart, download, table, upload
+
+__all__ = [
+    "cached",
+    "chart",
+    "current_run",
+    "current_study",
+    "download",
+    "empty_state",
+    "escape",
+    "guard",
+    "job_status",
+    "link",
+    "next_step",
+    "open_run",
+    "open_study",
+    "page",
+    "problems",
+    "switch_to",
+    "table",
+    "upload",
+]

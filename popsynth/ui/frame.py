@@ -1,0 +1,152 @@
+"""What surrounds every page: its title, the navigation, and the way to the next step."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Literal, NoReturn, overload
+
+import streamlit as st
+
+from popsynth import jobs
+from popsynth.files import ASSETS, DASHBOARD
+from popsynth.jobs import Job
+from popsynth.tasks import synthesize
+from popsynth.ui import state
+from popsynth.ui.jobs import job_status
+from popsynth.ui.messages import empty_state, escape, guard, moment
+from popsynth.workspace import StoredStudy
+
+if TYPE_CHECKING:
+    from popsynth.run import Run
+
+_ICONS = {
+    "Home": "home",
+    "Sample": "groups",
+    "Controls": "tune",
+    "Synthesize": "play_circle",
+    "Results": "bar_chart",
+    "Validate": "verified",
+    "Compare": "compare_arrows",
+}
+_HEADINGS = {"Sample": "Make a population", "Validate": "Check it", "Migration": "Look ahead"}
+
+
+@overload
+def page(title: str, *, lead: str = "") -> StoredStudy | None: ...
+@overload
+def page(title: str, *, needs: Literal["study", "sample"], lead: str = "") -> StoredStudy: ...
+@overload
+def page(title: str, *, needs: Literal["run"], lead: str = "") -> "Run": ...
+def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run | None":
+    """Start a page, and end it with directions if what it `needs` is not there yet."""
+    logo = str(ASSETS / "icon.svg")
+    st.set_page_config(f"{title} · popsynth", logo, layout="wide")
+    st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=logo)
+    st.html(ASSETS / "dashboard.css")
+    with guard():
+        stored = state.current_study()
+        _sidebar(stored, choose_run=needs == "run")
+        if title != "Home":
+            st.title(title, anchor=False)
+        if lead:
+            st.markdown(f":gray[{lead}]")
+        if stored is None and st.query_params.pop("study", None):
+            st.warning("That study is not here. It may have been deleted.")
+        if not needs:
+            return stored
+        if stored is None:
+            _send_to("Home", "No study is open", "Open the demo or one of your studies first.")
+        if needs == "run":
+            return state.open_run(_needed_run(stored))
+        sample = stored.study.sample
+        if needs == "sample" and not (sample.persons or sample.households):
+            _send_to("Sample", "No sample yet", "This step needs the survey sample.")
+    return stored
+
+
+def link(title: str, label: str = "", *, run: Job | None = None) -> None:
+    """A link to a page that keeps the study and the run."""
+    icon = f":material/{_ICONS.get(title, 'moving')}:"
+    st.page_link(_scripts()[title], label=label or title, icon=icon, query_params=_address(run))
+
+
+def switch_to(title: str, *, run: Job | None = None) -> NoReturn:
+    st.switch_page(_scripts()[title], query_params=_address(run))
+
+
+def next_step(title: str, text: str) -> None:
+    """Close a page by saying what comes next."""
+    with st.container(horizontal=True, vertical_alignment="center", key="next-step"):
+        st.markdown(text, width="stretch")
+        link(title, f"Next: {title}")
+
+
+@cache
+def _scripts() -> dict[str, str]:
+    """Each page's title and script, in order."""
+    named = (path.stem.split("_", 1) for path in DASHBOARD.glob("pages/[0-9]*_*.py"))
+    return {"Home": "app.py"} | {
+        name.replace("_", " "): f"pages/{number}_{name}.py"
+        for number, name in sorted(named, key=lambda pair: int(pair[0]))
+    }
+
+
+def _address(run: Job | None) -> dict[str, str]:
+    if run:
+        return {"study": run.stored.id, "run": run.id}
+    return {key: st.query_params[key] for key in ("study", "run") if key in st.query_params}
+
+
+def _sidebar(stored: StoredStudy | None, *, choose_run: bool) -> None:
+    with st.sidebar:
+        with st.container(gap="xxsmall", key="navigation"):
+            for title in _scripts():
+                if title in _HEADINGS:
+                    st.caption(_HEADINGS[title])
+                link(title)
+        if stored is None:
+            return
+        with st.container(border=True, gap="xsmall"):
+            st.caption("Open study")
+            with guard(stop=False):
+                study = stored.study
+                st.markdown(f"**{escape(study.name)}**")
+                if study.simulated:
+                    st.badge("Simulated data", icon=":material/science:", color="violet")
+            if choose_run and (current := state.current_run()):
+                _run_picker(stored, current)
+
+
+def _run_picker(stored: StoredStudy, current: Job) -> None:
+    records = {job.id: job.record for job in synthesize.finished(stored)}
+    ids, key = list(records), f"run-{current.id}"
+    st.selectbox(
+        "Run",
+        ids,
+        ids.index(current.id),
+        lambda run: f"{len(ids) - ids.index(run)}. {records[run].title}",
+        key=key,
+        on_change=lambda: st.query_params.update(run=st.session_state.pop(key)),
+    )
+    st.caption(moment(records[current.id].created))
+
+
+def _needed_run(stored: StoredStudy) -> Job:
+    run_id = st.query_params.get("run", "")
+    asked = jobs.find(stored, run_id)
+    if run_id and asked is None:
+        del st.query_params["run"]
+        st.warning("That run is not here. It may have been deleted.")
+    job = asked or state.current_run() or next(iter(jobs.jobs_of(stored, synthesize.KIND)), None)
+    if job is None or job.record.kind != synthesize.KIND:
+        _send_to("Synthesize", "No population yet", "Make one first. It often takes seconds.")
+    if not job_status(job):
+        link("Synthesize", "Back to Synthesize")
+        st.stop()
+    if asked is None:
+        st.query_params["run"] = job.id
+    return job
+
+
+def _send_to(title: str, heading: str, text: str) -> NoReturn:
+    with empty_state(heading, text, icon=_ICONS[title]):
+        link(title, f"Go to {title}")
+    st.stop()

@@ -1,0 +1,66 @@
+"""A job as the planner sees it."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from popsynth import tasks
+from popsynth.jobs import Job
+from popsynth.jobs.job import ACTIVE
+from popsynth.jobs.queue import QUEUE
+from popsynth.progress import Progress
+from popsynth.ui.messages import duration, escape, problems
+
+Live = Callable[[Job, Progress], object]
+_ENDINGS = {
+    "cancelled": "This job was cancelled.",
+    "interrupted": "This job was interrupted when the dashboard stopped.",
+}
+
+
+def job_status(job: Job, *, live: Live | None = None) -> bool:
+    """Whether the job is done. If not, show its progress or why it stopped.
+
+    `live` draws more under the bar at each refresh. The page reruns when the job ends.
+    """
+    status = job.status
+    if status == "done":
+        return True
+    if status in ACTIVE:
+        _watch(job, live)
+        return False
+    if status in _ENDINGS:
+        st.info(_ENDINGS[status], icon=":material/stop_circle:")
+    problems(job.record.problems)
+    st.button(
+        "Start again",
+        f"again-{job.id}",
+        on_click=tasks.start_again,
+        args=[job],
+        icon=":material/replay:",
+    )
+    return False
+
+
+@st.fragment(run_every=0.5)
+def _watch(job: Job, live: Live | None) -> None:
+    if not job.exists or not job.active:
+        st.rerun()
+    progress = QUEUE.progress(job)
+    if progress is None:
+        st.info("Another copy of the dashboard is working on this job.")
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        st.progress(max(progress.fraction, 0.0), _stage(job, progress))
+        if st.button("Cancel", f"cancel-{job.id}", icon=":material/close:"):
+            QUEUE.cancel(job)
+            st.rerun()
+    if live:
+        live(job, progress)
+
+
+def _stage(job: Job, progress: Progress) -> str:
+    if job.record.status == "queued":
+        return "Waiting for an earlier job to finish"
+    left = progress.seconds_left
+    return escape(progress.label) + ("" if left is None else f" · about {duration(left)} left")

@@ -1,0 +1,86 @@
+"""Words on the screen: users' text, problems and empty states."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+import streamlit as st
+
+from popsynth.errors import PopsynthError, Problem
+from popsynth.jobs.queue import explain
+
+_SHOWN = 6
+_MOST = 200
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# Streamlit turns :smile:, -> and >= into symbols after parsing, so a backslash cannot stop it.
+_SYMBOLS = re.compile(r"(?<=:)(?=[\w+/-]+:)|(?<=\s[-<>~])(?=[-=>]+(?:\s|$))")
+_WORD_JOINER = "\u2060"
+
+
+def escape(text: object) -> str:
+    """Users' text as labels, captions and alerts show it unchanged."""
+    line = _SYMBOLS.sub(_WORD_JOINER, " " + " ".join(str(text).split()))[1:]
+    return _PUNCTUATION.sub(r"\\\g<0>", line)
+
+
+def problems(found: Iterable[Problem]) -> None:
+    """Errors and warnings one by one, then the notes folded together."""
+    found = list(dict.fromkeys(found))
+    for severity, show, icon in (("error", st.error, "error"), ("warning", st.warning, "warning")):
+        same = [problem for problem in found if problem.severity == severity]
+        for problem in same[:_SHOWN]:
+            show(_sentence(problem), icon=f":material/{icon}:")
+        if more := same[_SHOWN:]:
+            _folded(f"More {severity}s ({len(more):,})", more, icon)
+    if notes := [problem for problem in found if problem.severity == "note"]:
+        _folded(f"What was guessed or done ({len(notes):,})", notes, "info")
+
+
+@contextmanager
+def guard(*, stop: bool = True) -> Iterator[None]:
+    """Show a failure inside the block as problems, and end the page there unless told not to."""
+    try:
+        yield
+    except (PopsynthError, OSError, MemoryError) as error:
+        problems(explain(error))
+        if stop:
+            st.stop()
+
+
+@contextmanager
+def empty_state(title: str, text: str, *, icon: str = "inbox") -> Iterator[None]:
+    """A card that says why there is nothing to see. The block holds the way onward."""
+    with st.container(border=True, horizontal_alignment="center", key=f"empty-{icon}"):
+        st.subheader(f":gray[:material/{icon}:] {title}", anchor=False, text_alignment="center")
+        st.markdown(text, text_alignment="center")
+        with st.container(horizontal=True, horizontal_alignment="center"):
+            yield
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def moment(when: datetime) -> str:
+    local = when.astimezone()
+    return f"{local.day} {local:%b %Y, %H:%M}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _sentence(problem: Problem) -> str:
+    where = ", ".join(filter(None, (problem.file, problem.place)))
+    what = escape(f"{problem.cause} {problem.remedy}")
+    return f"**{escape(where)}:** {what}" if where else what
+
+
+def _folded(title: str, found: list[Problem], icon: str) -> None:
+    with st.expander(title, icon=f":material/{icon}:"):
+        st.markdown("\n".join(f"- {_sentence(problem)}" for problem in found[:_MOST]))
+        if len(found) > _MOST:
+            st.caption(f"These are the first {_MOST}.")

@@ -1,0 +1,75 @@
+"""Which study and run a tab is looking at. The ids are in its address, so a reload keeps them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import streamlit as st
+from pydantic import BaseModel
+
+from popsynth.errors import InputError
+from popsynth.jobs import Job
+from popsynth.tasks import synthesize
+from popsynth.workspace import StoredStudy, Workspace
+
+if TYPE_CHECKING:
+    from popsynth.run import Run
+
+Settings = TypeVar("Settings", bound=BaseModel)
+Result = TypeVar("Result")
+
+
+def workspace() -> Workspace:
+    return Workspace()
+
+
+def current_study() -> StoredStudy | None:
+    return workspace().find(st.query_params.get("study", ""))
+
+
+def open_study(stored: StoredStudy | None = None) -> StoredStudy:
+    """Point this tab at a study: the given one, else the one it has, else a new one."""
+    stored = stored or current_study() or workspace().create()
+    if st.query_params.get("study") != stored.id:
+        st.query_params.from_dict({"study": stored.id})
+    return stored
+
+
+def current_run() -> Job | None:
+    """The job of the finished run in the address, or else of the study's newest."""
+    stored = current_study()
+    runs = synthesize.finished(stored) if stored else []
+    chosen = [job for job in runs if job.id == st.query_params.get("run")]
+    return next(iter(chosen or runs), None)
+
+
+def open_run(job: Job) -> "Run":
+    """A finished run, kept in memory between pages."""
+    return _open_run(job.output)
+
+
+def cached(read: Callable[[Settings], Result], settings: Settings) -> Result:
+    """`read(settings)`, or its `InputError`, remembered. `read` is a function of a module.
+
+    The settings are the whole key, since a stored file never changes under its path.
+    """
+    key = f"{read.__module__}.{read.__qualname__}{settings.model_dump_json(exclude={'name'})}"
+    outcome = _outcome(key, lambda: read(settings))
+    if isinstance(outcome, InputError):
+        raise InputError(*outcome.problems)
+    return cast(Result, outcome)
+
+
+@st.cache_resource(max_entries=4, show_spinner="Opening the run")
+def _open_run(folder: Path) -> "Run":
+    from popsynth.run import Run
+
+    return Run.open(folder)
+
+
+@st.cache_resource(max_entries=12, ttl="1h", show_spinner="Reading the files")
+def _outcome(key: str, _read: Callable[[], Any]) -> Any:
+    try:
+        return _read()
+    except InputError as error:
+        return InputError(*error.problems)

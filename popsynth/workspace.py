@@ -1,0 +1,146 @@
+"""Whose studies there are, and where they live on disk."""
+
+import hashlib
+import json
+import os
+import re
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_data_path
+
+from popsynth.errors import InputError, Problem
+from popsynth.files import PARTIAL, atomic, remove
+from popsynth.study.study import STUDY_FILE, Study
+
+FORMAT_VERSION = 1
+LOCAL_OWNER = "local"
+_NAME_BYTES = 120
+
+
+def new_id() -> str:
+    return secrets.token_hex(12)
+
+
+def is_id(text: str) -> bool:
+    """Ids come from the address bar, so nothing else may become part of a path."""
+    return re.fullmatch(r"[0-9a-f]{24}", text) is not None
+
+
+def safe_name(name: str) -> str:
+    """A file name that every system accepts and that cannot point to another folder."""
+    path = PureWindowsPath(re.sub(r'[\x00-\x1f<>:"|?*]', "_", name))
+    path = PureWindowsPath(path.name.strip(". ") or "file")
+    stem = path.stem.encode()[:_NAME_BYTES].decode(errors="ignore")
+    device = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", stem, re.IGNORECASE)
+    return f"{'_' if device else ''}{stem}{path.suffix[:16]}"
+
+
+@dataclass(frozen=True)
+class StoredStudy:
+    """A study's folder: its study.toml, uploads, trained models and jobs."""
+
+    folder: Path
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / STUDY_FILE).is_file()
+
+    @property
+    def study(self) -> Study:
+        """The study as it is on disk now."""
+        return Study.load(self.folder / STUDY_FILE)
+
+    @property
+    def changed(self) -> datetime:
+        return datetime.fromtimestamp((self.folder / STUDY_FILE).stat().st_mtime).astimezone()
+
+    @property
+    def models(self) -> Path:
+        return self.folder / "models"
+
+    def change(self, edit: Callable[[Study], Study]) -> Study:
+        """Edit the study under a lock, so that two tabs cannot undo each other's changes."""
+        with FileLock(self.folder / "study.lock"):
+            before = self.study
+            if (after := edit(before)) != before:
+                after.save(self.folder / STUDY_FILE)
+        return after
+
+    def update(self, **changes: Any) -> Study:
+        """Save changes given as for `Study.updated`."""
+        return self.change(lambda study: study.updated(**changes))
+
+    def add_file(self, name: str, content: bytes) -> Path:
+        """Keep an upload. Its path depends on its content, so a stored file never changes."""
+        path = self.folder / "files" / hashlib.sha256(content).hexdigest()[:16] / safe_name(name)
+        with atomic(path) as partial:
+            partial.write_bytes(content)
+        return path
+
+    def delete(self) -> None:
+        discard(self.folder)
+
+
+class Workspace:
+    """One owner's studies, in the folder that POPSYNTH_HOME names or the user's data folder."""
+
+    def __init__(self, owner: str = LOCAL_OWNER, *, home: Path | None = None) -> None:
+        home = Path(home or os.environ.get("POPSYNTH_HOME") or user_data_path("popsynth", False))
+        self.folder = home.expanduser().resolve() / "studies" / owner
+        # Samples are confidential, so other accounts on the machine are kept out.
+        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _check_format(self.folder.parents[1] / "workspace.json")
+
+    def studies(self) -> list[StoredStudy]:
+        """Most recently changed first."""
+        found = (self.find(folder.name) for folder in self.folder.glob("*"))
+        return sorted(filter(None, found), key=lambda stored: stored.changed, reverse=True)
+
+    def find(self, study_id: str) -> StoredStudy | None:
+        stored = StoredStudy(self.folder / study_id)
+        return stored if is_id(study_id) and stored.exists else None
+
+    def create(self, make: Callable[[Path], Study] = lambda _: Study()) -> StoredStudy:
+        """A new study. `make` may write its input files into the folder that it is given."""
+        stored = StoredStudy(self.folder / new_id())
+        with _removed_on_failure(stored.folder):
+            (stored.folder / "files").mkdir(parents=True)
+            make(stored.folder / "files").save(stored.folder / STUDY_FILE)
+        return stored
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder, first moving it aside so that nobody finds half of it."""
+    aside = folder.with_name(f"{PARTIAL}{new_id()}")
+    if folder.exists():
+        remove(folder.replace(aside))
+
+
+@contextmanager
+def _removed_on_failure(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        remove(folder)
+        raise
+
+
+def _check_format(marker: Path) -> None:
+    if not marker.exists():
+        with atomic(marker) as partial:
+            partial.write_text(json.dumps({"format_version": FORMAT_VERSION}))
+    if (version := json.loads(marker.read_text())["format_version"]) != FORMAT_VERSION:
+        cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
+        remedy = "Upgrade popsynth, or set POPSYNTH_HOME to another folder."
+        raise InputError(Problem(cause, remedy, str(marker.parent)))

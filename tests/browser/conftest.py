@@ -1,0 +1,40 @@
+"""The real dashboard in real Chromium: one server and one browser a test worker."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.driver import PATIENCE, Dashboard, Server
+from tests.conftest import skip_or_fail
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("dashboard")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        skip_or_fail("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def app(server, browser, request):
+    """A fresh tab. The test fails if it showed a traceback or reached beyond loopback."""
+    failed_before = request.session.testsfailed
+    with Dashboard(server, browser) as dashboard:
+        yield dashboard
+        if request.session.testsfailed > failed_before:
+            dashboard.screenshot(f"failed-{request.node.originalname}")
+
+
+@pytest.fixture
+def page(app):
+    return app.page

@@ -1,0 +1,169 @@
+"""Starting the dashboard and driving it as a planner would. The page benchmark uses it too."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import parse_qs, urlencode, urlsplit
+
+from playwright.sync_api import expect
+
+from popsynth.workspace import Workspace
+
+ROOT = Path(__file__).parents[2]
+SCREENSHOTS = Path(__file__).parent / "screenshots"
+PATIENCE = 120
+BIN = Path(sys.executable).parent
+POPSYNTH_APP = [BIN / "popsynth", "app", "--no-browser", "--port"]
+STREAMLIT_RUN = [BIN / "streamlit", "run", ROOT / "app.py", "--server.headless=1", "--server.port"]
+
+_SETTLED = """() => {
+  const app = document.querySelector('[data-testid=stApp]');
+  const busy = app?.dataset.testScriptState !== 'notRunning'
+    || !document.querySelector('.st-key-navigation a')
+    || document.querySelector('[data-stale=true], [data-testid=stSkeleton]');
+  if (busy || !window.quietSince) window.quietSince = performance.now();
+  return performance.now() - window.quietSince > 300;
+}"""
+
+
+class Server:
+    """The dashboard on a free port, with a workspace of its own under `folder`."""
+
+    def __init__(self, folder, command=POPSYNTH_APP):
+        self.folder, self.command = Path(folder), command
+        self.workspace = Workspace(home=self.folder / "home")
+        self.log = self.folder / "server.log"
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def __enter__(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*self.command, str(self.port)],
+                cwd=self.folder,
+                env=os.environ | {"POPSYNTH_HOME": str(self.folder / "home")},
+                stdout=log,
+                stderr=log,
+            )
+        deadline = time.monotonic() + PATIENCE
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return self
+            time.sleep(0.1)
+        self.process.kill()
+        raise RuntimeError(f"The dashboard did not start:\n{self.log.read_text()}")
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+
+class Dashboard:
+    """One browser tab. `page` is Playwright's."""
+
+    def __init__(self, server, browser, *, dark=False, width=1440, height=900):
+        self.server, self.workspace = server, server.workspace
+        self.context = browser.new_context(
+            viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
+        )
+        self.context.set_default_timeout(PATIENCE * 1000)
+        self.requests = []
+        self.context.on("request", lambda request: self.requests.append(request.url))
+        self.page = self.context.new_page()
+        self.page.on("websocket", lambda connection: self.requests.append(connection.url))
+        self._log_start = server.log.stat().st_size
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.context.close()
+        outside = [
+            url for url in self.requests if urlsplit(url).hostname not in ("127.0.0.1", None)
+        ]
+        assert not outside, f"Requests beyond loopback: {outside}"
+        self._assert_no_traceback()
+
+    def add_study(self, study):
+        """Put a `Study` and copies of its files in the workspace, without the pages."""
+        return self.workspace.create(study.copy_to)
+
+    @property
+    def stored(self):
+        """The study that the tab has open."""
+        return self.workspace.find(parse_qs(urlsplit(self.page.url).query)["study"][0])
+
+    def open(self, title="", stored=None, **address):
+        """Load a page by its address."""
+        query = urlencode(address | ({"study": stored.id} if stored else {}))
+        self.page.goto(f"{self.server.url}/{title.replace(' ', '_')}?{query}")
+        self.settle()
+
+    def go(self, title):
+        """Click a page in the navigation."""
+        links = self.page.locator(".st-key-navigation a")
+        links.filter(has=self.page.get_by_text(title, exact=True)).click()
+        expect(self.page).to_have_title(f"{title} · popsynth")
+        self.settle()
+
+    def settle(self):
+        """Wait until the page has finished drawing. While a job runs, wait for text instead."""
+        self.page.evaluate("window.quietSince = 0")
+        self.page.wait_for_function(_SETTLED, polling=50)
+        self._assert_no_traceback()
+
+    def click(self, label):
+        self.page.get_by_role("button", name=label).locator("visible=true").first.click()
+        self.settle()
+
+    def choose(self, label, option):
+        """Pick an option in a select box or a multi-select."""
+        box = self.page.get_by_role("combobox", name=label).first
+        box.click()
+        box.fill(option)
+        self.page.get_by_role("option", name=option, exact=True).click()
+        self.page.keyboard.press("Escape")
+        self.settle()
+
+    def upload(self, key, *files):
+        """Drop files on the `ui.upload` that has this key."""
+        with self.page.expect_response(lambda response: "upload_file" in response.url):
+            self.page.locator(f".st-key-upload-{key} input[type=file]").set_input_files(files)
+        self.settle()
+
+    def download(self, label):
+        """Click a download button and return the file."""
+        with self.page.expect_download() as started:
+            self.page.get_by_role("button", name=label).first.click()
+        path = self.server.folder / "downloads" / started.value.suggested_filename
+        started.value.save_as(path)
+        return path
+
+    def synthesize(self, stored):
+        """Run a study as it is set, and end on Results."""
+        self.open("Synthesize", stored)
+        self.page.get_by_role("button", name="Make the population").click()
+        self.wait_for_results()
+
+    def wait_for_results(self):
+        expect(self.page.get_by_role("heading", name="Download")).to_be_visible()
+        self.settle()
+
+    def screenshot(self, name):
+        """The whole page, however long, in tests/browser/screenshots/."""
+        size = self.page.viewport_size
+        height = self.page.evaluate("document.querySelector('[data-testid=stMain]')?.scrollHeight")
+        self.page.set_viewport_size(size | {"height": min(height or size["height"], 6000)})
+        self.page.wait_for_timeout(300)
+        self.page.screenshot(path=SCREENSHOTS / f"{name}.png")
+        self.page.set_viewport_size(size)
+
+    def _assert_no_traceback(self):
+        log = self.server.log.read_bytes()[self._log_start :].decode(errors="replace")
+        assert "Traceback" not in log, log
