@@ -10,9 +10,9 @@ import pandas as pd
 
 from popsynth.arrays import Floats, Ints, starts_of
 from popsynth.generators.base import Conditions
-from popsynth.pool import MISSING, codes
+from popsynth.pool import MISSING, codes, label_numbers
+from popsynth.study.training import DEFAULT_BANDS
 
-MOST_BANDS = 24
 MOST_CATEGORIES = 600
 _UNSEEN_WEIGHT = 1e-12
 
@@ -32,7 +32,7 @@ class Attribute:
         assert isinstance(column.dtype, pd.CategoricalDtype)
         labels = column.cat.categories
         mass = np.bincount(codes(column), weights / weights.sum(), len(labels)) + _UNSEEN_WEIGHT
-        values = pd.to_numeric(labels.to_series(), errors="coerce").to_numpy(float)
+        values = label_numbers(labels)
         numeric = np.isfinite(values)
         code_of = np.arange(len(labels))
         words = ~numeric & (labels != MISSING)
@@ -91,7 +91,7 @@ class Coding:
         frame: pd.DataFrame,
         weights: Floats,
         *,
-        bands: int = MOST_BANDS,
+        bands: int = DEFAULT_BANDS,
         categories: int = MOST_CATEGORIES,
     ) -> Self:
         """Band numbers with over `bands` values, and pool the rarest words past `categories`."""

@@ -28,10 +28,11 @@ class CtGan(PersonGan):
 
     def schedule(self) -> Schedule:
         if self.as_paper:
-            epochs, steps = self.epochs_and_steps(0)
-            return Schedule(self.settings.epochs or PAPER_EPOCHS, steps, weight_decay=1e-6)
+            epochs = self.settings.epochs or PAPER_EPOCHS
+            return Schedule(epochs, self.steps_per_epoch, weight_decay=1e-6)
         return Schedule(
-            *self.epochs_and_steps(STEPS[self.settings.preset]),
+            self.epochs_for(STEPS[self.settings.preset]),
+            self.steps_per_epoch,
             generator_rate=5e-4,
             critic_rate=1e-3,
             falling_rates=True,

@@ -17,11 +17,26 @@ class Method:
     """`module:Class` in this package, imported on first use; None means the sample itself."""
     allocator: Literal["exact", "cells", "rssz"] = "exact"
     models_households: bool = True
+    pool_per_record: int | None = None
+    """A generated pool's size as a multiple of the sample's; None makes it the population's."""
+    licence: str = ""
+    """What a user has to know before using the method."""
 
     def load_generator(self) -> type[Generator]:
         assert self.generator is not None
         module, name = self.generator.split(":")
         return cast(type[Generator], getattr(import_module(f"{__package__}.{module}"), name))
+
+
+_SDV_LICENCE = (
+    "It runs the Synthetic Data Vault (SDV), which is under the Business Source Licence and not "
+    "open source. Check that the licence allows your use."
+)
+
+
+def _sdv_method(name: str, title: str, when: str, generator: str) -> Method:
+    generator = f"sdv.generator:{generator}"
+    return Method(name, title, when, generator, models_households=False, licence=_SDV_LICENCE)
 
 
 METHODS = {
@@ -32,6 +47,55 @@ METHODS = {
             "Resample the survey",
             "Start here: it needs no training and never invents a person, but its output holds "
             "real survey records.",
+        ),
+        Method(
+            "ctgan",
+            "CT-GAN",
+            "New persons from a conditional GAN, drawn to each zone's exact cells. For one "
+            "table such as age by sex, in one target year or several.",
+            "ctgan:CtGan",
+            allocator="cells",
+            models_households=False,
+        ),
+        Method(
+            "fbs-co",
+            "Fitness-based swaps (FBS-CO)",
+            "The classic baseline: swaps real survey records until each zone fits, and scores "
+            "every zone by RSSZ. It needs no training.",
+            allocator="rssz",
+        ),
+        Method(
+            "hybrid",
+            "CT-GAN with FBS-CO",
+            "Fitness-based swaps among CT-GAN's persons, twice as many as the sample has. For "
+            "more variety than FBS-CO, with the same scores by zone.",
+            "ctgan:CtGan",
+            allocator="rssz",
+            models_households=False,
+            pool_per_record=2,
+        ),
+        Method(
+            "wgan",
+            "WGAN-GP",
+            "New persons from a small Wasserstein GAN. For surveys with dozens of attributes, "
+            "such as EU-SILC.",
+            "wgan:Wgan",
+            models_households=False,
+        ),
+        _sdv_method(
+            "tvae", "TVAE (SDV)", "A variational autoencoder, for comparison with others.", "Tvae"
+        ),
+        _sdv_method(
+            "copulagan",
+            "CopulaGAN (SDV)",
+            "SDV's CTGAN with numeric attributes made normal first, for comparison.",
+            "CopulaGan",
+        ),
+        _sdv_method(
+            "sdv-ctgan",
+            "CTGAN (SDV)",
+            "The usual implementation of CT-GAN, for comparison. It is slower than ours.",
+            "SdvCtGan",
         ),
     )
 }

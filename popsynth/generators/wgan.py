@@ -24,7 +24,7 @@ class Wgan(PersonGan):
                 nn.init.normal_(layer.weight, 0.0, 0.02, generator=self.rng)
 
     def schedule(self) -> Schedule:
-        length = self.epochs_and_steps(STEPS[self.settings.preset])
+        length = self.epochs_for(STEPS[self.settings.preset]), self.steps_per_epoch
         if self.as_paper:
             # Adam without momentum is the paper's RMSprop.
             return Schedule(*length, critic_steps=5, betas=(0.0, 0.99))

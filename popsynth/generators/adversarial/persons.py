@@ -38,7 +38,7 @@ class PersonGan(Adversaries):
         self.sample, self.settings = sample, study.training
         self.as_paper = study.training.preset == "paper"
         self.rng = torch.Generator(device).manual_seed(study.seed)
-        self.coding = Coding.of(sample.persons, sample.weights)
+        self.coding = Coding.of(sample.persons, sample.weights, bands=study.training.bands)
         self.codes = self.coding.encode(sample.persons)
         sizes = self.coding.sizes
         self.attributes = OneHot(sizes, device)
@@ -82,12 +82,13 @@ class PersonGan(Adversaries):
         self.pairs = PairShares(self.layout, self.rows, self.weights)
         self._held_out = PairShares(self.layout, *self._tensors(held)) if len(held) else None
 
-    def epochs_and_steps(self, steps: int) -> tuple[int, int]:
-        """Epochs, the planner's or as many as make about `steps` steps, and steps an epoch."""
-        per_epoch = max(len(self.codes) // BATCH, 1)
-        if self.settings.epochs:
-            return self.settings.epochs, per_epoch
-        return max(round(steps / per_epoch), 1), per_epoch
+    @property
+    def steps_per_epoch(self) -> int:
+        return max(len(self.codes) // BATCH, 1)
+
+    def epochs_for(self, steps: int) -> int:
+        """The planner's epochs, or as many as make about this many steps."""
+        return self.settings.epochs or max(round(steps / self.steps_per_epoch), 1)
 
     def area_part(self, rows: Tensor) -> Tensor:
         """The area's block of one-hot rows, which is empty without areas."""

@@ -1,0 +1,118 @@
+"""Fitness-based synthesis (FBS-CO): draw by weight, then swap while a zone's RSSZ falls."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from numba import njit
+
+from popsynth.allocation.batch import Batch
+from popsynth.allocation.plan import Plan
+from popsynth.allocation.repair import tally_of
+from popsynth.allocation.rounding import round_tilt
+from popsynth.allocation.swaps import EMPTY, Homes, Tally
+from popsynth.allocation.tilt import Tilt
+from popsynth.allocation.workers import Solver
+from popsynth.arrays import Floats, Ints, starts_of
+from popsynth.controls.table import ControlTable
+from popsynth.metrics.rssz import SUCCESS_BELOW, cell_factors, rssz
+from popsynth.population import Population
+
+_PATIENCE = 5000
+_MOST_ROUNDS = 5
+_NO_GAIN = 1e-12
+
+
+def swap_search(plan: Plan) -> Solver[list[Ints]]:
+    """The solver to give to `exact.allocate`."""
+    return partial(_solve, starts_of(np.array([len(table.cells) for table in plan.tables])))
+
+
+def zone_scores(
+    population: Population, tables: Sequence[ControlTable], achieved: Sequence[Floats]
+) -> pd.DataFrame:
+    """Each smallest zone's RSSZ, over every table that covers it, and the paper's verdict."""
+    scores, wanted = np.zeros((2, len(population.geography)))
+    for table, totals in zip(tables, achieved, strict=True):
+        scores += np.append(rssz(table.targets, totals), 0)[table.row_of_zone]
+        alone = np.bincount(table.row_of_zone + 1)[table.row_of_zone + 1] == 1
+        wanted += alone * np.append(np.nansum(table.targets, axis=1), 0)[table.row_of_zone]
+    empty = (np.diff(population.starts) == 0) & (wanted == 0)
+    status = np.where(scores < SUCCESS_BELOW, "successful", "unsuccessful")
+    return population.geography.zones.assign(
+        rssz=np.where(empty, np.nan, scores), status=np.where(empty, "no population", status)
+    )
+
+
+def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> list[Ints]:
+    rng = np.random.default_rng(batch.seed)
+    untilted = Tilt(batch.prior, np.zeros(batch.constraints.shape), batch.prior)
+    homes = round_tilt(batch, untilted, rng, check)
+    tally, _ = tally_of(batch, homes)
+    targets = np.append(batch.targets, np.nan)[batch.constraints]
+    factors = np.hstack([cell_factors(t) for t in np.split(targets, table_starts[1:-1], axis=1)])
+    cumulative = np.r_[0, np.cumsum(batch.prior)]
+    for _ in range(_MOST_ROUNDS):
+        swaps = 0
+        for place in rng.permutation(len(factors)):
+            # Proposals by weight keep uncontrolled attributes right; even ones reach rare kinds.
+            for odds in (cumulative, np.arange(len(cumulative), dtype=float)):
+                check()
+                swaps += _swap(batch, homes, tally, place, factors[place], odds, rng)
+        if not swaps:
+            break
+    places = np.split(homes.slots.astype(np.int32), homes.starts[1:, 0])
+    return [slots[slots != EMPTY] for slots in places]
+
+
+@njit(cache=True, nogil=True)
+def _swap(
+    batch: Batch,
+    homes: Homes,
+    tally: Tally,
+    place: int,
+    factors: Floats,
+    odds: Floats,
+    rng: np.random.Generator,
+) -> int:
+    """Make each random swap that lowers the place's RSSZ, until none turns up. Counts them."""
+    constraints, starts, edges = batch.constraints[place], homes.starts[place], batch.edges[place]
+    misses = np.zeros(len(constraints))
+    for column, constraint in enumerate(constraints):
+        misses[column] = tally.misses[constraint] if constraint >= 0 else 0.0
+    score = _score_after(batch.incidence, misses, factors, EMPTY, EMPTY)
+    swaps = waited = 0
+    while score > _NO_GAIN and waited < _PATIENCE and starts[2] > starts[0]:
+        waited += 1
+        slot = starts[0] + int(rng.random() * (starts[2] - starts[0]))
+        run = int(slot >= starts[1])
+        low, high = edges[run], edges[run + 1]
+        point = odds[low] + rng.random() * (odds[high] - odds[low])
+        old, new = homes.slots[slot], low + np.searchsorted(odds[low + 1 : high], point)
+        if np.isfinite(homes.log_spare[place, run]) and rng.random() < 0.25:
+            new = EMPTY
+        if (old != EMPTY and tally.used[old] <= batch.least[old]) or (
+            new != EMPTY and tally.used[new] >= batch.most[new]
+        ):
+            continue
+        if (after := _score_after(batch.incidence, misses, factors, old, new)) < score - _NO_GAIN:
+            for kind, copies in ((old, -1.0), (new, 1.0)):
+                if kind != EMPTY:
+                    tally.used[kind] += copies
+                    misses -= copies * batch.incidence[kind]
+            homes.slots[slot], score, swaps, waited = new, after, swaps + 1, 0
+    for column, constraint in enumerate(constraints):
+        if constraint >= 0:
+            tally.misses[constraint] = misses[column]
+    return swaps
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _score_after(incidence: Floats, misses: Floats, factors: Floats, old: int, new: int) -> float:
+    """The RSSZ if a slot held the kind `new` in place of `old`."""
+    score, leaves, comes = 0.0, old != EMPTY, new != EMPTY
+    for column in range(len(misses)):
+        miss = misses[column] + leaves * incidence[old, column] - comes * incidence[new, column]
+        score += factors[column] * miss * miss
+    return score

@@ -1,0 +1,98 @@
+"""Trained models, kept under a digest of all that shaped them. The controls are no part of it."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from popsynth import __version__
+from popsynth.files import atomic, digest, remove
+from popsynth.generators.balancing import balanced
+from popsynth.generators.base import Generator
+from popsynth.generators.methods import Method
+from popsynth.pool import Pool, codes
+from popsynth.progress import Progress
+from popsynth.study import Study
+
+FORMAT_VERSION = 1
+_RECORD_FILE = "model.json"
+
+
+def trained(
+    method: Method, sample: Pool, study: Study, models: Path | None, progress: Progress
+) -> Generator:
+    """The method's generator for this sample: from `models` if it is there, else newly trained.
+
+    A model that was stopped early serves its own run and is not kept.
+    """
+    kind = method.load_generator()
+    folder = None if models is None else models / _key(method, sample, study)
+
+    def helper() -> Generator:
+        by_weights = study.updated(training={"balancing": "weights", "marginals": None})
+        return trained(method, sample, by_weights, models, progress)
+
+    rows = balanced(sample, study, helper, progress)
+    if folder is not None and (record := _record(folder)) is not None:
+        progress.curves, progress.device = record["curves"], record["device"]
+        return kind.load(folder, rows, study)
+    progress.curves = []
+    generator = kind.fit(rows, study, progress)
+    if folder is not None and not progress.stopping_early:
+        _keep(generator, folder, progress)
+    return generator
+
+
+def _keep(generator: Generator, folder: Path, progress: Progress) -> None:
+    # The run goes on if the disk is full, or if another job has just stored the same model.
+    with suppress(OSError), atomic(folder) as partial:
+        partial.mkdir()
+        generator.save(partial)
+        record = {
+            "format_version": FORMAT_VERSION,
+            "files": _digests(partial),
+            "device": progress.device,
+            "curves": progress.curves,
+        }
+        (partial / _RECORD_FILE).write_text(json.dumps(record))
+
+
+def _record(folder: Path) -> dict[str, Any] | None:
+    """A stored model's record. A damaged model is removed, to be trained again."""
+    if not folder.is_dir():
+        return None
+    with suppress(OSError, ValueError, KeyError):
+        record: dict[str, Any] = json.loads((folder / _RECORD_FILE).read_text())
+        if record["format_version"] == FORMAT_VERSION and record["files"] == _digests(folder):
+            return record
+    remove(folder)
+    return None
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != _RECORD_FILE)
+    return {path.relative_to(folder).as_posix(): digest(path) for path in files}
+
+
+def _key(method: Method, sample: Pool, study: Study) -> str:
+    settings = study.training
+    columns = [*sample.persons.items(), *sample.households.items()]
+    if sample.areas is not None:
+        columns.append(("", pd.Series(sample.areas)))
+    described = [
+        [FORMAT_VERSION, __version__, method.generator, study.seed],
+        settings.model_dump(mode="json", exclude={"device", "marginals"}),
+        [digest(settings.marginals), study.categories] if settings.marginals else None,
+        study.rules.model_dump(mode="json"),
+        [[name, *column.cat.categories] for name, column in columns],
+    ]
+    key = hashlib.sha256(json.dumps(described).encode())
+    for array in (sample.sizes, sample.weights, sample.is_household):
+        key.update(np.ascontiguousarray(array))
+    for _, column in columns:
+        key.update(np.ascontiguousarray(codes(column)))
+    return key.hexdigest()[:32]

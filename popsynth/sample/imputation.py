@@ -1,0 +1,110 @@
+"""Filling gaps with the values of like rows, so that every imputed value is a real one."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats, Ints
+from popsynth.pool import MISSING, Pool, codes, label_numbers
+
+How = Literal["iterative", "nearest"]
+_ROUNDS = 2
+_MOST_TREE_ROWS = 5000
+_LEAF_ROWS = 8
+_MOST_NEIGHBOURS = 1500
+_MOST_CLASSES = 12
+_CHUNK = 2000
+
+
+def imputed(pool: Pool, how: How, seed: int) -> Pool:
+    """Households first, so that their attributes help to impute their members'."""
+    rng = np.random.default_rng(seed)
+    pool = replace(pool, households=_filled(pool.households, pool.is_household, how, rng))
+    everyone = np.ones(len(pool.persons), bool)
+    persons = _filled(pool.frame(pool.attributes, "persons"), everyone, how, rng)
+    return replace(pool, persons=persons[pool.persons.columns])
+
+
+def _filled(frame: pd.DataFrame, rows: Bools, how: How, rng: np.random.Generator) -> pd.DataFrame:
+    """Fill the gaps of `rows`; the others, such as those with no household, have no values."""
+    gaps = (frame[rows] == MISSING).to_numpy(bool)
+    columns = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
+    if not len(columns):
+        return frame
+    features = [_features(column[rows]) for _, column in frame.items()]
+    find = _by_trees if how == "iterative" else _by_distance
+    donors, frame = find(features, gaps, columns, rng), frame.copy()
+    for position in columns:
+        column = frame.iloc[:, position]
+        values = codes(column).copy()
+        values[rows] = values[rows][donors[position]]
+        filled = pd.Categorical.from_codes(values, column.cat.categories)
+        frame[column.name] = filled.remove_categories(MISSING) if rows.all() else filled
+    return frame
+
+
+def _features(column: "pd.Series[str]") -> Floats:
+    """A number as its rank, and words as an indicator each for the commonest; 0 in a gap."""
+    labels, coded = column.cat.categories, codes(column)
+    counts = np.bincount(coded, minlength=len(labels)) * (labels != MISSING)
+    shares, values = counts / max(counts.sum(), 1), label_numbers(labels)
+    if np.isfinite(values[counts > 0]).all():
+        order = np.argsort(values)
+        table = np.empty((len(labels), 1))
+        table[order, 0] = 2 * np.cumsum(shares[order]) - shares[order]
+    else:
+        commonest = np.argsort(-counts, kind="stable")[: min((counts > 0).sum(), _MOST_CLASSES)]
+        table = (np.arange(len(labels))[:, None] == commonest).astype(float)
+    table = (table - shares @ table) * (labels != MISSING)[:, None]
+    return table.astype(np.float32)[coded]
+
+
+def _by_trees(
+    features: list[Floats], gaps: Bools, columns: Ints, rng: np.random.Generator
+) -> dict[int, Ints]:
+    """Chained equations: in turn, a tree predicts an attribute from the rest as filled so far.
+
+    A gap takes the value of a random row in its leaf, which keeps the attribute's spread.
+    """
+    from sklearn.tree import ExtraTreeRegressor
+
+    donors = {}
+    for position in np.tile(columns[np.argsort(gaps[:, columns].sum(axis=0))], _ROUNDS):
+        gap, others = gaps[:, position], _others(features, position)
+        known = rng.permutation(np.flatnonzero(~gap))[:_MOST_TREE_ROWS]
+        tree = ExtraTreeRegressor(min_samples_leaf=_LEAF_ROWS, random_state=rng.integers(2**31))
+        leaves = tree.fit(others[known], features[position][known]).apply(others)
+        known = known[np.argsort(leaves[known], kind="stable")]
+        first, end = (np.searchsorted(leaves[known], leaves[gap], s) for s in ("left", "right"))
+        donors[position] = np.arange(len(gap))
+        donors[position][gap] = known[rng.integers(first, end)]
+        features[position] = features[position][donors[position]]
+    return donors
+
+
+def _by_distance(
+    features: list[Floats], gaps: Bools, columns: Ints, rng: np.random.Generator
+) -> dict[int, Ints]:
+    """A gap takes the value of the nearest row that has one; ties are broken at random."""
+    donors = {}
+    for position in columns:
+        gap, others = np.flatnonzero(gaps[:, position]), _others(features, position)
+        having = np.flatnonzero(~gaps[:, position])
+        donors[position] = np.arange(len(gaps))
+        for rows in np.split(gap, range(_CHUNK, len(gap), _CHUNK)):
+            known = rng.choice(having, min(len(having), _MOST_NEIGHBOURS), replace=False)
+            distances = others[rows] @ (-2 * others[known].T) + (others[known] ** 2).sum(axis=1)
+            # Each row reads the same noise from its own starting place.
+            noise = rng.random(2 * len(known), np.float32) * 1e-3
+            windows = np.lib.stride_tricks.sliding_window_view(noise, len(known))
+            distances += windows[rng.integers(len(known), size=len(rows))]
+            donors[position][rows] = known[distances.argmin(axis=1)]
+    return donors
+
+
+def _others(features: list[Floats], position: int) -> Floats:
+    """Every other attribute's features, with a constant so that there is always one."""
+    constant = np.zeros((len(features[position]), 1), np.float32)
+    return np.hstack([constant, *features[:position], *features[position + 1 :]])
