@@ -49,6 +49,13 @@ METHODS = {
             "real survey records.",
         ),
         Method(
+            "autoregressive",
+            "Autoregressive network",
+            "New, believable persons and whole households in seconds. For a thin sample, or "
+            "controls that ask for people whom the sample lacks.",
+            "autoregressive.model:Autoregressive",
+        ),
+        Method(
             "ctgan",
             "CT-GAN",
             "New persons from a conditional GAN, drawn to each zone's exact cells. For one "

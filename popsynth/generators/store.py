@@ -87,7 +87,6 @@ def _key(method: Method, sample: Pool, study: Study) -> str:
         [FORMAT_VERSION, __version__, method.generator, study.seed],
         settings.model_dump(mode="json", exclude={"device", "marginals"}),
         [digest(settings.marginals), study.categories] if settings.marginals else None,
-        study.rules.model_dump(mode="json"),
         [[name, *column.cat.categories] for name, column in columns],
     ]
     key = hashlib.sha256(json.dumps(described).encode())
