@@ -1,7 +1,8 @@
 """What can go wrong, in words for the planner."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Severity = Literal["error", "warning", "note"]
@@ -49,6 +50,17 @@ def raise_errors(problems: Iterable[Problem]) -> None:
     """Raise all the errors among `problems` at once, if there are any."""
     if errors := [problem for problem in problems if problem.severity == "error"]:
         raise InputError(*errors)
+
+
+@contextmanager
+def collecting(problems: list[Problem], *, file: str = "", place: str = "") -> Iterator[None]:
+    """Add any errors to the list and go on, so that the planner sees them all at once."""
+    try:
+        yield
+    except InputError as error:
+        problems += [
+            replace(p, file=p.file or file, place=p.place or place) for p in error.problems
+        ]
 
 
 def listing(items: Iterable[object], *, most: int = 8) -> str:

@@ -1,15 +1,21 @@
 """Study -> generator -> allocator -> run."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
-from popsynth import inputs as study_inputs
 from popsynth.allocation.exact import allocate
+from popsynth.allocation.rssz import swap_search, zone_scores
 from popsynth.allocation.weighting import Weighting
-from popsynth.generators.methods import method_named
+from popsynth.controls.fit import achieved_in
+from popsynth.errors import InputError, Problem, listing
+from popsynth.generators.methods import Method, method_named
+from popsynth.inputs import Inputs, load
+from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.folder import building
 from popsynth.run.private import PRIVATE
+from popsynth.run.rows import write_frame
 from popsynth.run.write import describe, write_population, write_weights
 from popsynth.study import Study
 
@@ -26,49 +32,100 @@ def synthesize(
 ) -> Run:
     """Run a study and write its run folder, which appears whole or not at all.
 
-    `models` is a folder in which trained models are kept and reused. The result does not depend
+    `models` is a folder in which trained models are kept and reused. With `base`, the study's
+    zones are made again or added to, and the rest stay as in that run. The result does not depend
     on `workers` (threads) or `scheduler` (the address of a Dask cluster).
     """
     out, progress = Path(out).absolute(), progress or Progress()
     method = method_named(study.method)
     with building(out, study.files) as folder:
         with progress.stage("read", "Reading the inputs"):
-            inputs = study_inputs.load(study)
+            inputs = load(study)
+            _check_method(method, study, inputs)
             study = study.copy_to(folder / PRIVATE)
-        pool = inputs.sample
+        making = _Making(folder, study, method, progress)
         if study.allocation.weights_only:
-            with progress.stage("allocate", "Weighting the survey"):
-                weighting = Weighting(
-                    pool,
-                    inputs.geography,
-                    inputs.controls,
-                    settings=study.allocation,
-                    progress=progress,
-                )
-            with progress.stage("write", "Writing the weights"):
-                write_weights(
-                    folder,
-                    pool,
-                    inputs.geography,
-                    inputs.controls,
-                    weighting.weights,
-                    weighting.achieved,
-                )
+            notes = making.weights(inputs)
         else:
-            with progress.stage("allocate", "Fitting to the controls"):
-                population = allocate(
-                    pool,
-                    inputs.geography,
-                    inputs.controls,
-                    seed=study.seed,
-                    settings=study.allocation,
-                    progress=progress,
-                    workers=workers,
-                    scheduler=scheduler,
-                )
-            with progress.stage("write", "Writing the population"):
-                write_population(
-                    folder, study, inputs.sample, inputs.controls, population, progress
-                )
-        describe(folder, study, inputs.problems, progress).record.save(folder)
+            notes = making.population(inputs, models, base, workers, scheduler)
+        describe(folder, study, [*inputs.problems, *notes], progress).record.save(folder)
     return Run.open(out)
+
+
+def _check_method(method: Method, study: Study, inputs: Inputs) -> None:
+    if study.allocation.weights_only and method.name != "resample":
+        cause = f"Survey weighting keeps the sample's own rows, so it cannot use {method.name}."
+        raise InputError(Problem(cause, "Leave the method at resample."))
+    if inputs.sample.has_households and not method.models_households:
+        tables = [table.name for table in inputs.controls if table.counts == "households"]
+        left_out = f" That leaves out the household controls {listing(tables)}." if tables else ""
+        remedy = f"Add --persons-only, or choose persons only on the Synthesize page.{left_out}"
+        cause = f"{method.title} models persons, and this sample is of households."
+        raise InputError(Problem(cause, remedy))
+
+
+@dataclass(frozen=True)
+class _Making:
+    """The steps after reading. Each fills the unfinished folder and returns notes for the record."""
+
+    folder: Path
+    study: Study
+    method: Method
+    progress: Progress
+
+    def weights(self, inputs: Inputs) -> list[Problem]:
+        given = inputs.sample, inputs.geography, inputs.controls
+        with self.progress.stage("allocate", "Weighting the survey"):
+            weighting = Weighting(*given, settings=self.study.allocation, progress=self.progress)
+        with self.progress.stage("write", "Writing the weights"):
+            write_weights(self.folder, *given, weighting.weights, weighting.achieved)
+        return []
+
+    def population(
+        self,
+        inputs: Inputs,
+        models: Path | None,
+        base: Run | None,
+        workers: int | None,
+        scheduler: str | None,
+    ) -> list[Problem]:
+        folder, study, progress = self.folder, self.study, self.progress
+        pool = self._generated(inputs, models) if self.method.generator else inputs.sample
+        by_rssz = self.method.allocator == "rssz"
+        with progress.stage("allocate", "Fitting to the controls"):
+            population = allocate(
+                pool,
+                inputs.geography,
+                inputs.controls,
+                seed=study.seed,
+                settings=study.allocation,
+                solver=swap_search if by_rssz else None,
+                progress=progress,
+                workers=workers,
+                scheduler=scheduler,
+            )
+            controls, achieved = (
+                inputs.controls,
+                achieved_in(population, inputs.controls, progress.check),
+            )
+        with progress.stage("write", "Writing the population"):
+            write_population(folder, study, inputs.sample, population, controls, achieved, progress)
+            if by_rssz:
+                write_frame(zone_scores(population, controls, achieved), folder / "rssz.csv")
+        notes = [self.method.licence] if self.method.licence else []
+        if progress.stopping_early and progress.curves:
+            notes.append(f"Training was stopped early, at epoch {progress.curves[-1]['epoch']:g}.")
+        return [Problem(note, severity="warning") for note in notes]
+
+    def _generated(self, inputs: Inputs, models: Path | None) -> Pool:
+        from popsynth.generators.pools import build_pool
+        from popsynth.generators.rules import planners_rules
+        from popsynth.generators.store import trained
+
+        planners_rules(inputs.sample, self.study.rules)  # refuses a mistyped rule before training
+        with self.progress.stage("train", "Training the model"):
+            generator = trained(self.method, inputs.whole_sample, self.study, models, self.progress)
+            (self.folder / PRIVATE / "model").mkdir()
+            generator.save(self.folder / PRIVATE / "model")
+        with self.progress.stage("generate", "Drawing candidates"):
+            return build_pool(generator, inputs, self.study, self.method, self.progress)

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from popsynth.arrays import Floats, Ints
+import numpy as np
+
+from popsynth.arrays import Bools, Floats, Ints, split_by
 
 
 class Batch(NamedTuple):
@@ -27,3 +29,17 @@ class Batch(NamedTuple):
     costs: Floats
     """By column: how much a miss of one matters."""
     seed: tuple[int, int]
+
+    def column_of_constraint(self) -> Ints:
+        places, columns = np.nonzero(self.constraints >= 0)
+        found = np.zeros(len(self.targets), np.int64)
+        found[self.constraints[places, columns]] = columns
+        return found
+
+    def shared_columns(self) -> Bools:
+        """Whether any constraint in a column is on several places."""
+        sharing = np.bincount(self.constraints.ravel() + 1)[self.constraints + 1]
+        return np.asarray(((sharing > 1) & (self.constraints >= 0)).any(axis=0))
+
+    def places_by_area(self) -> list[Ints]:
+        return split_by(self.edges[:, 0] + self.edges[:, 2])

@@ -9,9 +9,8 @@ from popsynth.allocation.plan import Plan
 from popsynth.allocation.repair import repair
 from popsynth.allocation.rounding import round_tilt
 from popsynth.allocation.spread import spread
-from popsynth.allocation.swaps import EMPTY
 from popsynth.allocation.tilt import tilt
-from popsynth.allocation.workers import solve_all
+from popsynth.allocation.workers import Solver, solve_all
 from popsynth.arrays import Ints
 from popsynth.controls.table import ControlTable
 from popsynth.geography import Geography
@@ -28,15 +27,23 @@ def allocate(
     *,
     seed: int = 0,
     settings: AllocationSettings | None = None,
+    solver: Callable[[Plan], Solver[list[Ints]]] | None = None,
     progress: Progress | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Population:
-    """The population nearest the weighted pool that meets the controls, or misses them least."""
+    """The population nearest the weighted pool that meets the controls, or misses them least.
+
+    `solver` puts another search in the place of tilt, round and repair.
+    """
     progress = progress or Progress()
     plan = Plan(pool, geography, controls, settings or AllocationSettings())
     solved = solve_all(
-        _solve, plan.batches(seed), progress.check, workers=workers, scheduler=scheduler
+        solver(plan) if solver else _solve,
+        plan.batches(seed),
+        progress.check,
+        workers=workers,
+        scheduler=scheduler,
     )
     homes: dict[int, Ints] = {}
     for places, results in zip(plan.groups, solved, strict=True):
@@ -53,5 +60,4 @@ def _solve(batch: Batch, check: Callable[[], None]) -> list[Ints]:
     tilted = tilt(batch, check)
     homes = round_tilt(batch, tilted, rng, check)
     repair(batch, tilted, homes, rng, check)
-    places = np.split(homes.slots.astype(np.int32), homes.starts[1:, 0])
-    return [slots[slots != EMPTY] for slots in places]
+    return homes.kinds_by_place()

@@ -1,9 +1,10 @@
 """The tilt's compiled core: Newton's method on the multipliers of one place at a time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from popsynth.arrays import Floats, Ints
 
@@ -36,13 +37,11 @@ class Goals(NamedTuple):
     multipliers: Floats
 
 
-@njit(cache=True, nogil=True)
-def penalty(
-    multiplier: float, target: float, wall: float, ridge: float
-) -> tuple[float, float, float]:
-    """A constraint's own term in the dual objective, with its slope and its curvature."""
-    beyond = multiplier - min(max(multiplier, -wall), wall)
-    stiffness = max(abs(target), 1.0) if beyond else 0.0
+@register_jitable
+def penalty(multiplier: Any, target: Any, wall: Any, ridge: float) -> tuple[Any, Any, Any]:
+    """Constraints' own terms in the dual objective, with their slopes and curvatures."""
+    beyond = multiplier - np.minimum(np.maximum(multiplier, -wall), wall)
+    stiffness = np.maximum(np.abs(target), 1.0) * (beyond != 0)
     value = (ridge * multiplier**2 + stiffness * beyond**2) / 2 - target * multiplier
     return value, ridge * multiplier + stiffness * beyond - target, ridge + stiffness
 

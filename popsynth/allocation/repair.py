@@ -1,78 +1,87 @@
 """The repair: rounds of swaps that take away what rounding left."""
 
-import os
 from collections.abc import Callable
 
 import numpy as np
 
 from popsynth.allocation.batch import Batch
+from popsynth.allocation.guides import with_guides
 from popsynth.allocation.swaps import EMPTY, NEGLIGIBLE, Choices, Homes, Tally, repair_places
 from popsynth.allocation.tilt import Tilt
 from popsynth.arrays import Floats
 
-P = eval(os.environ.get("P", "{}"))
+# Rounds cycle through these, since what frees one stuck zone does nothing for the next.
+_COLDNESS = (2.0, 1.5, 3.0, 1.2)
+_FAITH = (1.0, 1.0, 1.0, 1.0, 0.5)
+_MOST_ROUNDS = 60
+_MOST_PATIENCE = 300
+_PLACES_A_CALL = 16
 
 
 def repair(
     batch: Batch, tilted: Tilt, homes: Homes, rng: np.random.Generator, check: Callable[[], None]
 ) -> None:
-    """Change `homes.slots` in place."""
+    """Change `homes.slots` in place: first with the guides, then for the true error alone."""
+    if (guided := with_guides(batch, tilted.achieved)) is not None:
+        multipliers = np.pad(homes.multipliers, ((0, 0), (0, len(guided.costs) - len(batch.costs))))
+        guided_homes = homes._replace(multipliers=multipliers, constraints=guided.constraints)
+        _rounds(guided, tilted, guided_homes, rng, check, idle_rounds=3)
+    _rounds(batch, tilted, homes, rng, check, idle_rounds=5 if guided else 12)
+
+
+def _rounds(
+    batch: Batch,
+    tilted: Tilt,
+    homes: Homes,
+    rng: np.random.Generator,
+    check: Callable[[], None],
+    *,
+    idle_rounds: int,
+) -> None:
+    """Go over the places until no miss is left, or `idle_rounds` in a row gain next to nothing."""
     choices = Choices(
         columns=np.ascontiguousarray(batch.incidence.T, np.float32),
-        incidence=batch.incidence,
+        incidence=np.ascontiguousarray(batch.incidence),
         signed=(batch.incidence < 0).any(axis=0),
         log_prior=np.log(tilted.prior),
         least=batch.least,
         most=batch.most,
     )
-    tally, sizes = _tally(batch, homes)
-    known = batch.constraints >= 0
-    costs = np.zeros(len(batch.targets))
-    costs[batch.constraints[known]] = batch.costs[np.nonzero(known)[1]]
-    best, stale = np.inf, 0
-    for number in range(P.get("rounds", 200)):
+    tally, sizes = tally_of(batch, homes)
+    costs = batch.costs[batch.column_of_constraint()]
+    best, idle = np.inf, 0
+    for number in range(_MOST_ROUNDS):
         error = costs @ np.abs(tally.misses)
-        stale, best = (0, error) if error < best - NEGLIGIBLE else (stale + 1, best)
-        if error < NEGLIGIBLE or stale > P.get("stale", 12):
-            break
+        best, idle = (error, 0) if error < 0.999 * best - NEGLIGIBLE else (best, idle + 1)
+        if error < NEGLIGIBLE or idle == idle_rounds:
+            return
         order = rng.permutation(len(batch.total))
-        cs = P.get("cold", (3, 2, 4))
-        fs = P.get("faith", (1,))
-        coldness, faith = (
-            cs[number % len(cs)],
-            (1 if number < P.get("pure", 3) else fs[number % len(fs)]),
-        )
-        patience = min(P.get("p0", 30) * (number + 1), P.get("p1", 400))
-        steps = 0
-        for start in range(0, len(order), 64):
+        for start in range(0, len(order), _PLACES_A_CALL):
             check()
-            steps += repair_places(
+            repair_places(
                 choices,
                 homes,
                 tally,
-                order[start : start + 64],
+                order[start : start + _PLACES_A_CALL],
                 batch.costs,
                 sizes,
                 1.5**number,
-                float(coldness),
-                float(faith),
-                patience,
+                _COLDNESS[number % len(_COLDNESS)],
+                _FAITH[number % len(_FAITH)],
+                min(30 * (number + 1), _MOST_PATIENCE),
                 rng,
             )
-        if P.get("v"):
-            print(number, np.abs(tally.misses).sum(), steps)
 
 
-def _tally(batch: Batch, homes: Homes) -> tuple[Tally, Floats]:
+def tally_of(batch: Batch, homes: Homes) -> tuple[Tally, Floats]:
     """The misses and each kind's use, and the number of slots under each constraint."""
     achieved, sizes = np.zeros((2, len(batch.targets) + 1))
     used = np.zeros(len(batch.prior))
-    for constraints, (first, _, end), (start, _, stop) in zip(
-        batch.constraints, batch.edges, homes.starts, strict=True
-    ):
-        slots = homes.slots[start:stop]
+    for place, constraints in enumerate(batch.constraints):
+        first, _, end = batch.edges[place]
+        slots = homes.slots[homes.starts[place, 0] : homes.starts[place, 2]]
         copies = np.bincount(slots[slots != EMPTY] - first, minlength=end - first)
         used[first:end] += copies
         achieved[constraints] += copies @ batch.incidence[first:end]
-        sizes[constraints] += stop - start
+        sizes[constraints] += len(slots)
     return Tally(batch.targets - achieved[:-1], used), sizes[:-1]

@@ -8,7 +8,7 @@ from popsynth.allocation.batch import Batch
 from popsynth.allocation.bounds import bring_within
 from popsynth.allocation.swaps import EMPTY, Homes
 from popsynth.allocation.tilt import Tilt
-from popsynth.arrays import Floats, Ints, ranges, split_by, starts_of
+from popsynth.arrays import Floats, Ints, ranges, starts_of
 
 
 def systematic(expected: Floats, total: int, rng: np.random.Generator) -> Ints:
@@ -47,7 +47,7 @@ def round_tilt(
     starts = starts_of(np.array([len(run) for run in runs]))
     starts = starts[2 * np.arange(len(batch.total))[:, None] + [0, 1, 2]]
     slots = np.concatenate(runs)
-    for places in split_by(batch.edges[:, 0] + batch.edges[:, 2]):
+    for places in batch.places_by_area():
         first, end, _ = batch.edges[places[0]]
         if np.isfinite(batch.most[first:end]).any() or batch.least[first:end].any():
             positions = ranges(starts[places, 0], starts[places, 1] - starts[places, 0])

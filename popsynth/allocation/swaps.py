@@ -11,6 +11,14 @@ EMPTY = -1
 # Sums never come out exact, so a miss of a twentieth of a household counts as none.
 NEGLIGIBLE = 0.05
 _BARRED = np.float32(-1e30)
+# These allocate nothing, and counting references to their arrays would take half of each step.
+_inner = njit(
+    cache=True,
+    nogil=True,
+    error_model="numpy",
+    fastmath={"reassoc", "contract", "nnan", "nsz"},
+    _nrt=False,
+)
 
 
 class Choices(NamedTuple):
@@ -38,6 +46,10 @@ class Homes(NamedTuple):
     multipliers: Floats
     constraints: Ints
 
+    def kinds_by_place(self) -> list[Ints]:
+        places = np.split(self.slots.astype(np.int32), self.starts[1:, 0])
+        return [slots[slots != EMPTY] for slots in places]
+
 
 class Tally(NamedTuple):
     misses: Floats
@@ -46,7 +58,7 @@ class Tally(NamedTuple):
     """By kind."""
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nnan", "nsz"})
+@_inner
 def _draw(scores: Floats, log_spare: float, rng: np.random.Generator) -> int:
     """An index with probability `exp(score)`, or `EMPTY`; negligible ones are passed over."""
     bits = scores.view(np.int32)
@@ -66,7 +78,7 @@ def _draw(scores: Floats, log_spare: float, rng: np.random.Generator) -> int:
     return chosen
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@_inner
 def _score(
     choices: Choices, first: int, base: Floats, misses: Floats, heat: Floats, out: Floats
 ) -> None:
@@ -85,7 +97,7 @@ def _score(
                 out[kind] += cost * (abs(amount) + abs(miss) - abs(miss - amount))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@_inner
 def _move(choices: Choices, kind: int, copies: float, misses: Floats, used: Floats) -> None:
     if kind != EMPTY:
         used[kind] += copies
@@ -93,7 +105,7 @@ def _move(choices: Choices, kind: int, copies: float, misses: Floats, used: Floa
             misses[column] -= copies * choices.incidence[kind, column]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@_inner
 def _error(misses: Floats, costs: Floats) -> float:
     error = 0.0
     for column in range(len(misses)):
@@ -101,7 +113,7 @@ def _error(misses: Floats, costs: Floats) -> float:
     return error
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@_inner
 def _pick_slot(
     choices: Choices, slots: Ints, misses: Floats, costs: Floats, rng: np.random.Generator
 ) -> int:
@@ -120,7 +132,7 @@ def _pick_slot(
     return slot
 
 
-@njit(cache=True, nogil=True)
+@_inner
 def _bar(
     choices: Choices, used: Floats, kind: int, first: int, open_base: Floats, base: Floats
 ) -> None:
@@ -130,7 +142,7 @@ def _bar(
         )
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _search(
     choices: Choices,
     homes: Homes,
@@ -142,11 +154,11 @@ def _search(
     faith: float,
     patience: int,
     rng: np.random.Generator,
-) -> int:
+) -> None:
     """Redraw slots until `patience` in a row bring no gain, then go back to the best state.
 
     A slot is redrawn with probability `weight ** faith * exp(-coldness * error)`: the weight is
-    what keeps the uncontrolled attributes as the tilt left them. Returns the steps taken.
+    what keeps the uncontrolled attributes as the tilt left them.
     """
     first, middle, end = homes.edges[place]
     slots = homes.slots[homes.starts[place, 0] : homes.starts[place, 2]]
@@ -194,7 +206,6 @@ def _search(
         _move(choices, slots[slot], -1.0, misses, used)
         _move(choices, old, 1.0, misses, used)
         slots[slot] = old
-    return steps
 
 
 @njit(cache=True, nogil=True)
@@ -210,13 +221,13 @@ def repair_places(
     faith: float,
     patience: int,
     rng: np.random.Generator,
-) -> int:
-    """Search each of `places` that has a miss to answer for. Returns the steps taken.
+) -> None:
+    """Search each of `places` that has a miss to answer for.
 
     A place answers for `reach` times its share, by size, of a miss that it has with others: the
     first one visited must not be bent to fix a whole region. `sizes` is by constraint.
     """
-    misses, own_costs, steps = np.zeros(len(costs)), np.zeros(len(costs)), 0
+    misses, own_costs = np.zeros(len(costs)), np.zeros(len(costs))
     for place in places:
         size = homes.starts[place, 2] - homes.starts[place, 0]
         stake = 0.0
@@ -232,10 +243,7 @@ def repair_places(
             continue
         before = misses.copy()
         effort = int(patience * min(stake, 1.0)) + 8
-        steps += _search(
-            choices, homes, tally.used, place, misses, own_costs, coldness, faith, effort, rng
-        )
+        _search(choices, homes, tally.used, place, misses, own_costs, coldness, faith, effort, rng)
         for column, constraint in enumerate(homes.constraints[place]):
             if constraint >= 0:
                 tally.misses[constraint] += misses[column] - before[column]
-    return steps

@@ -33,6 +33,8 @@ class Tilt(NamedTuple):
     """Places x columns."""
     used: Floats
     """Each kind's weight, summed over places."""
+    achieved: Floats
+    """By constraint."""
 
 
 def tilt(batch: Batch, check: Callable[[], None], *, tolerance: float = 1.0) -> Tilt:
@@ -48,17 +50,16 @@ def tilt(batch: Batch, check: Callable[[], None], *, tolerance: float = 1.0) -> 
         last, prior = prior, batch.prior * bounded / free
     else:
         prior = last
-    return Tilt(prior, np.append(solver.goals.multipliers, 0.0)[batch.constraints], used)
+    targets, walls, multipliers = solver.goals
+    # At the optimum, what a penalty pulls is what is missed.
+    achieved = -penalty(multipliers, targets, walls, RIDGE * tolerance)[1]
+    return Tilt(prior, np.append(multipliers, 0.0)[batch.constraints], used, achieved)
 
 
 class _Solver:
     def __init__(self, batch: Batch, check: Callable[[], None], tolerance: float) -> None:
         self.batch, self.check, self.tolerance = batch, check, tolerance
-        known = batch.constraints >= 0
-        column = np.zeros(len(batch.targets), np.int64)
-        column[batch.constraints[known]] = np.nonzero(known)[1]
-        sharing = np.bincount(batch.constraints[known], minlength=len(column))
-        is_shared = np.isin(np.arange(known.shape[1]), column[sharing > 1])
+        column, is_shared = batch.column_of_constraint(), batch.shared_columns()
         self.free = np.flatnonzero(is_shared[column])
         walls = _WALL * batch.costs[column]
         self.goals = Goals(batch.targets, walls, np.clip(_first_step(batch, column), -walls, walls))
@@ -87,9 +88,10 @@ class _Solver:
             multipliers[free] = at - length * step
             dual, used, slope, curvature, hessians = self._evaluate(prior)
             allowed = self.tolerance * (0.1 + 1e-4 * np.abs(self.goals.targets[free]))
-            if (np.abs(slope) < allowed).all():
+            stalled = abs(dual - best) < 0.01 * self.tolerance * len(free)
+            if stalled or (np.abs(slope) < allowed).all():
                 break
-            if dual > best + 1e-13 * abs(best) + 1e-2 * self.tolerance:
+            if dual > best + 1e-13 * abs(best):
                 length /= 3
                 continue
             best, at = dual, multipliers[free]
@@ -123,22 +125,10 @@ class _Solver:
                 hessians[block],
             )
         targets, walls, shared = (values[self.free] for values in self.goals)
-        terms = np.array(
-            [
-                penalty(*row, RIDGE * self.tolerance)
-                for row in zip(shared, targets, walls, strict=True)
-            ]
-        ).reshape(-1, 3)
-        slope = np.bincount(
-            self.block_constraints.ravel() + 1, slopes.ravel(), len(self.goals.targets) + 1
-        )
-        return (
-            dual + terms[:, 0].sum(),
-            used,
-            slope[self.free + 1] + terms[:, 1],
-            terms[:, 2],
-            hessians,
-        )
+        values, pulls, curvature = penalty(shared, targets, walls, RIDGE * self.tolerance)
+        constraints = self.block_constraints.ravel() + 1
+        slope = np.bincount(constraints, slopes.ravel(), len(self.goals.targets) + 1)[self.free + 1]
+        return dual + values.sum(), used, slope + pulls, curvature, hessians
 
     def _newton_step(self, slope: Floats, curvature: Floats, upper: Floats) -> Floats:
         from scipy.sparse import coo_array, diags_array
@@ -159,7 +149,7 @@ class _Solver:
 def _first_step(batch: Batch, column: Ints) -> Floats:
     """One step of iterative scaling, which is the whole answer when there is one table."""
     offered = np.zeros(len(batch.targets) + 1)
-    for places in split_by(batch.edges[:, 0] + batch.edges[:, 2]):
+    for places in batch.places_by_area():
         first, _, end = batch.edges[places[0]]
         sample = batch.prior[first:end] @ batch.incidence[first:end]
         np.add.at(offered, batch.constraints[places], np.outer(batch.scale[places], sample))

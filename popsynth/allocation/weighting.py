@@ -84,7 +84,7 @@ def _held_to_bounds(batch: Batch, tilted: Tilt) -> Tilt:
     runs = np.searchsorted(np.unique(batch.edges), np.arange(len(batch.prior)), "right")
     totals = np.bincount(runs, tilted.used)
     used = share_within(totals, tilted.used + 1e-30, runs, batch.least, batch.most)
-    return Tilt(tilted.prior * used / (tilted.used + 1e-300), tilted.multipliers, used)
+    return tilted._replace(prior=tilted.prior * used / (tilted.used + 1e-300), used=used)
 
 
 def rake(pool: Pool, tables: Sequence[ControlTable]) -> Floats:

@@ -1,6 +1,6 @@
 """What a population adds up to in each control."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from popsynth.arrays import Floats, Ints, ranges
 from popsynth.controls.table import ControlTable
 from popsynth.pool import Pool
+from popsynth.population import Population
 
 _BATCH = 500_000
 
@@ -35,6 +36,16 @@ def achieved(
         row, group = np.divmod(pairs, len(amounts))
         for cell, column in enumerate(amounts.T):
             totals[:, cell] += np.bincount(row, copies * column[group], len(totals))
+    return totals
+
+
+def achieved_in(
+    population: Population, tables: Sequence[ControlTable], check: Callable[[], None]
+) -> list[Floats]:
+    totals = []
+    for table in tables:
+        check()
+        totals.append(achieved(table, population.pool, population.slots, population.starts))
     return totals
 
 

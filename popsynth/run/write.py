@@ -11,7 +11,7 @@ import pandas as pd
 
 from popsynth import __version__
 from popsynth.arrays import Floats
-from popsynth.controls.fit import achieved, fit_table
+from popsynth.controls.fit import fit_table
 from popsynth.controls.table import ControlTable
 from popsynth.errors import Problem
 from popsynth.files import digest
@@ -32,15 +32,12 @@ def write_population(
     folder: Path,
     study: Study,
     sample: Pool,
-    controls: Sequence[ControlTable],
     population: Population,
+    controls: Sequence[ControlTable],
+    totals: Sequence[Floats],
     progress: Progress,
 ) -> None:
     private, persons = folder / PRIVATE, max(population.person_count, 1)
-    totals = []
-    for table in controls:
-        progress.check()
-        totals.append(achieved(table, population.pool, population.slots, population.starts))
     _write_common(folder, sample, population.geography, controls, totals)
     if population.pool is not sample:
         save_pool(population.pool, private / "pool")

@@ -15,7 +15,7 @@ _ID = re.compile(
     r"(?i:(^|[^a-z])(id|no|nr|num|number|key)$|^id([^a-z]|$)|serial|seqn"
     r"|^(p|h|hh|per|person|house|household|resp|case)(id|no|nr|num)$|^[dhpr][bx]030$)|[a-z]I[Dd]$"
 )
-_MEMBER = re.compile(r"member|sporder|p(er(son)?)?[ _]?(num|no|number)", re.IGNORECASE)
+MEMBER_NAMES = ("member", "SPORDER", "PERNUM", "per_num", "PNUM", "person_num", "person_number")
 
 
 def is_unique(column: "pd.Series[str]") -> bool:
@@ -36,7 +36,7 @@ def looks_like_id(column: "pd.Series[str]") -> bool:
 
 def member_column(persons: Source) -> str | None:
     """The column that numbers the members of each household."""
-    named = (name for name in persons.frame.columns if _MEMBER.fullmatch(name))
+    named = filter(None, map(persons.find, MEMBER_NAMES))
     return next((name for name in named if (persons.numbers(name) >= 0).all()), None)
 
 

@@ -1,17 +1,17 @@
 """Reading the sample as its settings say, guessing what they leave open."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth import expressions
+from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.pool import Pool, Unit, codes
 from popsynth.sample import shaping
-from popsynth.sample.links import looks_like_id
+from popsynth.sample.links import MEMBER_NAMES, looks_like_id
 from popsynth.sample.source import Source
 from popsynth.sample.units import Units, households_with_members, lone_persons
 from popsynth.sample.weights import looks_like_weight
@@ -38,10 +38,15 @@ class Sample:
     problems: tuple[Problem, ...]
 
 
-def read_sample(settings: SampleSettings, needed: Collection[str] = ()) -> Sample:
-    """Read and shape the sample. Columns named in `needed` are kept if it has them."""
+def read_sample(settings: SampleSettings, needed: Collection[str] | None = None) -> Sample:
+    """Read and shape the sample. Columns named in `needed` are kept if it has them.
+
+    With `needed`, columns that nothing uses may go unread, and so be absent from `Sample.columns`.
+    """
     problems: list[Problem] = []
-    households, persons = open_sources(settings, problems)
+    households, persons = open_sources(
+        settings, problems, None if needed is None else _columns_in_use(settings, needed)
+    )
     if settings.keep_persons:
         persons.keep(persons.where(settings.keep_persons))
     if households is None and not settings.household_id:
@@ -55,7 +60,7 @@ def read_sample(settings: SampleSettings, needed: Collection[str] = ()) -> Sampl
         raise InputError(Problem("No row of the sample is left.", remedy, persons.name))
 
     pool = _shaped(_with_distinct_names(units, problems), settings, problems)
-    columns = _roles(pool, units, settings, needed, problems)
+    columns = _roles(pool, units, settings, needed or (), problems)
     raise_errors(problems)
     attributes = [column.name for column in columns if column.role == "attribute"]
     pool = replace(
@@ -72,28 +77,34 @@ def read_sample(settings: SampleSettings, needed: Collection[str] = ()) -> Sampl
     return Sample(pool, filled, tuple(columns), tuple(problems))
 
 
-def open_sources(settings: SampleSettings, problems: list[Problem]) -> tuple[Source | None, Source]:
+def open_sources(
+    settings: SampleSettings, problems: list[Problem], columns: Collection[str] | None = None
+) -> tuple[Source | None, Source]:
     """The household file, if there is one, and the person file, with their columns renamed."""
     if settings.persons is None:
         remedy = "Upload one on the Sample page, or give --persons."
         raise InputError(Problem("There is no file of sample persons.", remedy))
     sources: dict[Unit, Source] = {}
-    paths: dict[Unit, object] = {"households": settings.households, "persons": settings.persons}
-    for unit in paths:
+    for unit in get_args(Unit):
         if path := getattr(settings, unit):
-            with _collecting(problems):
-                sources[unit] = Source(path, unit, settings.rename, problems)
+            with collecting(problems):
+                sources[unit] = Source(path, unit, settings.rename, problems, columns)
     raise_errors(problems)
     return sources.get("households"), sources["persons"]
 
 
-@contextmanager
-def _collecting(problems: list[Problem], place: str = "") -> Iterator[None]:
-    """Add any errors to the list and go on, so that the planner sees them all at once."""
-    try:
-        yield
-    except InputError as error:
-        problems += [replace(found, place=found.place or place) for found in error.problems]
+def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[str] | None:
+    """The only columns worth reading, once nothing is left to guess from the others."""
+    keys = settings.weight, settings.person_weight, settings.household_id
+    if settings.households is None or settings.attributes is None or None in keys:
+        return None
+    conditions = [settings.keep_households, settings.keep_persons, settings.group_quarters]
+    conditions += [rule.where for rule in settings.derive.values()]
+    names = [*keys, *needed, *settings.attributes, *settings.merge, *settings.bands, *MEMBER_NAMES]
+    names += [rule.of for rule in settings.derive.values()]
+    names += [name for text in conditions if text for name in expressions.columns(text)]
+    names += [old.split(".", 1)[-1] for old in settings.rename] + list(settings.rename)
+    return {form for name in names if name for form in (name, name.removeprefix("person_"))}
 
 
 def _with_distinct_names(units: Units, problems: list[Problem]) -> Pool:
@@ -117,14 +128,14 @@ def _shaped(pool: Pool, settings: SampleSettings, problems: list[Problem]) -> Po
     """Derived attributes see the members' own values, before any merge or band."""
     frames = [pool.households.copy(deep=False), pool.persons.copy(deep=False)]
     for name, rule in settings.derive.items():
-        with _collecting(problems, f"derived attribute {name}"):
+        with collecting(problems, place=f"derived attribute {name}"):
             if not pool.has_households or name in pool.persons:
                 cause = "Only a household can have one, under a name that persons do not use."
                 raise InputError(Problem(cause, "Add the households, or choose another name."))
             frames[0][name] = shaping.derived(pool, rule)
 
     def change(name: str, how: Callable[["pd.Series[str]"], pd.Categorical]) -> None:
-        with _collecting(problems, f"attribute {name}"):
+        with collecting(problems, place=f"attribute {name}"):
             frame = next((frame for frame in frames if name in frame), None)
             if frame is None:
                 raise InputError(_unknown([name], pool))

@@ -24,7 +24,7 @@ def derived(pool: Pool, rule: Derived) -> pd.Categorical:
     if rule.where:
         counted = expressions.evaluate(rule.where, pool.frame(pool.attributes, "persons"))
     if rule.how == "count":
-        return _from_numbers(np.bincount(pool.owners, counted, len(pool)))
+        return from_numbers(np.bincount(pool.owners, counted, len(pool)))
     if rule.of not in pool.persons:
         cause = f'"{rule.how}" needs a person attribute, and "{rule.of or ""}" is not one.'
         raise InputError(Problem(cause, f"The persons have {listing(pool.persons.columns)}."))
@@ -33,7 +33,7 @@ def derived(pool: Pool, rule: Derived) -> pd.Categorical:
         first = column[counted].astype(str).groupby(pool.owners[counted]).first()
         return pd.Categorical(first.reindex(range(len(pool)), fill_value=MISSING))
     values = pd.Series(np.where(counted, _numbers_only(column), np.nan))
-    return _from_numbers(values.groupby(pool.owners).agg(rule.how).to_numpy())
+    return from_numbers(values.groupby(pool.owners).agg(rule.how).to_numpy())
 
 
 def merged(column: "pd.Series[str]", merges: Mapping[str, Sequence[str]]) -> pd.Categorical:
@@ -111,7 +111,7 @@ def _numbers_only(column: "pd.Series[str]") -> Floats:
     return values
 
 
-def _from_numbers(values: Floats) -> pd.Categorical:
+def from_numbers(values: Floats) -> pd.Categorical:
     distinct, positions = np.unique(values, return_inverse=True)
     labels = [MISSING if np.isnan(value) else _spelt(value) for value in distinct]
     return _relabelled(

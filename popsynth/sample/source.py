@@ -1,6 +1,6 @@
 """One of the sample's files, as it is narrowed down to the rows and columns that are used."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from pathlib import Path
 from typing import Self
@@ -20,9 +20,14 @@ class Source:
     """`frame` keeps the file's row numbers as its index, so that a problem can name its rows."""
 
     def __init__(
-        self, path: Path, unit: Unit, rename: Mapping[str, str], problems: list[Problem]
+        self,
+        path: Path,
+        unit: Unit,
+        rename: Mapping[str, str],
+        problems: list[Problem],
+        columns: Collection[str] | None,
     ) -> None:
-        self._table, self.unit, self.problems = read_table(path), unit, problems
+        self._table, self.unit, self.problems = read_table(path, columns), unit, problems
         self.frame = self._table.frame
         problems += self._table.problems
         found = {self.find(old.removeprefix(f"{unit}.")): new for old, new in rename.items()}

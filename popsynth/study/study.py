@@ -10,13 +10,13 @@ from typing import Any, Literal, Self
 import tomli_w
 from pydantic import NonNegativeInt, PositiveInt, ValidationError
 
-from popsynth.errors import InputError, Problem
+from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.files import atomic
 from popsynth.study.allocation import AllocationSettings
 from popsynth.study.base import Section
 from popsynth.study.controls import ControlSettings, GeographySettings
 from popsynth.study.outputs import OutputSettings
-from popsynth.study.project import ProjectSettings
+from popsynth.study.project import ProjectSettings, stays_inside
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.repopulate import RepopulateSettings
 from popsynth.study.rules import RuleSettings
@@ -72,7 +72,8 @@ class Study(Section):
             raise InputError(*problems) from None
 
     @classmethod
-    def load(cls, path: Path | str) -> Self:
+    def load(cls, path: Path | str, *, confined: bool = False) -> Self:
+        """`confined` refuses a file that names any input outside its own folder."""
         path = Path(path).absolute()
         try:
             settings = tomllib.loads(read_text(path))
@@ -81,9 +82,14 @@ class Study(Section):
         if (version := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
             cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
             raise InputError(Problem(cause, "Upgrade popsynth.", path.name))
-        return cls.checked(settings, file=path.name).with_paths(
-            lambda file: (path.parent / file).resolve()
-        )
+        study = cls.checked(settings, file=path.name)
+        if confined:
+            remedy = "Keep every input beside study.toml or in a folder under it."
+            outside = (file for file in study.files if not stays_inside(str(file)))
+            raise_errors(
+                Problem(f'"{f}" is a path outside the bundle.', remedy, path.name) for f in outside
+            )
+        return study.with_paths(lambda file: (path.parent / file).resolve())
 
     def save(self, path: Path | str) -> None:
         path = Path(path).absolute()

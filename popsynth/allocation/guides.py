@@ -1,0 +1,60 @@
+"""Implied controls that steer the repair past a barrier that single swaps cannot see.
+
+Households by size and persons by age together fix the number of people beyond the fifth in
+households of "5 or more". No swap among ordinary households changes that number, so a zone that
+has it wrong stays a person short however long it is searched. Naming it as a control of its own
+gets it right first. The same goes for workers, children and any other open-ended class.
+"""
+
+import numpy as np
+
+from popsynth.allocation.batch import Batch
+from popsynth.arrays import Floats
+
+_MOST_GUIDES = 3
+_MOST_COLUMNS = 300
+_RARE = 0.1
+_COST = 10.0
+
+
+def with_guides(batch: Batch, achieved: Floats) -> Batch | None:
+    """The batch with a column for each implied control, given what the tilt achieved."""
+    counts = (batch.incidence % 1 == 0).all(axis=0)
+    own = np.flatnonzero(counts & (batch.constraints >= 0).any(axis=0) & ~batch.shared_columns())
+    if not 0 < len(own) <= _MOST_COLUMNS:
+        return None
+    recipes = _slow_directions(batch.incidence[:, own], batch.prior)
+    if recipes.shape[1] == 0:
+        return None
+    constraints = batch.constraints[:, own]
+    targets = np.append(batch.targets, 0)[constraints] @ recipes
+    # Where the controls contradict each other, what they imply is out of reach too.
+    usable = np.abs(np.append(achieved, 0)[constraints] @ recipes - targets) < 0.5
+    usable &= (constraints < 0) @ np.abs(recipes) < 1e-9
+    numbers = len(batch.targets) + np.cumsum(usable).reshape(usable.shape) - 1
+    return batch._replace(
+        incidence=np.hstack([batch.incidence, (batch.incidence[:, own] @ recipes).round(6)]),
+        constraints=np.hstack([batch.constraints, np.where(usable, numbers, -1)]),
+        targets=np.concatenate([batch.targets, targets[usable].round(6)]),
+        costs=np.concatenate([batch.costs, np.full(recipes.shape[1], _COST)]),
+    )
+
+
+def _slow_directions(incidence: Floats, prior: Floats) -> Floats:
+    """Columns x guides: sums of columns that are zero for all but some large, rare kinds.
+
+    Going from small kinds to large, the last ones to add a dimension mark such sums.
+    """
+    order = np.lexsort((-prior, np.abs(incidence).sum(axis=1)))
+    rest, pivots = incidence[order], []
+    while (outside := np.einsum("ij,ij->i", rest, rest) > 1e-9).any():
+        first = int(outside.argmax())
+        pivots.append(order[outside][0])
+        direction = rest[first] / np.linalg.norm(rest[first])
+        order, rest = order[outside], rest[outside]
+        rest -= np.outer(rest @ direction, direction)
+    recipes = np.linalg.pinv(incidence[pivots])[:, -_MOST_GUIDES:]
+    amounts = np.abs(incidence @ recipes)
+    rare = prior @ (amounts > 1e-6) < _RARE * prior.sum()
+    is_new = [not np.isclose(np.abs(incidence), a[:, None]).all(axis=0).any() for a in amounts.T]
+    return recipes[:, rare & np.array(is_new, bool)]
