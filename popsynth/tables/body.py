@@ -25,8 +25,9 @@ def find_body(sheet: Sheet, file: str) -> tuple[int, Ints, list[Problem]]:
     rows = rows[rows > header]
     notes = []
     if len(rows) > 1 and not sheet.records:
-        for find, what in ((_footer, "a note"), (_total, "a total"), (_units, "a row of units")):
-            if len(left_out := find(sheet, rows, filled, header)):
+        finders = {"a comment": _comments, "a note": _footer, "a total": _total, "units": _units}
+        for what, find in finders.items():
+            if len(rows) and len(left_out := find(sheet, rows, filled, header)):
                 cause = f'"{_first(sheet, left_out[0])[:60]}" is read as {what}, and left out.'
                 notes.append(Problem(cause, "", file, sheet.place(left_out[0]), "note"))
                 rows = rows[~np.isin(rows, left_out)]
@@ -82,6 +83,15 @@ def _over_numbers(sheet: Sheet, row: int) -> bool:
         and not numbers.is_number(column.take(slice(row)).labels).any()
         for column in sheet.columns
     )
+
+
+def _comments(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
+    """The rows that start with #, if some are too short to be records."""
+    if sheet.widths is None:
+        return rows[:0]
+    first = sheet.columns[0]
+    marked = rows[numbers.matches(first.labels, "^#")[first.codes[rows]]]
+    return marked if (sheet.widths[marked] < filled[header]).any() else rows[:0]
 
 
 def _footer(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:

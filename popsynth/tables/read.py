@@ -1,5 +1,6 @@
 """A plain table: one header, then a record a row."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,8 @@ class Table:
 
     A column of numbers has them in one spelling (1234.5), and codes are untouched.
     """
+    names: tuple[str, ...]
+    """Every column of the file, whether or not it was asked for."""
     problems: tuple[Problem, ...]
     """Notes and warnings on what was left out or guessed."""
     _sheet: Sheet
@@ -48,28 +51,36 @@ class Table:
         return numbers.values(pa.array(text.categories, pa.string()))[text.codes.to_numpy()]
 
 
-def read_table(path: Path | str) -> Table:
-    """Read the table in a file of any of `formats.EXTENSIONS`, or raise `InputError`."""
+def read_table(path: Path | str, columns: Collection[str] | None = None) -> Table:
+    """Read the table in a file of any of `formats.EXTENSIONS`, or raise `InputError`.
+
+    `columns` keeps only those that the file has of these, whatever their case and spacing.
+    """
     path = Path(path)
     sheet, problems = _main_sheet(read_sheets(path), path.name)
-    columns = sheet.columns
-    columns[:] = [column.stripped() for column in columns]
+    sheet.columns[:] = [column.stripped() for column in sheet.columns]
     header, rows, notes = find_body(sheet, path.name)
     problems += notes
     kept = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
+    wanted = None if columns is None else set(map(plain, columns))
+    names: dict[str, None] = {}
     body: dict[str, Column] = {}
-    for number in range(len(columns)):
-        whole = columns.pop(0)
-        name, column = " ".join(whole[header].split()), whole.take(kept)
-        if name in body:
+    for number in range(len(sheet.columns)):
+        whole = sheet.columns.pop(0)
+        if not (name := " ".join(whole[header].split())):
+            if not whole.filled()[kept].any():
+                continue
+            name = f"column {column_letters(number)}"
+        if name in names:
             cause = f'Two columns are named "{name}"; the later one is read as'
             name = f"{name} {column_letters(number)}"
             problems.append(Problem(f'{cause} "{name}".', file=path.name, severity="warning"))
-        if name or column.filled().any():
-            body[name or f"column {column_letters(number)}"] = column
+        names[name] = None
+        if wanted is None or plain(name) in wanted:
+            body[name] = whole.take(kept)
     problems += _respell(body, sheet.separator, path.name)
     frame = pd.DataFrame({name: body.pop(name).categorical() for name in list(body)}, copy=False)
-    return Table(path.name, frame, tuple(problems), sheet, rows)
+    return Table(path.name, frame, tuple(names), tuple(problems), sheet, rows)
 
 
 def _main_sheet(sheets: list[Sheet], file: str) -> tuple[Sheet, list[Problem]]:

@@ -46,10 +46,10 @@ class Column:
         return Column(merged.codes[self.codes], merged.labels)
 
     def stripped(self) -> "Column":
-        labels = pc.utf8_trim_whitespace(self.labels)
-        if not pc.all(pc.string_is_ascii(labels)).as_py():
-            labels = pc.utf8_normalize(labels, "NFC")
-        return self.relabelled(labels)
+        text = np.frombuffer(self.labels.buffers()[2] or b"", np.int8)
+        if text.min(initial=127) > ord(" "):  # No space, and nothing beyond ASCII.
+            return self
+        return self.relabelled(pc.utf8_normalize(pc.utf8_trim_whitespace(self.labels), "NFC"))
 
     def take(self, rows: Ints | slice) -> "Column":
         """Some rows, with just their labels, in order of appearance."""

@@ -1,0 +1,53 @@
+"""A marginal table as understood."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats
+from popsynth.errors import Problem
+from popsynth.tables.layout import Question
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """One entry a cell, in the file's order. Margins of error, percentages and such are gone."""
+
+    name: str
+    """The file's name."""
+    labels: pd.DataFrame
+    """A text categorical for the zone and for each of `dimensions`, `details` and `fixed`."""
+    values: Floats
+    """NaN where suppressed, empty or in error."""
+    is_total: Bools
+    """Totals, subtotals and labels that overlap others. The other cells count nobody twice."""
+    place: Callable[[int], str]
+    """Where a cell is in the file: `row 14`, or `row 14, column C`."""
+    zone: str | None
+    dimensions: tuple[str, ...]
+    """What the counts are broken down by, beside the zone."""
+    details: Mapping[str, str]
+    """Columns that only describe the zone or a dimension (its name, its county), and which."""
+    fixed: Mapping[str, str]
+    """Columns with one label throughout that select no category: the year, the unit."""
+    totals: Mapping[str, list[str]]
+    """The labels that are totals, as `Layout.totals` would give them."""
+    choices: Mapping[str, pd.Index]
+    """Every column's labels, before `Layout.keep`."""
+    sheets: tuple[str, ...]
+    """All the file's sheets, if it has several."""
+    title: str
+    problems: tuple[Problem, ...]
+    """Errors (cells that are negative, repeated or no number), warnings and notes."""
+    questions: tuple[Question, ...]
+
+    def tidy(self) -> pd.DataFrame:
+        """One row a cell: `zone`, the labels, `count`, `is_total`."""
+        frame = self.labels.rename(columns=lambda name: self._tidy_name(name))
+        return frame.assign(count=self.values, is_total=self.is_total)
+
+    def _tidy_name(self, name: str) -> str:
+        if name == self.zone:
+            return "zone"
+        return f"{name} label" if name in ("zone", "count", "is_total") else name
