@@ -113,7 +113,7 @@ def _footer(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
 
 def _total(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
     """The last row, if it is called a total and some column adds up to it."""
-    if len(rows) > 2 and TOTAL.fullmatch(_first(sheet, rows[-1])):
+    if len(rows) > 2 and TOTAL.within(_first(sheet, rows[-1])):
         for column in sheet.columns:
             mark = numbers.shown_mark(column.labels) or "."
             values = numbers.values(numbers.respelled(column.labels, mark))[column.codes[rows]]

@@ -10,12 +10,13 @@ from tempfile import TemporaryDirectory
 from popsynth.errors import InputError, Problem
 from popsynth.tables.delimited import read_delimited
 from popsynth.tables.limits import check_size
+from popsynth.tables.pcaxis import read_pcaxis
 from popsynth.tables.records import STATISTICAL, read_parquet, read_statistical
 from popsynth.tables.sheet import Sheet
 from popsynth.tables.text import unopened
 from popsynth.tables.workbook import WORKBOOKS, read_workbook
 
-_TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", *WORKBOOKS, *STATISTICAL}
+_TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", ".px", *WORKBOOKS, *STATISTICAL}
 EXTENSIONS = sorted(suffix[1:] for suffix in {*_TABLES, ".zip", ".gz"})
 """For a file picker."""
 
@@ -48,7 +49,8 @@ def _read(path: Path, origin: Path) -> list[Sheet]:
         return read_workbook(path, origin.name)
     if suffix in STATISTICAL:
         return [read_statistical(path, origin.name)]
-    return [(read_parquet if suffix in (".parquet", ".pq") else read_delimited)(path, origin.name)]
+    readers = {".parquet": read_parquet, ".pq": read_parquet, ".px": read_pcaxis}
+    return [readers.get(suffix, read_delimited)(path, origin.name)]
 
 
 def _unpacked(path: Path) -> list[Sheet]:

@@ -78,7 +78,7 @@ def read_table(path: Path | str, columns: Collection[str] | None = None) -> Tabl
         names[name] = None
         if wanted is None or plain(name) in wanted:
             body[name] = whole.take(kept)
-    problems += _respell(body, sheet.separator, path.name)
+    problems += respell(body, sheet.separator, path.name)
     frame = pd.DataFrame({name: body.pop(name).categorical() for name in list(body)}, copy=False)
     return Table(path.name, frame, tuple(names), tuple(problems), sheet, rows)
 
@@ -93,7 +93,7 @@ def _main_sheet(sheets: list[Sheet], file: str) -> tuple[Sheet, list[Problem]]:
     return first, [Problem(cause, "To use another, save it as a file.", file, severity="warning")]
 
 
-def _respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]:
+def respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]:
     """Give the numbers of each numeric column one spelling, in place."""
     seen = {name: column.labels[:_LABELS_SEEN] for name, column in body.items()}
     # A third of the labels leaves room for "", "NA" and the like.

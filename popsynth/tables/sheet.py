@@ -81,6 +81,9 @@ class Sheet:
     separator: str = ""
     records: bool = False
     """Whether the format names its columns, so that row 0 is surely the header."""
+    title: str = ""
+    totals: frozenset[str] = frozenset()
+    """Labels that the format declares to be totals."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -110,6 +113,10 @@ def from_rows(rows: Iterable[Sequence[str]], file: str) -> tuple[list[Column], I
 
 def _encoded(text: Sequence[str]) -> Any:
     return pa.array(text, pa.string()).dictionary_encode()
+
+
+def column_number(letters: str) -> int:
+    return sum((ord(c) - 64) * 26**place for place, c in enumerate(letters.upper()[::-1])) - 1
 
 
 def column_letters(column: int) -> str:

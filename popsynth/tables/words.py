@@ -1,12 +1,128 @@
-"""What tables call their totals, margins, zones and dates, in the languages of many offices."""
+"""What tables call their totals, margins, zones and dates, in the languages of many offices.
+
+Sums decide what is a total wherever they can; these words only back them up.
+"""
 
 import re
+from functools import cached_property
 
 
-def _any(words: str, *, around: str = r"(?<![^\W_])(?:{})(?![^\W_])") -> re.Pattern[str]:
-    return re.compile(around.format("|".join(words.split())), re.IGNORECASE)
+class Words:
+    """Patterns parted by spaces, in which _ stands for a space. Case and punctuation are moot."""
+
+    def __init__(self, patterns: str) -> None:
+        self.patterns = patterns
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        choices = "|".join(self.patterns.split()).replace("_", " ")
+        return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
+
+    def within(self, label: str) -> bool:
+        return bool(self._pattern.search(_bare(label)))
+
+    def are(self, label: str) -> bool:
+        return bool(self._pattern.fullmatch(_bare(label)))
 
 
-TOTAL = _any(
-    r"(grand\s|sub-?)?totals?:? sum insgesamt summe gesamt totale totaal totalt итого всего"
-)
+def _bare(label: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|[%±$£€]", label.lower()))
+
+
+TOTAL = Words(r"""
+    (grand_|sub_?)?totals? totale?s? totaal totalt totali totais totaux insgesamt gesamt zusammen
+    summe yhteensä i_?alt samtliga alls ensemble ogółem razem celkem spolu összesen skupaj ukupno
+    kokku iš_viso pavisam toplam jumlah σύνολο итого всего усього 総数 合計 合计 总计 합계
+    both_(sexes|genders) ambos_(os_)?sexos les_deux_sexes beide_geschlechter begge_kjønn
+    båda_könen оба_пола 男女計
+    all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
+    todas_las_edades tous_(les_)?âges
+""")
+PERHAPS_TOTAL = Words(r"""
+    ^(all|alle|alla|tous|toutes|todos|todas|tutti|все|any|both|overall|sum|tot|t|p|hm|計|계)
+    ^(persons|people|population|households)$
+""")
+WHOLE_AREA = Words(r"""
+    (the_)?whole_(country|state|region|area|city) nationwide national koko_maa hela_landet
+    hele_landet riket all_denmark eu_?\d\d(_\d{4})? ea_?\d\d eea_?\d\d efta euro_area(_.*)?
+    european_union(_.*)?
+""")
+PART = Words(r"""
+    ^(of_whi(ch|om)|darunter|dont|varav|heraf|herav|waarvan|di_cui|de_los_cuales|joista|w_tym|из_них)
+""")
+NO_COUNT = Words(r"""
+    margins?_of_error moe_\w+ \w+_moe ± standard_(error|deviation) std_?err annotation
+    confidence_(interval|limit) (lower|upper)_(bound|ci|limit) coefficient_of_variation
+    ^\D*(per_?cent(age)?s?|%|pct|prozent|procent|pourcentage|porcentaje|anteil|andel|osuus)
+    ^(share|proportion) ratio$ (sex|dependency)_ratio \w+_rate$ density per_(1_?0+|km2?|sq|hectare)
+    ^(median|mean|average|avg)_\w+ durchschnitts\w+ (âge|edad)_(moyen|médian|media)
+""")
+ERROR = Words(r"moe r?se cv")
+"""Also a town, a country or a compass point, where there are many labels."""
+REMARK = Words(r"""
+    remarks? comments? (foot)?notes? (obs_)?flags? obs_status symbols? is_total source_cell
+    vector coordinate conf_status
+""")
+COUNT = Words(r"count (obs_)?value observation valor valeur wert n freq(uency)? number anzahl")
+THOUSANDS = Words(r"""
+    (?<!per_)thousands ^thousand (?<![\d$£€]_)000s?$ (in|x|en|i)_1_?000 milliers tausend tsd
+    tusental miles_de migliaia тыс тысяч 千人
+""")
+ZONE = Words(r"""
+    zon[aei]s? zone_?id [tm]az\d* geo(id\d*|graph\w+|code)? géographie areas? regions? région régions región regione regio(_s)?
+    districts? tracts? block(_?groups?)? puma\w* count(y|ies) states? provinces? provincias?
+    municip\w+ communes? comun[ae] départements? departments? kreise? gemeinden? gemeenten?
+    bezirke? bundesland kommune?r? alue kunta län fylke område wards? parish(es)? city cities towns?
+    villages? country countries territor\w+ prefectures? cantons? neighbou?rhoods? suburbs?
+    boroughs? local_authorit\w+ places? locations? localit\w+ postcodes? zip zcta\d* fips
+    [lm]soa\w* oa\d* sa[1-4] lga nuts\d? iris codgeo ags powiat gmina okres kraj район регион 地域
+""")
+ABOUT_PLACE = Words(r"birth origin type status size class urban rural floor citizenship")
+"""With one of these, `Country of birth` or `Area type` is an attribute."""
+MEASURE = Words(r"estimates? population persons households dwellings counts? values?")
+SETTING = Words(r"city towns? villages? suburbs? country state")
+"""Words for zones that are categories too: of where people live, or whom they rent from."""
+CODE = Words(r"codes? id cod código kod koodi key no nr mnemonic name nom nombre")
+TIME = Words(r"""
+    years? date time(_period)? periods? ref_date quarter jahr stichtag année año ano anno år vuosi
+    jaar perioden periodo tid rok год
+""")
+AGE = Words(r"ages? aged âge alter\w* edad idade età ålder alder ikä leeftijd wiek возраст 年齢")
+SEX = Words(r"sex gender sexe sexo sesso geschlecht kön køn kjønn sukupuoli geslacht пол")
+SEXES = Words(r"""
+    (fe)?males? (wo)?men m f w männlich weiblich männer frauen hommes femmes hombres varones mujeres
+    homens mulheres maschi femmine män kvinnor menn kvinner mænd kvinder miehet naiset mannen vrouwen
+    mężczyźni kobiety muži ženy мужчины женщины 男 女
+""")
+YEARS_OLD = Words(r"years? yrs? ans años anos anni jahren? jaar år лет 歳")
+TOPIC = Words(r"""
+    labels? categor(y|ies) characteristics? variables? indicators? measures? units? size income
+    tenure race ethnic\w* status type class group(ing)? education occupation industry bracket
+""")
+
+
+def names_code(name: str) -> bool:
+    """Whether a column of numbers with this name holds codes or dates: `Region code`, `TAZ`."""
+    parts = _bare(name).split()
+    is_id = bool(parts) and CODE.are(parts[-1]) and len(name) > 2  # ID is Idaho, and NO Norway.
+    return is_id or TIME.are(name) or (ZONE.are(name) and not SETTING.are(name))
+
+
+def names_attribute(name: str) -> bool:
+    """Whether a name says what its labels are categories of, as `Age group` does."""
+    has_topic = AGE.within(name) or SEX.within(name) or TOPIC.within(name)
+    return has_topic and not ZONE.within(name)
+
+
+def names_dimension(name: str) -> bool:
+    """Whether a text could head a column of labels, and could not be one of them."""
+    kinds = (ZONE, CODE, TIME, AGE, SEX, TOPIC)
+    parts = [part for part in _bare(name).split() if not part.isdecimal()]
+    return (
+        bool(parts)
+        and not _bare(name)[0].isdecimal()
+        and (
+            all(any(kind.are(part) for kind in kinds) for part in parts)
+            and (len(parts) > 1 or len(parts) == len(_bare(name).split()))
+        )
+    )

@@ -1,0 +1,79 @@
+"""Choosing the table to read, in a file that may hold several."""
+
+from popsynth.errors import listing
+from popsynth.tables.layout import Layout
+from popsynth.tables.marginals.blocks import find_blocks
+from popsynth.tables.marginals.cells import Part
+from popsynth.tables.marginals.findings import Findings
+from popsynth.tables.marginals.grid import TEXT, Grid
+from popsynth.tables.marginals.header import column_name
+from popsynth.tables.sheet import Sheet, column_letters
+from popsynth.tables.text import plain
+
+_MOST_ANSWERS = 12
+
+
+def choose(
+    sheets: list[Sheet], layout: Layout, known: frozenset[str], findings: Findings
+) -> list[Part]:
+    """The pieces of the largest table, which may lie on several sheets."""
+    if layout.sheet is not None and len(sheets) > 1:
+        names = [sheet.name for sheet in sheets]
+        if not (sheets := [own for own in sheets if plain(own.name) == plain(layout.sheet)]):
+            cause = f'It has no sheet "{layout.sheet}".'
+            raise findings.refusal(cause, f"Choose among {listing(names)}.")
+    tables: dict[object, list[Part]] = {}
+    for sheet in sheets:
+        for block in find_blocks(Grid(sheet, layout.area), layout, known):
+            if len(part := Part.of(block)):
+                tables.setdefault(part.shape, []).append(part)
+    if not tables:
+        where = f" in {listing(layout.values)}" if layout.values else ""
+        cause = f"No table of counts was found{where}."
+        raise findings.refusal(cause, "It needs a header, and rows with labels and numbers.")
+    ranked = sorted(tables.values(), key=lambda parts: -sum(map(len, parts)))
+    # A sheet of notes may have a number or two in it.
+    rivals = [parts for parts in ranked if len(parts[0].rows) > 1 and _is_mostly_counts(parts[0])]
+    chosen = (rivals or ranked)[0]
+    if len(rivals) > 1:
+        answers = dict(_answer(parts[0]) for parts in rivals[:_MOST_ANSWERS])
+        findings.ask(f"It holds {len(rivals)} different tables. Which is to be read?", answers)
+    _check_shape(chosen[0], layout, findings)
+    return chosen
+
+
+def _is_mostly_counts(part: Part) -> bool:
+    kinds = part.block.grid.kinds[part.rows[:1_000]][:, part.block.roles.values]
+    return bool(part.block.header) and (kinds == TEXT).mean() < 0.3
+
+
+def _answer(part: Part) -> tuple[str, dict[str, str]]:
+    sheet, area = part.block.grid.sheet.name, part.block.area
+    title = " ".join(part.titles[-1])[:60] if part.titles else ""
+    where = {"sheet": sheet, "area": area} if sheet else {"area": area}
+    return " ".join(filter(None, (sheet, area, title))), where
+
+
+def _check_shape(part: Part, layout: Layout, findings: Findings) -> None:
+    block, roles = part.block, part.block.roles
+    if layout.header_rows is None and (block.header_is_guess or not block.header):
+        row = block.header[-1] if block.header else block.first
+        whole = _answer(part)[1]
+        answers = {
+            "Yes": whole | {"header_rows": max(len(block.header), 1)},
+            "No, there is no header": whole | {"header_rows": 0},
+        }
+        findings.ask(f"Is {block.grid.sheet.place(row)} the header? It holds numbers.", answers)
+    names = [column_name(block.grid, block.header, column) for column in roles.labels]
+    again = [c for at, c in enumerate(roles.labels) if names[at] and names[at] in names[:at]]
+    if again and not layout.area:
+        rows = f"{block.header[0] + 1}", f"{block.rows[-1] + 1}"
+        starts = [roles.labels[0], *again[:: len(set(names))]]
+        ends = [*(start - 1 for start in starts[1:]), len(block.grid.columns) - 1]
+        areas = [
+            f"{column_letters(a)}{rows[0]}:{column_letters(b)}{rows[1]}"
+            for a, b in zip(starts, ends, strict=True)
+        ]
+        findings.ask(
+            "Tables stand side by side. Which is to be read?", {a: {"area": a} for a in areas}
+        )

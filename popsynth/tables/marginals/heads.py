@@ -1,0 +1,105 @@
+"""The labels over a table's columns, taken apart where one says several things."""
+
+import re
+
+from popsynth.tables import words
+from popsynth.tables.marginals.blocks import Block
+from popsynth.tables.marginals.dimension import Dimension, categorical
+from popsynth.tables.marginals.header import spread
+
+COLUMN = "column"
+_YEAR = re.compile(r"(?<![\w$£€.,-])((?:19|20)\d\d)(?![\w.,-])")
+
+
+def column_dimensions(block: Block, header: list[int]) -> list[Dimension]:
+    """Labels for each column of counts."""
+    grid, roles = block.grid, block.roles
+    if not header or roles.is_tidy:
+        return []
+    rows = dict(zip(header, spread(grid, header, roles.values), strict=True))
+    for row in _code_rows(rows):
+        del rows[row]
+    dimensions = []
+    for row, labels in rows.items():
+        corner = " ".join(filter(None, (grid.text(row, column) for column in roles.labels)))
+        # The corner names the rows, unless another corner below it does.
+        lower = any(grid.kinds[below, roles.labels].any() for below in range(row + 1, block.first))
+        name = corner if lower else corner.partition("\\")[2].strip()
+        if any(labels):
+            dimensions += _parts(Dimension(name, categorical(labels), COLUMN))
+    return dimensions
+
+
+def _code_rows(rows: dict[int, list[str]]) -> list[int]:
+    """Rows of variable codes or column numbers, where the other rows say it all in words."""
+    for row, labels in rows.items():
+        others = [own for other, own in rows.items() if other != row]
+        coded = all(re.fullmatch(r"\S*\d\S*", label) for label in labels)
+        distinct = len(set(labels)) == len(set(zip(*others, strict=True))) == len(labels) > 1
+        if coded and distinct and not _YEAR.search(labels[0]):
+            return [row]
+    return []
+
+
+def _parts(dimension: Dimension) -> list[Dimension]:
+    labels = list(dimension.labels)
+    if any("!!" in label for label in labels):
+        return dimension.split([[part.strip() for part in label.split("!!")] for label in labels])
+    if len(labels) > 1:
+        for parts in (_listed(labels), _dated(labels), _crossed(labels)):
+            if parts:
+                split = (Dimension(name, categorical(own), COLUMN) for name, own in parts)
+                return [part for own in split for part in _parts(own)]
+    return [dimension]
+
+
+Parts = list[tuple[str, list[str]]]
+
+
+def _listed(labels: list[str]) -> Parts:
+    """`Sex: Male; Age: 0 to 4`, or `Male | 0 to 4`."""
+    for separator in ("; ", " | "):
+        items = [label.split(separator) for label in labels]
+        if len({len(own) for own in items}) == 1 and len(items[0]) > 1:
+            return [_named(list(part)) for part in zip(*items, strict=True)]
+    return []
+
+
+def _named(labels: list[str]) -> tuple[str, list[str]]:
+    name = labels[0].partition(": ")[0]
+    if all(label.startswith(f"{name}: ") for label in labels):
+        return name, [label[len(name) + 2 :] for label in labels]
+    return "", labels
+
+
+def _dated(labels: list[str]) -> Parts:
+    """`Men 2019 Population`: the year, and what stands on each side of it."""
+    pieces = [[piece.strip(" ,()") for piece in _YEAR.split(label)] for label in labels]
+    if any(len(own) != 3 for own in pieces) or not any(own[0] or own[2] for own in pieces):
+        return []
+    before, years, after = map(list, zip(*pieces, strict=True))
+    if len(set(years)) * len(set(zip(before, after, strict=True))) != len(set(labels)):
+        return []
+    return [("", part) for part in (before, years, after) if any(part)]
+
+
+def _crossed(labels: list[str]) -> Parts:
+    """`male_0_4` or `0-4 Female`: a sex among the words, and the same rest for each sex."""
+    sexes, rests = [], []
+    leads = any(words.SEXES.are(re.split(r"[\W_]", label)[0]) for label in labels)
+    for label in labels:
+        tokens = list(re.finditer(r"[^\W_]+", label))
+        is_sex = [token for token in tokens if words.SEXES.are(token[0])]
+        is_all = [token for token in tokens if _is_total(token[0])]
+        found = is_sex or (is_all[:1] if leads else is_all[-1:])
+        if len(found) != 1:
+            return []
+        sexes.append(found[0][0])
+        rests.append((label[: found[0].start()] + label[found[0].end() :]).strip(" _-,:;/()"))
+    if len(set(sexes)) < 2 or len(set(rests)) < 2 or len(set(rests)) * 1.5 > len(set(labels)):
+        return []
+    return [("", sexes), ("", rests)]
+
+
+def _is_total(word: str) -> bool:
+    return words.TOTAL.are(word) or words.PERHAPS_TOTAL.are(word)

@@ -1,0 +1,112 @@
+"""Which columns of a table hold labels, and which hold counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popsynth.arrays import Ints, group_rows
+from popsynth.tables import numbers, words
+from popsynth.tables.layout import Layout
+from popsynth.tables.marginals.grid import SUPPRESSED, TEXT, Grid
+from popsynth.tables.marginals.header import column_name
+from popsynth.tables.sheet import column_letters
+from popsynth.tables.text import plain
+
+_SEEN = 5_000
+
+
+@dataclass(frozen=True)
+class Roles:
+    labels: list[int]
+    values: list[int]
+    is_tidy: bool
+    """Whether the counts are in one column named `count`, as in a table made for popsynth."""
+
+
+def assign_roles(
+    grid: Grid, header: list[int], rows: Ints, layout: Layout, known: frozenset[str]
+) -> Roles:
+    """Columns that are in neither list are stray notes, flags or measures of error."""
+    rows = rows[:_SEEN]
+    kinds = grid.kinds[rows]
+    filled, numeric = np.count_nonzero(kinds, axis=0), grid.numeric[rows].sum(axis=0)
+    text, suppressed = (kinds == TEXT).sum(axis=0), (kinds == SUPPRESSED).sum(axis=0)
+    names = {int(c): column_name(grid, header, c) for c in np.flatnonzero(filled)}
+    first_number = int((numeric * 2 > len(rows)).argmax())
+    used = [
+        column
+        for column, name in names.items()
+        if (filled[column] * 2 > len(rows) or column < first_number or (name and not text[column]))
+        and (plain(name) in known or not words.REMARK.are(name))
+    ]
+    figures = [c for c in used if numeric[c] > text[c] or (suppressed[c] and not text[c])]
+    counts = [c for c in names if plain(names[c]) == "count"]
+    named = counts or [c for c in figures if words.COUNT.are(names[c])]
+    if len(named) == 1 and (counts or named[0] == figures[-1] or len(header) == 1):
+        values = named
+    else:
+        values = _values(grid, rows, used, figures, names, known)
+    labels = [c for c in used if c not in values]
+    if len(values) == 1:
+        measures = [c for c in figures if words.NO_COUNT.within(names[c])]
+        labels = [c for c in labels if c not in measures or plain(names[c]) in known]
+    if layout.values is not None:
+        wanted = set(map(plain, layout.values))
+        chosen = [c for c in names if plain(names[c]) in wanted]
+        wanted -= {plain(names[column]) for column in chosen}
+        values = sorted([*chosen, *(c for c in names if column_letters(c).lower() in wanted)])
+    labels = [column for column in labels if column not in values]
+    return Roles(labels, values, len(values) == 1 and values == counts)
+
+
+def _values(
+    grid: Grid,
+    rows: Ints,
+    used: list[int],
+    figures: list[int],
+    names: dict[int, str],
+    known: frozenset[str],
+) -> list[int]:
+    """The columns of numbers, less those that are codes, ages or years."""
+    worded = [column for column in used if column not in figures]
+    # Counts follow the labels, though a name or a region may come after them.
+    after = ([c for c in figures if c > column] for column in reversed(worded))
+    candidates = next(
+        (run for run in after if not all(_is_code(grid, rows, c, names[c]) for c in run)), figures
+    )
+    if (
+        len(candidates) > 1
+        and candidates[0] == used[0]
+        and (not worded or _is_key(grid, rows, used[:1]))
+    ):
+        candidates = candidates[1:]
+    values = [c for c in candidates if not _is_code(grid, rows, c, names[c])] or candidates[-1:]
+    while len(values) > 1:
+        column, labels = values[0], [c for c in used if c not in values]
+        is_named = plain(names[column]) in known or words.names_attribute(names[column])
+        if _is_key(grid, rows, labels) or not (is_named or _is_crossed(grid, rows, column, labels)):
+            break
+        values = values[1:]
+    return values
+
+
+def _is_code(grid: Grid, rows: Ints, column: int, name: str) -> bool:
+    labels = grid.columns[column].take(rows).labels
+    return numbers.matches(labels, r"^(0\d+|\d{11,})$").any() or words.names_code(name)
+
+
+def _is_key(grid: Grid, rows: Ints, columns: list[int]) -> bool:
+    """Whether these columns tell nearly all the rows apart."""
+    _, first = group_rows((grid.columns[column].codes[rows] for column in columns), len(rows))
+    return len(first) > 0.9 * len(rows)
+
+
+def _is_crossed(grid: Grid, rows: Ints, column: int, labels: list[int]) -> bool:
+    """Whether a column's numbers come round again and again, as ages do and counts do not."""
+    own = grid.columns[column].codes[rows]
+    times = np.bincount(own)[own]
+    even = np.mean(times >= max(2, 0.8 * np.median(times))) > 0.9 and times.max() <= 2 * np.median(
+        times
+    )
+    groups, _ = group_rows((grid.columns[c].codes[rows] for c in labels), len(rows))
+    return bool(even) and len(group_rows([groups, own], len(rows))[1]) > groups.max() + 1

@@ -1,0 +1,131 @@
+"""The labels at the side of a table: blanks that mean "as above", headings and indents."""
+
+import numpy as np
+
+from popsynth.arrays import Bools, Ints, group_rows
+from popsynth.tables import words
+from popsynth.tables.marginals.blocks import Block
+from popsynth.tables.marginals.dimension import Dimension, categorical
+from popsynth.tables.marginals.grid import TEXT
+from popsynth.tables.marginals.header import column_name
+from popsynth.tables.read import respell
+
+SECTION = "section"
+
+
+def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
+    """Which of `rows` hold counts, and their labels."""
+    grid, roles = block.grid, block.roles
+    names = {column: column_name(grid, block.header, column) for column in roles.labels}
+    is_heading = _headings(block, rows)
+    if is_heading[0] and is_heading.sum() == 1 and _names_labels(block, rows[0], names):
+        names = {column: grid.text(rows[0], column) for column in roles.labels}
+        rows, is_heading = rows[1:], is_heading[1:]
+    kept = rows[~is_heading]
+    columns = {str(column): grid.columns[column].take(kept) for column in roles.labels}
+    respell(columns, grid.sheet.separator, "")
+    dimensions = [Dimension(names[c], columns[str(c)].categorical()) for c in roles.labels]
+    dimensions = [part for dimension in dimensions for part in _unpacked(dimension)]
+    sections = _sections(block, rows, is_heading)
+    _fill_down(dimensions, sections)
+    if len(roles.labels) == len(dimensions) > 0 and not roles.is_tidy:
+        indents = grid.indents(roles.labels[-1], kept)
+        dimensions[-1:] = _outline(dimensions[-1], indents, [*sections, *dimensions[:-1]])
+    return kept, [*sections, *dimensions]
+
+
+def _headings(block: Block, rows: Ints) -> Bools:
+    """The rows that have words and no counts, unless they are rows whose counts are missing."""
+    grid, roles = block.grid, block.roles
+    values = grid.kinds[rows][:, roles.values]
+    labels = np.count_nonzero(grid.kinds[rows][:, roles.labels], axis=1)
+    wordy = ~grid.numeric[rows][:, roles.values].any(axis=1) & (values == TEXT).any(axis=1)
+    is_heading: Bools = (wordy & (labels == 0)) | (~values.any(axis=1) & (labels <= 1))
+    if len(roles.labels) == 1:
+        codes = grid.columns[roles.labels[0]].codes[rows]
+        is_heading &= (labels == 0) | ~(roles.is_tidy | np.isin(codes, codes[~is_heading]))
+    is_heading[0] |= not values[0].any() and not roles.is_tidy and _is_stub_head(block, rows)
+    return is_heading
+
+
+def _is_stub_head(block: Block, rows: Ints) -> bool:
+    return not any(block.grid.recurs(rows[0], column, rows) for column in block.roles.labels)
+
+
+def _names_labels(block: Block, row: int, names: dict[int, str]) -> bool:
+    """Whether a lone heading under the header is the names of the columns of labels."""
+    cells = [block.grid.text(row, column) for column in names]
+    is_zone = any(map(words.ZONE.within, cells))
+    return all(cells) and (len(cells) > 1 or is_zone or not any(names.values()))
+
+
+def _sections(block: Block, rows: Ints, is_heading: Bools) -> list[Dimension]:
+    """The headings that each row stands under. Headings in a run are levels, outermost first."""
+    at = np.flatnonzero(is_heading)
+    if not len(at):
+        return []
+    runs = np.split(at, np.flatnonzero(np.diff(at) > 1) + 1)
+    paths = [[""] * min(max(map(len, runs)), 3)]
+    for run in runs:
+        texts = [" ".join(dict.fromkeys(_cells(block, rows[row]))) for row in run[-3:]]
+        paths.append(paths[-1][: -len(texts)] + texts)
+    under = np.searchsorted([run[0] for run in runs], np.flatnonzero(~is_heading))
+    levels = zip(*paths, strict=True)
+    return [Dimension("", categorical(level).take(under), SECTION) for level in levels]
+
+
+def _cells(block: Block, row: int) -> list[str]:
+    columns = range(max(*block.roles.labels, *block.roles.values, 0) + 1)
+    return [text for column in columns if (text := block.grid.text(row, column))]
+
+
+def _unpacked(dimension: Dimension) -> list[Dimension]:
+    """Several columns written as one: `unit,age,geo` over `NR,Y15-64,AT`."""
+    names = dimension.name.partition("\\")[0].split(",")
+    if len(names) > 1 and ", " not in dimension.name:
+        parts = [label.split(",") for label in dimension.labels.categories]
+        if all(len(own) == len(names) for own in parts):
+            columns = zip(names, zip(*parts, strict=True), strict=True)
+            return [
+                Dimension(name, categorical(own).take(dimension.codes)) for name, own in columns
+            ]
+    return [dimension]
+
+
+def _repeats(dimensions: list[Dimension]) -> float:
+    """The share of rows whose labels an earlier row has."""
+    rows = len(dimensions[0].codes)
+    return 1 - len(group_rows((dimension.codes for dimension in dimensions), rows)[1]) / rows
+
+
+def _fill_down(dimensions: list[Dimension], sections: list[Dimension]) -> None:
+    """Give the blanks at the start of a row the labels above, where blanks are used so."""
+    if len(dimensions) < 2 or not any(blank.any() for blank in (d.blank for d in dimensions[:-1])):
+        return
+    leading = np.logical_and.accumulate([dimension.blank for dimension in dimensions])
+    repeats = _repeats([*sections, *dimensions])
+    for dimension, blank in zip(dimensions, leading & ~leading[-1], strict=True):
+        codes = dimension.codes
+        given = (codes[1:] == codes[:-1]) & ~dimension.blank[1:]
+        if blank.any() and not given.any() and (repeats or blank.mean() > 0.4):
+            above = np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))
+            dimension.labels = dimension.labels.take(above).remove_unused_categories()
+
+
+def _outline(dimension: Dimension, indents: Ints, others: list[Dimension]) -> list[Dimension]:
+    """Labels that recur under several parents become a dimension for each level."""
+    if _repeats([*others, dimension]) < 0.2:
+        is_parent = np.append(np.diff(indents) > 0, False)
+        dimension.parents = frozenset(dimension.labels[is_parent])
+        return [dimension]
+    if not indents.any():
+        # Where indents were lost, the labels that come once head those that come again.
+        groups, _ = group_rows((own.codes for own in [*others, dimension]), len(indents))
+        indents = (np.bincount(groups)[groups] > 1).astype(np.int64)
+        if indents[0] or (~indents[1:].astype(bool)).sum() < 1:
+            return [dimension]
+    paths, open_ = [], list[tuple[int, str]]()
+    for indent, label in zip(indents.tolist(), dimension.labels, strict=True):
+        open_ = [*(entry for entry in open_ if entry[0] < indent), (indent, label)]
+        paths.append([label for _, label in open_])
+    return dimension.split(paths)

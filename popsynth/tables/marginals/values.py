@@ -1,0 +1,124 @@
+"""The numbers in a table's cells, and the cells that hold no count."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from popsynth.arrays import Bools, Floats, Ints, group_rows
+from popsynth.errors import listing
+from popsynth.tables import numbers, words
+from popsynth.tables.layout import Layout
+from popsynth.tables.marginals.cells import Cells
+from popsynth.tables.marginals.dimension import Dimension
+from popsynth.tables.marginals.findings import Findings
+from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, kinds_of, unflagged
+from popsynth.tables.marginals.heads import COLUMN
+
+_MOST_LISTED = 5
+_MOST_MEASURES = 5_000
+
+
+def read_values(cells: Cells, layout: Layout, is_tidy: bool, findings: Findings) -> Floats:
+    """NaN where a cell is no number."""
+    labels = unflagged(cells.text.labels)
+    mark = layout.decimal or numbers.shown_mark(labels)
+    if mark is None:
+        separator = cells.sheets[0].separator
+        mark = numbers.likely_mark(labels, [], separator)
+        doubtful = labels.filter(numbers.doubtful(labels)).to_pylist()
+        # Counts with three decimals are rarer than a comma-separated file with 1.234 for 1234.
+        if mark is None or (
+            doubtful
+            and not is_tidy
+            and mark in doubtful[0]
+            and not numbers.matches(labels, r"^\d{4,}$").any()
+        ):
+            example = doubtful[0]
+            used, unused = (",", ".") if "," in example else (".", ",")
+            answers = {
+                example.replace(used, ""): {"decimal": unused},
+                f"About {float(example.replace(used, '.')):.1f}": {"decimal": used},
+            }
+            findings.ask(f"What number is {example}?", answers)
+            mark = "." if used == "," else ","
+    return numbers.values(numbers.respelled(labels, mark))[cells.text.codes]
+
+
+def are_counts(cells: Cells, values: Floats, layout: Layout, findings: Findings) -> Bools:
+    """Which cells are not margins of error, percentages, medians and the like."""
+    kept = np.ones(len(cells), bool)
+    signed = numbers.matches(cells.text.labels, r"%|±|\+/-")[cells.text.codes]
+    chosen = [
+        own
+        for own in cells.dimensions
+        if own.name in layout.keep or (layout.values and own.source == COLUMN)
+    ]
+    open_ = [own for own in cells.dimensions if own.size > 1 and own not in chosen]
+    left_out = []
+    for by_words, dimension in itertools.product((True, False), open_):
+        other = _worded(dimension) if by_words else _shaped(dimension, values, signed, kept)
+        if (kept & ~dimension.where(other)).any():
+            left_out += list(dimension.labels.categories[other & (_by_label(dimension, kept) > 0)])
+            kept &= ~dimension.where(other)
+    if left_out:
+        findings.note(f"Left out, as not counts: {listing(left_out, most=4)}.")
+    if (kept & signed).any() and layout.values is None:
+        cell = int((kept & signed).argmax())
+        cause = f'"{cells.text[cell]}" is a percentage or a margin of error, not a count.'
+        findings.fault(cause, "Export the table as counts.", cells.place(cell))
+    return kept
+
+
+def _worded(dimension: Dimension) -> Bools:
+    """The labels that name something other than a count."""
+    if dimension.size > _MOST_MEASURES or words.ZONE.are(dimension.name):
+        return np.zeros(dimension.size, bool)
+    few = dimension.size <= 3
+    labels = dimension.labels.categories
+    return np.array(
+        [words.NO_COUNT.within(own) or (few and words.ERROR.are(own)) for own in labels]
+    )
+
+
+def _shaped(dimension: Dimension, values: Floats, signed: Bools, kept: Bools) -> Bools:
+    """The labels whose cells have signs, or are a column of fractions among whole numbers."""
+    known = _by_label(dimension, kept & (values > 0))
+    other: Bools = _by_label(dimension, kept & signed) > 0.9 * known
+    fractions = _by_label(dimension, kept & (values % 1 > 0))
+    is_fractional = (fractions * 2 >= known) & (known > 2)
+    is_whole = (fractions == 0) & (known > 2)
+    if dimension.source == COLUMN and is_whole.any() and not fractions[~is_fractional].any():
+        other |= is_fractional
+    return other
+
+
+def _by_label(dimension: Dimension, chosen: Bools) -> Floats:
+    return np.bincount(dimension.codes, chosen, dimension.size)
+
+
+def check_cells(cells: Cells, values: Floats, findings: Findings) -> None:
+    """Report the cells that are no number, negative or given twice."""
+    unread = np.isnan(values)
+    if unread.any():
+        unread &= ~np.isin(kinds_of(cells.text.labels), (EMPTY, SUPPRESSED))[cells.text.codes]
+    for cell in _listed(np.flatnonzero(unread), "are not numbers", findings):
+        remedy = "Give a count, or leave the cell empty if it is unknown."
+        findings.fault(f'"{cells.text[cell]}" is not a number.', remedy, cells.place(cell))
+    for cell in _listed(np.flatnonzero(values < 0), "are negative", findings):
+        remedy = "Give a count of 0 or more, or leave the cell empty if it is unknown."
+        findings.fault(f"The count {cells.text[cell]} is negative.", remedy, cells.place(cell))
+    groups, first = group_rows((own.codes for own in cells.dimensions), len(cells))
+    again = np.flatnonzero(first[groups] != np.arange(len(cells)))
+    for cell in _listed(again, "are repeated", findings):
+        labels = ", ".join(filter(None, (own.labels[cell] for own in cells.dimensions)))
+        cause = f"The cell {labels} is repeated: it is also in {cells.place(first[groups[cell]])}."
+        remedy = "Keep one, or add a column that tells them apart."
+        findings.fault(cause, remedy, cells.place(cell))
+
+
+def _listed(cells: Ints, fault: str, findings: Findings) -> Iterator[int]:
+    """The first few of some faulty cells, after which the rest are counted."""
+    yield from cells[:_MOST_LISTED].tolist()
+    if len(cells) > _MOST_LISTED:
+        findings.fault(f"{len(cells) - _MOST_LISTED:,} more cells {fault}.", "")

@@ -1,0 +1,103 @@
+"""Which dimension holds the zones, and which only describe another."""
+
+import numpy as np
+
+from popsynth.arrays import Bools, group_rows
+from popsynth.errors import listing
+from popsynth.tables import words
+from popsynth.tables.marginals.dimension import Dimension
+from popsynth.tables.marginals.findings import Findings
+from popsynth.tables.marginals.stub import SECTION
+from popsynth.tables.marginals.totals import Axis
+from popsynth.tables.text import plain
+
+
+def guess_zone(
+    dimensions: list[Dimension],
+    axes: list[Axis],
+    attributes: frozenset[str],
+    levels: frozenset[str],
+    findings: Findings | None,
+) -> Dimension | None:
+    """The likeliest, asking through `findings` if several are as likely."""
+    for named in (
+        [own for own in dimensions if plain(own.name) in levels or plain(own.name) == "zone"],
+        [own for own in dimensions if _is_named_zone(own, attributes) and own.size > 1],
+        [own for own in dimensions if _is_named_zone(own, attributes)],
+    ):
+        if named:
+            return max(named, key=lambda dimension: dimension.size)
+    possible = [
+        axis.main
+        for axis in axes
+        if not any(
+            is_attribute(own, attributes) for own in axis.dimensions if own.source != SECTION
+        )
+    ]
+    if not possible:
+        heads = (own for own in dimensions if own.size == 1 and own.source == "column")
+        return next(
+            (own for own in heads if own.is_level and _may_be_place(own)), None
+        ) or _place_over(dimensions)
+    likely = [own for own in possible if _has_places(own)] or possible
+    if len(likely) > 1 and findings:
+        names = [own.name for own in likely]
+        answers = {
+            f"{own.name} ({listing(own.labels.categories, most=2)})": {"zone": own.name}
+            for own in likely
+        }
+        findings.ask(
+            f"Which holds the zones: {' or '.join(names)}?",
+            answers | {"None of them": {"zone": ""}},
+        )
+    return likely[0]
+
+
+def _is_named_zone(dimension: Dimension, attributes: frozenset[str]) -> bool:
+    name = dimension.name
+    about = any(kind.within(name) for kind in (words.AGE, words.SEX, words.ABOUT_PLACE))
+    return (
+        words.ZONE.within(name)
+        and not about
+        and not (plain(name) in attributes and not words.ZONE.are(name))
+    )
+
+
+def is_attribute(dimension: Dimension, attributes: frozenset[str]) -> bool:
+    """Whether its name or its labels show that it holds categories or dates."""
+    if plain(dimension.name) in attributes or words.names_attribute(dimension.name):
+        return True
+    return dimension.is_time or dimension.is_sex or dimension.is_age or dimension.is_ranges
+
+
+def _has_places(dimension: Dimension) -> bool:
+    labels = dimension.labels.categories[:50]
+    coded = [words.ZONE.within(own) or sum(map(str.isdecimal, own)) >= 4 for own in labels]
+    return bool(np.mean(coded) > 0.5) or words.CODE.within(dimension.name)
+
+
+def _may_be_place(dimension: Dimension) -> bool:
+    label = dimension.labels[0]
+    kinds = (words.TOTAL, words.PERHAPS_TOTAL, words.COUNT, words.MEASURE)
+    return not any(kind.within(label) for kind in kinds) and not is_attribute(
+        dimension, frozenset()
+    )
+
+
+def _place_over(dimensions: list[Dimension]) -> Dimension | None:
+    """A table of one zone has the zone's name over all its other heads."""
+    heads = [own for own in dimensions if own.source == "column"]
+    return heads[0] if len(heads) > 1 and heads[0].size == 1 and _may_be_place(heads[0]) else None
+
+
+def details(axis: Axis, main: Dimension, counted: Bools) -> list[Dimension]:
+    """The axis's dimensions whose label follows from that of `main`, totals aside."""
+    codes = main.codes[counted]
+    if main.blank[counted].any():
+        return []
+    labels = len(np.unique(codes))
+    return [
+        own
+        for own in axis.dimensions
+        if own is not main and len(group_rows([codes, own.codes[counted]], len(codes))[1]) == labels
+    ]
