@@ -1,0 +1,1 @@
+"""A masked network that draws each attribute given those before it, household then members."""

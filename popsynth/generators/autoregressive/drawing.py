@@ -1,0 +1,100 @@
+"""Drawing whole candidates: the household, then its members one by one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats, Ints, starts_of
+from popsynth.generators.autoregressive.layout import Layout
+from popsynth.generators.autoregressive.network import Weights
+from popsynth.generators.autoregressive.sampler import Column, Pieces, Sampler
+from popsynth.generators.base import Conditions
+from popsynth.generators.coding import Coding
+from popsynth.generators.rules.learning import NUMBERED_MEMBERS
+from popsynth.generators.rules.rule import Rule, Subject
+from popsynth.pool import Pool
+
+
+class Drawing:
+    """Both networks, ready to draw under one set of rules and conditions."""
+
+    def __init__(
+        self, layout: Layout, weights: Sequence[Weights], rules: list[Rule], conditions: Conditions
+    ) -> None:
+        self._layout = layout
+        attributes = {**layout.households.attributes, **layout.persons.attributes}
+        self.conditions: dict[str, Bools] = {
+            name: attributes[name].dtype.categories.isin(labels)
+            for name, labels in conditions.items()
+        }
+        marks = {name: [self.conditions[name]] if name in conditions else [] for name in attributes}
+        for rule in rules:
+            for subject, marked in rule.sides.items():
+                marks[subject.attribute].append(marked)
+        pieces = {name: Pieces.of(bands, marks[name]) for name, bands in attributes.items()}
+        self._household_coding, self._person_coding = (
+            Coding({name: pieces[name].attribute for name in coding.attributes})
+            for coding in (layout.households, layout.persons)
+        )
+        self._households = Sampler(layout.household_shape, weights[0], self._home(pieces), rules)
+        self._members = [
+            Sampler(layout.member_shape, weights[1], self._member(pieces, number), rules)
+            for number in range(1, min(layout.sizes.max(), NUMBERED_MEMBERS + 1) + 1)
+        ]
+
+    def candidates(self, areas: Ints, spots: Floats, rng: np.random.Generator) -> Pool:
+        """A candidate for each area code and spot, weighted by its chance under the conditions."""
+        layout, weights = self._layout, np.ones(len(spots))
+        given = areas.astype(np.int16)[:, None]
+        homes = np.hstack([given, self._households.draw(given, self.conditions, spots, weights)])
+        sizes = layout.sizes[homes[:, 1]]
+        starts = starts_of(sizes)
+        # One member meets the conditions. Trying each position as often lets the weights say which.
+        chosen = np.full(len(sizes), -1)
+        if self.conditions.keys() & layout.persons.attributes.keys():
+            chosen = (rng.random(len(sizes)) * sizes).astype(np.int64)
+            weights *= sizes
+        persons = np.zeros((starts[-1], len(layout.persons.attributes)), np.int16)
+        for position in range(sizes.max() if persons.size else 0):
+            sampler = self._members[min(position, len(self._members) - 1)]
+            for conditions, taken in ((self.conditions, True), ({}, False)):
+                some = np.flatnonzero((sizes > position) & ((chosen == position) == taken))
+                rows, own_spots, own_weights = starts[some] + position, spots[some], weights[some]
+                positions, absent = np.full(len(some), position), self._person_coding.sizes
+                context = layout.member_context(homes[some], persons, rows, positions, absent)
+                persons[rows] = sampler.draw(context, conditions, own_spots, own_weights)
+                spots[some], weights[some] = own_spots, own_weights
+        return Pool(
+            households=self._household_coding.decode(homes[:, 2:], rng),
+            persons=self._person_coding.decode(persons, rng),
+            sizes=sizes,
+            weights=weights,
+            is_household=layout.is_household[homes[:, 1]],
+            areas=None if layout.areas is None else pd.Categorical.from_codes(areas, layout.areas),
+        )
+
+    def _home(self, pieces: dict[str, Pieces]) -> list[Column]:
+        shape = self._layout.household_shape
+        return [Column(np.arange(shape.context[0])), Column(np.arange(shape.outputs[0]))] + [
+            Column(pieces[name].band_of, pieces[name], (Subject(name),))
+            for name in self._layout.households.attributes
+        ]
+
+    def _member(self, pieces: dict[str, Pieces], number: int) -> list[Column]:
+        columns, attributes = self._home(pieces), self._layout.persons.attributes
+        if counters := self._layout.member_shape.context[len(columns) : len(columns) + 2]:
+            columns += [Column(np.arange(size)) for size in counters]
+            for is_first in (number > 1, False):
+                columns += [
+                    Column(
+                        np.append(pieces[name].band_of, bands.size),
+                        pieces[name],
+                        (Subject(name, 1),) if is_first else (),
+                    )
+                    for name, bands in attributes.items()
+                ]
+        return columns + [
+            Column(pieces[name].band_of, pieces[name], (Subject(name), Subject(name, number)))
+            for name in attributes
+        ]

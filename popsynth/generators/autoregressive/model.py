@@ -1,0 +1,103 @@
+"""The autoregressive generator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from popsynth.allocation.rounding import systematic
+from popsynth.arrays import Floats, Ints
+from popsynth.generators.autoregressive.drawing import Drawing
+from popsynth.generators.autoregressive.layout import Layout
+from popsynth.generators.autoregressive.network import Weights
+from popsynth.generators.base import Conditions
+from popsynth.generators.derived import agreeing, links_in
+from popsynth.generators.rules import breaking, rules_for, yielding_to
+from popsynth.pool import Pool, codes
+from popsynth.progress import Progress
+from popsynth.study import Study
+
+_FILE = "networks.safetensors"
+_NETWORKS = "households", "members"
+_VALUES_A_BATCH = 1_000_000
+_LEAST_TRIES = 2_000
+
+
+class Autoregressive:
+    """Rules play no part in training, so a stored model serves whichever the planner sets."""
+
+    def __init__(self, weights: Sequence[Weights], sample: Pool, study: Study) -> None:
+        self._weights, self._sample = weights, sample
+        self._layout = Layout.of(sample)
+        self._rules = rules_for(sample, study)
+        self._links = links_in(sample, study.sample)
+        self._last: tuple[Conditions, Drawing] | None = None
+
+    @classmethod
+    def fit(cls, sample: Pool, study: Study, progress: Progress) -> Self:
+        # Only training needs torch, so a run with a stored model does not wait for it.
+        from popsynth.generators.autoregressive.fitting import fit_networks
+
+        return cls(fit_networks(sample, study, progress), sample, study)
+
+    def draw(
+        self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
+    ) -> Pool:
+        rng = np.random.default_rng(seed)
+        rules = yielding_to(self._rules, conditions, self._sample)
+        if self._last is None or self._last[0] != conditions:
+            self._last = dict(conditions), Drawing(self._layout, self._weights, rules, conditions)
+        drawing = self._last[1]
+        tries = max(count, _LEAST_TRIES if conditions else 1)
+        areas, spots = self._spots(tries, area, rng)
+        step = max(_VALUES_A_BATCH // len(self._sample.attributes), 1)
+        batches = []
+        for start in range(0, tries, step):
+            progress.check()
+            batch = slice(start, start + step)
+            batches.append(drawing.candidates(areas[batch], spots[batch], rng))
+        pool, valid = agreeing(Pool.concat(batches), self._links)
+        # Only a value that was worked out afterwards can be at odds with a rule or a condition.
+        derived = {link.attribute for link in self._links}
+        valid &= ~breaking((r for r in rules if any(s.attribute in derived for s in r.sides)), pool)
+        for name in conditions.keys() & derived:
+            frame = pool.households if name in pool.households else pool.persons
+            meets = drawing.conditions[name][codes(frame[name])]
+            valid &= (
+                meets if name in pool.households else np.bincount(pool.owners, meets, tries) > 0
+            )
+        weights = pool.weights * valid
+        if tries != count or (weights != 1).any():
+            copies = systematic(weights, count, rng) if weights.any() else np.zeros(tries, int)
+            pool = pool.take(np.repeat(np.arange(tries), copies))
+        return replace(pool, weights=np.ones(len(pool)))
+
+    def save(self, folder: Path) -> None:
+        tensors = {
+            f"{network}.{part}": values
+            for network, weights in zip(_NETWORKS, self._weights, strict=True)
+            for part, values in weights._asdict().items()
+        }
+        save_file(tensors, folder / _FILE)
+
+    @classmethod
+    def load(cls, folder: Path, sample: Pool, study: Study) -> Self:
+        tensors = load_file(folder / _FILE)
+        weights = [
+            Weights(*(tensors[f"{network}.{part}"] for part in Weights._fields))
+            for network in _NETWORKS
+        ]
+        return cls(weights, sample, study)
+
+    def _spots(self, count: int, area: str | None, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """Each candidate's area code, and spots evenly spaced within each area."""
+        areas, counts = self._sample.areas, np.array([count])
+        if areas is not None and area in areas.categories:
+            counts = np.where(areas.categories == area, count, 0)
+        elif areas is not None:
+            counts = systematic(np.bincount(areas.codes, self._sample.weights), count, rng)
+        spots = [(np.arange(each) + rng.random()) / each for each in counts if each]
+        return np.repeat(np.arange(len(counts)), counts), np.concatenate(spots)

@@ -1,0 +1,105 @@
+"""A trained network made ready to draw under rules and conditions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from popsynth.arrays import Bools, Floats, Ints, group_rows, starts_of
+from popsynth.generators.autoregressive.kernel import FORBIDDEN, Tables, draw_rows
+from popsynth.generators.autoregressive.network import Shape, Weights
+from popsynth.generators.coding import Attribute
+from popsynth.generators.rules.rule import Rule, Subject
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """An attribute's bands, cut wherever a rule or a condition tells their values apart."""
+
+    attribute: Attribute
+    """Its codes are the pieces."""
+    band_of: Ints
+    shares: Floats
+    """Each piece's share of its band."""
+    examples: Ints
+    """A category in each piece."""
+
+    @classmethod
+    def of(cls, bands: Attribute, marks: Iterable[Bools]) -> Self:
+        cuts = [mark.view(np.int8) for mark in marks] if bands.is_banded else []
+        piece_of, examples = group_rows([bands.code_of, *cuts], len(bands.code_of))
+        if len(examples) == len(piece_of):
+            piece_of = examples = np.arange(len(piece_of))
+        shares = np.bincount(piece_of, bands.within)
+        pieces = Attribute(bands.dtype, piece_of, bands.within / shares[piece_of])
+        return cls(pieces, bands.code_of[examples], shares, examples)
+
+
+class Column(NamedTuple):
+    """One of a network's columns, as it is drawn or given."""
+
+    band_of: Ints
+    """The network's code for each code here."""
+    pieces: Pieces | None = None
+    subjects: tuple[Subject, ...] = ()
+    """What rules call it."""
+
+
+class Sampler:
+    """Rules lie in the linear skip: a code that is known pushes those it forbids out of reach."""
+
+    def __init__(
+        self, shape: Shape, weights: Weights, columns: Sequence[Column], rules: Iterable[Rule]
+    ) -> None:
+        given, units = len(shape.context), shape.units
+        self._columns, self._given = columns, given
+        self._starts = starts_of(np.array([len(column.band_of) for column in columns]))
+        inputs = np.concatenate(
+            [start + c.band_of for start, c in zip(shape.input_starts, columns, strict=False)]
+        )
+        outputs = inputs[self._starts[given] :] - shape.input_starts[given]
+        state = np.concatenate([np.arange(units), units + outputs])
+        self._tables = Tables(
+            weights.start[state],
+            np.ascontiguousarray(weights.push[inputs][:, state]),
+            np.ascontiguousarray(weights.read[:, outputs]),
+            shape.unit_starts,
+            self._starts[given:] - self._starts[given] + units,
+        )
+        for position, column in enumerate(columns[given:], given):
+            if column.pieces:
+                self._tables.start[self._logits(position)] += np.log(column.pieces.shares)
+        self._position = {name: at for at, column in enumerate(columns) for name in column.subjects}
+        for rule in rules:
+            if all(subject in self._position for subject in rule.sides):
+                marked = {self._position[s]: self._marked(s, m) for s, m in rule.sides.items()}
+                first, second = sorted(marked)
+                if second >= given:
+                    pushes = self._tables.push[self._starts[first] : self._starts[first + 1]]
+                    pairs = np.outer(marked[first], marked[second])
+                    pushes[:, self._logits(second)][pairs] = FORBIDDEN
+
+    def draw(
+        self, context: Ints, conditions: Mapping[str, Bools], spots: Floats, weights: Floats
+    ) -> Ints:
+        """A row for each context. `spots` and `weights` change as `draw_rows` says."""
+        allowed = np.ones(len(self._tables.start), bool)
+        for name, marks in conditions.items():
+            if (position := self._position.get(Subject(name), -1)) >= self._given:
+                allowed[self._logits(position)] = self._marked(Subject(name), marks)
+        inputs = np.ascontiguousarray(context + self._starts[: self._given])
+        drawn = np.empty((len(context), len(self._columns) - self._given), np.int16)
+        draw_rows(self._tables, inputs, allowed[len(self._tables.read) :], spots, weights, drawn)
+        return drawn
+
+    def _logits(self, position: int) -> slice:
+        starts = self._tables.logit_starts
+        return slice(starts[position - self._given], starts[position - self._given + 1])
+
+    def _marked(self, subject: Subject, marks: Bools) -> Bools:
+        column = self._columns[self._position[subject]]
+        assert column.pieces is not None
+        marked = np.zeros(len(column.band_of), bool)
+        marked[: len(column.pieces.examples)] = marks[column.pieces.examples]
+        return marked

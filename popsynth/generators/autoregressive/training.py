@@ -1,0 +1,208 @@
+"""Training a masked network on the weighted likelihood, until held-out rows stop gaining."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.optim.adamw import adamw
+
+from popsynth.arrays import Bools, Floats, Ints
+from popsynth.generators.autoregressive.network import Shape, Weights
+from popsynth.progress import Progress
+
+_RATE = 0.02
+_WARM_UP_STEPS = 20
+_STEPS_AN_EPOCH = 50, 200
+_BATCH = 32, 1024
+_PATIENCE = 3
+_LEAST_GAIN = 2e-4
+_COOLING_SHARE = 0.6
+_MOST_HELD_OUT = 10_000
+_LOGIT_LIMIT = 40.0
+L1, WD = 0.4, 10.0
+
+
+class Examples(NamedTuple):
+    codes: Ints
+    """Rows x columns, context first."""
+    weights: Floats
+    held_out: Bools
+
+
+Report = Callable[[float, dict[str, float]], None]
+"""Takes the share of the work that is done, and an epoch's losses."""
+
+
+def train(
+    shape: Shape,
+    examples: Examples,
+    *,
+    epochs: int,
+    rng: np.random.Generator,
+    device: torch.device,
+    progress: Progress,
+    report: Report,
+) -> Weights:
+    """Learn at a steady rate while held-out rows gain, then cool down on all the rows.
+
+    So the held-out rows say how long to train, and are not lost to the model.
+    """
+    learner = _Learner(shape, examples, rng, device, progress)
+    if max(shape.outputs) == 1:
+        return learner.weights()
+    kept = examples.weights * ~examples.held_out
+    tested = rng.permutation(np.flatnonzero(examples.held_out))[:_MOST_HELD_OUT]
+    best_loss, best_epoch, best = math.inf, 0, learner.parameters.clone()
+    steady = math.ceil(epochs / (1 + _COOLING_SHARE))
+    epoch = 0
+    while epoch < min(steady, best_epoch + _PATIENCE) and not progress.stopping_early:
+        epoch += 1
+        loss, average = learner.epoch(kept, 1.0, 1.0)
+        held_out_loss = learner.loss(average, tested)
+        if held_out_loss < best_loss * (1 - _LEAST_GAIN):
+            best_epoch = epoch
+        if held_out_loss < best_loss:
+            best_loss, best = held_out_loss, average
+        report(epoch / epochs, {"training_loss": loss, "held_out_loss": held_out_loss})
+
+    learner.parameters.copy_(best)
+    cooling = min(math.ceil(epoch * _COOLING_SHARE), epochs - epoch)
+    for done in range(cooling):
+        if progress.stopping_early:
+            break
+        loss, _ = learner.epoch(examples.weights, 1 - done / cooling, 1 - (done + 1) / cooling)
+        report(1 - (1 - epoch / epochs) * (1 - (done + 1) / cooling), {"training_loss": loss})
+    return learner.weights()
+
+
+class _Learner:
+    """All parameters lie in one tensor, and gradients are worked by hand.
+
+    The network is so small that autograd and a step for each tensor would take half the time.
+    """
+
+    def __init__(
+        self,
+        shape: Shape,
+        examples: Examples,
+        rng: np.random.Generator,
+        device: torch.device,
+        progress: Progress,
+    ) -> None:
+        self.shape, self.examples, self.rng = shape, examples, rng
+        self.device, self.progress = device, progress
+        rows = examples.weights.sum() ** 2 / (examples.weights @ examples.weights)
+        self.batch = int(np.clip(rows / _STEPS_AN_EPOCH[0], *_BATCH))
+        self.steps = int(np.clip(rows / self.batch, *_STEPS_AN_EPOCH))
+        # Adam scales a gradient by its noise in a batch. Against that, the sample's own noise is
+        # this large, so a weight that only such noise supports is held at 0.
+        noise = math.sqrt(self.batch / rows)
+        self.sparsity, self.decay = L1 * noise, min(WD * noise**2, 1.0)
+
+        push, read = shape.masks()
+        start = np.ones(push.shape[1])
+        self.shapes = [part.shape for part in (start, push, read)]
+        self.mask = self._joined(start, push, read)
+        self.parameters = self.mask * self._joined(*self._first_weights())
+        self.gradient, self.mean, self.variance = torch.zeros(3, len(self.mask), device=device)
+        self.step_count = torch.zeros((), device=device)
+        self.steps_taken = 0
+        self.membership = self._tensor(np.eye(len(shape.outputs))[shape.output_of])
+
+    def epoch(self, weights: Floats, first: float, last: float) -> tuple[float, torch.Tensor]:
+        """Train on rows drawn by weight, with the rate going from one share of full to another.
+
+        Returns the mean loss and the mean of the parameters on the way, which is less noisy.
+        """
+        count = self.steps * self.batch
+        spots = (np.arange(count) + self.rng.random()) * (weights.sum() / count)
+        rows = np.searchsorted(np.cumsum(weights)[:-1], spots, side="right")
+        batches = self._inputs(self.rng.permutation(rows)).split(self.batch)
+        loss, total = torch.zeros((), device=self.device), torch.zeros_like(self.parameters)
+        for step, batch in enumerate(batches):
+            self.progress.check()
+            self.steps_taken += 1
+            share = first + (last - first) * step / self.steps
+            loss += self._step(batch, _RATE * min(share, self.steps_taken / _WARM_UP_STEPS))
+            total += self.parameters
+        return float(loss) / count, total / self.steps
+
+    def loss(self, parameters: torch.Tensor, rows: Ints) -> float:
+        """The weighted mean of some rows' negative log likelihood."""
+        batches = self._inputs(rows).split(_BATCH[1])
+        losses = torch.cat([self._forward(parameters, batch)[-1] for batch in batches])
+        return float(np.average(losses.cpu().numpy(), weights=self.examples.weights[rows]))
+
+    def weights(self) -> Weights:
+        return Weights(*(part.cpu().numpy().copy() for part in self._parts(self.parameters)))
+
+    def _forward(self, parameters: torch.Tensor, batch: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        start, push, read = self._parts(parameters)
+        inputs = torch.zeros(len(batch), len(push), device=self.device).scatter_(1, batch, 1.0)
+        state = torch.addmm(start, inputs, push)
+        hidden = state[:, : len(read)].relu_()
+        logits = torch.addmm(state[:, len(read) :], hidden, read)
+        chances = logits.clamp_(-_LOGIT_LIMIT, _LOGIT_LIMIT).exp_()
+        chances /= (chances @ self.membership) @ self.membership.T
+        # Far smaller numbers would soon be subnormal, and those slow a CPU down many times.
+        chances.clamp_(min=1e-12)
+        seen = batch[:, len(self.shape.context) :] - sum(self.shape.context)
+        return inputs, hidden, chances, -chances.gather(1, seen).log_().sum(1)
+
+    def _step(self, batch: torch.Tensor, rate: float) -> torch.Tensor:
+        inputs, hidden, chances, losses = self._forward(self.parameters, batch)
+        by_logit = chances.sub_(inputs[:, -chances.shape[1] :])
+        by_unit = (by_logit @ self._parts(self.parameters)[2].T).mul_(hidden.sign())
+        by_state = torch.cat([by_unit, by_logit], 1)
+        start, push, read = self._parts(self.gradient)
+        torch.sum(by_state, 0, out=start)
+        torch.mm(inputs.T, by_state, out=push)
+        torch.mm(hidden.T, by_logit, out=read)
+        self.gradient *= self.mask
+        # The optimiser classes import torch's compiler, which takes as long as the training.
+        adamw(
+            [self.parameters],
+            [self.gradient],
+            [self.mean],
+            [self.variance],
+            [],
+            [self.step_count],
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.99,
+            lr=rate,
+            weight_decay=0.0,
+            eps=1e-8 * self.batch,
+            maximize=False,
+        )
+        shrunk = self.parameters[len(start) :]
+        shrunk -= shrunk.clamp(-rate * self.sparsity, rate * self.sparsity)
+        shrunk *= 1 - rate * self.decay
+        return losses.sum()
+
+    def _first_weights(self) -> tuple[Floats, ...]:
+        """Random hidden units, and the sample's one-way shares."""
+        shape, (codes, weights, _) = self.shape, self.examples
+        outputs = zip(codes.T[len(shape.context) :], shape.outputs, strict=True)
+        shares = [np.bincount(column, weights / weights.sum(), size) for column, size in outputs]
+        start = np.concatenate([np.zeros(shape.units), np.log(np.concatenate(shares) + 1e-7)])
+        push = self.rng.normal(0, 0.7 / math.sqrt(codes.shape[1]), self.shapes[1])
+        push[:, shape.units :] = 0
+        return start, push, self.rng.normal(0, 0.02, self.shapes[2])
+
+    def _inputs(self, rows: Ints) -> torch.Tensor:
+        inputs = self.examples.codes[rows] + self.shape.input_starts[:-1]
+        return torch.as_tensor(inputs, device=self.device)
+
+    def _tensor(self, values: Floats) -> torch.Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+
+    def _joined(self, *parts: Floats) -> torch.Tensor:
+        return self._tensor(np.concatenate([part.ravel() for part in parts]))
+
+    def _parts(self, joined: torch.Tensor) -> list[torch.Tensor]:
+        parts = joined.split([math.prod(shape) for shape in self.shapes])
+        return [part.view(shape) for part, shape in zip(parts, self.shapes, strict=True)]

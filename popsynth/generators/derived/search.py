@@ -1,0 +1,170 @@
+"""Finding, from the data, the attributes that follow from the members or from another attribute."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats, Ints
+from popsynth.errors import InputError
+from popsynth.generators.derived.links import Figure, Link
+from popsynth.pool import Pool, codes, label_numbers, numbers
+from popsynth.sample import shaping
+from popsynth.study.sample import Derived, SampleSettings
+from popsynth.study.training import DEFAULT_BANDS
+
+_PROBE = 1_000
+_LEAST_EVIDENCE = 10
+_found: WeakKeyDictionary[Pool, list[Link]] = WeakKeyDictionary()
+
+
+def links_in(sample: Pool, settings: SampleSettings) -> list[Link]:
+    """The links that hold for every row of the sample, in the order in which to work them out."""
+    if sample not in _found:
+        links = _among_columns(sample, list(sample.persons.columns), [])
+        if sample.has_households:
+            housed = sample.take(np.flatnonzero(sample.is_household))
+            from_members = _from_members(housed, settings)
+            settled = [link.attribute for link in from_members]
+            links += from_members + _among_columns(housed, list(housed.households.columns), settled)
+        _found[sample] = links
+    return _found[sample]
+
+
+def _from_members(sample: Pool, settings: SampleSettings) -> list[Link]:
+    names = list(sample.households.columns)
+    declared = [(partial(_declared, how), [name]) for name, how in settings.derive.items()]
+    sure = [(figure, some) for figure, some in declared if some[0] in names] + [(_size, names)]
+    links = _search(sample, sure, least_evidence=0)
+    names = [name for name in names if all(link.attribute != name for link in links)]
+    return links + _search(sample, _member_figures(sample, names), _LEAST_EVIDENCE)
+
+
+def _member_figures(sample: Pool, names: list[str]) -> Iterator[tuple[Figure, list[str]]]:
+    for attribute in sample.persons.columns:
+        yield partial(_of_first_member, attribute), names
+        if np.isfinite(label_numbers(sample.persons[attribute].cat.categories)).sum() > 1:
+            for how in (np.add, np.fmax, np.fmin):
+                yield partial(_over_members, how, attribute), names
+        for name in names:
+            for marks in _countable(sample, name, attribute):
+                yield partial(_count, attribute, marks), [name]
+
+
+def _countable(sample: Pool, name: str, attribute: str) -> Iterator[Bools]:
+    """Sets of a person attribute's categories that a household attribute might be counting.
+
+    Those counted never occur in households of the category that stands for none.
+    """
+    home, own = sample.households[name], sample.persons[attribute]
+    if len(home.cat.categories) > DEFAULT_BANDS:
+        return
+    table = np.zeros((len(home.cat.categories), len(own.cat.categories)), np.int64)
+    np.add.at(table, (codes(home)[sample.owners], codes(own)), 1)
+    others = len(sample) - np.bincount(codes(home), minlength=len(table))
+    values = label_numbers(own.cat.categories)
+    for absent in (table == 0)[((table == 0) @ table.sum(axis=0) >= others) & (others > 0)]:
+        # Of numbers, a rare one may be absent by chance, so a plain threshold is tried first.
+        if len(present := values[~absent & np.isfinite(values)]):
+            yield from (values < present.min(), values > present.max())
+        yield absent
+
+
+def _among_columns(sample: Pool, names: list[str], settled: list[str]) -> list[Link]:
+    """An attribute may follow from one that has more categories, or as many and comes earlier."""
+    ranked = sorted(names, key=lambda name: -len(_column(sample, name).cat.categories))
+    tries = [
+        (partial(_code, source), [name for name in ranked[rank + 1 :] if name not in settled])
+        for rank, source in enumerate(ranked)
+    ]
+    return _search(sample, tries, _LEAST_EVIDENCE)
+
+
+def _search(
+    sample: Pool, tries: Iterable[tuple[Figure, list[str]]], least_evidence: int
+) -> list[Link]:
+    """Link each attribute to the first figure that settles it. A few rows rule most out."""
+    probe = sample.take(np.arange(0, len(sample), max(len(sample) // _PROBE, 1)))
+    probed = {name: codes(_column(probe, name)) for name in sample.attributes}
+    links: dict[str, Link] = {}
+    for figure, names in tries:
+        order, tied = _in_order(figure(probe))
+        for name in names:
+            if name in links or not _is_settled(probed[name][order], tied, len(order) // 2):
+                continue
+            column = _column(sample, name)
+            if len(column) - np.bincount(codes(column)).max() >= least_evidence and (
+                link := _link(name, column, figure, figure(sample))
+            ):
+                links[name] = link
+    return list(links.values())
+
+
+def _link(name: str, column: "pd.Series[str]", figure: Figure, figures: Floats) -> Link | None:
+    order, tied = _in_order(figures)
+    coded, first = codes(column)[order], np.append(True, ~tied)
+    same = bool(np.allclose(numbers(column), figures, rtol=1e-9, atol=1e-4, equal_nan=True))
+    # A figure with a value for nearly every row would settle anything, by copying the row.
+    repeats = first.sum() <= len(first) / 10
+    if not (same or _is_settled(coded, tied, len(coded) if repeats else 0)):
+        return None
+    is_amount = same and first.sum() > DEFAULT_BANDS
+    return Link(name, figure, figures[order][first], coded[first], bool(is_amount))
+
+
+def _in_order(figures: Floats) -> tuple[Ints, Bools]:
+    """The rising order, and which figures in it equal the one before."""
+    order = np.argsort(figures, kind="stable")
+    rising = np.nan_to_num(figures[order], nan=np.inf)
+    return order, rising[1:] == rising[:-1]
+
+
+def _is_settled(coded: Ints, tied: Bools, most_values: int) -> bool:
+    """Whether equal figures have equal codes, and codes hold stretches or the figures are few."""
+    changes = coded[1:] != coded[:-1]
+    if (changes & tied).any():
+        return False
+    return bool((~tied).sum() < most_values or changes.sum() < np.count_nonzero(np.bincount(coded)))
+
+
+def _column(pool: Pool, name: str) -> "pd.Series[str]":
+    return pool.persons[name] if name in pool.persons else pool.households[name]
+
+
+def _code(name: str, pool: Pool) -> Floats:
+    return codes(_column(pool, name)).astype(float)
+
+
+def _size(pool: Pool) -> Floats:
+    return pool.sizes.astype(float)
+
+
+def _of_first_member(name: str, pool: Pool) -> Floats:
+    firsts = np.append(_code(name, pool), np.nan)[pool.starts[:-1]]
+    return np.where(pool.sizes > 0, firsts, np.nan)
+
+
+def _count(name: str, marks: Bools, pool: Pool) -> Floats:
+    return np.bincount(pool.owners, marks[codes(pool.persons[name])], len(pool))
+
+
+def _over_members(how: np.ufunc, name: str, pool: Pool) -> Floats:
+    values = numbers(pool.persons[name])
+    totals = np.full(len(pool), 0.0 if how is np.add else np.nan)
+    how.at(totals, pool.owners[np.isfinite(values)], values[np.isfinite(values)])
+    return totals.round(6)
+
+
+def _declared(how: Derived, pool: Pool) -> Floats:
+    try:
+        column = pd.Series(shaping.derived(pool, how))
+    except InputError:
+        # What it reads was banded or left out since. The search may find it among the bands.
+        return np.zeros(len(pool))
+    if how.how != "first":
+        return numbers(column)
+    assert how.of is not None
+    known = pool.persons[how.of].cat.categories
+    return known.get_indexer(column.cat.categories)[codes(column)].astype(float)

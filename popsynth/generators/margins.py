@@ -1,0 +1,137 @@
+"""Tilting a generated pool to the weighted sample's one-way and two-way margins.
+
+Unlike controls, these margins are noisy and number thousands of cells, so each is met only as far
+as the sample's rows bear it out. A thin cell, or a small area, leans on the generator instead.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from popsynth.arrays import Floats, Ints
+from popsynth.generators.coding import Coding
+from popsynth.metrics.records import Records
+from popsynth.pool import Pool
+
+_SWEEPS = 4
+_MEMBERS = 3
+_PAIR_ROWS_A_SWEEP = 40_000_000
+_RANKING_ROWS = 50_000
+_MOST_PAIR_CELLS = 2_000
+# The generator's own view of a cell counts as this many rows of the sample.
+_PRIOR_ONE_WAY, _PRIOR_TWO_WAY, _PRIOR_AREA = 0.1, 2.0, 5.0
+
+
+class _View(NamedTuple):
+    """The same columns of the sample and of the pool, the area first."""
+
+    sample: Records
+    """Its weights are in units of one row's worth of evidence."""
+    pool: Ints
+    owners: Ints | None
+    """Each of the pool's rows' candidate, unless the rows are the candidates."""
+    by_area: int
+    """How many of the attributes are also tilted area by area."""
+
+
+@dataclass
+class _Margin:
+    view: _View
+    columns: tuple[int, ...]
+    prior: float
+
+    def __post_init__(self) -> None:
+        self.target = self.view.sample.joint(self.columns).ravel()
+        self.factors = np.ones(len(self.target))
+
+    def rake(self, weights: Floats, sizes: Ints) -> None:
+        """One step of raking, in place, with a gamma prior on each cell's overall factor."""
+        sample, pool, owners, _ = self.view
+        cells = pool[:, self.columns[0]].astype(np.intp)
+        for column in self.columns[1:]:
+            cells *= sample.sizes[column]
+            cells += pool[:, column]
+        held = np.bincount(cells, weights if owners is None else weights[owners], len(self.target))
+        held *= sample.total / held.sum()
+        step = (self.target + self.prior) / (held + self.prior * self.factors)
+        self.factors *= step
+        if owners is None:
+            weights *= step[cells]
+        else:
+            weights *= np.exp(np.bincount(owners, np.log(step)[cells], len(sizes)) / sizes)
+
+
+def tilted(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
+    """New weights for a pool whose areas are the sample's, in the sample's proportions."""
+    views = list(_views(pool, sample))
+    margins = [margin for view in views for margin in _pairs(view, pool.weights, len(views))]
+    for view in views:
+        if view.sample.sizes[0] > 1:
+            margins += [_Margin(view, (0, 1 + at), _PRIOR_AREA) for at in range(view.by_area)]
+    for view in views:
+        margins += [_Margin(view, (at,), _PRIOR_ONE_WAY) for at in range(1, view.pool.shape[1])]
+    weights, sizes = pool.weights.copy(), np.maximum(pool.sizes, 1)
+    for _ in range(_SWEEPS):
+        for margin in margins:
+            check()
+            margin.rake(weights, sizes)
+    return weights * (pool.weights.sum() / weights.sum())
+
+
+def _views(pool: Pool, sample: Pool) -> Iterator[_View]:
+    """Persons with their household's attributes, then households beside their first members."""
+    homes = Coding.of(sample.households, sample.weights)
+    persons = Coding.of(sample.persons, sample.weights[sample.owners])
+    evidence = sample.weights * (sample.weights.sum() / (sample.weights @ sample.weights))
+    areas = 1 if sample.areas is None else len(sample.areas.categories)
+
+    def columns(of: Pool, wide: bool) -> Ints:
+        area = np.zeros(len(of), np.int16) if of.areas is None else of.areas.codes
+        home, own = homes.encode(of.households), persons.encode(of.persons)
+        if not wide:
+            parts = [area[of.owners][:, None], own, home[of.owners]]
+        else:
+            own = np.vstack([own, np.int16(persons.sizes)])
+            rows = (np.where(of.sizes > at, of.starts[:-1] + at, -1) for at in range(_MEMBERS))
+            parts = [area[:, None], home, *(own[each] for each in rows)]
+        width = sum(part.shape[1] for part in parts)
+        return np.concatenate(parts, 1, np.empty((len(parts[0]), width), np.int16, order="F"))
+
+    sizes = [areas, *persons.sizes, *homes.sizes]
+    records = Records(columns(sample, False), evidence[sample.owners], sizes)
+    owners = pool.owners if sample.has_households else None
+    yield _View(records, columns(pool, False), owners, len(persons.sizes))
+    if sample.has_households:
+        sizes = [areas, *homes.sizes, *[size + 1 for size in persons.sizes] * _MEMBERS]
+        records = Records(columns(sample, True), evidence, sizes)
+        yield _View(records, columns(pool, True), None, len(homes.sizes))
+
+
+def _pairs(view: _View, weights: Floats, views: int) -> list[_Margin]:
+    """As many two-way margins as there is time for, those that the pool misses most last."""
+    sample, sizes = view.sample, view.sample.sizes
+    pairs = [
+        pair
+        for pair in combinations(range(1, len(sizes)), 2)
+        if prod(sizes[column] for column in pair) <= _MOST_PAIR_CELLS
+    ]
+    weights = weights if view.owners is None else weights[view.owners]
+    given, made = _thinned(sample), _thinned(Records(view.pool, weights, sizes))
+
+    def misfit(pair: tuple[int, int]) -> float:
+        wanted, held = (each.joint(pair) / each.total for each in (given, made))
+        noise = np.count_nonzero(wanted + held) * (1 / len(given.codes) + 1 / len(made.codes))
+        return float(2 * ((wanted - held) ** 2 / (wanted + held + 1e-12)).sum() - noise / 2)
+
+    most = max(_PAIR_ROWS_A_SWEEP // (views * len(view.pool)), 1)
+    return [_Margin(view, pair, _PRIOR_TWO_WAY) for pair in sorted(pairs, key=misfit)[-most:]]
+
+
+def _thinned(records: Records) -> Records:
+    count = len(records.weights)
+    rows = np.sort(np.random.default_rng(0).choice(count, min(count, _RANKING_ROWS), replace=False))
+    return Records(np.asfortranarray(records.codes[rows]), records.weights[rows], records.sizes)

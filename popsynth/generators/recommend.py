@@ -1,0 +1,72 @@
+"""Which method suits a study, and why."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from popsynth.errors import listing
+from popsynth.generators.empty_cells import conditions_of, empty_cells
+from popsynth.generators.methods import Method, method_named
+from popsynth.generators.pools import distinct_candidates, populations
+from popsynth.inputs import Inputs
+from popsynth.study import Study
+
+_LEAST_ROWS = 200
+_MANY_COPIES = 5
+_MUCH_UNSEEN = 0.1
+
+
+class Recommendation(NamedTuple):
+    method: Method
+    reasons: list[str]
+    """Plain sentences, which may hold the planner's own labels."""
+
+
+def recommend(inputs: Inputs, study: Study) -> Recommendation:
+    """The autoregressive generator where copies of the sample fall short, else resampling."""
+    sample, resample = inputs.sample, method_named("resample")
+    unit = "household" if sample.has_households else "person"
+    if study.allocation.weights_only:
+        return Recommendation(resample, ["Survey weighting keeps the sample's own records."])
+    if len(sample) < _LEAST_ROWS:
+        return Recommendation(
+            resample, [f"A sample under {_LEAST_ROWS} {unit}s trains no model well."]
+        )
+
+    copies = populations(inputs).sum() / len(sample)
+    # Good and Turing: the share of a sample that is seen once is the share that it has not seen.
+    groups, _ = distinct_candidates(sample)
+    unseen = np.average(np.bincount(groups)[groups] == 1, weights=sample.weights)
+    unseen *= max(1 - 1 / copies, 0)
+    reasons = [
+        f"Resampling would copy each sample {unit} about {copies:,.0f} times."
+        if copies >= 1.5
+        else "The sample is about as large as the population, or larger.",
+        f"An estimated {unseen:.0%} of real {unit}s have a combination of attributes that the "
+        "sample lacks.",
+    ]
+    cells = dict.fromkeys((empty.table, empty.cell) for empty in empty_cells(sample, inputs))
+    lacking = [t.cells[cell].label for t, cell in cells if conditions_of(t.cells[cell], sample)]
+    if lacking:
+        where = "" if sample.areas is None else " in some sample area"
+        reasons.append(
+            f"The controls ask for {listing(lacking, most=3)}, which the sample lacks{where}. "
+            "Resampling cannot meet that."
+        )
+    else:
+        reasons.append("No control cell needs a new kind of record.")
+    is_thin = copies >= _MANY_COPIES and unseen >= _MUCH_UNSEEN
+    return Recommendation(
+        method_named("autoregressive") if lacking or is_thin else resample, reasons
+    )
+
+
+def privacy_note(method: Method) -> str:
+    """What anyone who shares a method's output has to know."""
+    holds = (
+        "The output holds real survey records, copied as they are, so it is as confidential as "
+        "the sample."
+        if method.generator is None
+        else "The output is drawn from a model, but some rows will match real survey records."
+    )
+    return f"{holds} No method here guarantees privacy."

@@ -1,0 +1,111 @@
+"""A rule, and who breaks one."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Ints
+from popsynth.generators.base import Conditions
+from popsynth.pool import Pool, codes
+
+_RULES_A_WORD = 64
+
+
+class Subject(NamedTuple):
+    """An attribute of the household, of any one person (`member` 0) or of a numbered member."""
+
+    attribute: str
+    member: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.attribute} of member {self.member}" if self.member else self.attribute
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Nobody has one of the first subject's marked categories and one of the second's."""
+
+    sides: dict[Subject, Bools]
+    """Two subjects, each with a mark for every category of its attribute."""
+    expected: float | None = None
+    """For a learnt rule, how many such rows the sample would have if the two were unrelated."""
+
+    def without(self, lifted: Self) -> list[Self]:
+        """What is left of this rule once the other's pairs are allowed."""
+        if self.sides.keys() != lifted.sides.keys():
+            return [self]
+        (a, first), (b, second) = self.sides.items()
+        if not ((first & lifted.sides[a]).any() and (second & lifted.sides[b]).any()):
+            return [self]
+        parts = (
+            {a: first & ~lifted.sides[a], b: second},
+            {a: first & lifted.sides[a], b: second & ~lifted.sides[b]},
+        )
+        return [replace(self, sides=part) for part in parts if part[a].any() and part[b].any()]
+
+
+def yielding_to(rules: list[Rule], conditions: Conditions, sample: Pool) -> list[Rule]:
+    """Without learnt rules that leave no way to meet the conditions: a control knows better."""
+    asked = {name: pd.Index(sample.categories(name)).isin(conditions[name]) for name in conditions}
+    learnt = (rule for rule in rules if rule.expected is not None)
+    lifted: set[Rule] = set()
+    for subjects, group in _by_subjects(learnt).items():
+        if all(name in asked for name, _ in subjects):
+            first, second = (
+                np.unique([rule.sides[s][asked[s.attribute]] for rule in group], axis=1)
+                for s in subjects
+            )
+            if (first.T @ second).all():
+                lifted.update(group)
+    return [rule for rule in rules if rule not in lifted]
+
+
+def breaking(rules: Iterable[Rule], pool: Pool) -> Bools:
+    """Which candidates break a rule."""
+    broken = np.zeros(len(pool), bool)
+    for subjects, group in _by_subjects(rules).items():
+        holders, (first, second) = observed(pool, list(subjects))
+        a, b = subjects
+        for start in range(0, len(group), _RULES_A_WORD):
+            some = group[start : start + _RULES_A_WORD]
+            broken[holders[(_bits(some, a).take(first) & _bits(some, b).take(second)) != 0]] = True
+    return broken
+
+
+def observed(pool: Pool, subjects: list[Subject]) -> tuple[Ints, list[Ints]]:
+    """Every case that has all the subjects: its candidate, and each subject's category."""
+    if all(subject.attribute in pool.households for subject in subjects):
+        return np.arange(len(pool)), [codes(pool.households[name]) for name, _ in subjects]
+    if last := max(subject.member for subject in subjects):
+        holders = np.flatnonzero(pool.sizes >= last)
+        return holders, [
+            codes(pool.persons[name])[pool.starts[holders] + member - 1]
+            if member
+            else codes(pool.households[name])[holders]
+            for name, member in subjects
+        ]
+    return pool.owners, [
+        codes(pool.persons[name])
+        if name in pool.persons
+        else codes(pool.households[name])[pool.owners]
+        for name, _ in subjects
+    ]
+
+
+def _by_subjects(rules: Iterable[Rule]) -> dict[frozenset[Subject], list[Rule]]:
+    alike = defaultdict(list)
+    for rule in rules:
+        alike[frozenset(rule.sides)].append(rule)
+    return alike
+
+
+def _bits(rules: list[Rule], subject: Subject) -> Ints:
+    """For each category, one bit a rule that marks it."""
+    marks = np.array([rule.sides[subject] for rule in rules])
+    word = np.min_scalar_type(-(2 ** (len(rules) - 1)))
+    bits: Ints = ((1 << np.arange(len(rules))) @ marks).astype(word)
+    return bits
