@@ -3,6 +3,8 @@
 import gzip
 import shutil
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -23,24 +25,35 @@ EXTENSIONS = sorted(suffix[1:] for suffix in {*_TABLES, ".zip", ".gz"})
 
 def read_sheets(path: Path) -> list[Sheet]:
     """The sheets of a workbook, the tables of an archive, or the one table of any other file."""
-    try:
+    with refusing_damage(path):
         check_size(path.name, bytes=path.stat().st_size)
         sheets = _unpacked(path) if path.suffix.lower() in (".zip", ".gz") else _read(path, path)
-    except InputError:
-        raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise unopened(path, error) from None
-    except MemoryError:
-        raise
-    except Exception as error:  # Each format's library has errors of its own for a damaged file.
-        cause = f"It cannot be read as a {path.suffix} file ({error})."
-        remedy = "Download or save it again, without a password."
-        raise InputError(Problem(cause, remedy, path.name)) from error
     if not (sheets := [sheet for sheet in sheets if len(sheet)]):
         raise InputError(Problem("It is empty.", "Choose a file that holds a table.", path.name))
     for sheet in sheets:
         check_size(path.name, rows=len(sheet))
     return sheets if len(sheets) > 1 else [replace(sheets[0], name="")]
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises on a damaged file into an `InputError`."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise unopened(path, error) from None
+    except Exception as error:
+        cause = f"It cannot be read as a {path.suffix} file ({str(error)[:200]})."
+        remedy = "Download or save it again, without a password."
+        raise InputError(Problem(cause, remedy, path.name)) from error
+
+
+def extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, copy: Path) -> None:
+    """Unpack under a name of our own, so that none can point outside its folder."""
+    with archive.open(member) as source, copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
 
 
 def _read(path: Path, origin: Path) -> list[Sheet]:
@@ -72,10 +85,8 @@ def _unzip(path: Path, folder: Path) -> dict[str, Path]:
             name = PurePosixPath(member.filename)
             suffix = name.suffix.lower()
             if suffix in {*_TABLES, ".sas7bcat"} and not name.name.startswith("."):
-                # Under a name of our own, so that none can point outside the folder.
                 copy = folder / f"{number}{suffix}"
-                with archive.open(member) as source, copy.open("wb") as target:
-                    shutil.copyfileobj(source, target)
+                extract(archive, member, copy)
                 members |= {member.filename: copy} if suffix in _TABLES else {}
     return members
 

@@ -36,10 +36,16 @@ class Layout(BaseModel):
     """What to multiply by: 1000 for a table in thousands."""
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
-        """A checked copy. `keep` and `totals` change only for the dimensions named."""
+        """A checked copy. `keep` and `totals` change only for the dimensions named.
+
+        None for a dimension takes its correction back.
+        """
         settings = self.model_dump()
         for key, value in changes.items():
-            settings[key] = settings[key] | value if isinstance(value, dict) else value
+            if isinstance(value, dict):
+                merged = settings[key] | value
+                value = {name: labels for name, labels in merged.items() if labels is not None}
+            settings[key] = value
         return self.model_validate(settings)
 
 

@@ -27,7 +27,7 @@ def read_parquet(path: Path, file: str) -> Sheet:
     with ParquetFile(path) as source:
         names = [name for name in source.schema_arrow.names if not name.startswith("__index_")]
         _check(file, source.metadata.num_rows, len(names))
-        columns = [_column(name, source.read([name]).column(0)) for name in names]
+        columns = [typed_column(name, source.read([name]).column(0)) for name in names]
     return Sheet("", columns, records=True)
 
 
@@ -47,7 +47,9 @@ def read_statistical(path: Path, file: str) -> Sheet:
             name: formats.value_labels.get(form, {})
             for name, form in about.variable_to_label.items()
         }
-    columns = [_column(name, pa.array(frame.pop(name)), labels.get(name)) for name in list(frame)]
+    columns = [
+        typed_column(name, pa.array(frame.pop(name)), labels.get(name)) for name in list(frame)
+    ]
     return Sheet("", columns, records=True)
 
 
@@ -55,7 +57,7 @@ def _check(file: str, rows: int, columns: int) -> None:
     check_size(file, rows=rows, columns=columns, cells=rows * columns)
 
 
-def _column(name: str, values: Any, names: Mapping[Any, str] | None = None) -> Column:
+def typed_column(name: str, values: Any, names: Mapping[Any, str] | None = None) -> Column:
     """Typed values as text, under their header."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)

@@ -25,12 +25,12 @@ def read_workbook(path: Path, file: str) -> list[Sheet]:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
                 sheet = book.get_sheet_by_name(about.name)
                 rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-                columns, _ = from_rows((list(map(_text, row)) for row in rows), file)
+                columns, _ = from_rows((list(map(cell_text, row)) for row in rows), file)
                 sheets.append(Sheet(about.name, columns, merged=sheet.merged_cell_ranges or ()))
     return sheets
 
 
-def _text(cell: object) -> str:
+def cell_text(cell: object) -> str:
     if isinstance(cell, float):
         # Fifteen digits are all that a spreadsheet shows; the rest is the noise of its sums.
         return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Bools, Floats
-from popsynth.errors import Problem
+from popsynth.errors import Problem, listing
 from popsynth.tables.layout import Question
 
 
@@ -42,12 +43,23 @@ class Marginals:
     """Errors (cells that are negative, repeated or no number), warnings and notes."""
     questions: tuple[Question, ...]
 
-    def tidy(self) -> pd.DataFrame:
-        """One row a cell: `zone`, the labels, `count`, `is_total`."""
-        frame = self.labels.rename(columns=lambda name: self._tidy_name(name))
-        return frame.assign(count=self.values, is_total=self.is_total)
+    def tidy(self, cells: int | None = None) -> pd.DataFrame:
+        """One row a cell, or for the first `cells`: `zone`, the labels, `count` and `is_total`."""
+        names = {name: f"{name} label" for name in ("zone", "count", "is_total")}
+        frame = self.labels[:cells].rename(columns=names | {self.zone: "zone"})
+        return frame.assign(count=self.values[:cells], is_total=self.is_total[:cells])
 
-    def _tidy_name(self, name: str) -> str:
-        if name == self.zone:
-            return "zone"
-        return f"{name} label" if name in ("zone", "count", "is_total") else name
+    def summary(self) -> list[str]:
+        """What was understood, in a few lines."""
+        counted = ~self.is_total
+
+        def labels(name: str) -> str:
+            column = self.labels[name].cat
+            used = column.categories[pd.unique(column.codes.to_numpy()[counted])]
+            return f"{len(used):,} in {name} ({listing(used, most=3)})."
+
+        lines = [f"Zones: {labels(self.zone) if self.zone else 'none.'}"]
+        lines += [f"Categories: {labels(name)}" for name in self.dimensions]
+        lines += [f"Totals in {name}: {listing(own, most=4)}." for name, own in self.totals.items()]
+        whole = f"{np.nansum(self.values[counted]):,.0f}"
+        return [*lines, f"Without totals, {counted.sum():,} cells add up to {whole}."]

@@ -1,0 +1,98 @@
+"""popsynth inspect"""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+from typer import Argument, Option
+
+from popsynth.errors import InputError, Problem, raise_errors
+from popsynth.tables.layout import Layout
+from popsynth.tables.marginals import Marginals, read_marginals
+
+_ANSWERS_SHOWN = 5
+
+
+def command(
+    file: Annotated[Path, Argument(help="A table of counts, as it was downloaded.")],
+    sheet: Annotated[str | None, Option(help="A sheet, or a file in an archive.")] = None,
+    area: Annotated[str | None, Option(help="The table with its header: A5:H40.")] = None,
+    header_rows: Annotated[int | None, Option(help="How many rows the header has.")] = None,
+    values: Annotated[
+        list[str] | None, Option(help="A column of counts, by name or letter; repeat for more.")
+    ] = None,
+    zone: Annotated[str | None, Option(help='The dimension of zones, or "" for none.')] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="DIMENSION=LABEL", help="Read only these; repeat.")
+    ] = None,
+    totals: Annotated[
+        list[str] | None,
+        Option(metavar="DIMENSION=LABEL", help="These are all the totals; repeat. No label: none."),
+    ] = None,
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
+    dash: Annotated[str | None, Option(help="What a dash means: zero or unknown.")] = None,
+    scale: Annotated[float | None, Option(help="Multiply by this: 1000 for thousands.")] = None,
+) -> None:
+    """Print a table as understood: tidy CSV, one row a cell, with totals marked."""
+    settings = {
+        "sheet": sheet,
+        "area": area,
+        "header_rows": header_rows,
+        "values": values or None,
+        "zone": zone,
+        "keep": _labels(keep),
+        "totals": _labels(totals),
+        "decimal": decimal,
+        "dash": dash,
+        "scale": scale,
+    }
+    try:
+        layout = Layout.model_validate(settings)
+    except ValidationError as error:
+        wrong = (Problem(f"{e['msg']}.", place=_flag(str(e["loc"][0]))) for e in error.errors())
+        raise InputError(*wrong) from None
+    marginals = read_marginals(file, layout)
+    raise_errors(marginals.problems)
+    # As bytes, so that the CSV is UTF-8 whatever the console's encoding.
+    marginals.tidy().to_csv(
+        sys.stdout.buffer, index=False, float_format="%.15g", lineterminator="\n"
+    )
+    sys.stdout.flush()
+    _explain(marginals)
+
+
+def _labels(pairs: list[str] | None) -> dict[str, list[str]]:
+    labels: dict[str, list[str]] = {}
+    for pair in pairs or []:
+        name, _, label = pair.partition("=")
+        labels.setdefault(name, []).extend([label] if label else [])
+    return labels
+
+
+def _explain(marginals: Marginals) -> None:
+    lines = [*marginals.summary()]
+    lines += [f"{problem.severity.capitalize()}: {problem}" for problem in marginals.problems]
+    for question in marginals.questions:
+        lines.append(f"Question: {question.text}")
+        answers = list(question.answers.items())[:_ANSWERS_SHOWN]
+        lines += [f"  {words}: {shlex.join(_flags(changes))}" for words, changes in answers]
+    typer.echo("\n".join(lines), err=True)
+
+
+def _flag(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
+def _flags(changes: Mapping[str, Any]) -> list[str]:
+    flags = []
+    for setting, value in changes.items():
+        if isinstance(value, dict):
+            given = [f"{name}={label}" for name, own in value.items() for label in own or [""]]
+        else:
+            given = value if isinstance(value, list) else [str(value)]
+        flags += [word for each in given for word in (_flag(setting), each)]
+    return flags
