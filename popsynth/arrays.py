@@ -1,6 +1,6 @@
 """Array types and the few index tricks that every layer needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,3 +47,17 @@ def split_by(labels: Ints) -> list[Ints]:
     """The positions that hold each distinct label, in the labels' order."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def linked(links: Sequence[Ints]) -> Ints:
+    """Label the sets of rows joined by sharing a value (other than -1) in any of `links`."""
+    labels = np.arange(len(links[0]))
+    while True:
+        before = labels.copy()
+        for link in links:
+            lowest = np.full(link.max() + 2, len(labels))
+            np.minimum.at(lowest, link, labels)
+            labels = np.where(link >= 0, lowest[link], labels)
+        labels = labels[labels]
+        if (labels == before).all():
+            return labels

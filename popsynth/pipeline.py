@@ -11,13 +11,17 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.methods import Method, method_named
 from popsynth.inputs import Inputs, load
 from popsynth.pool import Pool
+from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
+from popsynth.repopulate import Repopulation
 from popsynth.run import Run
 from popsynth.run.folder import building
 from popsynth.run.private import PRIVATE
 from popsynth.run.rows import write_frame
 from popsynth.run.write import describe, write_population, write_weights
 from popsynth.study import Study
+
+RSSZ_FILE = "rssz.csv"
 
 
 def synthesize(
@@ -42,12 +46,15 @@ def synthesize(
         with progress.stage("read", "Reading the inputs"):
             inputs = load(study)
             _check_method(method, study, inputs)
+            repopulation = Repopulation.of(inputs, study, base)
+            inputs = repopulation.inputs if repopulation else inputs
             study = study.copy_to(folder / PRIVATE)
         making = _Making(folder, study, method, progress)
         if study.allocation.weights_only:
             notes = making.weights(inputs)
         else:
-            notes = making.population(inputs, models, base, workers, scheduler)
+            notes = making.population(inputs, models, repopulation, workers, scheduler)
+        notes += study.project.notes if study.project else []
         describe(folder, study, [*inputs.problems, *notes], progress).record.save(folder)
     return Run.open(out)
 
@@ -66,7 +73,7 @@ def _check_method(method: Method, study: Study, inputs: Inputs) -> None:
 
 @dataclass(frozen=True)
 class _Making:
-    """The steps after reading. Each fills the unfinished folder and returns notes for the record."""
+    """The steps after reading. Each fills the folder and returns notes for the record."""
 
     folder: Path
     study: Study
@@ -79,13 +86,15 @@ class _Making:
             weighting = Weighting(*given, settings=self.study.allocation, progress=self.progress)
         with self.progress.stage("write", "Writing the weights"):
             write_weights(self.folder, *given, weighting.weights, weighting.achieved)
-        return []
+            return write_outputs(
+                self.folder, self.study, *given, weighting.achieved, weighting, self.progress
+            )
 
     def population(
         self,
         inputs: Inputs,
         models: Path | None,
-        base: Run | None,
+        repopulation: Repopulation | None,
         workers: int | None,
         scheduler: str | None,
     ) -> list[Problem]:
@@ -104,18 +113,22 @@ class _Making:
                 workers=workers,
                 scheduler=scheduler,
             )
-            controls, achieved = (
-                inputs.controls,
-                achieved_in(population, inputs.controls, progress.check),
-            )
+            if repopulation:
+                population, controls, achieved = repopulation.merged(population)
+            else:
+                controls = inputs.controls
+                achieved = achieved_in(population, controls, progress.check)
         with progress.stage("write", "Writing the population"):
             write_population(folder, study, inputs.sample, population, controls, achieved, progress)
             if by_rssz:
-                write_frame(zone_scores(population, controls, achieved), folder / "rssz.csv")
-        notes = [self.method.licence] if self.method.licence else []
+                write_frame(zone_scores(population, controls, achieved), folder / RSSZ_FILE)
+            made = population.pool, population.geography, controls, achieved, population
+            notes = write_outputs(folder, study, *made, progress)
+        warnings = [self.method.licence] if self.method.licence else []
         if progress.stopping_early and progress.curves:
-            notes.append(f"Training was stopped early, at epoch {progress.curves[-1]['epoch']:g}.")
-        return [Problem(note, severity="warning") for note in notes]
+            epoch = progress.curves[-1]["epoch"]
+            warnings.append(f"Training was stopped early, at epoch {epoch:g}.")
+        return [*notes, *(Problem(warning, severity="warning") for warning in warnings)]
 
     def _generated(self, inputs: Inputs, models: Path | None) -> Pool:
         from popsynth.generators.pools import build_pool

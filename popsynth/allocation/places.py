@@ -39,17 +39,3 @@ def find_places(geography: Geography, tables: Sequence[ControlTable], areas: Int
     of_zone, first = np.argsort(order)[groups], first[order]
     shares = np.maximum(np.bincount(of_zone, geography.shares), 1e-12)
     return Places(of_zone, first, areas[first], rows[:, first], shares)
-
-
-def linked(links: Sequence[Ints]) -> Ints:
-    """Label the sets of places joined by sharing a value (other than -1) in any of `links`."""
-    labels = np.arange(len(links[0]))
-    while True:
-        before = labels.copy()
-        for link in links:
-            lowest = np.full(link.max() + 2, len(labels))
-            np.minimum.at(lowest, link, labels)
-            labels = np.where(link >= 0, lowest[link], labels)
-        labels = labels[labels]
-        if (labels == before).all():
-            return labels

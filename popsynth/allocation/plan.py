@@ -7,8 +7,8 @@ import numpy as np
 from popsynth.allocation.batch import Batch
 from popsynth.allocation.bounds import candidate_bounds
 from popsynth.allocation.kinds import find_kinds
-from popsynth.allocation.places import find_places, linked, sample_areas
-from popsynth.arrays import Floats, Ints, ranges, split_by, starts_of
+from popsynth.allocation.places import find_places, sample_areas
+from popsynth.arrays import Floats, Ints, linked, ranges, split_by, starts_of
 from popsynth.controls.table import ControlTable
 from popsynth.controls.totals import reconcile
 from popsynth.geography import Geography

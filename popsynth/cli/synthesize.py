@@ -1,14 +1,18 @@
 """popsynth synthesize"""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
+import pandas as pd
 import typer
 from typer import Option
 
 from popsynth.cli.terminal import print_problems, progress_bar
+from popsynth.controls.reasons import explain
+from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.methods import METHODS
-from popsynth.pipeline import synthesize
+from popsynth.pipeline import RSSZ_FILE, synthesize
 from popsynth.run import Run
 from popsynth.study import Study
 
@@ -25,6 +29,10 @@ def command(
     ] = None,
     size: Annotated[int | None, Option(help="How many to make, with no controls.")] = None,
     study: Annotated[Path | None, Option(help="A study.toml; other flags change it.")] = None,
+    populationsim: Annotated[
+        Path | None, Option(help="A PopulationSim project, as a folder or a zip.")
+    ] = None,
+    base: Annotated[Path | None, Option(help="A run whose other zones stay as they are.")] = None,
     weight: Annotated[str | None, Option(help="The sample's weight column.")] = None,
     household_id: Annotated[
         str | None, Option(help="The column that links persons to households.")
@@ -55,34 +63,71 @@ def command(
     ] = None,
 ) -> None:
     """Make a population from a sample and controls."""
-    chosen = Study.load(study) if study else Study()
-    chosen = chosen.updated(
-        **_given(size=size, method=method, seed=seed, output_format=output_format),
+    if study and populationsim:
+        raise InputError(Problem("Both --study and --populationsim are given.", "Choose one."))
+    changes = _given(size=size, method=method, seed=seed, output_format=output_format) | {
         **_given(controls=[{"file": file} for file in controls] if controls else None),
-        sample=_given(
+        "sample": _given(
             persons=persons,
             households=households,
             weight=weight,
             household_id=household_id,
             persons_only=persons_only or None,
         ),
-        geography=_given(crosswalk=crosswalk, sample_area=sample_area),
-        training=_given(preset=preset, epochs=epochs, device=device),
-        allocation=_given(weights_only=weights_only or None),
-    )
-    with progress_bar() as progress:
+        "geography": _given(crosswalk=crosswalk, sample_area=sample_area),
+        "training": _given(preset=preset, epochs=epochs, device=device),
+        "allocation": _given(weights_only=weights_only or None),
+    }
+    earlier = Run.open(base) if base else None
+    with TemporaryDirectory() as scratch, progress_bar() as progress:
+        chosen = Study.load(study) if study else Study()
+        if populationsim:
+            from popsynth.populationsim.project import read_project
+
+            with progress.stage("read", "Reading the project"):
+                chosen = read_project(
+                    populationsim, Path(scratch), base=earlier.study if earlier else None
+                )
         run = synthesize(
-            chosen, out, progress=progress, models=models, workers=workers, scheduler=scheduler
+            chosen.updated(**changes),
+            out,
+            progress=progress,
+            models=models,
+            base=earlier,
+            workers=workers,
+            scheduler=scheduler,
         )
     print_run(run)
 
 
 def print_run(run: Run) -> None:
+    """What was guessed, what was missed and why, and what was written."""
     record = run.record
     print_problems(record.problems)
+    missed = run.fit[(run.fit["achieved"] - run.fit["target"]).abs() >= 0.5]
+    if len(missed):
+        worst = missed.loc[
+            (missed["achieved"] - missed["target"]).abs().nlargest(_MISSES_SHOWN).index
+        ]
+        reasons = explain(run.controls, run.pool, run.geography, missed)[worst.index]
+        typer.echo(
+            f"Missed {len(missed):,} of {len(run.fit):,} controls; fit.csv has them all. The worst:"
+        )
+        for row, reason in zip(worst.itertuples(), reasons, strict=True):
+            place = f"{row.level!s} {row.zone!s}, {row.control!s}"
+            typer.echo(
+                f"  {place}: {row.achieved:,.10g} for a target of {row.target:,.10g}. {reason}"
+            )
+    typer.echo(
+        f"Total error: {record.control_error:,.0f} on targets of {record.control_total:,.0f}."
+    )
+    if RSSZ_FILE in record.files:
+        zones = pd.read_csv(run.folder / RSSZ_FILE, usecols=["status"]).value_counts("status")
+        typer.echo(f"Zones by RSSZ: {listing(f'{n:,} {status}' for status, n in zones.items())}.")
     made = f"{record.households:,} households and " if record.households else ""
     verb = "Wrote" if run.has_population else "Wrote weights for"
-    typer.echo(f"{verb} {made}{record.persons:,} persons in {record.zones:,} zones to {run.folder}")
+    zones_made = "one zone" if record.zones == 1 else f"{record.zones:,} zones"
+    typer.echo(f"{verb} {made}{record.persons:,} persons in {zones_made} to {run.folder}")
 
 
 def _given(**flags: Any) -> dict[str, Any]:

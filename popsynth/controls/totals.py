@@ -50,14 +50,12 @@ def reconcile(tables: Sequence[ControlTable], pool: Pool, *, whole: bool = True)
             given, kept = table.targets.sum(axis=1), _totals_by_row(given_totals, table)
             if len(rows := np.flatnonzero(np.abs(given - kept) >= 0.5)):
                 disagreements.append(Disagreement(table, ranked[0], rows, given[rows], kept[rows]))
-            aims[table] = _scaled(table.targets, _totals_by_row(totals[unit], table))
+            aims[table] = _scaled(table.targets, kept)
+            if whole:
+                aims[table] = _round_rows(aims[table], _totals_by_row(totals[unit], table))
     for table in tables:
-        if table not in aims:
-            aims[table] = (
-                _round_columns(table.targets) if whole and not table.sum_of else table.targets
-            )
-        elif whole:
-            aims[table] = _round_rows(aims[table])
+        rounded = whole and not table.sum_of
+        aims.setdefault(table, _round_columns(table.targets) if rounded else table.targets)
     aimed = tuple(replace(table, targets=aims[table]) for table in tables)
     return Reconciled(aimed, totals, tuple(disagreements))
 
@@ -125,18 +123,21 @@ def _round_columns(targets: Floats) -> Floats:
     return floor + (rank < np.rint(remainder.sum(axis=0)))
 
 
-def _round_rows(targets: Floats) -> Floats:
-    """Round each cell up or down, keeping each row's sum.
+def _round_rows(targets: Floats, totals: Floats) -> Floats:
+    """Round each cell up or down to reach each row's whole total, or else its own sum.
 
     What a cell is owed carries to the next zone, or one worth 0.3 everywhere would vanish.
     """
+    near = np.abs(targets.sum(axis=1) - totals) < 1
+    targets = _scaled(targets, np.where(near, np.nan, totals))
+    totals = np.where(np.isnan(targets.sum(axis=1) + totals), np.nansum(targets, axis=1), totals)
     rounded = np.floor(targets + 1e-9)
     remainders = np.nan_to_num(targets - rounded)
     owed = np.zeros(targets.shape[1])
     for row in np.flatnonzero(remainders.max(axis=1) > 1e-9):
         owed += remainders[row]
         claims = np.where(remainders[row] > 1e-9, owed, -np.inf)
-        up = np.argsort(-claims, kind="stable")[: round(remainders[row].sum())]
+        up = np.argsort(-claims, kind="stable")[: round(totals[row] - np.nansum(rounded[row]))]
         rounded[row, up] += 1
         owed[up] -= 1
     return rounded

@@ -208,7 +208,7 @@ def _finished(
         if name not in settings.merge:
             respelt, given_up = shaping.in_one_case(column)
             if given_up:
-                cause = f"In {name}, {listing(given_up)} differ from another category only in letter case, and are merged with it."
+                cause = f"In {name}, {listing(given_up)} and the same in other letter case are one."
                 remedy = f"To keep them apart, add an empty [sample.merge.{name}] to study.toml."
                 problems.append(Problem(cause, remedy, severity="warning"))
                 column = pd.Series(respelt)

@@ -33,7 +33,7 @@ class SampleSettings(Section):
     """Synthesize persons, who carry their household's attributes, and no households."""
 
     rename: dict[str, str] = {}
-    """New names for columns; `persons.PUMA` renames in one file. Other settings use the new names."""
+    """New names for columns, which other settings use. `persons.PUMA` renames in one file."""
     keep_households: str | None = None
     keep_persons: str | None = None
     group_quarters: str | None = None

@@ -1,0 +1,5 @@
+"""`python -m popsynth`"""
+
+from popsynth.cli import main
+
+main()
