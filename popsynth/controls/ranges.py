@@ -106,10 +106,11 @@ def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
     lows = {span.low for span in found.values()}
     steps = list(pairwise(sorted(set(found.values()))))
     shared = sum(_after(b.low) == a.high and a.low < b.low for a, b in steps)
-    ends_are_shared = shared > sum(0 <= b.low - a.high <= 1 for a, b in steps if _is_closed(a))
+    apart = sum(a.high <= b.low for a, b in steps if is_closed(a.high) and _after(a.low) < a.high)
+    ends_are_shared = shared > apart
 
     def fitted(span: Range) -> Range:
-        if not _is_closed(span):
+        if not is_closed(span.high):
             return span
         end = math.nextafter(span.high, -math.inf)
         if ends_are_shared and end in lows and span.low < end:
@@ -121,6 +122,6 @@ def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
     return {label: fitted(span) for label, span in found.items()}
 
 
-def _is_closed(span: Range) -> bool:
-    """Whether the range was written with its last number included."""
-    return math.isfinite(span.high) and span.high != round(span.high, 6)
+def is_closed(end: float) -> bool:
+    """Whether an end lies just after the number written, as that of "0-4" does."""
+    return math.isfinite(end) and end != round(end, 6)

@@ -1,10 +1,20 @@
 """The zones that a population lives in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints
+from popsynth.arrays import Floats, Ints, group_rows
+
+WHOLE = "all"
+"""The level, and the one zone, of a control on the whole study area."""
+
+
+def zone_label(*parts: str) -> str:
+    """A zone's name in one target year, such as `0012 / 2030`."""
+    return " / ".join(parts) or WHOLE
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,3 +43,10 @@ class Geography:
         """Each zone's code among a pool's `areas`, or -1 where the pool lacks its area."""
         assert self.sample_area is not None
         return areas.categories.get_indexer(pd.Index(self.zones[self.sample_area]))
+
+    def rows_by(self, levels: Sequence[str | None]) -> tuple[Ints, tuple[str, ...]]:
+        """Number the combinations of these levels, skipping None: each zone's, and their names."""
+        columns = [self.zones[level] for level in levels if level]
+        rows, first = group_rows([column.cat.codes.to_numpy() for column in columns], len(self))
+        parts = zip(*(np.asarray(column)[first] for column in columns), strict=True)
+        return rows, tuple(zone_label(*names) for names in parts) or (WHOLE,)

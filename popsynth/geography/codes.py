@@ -74,7 +74,9 @@ def match_codes(codes: Sequence[str], known: Sequence[str]) -> CodeMatch:
     return CodeMatch(positions, tuple(liberties))
 
 
-def _unambiguous(codes: Sequence[str], among: Ints, reading: Callable[[str], str]) -> dict[str, int]:
+def _unambiguous(
+    codes: Sequence[str], among: Ints, reading: Callable[[str], str]
+) -> dict[str, int]:
     keys = {at: reading(codes[at]) for at in among.tolist() if codes[at]}
     uses = Counter(keys.values())
     return {key: at for at, key in keys.items() if uses[key] == 1}

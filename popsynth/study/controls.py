@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import PositiveFloat
 
 from popsynth.study.base import Section
+from popsynth.tables.layout import Layout
 
 
 class CellSettings(Section):
@@ -25,6 +26,7 @@ class ControlSettings(Section):
     file: Path
     name: str | None = None
     """Unset means the file's name without its ending."""
+    layout: Layout = Layout()
     zone: str | None = None
     """The column of zones, or "" for a table of the whole study area."""
     level: str | None = None

@@ -1,0 +1,164 @@
+"""What no population could meet: found before the run to warn, and after it to explain."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from popsynth.arrays import Bools, Floats, Ints, group_rows, linked
+from popsynth.controls.table import ControlTable
+from popsynth.controls.totals import reconcile
+from popsynth.geography import Geography
+from popsynth.pool import Pool
+
+THIN_BELOW = 5
+_COPIES_OF_THIN = 20
+
+Kind = Literal["totals", "no households", "too few people", "too many people", "empty", "thin"]
+
+
+@dataclass(frozen=True, eq=False)
+class Conflict:
+    kind: Kind
+    table: ControlTable
+    marked: Bools
+    """Zones x cells of `table`."""
+    given: float
+    """What the table asks for there."""
+    possible: float = 0.0
+    """What `other` allows there."""
+    size: float = 0.0
+    """The differences, zone by zone, added up."""
+    other: ControlTable | None = None
+
+    @property
+    def rows(self) -> Ints:
+        return np.flatnonzero(self.marked.any(axis=1))
+
+
+class Overlay(NamedTuple):
+    """Two tables' rows, gathered into the least areas that are whole rows of both."""
+
+    areas: tuple[Ints, Ints]
+    """Each table's area for each of its rows."""
+    covered: Bools
+    """The areas that both tables cover in full."""
+
+    @classmethod
+    def of(cls, one: ControlTable, other: ControlTable) -> "Overlay":
+        labels = linked([one.row_of_zone, other.row_of_zone])
+        covered = np.bincount(labels, minlength=len(labels) + 1) > 0
+        covered[labels[(one.row_of_zone < 0) | (other.row_of_zone < 0)]] = False
+        first, second = (np.full(len(table.zones) + 1, len(labels)) for table in (one, other))
+        first[one.row_of_zone], second[other.row_of_zone] = labels, labels
+        return cls((first[:-1], second[:-1]), covered)
+
+    def sums(self, side: int, values: Floats) -> Floats:
+        """A value for each row of one table, added up by area; NaN where not comparable."""
+        return np.where(
+            self.covered, np.bincount(self.areas[side], values, len(self.covered)), np.nan
+        )
+
+
+def find_conflicts(
+    tables: Sequence[ControlTable], pool: Pool, geography: Geography
+) -> list[Conflict]:
+    complete = [table for table in tables if table.is_complete(pool)]
+    kept = reconcile(complete, pool, whole=False).totals
+    found = [c for table in complete for c in _totals(table, kept[table.counts])]
+    if len(kept) == 2:
+        housing = [table for table in complete if table.counts == "households"]
+        found += _housing(kept["persons"], kept["households"], housing, pool)
+    return found + [c for table in tables for c in _sample(table, pool, geography)]
+
+
+def _where(
+    kind: Kind, table: ControlTable, other: ControlTable, overlay: Overlay, limit: Floats
+) -> Iterator[Conflict]:
+    """A conflict in the areas where `limit`, which is NaN elsewhere, is not the table's total."""
+    given = overlay.sums(0, table.targets.sum(axis=1))
+    if (wrong := np.abs(given - limit) >= 0.5).any():
+        marked = np.broadcast_to(wrong[overlay.areas[0], None], table.targets.shape)
+        size = np.abs(given - limit)[wrong].sum()
+        yield Conflict(kind, table, marked, given[wrong].sum(), limit[wrong].sum(), size, other)
+
+
+def _totals(table: ControlTable, kept: ControlTable) -> Iterator[Conflict]:
+    overlay = Overlay.of(table, kept)
+    yield from _where("totals", table, kept, overlay, overlay.sums(1, kept.targets[:, 0]))
+
+
+def _housing(
+    people: ControlTable, households: ControlTable, tables: list[ControlTable], pool: Pool
+) -> Iterator[Conflict]:
+    """Person totals against the fewest and the most people that the households can hold."""
+    overlay = Overlay.of(people, households)
+    count = overlay.sums(1, households.targets[:, 0])
+    yield from _where("no households", people, households, overlay, np.where(count, np.nan, 0))
+    found: dict[Kind, list[Conflict]] = {"too few people": [], "too many people": []}
+    for table in tables:
+        overlay = Overlay.of(people, table)
+        given = overlay.sums(0, people.targets[:, 0])
+        least, most = (overlay.sums(1, table.targets @ sizes) for sizes in _sizes(table, pool))
+        limits = [np.where(given < least, least, np.nan)]
+        if pool.is_household.all():  # Group quarters can take any surplus.
+            limits.append(np.where((given > most) & (most > 0), most, np.nan))
+        for kind, limit in zip(found, limits, strict=False):
+            found[kind] += _where(kind, people, table, overlay, limit)
+    yield from (max(same, key=lambda conflict: conflict.size) for same in found.values() if same)
+
+
+def _sizes(table: ControlTable, pool: Pool) -> tuple[Floats, Floats]:
+    """The smallest and the largest household in each cell; any size where a cell has none."""
+    groups, amounts = table.amounts(pool)
+    cells = amounts.argmax(axis=1)[groups[pool.is_household]]
+    sizes = pool.sizes[pool.is_household]
+    least, most = np.full(len(table.cells), sizes.max()), np.full(len(table.cells), sizes.min())
+    np.minimum.at(least, cells, sizes)
+    np.maximum.at(most, cells, sizes)
+    return np.minimum(least, most).astype(float), np.maximum(least, most).astype(float)
+
+
+def areas_of(pool: Pool, geography: Geography) -> tuple[Ints, Ints, int]:
+    """The sample area of each candidate and of each zone, and how many there are."""
+    if pool.areas is None or geography.sample_area is None:
+        return np.zeros(len(pool), np.int64), np.zeros(len(geography), np.int64), 1
+    # Zones whose area has no sample share one more area, which is empty.
+    count = len(pool.areas.categories) + 1
+    return pool.areas.codes.astype(np.int64), geography.areas_in(pool.areas) % count, count
+
+
+def records_behind(table: ControlTable, pool: Pool, areas: Ints, count: int) -> Floats:
+    """Areas x cells: how many of the pool's households or persons add to the cell."""
+    groups, amounts = table.amounts(pool)
+    areas = areas[pool.owners] if table.counts == "persons" else areas
+    pairs, first = group_rows([areas, groups], len(groups))
+    records, area, group = np.bincount(pairs), areas[first], groups[first]
+    return np.column_stack(
+        [np.bincount(area, records * adds[group], count) for adds in amounts.T != 0]
+    )
+
+
+def _sample(table: ControlTable, pool: Pool, geography: Geography) -> Iterator[Conflict]:
+    candidate_areas, zone_areas, count = areas_of(pool, geography)
+    by_area = records_behind(table, pool, candidate_areas, count)
+    if by_area[np.unique(zone_areas)].min() >= THIN_BELOW:
+        return
+    _, first = group_rows([table.row_of_zone + 1, zone_areas], len(geography))
+    first = first[table.row_of_zone[first] >= 0]
+    rows, areas = table.row_of_zone[first], zone_areas[first]
+    wanted = np.nan_to_num(np.abs(table.targets))
+    records, demand = np.zeros(wanted.shape), np.zeros(by_area.shape)
+    np.add.at(records, rows, by_area[areas])
+    main_area = np.zeros(len(wanted), np.int64)
+    main_area[rows] = areas
+    np.add.at(demand, main_area, wanted)
+    copied = (demand[main_area] >= _COPIES_OF_THIN * records) & (not table.sum_of)
+    marks: dict[Kind, Bools] = {
+        "empty": records == 0,
+        "thin": (records > 0) & (records < THIN_BELOW) & copied,
+    }
+    for kind, marked in marks.items():
+        if (marked := marked & (wanted > 0)).any():
+            yield Conflict(kind, table, marked, wanted[marked].sum(), size=wanted[marked].sum())

@@ -1,0 +1,190 @@
+"""A table's columns of labels, each tied to a sample attribute and its categories."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from popsynth.controls.figures import Figures
+from popsynth.controls.matching import Match, cells_of, folded, match_labels
+from popsynth.controls.source import Source
+from popsynth.controls.suggest import Suggestion, sex_codes, suggest
+from popsynth.errors import Problem, listing
+from popsynth.pool import Pool, codes, label_numbers
+from popsynth.study.remedy import Finding, Key, Remedy
+from popsynth.tables.text import plain
+
+Categories = Mapping[str, Mapping[str, list[str]]]
+_SUGGESTED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Dimension:
+    name: str
+    totals: dict[str, float]
+    """Each label's count over the whole table."""
+    attribute: str | None
+    """None while it is not known, and "" where the table is added up over it."""
+    matches: dict[str, Match] = field(default_factory=dict)
+    groups: list[list[str]] = field(default_factory=list)
+    """The labels that make each of its cells."""
+    chosen: Mapping[str, list[str]] = field(default_factory=dict)
+    """The attribute's part of [categories]."""
+
+    def values(self, group: int) -> frozenset[str]:
+        return self.matches[self.groups[group][0]].values
+
+    def title(self, group: int) -> str:
+        labels = list({folded(label): label for label in self.groups[group]}.values())
+        return " + ".join(labels) if len(labels) < 4 else f"{labels[0]} … {labels[-1]}"
+
+    def overlapping(self) -> list[int]:
+        """The groups that share a category with another."""
+        groups = range(len(self.groups))
+        uses = Counter(value for group in groups for value in self.values(group))
+        return [group for group in groups if any(uses[v] > 1 for v in self.values(group))]
+
+    def choosing(self, entries: Mapping[str, list[str]]) -> dict[Key, object]:
+        """The edits that make labels stand for these entries."""
+        return {("categories", str(self.attribute)): {**self.chosen, **entries}}
+
+
+def shown(label: str) -> str:
+    return label or "(empty)"
+
+
+def attribute_named(pool: Pool, name: str) -> str | None:
+    if name in pool.attributes:
+        return name
+    return next((own for own in pool.attributes if plain(own) == plain(name)), None)
+
+
+def match_dimension(
+    figures: Figures, name: str, pool: Pool, categories: Categories, problems: list[Problem]
+) -> Dimension:
+    source, column = figures.source, figures.labels[name]
+    counts = np.bincount(codes(column), np.nan_to_num(figures.values))
+    totals = dict(zip(column.cat.categories, counts.tolist(), strict=True))
+    attribute = _attribute(source, name, totals, pool, problems)
+    if not attribute:
+        return Dimension(name, totals, attribute)
+    chosen = next((own for key, own in categories.items() if plain(key) == plain(attribute)), {})
+    known = pool.categories(attribute)
+    matches = match_labels(list(totals), known, chosen)
+    dimension = Dimension(name, totals, attribute, matches, cells_of(matches, known), chosen)
+    problems += _unmatched(figures, dimension, pool)
+    problems += _remarks(source, dimension, known)
+    return dimension
+
+
+def _attribute(
+    source: Source, name: str, totals: dict[str, float], pool: Pool, problems: list[Problem]
+) -> str | None:
+    stated = {plain(key): value for key, value in source.settings.attributes.items()}
+    if (asked := stated.get(plain(name))) == "":
+        problems.append(source.note(f"As the study asks, the table is added up over {name}."))
+        return ""
+    if attribute := attribute_named(pool, asked or name):
+        return attribute
+    found = suggest(name, totals, pool)
+    if not asked and found and found[0].is_safe and not any(one.is_safe for one in found[1:]):
+        problems.append(source.note(f"{name} was matched to the sample's {found[0].attribute}."))
+        return found[0].attribute
+    remedies = [_taking(source, name, one) for one in found[:_SUGGESTED]]
+    cause = (
+        f"The sample has no attribute {asked or name}, for {listing(map(shown, totals), most=3)}."
+    )
+    likeliest = f"Its shares are most like those of {found[0].attribute}. " if found else ""
+    remedy = (
+        f"{likeliest}Choose its attribute on the Controls page, or in study.toml: "
+        f'attributes = {{ "{name}" = "{found[0].attribute if found else "..."}" }}.'
+    )
+    problems.append(source.finding(cause, remedy, *remedies))
+    return None
+
+
+def _taking(source: Source, name: str, one: Suggestion) -> Remedy:
+    edits: dict[Key, object] = {("controls", source.number, "attributes", name): one.attribute}
+    edits |= {("categories", one.attribute, label): code for label, code in one.codes.items()}
+    return Remedy(f"Match it to {one.attribute}{_spelt_out(one.codes, ': ')}", edits)
+
+
+def _spelt_out(guess: Mapping[str, list[str]], lead: str) -> str:
+    pairs = ", ".join(f"{label} is {listing(values)}" for label, values in guess.items())
+    return pairs and lead + pairs
+
+
+def _unmatched(figures: Figures, dimension: Dimension, pool: Pool) -> Iterator[Finding]:
+    source, name, attribute = figures.source, dimension.name, str(dimension.attribute)
+    lacking = [label for label in dimension.totals if label not in dimension.matches]
+    if unused := [label for label in lacking if not dimension.totals[label]]:
+        cause = f"{name} {listing(map(shown, unused))} is not in the sample and counts nobody"
+        yield source.note(f"{cause}, so it is left out.")
+    if not (labels := [label for label in lacking if dimension.totals[label]]):
+        return
+    known = pool.categories(attribute)
+    guess = sex_codes(labels, attribute, pool) or {
+        label: close
+        for label in labels[:10]
+        if (close := difflib.get_close_matches(label, known, 1))
+    }
+    remedies = (
+        [Remedy(_spelt_out(guess, "Take it that "), dimension.choosing(guess))] if guess else []
+    )
+    if len(labels) < len(dimension.totals):
+        remedies.append(source.leaving_out(f"Leave out {listing(labels, most=2)}", name, labels))
+    quoted = listing(f'"{label}"' for label in labels)
+    yield source.finding(
+        f"{name} is {quoted}, which the sample does not have. "
+        f"The sample's {attribute} has {listing(map(shown, known))}.",
+        "Match it on the Controls page, or under [categories] in study.toml.",
+        *remedies,
+        place=figures.place_of(name, labels[0]),
+    )
+
+
+def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator[Finding]:
+    name, attribute, matches = dimension.name, dimension.attribute, dimension.matches
+    manners = {"spelling": "by spelling", "range": "as ranges", "chosen": "as the study asks"}
+    for how, words in manners.items():
+        if labels := [label for label, match in matches.items() if match.how == how]:
+            pairs = (
+                f"{label} ({summary(matches[label].values, known) or 'nobody'})"
+                for label in labels[:4]
+            )
+            more = f", among {len(labels)} labels" if len(labels) > 4 else ""
+            yield source.note(f"Matched to {attribute} {words}: {listing(pairs)}{more}.")
+    if unknown := [entry for match in matches.values() for entry in match.unknown]:
+        cause = f"The study matches labels to {listing(unknown)}, which {attribute} does not have."
+        yield source.finding(cause, f"It has {listing(map(shown, known))}.", severity="warning")
+    if pooled := [at for at, group in enumerate(dimension.groups) if len(group) > 1]:
+        titles = listing(map(dimension.title, pooled))
+        yield source.note(f"Labels for the same {attribute} were added up into {titles}.")
+    if overlapping := dimension.overlapping():
+        kept: set[str] = set()
+        wider = []
+        for group in sorted(overlapping, key=lambda group: len(dimension.values(group))):
+            if kept & dimension.values(group):
+                wider += dimension.groups[group]
+            else:
+                kept |= dimension.values(group)
+        yield source.finding(
+            f"In {name}, {listing(map(dimension.title, overlapping))} overlap. Each is a control "
+            "of its own, and the table gives no total.",
+            "If one is a subtotal, leave it out.",
+            source.leaving_out(f"Leave out {listing(wider, most=2)}", name, wider),
+            severity="warning",
+        )
+
+
+def summary(values: frozenset[str], known: list[str]) -> str:
+    """Categories as a planner would type them: a long unbroken run of numbers as a range."""
+    at = [position for position, category in enumerate(known) if category in values]
+    if len(at) > 3 and at[-1] - at[0] == len(at) - 1:
+        ends = pd.Index([known[at[0]], known[at[-1]]])
+        if not np.isnan(label_numbers(ends)).any():
+            return " to ".join(ends)
+    return "; ".join(shown(known[position]) for position in at)

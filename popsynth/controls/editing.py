@@ -1,0 +1,54 @@
+"""A column's matching as a table that the planner edits, and the edits as a change to the study."""
+
+import re
+
+import pandas as pd
+
+from popsynth.controls.dimensions import Dimension, shown, summary
+from popsynth.controls.source import Source
+from popsynth.controls.suggest import weighted_shares
+from popsynth.pool import MISSING, Pool
+from popsynth.study.remedy import Key, Remedy
+
+USE, LABEL, VALUES = "Use", "Label", "Sample values"
+TABLE_SHARE, SAMPLE_SHARE = "Share of the table", "Share of the sample"
+
+
+def matching_table(source: Source, dimension: Dimension, pool: Pool) -> pd.DataFrame:
+    """One row a label, indexed by it. The two shares side by side show a wrong match at once."""
+    shares = weighted_shares(pool, str(dimension.attribute))
+    known, whole = list(shares), sum(dimension.totals.values()) or 1
+    rows = {}
+    for label, total in dimension.totals.items():
+        values = match.values if (match := dimension.matches.get(label)) else frozenset()
+        share = sum(shares[value] for value in values) if match else None
+        rows[label] = (True, shown(label), summary(values, known), total / whole, share)
+    for label in source.settings.leave_out.get(dimension.name, []):
+        rows[label] = (False, shown(label), "", float("nan"), None)
+    columns = [USE, LABEL, VALUES, TABLE_SHARE, SAMPLE_SHARE]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns).astype({SAMPLE_SHARE: float})
+
+
+def matching_edits(
+    source: Source, dimension: Dimension, pool: Pool, before: pd.DataFrame, after: pd.DataFrame
+) -> Remedy:
+    """Emptying a label's values hands it back to the automatic matching."""
+    known = set(pool.categories(str(dimension.attribute)))
+    chosen = dict(dimension.chosen)
+    typed = after[VALUES].fillna("")
+    for label, text in typed[typed != before[VALUES]].items():
+        chosen[str(label)] = _entries(text.strip(), known)
+    left = source.settings.leave_out | {dimension.name: after.index[~after[USE]].tolist()}
+    edits: dict[Key, object] = {
+        ("categories", str(dimension.attribute)): {k: v for k, v in chosen.items() if v},
+        ("controls", source.number, "leave_out"): {k: v for k, v in left.items() if v},
+    }
+    return Remedy("Save the matching", edits)
+
+
+def _entries(text: str, known: set[str]) -> list[str]:
+    """Split at semicolons, and at commas that are no part of a category or a number."""
+    entries = []
+    for part in filter(None, map(str.strip, text.split(";"))):
+        entries += [part] if part in known else re.split(r"\s*,(?!\d{3}\b)\s*", part)
+    return [MISSING if entry == shown(MISSING) else entry for entry in filter(None, entries)]

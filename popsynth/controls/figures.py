@@ -1,0 +1,208 @@
+"""A control file's numbers by zone and year, before they meet the sample or the crosswalk."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats, Ints, group_rows
+from popsynth.controls.matching import folded
+from popsynth.controls.source import Source
+from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.geography.crosswalk import columns_named, tidied
+from popsynth.pool import codes
+from popsynth.study.remedy import Finding
+from popsynth.tables.marginals import Marginals
+from popsynth.tables.read import Table
+from popsynth.tables.text import plain
+
+YEAR = "year"
+CELL = "cell"
+_A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
+_YEAR_NAME = re.compile(r"year|yr$|^(time|period|date|jahr|ann[ée]e|año|anno|år|vuosi|jaar|column)")
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    source: Source
+    rows: pd.DataFrame
+    """One row a zone and year: `zone`, the zone's other names, and `year`, where there are any."""
+    zone: str | None
+    year: str | None
+    row: Ints
+    """Each value's row."""
+    labels: pd.DataFrame
+    """Each value's label in every other column."""
+    values: Floats
+    place: Callable[[int], str]
+    totals: Floats | None = None
+    """Each row's total as the file states it."""
+    about: str = ""
+    """The table's title and the labels that are the same throughout."""
+
+    @property
+    def years(self) -> list[str]:
+        return self.rows[self.year].cat.categories.tolist() if self.year else []
+
+    def in_year(self, year: object) -> "Figures":
+        column = pd.Categorical([str(year)] * len(self.rows))
+        return replace(self, rows=self.rows.assign(**{YEAR: column}), year=YEAR)
+
+    def place_of(self, column: str, label: str) -> str:
+        """Where a label first stands."""
+        if column in self.labels:
+            return self.place(int(np.argmax(self.labels[column] == label)))
+        return self.place(int(np.argmax((self.rows[column] == label).to_numpy()[self.row])))
+
+
+def questions(source: Source, table: Marginals) -> list[Finding]:
+    """The reader's doubts, as errors whose remedies are the answers."""
+    found = []
+    for question in table.questions:
+        layouts = {w: source.settings.layout.updated(a) for w, a in question.answers.items()}
+        answers = (source.setting(words, layout=layout) for words, layout in layouts.items())
+        found.append(source.finding(question.text, question.problem(table.name).remedy, *answers))
+    return found
+
+
+def from_marginals(source: Source, table: Marginals, problems: list[Problem]) -> Figures:
+    wanted = _wanted(source, table.labels, problems)
+    entries = np.flatnonzero(wanted & ~table.is_total)
+    if not len(entries):
+        # A table of nothing but totals is a control on them.
+        entries = np.flatnonzero(wanted & table.is_total.all())
+    chosen = {plain(name) for name in source.settings.attributes}
+    free = (name for name in table.dimensions if plain(name) not in chosen)
+    year = next((name for name in free if _holds_years(name, table.labels[name])), None)
+    keys = [name for name in (table.zone, year) if name]
+    other_names = [name for name, subject in table.details.items() if subject == table.zone]
+    everyone, _ = group_rows([codes(table.labels[key]) for key in keys], len(wanted))
+    row, first = _in_order(everyone[entries])
+    figures = Figures(
+        source,
+        tidied(table.labels[[*keys, *other_names]].take(entries[first])),
+        table.zone,
+        year,
+        row,
+        tidied(table.labels[[name for name in table.dimensions if name != year]].take(entries)),
+        table.values[entries],
+        lambda entry: table.place(int(entries[entry])),
+        about=" ".join([table.title, *(f"{k}={v};" for k, v in table.fixed.items())]),
+    )
+    if np.isnan(figures.values).any():
+        totals = _stated_totals(figures, table, everyone, everyone[entries[first]])
+        figures = replace(figures, totals=totals)
+    return _finished(figures)
+
+
+def from_columns(source: Source, table: Table, problems: list[Problem]) -> Figures:
+    """The figures of cells that the study gives one by one."""
+    settings = source.settings
+    named = settings.zone if settings.zone is not None else settings.level or table.frame.columns[0]
+    names = columns_named(
+        table, [*filter(None, [named]), *(cell.column for cell in settings.cells)]
+    )
+    keys, columns = (names[:1], names[1:]) if named else ([], names)
+    lines = np.flatnonzero(_wanted(source, table.frame[keys], problems))
+    values = np.column_stack([table.numbers(column)[lines] for column in columns])
+    row, first = _in_order(codes(table.frame[keys[0]])[lines] if keys else np.zeros_like(lines))
+    errors = []
+    if keys and len(repeats := np.setdiff1d(np.arange(len(lines)), first)):
+        cause = (
+            f"{keys[0]} {listing(table.frame[keys[0]].take(lines[repeats]).unique())} came before."
+        )
+        place = table.place(int(lines[repeats[0]]))
+        errors.append(source.finding(cause, "Give each zone one row.", place=place))
+    least = -np.inf if settings.sum_of or settings.mean_of else 0
+    for column, numbers in dict(zip(columns, values.T, strict=True)).items():
+        text = table.frame[column].take(lines)
+        if len(wrong := np.flatnonzero(~(numbers >= least) & ~text.isin(["", "NA", "NaN"]))):
+            cause = f'{column} is "{text.iloc[wrong[0]]}", which is not a count.'
+            remedy = "Give a number of 0 or more, or leave it empty if it is unknown."
+            places = listing((table.place(line) for line in lines[wrong].tolist()), most=5)
+            errors.append(source.finding(cause, remedy, place=places))
+    raise_errors(errors)
+    width = len(columns)
+    cells = pd.Categorical.from_codes(np.tile(np.arange(width), len(lines)), pd.RangeIndex(width))
+    figures = Figures(
+        source,
+        tidied(table.frame[keys].take(lines[first])),
+        keys[0] if keys else None,
+        None,
+        np.repeat(row, width),
+        pd.DataFrame({CELL: cells}),
+        values.ravel(),
+        lambda entry: table.place(int(lines[entry // width])),
+    )
+    return _finished(figures)
+
+
+def _finished(figures: Figures) -> Figures:
+    source = figures.source
+    if not len(figures.values):
+        remedy = "Leave less of it out, or remove the table."
+        raise InputError(source.finding("The table has no counts.", remedy))
+    if source.settings.year is None:
+        return figures
+    if figures.year:
+        cause = f"The study gives it one year, and it has several in {figures.year}."
+        raise InputError(source.finding(cause, "", source.setting("Use the file's", year=None)))
+    return figures.in_year(source.settings.year)
+
+
+def _in_order(groups: Ints) -> tuple[Ints, Ints]:
+    """Renumber groups by first appearance: each entry's number, and each group's first entry."""
+    return group_rows([pd.factorize(groups)[0]], len(groups))
+
+
+def _holds_years(name: str, column: "pd.Series[str]") -> bool:
+    labels = column.cat.categories
+    return bool(_YEAR_NAME.search(plain(name))) and all(map(_A_YEAR.search, labels))
+
+
+def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bools:
+    wanted = np.ones(len(labels), bool)
+    for name, left in source.settings.leave_out.items():
+        keys = set(map(folded, left))
+        for column in (column for column in labels.columns if plain(column) == plain(name)):
+            categories = labels[column].cat.categories
+            if (out := np.array([folded(label) in keys for label in categories], bool)).any():
+                wanted &= ~out[codes(labels[column])]
+                cause = f"As the study asks, {column} {listing(categories[out])} is left out."
+                problems.append(source.note(cause))
+    return wanted
+
+
+def _stated_totals(figures: Figures, table: Marginals, groups: Ints, used: Ints) -> Floats | None:
+    """Each row's largest total, if the rows that are known in full show that to be their sum."""
+    largest = np.full(groups.max() + 1, np.nan)
+    np.fmax.at(largest, groups[table.is_total], table.values[table.is_total])
+    totals, sums = largest[used], np.bincount(figures.row, figures.values)
+    checked = ~np.isnan(totals + sums)
+    return totals if checked.any() and np.allclose(totals[checked], sums[checked], 0.02) else None
+
+
+def with_file_years(tables: Sequence[Figures], problems: list[Problem]) -> list[Figures]:
+    """Files of one table for different years, told apart by a year in them or in their names."""
+    stated = {year for table in tables for year in table.years}
+
+    def shape(table: Figures) -> tuple[str, ...]:
+        name = "" if _A_YEAR.search(table.about) else _A_YEAR.sub("", table.source.name)
+        return (name, plain(table.zone or ""), *sorted(map(plain, table.labels.columns)))
+
+    years = {
+        table: found[0]
+        for table in tables
+        if not table.year and (found := _A_YEAR.findall(f"{table.about} {table.source.name}"))
+    }
+    dated = {
+        table: table.in_year(year)
+        for table, year in years.items()
+        if year in stated or any(shape(table) == shape(o) and year != years[o] for o in years)
+    }
+    problems += [
+        table.source.note(f"It was taken as the table of {years[table]}.") for table in dated
+    ]
+    return [dated.get(table, table) for table in tables]

@@ -1,0 +1,86 @@
+"""Why each missed control was missed."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats
+from popsynth.controls.conflicts import THIN_BELOW, Conflict, find_conflicts
+from popsynth.controls.table import ControlTable
+from popsynth.geography import Geography
+from popsynth.pool import Pool
+
+_MET_WITHIN = 1e-6
+_HOUSING = {
+    "no households": "The controls put people here but no households.",
+    "too few people": "The controls give too few people here to fill their households.",
+    "too many people": "The controls give more people here than their households can hold.",
+}
+
+
+def explain(
+    tables: Sequence[ControlTable], pool: Pool, geography: Geography, fit: pd.DataFrame
+) -> "pd.Series[str]":
+    """A sentence for each row of `fit` that missed its target, and "" for the others."""
+    reasons = np.full(len(fit), "", object)
+    gaps = (fit["achieved"] - fit["target"]).abs().to_numpy(float)
+    missed = np.flatnonzero(gaps > _MET_WITHIN)
+    conflicts = find_conflicts(tables, pool, geography) if len(missed) else []
+    zones, labels = (pd.Index(fit[name].iloc[missed], dtype=object) for name in ("zone", "control"))
+    for table in tables:
+        cells = pd.Index([cell.label for cell in table.cells]).get_indexer(labels)
+        if not (own := cells >= 0).any():
+            continue
+        rows, cells, lines = pd.Index(table.zones).get_indexer(zones[own]), cells[own], missed[own]
+        gap = np.zeros(table.targets.shape)
+        gap[rows, cells] = gaps[lines]
+        for reason, marked in _causes(table, gap, conflicts, tables, pool):
+            applies = np.broadcast_to(marked, gap.shape)[rows, cells] & (reasons[lines] == "")
+            reasons[lines[applies]] = reason
+    return pd.Series(reasons, fit.index, dtype=object)
+
+
+def _causes(
+    table: ControlTable,
+    gap: Floats,
+    conflicts: list[Conflict],
+    tables: Sequence[ControlTable],
+    pool: Pool,
+) -> Iterator[tuple[str, Bools | bool]]:
+    """Reasons with the cells that they apply to, the surest first. The last applies to all."""
+    own = {conflict.kind: conflict for conflict in conflicts if conflict.table is table}
+    if "empty" in own:
+        yield "No sample record that this zone draws on falls in the cell.", own["empty"].marked
+    if clash := own.get("totals"):
+        assert clash.other is not None
+        yield f"The table's total here differs from that of {clash.other.name}.", clash.marked
+    yield "The target is not a whole number.", (gap < 1) & (table.targets % 1 != 0)
+    for conflict in conflicts:
+        if conflict.kind in _HOUSING:
+            yield _HOUSING[conflict.kind], _sharing_zones(table, conflict)
+    if table.group_quarters:
+        yield "Group quarters are only held near the sample's number; controls come first.", True
+    if "thin" in own:
+        yield f"Fewer than {THIN_BELOW} sample records fall in the cell.", own["thin"].marked
+    for conflict in conflicts:
+        if conflict.kind == "empty" and conflict.table.counts == table.counts:
+            reason = f"It makes up for a cell of {conflict.table.name} with no sample behind it."
+            yield reason, _sharing_zones(table, conflict)
+    if table.sum_of:
+        yield "Whole sample records seldom add up to an exact sum.", True
+    strongest = max(tables, key=_importance)
+    whole = f"No mix of whole {'households' if pool.has_households else 'persons'} was found"
+    if _importance(strongest) > _importance(table):
+        yield f"{whole} to meet it along with the controls of higher importance.", True
+    yield f"{whole} to meet it along with the zone's other controls.", True
+
+
+def _importance(table: ControlTable) -> float:
+    return max(cell.importance for cell in table.cells)
+
+
+def _sharing_zones(table: ControlTable, conflict: Conflict) -> Bools:
+    """The table's rows, as a column, that hold any of the conflict's zones."""
+    zones = np.isin(conflict.table.row_of_zone, conflict.rows)
+    return np.isin(np.arange(len(table.zones)), table.row_of_zone[zones])[:, None]

@@ -1,0 +1,87 @@
+"""Reading the crosswalk."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Floats, group_rows
+from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.geography import Geography
+from popsynth.pool import codes
+from popsynth.study.controls import GeographySettings
+from popsynth.tables.read import Table, read_table
+
+MOST_ZONES = 1_000_000
+_SHARE_NAME = re.compile(
+    r"(.*[\W_])?(shares?|afact|fraction|proportion|ratio|weight|factor|percent|pct)", re.IGNORECASE
+)
+# A row with no share still has to take the people of a control that names it.
+_LEAST_SHARE = 1e-9
+
+
+def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem]]:
+    """The crosswalk's distinct rows in its own order, and notes on how it was read."""
+    assert settings.crosswalk is not None
+    table = read_table(settings.crosswalk)
+    notes: list[Problem] = []
+    share = _share_column(table, settings, notes)
+    names = settings.levels or [name for name in table.frame.columns if name != share]
+    levels = columns_named(table, names)
+    if not levels or table.frame.empty:
+        remedy = "Give one row for each smallest zone and a column a level."
+        raise InputError(Problem("The crosswalk has no zones.", remedy, table.name))
+
+    shares = _shares(table, share) if share else np.ones(len(table.frame))
+    groups, first = group_rows([codes(table.frame[name]) for name in levels], len(table.frame))
+    if len(first) > MOST_ZONES:
+        cause = f"The crosswalk has {len(first):,} zones, and the limit is {MOST_ZONES:,}."
+        raise InputError(Problem(cause, "Split the region into several studies.", table.name))
+    if repeats := len(groups) - len(first):
+        outcome = "their shares were added up" if share else "each zone was counted once"
+        cause = f"{repeats:,} rows repeat an earlier row; {outcome}."
+        notes.append(Problem(cause, file=table.name, severity="note"))
+    shares = np.bincount(groups, shares) if share else shares[first]
+    order = np.argsort(first)
+    zones = table.frame[levels].take(first[order]).reset_index(drop=True)
+    return Geography(tidied(zones), np.maximum(shares[order], _LEAST_SHARE)), notes
+
+
+def tidied(zones: pd.DataFrame) -> pd.DataFrame:
+    """Each level with just the zones that it uses as its categories, in order of appearance."""
+    columns = {}
+    for name, column in zones.items():
+        positions, used = pd.factorize(codes(column))
+        columns[name] = pd.Categorical.from_codes(positions, column.cat.categories[used])
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(zones)))
+
+
+def columns_named(table: Table, names: list[str]) -> list[str]:
+    """The file's own spelling of columns that the study names."""
+    remedy = f"Name one of {listing(table.frame.columns, most=20)}."
+    raise_errors(
+        Problem(f'There is no column "{name}".', remedy, table.name)
+        for name in dict.fromkeys(names)
+        if table.column(name) is None
+    )
+    return [str(table.column(name)) for name in names]
+
+
+def _share_column(table: Table, settings: GeographySettings, notes: list[Problem]) -> str | None:
+    if settings.share is not None:
+        return columns_named(table, [settings.share])[0] if settings.share else None
+    named = [name for name in table.frame.columns if _SHARE_NAME.fullmatch(name)]
+    if not named:
+        return None
+    cause = f"{named[0]} was taken as each row's share of its zones, not as a level."
+    notes.append(Problem(cause, file=table.name, severity="note"))
+    return str(named[0])
+
+
+def _shares(table: Table, column: str) -> Floats:
+    shares = table.numbers(column)
+    if len(wrong := np.flatnonzero(~(np.isfinite(shares) & (shares >= 0)))):
+        cause = f'{column} is "{table.frame[column].iloc[wrong[0]]}", which is not a share.'
+        places = listing((table.place(row) for row in wrong.tolist()), most=5)
+        raise InputError(Problem(cause, "Give a number of 0 or more.", table.name, places))
+    return shares

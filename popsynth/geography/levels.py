@@ -1,0 +1,95 @@
+"""Finding the level that a list of zone codes belongs to, and how levels lie in one another."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Ints, group_rows
+from popsynth.geography.codes import CodeMatch, bare, match_codes
+from popsynth.pool import codes
+from popsynth.tables.text import plain
+
+# Short codes, such as 1 to 20, turn up in any level by chance.
+_TELLING_LENGTH = 5
+_MOST_JOINED = 5
+
+
+class Location(NamedTuple):
+    """Where some zone codes lie in a crosswalk."""
+
+    level: str | None
+    """The level that they name; None if the crosswalk holds it only within other codes."""
+    column: "pd.Series[str]"
+    """Each smallest zone's code, in the form that was matched."""
+    match: CodeMatch
+    """Positions are among the categories of `column`."""
+    how: str = ""
+
+    @property
+    def fit(self) -> tuple[float, float]:
+        """The shares of the codes, and of the level's zones, that were paired."""
+        matched = self.match.matched
+        return matched / len(self.match.positions), matched / len(self.column.cat.categories)
+
+
+def level_named(zones: pd.DataFrame, name: str) -> str | None:
+    if name in zones:
+        return name
+    return next((level for level in zones.columns if plain(level) == plain(name)), None)
+
+
+def at_level(zones: pd.DataFrame, level: str, labels: Sequence[str]) -> Location:
+    return Location(level, zones[level], match_codes(labels, zones[level].cat.categories.tolist()))
+
+
+def locate(zones: pd.DataFrame, name: str, labels: Sequence[str]) -> Location | None:
+    """The level of the codes in a column called `name`: by that name, else by the codes."""
+    level = level_named(zones, name)
+    named = at_level(zones, level, labels) if level else None
+    if named and max(named.fit) >= 0.5:
+        return named
+    enough = max if min(len(bare(label)) for label in labels) >= _TELLING_LENGTH else min
+    as_given = (at_level(zones, other, labels) for other in zones.columns if other != level)
+    for search in (as_given, _within_codes(zones, labels)):
+        found = [location for location in search if enough(location.fit) >= 0.5]
+        if found:
+            return max(found, key=lambda location: sum(location.fit))
+    return named
+
+
+def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Location]:
+    """Levels that nested codes imply: a county's code starts its tracts', or spans two columns."""
+    width = max(len(bare(label)) for label in labels)
+    texts = {level: zones[level].cat.categories.map(bare) for level in zones.columns}
+    widths = {level: int(text.str.len().max()) for level, text in texts.items()}
+    spelt = {level: texts[level].str.zfill(widths[level]) for level in texts}
+
+    def located(values: "pd.Index[str]", how: str) -> Location:
+        column = pd.Series(pd.Categorical(values, values.unique()))
+        same = (level for level in zones.columns if same_zones(codes(zones[level]), codes(column)))
+        match = match_codes(labels, column.cat.categories.tolist())
+        return Location(next(same, None), column, match, how)
+
+    levels = list(zones.columns)
+    for at, level in enumerate(levels):
+        # The longest code may itself have lost a leading zero.
+        for length in range(width, min(width + 2, widths[level])):
+            starts = spelt[level].str[:length][codes(zones[level])]
+            yield located(starts, f"as the first {length} characters of {level}")
+        for end in range(at + 2, min(at + _MOST_JOINED, len(levels)) + 1):
+            parts = levels[at:end]
+            if 0 <= sum(widths[part] for part in parts) - width <= 1:
+                first, *others = (spelt[part][codes(zones[part])] for part in parts)
+                yield located(first.str.cat(others), f"as {' + '.join(parts)}")
+
+
+def straddling(inner: Ints, outer: Ints) -> Ints:
+    """The zones of `inner` that lie in several of `outer`. Both hold a code a smallest zone."""
+    _, first = group_rows([inner, outer], len(inner))
+    return np.flatnonzero(np.bincount(inner[first]) > 1)
+
+
+def same_zones(one: Ints, other: Ints) -> bool:
+    return not len(straddling(one, other)) and not len(straddling(other, one))

@@ -1,0 +1,82 @@
+"""Joining a file of shapes to the zones, for maps and exports."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from popsynth.arrays import Ints, split_by
+from popsynth.errors import InputError, Problem, listing
+from popsynth.geography import Geography
+from popsynth.geography.levels import Location, level_named, locate
+from popsynth.pool import codes
+from popsynth.tables.shapes import read_shapes
+
+
+@dataclass(frozen=True, eq=False)
+class ZoneShapes:
+    level: str
+    zones: tuple[str, ...]
+    geometry: NDArray[np.object_]
+    """Each of those zones' shape in longitude and latitude, or None where the file has none."""
+    row_of_zone: Ints
+    """For each smallest zone of the geography, its place in `zones`."""
+    problems: tuple[Problem, ...]
+
+    def geojson(self) -> dict[str, Any]:
+        """A feature for each zone that has a shape, with the zone as its id."""
+        features = [
+            {"type": "Feature", "id": zone, "properties": {}, "geometry": shape.__geo_interface__}
+            for zone, shape in zip(self.zones, self.geometry, strict=True)
+            if shape is not None
+        ]
+        return {"type": "FeatureCollection", "features": features}
+
+
+def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
+    """The shapes of the finest level that a column of the file names. A zone's parts are united."""
+    import shapely
+
+    shapes = read_shapes(path)
+    column, location = _key(shapes.frame, geography, shapes.name)
+    zones = location.column.cat.categories
+    owners = location.match.positions[codes(shapes.frame[column])]
+    geometry = np.full(len(zones), None, object)
+    for features in split_by(owners):
+        if (zone := owners[features[0]]) >= 0:
+            parts = shapes.geometry[features]
+            geometry[zone] = (
+                shapely.union_all(shapely.make_valid(parts)) if len(parts) > 1 else parts[0]
+            )
+    ways = "".join(f", {way}" for way in [location.how, *location.match.liberties] if way)
+    cause = f"Its {column} was matched to {location.level}{ways}."
+    problems = [*shapes.problems, Problem(cause, file=shapes.name, severity="note")]
+    if len(lacking := zones[shapely.is_missing(geometry)]):
+        cause = f"{len(lacking):,} zones have no shape: {listing(lacking, most=3)}."
+        problems.append(Problem(cause, "Maps leave them out.", shapes.name, severity="warning"))
+    own = geography.zones[str(location.level)]
+    rows = codes(location.column)
+    names = np.asarray(own)[np.unique(rows, return_index=True)[1]]
+    return ZoneShapes(str(location.level), tuple(names), geometry, rows, tuple(problems))
+
+
+def _key(properties: pd.DataFrame, geography: Geography, file: str) -> tuple[str, Location]:
+    """The column that pairs most zones. One named as a level wins a tie, and is tried first."""
+    best: tuple[str, Location] | None = None
+    zones = geography.zones
+    for name in sorted(properties.columns, key=lambda name: not level_named(zones, name)):
+        labels = properties[name].cat.categories.tolist()
+        if best and min(len(labels), zones.iloc[:, 0].nunique()) <= best[1].match.matched:
+            continue
+        found = locate(zones, name, labels)
+        if found and found.level and found.match.matched > (best[1].match.matched if best else 0):
+            best = name, found
+    if best is None:
+        cause = f"None of its columns ({listing(properties.columns)}) holds the study's zones."
+        examples = listing(f"{level} {zones[level].iloc[0]}" for level in geography.levels)
+        remedy = f"Add a column of codes such as {examples}." if examples else "Add zonal controls."
+        raise InputError(Problem(cause, remedy, file))
+    return best

@@ -1,0 +1,24 @@
+"""From a study to what the allocator needs: the sample, the zones and the controls."""
+
+from popsynth.errors import Problem, raise_errors
+from popsynth.inputs.reading import Inputs, Review
+from popsynth.study import Study
+
+__all__ = ["Inputs", "Review", "check", "load", "review"]
+
+
+def review(study: Study) -> Review:
+    """As much as can be understood of the study, with every problem. It never raises."""
+    return Review(study)
+
+
+def check(study: Study) -> list[Problem]:
+    return review(study).problems
+
+
+def load(study: Study) -> Inputs:
+    """The inputs, or one `InputError` with every error."""
+    found = review(study)
+    raise_errors(found.problems)
+    assert found.inputs is not None
+    return found.inputs

@@ -1,0 +1,246 @@
+"""Reading a study's files together, going as far as each error allows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from popsynth.controls import adjust, figures
+from popsynth.controls.cells import Control, is_about_people, make_controls
+from popsynth.controls.checks import check_controls
+from popsynth.controls.dimensions import Dimension, match_dimension
+from popsynth.controls.figures import Figures
+from popsynth.controls.quarters import hold_group_quarters
+from popsynth.controls.source import Source, sources_of
+from popsynth.controls.table import Cell, ControlTable
+from popsynth.errors import InputError, Problem, listing
+from popsynth.geography import WHOLE, Geography
+from popsynth.geography.crosswalk import read_crosswalk
+from popsynth.inputs import areas
+from popsynth.inputs.limits import refuse_too_many
+from popsynth.inputs.zoning import Zoning, zoning_of
+from popsynth.pool import Pool
+from popsynth.sample.preparation import in_region, prepare
+from popsynth.sample.read import Sample, read_sample
+from popsynth.study import Study
+from popsynth.tables.marginals import Marginals, read_marginals
+from popsynth.tables.read import read_table
+from popsynth.tables.text import plain
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    sample: Pool
+    """What the zones draw on: the study's region, with any borrowed records."""
+    whole_sample: Pool
+    """What models are trained on."""
+    geography: Geography
+    controls: tuple[ControlTable, ...]
+    problems: tuple[Problem, ...]
+    """The warnings, and a note for every guess and every change that the study asks for."""
+
+
+class Review:
+    """What was understood of a study. A part that an error kept from being read is absent."""
+
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self.sources = sources_of(study.controls)
+        self.problems: list[Problem] = []
+        self.sample: Sample | None = None
+        self.pool: Pool | None = None
+        self.crosswalk: Geography | None = None
+        self.geography: Geography | None = None
+        self.marginals: dict[Source, Marginals] = {}
+        self.dimensions: dict[Source, list[Dimension]] = {}
+        self.controls: list[Control] = []
+        self.inputs: Inputs | None = None
+        self._needed: list[str] = []
+        with self._collecting():
+            self._read()
+        self.problems = list(dict.fromkeys(self.problems))
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    @contextmanager
+    def _collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems += error.problems
+
+    def _read(self) -> None:
+        study = self.study
+        if study.geography.crosswalk:
+            with self._collecting():
+                self.crosswalk, notes = read_crosswalk(study.geography)
+                self.problems += notes
+        self._needed += study.preparation.region
+        for source in self.sources:
+            with self._collecting():
+                self._needed += source.columns_needed
+        levels = self.crosswalk.levels if self.crosswalk else []
+        places = [*levels, *map(areas.stem, levels), study.geography.sample_column or ""]
+        with self._collecting():
+            self.sample = read_sample(study.sample, [*self._needed, *places])
+        tables = self._figures(levels)
+        if self.sample:
+            self._keep_columns(tables, places)
+            self.problems[:0] = self.sample.problems
+            tables = self._for_persons(tables) if study.sample.persons_only else tables
+        if study.geography.crosswalk and self.crosswalk is None:
+            return
+        zoning = zoning_of(tables, self.crosswalk, self.problems)
+        self.geography = zoning.geography
+        if self.sample is None:
+            return
+        whole, self.geography = self._sample_in_areas(self.sample.pool, zoning)
+        whole, notes = prepare(whole, study, self._needed)
+        self.problems += notes
+        self.pool = in_region(whole, study)
+        for table in tables:
+            with self._collecting():
+                made = self._controls(table, self.pool)
+                self.controls += map(zoning.placed, made) if table in zoning.located else []
+        self._finish(self.pool, whole, self.geography, zoning.year)
+
+    def _figures(self, levels: list[str]) -> list[Figures]:
+        attributes = [column.name for column in self.sample.columns] if self.sample else []
+        plain_table, found = cache(read_table), []
+        for source in self.sources:
+            settings = source.settings
+            with self._collecting():
+                if settings.cells:
+                    table = plain_table(settings.file)
+                    self.problems += table.problems
+                    found.append(figures.from_columns(source, table, self.problems))
+                    continue
+                zone = {} if settings.zone is None else {"zone": settings.zone}
+                layout = settings.layout.updated(zone)
+                read = read_marginals(settings.file, layout, attributes=attributes, levels=levels)
+                self.marginals[source] = read
+                self.problems += [*read.problems, *figures.questions(source, read)]
+                if not read.questions:
+                    found.append(figures.from_marginals(source, read, self.problems))
+        return figures.with_file_years(found, self.problems)
+
+    def _keep_columns(self, tables: list[Figures], places: list[str]) -> None:
+        """Read the sample again if the controls name a column that it was told to leave out."""
+        assert self.sample is not None
+        self._needed += [name for table in tables for name in table.labels.columns]
+        named = {plain(name) for name in [*self._needed, *(table.zone or "" for table in tables)]}
+        unread = (c.name for c in self.sample.columns if c.role in ("left out", "id"))
+        if more := [name for name in unread if plain(name) in named]:
+            self.sample = read_sample(self.study.sample, [*self._needed, *places, *more])
+
+    def _for_persons(self, tables: list[Figures]) -> list[Figures]:
+        assert self.sample is not None
+        settings = self.sample.settings
+        units = {plain(column.name): column.unit for column in self.sample.columns}
+
+        def counts_households(table: Figures) -> bool:
+            source = table.source
+            if source.settings.counts or not (settings.households or settings.household_id):
+                return source.settings.counts == "households"
+            names = source.columns_needed
+            if not source.settings.cells:
+                names += [str(d.attribute) for d in self._matched(table, pool, []) if d.attribute]
+            if not names:
+                return table.labels.columns.empty and not is_about_people(table)
+            return all(units.get(plain(name)) == "households" for name in names)
+
+        pool = self.sample.pool
+        if left := [table for table in tables if counts_households(table)]:
+            names = listing((table.source.name for table in left), most=len(left))
+            cause = f"This run makes persons only, so it leaves out the household controls {names}."
+            self.problems.append(Problem(cause, severity="warning"))
+        return [table for table in tables if table not in left]
+
+    def _sample_in_areas(self, pool: Pool, zoning: Zoning) -> tuple[Pool, Geography]:
+        study, geography = self.study, zoning.geography
+        levels = [level for level in geography.levels if level != zoning.year]
+        with self._collecting():
+            pool, geography = areas.with_sample_area(
+                pool, geography, levels, study.geography, self.problems
+            )
+        if study.sample.attributes is not None:
+            asked = {
+                plain(n) for n in [*study.sample.attributes, *study.sample.derive, *self._needed]
+            }
+            pool = areas.without(
+                pool, [name for name in pool.attributes if plain(name) not in asked]
+            )
+        return areas.apart_from_levels(pool, geography.levels, self.problems), geography
+
+    def _matched(self, table: Figures, pool: Pool, problems: list[Problem]) -> list[Dimension]:
+        names = [] if table.source.settings.cells else table.labels.columns
+        return [match_dimension(table, n, pool, self.study.categories, problems) for n in names]
+
+    def _controls(self, table: Figures, pool: Pool) -> list[Control]:
+        errors = len(self.errors)
+        dimensions = self.dimensions[table.source] = self._matched(table, pool, self.problems)
+        if len(self.errors) > errors:
+            return []
+        return make_controls(table, dimensions, pool, self.problems)
+
+    def _finish(self, pool: Pool, whole: Pool, geography: Geography, year: str | None) -> None:
+        study = self.study
+        self.controls = _with_distinct_labels(self.controls)
+        if not self.errors:
+            self._adjust(pool)
+        tables = [control.table for control in self.controls]
+        if not tables and not self.errors:
+            tables = [_of_size(study, pool, geography)]
+        elif study.size and tables:
+            self.problems.append(Problem("The controls set the size.", severity="note"))
+        refuse_too_many(tables, pool)
+        held = hold_group_quarters(tables, pool, geography, year) if tables else None
+        if held:
+            cause = (
+                f"No control is on group quarters, so they are held near {held.targets.sum():,.0f}"
+            )
+            self.problems.append(Problem(f"{cause} people, from the sample.", severity="note"))
+        wider = study.geography.borrow_from
+        pool = areas.with_borrowed(pool, geography, tables, wider, self.problems)
+        self.problems += check_controls(self.controls, pool, geography, study.geography)
+        if not self.errors:
+            problems = tuple(dict.fromkeys(self.problems))
+            self.inputs = Inputs(pool, whole, geography, (*tables, *filter(None, [held])), problems)
+
+    def _adjust(self, pool: Pool) -> None:
+        """Scaling sees the totals as given, and means then see the counts as scaled."""
+        for change, setting in ((adjust.scaled, "scale_to"), (adjust.as_sums, "mean_of")):
+            tables = [control.table for control in self.controls]
+            for at, control in enumerate(self.controls):
+                if getattr(control.source.settings, setting):
+                    with self._collecting():
+                        table, note = change(control.source, control.table, tables, pool)
+                        self.controls[at] = replace(control, table=table)
+                        self.problems.append(note)
+
+
+def _with_distinct_labels(controls: list[Control]) -> list[Control]:
+    uses = Counter(cell.label for control in controls for cell in control.table.cells)
+
+    def renamed(table: ControlTable) -> ControlTable:
+        if all(uses[cell.label] == 1 for cell in table.cells):
+            return table
+        cells = (replace(cell, label=f"{table.name}: {cell.label}") for cell in table.cells)
+        return replace(table, cells=tuple(cells))
+
+    return [replace(control, table=renamed(control.table)) for control in controls]
+
+
+def _of_size(study: Study, pool: Pool, geography: Geography) -> ControlTable:
+    if study.size is None:
+        cause = "There is no control to say how many people to make."
+        raise InputError(Problem(cause, "Add a control table, or give a size."))
+    unit = pool.unit_of([])
+    everywhere = np.zeros(len(geography), np.int64)
+    targets = np.array([[study.size]], float)
+    return ControlTable("size", WHOLE, unit, (Cell(unit),), (WHOLE,), targets, everywhere)

@@ -1,0 +1,184 @@
+"""Laying the controls' zones and years over the crosswalk, or making one from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Ints
+from popsynth.controls.cells import Control
+from popsynth.controls.figures import Figures
+from popsynth.errors import InputError, Problem, listing
+from popsynth.geography import WHOLE, Geography
+from popsynth.geography.crosswalk import MOST_ZONES, tidied
+from popsynth.geography.levels import Location, at_level, level_named, locate
+from popsynth.pool import codes
+
+
+@dataclass(frozen=True, eq=False)
+class Zoning:
+    geography: Geography
+    year: str | None
+    """The level of target years."""
+    located: dict[Figures, tuple[str | None, Ints]]
+    """Each table's level, and its row for each smallest zone or -1. None is the whole area."""
+
+    def placed(self, control: Control) -> Control:
+        level, origin = self.located[control.figures]
+        groups, labels = self.geography.rows_by([level, self.year])
+        origins = np.full(len(labels), -1)
+        origins[groups] = origin
+        used = origins >= 0
+        table = replace(
+            control.table,
+            level=level or WHOLE,
+            zones=tuple(np.array(labels, object)[used]),
+            targets=control.table.targets[origins[used]],
+            row_of_zone=np.where(used, np.cumsum(used) - 1, -1)[groups],
+        )
+        return replace(control, table=table, origins=origins[used])
+
+
+def zoning_of(
+    tables: Sequence[Figures], crosswalk: Geography | None, problems: list[Problem]
+) -> Zoning:
+    zoned = [table for table in tables if table.zone]
+    zones = crosswalk.zones.copy(deep=False) if crosswalk else _from_controls(zoned)
+    shares = crosswalk.shares if crosswalk else np.ones(len(zones))
+    found: dict[Figures, tuple[str | None, Ints]] = {
+        table: (None, np.zeros(len(zones), np.int64)) for table in tables if not table.zone
+    }
+    for table in zoned:
+        if location := _locate(table, zones, crosswalk is not None, problems):
+            level = location.level or _new_level(table, zones, location)
+            own = np.full(len(location.column.cat.categories) + 1, -1)
+            own[location.match.positions] = np.arange(len(location.match.positions))
+            found[table] = level, own[codes(location.column)]
+    kept = np.arange(len(zones))
+    if zoned and len(found) == len(tables):
+        kept = np.flatnonzero(np.any([found[table][1] >= 0 for table in zoned], axis=0))
+    if len(kept) < len(zones):
+        dropped = zones[_finest_first(zones, set())[0]].drop(kept)
+        cause = f"{len(dropped):,} rows of the crosswalk are in no control and are left out: "
+        problems.append(Problem(f"{cause}{listing(dropped, most=3)}.", severity="note"))
+    zones = tidied(zones.take(kept))
+    zones = zones[_finest_first(zones, {level for level, _ in found.values()})]
+    found = {table: (level, own[kept]) for table, (level, own) in found.items()}
+    for table, (name, own) in found.items():
+        if name and len(absent := zones[name][own < 0].unique()):
+            cause = f"It lacks {len(absent):,} of the zones of {name}: {listing(absent, most=3)}."
+            remedy = "They are taken as unknown, not as empty. If they are empty, add rows of 0."
+            problems.append(table.source.finding(cause, remedy, severity="warning", zones=absent))
+    return _by_year(Geography(zones, shares[kept]), found, problems)
+
+
+def _name(table: Figures) -> str:
+    return table.source.settings.level or str(table.zone)
+
+
+def _labels(table: Figures) -> list[str]:
+    return table.rows[str(table.zone)].cat.categories.tolist()
+
+
+def _from_controls(tables: Sequence[Figures]) -> pd.DataFrame:
+    """One level: the zones of the table that has most, and of the others on its level."""
+    if not tables:
+        return pd.DataFrame(index=pd.RangeIndex(1))
+    finest = max(tables, key=lambda table: len(_labels(table)))
+    level, known = _name(finest), _labels(finest)
+    for table in tables:
+        zones = pd.DataFrame({level: pd.Categorical(known, known)})
+        location = locate(zones, _name(table), _labels(table))
+        if location and location.level and not location.how:
+            known = [*known, *np.array(_labels(table), object)[location.match.positions < 0]]
+    return pd.DataFrame({level: pd.Categorical(known, known)})
+
+
+def _finest_first(zones: pd.DataFrame, controlled: set[str | None]) -> list[str]:
+    return sorted(zones.columns, key=lambda n: (-len(zones[n].cat.categories), n not in controlled))
+
+
+def _best_location(table: Figures, zones: pd.DataFrame) -> Location | None:
+    labels = _labels(table)
+    best = locate(zones, _name(table), labels)
+    if stated := level_named(zones, table.source.settings.level or ""):
+        return best if best and best.level == stated else at_level(zones, stated, labels)
+    for name in table.rows.columns.drop([key for key in (table.zone, table.year) if key]):
+        names = table.rows.drop_duplicates(table.zone)[name]
+        if (best is None or best.fit[0] < 1) and names.is_unique:
+            other = locate(zones, name, names.tolist())
+            if other and (best is None or other.fit[0] > best.fit[0]):
+                best = other._replace(how=other.how or f"by their {name}")
+    return best
+
+
+def _locate(
+    table: Figures, zones: pd.DataFrame, has_crosswalk: bool, problems: list[Problem]
+) -> Location | None:
+    source, column, labels = table.source, str(table.zone), np.array(_labels(table), object)
+    location = _best_location(table, zones)
+    known = "the crosswalk" if has_crosswalk else "the other controls"
+    if location is None or not location.match.matched:
+        examples = listing((f"{level} {zones[level].iloc[0]}" for level in zones.columns), most=5)
+        cause = f"Its zones, such as {column} {labels[0]}, are not those of {known} ({examples})."
+        remedy = f"{'Add them as a column to the' if has_crosswalk else 'Add a'} crosswalk."
+        problems.append(source.finding(cause, remedy, place=table.place(0)))
+        return None
+    if ways := [*filter(None, [location.how]), *location.match.liberties]:
+        level = location.level or "a level of their own"
+        problems.append(source.note(f"Its zones were matched to {level}, {listing(ways)}."))
+    elif location.level != column:
+        problems.append(source.note(f"Its {column} was taken as the level {location.level}."))
+    counts = np.bincount(codes(table.rows[column])[table.row], np.nan_to_num(np.abs(table.values)))
+    lost = location.match.positions < 0
+    if len(empty := labels[lost & (counts == 0)]):
+        cause = f"{column} {listing(empty, most=3)} is empty and not in {known}, so it is left out."
+        problems.append(source.note(cause))
+    if len(missing := labels[lost & (counts > 0)]):
+        problems.append(
+            source.finding(
+                f"{column} {listing(missing, most=5)} is not in {known}, with a count of "
+                f"{counts[lost].sum():,.0f} in all.",
+                "Add the zones to the crosswalk, or leave them out.",
+                source.leaving_out("Leave these zones out", column, missing),
+                place=table.place_of(column, missing[0]),
+                zones=missing,
+            )
+        )
+    return location
+
+
+def _new_level(table: Figures, zones: pd.DataFrame, location: Location) -> str:
+    name = _name(table)
+    if level_named(zones, name):
+        name = f"{name}_{len(location.column.iloc[0])}"
+    zones[name] = location.column
+    return name
+
+
+def _by_year(
+    geography: Geography, found: dict[Figures, tuple[str | None, Ints]], problems: list[Problem]
+) -> Zoning:
+    """Repeat the zones for each target year. A table with no year holds for all of them."""
+    years = sorted({year for table in found for year in table.years})
+    count, repeats = len(geography), max(len(years), 1)
+    if count * repeats > MOST_ZONES:
+        cause = f"The study has {count * repeats:,} zones over all its years. "
+        raise InputError(Problem(f"{cause}The limit is {MOST_ZONES:,}.", "Split it into several."))
+    located = {}
+    for table, (level, own) in found.items():
+        zone = codes(table.rows[table.zone]) if table.zone else np.zeros(len(table.rows), int)
+        rows = np.full((repeats, zone.max() + 2), -1)
+        when = pd.Index(years).get_indexer(table.rows[table.year]) if table.year else slice(None)
+        rows[when, zone] = np.arange(len(zone))
+        located[table] = level, rows[:, own].ravel()
+    if not years:
+        return Zoning(geography, None, located)
+    name = next(table.year for table in found if table.year)
+    name = "year" if name == "column" else name
+    zones = geography.zones.take(np.tile(np.arange(count), repeats)).reset_index(drop=True)
+    zones[name] = pd.Categorical.from_codes(np.repeat(np.arange(repeats), count), pd.Index(years))
+    cause = f"Each zone gets a population for each {name}: {listing(years)}."
+    problems.append(Problem(cause, severity="note"))
+    return Zoning(Geography(zones, np.tile(geography.shares, repeats)), name, located)
