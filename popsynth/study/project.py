@@ -1,12 +1,14 @@
 """The [project] section of study.toml: what a PopulationSim project asks for besides its fit."""
 
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from popsynth.errors import Problem
 from popsynth.study.base import Section
+
+DONOR = "sample_id"
 
 
 def stays_inside(path: str) -> bool:
@@ -28,7 +30,7 @@ Inside = Annotated[str, AfterValidator(_inside)]
 class SyntheticFile(Section):
     name: Inside
     columns: dict[str, str] = {}
-    """Each column's name in the file, and the attribute that it holds, or `sample_id`."""
+    """Each column's name in the file, and the attribute that it holds, or `DONOR`."""
 
 
 class ProjectSettings(Section):
@@ -43,8 +45,14 @@ class ProjectSettings(Section):
     persons: SyntheticFile | None = None
     tables: list[Inside] = []
     """PopulationSim's names for the tables to write, such as `summary_TAZ`."""
+    skip_tables: bool = False
+    """Write every table but those."""
     prefix: Inside = "final_"
     trace: dict[str, str] = {}
     """For a level, the zone whose weights go into `trace_LEVEL_weights`."""
+    consecutive_ids: bool = False
+    """Number the households 1, 2, ... for a model that cannot read 64-bit ids."""
+    every_zone: Path | None = None
+    """The whole crosswalk, where the study uses part of it, for a later run to add zones from."""
     notes: list[Problem] = []
     """How the project's settings were read, and which are not honoured."""

@@ -1,0 +1,1 @@
+"""PopulationSim projects in, and the files that they ask for out."""

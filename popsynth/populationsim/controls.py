@@ -1,0 +1,175 @@
+"""controls.csv as a study's control tables."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from popsynth import expressions
+from popsynth.arrays import Bools
+from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
+from popsynth.expressions import Column
+from popsynth.pool import Unit, label_numbers
+from popsynth.populationsim.folder import SETTINGS
+from popsynth.populationsim.seeds import Seeds
+from popsynth.populationsim.settings import Settings
+from popsynth.populationsim.sources import Source
+from popsynth.study.controls import CellSettings, ControlSettings
+from popsynth.tables.read import Table, read_table
+from popsynth.tables.text import plain
+
+MOST_CONTROLS = 2_000
+# PopulationSim meets the number of households whatever its importance, and has none below 1.
+_TOTAL_IMPORTANCE = 1e9
+_LEAST_IMPORTANCE = 1.0
+_COLUMNS = ("target", "geography", "seed_table", "importance", "control_field", "expression")
+
+
+@dataclass(frozen=True)
+class Control:
+    """One row of controls.csv."""
+
+    target: str
+    level: str
+    unit: Unit
+    importance: float
+    field: str
+    expression: str
+    file: str
+    place: str
+
+
+def read_controls(path: Path, settings: Settings) -> list[Control]:
+    table = read_table(path)
+    names = [table.column(name) for name in _COLUMNS]
+    if absent := [name for name, own in zip(_COLUMNS, names, strict=True) if own is None]:
+        cause = f"It has no column {listing(absent)}."
+        raise InputError(Problem(cause, f"The columns are {listing(_COLUMNS)}.", table.name))
+    if len(table.frame) > MOST_CONTROLS:
+        cause = f"It has {len(table.frame):,} controls, and the limit is {MOST_CONTROLS:,}."
+        raise InputError(Problem(cause, "Merge or remove some.", table.name))
+
+    rows = table.frame[names].itertuples(index=False, name=None)
+    importances = table.numbers(str(table.column("importance")))
+    controls: dict[str, Control] = {}
+    problems: list[Problem] = []
+    for row, (values, importance) in enumerate(zip(rows, importances, strict=True)):
+        with collecting(problems, file=table.name, place=table.place(row)):
+            control = _control(table, row, values, importance, settings)
+            if controls.setdefault(control.target, control) is not control:
+                cause = f"{control.target} is also the target of {controls[control.target].place}."
+                raise InputError(Problem(cause, "Give each control a name of its own."))
+    raise_errors(problems)
+    if settings.total_hh_control not in (None, *controls):
+        cause = f"{table.name} has no target {settings.total_hh_control}."
+        remedy = "Name the control that counts all households."
+        raise InputError(Problem(cause, remedy, SETTINGS, "total_hh_control"))
+    return list(controls.values())
+
+
+def _control(
+    table: Table, row: int, values: tuple[str, ...], importance: float, settings: Settings
+) -> Control:
+    target, geography, seed_table, given_importance, column, expression = values
+    if not (target and column):
+        raise InputError(Problem("The target or the control_field is empty.", "Fill it in."))
+    level = _one_of(geography, settings.geographies, "geography")
+    unit = cast(Unit, _one_of(seed_table, list(expressions.TABLES), "seed_table"))
+    if not 0 <= importance < np.inf:
+        cause = f'The importance is "{given_importance}".'
+        raise InputError(Problem(cause, "Give a positive number, such as 1000."))
+    if other := [c for c in expressions.references(expression) if c.table not in (unit, None)]:
+        cause = f"The expression reads {listing(other)}, but its seed_table is {unit}."
+        raise InputError(Problem(cause, "Correct one of the two."))
+    least = _TOTAL_IMPORTANCE if target == settings.total_hh_control else _LEAST_IMPORTANCE
+    importance = max(float(importance), least)
+    return Control(
+        target, level, unit, importance, column, expression, table.name, table.place(row)
+    )
+
+
+def _one_of(given: str, choices: list[str], what: str) -> str:
+    alike = [choice for choice in choices if plain(choice) == plain(given)]
+    if not alike:
+        raise InputError(Problem(f'The {what} is "{given}".', f"Name one of {listing(choices)}."))
+    return given if given in alike else alike[0]
+
+
+@dataclass
+class _Group:
+    """Controls of one level that sort the same people into different cells."""
+
+    level: str
+    unit: Unit
+    columns: list[str]
+    covered: Bools
+    sum_of: str | None = None
+    cells: list[CellSettings] = field(default_factory=list)
+
+    def takes(self, other: "_Group") -> bool:
+        return (
+            (self.level, self.unit) == (other.level, other.unit)
+            and not (self.sum_of or other.sum_of)
+            and not set(self.columns).isdisjoint(other.columns)
+            and not (self.covered & other.covered).any()
+        )
+
+
+def control_tables(
+    controls: list[Control], seeds: Seeds, data: dict[str, Source]
+) -> list[ControlSettings]:
+    """A table for each total, each sum, and each set of controls that do not overlap."""
+    groups: list[_Group] = []
+    problems: list[Problem] = []
+    for control in controls:
+        with collecting(problems, file=control.file, place=control.place):
+            alone = _alone(control, seeds, data[control.level])
+            seeds.attributes += alone.columns
+            if group := next((group for group in groups if group.takes(alone)), None):
+                group.columns = list(dict.fromkeys(group.columns + alone.columns))
+                group.covered |= alone.covered
+                group.cells += alone.cells
+            else:
+                groups.append(alone)
+    raise_errors(problems)
+
+    tables: dict[str, ControlSettings] = {}
+    for group in groups:
+        source = data[group.level]
+        name = group.cells[0].label
+        if len(group.cells) > 1:
+            by_columns = f"{' x '.join(group.columns)} by {group.level}"
+            name = f"{by_columns} ({name})" if by_columns in tables else by_columns
+        tables[name] = ControlSettings(
+            file=source.path,
+            name=name,
+            zone=source.column(group.level, SETTINGS, "geographies"),
+            level=group.level,
+            counts=group.unit,
+            cells=group.cells,
+            sum_of=group.sum_of,
+        )
+    return list(tables.values())
+
+
+def _alone(control: Control, seeds: Seeds, data: Source) -> _Group:
+    expression = seeds.expression(control.expression, control.unit, control.file, control.place)
+    frame, columns = seeds.frames[control.unit], expressions.columns(expression)
+    cell = CellSettings(
+        label=control.target,
+        column=data.column(control.field, control.file, control.place),
+        importance=control.importance,
+    )
+    total = _Group(control.level, control.unit, [], np.ones(len(frame), bool), cells=[cell])
+    # PopulationSim adds up whatever an expression gives, so a bare column of numbers is a sum.
+    if columns and expression.strip("() ") == str(Column(control.unit, columns[0])):
+        values = label_numbers(frame[columns[0]].cat.categories)
+        if (np.isfinite(values) & ~np.isin(values, (0, 1))).any():
+            return replace(total, columns=columns, sum_of=columns[0])
+    covered = expressions.evaluate(expression, frame)
+    # `WGTP > 0` says "everyone", and needs no attribute to do so.
+    if covered.all():
+        return total
+    cells = [cell.model_copy(update={"expression": expression})]
+    return replace(total, columns=columns, covered=covered, cells=cells)

@@ -1,0 +1,216 @@
+"""A PopulationSim project as an ordinary study."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from popsynth import expressions
+from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
+from popsynth.pool import Unit
+from popsynth.populationsim import zones
+from popsynth.populationsim.controls import Control, control_tables, read_controls
+from popsynth.populationsim.folder import CONFIGS, SETTINGS, ProjectFolder, inside
+from popsynth.populationsim.seeds import Seeds
+from popsynth.populationsim.settings import InputTable, Settings, read_settings, unhonoured
+from popsynth.populationsim.sources import Source, Sources
+from popsynth.study import Study
+from popsynth.study.controls import ControlSettings
+from popsynth.study.project import SyntheticFile
+
+_CROSSWALK = "geo_cross_walk"
+_UNITS: tuple[Unit, ...] = ("households", "persons")
+Steps = dict[str, list[str]]
+
+
+def read_project(source: Path | str, into: Path, *, base: Study | None = None) -> Study:
+    """The study that a project's folder or zip describes, with its notes in `project.notes`.
+
+    The study reads some files that are made in `into`. A project that repopulates takes its seed
+    and crosswalk from `base`, the study of the run that it builds on.
+    """
+    source = Path(source)
+    folder = ProjectFolder.open(source, into)
+    settings = read_settings(folder)
+    steps = settings.steps(has_base=base is not None)
+    repopulating = "repop_setup_data_structures" in steps
+    if repopulating and base is None:
+        cause = "This project changes some zones of an earlier run."
+        remedy = "Give that run with --base, or upload the project on its study's Synthesize page."
+        raise InputError(Problem(cause, remedy, SETTINGS))
+    base = base if repopulating else None
+    setting = "repop_control_file_name" if base else "control_file_name"
+    controls_file = folder.find(getattr(settings, setting), [CONFIGS], setting)
+    controls = read_controls(controls_file, settings)
+
+    read = _read_tables(_sources(folder, settings, steps, base), settings, controls)
+    crosswalk, seeds = read.pop(_CROSSWALK), Seeds(*map(read.pop, _UNITS), settings=settings)
+    notes = [
+        *crosswalk.table.problems,
+        *unhonoured(settings, steps),
+        *_skipped_levels(settings, steps, list(read)),
+    ]
+    every_zone = zones.zone_table(crosswalk, settings.geographies)
+    finest = max(read, key=settings.geographies.index)
+    used = zones.controlled(every_zone, finest, read[finest])
+    tables = _within(used, control_tables(controls, seeds, read), read, notes)
+    project = _project(settings, seeds, notes)
+    if len(used) < len(every_zone):
+        project["every_zone"] = zones.saved(every_zone, crosswalk, folder)
+    if base:
+        seeds.attributes[:0] = base.sample.attributes or []
+    return (base or Study()).updated(
+        name=source.resolve().stem if source.is_file() else source.resolve().name,
+        seed=settings.rng_base_seed,
+        sample=seeds.sample(),
+        controls=tables,
+        geography={
+            "crosswalk": zones.saved(used, crosswalk, folder),
+            "levels": list(used.columns),
+            "sample_area": settings.seed_geography,
+        },
+        allocation=_allocation(settings, steps),
+        repopulate=base and {"mode": _mode(steps, notes)},
+        project=project | {"notes": notes},
+    )
+
+
+def _sources(
+    folder: ProjectFolder, settings: Settings, steps: Steps, base: Study | None
+) -> Sources:
+    entries = settings.input_table_list
+    for argument in steps.get("input_pre_processor", []):
+        if argument == "table_list=repop_input_table_list":
+            entries = settings.repop_input_table_list
+        elif argument.startswith("table_list=") and argument != "table_list=input_table_list":
+            remedy = "Call the list input_table_list or repop_input_table_list."
+            raise InputError(Problem(f"The step's {argument} is not honoured.", remedy, SETTINGS))
+    for entry in settings.input_table_list + settings.repop_input_table_list:
+        inside(entry.filename, entry.tablename)
+    data_folders = list(dict.fromkeys(["data", settings.data_dir]))
+    by_name = {entry.tablename: entry for entry in entries}
+    return Sources(folder, data_folders, by_name, _inherited(base) if base else {})
+
+
+def _inherited(base: Study) -> dict[str, tuple[Path, InputTable]]:
+    paths = {
+        "households": base.sample.households,
+        "persons": base.sample.persons,
+        _CROSSWALK: (base.project and base.project.every_zone) or base.geography.crosswalk,
+    }
+    inherited = {}
+    for table, path in paths.items():
+        renames = {old.removeprefix(f"{table}."): new for old, new in base.sample.rename.items()}
+        if path:
+            own = renames if table in _UNITS else {}
+            inherited[table] = path, InputTable(tablename=table, filename="", rename_columns=own)
+    return inherited
+
+
+def _read_tables(
+    sources: Sources, settings: Settings, controls: list[Control]
+) -> dict[str, Source]:
+    """The seeds and the crosswalk under their names, and each control file under its level."""
+    wanted = {_CROSSWALK: settings.geographies}
+    for unit in _UNITS:
+        written = getattr(settings.output_synthetic_population, unit)
+        wanted[unit] = [
+            settings.household_id_col,
+            settings.household_weight_col,
+            settings.seed_geography,
+            *(written.columns if written else []),
+        ]
+    for control in controls:
+        wanted[control.unit] += expressions.columns(control.expression)
+        wanted.setdefault(control.level, [control.level]).append(control.field)
+    read = {}
+    problems: list[Problem] = []
+    for name, columns in wanted.items():
+        with collecting(problems):
+            is_level = name not in (_CROSSWALK, *_UNITS)
+            read[name] = sources.read(f"{name}_control_data" if is_level else name, columns)
+    raise_errors(problems)
+    return read
+
+
+def _within(
+    used: pd.DataFrame, tables: list[ControlSettings], data: dict[str, Source], notes: list[Problem]
+) -> list[ControlSettings]:
+    """Leave out the control rows of zones that are not synthesized, as PopulationSim does."""
+    strays = {level: zones.strays(used, level, source) for level, source in data.items()}
+    for level, labels in strays.items():
+        if labels:
+            cause = f"{level} {listing(labels)} has no zone in the crosswalk, and is left out."
+            remedy = "Add it to the crosswalk to use its controls."
+            notes.append(Problem(cause, remedy, data[level].table.name, severity="warning"))
+    return [
+        table.model_copy(update={"leave_out": {table.zone: labels}})
+        if (labels := strays[str(table.level)])
+        else table
+        for table in tables
+    ]
+
+
+def _skipped_levels(settings: Settings, steps: Steps, levels: list[str]) -> Iterator[Problem]:
+    if "setup_data_structures" not in steps:
+        return
+    widest, seed = settings.geographies[0], settings.geographies.index(settings.seed_geography)
+    for level in levels:
+        if settings.geographies.index(level) > seed:
+            balanced = f"geography={level}" in steps.get("sub_balancing", [])
+        else:
+            balanced = level != widest or seed == 0 or "meta_control_factoring" in steps
+        if not balanced:
+            cause = f"No step balances {level}, and yet popsynth meets its controls."
+            yield Problem(
+                cause, "Remove them if they are not wanted.", SETTINGS, severity="warning"
+            )
+
+
+def _allocation(settings: Settings, steps: Steps) -> dict[str, Any]:
+    return {
+        "min_factor": settings.min_expansion_factor or None,
+        "max_factor": settings.max_expansion_factor or None,
+        "min_copies": settings.absolute_lower_bound or None,
+        "max_copies": settings.absolute_upper_bound or None,
+        "hard_factors": settings.USE_HARD_CONSTRAINTS,
+        "weights_only": settings.NO_INTEGERIZATION_EVER
+        or (bool(steps) and "expand_households" not in steps),
+    }
+
+
+def _mode(steps: Steps, notes: list[Problem]) -> str:
+    asked = {
+        argument.lower().removesuffix("=true") for argument in steps.get("expand_households", [])
+    }
+    if asked.isdisjoint({"append", "replace"}):
+        cause = "expand_households says neither append nor replace, so the zones are replaced."
+        notes.append(Problem(cause, file=SETTINGS, severity="warning"))
+    return "add" if "append" in asked else "replace"
+
+
+def _project(settings: Settings, seeds: Seeds, notes: list[Problem]) -> dict[str, Any]:
+    """The settings of [project]."""
+    project: dict[str, Any] = {
+        "levels": settings.geographies,
+        "seed_level": settings.seed_geography,
+        "seed_id": settings.household_id_col,
+        "household_id": settings.output_synthetic_population.household_id,
+        "trace": settings.trace_geography,
+    }
+    for unit in _UNITS:
+        if file := getattr(settings.output_synthetic_population, unit):
+            name = inside(file.filename or f"{unit}.csv", "output_synthetic_population")
+            found = {c: seeds.output(c, unit) for c in file.columns if c != settings.seed_geography}
+            columns = {column: own for column, own in found.items() if own}
+            project[unit] = SyntheticFile(name=str(name), columns=columns)
+            if absent := [column for column in found if column not in columns]:
+                cause = f"The seed {unit} have no column {listing(absent)} to write to {name}."
+                notes.append(Problem(cause, "Correct or remove it.", SETTINGS, severity="warning"))
+    if asked := settings.output_tables:
+        for name in [asked.prefix, *(asked.tables or [])]:
+            inside(name, "output_tables")
+        skip = asked.tables is None or asked.action == "skip"
+        project |= {"tables": asked.tables or [], "skip_tables": skip, "prefix": asked.prefix}
+    return project

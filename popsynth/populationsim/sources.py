@@ -1,0 +1,78 @@
+"""A project's input tables, under the column names that its settings give them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from popsynth.errors import InputError, Problem, listing
+from popsynth.populationsim.folder import SETTINGS, ProjectFolder
+from popsynth.populationsim.settings import InputTable
+from popsynth.tables.read import Table, read_table
+from popsynth.tables.text import plain
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    path: Path
+    table: Table
+    names: dict[str, str]
+    """The project's name for each of the file's columns that it has not dropped."""
+
+    @classmethod
+    def read(cls, path: Path, entry: InputTable, wanted: Collection[str]) -> "Source":
+        """Of the columns, only those that the project calls `wanted` are loaded."""
+        mapped = {
+            plain(old): entry.rename_columns.get(new, new) for old, new in entry.column_map.items()
+        }
+        renames = {plain(old): new for old, new in entry.rename_columns.items()} | mapped
+        table = read_table(path, [*wanted, *renames])
+        names = {
+            column: renames.get(plain(column), column)
+            for column in table.names
+            if column not in entry.drop_columns
+        }
+        if entry.keep_columns:
+            kept = {plain(name) for name in [*entry.keep_columns, entry.index_col or ""]}
+            names = {column: name for column, name in names.items() if plain(name) in kept}
+        return cls(path, table, names)
+
+    def find(self, name: str) -> str | None:
+        """The file's column that the project calls `name`."""
+        renamed_first = sorted(self.names.items(), key=lambda pair: pair[0] == pair[1])
+        matches = [column for column, own in renamed_first if own == name]
+        matches += [column for column, own in renamed_first if plain(own) == plain(name)]
+        matches += [column for column in self.names if column == name]
+        return next(iter(matches), None)
+
+    def column(self, name: str, file: str, place: str) -> str:
+        """As `find`, for a column that `file` cannot do without."""
+        if (column := self.find(name)) is None:
+            cause = f"{self.table.name} has no column {name}."
+            remedy = f"It has {listing(self.names.values(), most=20)}."
+            raise InputError(Problem(cause, remedy, file, place))
+        return column
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The entries of `input_table_list`."""
+
+    folder: ProjectFolder
+    data_folders: list[str]
+    entries: dict[str, InputTable]
+    inherited: dict[str, tuple[Path, InputTable]]
+    """The base run's tables, which stand in for those that a repopulation does not list."""
+
+    def read(self, tablename: str, wanted: Collection[str]) -> Source:
+        if tablename not in self.entries:
+            if tablename in self.inherited:
+                return Source.read(*self.inherited[tablename], wanted)
+            cause = f"There is no table {tablename}."
+            remedy = "Add it, with its filename."
+            raise InputError(Problem(cause, remedy, SETTINGS, "input_table_list"))
+        entry = self.entries[tablename]
+        if entry.filename.endswith(".h5"):
+            cause = f"{entry.filename} is an HDF5 store, which can hold code and is not opened."
+            raise InputError(Problem(cause, "Save the table as CSV.", SETTINGS, tablename))
+        path = self.folder.find(entry.filename, self.data_folders, tablename)
+        return Source.read(path, entry, wanted)

@@ -1,0 +1,170 @@
+"""The tables of `output_tables`, under PopulationSim's names and with its columns."""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from popsynth.pool import codes
+from popsynth.population import Population
+from popsynth.populationsim.result import Result
+from popsynth.study.project import ProjectSettings
+
+EXPANDED = "expanded_household_ids"
+_BATCH_ROWS = 1_000_000
+Batches = Iterator[pd.DataFrame]
+
+
+class Tables:
+    """PopulationSim balances and rounds level by level, and has a weight column for each stage.
+
+    Here there is one stage, so those columns all hold the final weight.
+    """
+
+    def __init__(self, project: ProjectSettings, result: Result) -> None:
+        self._project, self._result = project, result
+        self._zones = result.geography.zones
+        self._levels = [level for level in project.levels if level in self._zones]
+        self._whole = isinstance(result.made, Population)
+        self._stages = ["balanced_weight", *(["integer_weight"] if self._whole else [])]
+        self._fit = cache(self._fit_of)
+        seed = project.seed_level
+        self._below = self._levels[self._levels.index(seed) + 1 :] if seed in self._levels else []
+
+    def makers(self) -> dict[str, Callable[[], pd.DataFrame | Batches]]:
+        """Every table that can be made, but for the expanded ids, which go with the households."""
+        makers: dict[str, Callable[[], pd.DataFrame | Batches]] = {
+            "crosswalk": lambda: self._zones[self._levels],
+            "control_spec": self._specification,
+            "incidence_table": self._incidence,
+            "summary_hh_weights": self._household_weights,
+        }
+        for at, level in enumerate(self._levels):
+            makers[f"summary_{level}"] = partial(self._summary, level)
+            makers[f"{level}_controls"] = partial(self._controls, level)
+            for finer in self._levels[at + 1 :]:
+                makers[f"summary_{finer}_{level}"] = partial(self._summary, level)
+            if level == self._project.seed_level:
+                makers[f"{level}_weights"] = self._seed_weights
+        for level in self._below:
+            makers[f"summary_{level}_aggregate"] = self._aggregate
+            makers[f"{level}_weights"] = partial(self._zone_weights, level)
+            makers[f"{level}_weights_sparse"] = partial(self._zone_weights, level)
+            if traced := self._project.trace.get(level):
+                makers[f"trace_{level}_weights"] = partial(self._zone_weights, level, traced)
+        for widest in self._levels[:1]:
+            for zone in self._zones[widest].cat.categories:
+                makers[f"summary_{widest}_{zone}"] = partial(self._region_summary, widest, zone)
+        return makers
+
+    def _fit_of(self, level: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Targets and results, zones x controls, of this level's controls and all finer ones."""
+        labels = self._zones[level].cat.categories
+        targets, results = [pd.DataFrame(index=labels)], [pd.DataFrame(index=labels)]
+        for table, achieved in zip(self._result.controls, self._result.achieved, strict=True):
+            if table.level in self._levels[self._levels.index(level) :]:
+                rows, first = np.unique(table.row_of_zone, return_index=True)
+                within = labels[codes(self._zones[level])[first[rows >= 0]]]
+                names = [cell.label for cell in table.cells]
+                for frames, values in ((targets, table.targets), (results, achieved)):
+                    frame = pd.DataFrame(values[rows[rows >= 0]], within, names)
+                    frames.append(frame.groupby(level=0).sum(min_count=1))
+        known = pd.concat(targets, axis=1).dropna(how="all")
+        return known, pd.concat(results, axis=1).loc[known.index]
+
+    def _summary(self, level: str) -> pd.DataFrame:
+        targets, results = self._fit(level)
+        parts = {"_control": targets, "_result": results, "_diff": results - targets}
+        summary = pd.concat([part.add_suffix(end) for end, part in parts.items()], axis=1)
+        summary = summary.reset_index(names="id")
+        summary.insert(0, "geography", level)
+        return summary
+
+    def _controls(self, level: str) -> pd.DataFrame:
+        return self._fit(level)[0].reset_index(names=level)
+
+    def _region_summary(self, level: str, zone: str) -> pd.DataFrame:
+        targets, results = (part.reindex([zone]).iloc[0] for part in self._fit(level))
+        names = [f"{level}_preliminary_balanced_weight", *self._staged([level, *self._below])]
+        columns = {"control_value": targets} | dict.fromkeys(names, results)
+        return pd.DataFrame(columns).reset_index(names="control_name")
+
+    def _specification(self) -> pd.DataFrame:
+        rows = [
+            (cell.label, table.level, table.counts, cell.importance, cell.expression or "True")
+            for table in self._result.controls
+            for cell in table.cells
+        ]
+        return pd.DataFrame(
+            rows, columns=["target", "geography", "seed_table", "importance", "expression"]
+        )
+
+    def _incidence(self) -> pd.DataFrame:
+        pool, columns = self._result.pool, {}
+        for table in self._result.controls:
+            labels = [cell.label for cell in table.cells]
+            columns |= dict(zip(labels, table.incidence(pool).T, strict=True))
+        areas, seed = self._area(), self._project.seed_level
+        if areas and (widest := self._levels[0]) != seed:
+            region = dict(zip(self._zones[seed], self._zones[widest], strict=True))
+            areas[widest] = pd.Categorical(
+                pd.Series(areas[seed]).map(region).astype(object).fillna("")
+            )
+        return self._by_household(columns | areas | {"sample_weight": pool.weights})
+
+    def _seed_weights(self) -> pd.DataFrame:
+        return self._by_household(
+            self._area()
+            | {"preliminary_balanced_weight": self._result.weights}
+            | {"sample_weight": self._result.pool.weights}
+            | dict.fromkeys(self._stages, self._result.weights)
+        )
+
+    def _household_weights(self) -> pd.DataFrame:
+        names = self._staged([self._project.seed_level, *self._below])
+        return self._by_household(dict.fromkeys(names, self._result.weights))
+
+    def _aggregate(self) -> pd.DataFrame:
+        seed, weights = self._project.seed_level, self._result.weights
+        return self._by_household(
+            self._area()
+            | dict.fromkeys(self._stages, weights)
+            | {"sample_weight": self._result.pool.weights}
+            | dict.fromkeys([f"{seed}_preliminary_balanced_weight", *self._staged([seed])], weights)
+        )
+
+    def _zone_weights(self, level: str, only: str | None = None) -> Batches:
+        """A row for each household that a zone uses."""
+        entries, donors = self._result.by_level(level).tocoo(), self._result.donors
+        zones = self._zones.drop_duplicates(level)
+        first = pd.Index(codes(zones[level])).get_indexer(entries.row)
+        rows = (
+            np.arange(entries.nnz)
+            if only is None
+            else np.flatnonzero((zones[level] == only).to_numpy()[first])
+        )
+        wider = self._levels[: self._levels.index(level)][::-1]
+        for start in range(0, max(len(rows), 1), _BATCH_ROWS):
+            batch = rows[start : start + _BATCH_ROWS]
+            yield pd.DataFrame(
+                {self._project.seed_id: donors[entries.col[batch]]}
+                | {level: zones[level].array[first[batch]]}
+                | dict.fromkeys(self._stages, entries.data[batch])
+                | {name: zones[name].array[first[batch]] for name in wider}
+            )
+
+    def _staged(self, levels: list[str]) -> list[str]:
+        return [f"{level}_{stage}" for level in levels for stage in self._stages]
+
+    def _area(self) -> dict[str, Any]:
+        areas, seed = self._result.pool.areas, self._project.seed_level
+        return (
+            {seed: areas}
+            if areas is not None and self._result.geography.sample_area == seed
+            else {}
+        )
+
+    def _by_household(self, columns: dict[str, Any]) -> pd.DataFrame:
+        return pd.DataFrame({self._project.seed_id: self._result.donors} | columns)

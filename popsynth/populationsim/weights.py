@@ -1,0 +1,52 @@
+"""How far survey weighting has stretched the weights."""
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Floats, split_by
+from popsynth.errors import Problem
+from popsynth.pool import Pool
+
+
+def weight_spread(pool: Pool, weights: Floats) -> pd.DataFrame:
+    """A row for the whole sample, then one for each sample area that has any weight."""
+    groups = {"all": np.arange(len(pool))}
+    if pool.areas is not None and len(pool.areas.categories) > 1:
+        groups |= {pool.areas[rows[0]]: rows for rows in split_by(pool.areas.codes)}
+    return pd.DataFrame(
+        {"area": area} | _spread(pool.weights[rows], weights[rows])
+        for area, rows in groups.items()
+        if area == "all" or weights[rows].any()
+    )
+
+
+def _spread(initial: Floats, weights: Floats) -> dict[str, float]:
+    low, median, high = np.quantile(weights, [0, 0.5, 1])
+    ratios = weights / initial
+    return {
+        "records": len(weights),
+        "total": weights.sum(),
+        "min": low,
+        "median": median,
+        "max": high,
+        "cv": weights.std() / max(weights.mean(), 1e-300),
+        "min_ratio": ratios.min(),
+        "max_ratio": ratios.max(),
+        "initial_effective_size": effective_size(initial),
+        "effective_size": effective_size(weights),
+    }
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's: how many records of equal weight would give as precise a mean."""
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+
+
+def spread_note(spread: pd.DataFrame) -> Problem:
+    whole = spread.iloc[0]
+    return Problem(
+        f"The weights run from {whole['min']:,.2f} to {whole['max']:,.2f}, with a coefficient of "
+        f"variation of {whole.cv:.2f}. The effective sample size is {whole.effective_size:,.0f} of "
+        f"{whole.records:,} records; it was {whole.initial_effective_size:,.0f} before weighting.",
+        severity="note",
+    )

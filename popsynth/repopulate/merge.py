@@ -1,0 +1,150 @@
+"""Narrowing a study to the chosen zones, and merging their households into the base."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats, Ints, ranges, starts_of
+from popsynth.controls.fit import achieved
+from popsynth.controls.table import ControlTable
+from popsynth.errors import InputError, Problem, listing
+from popsynth.geography.codes import match_codes
+from popsynth.geography.crosswalk import tidied
+from popsynth.inputs import Inputs
+from popsynth.pool import codes
+from popsynth.population import RETIRED, Population
+from popsynth.repopulate.pools import concatenated, in_terms_of
+from popsynth.repopulate.zones import joined
+from popsynth.run import Run
+from popsynth.study import Study
+from popsynth.study.repopulate import RepopulateSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Repopulation:
+    """Allocate `inputs` as any others, and hand the result to `merged`."""
+
+    inputs: Inputs
+    """The chosen zones, and what is left of each control for them to meet."""
+    _kept: Population
+    """The base on all zones, old and new, with the replaced households retired."""
+    _chosen: Ints
+    """Each chosen zone's number there."""
+    _controls: tuple[ControlTable, ...]
+    _already: tuple[Floats, ...]
+    """What the kept households add to each of them."""
+
+    @classmethod
+    def of(cls, inputs: Inputs, study: Study, base: Run | None) -> Self | None:
+        """None if there is no base run."""
+        if base is None:
+            if study.repopulate:
+                cause = "This study changes some zones of an earlier run."
+                raise InputError(Problem(cause, "Give that run with --base, or on Synthesize."))
+            return None
+        if study.allocation.weights_only:
+            cause = "Survey weighting makes no households to put into a base run."
+            raise InputError(Problem(cause, "Run it without a base."))
+        settings = study.repopulate or RepopulateSettings()
+        geography, numbers = joined(base.geography, inputs.geography)
+        own = np.flatnonzero(_chosen(inputs, settings))
+        kept = in_terms_of(base.population, inputs.sample)
+        starts = np.pad(kept.starts, (0, len(geography) - len(kept.geography)), "edge")
+        slots = kept.slots.copy()
+        if settings.mode == "replace":
+            slots[ranges(starts[numbers[own]], np.diff(starts)[numbers[own]])] = RETIRED
+
+        controls, already, narrowed = [], [], []
+        for table in inputs.controls:
+            if not (table.row_of_zone[own] >= 0).any():
+                continue
+            table = _rows_of(table, own)
+            row_of_zone = np.full(len(geography), -1)
+            row_of_zone[numbers] = table.row_of_zone
+            controls.append(replace(table, row_of_zone=row_of_zone))
+            counted = slots if settings.mode == "replace" else slots[:0]
+            already.append(achieved(controls[-1], kept.pool, counted, starts))
+            left = np.maximum(table.targets - already[-1], 0)
+            narrowed.append(replace(table, targets=left, row_of_zone=table.row_of_zone[own]))
+        if not narrowed:
+            cause = "No control covers the chosen zones."
+            raise InputError(Problem(cause, "Add controls for them.", place="repopulate.zones"))
+
+        whole = inputs.geography
+        part = replace(whole, zones=tidied(whole.zones.take(own)), shares=whole.shares[own])
+        inputs = replace(
+            inputs,
+            geography=part,
+            controls=tuple(narrowed),
+            problems=(*inputs.problems, _note(settings, len(own), len(geography))),
+        )
+        population = Population(kept.pool, geography, slots, starts)
+        return cls(inputs, population, numbers[own], tuple(controls), tuple(already))
+
+    def merged(self, new: Population) -> tuple[Population, tuple[ControlTable, ...], list[Floats]]:
+        """The whole population, the controls on its zones, and what each of them achieved.
+
+        New households take slots after all that a zone has ever had, so no id is used twice.
+        """
+        kept, arrivals = self._kept, new.slots
+        pool = kept.pool
+        if new.pool is not pool:
+            pool, arrivals = concatenated(pool, new.pool), arrivals + len(pool)
+        old, added = np.diff(kept.starts), np.diff(new.starts)
+        sizes = old.copy()
+        sizes[self._chosen] += added
+        starts = starts_of(sizes)
+        slots = np.empty(starts[-1], kept.slots.dtype)
+        slots[ranges(starts[:-1], old)] = kept.slots
+        slots[ranges((starts[:-1] + old)[self._chosen], added)] = arrivals
+        totals = [
+            already + achieved(table, new.pool, new.slots, new.starts)
+            for table, already in zip(self.inputs.controls, self._already, strict=True)
+        ]
+        return Population(pool, kept.geography, slots, starts), self._controls, totals
+
+
+def _note(settings: RepopulateSettings, chosen: int, zones: int) -> Problem:
+    done = (
+        "were added to, and the fit is that of the added households"
+        if settings.mode == "add"
+        else "were made anew"
+    )
+    cause = f"Of {zones:,} zones, {chosen:,} {done}. All other households are the base run's."
+    return Problem(cause, severity="note")
+
+
+def _chosen(inputs: Inputs, settings: RepopulateSettings) -> Bools:
+    """The zones that the settings name, or else those of the finest controls."""
+    zones = inputs.geography.zones
+    chosen = np.zeros(len(zones), bool)
+    for level, wanted in settings.zones.items():
+        labels = list(zones[level].cat.categories) if level in zones else []
+        found = match_codes(list(dict.fromkeys(wanted)), labels).positions
+        if absent := [
+            zone for zone, at in zip(dict.fromkeys(wanted), found, strict=True) if at < 0
+        ]:
+            remedy = f"Name zones of the controls, at the levels {listing(zones.columns)}."
+            cause = f"The study has no {level} {listing(absent)}."
+            raise InputError(Problem(cause, remedy, place="repopulate.zones"))
+        chosen |= np.isin(codes(zones[level]), found) if wanted else False
+    if not any(settings.zones.values()):
+        finest = next((t for level in zones for t in inputs.controls if t.level == level), None)
+        for table in inputs.controls:
+            if finest is None or table.level == finest.level:
+                known = np.append(~np.isnan(table.targets).all(axis=1), False)
+                chosen |= known[table.row_of_zone]
+    return chosen
+
+
+def _rows_of(table: ControlTable, zones: Ints) -> ControlTable:
+    """The table with only the rows that these zones are in."""
+    rows = np.setdiff1d(table.row_of_zone[zones], [-1])
+    return replace(
+        table,
+        zones=tuple(table.zones[row] for row in rows),
+        targets=table.targets[rows],
+        row_of_zone=pd.Index(rows).get_indexer(pd.Index(table.row_of_zone)),
+    )
