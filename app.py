@@ -1,5 +1,13 @@
 """The home page."""
 
+import streamlit as st
+
 from popsynth import ui
+from popsynth.ui import home
 
 ui.page("Home")
+home.welcome()
+home.steps()
+st.subheader("Your studies", anchor=False)
+home.recent_studies()
+home.imports()

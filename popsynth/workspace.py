@@ -5,8 +5,7 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
@@ -66,6 +65,10 @@ class StoredStudy:
         return datetime.fromtimestamp((self.folder / STUDY_FILE).stat().st_mtime).astimezone()
 
     @property
+    def inputs(self) -> Path:
+        return self.folder / "files"
+
+    @property
     def models(self) -> Path:
         return self.folder / "models"
 
@@ -83,7 +86,7 @@ class StoredStudy:
 
     def add_file(self, name: str, content: bytes) -> Path:
         """Keep an upload. Its path depends on its content, so a stored file never changes."""
-        path = self.folder / "files" / hashlib.sha256(content).hexdigest()[:16] / safe_name(name)
+        path = self.inputs / hashlib.sha256(content).hexdigest()[:16] / safe_name(name)
         with atomic(path) as partial:
             partial.write_bytes(content)
         return path
@@ -114,9 +117,12 @@ class Workspace:
     def create(self, make: Callable[[Path], Study] = lambda _: Study()) -> StoredStudy:
         """A new study. `make` may write its input files into the folder that it is given."""
         stored = StoredStudy(self.folder / new_id())
-        with _removed_on_failure(stored.folder):
-            (stored.folder / "files").mkdir(parents=True)
-            make(stored.folder / "files").save(stored.folder / STUDY_FILE)
+        stored.inputs.mkdir(parents=True)
+        try:
+            make(stored.inputs).save(stored.folder / STUDY_FILE)
+        finally:
+            if not stored.exists:
+                remove(stored.folder)
         return stored
 
 
@@ -125,15 +131,6 @@ def discard(folder: Path) -> None:
     aside = folder.with_name(f"{PARTIAL}{new_id()}")
     if folder.exists():
         remove(folder.replace(aside))
-
-
-@contextmanager
-def _removed_on_failure(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        remove(folder)
-        raise
 
 
 def _check_format(marker: Path) -> None:

@@ -4,7 +4,7 @@ from popsynth.ui.frame import link, next_step, page, switch_to
 from popsynth.ui.jobs import job_status
 from popsynth.ui.messages import empty_state, escape, guard, problems
 from popsynth.ui.state import cached, current_run, current_study, open_run, open_study
-from popsynth.ui.widgets import chart, download, table, upload
+from popsynth.ui.widgets import chart, download, figures, table, upload
 
 __all__ = [
     "cached",
@@ -14,6 +14,7 @@ __all__ = [
     "download",
     "empty_state",
     "escape",
+    "figures",
     "guard",
     "job_status",
     "link",

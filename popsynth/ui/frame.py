@@ -64,6 +64,8 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
 
 def link(title: str, label: str = "", *, run: Job | None = None) -> None:
     """A link to a page that keeps the study and the run."""
+    if title not in _scripts():  # TEMPORARY
+        return
     icon = f":material/{_ICONS.get(title, 'moving')}:"
     st.page_link(_scripts()[title], label=label or title, icon=icon, query_params=_address(run))
 

@@ -7,16 +7,19 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import streamlit as st
 from pydantic import BaseModel
 
-from popsynth.errors import InputError
+from popsynth.errors import InputError, raise_errors
 from popsynth.jobs import Job
+from popsynth.study import Study
 from popsynth.tasks import synthesize
 from popsynth.workspace import StoredStudy, Workspace
 
 if TYPE_CHECKING:
+    from popsynth.inputs import Inputs, Review
     from popsynth.run import Run
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Result = TypeVar("Result")
+_OF_RUN = ("method", "seed", "output_format", "training", "rules", "outputs", "references")
 
 
 def workspace() -> Workspace:
@@ -33,6 +36,13 @@ def open_study(stored: StoredStudy | None = None) -> StoredStudy:
     if st.query_params.get("study") != stored.id:
         st.query_params.from_dict({"study": stored.id})
     return stored
+
+
+def save_changes(stored: StoredStudy, shown: Study, chosen: Study) -> None:
+    """Save the sections that the widgets changed, if any, and draw the page again."""
+    if changes := {name: new for name, new in chosen if new != getattr(shown, name)}:
+        stored.change(lambda study: study.model_copy(update=changes))
+        st.rerun()
 
 
 def current_run() -> Job | None:
@@ -58,6 +68,20 @@ def cached(read: Callable[[Settings], Result], settings: Settings) -> Result:
     if isinstance(outcome, InputError):
         raise InputError(*outcome.problems)
     return cast(Result, outcome)
+
+
+def review_of(study: Study) -> "Review":
+    """The study's inputs as understood, read once whatever is then chosen about the run."""
+    from popsynth.inputs import review
+
+    return cached(review, study.model_copy(update={key: getattr(Study(), key) for key in _OF_RUN}))
+
+
+def inputs_of(study: Study) -> "Inputs":
+    found = review_of(study)
+    raise_errors(found.problems)
+    assert found.inputs is not None
+    return found.inputs
 
 
 @st.cache_resource(max_entries=4, show_spinner="Opening the run")

@@ -1,6 +1,7 @@
 """Uploads, downloads, figures and tables, the same on every page."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from popsynth.plots.theme import CONFIG
 from popsynth.ui.messages import guard
 from popsynth.ui.state import open_study
 from popsynth.workspace import StoredStudy, safe_name
+
+MOST_NAME_LENGTH = 100
 
 
 def upload(
@@ -42,7 +45,7 @@ def upload(
 def download(label: str, make: Callable[[], bytes | str], name: str, **options: Any) -> None:
     """A download button whose file is made only when it is clicked."""
     options = {"icon": ":material/download:", "on_click": "ignore"} | options
-    st.download_button(label, make, safe_name(name), **options)
+    st.download_button(label, make, safe_name(re.sub(r"[/\\]", "-", name)), **options)
 
 
 def chart(figure: Any, *, key: str | None = None) -> None:
@@ -53,3 +56,30 @@ def table(frame: pd.DataFrame, **options: Any) -> None:
     # A categorical would be sent with every category, and drawn as coloured tags.
     text = dict.fromkeys(frame.select_dtypes("category").columns, object)
     st.dataframe(frame.astype(text), **{"hide_index": True, "placeholder": ""} | options)
+
+
+def rename_button(name: str, rename: Callable[[str], object], *, key: str) -> None:
+    # A key that follows the name closes the popover once the name has changed.
+    with (
+        st.popover("Rename", type="tertiary", key=f"rename-{key}-{name}"),
+        st.form(f"name-{key}", border=False),
+    ):
+        new = st.text_input("New name", name, max_chars=MOST_NAME_LENGTH).strip()
+        if st.form_submit_button("Save the name", type="primary") and new:
+            rename(new)
+            st.rerun()
+
+
+def delete_button(question: str, delete: Callable[[], object], *, key: str) -> None:
+    with st.popover("Delete", type="tertiary", key=f"delete-{key}"):
+        st.markdown(f"{question} This cannot be undone.")
+        if st.button("Yes, delete", f"confirm-{key}", type="primary"):
+            with guard():
+                delete()
+            st.rerun()
+
+
+def figures(values: Mapping[str, str]) -> None:
+    """Headline numbers in a row of cards."""
+    for column, (label, value) in zip(st.columns(len(values)), values.items(), strict=True):
+        column.metric(label, value, border=True)

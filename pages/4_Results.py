@@ -1,0 +1,15 @@
+"""How well a run fits its controls, what it made, and the downloads."""
+
+import streamlit as st
+
+from popsynth import ui
+from popsynth.ui import downloads, results
+
+run = ui.page("Results", needs="run")
+with ui.guard():
+    results.headline(run)
+    st.subheader("Download", anchor=False)
+    downloads.downloads(run)
+    st.subheader("A closer look", anchor=False)
+    results.views(run)
+ui.next_step("Validate", "Controls are only part of the story. Check the other attributes too.")

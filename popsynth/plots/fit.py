@@ -1,0 +1,67 @@
+"""Figures of the sample's shares and of a run's fit to its controls."""
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from popsynth.plots import theme
+
+MOST_BARS = 60
+
+
+def category_shares(shares: "pd.Series[float]") -> go.Figure:
+    """One attribute of the sample; only its commonest categories, if it has very many."""
+    shares = shares[shares.index.isin(shares.nlargest(MOST_BARS).index)]
+    bars = go.Bar(
+        x=theme.labels(shares.index),
+        y=shares,
+        marker_color=theme.ACTUAL,
+        hovertemplate="%{x}: %{y:.1%}<extra></extra>",
+    )
+    return theme.figure(
+        bars,
+        xaxis={"type": "category"},
+        yaxis={"title": "Weighted share", "tickformat": ".1~%"},
+        height=300,
+        margin={"l": 10, "r": 10, "t": 10, "b": 10},
+    )
+
+
+def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
+    """Target against synthetic shares, for the rows of `run.summary.by_control`."""
+    shown = controls.nlargest(MOST_BARS, "total").sort_index()
+    series = (("Target", "total", theme.ACTUAL), ("Synthetic", "achieved", theme.SYNTHETIC))
+    bars = (
+        go.Bar(
+            name=name,
+            x=theme.labels(shown["control"]),
+            y=shown[column] / (controls[column].sum() or 1),
+            customdata=shown[column],
+            marker_color=colour,
+            hovertemplate="%{x}<br>%{y:.1%} (%{customdata:,.1~f})",
+        )
+        for name, column, colour in series
+    )
+    yaxis = {
+        "title": f"Share of {theme.label(counts)}",
+        "tickformat": ".1~%",
+        "rangemode": "nonnegative",
+    }
+    return theme.figure(*bars, xaxis={"type": "category"}, yaxis=yaxis)
+
+
+def zone_errors(zones: pd.DataFrame) -> go.Figure:
+    """Each zone's error against its size, for the rows of `run.summary.by_zone`."""
+    points = go.Scatter(
+        x=zones["total"],
+        y=zones["error"],
+        text=theme.labels(zones["zone"]),
+        mode="markers",
+        marker={"color": theme.SYNTHETIC, "opacity": 0.7, "size": 8},
+        cliponaxis=False,
+        hovertemplate="%{text}<br>target %{x:,.1~f}, error %{y:,.1~f}<extra></extra>",
+    )
+    return theme.figure(
+        points,
+        xaxis={"title": "The zone's target", "rangemode": "tozero"},
+        yaxis={"title": "Absolute error", "range": [0, max(zones["error"].max() * 1.1, 4)]},
+    )

@@ -1,0 +1,131 @@
+"""The parts of the home page."""
+
+import streamlit as st
+
+from popsynth import jobs, ui
+from popsynth.errors import InputError
+from popsynth.files import ASSETS
+from popsynth.jobs.queue import QUEUE
+from popsynth.study import Study
+from popsynth.tasks import synthesize
+from popsynth.ui.messages import counted, moment
+from popsynth.ui.state import workspace
+from popsynth.ui.widgets import delete_button, rename_button
+from popsynth.workspace import StoredStudy
+
+_RECENT = 6
+_STEPS = {
+    "Sample": "Upload a survey of persons, or of households and their members.",
+    "Controls": "Add census tables or forecasts that say how many live in each zone.",
+    "Synthesize": "Pick a method. It runs in the background, often in seconds.",
+    "Results": "See how well each zone fits, and download the people.",
+}
+
+
+def welcome() -> None:
+    with st.container(key="welcome"):
+        words, picture = st.columns([3, 2], vertical_alignment="center", gap="large")
+    picture.image(str(ASSETS / "town.svg"), width="stretch")
+    with words:
+        st.title("From a survey to everyone in town", anchor=False)
+        st.markdown(
+            "popsynth turns a survey sample and zonal totals into a **synthetic population**: a "
+            "row for every household and person, matching each zone, ready for a travel model. "
+            "Your files stay on this computer."
+        )
+        with st.container(horizontal=True):
+            demo = st.button("Open the demo", type="primary", icon=":material/play_arrow:")
+            fresh = st.button("Start a new study", icon=":material/add:")
+            templates_button()
+        st.caption("The demo is a simulated town of 90 zones, with everything already filled in.")
+    with ui.guard():
+        if demo:
+            ui.open_study(_demo())
+            ui.switch_to("Synthesize")
+    if fresh:
+        st.query_params.clear()
+        ui.switch_to("Sample")
+
+
+def steps() -> None:
+    for number, (column, title) in enumerate(zip(st.columns(4, border=True), _STEPS, strict=True)):
+        column.markdown(f":primary-badge[{number + 1}] **{title}**  \n:gray[{_STEPS[title]}]")
+
+
+def recent_studies() -> None:
+    studies = workspace().studies()
+    if not studies:
+        st.markdown(":gray[None yet. Studies and their runs are saved here as you work.]")
+    for stored in studies[:_RECENT]:
+        _study_row(stored)
+    if len(studies) > _RECENT and st.toggle(f"Show {len(studies) - _RECENT:,} older"):
+        for stored in studies[_RECENT:]:
+            _study_row(stored)
+
+
+def imports() -> None:
+    from popsynth.export.bundle import open_bundle
+
+    with st.expander("Open a study bundle", icon=":material/folder_zip:"):
+        with st.container(key="upload-bundle"):
+            bundle = st.file_uploader("A zip saved from the Results page", "zip")
+        if bundle:
+            with ui.guard(stop=False):
+                stored = workspace().create(lambda to: open_bundle(bundle, bundle.name, to))
+                ui.open_study(stored)
+                ui.switch_to("Synthesize")
+
+
+def templates_button() -> None:
+    def make() -> bytes:
+        from popsynth.demo.town import templates
+
+        return templates()
+
+    hint = "The simulated town's files: a survey, controls, a crosswalk and zone shapes."
+    ui.download("Templates", make, "popsynth-templates.zip", help=hint)
+
+
+def _demo() -> StoredStudy:
+    """A demo that has not been changed is opened again, so that copies do not pile up."""
+    from popsynth.demo.town import demo_study, write_demo
+
+    for stored in workspace().studies():
+        if _readable(stored) == demo_study(stored.inputs):
+            return stored
+    return workspace().create(write_demo)
+
+
+def _readable(stored: StoredStudy) -> Study | None:
+    try:
+        return stored.study
+    except InputError:
+        return None
+
+
+def _study_row(stored: StoredStudy) -> None:
+    study, runs = _readable(stored), synthesize.finished(stored)
+    name = study.name if study else "A study that cannot be read"
+    busy = " :blue-badge[Working]" if any(job.active for job in jobs.jobs_of(stored)) else ""
+    with st.container(
+        border=True, horizontal=True, vertical_alignment="center", key=f"study-{stored.id}"
+    ):
+        about = f"{counted(len(runs), 'run')} · changed {moment(stored.changed)}"
+        st.markdown(f"**{ui.escape(name)}**{busy}  \n:gray[:small[{about}]]", width="stretch")
+        if study:
+            rename_button(name, lambda new: stored.update(name=new), key=stored.id)
+        delete_button(
+            f"Delete {ui.escape(name)}, with its uploads and {counted(len(runs), 'run')}?",
+            lambda: _delete(stored),
+            key=stored.id,
+        )
+        if st.button("Open", f"open-{stored.id}", icon=":material/arrow_forward:"):
+            st.query_params.clear()
+            ui.open_study(stored)
+            ui.switch_to("Synthesize" if busy else "Results" if runs else "Sample")
+
+
+def _delete(stored: StoredStudy) -> None:
+    QUEUE.delete_study(stored)
+    if st.query_params.get("study") == stored.id:
+        st.query_params.clear()

@@ -1,0 +1,124 @@
+"""The Synthesize page's choices: the method, its settings, and the button that starts a run."""
+
+import streamlit as st
+
+from popsynth import ui
+from popsynth.errors import InputError, listing
+from popsynth.generators.methods import METHODS, method_named
+from popsynth.inputs import Inputs
+from popsynth.study import Study
+from popsynth.tasks import synthesize
+from popsynth.ui import rules, runs, training
+from popsynth.ui.messages import counted
+from popsynth.ui.state import inputs_of, save_changes
+from popsynth.workspace import StoredStudy
+
+_FORMATS = {"csv": "CSV", "parquet": "Parquet"}
+_MOST_SEED = 2**31 - 1
+
+
+def start_form(stored: StoredStudy) -> None:
+    study = stored.study
+    try:
+        inputs = inputs_of(study)
+    except InputError as error:
+        ui.problems(error.problems)
+        with ui.empty_state("Not ready to run", "Settle the problems above first.", icon="tune"):
+            ui.link("Sample", "Go to Sample")
+            ui.link("Controls", "Go to Controls")
+        return
+    _summary(inputs)
+    choice, settings = st.columns([5, 6], gap="large")
+    with choice:
+        chosen = _method(study)
+    with settings, ui.guard(stop=False):
+        chosen = rules.recommendation(chosen)
+        go = st.container(border=True)
+        with go:
+            chosen = _settings(chosen, stored)
+            to_run = _persons_offer(chosen, inputs)
+        chosen = chosen.updated(rules=rules.rule_editor(to_run or chosen).rules)
+        chosen = _more_settings(chosen, inputs)
+        save_changes(stored, study, chosen)
+        with go:
+            label = "Weight the survey" if study.allocation.weights_only else "Make the population"
+            icon = ":material/play_arrow:"
+            if st.button(label, type="primary", icon=icon, width="stretch", disabled=not to_run):
+                assert to_run is not None
+                runs.watch(synthesize.start(stored, to_run))
+            rules.privacy(study)
+
+
+def _summary(inputs: Inputs) -> None:
+    sample = inputs.sample
+    homes = f" in {counted(sample.is_household.sum(), 'household')}" * sample.has_households
+    warnings = sum(problem.severity == "warning" for problem in inputs.problems)
+    zones = counted(len(inputs.geography), "zone")
+    with st.container(horizontal=True, key="inputs"):
+        ui.link("Sample", f"A sample of {counted(len(sample.persons), 'person')}{homes}")
+        ui.link(
+            "Controls",
+            f"{counted(len(inputs.controls), 'control table')} for {zones}"
+            + f", with {counted(warnings, 'warning')}" * bool(warnings),
+        )
+
+
+def _method(study: Study) -> Study:
+    names = list(METHODS)
+    name = st.radio(
+        "Method",
+        names,
+        names.index(study.method.lower()) if study.method.lower() in names else 0,
+        lambda name: f"**{METHODS[name].title}**",
+        captions=[method.when for method in METHODS.values()],
+    )
+    return study.updated(method=name)
+
+
+def _settings(study: Study, stored: StoredStudy) -> Study:
+    st.markdown(f"**{method_named(study.method).title}**")
+    hint = "The same seed gives the same population, and another seed an equally likely one."
+    seed = st.number_input("Seed", 0, max(_MOST_SEED, study.seed), study.seed, help=hint)
+    return training.training_settings(study.updated(seed=seed), key=stored.id)
+
+
+def _persons_offer(study: Study, inputs: Inputs) -> Study | None:
+    """The study to run, or None while the planner has yet to accept a run of persons only.
+
+    It is not saved, or the next run of another method would lose its households unasked.
+    """
+    method = method_named(study.method)
+    if method.models_households or not inputs.sample.has_households:
+        return study
+    tables = [table.name for table in inputs.controls if table.counts == "households"]
+    left_out = f" It leaves out the household controls {listing(tables)}." if tables else ""
+    text = f"{method.title} models persons, so this run makes no households.{left_out}"
+    st.info(ui.escape(text), icon=":material/person:")
+    accepted = st.checkbox("Persons only")
+    return study.updated(sample={"persons_only": True}) if accepted else None
+
+
+def _more_settings(study: Study, inputs: Inputs) -> Study:
+    with st.expander("More settings", icon=":material/settings:"):
+        output_format = st.radio(
+            "Format of the files on disk",
+            list(_FORMATS),
+            list(_FORMATS).index(study.output_format),
+            _FORMATS.__getitem__,
+            horizontal=True,
+            help="Either can be downloaded. Parquet is smaller and quicker for millions of people.",
+        )
+        persons_only = study.sample.persons_only
+        if persons_only or inputs.sample.has_households:
+            hint = (
+                "Household controls are left out, and persons carry their household's attributes."
+            )
+            persons_only = st.toggle("No households, whatever the method", persons_only, help=hint)
+        weights_only = st.toggle(
+            "Survey weighting: new weights in place of a population", study.allocation.weights_only
+        )
+    return study.updated(
+        output_format=output_format,
+        sample={"persons_only": persons_only},
+        allocation={"weights_only": weights_only},
+    )

@@ -1,0 +1,171 @@
+"""The Results page's views of a run."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from popsynth import ui
+from popsynth.arrays import Floats
+from popsynth.controls.table import ControlTable
+from popsynth.generators.methods import method_named
+from popsynth.plots import fit as plots
+from popsynth.run import Run, summary
+from popsynth.tables.read import read_table
+from popsynth.ui import training
+from popsynth.ui.messages import counted, duration
+
+_MOST_ROWS = 2000
+_PREVIEW_ROWS = 200
+_COLUMNS = {
+    "table": "Table",
+    "level": "Level",
+    "zone": "Zone",
+    "control": "Control",
+    "counts": "Counts",
+    "reason": st.column_config.TextColumn("Why", width="large"),
+    "error_share": st.column_config.NumberColumn("Error, of target", format="percent"),
+} | {
+    name: st.column_config.NumberColumn(label, format="localized")
+    for name, label in {
+        "targets": "Targets",
+        "met": "Met exactly",
+        "total": "Target",
+        "target": "Target",
+        "achieved": "Synthetic",
+        "error": "Absolute error",
+    }.items()
+}
+_STAGES = {
+    "read": "reading",
+    "train": "training",
+    "generate": "drawing",
+    "allocate": "fitting",
+    "write": "writing",
+}
+
+
+def headline(run: Run) -> None:
+    record, tables = run.record, summary.by_table(run)
+    met, targets = tables["met"].sum(), tables["targets"].sum()
+    simulated = " · from simulated data" * run.study.simulated
+    st.markdown(f":gray[{method_named(record.method).title}, seed {record.seed}{simulated}]")
+    sizes = {"Persons": record.persons, "Households": record.households, "Zones": record.zones}
+    ui.figures(
+        {label: f"{size:,}" for label, size in sizes.items() if size or label == "Persons"}
+        | {"Targets met exactly": f"{met:,} of {targets:,}"}
+    )
+    if met == targets:
+        st.success("Every control is met exactly in every zone.", icon=":material/check_circle:")
+        return
+    error = round(record.control_error, 2)
+    share = record.control_error / (record.control_total or 1)
+    percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
+    st.warning(
+        f"The run misses {counted(targets - met, 'target')}, by {error:,.12g} in all, which is "
+        f"{percent}% of the targets' sum. **Missed targets** below says why.",
+        icon=":material/rule:",
+    )
+
+
+def views(run: Run) -> None:
+    """Only the open tab is worked out."""
+    drawn: dict[str, Callable[[Run], None]] = {
+        "Fit by control": _by_control,
+        "Fit by zone": _by_zone,
+    }
+    if run.record.control_error > summary.MET_WITHIN:
+        drawn["Missed targets"] = _missed
+    if "rssz.csv" in run.record.files:
+        drawn["RSSZ"] = _rssz
+    drawn |= {"Preview": _preview if run.has_population else _weights, "How it was made": _making}
+    for tab, draw in zip(st.tabs(list(drawn), on_change="rerun"), drawn.values(), strict=True):
+        if tab.open:
+            with tab:
+                draw(run)
+
+
+def _by_control(run: Run) -> None:
+    left, right = st.columns(2)
+    with left:
+        table, achieved = _choose_table(run)
+    zone = None
+    if len(table.zones) > 1:
+        zone = right.selectbox("Zone", table.zones, None, placeholder="All zones together")
+    controls = summary.by_control(table, achieved, zone)
+    ui.chart(plots.target_shares(controls, table.sum_of or table.counts))
+    if len(controls) > plots.MOST_BARS:
+        st.caption(f"The largest {plots.MOST_BARS} of {len(controls):,} controls.")
+    with st.expander("The numbers behind the chart"):
+        _table(controls)
+    _table(summary.by_table(run))
+
+
+def _by_zone(run: Run) -> None:
+    with st.columns(2)[0]:
+        zones = summary.by_zone(*_choose_table(run))
+    figure, numbers = st.columns(2, gap="large")
+    with figure:
+        ui.chart(plots.zone_errors(zones))
+    with numbers:
+        _table(zones, height=380)
+    st.caption("A zone's error adds up how far each of its cells is from its target.")
+
+
+def _missed(run: Run) -> None:
+    _table(_misses(run.folder, run))
+
+
+@st.cache_resource(max_entries=4, show_spinner="Finding the reasons")
+def _misses(folder: Path, _run: Run) -> pd.DataFrame:
+    return summary.misses(_run)[["zone", "control", "target", "achieved", "reason"]]
+
+
+def _rssz(run: Run) -> None:
+    scores = read_table(run.folder / "rssz.csv")
+    counts = scores.frame["status"].value_counts()
+    ui.figures({f"Zones: {status}": f"{count:,}" for status, count in counts.items()})
+    st.caption("A zone is successful when its relative sum of squared Z scores is below 1.")
+    rows = scores.frame.assign(rssz=scores.numbers("rssz")).sort_values("rssz", ascending=False)
+    ui.table(rows, column_config={"rssz": "RSSZ", "status": "Result"})
+
+
+def _preview(run: Run) -> None:
+    population = run.population
+    rows = population.rows(np.arange(min(_PREVIEW_ROWS, len(population.slots))))
+    for title, frame in (("Households", rows.households), ("Persons", rows.persons)):
+        if frame is not None:
+            st.caption(f"{title}: the first {counted(len(frame), 'row')}, as in the download")
+            # A browser would round an id of more than 15 digits.
+            ids = dict.fromkeys(frame.select_dtypes("integer").columns, "string")
+            ui.table(frame.astype(ids), height=280)
+
+
+def _weights(run: Run) -> None:
+    ui.table(read_table(run.folder / "weights.csv").frame.head(_PREVIEW_ROWS))
+
+
+def _making(run: Run) -> None:
+    record = run.record
+    times = [f"{_STAGES[stage]} {s:,.2f} s" for stage, s in record.seconds.items() if s]
+    st.markdown(
+        f"**Time:** {duration(sum(record.seconds.values()))} ({', '.join(times)})  \n"
+        f"**Device:** {ui.escape(record.device)}  \n"
+        f"**Inputs:** {ui.escape(', '.join(record.inputs))}"
+    )
+    training.training_curves(record.curves, key="run")
+    ui.problems(record.problems)
+
+
+def _choose_table(run: Run) -> tuple[ControlTable, Floats]:
+    names = [table.name for table in run.controls]
+    index = st.selectbox("Control table", range(len(names)), format_func=names.__getitem__)
+    return run.controls[index], run.achieved[index]
+
+
+def _table(frame: pd.DataFrame, **options: object) -> None:
+    ui.table(frame.head(_MOST_ROWS).round(6), column_config=_COLUMNS, **options)
+    if len(frame) > _MOST_ROWS:
+        st.caption(f"The first {_MOST_ROWS:,} of {len(frame):,} rows. fit.csv has every target.")

@@ -1,0 +1,86 @@
+"""A study's runs on the Synthesize page: those under way, and the earlier ones."""
+
+from functools import partial
+from typing import NoReturn
+
+import streamlit as st
+
+from popsynth import jobs, ui
+from popsynth.jobs import Job
+from popsynth.jobs.queue import QUEUE
+from popsynth.tasks import synthesize
+from popsynth.ui import training
+from popsynth.ui.messages import duration, moment
+from popsynth.ui.widgets import delete_button, rename_button
+from popsynth.workspace import StoredStudy
+
+_WATCH = "watch"
+_RECENT = 6
+
+
+def watch(job: Job) -> NoReturn:
+    """Follow a run, and open its results when it is done. The address keeps that over a reload."""
+    st.query_params.from_dict({"study": job.stored.id, _WATCH: job.id})
+    st.rerun()
+
+
+def under_way(stored: StoredStudy) -> None:
+    watched = jobs.find(stored, st.query_params.get(_WATCH, ""))
+    if watched and watched.status == "done":
+        del st.query_params[_WATCH]
+        ui.switch_to("Results", run=watched)
+    with st.container():
+        for job in _current(stored):
+            with st.container(border=True, key=f"job-{job.id}"):
+                _heading(job)
+                if ui.job_status(job, live=training.live_training):
+                    st.rerun()
+                training.offer_cpu(job)
+
+
+def earlier(stored: StoredStudy) -> bool:
+    """List the other runs, and say whether any has finished."""
+    current = _current(stored)
+    others = [job for job in jobs.jobs_of(stored, synthesize.KIND) if job not in current]
+    if others:
+        st.subheader("Earlier runs", anchor=False)
+    for job in others[:_RECENT]:
+        _row(job)
+    if len(others) > _RECENT and st.toggle(f"Show {len(others) - _RECENT:,} older"):
+        for job in others[_RECENT:]:
+            _row(job)
+    return any(job.output.exists() for job in others)
+
+
+def _current(stored: StoredStudy) -> list[Job]:
+    """Runs that are waiting or working, and the newest if it stopped short, oldest first."""
+    found = jobs.jobs_of(stored, synthesize.KIND)
+    return [job for job in found if job.active or (job == found[0] and job.status != "done")][::-1]
+
+
+def _row(job: Job) -> None:
+    with st.container(border=True, key=f"job-{job.id}"):
+        _heading(job)
+        if job.status != "done":
+            ui.job_status(job)
+
+
+def _heading(job: Job) -> None:
+    record, done = job.record, job.status == "done"
+    took = f" · took {duration(record.seconds)}" if done else ""
+    title = ui.escape(record.title)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            f"**{title}**  \n:gray[:small[{moment(record.created)}{took}]]", width="stretch"
+        )
+        if not job.active:
+            rename_button(record.title, lambda new: job.update(title=new), key=job.id)
+            delete_button(f"Delete {title}?", partial(_delete, job), key=job.id)
+        if done and st.button("Open", f"open-{job.id}", icon=":material/arrow_forward:"):
+            ui.switch_to("Results", run=job)
+
+
+def _delete(job: Job) -> None:
+    QUEUE.delete(job)
+    if st.query_params.get("run") == job.id:
+        del st.query_params["run"]

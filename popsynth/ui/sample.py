@@ -1,0 +1,186 @@
+"""The parts of the Sample page."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from popsynth import ui
+from popsynth.errors import InputError, Problem, listing
+from popsynth.plots.fit import MOST_BARS, category_shares
+from popsynth.pool import MISSING, Unit
+from popsynth.sample.outline import FileOutline, outline
+from popsynth.sample.profile import AttributeProfile, profile
+from popsynth.sample.read import Sample, read_sample
+from popsynth.study import Study
+from popsynth.study.sample import SampleSettings
+from popsynth.ui.home import templates_button
+from popsynth.ui.messages import counted
+from popsynth.ui.preparation import preparation_settings
+from popsynth.ui.state import save_changes
+from popsynth.workspace import StoredStudy
+
+Files = dict[Unit, FileOutline]
+_UPLOADS: dict[Unit, str] = {
+    "persons": "**Persons** :gray[· one row a person]",
+    "households": "**Households** :gray[· optional, one row a household]",
+}
+
+
+def files(stored: StoredStudy | None) -> Files:
+    """The two uploads. Returns what they hold, or nothing if they cannot be read yet."""
+    with ui.guard():
+        settings = stored.study.sample if stored else SampleSettings()
+    found: Files = {}
+    slots = st.columns(2, border=True)
+    if settings.persons:
+        with ui.guard(stop=False):
+            as_read = settings.model_dump(include={"persons", "households", "rename"})
+            found = ui.cached(outline, SampleSettings(**as_read))
+    for slot, (unit, label) in zip(slots, _UPLOADS.items(), strict=True):
+        with slot:
+            if stored and (path := getattr(settings, unit)):
+                _file_card(stored, unit, path, found.get(unit))
+            else:
+                ui.upload(label, partial(_use, unit), key=unit)
+    if not settings.persons:
+        text = (
+            "A CSV, Excel, Parquet, Stata, SPSS or SAS file will do, with a column for each "
+            "attribute, such as age or work, and usually one for the survey weight."
+        )
+        with ui.empty_state("Start with the survey's persons", text, icon="groups"):
+            templates_button()
+    return found
+
+
+def attempt(settings: SampleSettings) -> tuple[Sample | None, Sequence[Problem]]:
+    try:
+        sample = ui.cached(read_sample, settings)
+    except InputError as error:
+        return None, error.problems
+    return sample, sample.problems
+
+
+def columns_of(found: Files, *units: Unit) -> list[str]:
+    """The columns of these files, or of all."""
+    heads = (file.head for unit, file in found.items() if unit in units or not units)
+    return list(dict.fromkeys(name for head in heads for name in head.columns))
+
+
+def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
+    """The guesses, to confirm or change. Only what the planner changes is saved."""
+    settings = sample.settings if sample else stored.study.sample
+    everything, personal = columns_of(found), columns_of(found, "persons")
+    slots = iter(st.columns(3))
+
+    def choose(key: str, label: str, options: list[str], none: str, hint: str) -> None:
+        now = getattr(settings, key)
+        if now is None and sample:
+            now = ""
+        options = list(dict.fromkeys([*([""] if none else []), *options, *([now] if now else [])]))
+        chosen = next(slots).selectbox(
+            label,
+            options,
+            options.index(now) if now in options else None,
+            lambda name: name or none,
+            help=hint,
+            placeholder="Choose a column",
+        )
+        if chosen is not None and chosen != now:
+            stored.update(sample={key: chosen})
+            st.rerun()
+
+    choose(
+        "weight",
+        "Weight",
+        everything,
+        "None: all rows weigh alike",
+        "How many each row stands for.",
+    )
+    alone = "" if "households" in found else "None: persons only"
+    choose("household_id", "Household id", personal, alone, "Says who lives together.")
+    if settings.household_id:
+        hint = "For residents of group quarters, and for runs of persons only."
+        choose("person_weight", "Person weight", personal, "None: the household's", hint)
+
+    usable = [c.name for c in sample.columns if c.role != "weight"] if sample else everything
+    now = settings.attributes or []
+    kept = st.multiselect(
+        "Attributes",
+        list(dict.fromkeys([*usable, *now])),
+        now,
+        help="The columns that synthetic people get. Any that a control needs is kept too.",
+        placeholder="Choose columns",
+        wrap=True,
+    )
+    if kept and kept != now:
+        stored.update(sample={"attributes": kept})
+        st.rerun()
+
+
+def preparing(stored: StoredStudy, sample: Sample) -> None:
+    with st.expander("Missing values, region and balancing", icon=":material/balance:"):
+        study = stored.study
+        save_changes(stored, study, preparation_settings(study, sample.pool, key=stored.id))
+
+
+def attributes(sample: Sample) -> None:
+    pool, profiles = sample.pool, {found.name: found for found in profile(sample.pool)}
+    figures = {
+        "Persons in the sample": len(pool.persons),
+        "Households in the sample": pool.is_household.sum(),
+        "Persons they stand for": pool.weights @ pool.sizes,
+        "Attributes": len(profiles),
+    }
+    ui.figures({label: f"{value:,.0f}" for label, value in figures.items() if value})
+    overview, detail = st.columns([6, 5], gap="large")
+    with overview:
+        missing = st.column_config.NumberColumn(format="percent")
+        ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config={"Missing": missing})
+    with detail:
+        shown = profiles[st.selectbox("Categories of", list(profiles))]
+        ui.chart(category_shares(shown.categories["share"]))
+        if len(shown.categories) > MOST_BARS:
+            st.caption(f"The commonest {MOST_BARS} of {len(shown.categories):,} categories.")
+
+
+def preview(found: Files) -> None:
+    with st.expander("The first rows", icon=":material/table_rows:"):
+        for tab, file in zip(
+            st.tabs([unit.title() for unit in found]), found.values(), strict=True
+        ):
+            with tab:
+                ui.table(file.head, height=280)
+
+
+def _summary(found: AttributeProfile) -> dict[str, object]:
+    labels = found.categories.index.drop(MISSING, errors="ignore")
+    return {
+        "Attribute": found.name,
+        "Of": found.unit,
+        "Missing": found.missing_share,
+        "Categories": listing(labels, most=7),
+    }
+
+
+def _use(unit: Unit, stored: StoredStudy, paths: list[Path]) -> None:
+    def with_file(study: Study) -> Study:
+        name = f"Study of {paths[0].name}" if study.name == Study().name else study.name
+        return study.updated(name=name, sample={unit: paths[0]})
+
+    stored.change(with_file)
+
+
+def _file_card(stored: StoredStudy, unit: Unit, path: Path, file: FileOutline | None) -> None:
+    st.markdown(f":small[{_UPLOADS[unit]}]")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        size = (
+            f"{counted(file.rows, 'row')}, {counted(file.head.shape[1], 'column')}" if file else ""
+        )
+        name = f":primary[:material/description:] **{ui.escape(path.name)}**"
+        st.markdown(f"{name}  \n:gray[:small[{size}]]" if size else name, width="stretch")
+        if st.button("Remove", f"remove-{unit}", type="tertiary", icon=":material/close:"):
+            stored.update(sample={unit: None})
+            st.rerun()
