@@ -121,7 +121,7 @@ def _geojson(path: Path) -> Layer:
     import shapely
 
     document = json.loads(read_text(path))
-    features = document["features"] if "features" in document else [document]
+    features = document.get("features", [document])
     records = [{"id": own["id"]} if "id" in own else {} for own in features]
     for record, feature in zip(records, features, strict=True):
         record |= feature.get("properties") or {}

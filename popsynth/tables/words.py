@@ -104,7 +104,7 @@ TOPIC = Words(r"""
 def names_code(name: str) -> bool:
     """Whether a column of numbers with this name holds codes or dates: `Region code`, `TAZ`."""
     parts = _bare(name).split()
-    is_id = bool(parts) and CODE.are(parts[-1]) and len(name) > 2  # ID is Idaho, and NO Norway.
+    is_id = bool(parts) and CODE.are(parts[-1]) and len(_bare(name)) > 2  # ID is Idaho.
     return is_id or TIME.are(name) or (ZONE.are(name) and not SETTING.are(name))
 
 

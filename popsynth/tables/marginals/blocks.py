@@ -149,6 +149,8 @@ def _header(
     if _names_numbers(grid, first, values, header):
         is_guess = not _is_heading(grid, first, values)
         header, first = header_above(grid, top, first + 1, values), first + 1
+    elif _numbers_columns(grid, counted[counted >= first][:2], values):
+        header, first = [*header, first], first + 1
     if layout.header_rows is not None:
         rows = [row for row in range(top, first) if grid.filled[row]]
         start = rows.index(header[-1]) + 1 if header else len(rows)
@@ -183,6 +185,15 @@ def _names_numbers(grid: Grid, row: int, values: list[int], header: list[int]) -
     if not header:
         return len(values) > 1 or _is_heading(grid, row, values)
     return not _is_whole(grid, header, values) and _is_heading(grid, row, values)
+
+
+def _numbers_columns(grid: Grid, rows: Ints, values: list[int]) -> bool:
+    """Whether the first of two rows only numbers the columns, as in a printed table."""
+    if len(rows) < 2 or len(values) < 3:
+        return False
+    first, second = ([grid.text(row, column) for column in values] for row in rows)
+    in_turn = any(first == [str(n + at) for at in range(len(values))] for n in range(1, 10))
+    return in_turn and max(map(len, second)) > 2
 
 
 def _is_heading(grid: Grid, row: int, values: list[int]) -> bool:

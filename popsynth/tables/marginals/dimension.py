@@ -11,6 +11,7 @@ import pandas as pd
 from popsynth.arrays import Bools, Ints
 from popsynth.tables import words
 
+SECTION, COLUMN = "section", "column"
 _SEEN = 300
 _DATE = re.compile(
     r"(\d\d?[./-]\d\d?[./-]|\D{0,12}\s|\d\d?\.? \w+ )?(19|20)\d\d(\D{1,3}\d{0,2}){0,2}"

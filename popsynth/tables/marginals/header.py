@@ -55,5 +55,6 @@ def _centred(labels: list[str], below: list[str]) -> list[str]:
 
 
 def column_name(grid: Grid, header: list[int], column: int) -> str:
-    """The lowest text that the header has in a column."""
-    return next(filter(None, (grid.text(row, column) for row in reversed(header))), "")
+    """The lowest text that the header has in a column, but for the column's number or letter."""
+    texts = [text for row in header if (text := grid.text(row, column))]
+    return next((text for text in texts[::-1] if len(text) > 1), "".join(texts[-1:]))

@@ -4,10 +4,10 @@ import re
 
 from popsynth.tables import words
 from popsynth.tables.marginals.blocks import Block
-from popsynth.tables.marginals.dimension import Dimension, categorical
+from popsynth.tables.marginals.dimension import COLUMN, Dimension, categorical
 from popsynth.tables.marginals.header import spread
 
-COLUMN = "column"
+_ENDS = (r"(?P<sex>{})[ _,:;/-]+(?P<rest>.+)", r"(?P<rest>.+?)[ _,:;/(-]+(?P<sex>{})\)?")
 _YEAR = re.compile(r"(?<![\w$£€.,-])((?:19|20)\d\d)(?![\w.,-])")
 
 
@@ -84,22 +84,21 @@ def _dated(labels: list[str]) -> Parts:
 
 
 def _crossed(labels: list[str]) -> Parts:
-    """`male_0_4` or `0-4 Female`: a sex among the words, and the same rest for each sex."""
-    sexes, rests = [], []
-    leads = any(words.SEXES.are(re.split(r"[\W_]", label)[0]) for label in labels)
-    for label in labels:
-        tokens = list(re.finditer(r"[^\W_]+", label))
-        is_sex = [token for token in tokens if words.SEXES.are(token[0])]
-        is_all = [token for token in tokens if _is_total(token[0])]
-        found = is_sex or (is_all[:1] if leads else is_all[-1:])
-        if len(found) != 1:
-            return []
-        sexes.append(found[0][0])
-        rests.append((label[: found[0].start()] + label[found[0].end() :]).strip(" _-,:;/()"))
-    if len(set(sexes)) < 2 or len(set(rests)) < 2 or len(set(rests)) * 1.5 > len(set(labels)):
-        return []
-    return [("", sexes), ("", rests)]
+    """`male_0_4` or `0-4 Both sexes`: a sex at one end, and much the same rests for each sex."""
+    for pattern in _ENDS:
+        splits = [_split_sex(label, pattern) for label in labels]
+        if all(splits):
+            sexes, rests = map(list, zip(*filter(None, splits), strict=True))
+            shared = len(set(rests)) * 1.5 <= len(set(labels))
+            if shared and all(rests) and any(map(words.SEXES.are, sexes)):
+                return [("", sexes), ("", rests)]
+    return []
 
 
-def _is_total(word: str) -> bool:
-    return words.TOTAL.are(word) or words.PERHAPS_TOTAL.are(word)
+def _split_sex(label: str, pattern: str) -> tuple[str, str] | None:
+    for word in (r"[^\W_]+ [^\W\d_]+", r"[^\W_]+"):
+        if found := re.fullmatch(pattern.format(word), label):
+            sex = found["sex"]
+            if any(kind.are(sex) for kind in (words.SEXES, words.TOTAL, words.PERHAPS_TOTAL)):
+                return sex, found["rest"]
+    return None

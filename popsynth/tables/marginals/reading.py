@@ -6,20 +6,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats
+from popsynth.arrays import Bools
 from popsynth.errors import listing
-from popsynth.tables import numbers, words
+from popsynth.tables import words
 from popsynth.tables.formats import read_sheets
 from popsynth.tables.layout import Layout
+from popsynth.tables.marginals.axis import find_axes
 from popsynth.tables.marginals.cells import Cells, Part, join
 from popsynth.tables.marginals.choice import choose
 from popsynth.tables.marginals.dimension import Dimension, give_names
 from popsynth.tables.marginals.findings import Findings
-from popsynth.tables.marginals.grid import DASH
+from popsynth.tables.marginals.marking import mark_totals
 from popsynth.tables.marginals.result import Marginals
-from popsynth.tables.marginals.totals import Axis, Totals, find_axes, parents
 from popsynth.tables.marginals.values import are_counts, check_cells, read_values
-from popsynth.tables.marginals.zones import details, guess_zone, is_attribute
+from popsynth.tables.marginals.zones import describe, guess_zone
 from popsynth.tables.text import plain
 
 _MOST_ANSWERS = 60
@@ -62,8 +62,8 @@ def read_marginals(
         zone = guess_zone(cells.dimensions, axes, known, places, None if is_tidy else findings)
     else:
         zone = next((own for own in cells.dimensions if own.name == layout.zone), None)
-    is_total, totals = _mark_totals(cells, values, axes, zone, layout, is_tidy, findings)
-    zone, described = _describe(axes, zone, ~is_total, layout, is_tidy, known)
+    is_total, totals = mark_totals(cells, values, axes, zone, layout, is_tidy, findings)
+    zone, described = describe(axes, zone, ~is_total, layout, is_tidy, known)
     rest = [own for own in cells.dimensions if own is not zone and own.name not in described]
     fixed = {own.name: own.labels[0] for own in rest if _is_fixed(own, layout, known)}
     dimensions = [own for own in rest if own.name not in fixed]
@@ -122,82 +122,6 @@ def _kept(cells: Cells, layout: Layout) -> Bools:
         if own.name in layout.keep:
             kept &= own.where(own.labels.categories.isin(layout.keep[own.name]))
     return kept
-
-
-def _mark_totals(
-    cells: Cells,
-    values: Floats,
-    axes: list[Axis],
-    zone: Dimension | None,
-    layout: Layout,
-    is_tidy: bool,
-    findings: Findings,
-) -> tuple[Bools, dict[str, list[str]]]:
-    """Which cells are totals, and their labels. Dashes that prove to be zeros are set so."""
-    dashes = numbers.matches(cells.text.labels, DASH)[cells.text.codes]
-    is_parent = parents(cells.dimensions, values)
-    summed = np.where(dashes | is_parent, 0, values)
-    is_total, labels, proofs = is_parent.copy(), {}, []
-    for axis in axes:
-        if given := [own for own in axis.dimensions if own.name in layout.totals]:
-            for own in given:
-                is_total |= own.where(own.labels.categories.isin(layout.totals[own.name]))
-                labels[own.name] = layout.totals[own.name]
-        elif not axis.main.is_time:
-            declared, is_zone = cells.sheets[0].totals, zone in axis.dimensions
-            totals = Totals(axis, axis.counts(summed), is_zone, is_tidy, declared, findings)
-            marked, whole = totals.find()
-            is_total |= marked[axis.codes]
-            labels[axis.main.name] = axis.names(np.flatnonzero(marked))
-            if whole is not None and dashes.any():
-                proofs += _add_up(axis, summed, marked, whole, dashes)
-    if dashes.any():
-        dash = layout.dash or ("zero" if proofs and all(proofs) else None)
-        values[dashes & (dash == "zero")] = 0
-        if dash is None and (not cells.is_wide or _shares_row(cells, dashes, values)):
-            answers = {"Zero": {"dash": "zero"}, "Unknown": {"dash": "unknown"}}
-            place = cells.place(int(dashes.argmax()))
-            findings.ask(f"Does a dash, as in {place}, mean zero or unknown?", answers)
-    return is_total, {name: own for name, own in labels.items() if own}
-
-
-def _add_up(axis: Axis, values: Floats, marked: Bools, whole: int, dashes: Bools) -> list[bool]:
-    """For each line with a dash in it, whether it adds up with the dash as zero."""
-    is_part = ~marked[axis.codes]
-    parts = np.bincount(axis.lines, np.where(is_part, values, 0))
-    total = np.bincount(axis.lines, np.where(axis.codes == whole, values, 0))
-    lines = (np.bincount(axis.lines, dashes & is_part) > 0) & (total > 0) & ~np.isnan(parts)
-    return list(np.isclose(parts, total)[lines])
-
-
-def _shares_row(cells: Cells, dashes: Bools, values: Floats) -> bool:
-    """Whether some dash stands beside a number. A row of nothing else is a zone with no data."""
-    rows = cells.places[:, 0].astype(np.int64) << 32 | cells.places[:, 1]
-    return bool(np.isin(rows[dashes], rows[~np.isnan(values)]).any())
-
-
-def _describe(
-    axes: list[Axis],
-    zone: Dimension | None,
-    counted: Bools,
-    layout: Layout,
-    is_tidy: bool,
-    attributes: frozenset[str],
-) -> tuple[Dimension | None, dict[str, str]]:
-    """The finest of the zone's dimensions, and what each dimension that adds nothing describes."""
-    described = {}
-    for axis in axes:
-        main, is_zone = axis.main, zone in axis.dimensions
-        if is_zone:
-            assert zone
-            places = [own for own in axis.dimensions if not is_attribute(own, attributes)]
-            finest = max([zone, *places], key=lambda own: len(np.unique(own.codes[counted])))
-            main = zone = zone if layout.zone else finest
-        for own in details(axis, main, counted) if is_zone or not is_tidy else []:
-            selects = plain(own.name) in attributes or (is_zone and is_attribute(own, attributes))
-            if not selects or (is_zone and axis.others):
-                described[own.name] = main.name
-    return zone, described
 
 
 def _is_fixed(dimension: Dimension, layout: Layout, attributes: frozenset[str]) -> bool:

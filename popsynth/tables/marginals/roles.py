@@ -74,11 +74,7 @@ def _values(
     candidates = next(
         (run for run in after if not all(_is_code(grid, rows, c, names[c]) for c in run)), figures
     )
-    if (
-        len(candidates) > 1
-        and candidates[0] == used[0]
-        and (not worded or _is_key(grid, rows, used[:1]))
-    ):
+    if len(candidates) > 1 and candidates[0] == used[0] and not _is_key(grid, rows, worded):
         candidates = candidates[1:]
     values = [c for c in candidates if not _is_code(grid, rows, c, names[c])] or candidates[-1:]
     while len(values) > 1:
@@ -96,9 +92,9 @@ def _is_code(grid: Grid, rows: Ints, column: int, name: str) -> bool:
 
 
 def _is_key(grid: Grid, rows: Ints, columns: list[int]) -> bool:
-    """Whether these columns tell nearly all the rows apart."""
+    """Whether there are such columns, and they tell nearly all the rows apart."""
     _, first = group_rows((grid.columns[column].codes[rows] for column in columns), len(rows))
-    return len(first) > 0.9 * len(rows)
+    return bool(columns) and len(first) > 0.9 * len(rows)
 
 
 def _is_crossed(grid: Grid, rows: Ints, column: int, labels: list[int]) -> bool:

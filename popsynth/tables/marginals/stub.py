@@ -5,12 +5,10 @@ import numpy as np
 from popsynth.arrays import Bools, Ints, group_rows
 from popsynth.tables import words
 from popsynth.tables.marginals.blocks import Block
-from popsynth.tables.marginals.dimension import Dimension, categorical
+from popsynth.tables.marginals.dimension import SECTION, Dimension, categorical
 from popsynth.tables.marginals.grid import TEXT
 from popsynth.tables.marginals.header import column_name
 from popsynth.tables.read import respell
-
-SECTION = "section"
 
 
 def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
@@ -71,7 +69,7 @@ def _sections(block: Block, rows: Ints, is_heading: Bools) -> list[Dimension]:
         paths.append(paths[-1][: -len(texts)] + texts)
     under = np.searchsorted([run[0] for run in runs], np.flatnonzero(~is_heading))
     levels = zip(*paths, strict=True)
-    return [Dimension("", categorical(level).take(under), SECTION) for level in levels]
+    return [Dimension("", categorical(level), SECTION).take(under) for level in levels]
 
 
 def _cells(block: Block, row: int) -> list[str]:

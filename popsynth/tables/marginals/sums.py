@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from popsynth.arrays import Bools, Floats
+from popsynth.arrays import Bools, Floats, Ints
 
-SURE, DOUBTFUL = 10.0, 3.0
+SURE, DOUBTFUL, ANY = 10.0, 3.0, -8.0
 """Bits of evidence, beyond what trying every label would give by chance."""
 _FAR_TOTALS = 200
 
@@ -20,11 +20,11 @@ class Sums:
     counts: Floats
     hinted: Bools
     """Labels whose wording or place suggests a total, for which it is enough that sums agree."""
-    needed: float = SURE
+    needed: float
     parts: dict[int, list[int]] = field(default_factory=dict)
     """Each total's parts, which may be totals themselves."""
-    doubtful: dict[int, list[int]] = field(default_factory=dict)
-    """Sums that agree, but might by chance."""
+    doubtful: set[int] = field(default_factory=set)
+    """Labels whose sums agree, but might by chance."""
     tops: list[int] = field(default_factory=list)
     """The labels that are part of no total."""
 
@@ -52,9 +52,9 @@ class Sums:
             found += self.parts.get(label, [])
         return found
 
-    def far_totals(self, leaves: list[int]) -> list[int]:
+    def far_totals(self, leaves: Ints) -> list[int]:
         """Those of `leaves` that are the sum of a run of others, anywhere in the table."""
-        totals = []
+        totals: list[int] = []
         for label in sorted(leaves, key=self._sizes.__getitem__)[::-1][:_FAR_TOTALS]:
             others = np.setdiff1d(leaves, [*totals, label])
             running = np.concatenate([[0], np.cumsum(self._sizes[others])])
@@ -79,22 +79,17 @@ class Sums:
         stack: list[int] = []
         running = [0.0]
         found = {}
-        lines = self.counts.shape[1]
         for label, size in zip(order, self._sizes[order].tolist(), strict=True):
             start = running[-1] - size
-            reach = size * (0.02 if self.hinted[label] else 0.005) + 1e-6 * lines
-            near = range(bisect_left(running, start - reach), bisect_right(running, start + reach))
-            shortest = 1 if singles or self.hinted[label] else 2
-            if size and label not in self.parts or label in self.parts and size:
-                for at in sorted(near, key=lambda at: abs(running[at] - start))[:3]:
-                    if (
-                        len(stack) - at >= shortest
-                        and label not in self.parts
-                        and self._accepts(label, stack[at:])
-                    ):
-                        found[label] = stack[at:]
-                        del stack[at:], running[at + 1 :]
-                        break
+            reach = size * (0.02 if self.hinted[label] else 0.005) + 1e-6
+            last = len(stack) - (0 if singles or self.hinted[label] else 1)
+            low, high = bisect_left(running, start - reach), bisect_right(running, start + reach)
+            near = range(low, min(high, last)) if size and label not in self.parts else range(0)
+            for at in sorted(near, key=lambda at: abs(running[at] - start))[:3]:  # noqa: B023
+                if self._accepts(label, stack[at:]):
+                    found[label] = stack[at:]
+                    del stack[at:], running[at + 1 :]
+                    break
             stack.append(label)
             running.append(running[-1] + size)
         return stack, found
@@ -104,7 +99,7 @@ class Sums:
         if bits >= self.needed or (self.hinted[label] and bits > -np.inf):
             return True
         if bits >= DOUBTFUL and len(parts) > 1:
-            self.doubtful[label] = parts
+            self.doubtful.add(label)
         return False
 
     def _bits(self, label: int, parts: list[int]) -> float:
@@ -116,7 +111,7 @@ class Sums:
         used = (total > 0) | (errors > 0)
         if not used.any() or agree[used].mean() < 0.9 or (len(parts) == 1 and errors.any()):
             return -np.inf
-        # Equal lines are one piece of evidence. So are lines made from the same shares.
+        # Equal lines are one piece of evidence.
         _, lines = np.unique(total, return_index=True)
         lines = lines[total[lines] > 0]
         total, errors, pieces = total[lines], errors[lines], pieces[:, lines]
@@ -124,7 +119,8 @@ class Sums:
         room[-1] = total[-1] / (2 * len(parts))
         bits = np.log2((self._unit + room) / (self._unit + 2 * errors))
         chance = np.log2(len(self.counts))
+        # Counts made from round shares (a quarter, a quarter, a half) add up without being totals.
         shares = pieces.sum(axis=1, keepdims=True) / total.sum()
-        if len(parts) > 1 and len(lines) > 1 and (np.abs(pieces - shares * total) <= 1).all():
+        if len(parts) > 1 and (np.abs(pieces - shares * total) <= 1).all():
             return float(min(bits[-1] - chance, DOUBTFUL))
         return float(bits.sum() - chance)

@@ -10,10 +10,9 @@ from popsynth.errors import listing
 from popsynth.tables import numbers, words
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals.cells import Cells
-from popsynth.tables.marginals.dimension import Dimension
+from popsynth.tables.marginals.dimension import COLUMN, Dimension
 from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, kinds_of, unflagged
-from popsynth.tables.marginals.heads import COLUMN
 
 _MOST_LISTED = 5
 _MOST_MEASURES = 5_000
@@ -41,7 +40,7 @@ def read_values(cells: Cells, layout: Layout, is_tidy: bool, findings: Findings)
                 f"About {float(example.replace(used, '.')):.1f}": {"decimal": used},
             }
             findings.ask(f"What number is {example}?", answers)
-            mark = "." if used == "," else ","
+            mark = mark or "."
     return numbers.values(numbers.respelled(labels, mark))[cells.text.codes]
 
 
@@ -88,8 +87,9 @@ def _shaped(dimension: Dimension, values: Floats, signed: Bools, kept: Bools) ->
     fractions = _by_label(dimension, kept & (values % 1 > 0))
     is_fractional = (fractions * 2 >= known) & (known > 2)
     is_whole = (fractions == 0) & (known > 2)
-    if dimension.source == COLUMN and is_whole.any() and not fractions[~is_fractional].any():
-        other |= is_fractional
+    is_small = np.bincount(dimension.codes, np.nan_to_num(values) * kept) < 200 * known
+    if dimension.source == COLUMN and is_whole.sum() >= dimension.size / 2:
+        other |= is_fractional & is_small
     return other
 
 

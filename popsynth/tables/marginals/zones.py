@@ -5,10 +5,10 @@ import numpy as np
 from popsynth.arrays import Bools, group_rows
 from popsynth.errors import listing
 from popsynth.tables import words
-from popsynth.tables.marginals.dimension import Dimension
+from popsynth.tables.layout import Layout
+from popsynth.tables.marginals.axis import Axis
+from popsynth.tables.marginals.dimension import COLUMN, SECTION, Dimension
 from popsynth.tables.marginals.findings import Findings
-from popsynth.tables.marginals.stub import SECTION
-from popsynth.tables.marginals.totals import Axis
 from popsynth.tables.text import plain
 
 
@@ -31,11 +31,13 @@ def guess_zone(
         axis.main
         for axis in axes
         if not any(
-            is_attribute(own, attributes) for own in axis.dimensions if own.source != SECTION
+            is_attribute(own, attributes)
+            for own in axis.dimensions
+            if own.source != SECTION or own is axis.main
         )
     ]
     if not possible:
-        heads = (own for own in dimensions if own.size == 1 and own.source == "column")
+        heads = (own for own in dimensions if own.size == 1 and own.source == COLUMN)
         return next(
             (own for own in heads if own.is_level and _may_be_place(own)), None
         ) or _place_over(dimensions)
@@ -86,11 +88,35 @@ def _may_be_place(dimension: Dimension) -> bool:
 
 def _place_over(dimensions: list[Dimension]) -> Dimension | None:
     """A table of one zone has the zone's name over all its other heads."""
-    heads = [own for own in dimensions if own.source == "column"]
+    heads = [own for own in dimensions if own.source == COLUMN]
     return heads[0] if len(heads) > 1 and heads[0].size == 1 and _may_be_place(heads[0]) else None
 
 
-def details(axis: Axis, main: Dimension, counted: Bools) -> list[Dimension]:
+def describe(
+    axes: list[Axis],
+    zone: Dimension | None,
+    counted: Bools,
+    layout: Layout,
+    is_tidy: bool,
+    attributes: frozenset[str],
+) -> tuple[Dimension | None, dict[str, str]]:
+    """The finest of the zone's dimensions, and what each dimension that adds nothing describes."""
+    described = {}
+    for axis in axes:
+        main, is_zone = axis.main, zone in axis.dimensions
+        if is_zone:
+            assert zone
+            places = [own for own in axis.dimensions if not is_attribute(own, attributes)]
+            finest = max([zone, *places], key=lambda own: len(np.unique(own.codes[counted])))
+            main = zone = zone if layout.zone else finest
+        for own in _details(axis, main, counted) if is_zone or not is_tidy else []:
+            selects = plain(own.name) in attributes or (is_zone and is_attribute(own, attributes))
+            if not selects or (is_zone and axis.others):
+                described[own.name] = main.name
+    return zone, described
+
+
+def _details(axis: Axis, main: Dimension, counted: Bools) -> list[Dimension]:
     """The axis's dimensions whose label follows from that of `main`, totals aside."""
     codes = main.codes[counted]
     if main.blank[counted].any():
