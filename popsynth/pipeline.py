@@ -13,7 +13,7 @@ from popsynth.inputs import Inputs, load
 from popsynth.pool import Pool
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
-from popsynth.repopulate import Repopulation
+from popsynth.repopulate.merge import Repopulation
 from popsynth.run import Run
 from popsynth.run.folder import building
 from popsynth.run.private import PRIVATE

@@ -14,7 +14,8 @@ from popsynth.run import Run
 from popsynth.study import Study
 
 FILES = {
-    "households.csv": 'household_id,weight,home\n0012,1,"flat, ""new"""\n1234567890123456789,1,NA\n',
+    "households.csv": "household_id,weight,home\n"
+    '0012,1,"flat, ""new"""\n1234567890123456789,1,NA\n',
     "persons.csv": "household_id,code\n0012,007\n0012,None\n1234567890123456789,\n",
     "homes.csv": 'zone,home,count\n01,"flat, ""new""",1\n01,NA,0\n02,"flat, ""new""",0\n02,NA,2\n',
 }

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from popsynth.arrays import Floats, Ints, group_rows
+from popsynth.controls.conflicts import areas_of
 from popsynth.controls.table import ControlTable
 from popsynth.geography import Geography
 from popsynth.pool import Pool
@@ -22,13 +23,8 @@ class Places:
 
 
 def sample_areas(pool: Pool, geography: Geography) -> tuple[Ints, Ints, int]:
-    """The area of each candidate and of each zone, and how many areas there are."""
-    if pool.areas is None or geography.sample_area is None:
-        return np.zeros(len(pool), np.int64), np.zeros(len(geography), np.int64), 1
-    # Zones whose area has no sample share one more area, which is empty.
-    count = len(pool.areas.categories) + 1
-    zones = geography.areas_in(pool.areas) % count
-    candidates = pool.areas.codes.astype(np.int64)
+    """As `areas_of`, with -1 for a candidate whose area has no zone."""
+    candidates, zones, count = areas_of(pool, geography)
     return np.where(np.isin(candidates, zones), candidates, -1), zones, count
 
 

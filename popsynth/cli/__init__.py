@@ -1,5 +1,7 @@
 """The command line. Each module here with a `command` or an `app` is the command of its name."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -22,7 +24,11 @@ _COMMANDS = (
 
 def main(arguments: list[str] | None = None) -> None:
     """Exit 0 on success, 2 for input that cannot be used, and 1 for any other failure."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Sweeping the libraries' many objects, at import and at exit, takes a fifth of a small run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         _application(arguments[0] if arguments else "")(arguments, prog_name="popsynth")
     except (PopsynthError, OSError) as error:

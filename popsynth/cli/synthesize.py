@@ -33,6 +33,13 @@ def command(
         Path | None, Option(help="A PopulationSim project, as a folder or a zip.")
     ] = None,
     base: Annotated[Path | None, Option(help="A run whose other zones stay as they are.")] = None,
+    zone: Annotated[
+        list[str] | None,
+        Option(metavar="LEVEL=ZONE", help="With --base, a zone to make again; repeat for more."),
+    ] = None,
+    add: Annotated[
+        bool, Option("--add", help="With --base, add the controls' households to its own.")
+    ] = False,
     weight: Annotated[str | None, Option(help="The sample's weight column.")] = None,
     household_id: Annotated[
         str | None, Option(help="The column that links persons to households.")
@@ -78,6 +85,10 @@ def command(
         "training": _given(preset=preset, epochs=epochs, device=device),
         "allocation": _given(weights_only=weights_only or None),
     }
+    if zone or add:
+        changes["repopulate"] = _given(
+            zones=_by_level(zone or []) or None, mode="add" if add else None
+        )
     earlier = Run.open(base) if base else None
     with TemporaryDirectory() as scratch, progress_bar() as progress:
         chosen = Study.load(study) if study else Study()
@@ -128,6 +139,16 @@ def print_run(run: Run) -> None:
     verb = "Wrote" if run.has_population else "Wrote weights for"
     zones_made = "one zone" if record.zones == 1 else f"{record.zones:,} zones"
     typer.echo(f"{verb} {made}{record.persons:,} persons in {zones_made} to {run.folder}")
+
+
+def _by_level(zones: list[str]) -> dict[str, list[str]]:
+    by_level: dict[str, list[str]] = {}
+    for text in zones:
+        level, equals, zone = text.partition("=")
+        if not equals:
+            raise InputError(Problem(f'--zone "{text}" names no level.', "Write it as TAZ=101."))
+        by_level.setdefault(level, []).append(zone)
+    return by_level
 
 
 def _given(**flags: Any) -> dict[str, Any]:

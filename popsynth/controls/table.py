@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from popsynth.arrays import Bools, Floats, Ints, group_rows
 from popsynth.pool import Pool, Unit, codes, numbers
 
 DEFAULT_IMPORTANCE = 1000.0
+_AMOUNTS: WeakKeyDictionary[Pool, dict[object, tuple[object, Ints, Floats]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,14 @@ class ControlTable:
         Returns each row's group, and groups x cells. A person with no household is no household,
         so adds nothing to a table of households.
         """
+        # Checks, the allocator and the fit all ask, and copies with other targets share `cells`.
+        known = _AMOUNTS.setdefault(pool, {})
+        key = id(self.cells), self.counts, self.sum_of, self.group_quarters
+        if key not in known:
+            known[key] = self.cells, *self._amounts(pool)
+        return known[key][1:]
+
+    def _amounts(self, pool: Pool) -> tuple[Ints, Floats]:
         frame = pool.frame(self.attributes, self.counts)
         counted = pool.is_household
         if self.counts == "persons":
@@ -70,7 +80,9 @@ class ControlTable:
         distinct = frame.take(first)
         member = np.column_stack([_members(cell, distinct) for cell in self.cells])
         each = np.nan_to_num(numbers(distinct[self.sum_of])) if self.sum_of else 1.0
-        return groups, member * (each * counted[first])[:, None]
+        amounts = member * (each * counted[first])[:, None]
+        groups.flags.writeable = amounts.flags.writeable = False
+        return groups, amounts
 
     def incidence(self, pool: Pool) -> Floats:
         """Candidates x cells: what one copy of each candidate adds. Dense, so mind the size."""

@@ -5,20 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from popsynth.arrays import Floats, Ints
+from popsynth.arrays import Floats
 from popsynth.controls.table import Cell, ControlTable
 from popsynth.pool import Pool, Unit
-
-
-@dataclass(frozen=True, eq=False)
-class Disagreement:
-    """Rows of `table` whose totals differ from those that the fit keeps, and are scaled to them."""
-
-    table: ControlTable
-    kept_from: ControlTable
-    rows: Ints
-    given: Floats
-    kept: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +16,6 @@ class Reconciled:
     """The same tables with the targets to aim at."""
     totals: dict[Unit, ControlTable]
     """The kept totals as one-cell tables, for each unit that some table counts in full."""
-    disagreements: tuple[Disagreement, ...]
 
 
 def reconcile(tables: Sequence[ControlTable], pool: Pool, *, whole: bool = True) -> Reconciled:
@@ -39,7 +27,6 @@ def reconcile(tables: Sequence[ControlTable], pool: Pool, *, whole: bool = True)
     complete = [table for table in tables if table.is_complete(pool)]
     aims: dict[ControlTable, Floats] = {}
     totals: dict[Unit, ControlTable] = {}
-    disagreements: list[Disagreement] = []
     for unit in dict.fromkeys(table.counts for table in complete):
         ranked = _by_trust([table for table in complete if table.counts == unit])
         given_totals = _kept_totals(ranked)
@@ -47,17 +34,14 @@ def reconcile(tables: Sequence[ControlTable], pool: Pool, *, whole: bool = True)
         if whole:
             totals[unit] = replace(given_totals, targets=_round_columns(given_totals.targets))
         for table in ranked:
-            given, kept = table.targets.sum(axis=1), _totals_by_row(given_totals, table)
-            if len(rows := np.flatnonzero(np.abs(given - kept) >= 0.5)):
-                disagreements.append(Disagreement(table, ranked[0], rows, given[rows], kept[rows]))
-            aims[table] = _scaled(table.targets, kept)
+            aims[table] = _scaled(table.targets, _totals_by_row(given_totals, table))
             if whole:
                 aims[table] = _round_rows(aims[table], _totals_by_row(totals[unit], table))
     for table in tables:
         rounded = whole and not table.sum_of
         aims.setdefault(table, _round_columns(table.targets) if rounded else table.targets)
     aimed = tuple(replace(table, targets=aims[table]) for table in tables)
-    return Reconciled(aimed, totals, tuple(disagreements))
+    return Reconciled(aimed, totals)
 
 
 def _by_trust(tables: list[ControlTable]) -> list[ControlTable]:

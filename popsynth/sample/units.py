@@ -74,7 +74,7 @@ def households_with_members(
     )
     households.report(
         "Households with no person, such as vacant homes, are left out.",
-        severity="warning",
+        severity="note",
         rows=wanted & (sizes == 0),
     )
     _report_unweighted(households, wanted & (sizes > 0) & (weights == 0) & ~apart)

@@ -9,11 +9,9 @@ from tests.allocation.toys import random_households, table
 POOL = random_households(np.random.default_rng(0))
 
 
-def test_a_wider_table_is_scaled_to_the_finer_totals_and_both_are_reported():
+def test_a_wider_table_is_scaled_to_the_finer_totals():
     county = table(POOL, "tenure", [[90, 30]], [0, 0])
     reconciled = reconcile([county, table(POOL, None, [[60], [40]])], POOL)
-    (found,) = reconciled.disagreements
-    assert (found.table, found.given.tolist(), found.kept.tolist()) == (county, [120], [100])
     assert reconciled.tables[0].targets.tolist() == [[75, 25]]
 
 
