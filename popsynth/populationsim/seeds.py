@@ -31,7 +31,6 @@ class Seeds:
             settings.household_weight_col, SETTINGS, "household_weight_col"
         )
         self.area = households.column(settings.seed_geography, SETTINGS, "seed_geography")
-        self._keys = {*self.ids.values(), self.area, self.weight}
         self.names = {unit: self._names(unit) for unit in self.sources}
 
         weighted = households.table.numbers(self.weight) > 0
@@ -62,11 +61,12 @@ class Seeds:
     def _renames(self, unit: Unit) -> dict[str, str]:
         """The project's own, those that keep attributes apart, and any that make room for them."""
         source = self.sources[unit]
+        keys = {self.ids[unit], *((self.area, self.weight) if unit == "households" else ())}
         renames = {
             column: name
             for column, name in self.names[unit].items()
             if name != column
-            and (name in self.attributes or column in self._keys or source.names[column] != column)
+            and (name in self.attributes or column in keys or source.names[column] != column)
         }
         taken = {plain(name) for name in renames.values()}
         in_the_way = [c for c in source.table.names if c not in renames and plain(c) in taken]

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from popsynth.arrays import Floats
+from popsynth.controls.table import ControlTable
 from popsynth.pool import codes
 from popsynth.population import Population
 from popsynth.populationsim.result import Result
@@ -71,8 +73,28 @@ class Tables:
                 for frames, values in ((targets, table.targets), (results, achieved)):
                     frame = pd.DataFrame(values[rows[rows >= 0]], within, names)
                     frames.append(frame.groupby(level=0).sum(min_count=1))
+            elif level == self._project.seed_level and self._area():
+                target, result = self._shared_out(table, achieved)
+                targets.append(target)
+                results.append(result)
         known = pd.concat(targets, axis=1).dropna(how="all")
         return known, pd.concat(results, axis=1).loc[known.index]
+
+    def _shared_out(
+        self, table: ControlTable, achieved: Floats
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A wider control by seed zone, whose part of the target is its part of the result."""
+        seed, pool = self._project.seed_level, self._result.pool
+        amounts = table.incidence(pool) * self._result.weights[:, None]
+        zones = self._zones[table.row_of_zone >= 0].drop_duplicates(seed)
+        result = (
+            pd.DataFrame(amounts, columns=[cell.label for cell in table.cells])
+            .groupby(np.asarray(pool.areas))
+            .sum()
+            .reindex(zones[seed].astype(str), fill_value=0)
+        )
+        rows = table.row_of_zone[zones.index]
+        return (result * table.targets[rows] / achieved[rows].clip(1e-9)).round(6), result
 
     def _summary(self, level: str) -> pd.DataFrame:
         targets, results = self._fit(level)
@@ -145,14 +167,14 @@ class Tables:
             if only is None
             else np.flatnonzero((zones[level] == only).to_numpy()[first])
         )
-        wider = self._levels[: self._levels.index(level)][::-1]
+        *others, parent = self._levels[: self._levels.index(level)]
         for start in range(0, max(len(rows), 1), _BATCH_ROWS):
             batch = rows[start : start + _BATCH_ROWS]
             yield pd.DataFrame(
                 {self._project.seed_id: donors[entries.col[batch]]}
                 | {level: zones[level].array[first[batch]]}
                 | dict.fromkeys(self._stages, entries.data[batch])
-                | {name: zones[name].array[first[batch]] for name in wider}
+                | {name: zones[name].array[first[batch]] for name in (parent, *others)}
             )
 
     def _staged(self, levels: list[str]) -> list[str]:

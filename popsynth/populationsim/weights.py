@@ -9,14 +9,13 @@ from popsynth.pool import Pool
 
 
 def weight_spread(pool: Pool, weights: Floats) -> pd.DataFrame:
-    """A row for the whole sample, then one for each sample area that has any weight."""
-    groups = {"all": np.arange(len(pool))}
-    if pool.areas is not None and len(pool.areas.categories) > 1:
-        groups |= {pool.areas[rows[0]]: rows for rows in split_by(pool.areas.codes)}
+    """A row for all sample areas that have zones, then one for each."""
+    areas = {} if pool.areas is None else {pool.areas[r[0]]: r for r in split_by(pool.areas.codes)}
+    used = {area: rows for area, rows in areas.items() if weights[rows].any()}
+    whole = np.concatenate([*used.values()]) if used else np.arange(len(pool))
+    groups = [("all", whole), *(used.items() if len(used) > 1 else [])]
     return pd.DataFrame(
-        {"area": area} | _spread(pool.weights[rows], weights[rows])
-        for area, rows in groups.items()
-        if area == "all" or weights[rows].any()
+        {"area": area} | _spread(pool.weights[rows], weights[rows]) for area, rows in groups
     )
 
 

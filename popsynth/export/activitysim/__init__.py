@@ -1,0 +1,1 @@
+"""Households and persons as ActivitySim reads them."""

@@ -1,0 +1,116 @@
+"""A workbook of summaries, in which users' text is never a formula."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xlsxwriter
+
+from popsynth.errors import Problem, listing
+from popsynth.export.summary import summarised, zone_summary
+from popsynth.pool import MISSING, codes
+from popsynth.populationsim.weights import weight_spread
+from popsynth.progress import Progress
+from popsynth.run import Run
+
+MOST_ROWS = 1_048_575
+MOST_CELLS = 10_000_000
+_NAME_LENGTH = 31
+
+
+def write_excel(run: Run, folder: Path, progress: Progress) -> list[Problem]:
+    sheets, too_large = {}, []
+    for name, frame in _sheets(run):
+        if len(frame) > MOST_ROWS or frame.size > MOST_CELLS:
+            too_large.append(name)
+        else:
+            sheets[name] = frame
+    rows, done = sum(map(len, sheets.values())), 0
+    options = {"constant_memory": True, "tmpdir": folder}
+    with xlsxwriter.Workbook(folder / "summary.xlsx", options) as book:
+        bold = book.add_format({"bold": True, "bottom": 1})
+        for name, frame in sheets.items():
+            sheet = book.add_worksheet(_sheet_name(name, book.sheetnames))
+            sheet.freeze_panes(1, 1)
+            for at, head in enumerate(frame.columns):
+                longest = max(len(str(value)) for value in [head, *frame.iloc[:200, at]])
+                sheet.set_column(at, at, min(longest + 2, 100))
+                sheet.write_string(0, at, head, bold)
+            for row, values in enumerate(frame.itertuples(index=False, name=None), 1):
+                _write_row(sheet, row, values)
+                progress.update((done + row) / rows)
+            done += len(frame)
+    cause = f"{listing(too_large)} would be too large for a sheet."
+    remedy = "The run's fit.csv and the GeoJSON export have those figures."
+    return [Problem(cause, remedy, severity="warning")] if too_large else []
+
+
+def _write_row(sheet: Any, row: int, values: tuple[Any, ...]) -> None:
+    for at, value in enumerate(values):
+        if isinstance(value, str):
+            sheet.write_string(row, at, value)
+        elif np.isfinite(value):
+            sheet.write_number(row, at, value)
+
+
+def _sheet_name(name: str, taken: dict[str, Any]) -> str:
+    name = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", " ", name)[:_NAME_LENGTH].strip()
+    clash = name.lower() in map(str.lower, taken)
+    return f"{name[: _NAME_LENGTH - 4]} {len(taken) + 1}" if clash else name
+
+
+def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
+    record, study = run.record, run.study
+    facts = [
+        ("Study", study.name + (" (simulated data)" if study.simulated else "")),
+        ("Made", record.created),
+        ("Method", record.method),
+        ("Seed", record.seed),
+        ("Zones", record.zones),
+        ("Households", record.households),
+        ("Persons", record.persons),
+        ("Control error", round(record.control_error, 3)),
+        ("Control total", round(record.control_total, 3)),
+        *((problem.severity.capitalize(), str(problem)) for problem in record.problems),
+    ]
+    yield "Run", pd.DataFrame(facts, columns=["Item", "Value"])
+    fit = run.fit.assign(difference=run.fit.achieved - run.fit.target)
+    by_control = fit.assign(error=fit.difference.abs()).groupby(["level", "control"], sort=False)
+    totals = by_control[["target", "achieved", "error"]].sum()
+    yield "Controls", totals.round(3).reset_index().rename(columns=str.capitalize)
+    yield "Attributes", _shares(run)
+    if run.has_population:
+        for level in run.geography.levels:
+            yield f"By {level}", zone_summary(run, level).reset_index(allow_duplicates=True)
+    else:
+        yield "Weights", weight_spread(run.sample, run.weights).round(3)
+    yield "Fit", fit.drop(columns="table").round(3).rename(columns=str.capitalize)
+
+
+def _shares(run: Run) -> pd.DataFrame:
+    """Each category's count, and its share beside the weighted sample's."""
+    copies = run.population.copies if run.has_population else run.weights
+    rows = []
+    for name in summarised(run):
+        totals = []
+        for pool, weights in ((run.pool, copies), (run.sample, run.sample.weights)):
+            personal = name in pool.persons
+            each = weights[pool.owners] if personal else weights * pool.is_household
+            column, categories = (
+                (pool.persons if personal else pool.households)[name],
+                pool.categories(name),
+            )
+            totals.append(pd.Series(np.bincount(codes(column), each, len(categories)), categories))
+        made, sample = totals[0], totals[1].reindex(totals[0].index, fill_value=0)
+        unit = "persons" if name in run.pool.persons else "households"
+        rows += [
+            (name, "(missing)" if label == MISSING else label, unit, *figures)
+            for label, *figures in zip(
+                made.index, made, made / made.sum(), sample / sample.sum(), strict=True
+            )
+        ]
+    heads = ["Attribute", "Category", "Counts", "Number", "Share", "Share in the sample"]
+    return pd.DataFrame(rows, columns=heads).round(4)

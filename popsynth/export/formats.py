@@ -1,0 +1,97 @@
+"""The exports, which the command line and the Results page both make through `export`."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from popsynth.errors import InputError, Problem, listing
+from popsynth.files import PARTIAL
+from popsynth.progress import Progress
+from popsynth.run import Run
+from popsynth.run.record import RECORD_FILE
+from popsynth.study.outputs import OutputSettings
+
+Format = Literal["activitysim", "matsim", "geojson", "excel"]
+TITLES: dict[Format, str] = {
+    "activitysim": "ActivitySim",
+    "matsim": "MATSim",
+    "geojson": "GeoJSON",
+    "excel": "Excel",
+}
+NEEDS_SHAPES: tuple[Format, ...] = ("matsim", "geojson")
+_FILES: dict[Format, tuple[str, ...]] = {
+    "activitysim": ("households.csv", "persons.csv", "mapping.toml", "zones.csv"),
+    "matsim": ("population.xml.gz", "households.xml.gz"),
+    "geojson": ("zones.geojson",),
+    "excel": ("summary.xlsx",),
+}
+
+
+def export(
+    run: Run,
+    kind: Format,
+    out: Path | str,
+    *,
+    settings: OutputSettings | None = None,
+    shapes: Path | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> list[Problem]:
+    """Write one format's files into `out`, all or none, and return notes on how they were made.
+
+    `settings` and `shapes` are those of the run's study unless given.
+    """
+    out, progress = Path(out), progress or Progress()
+    taken = [name for name in _FILES[kind] if (out / name).exists()]
+    if kind == "activitysim" and (out / RECORD_FILE).exists():
+        cause = "This is a run's folder, whose own households and persons would be replaced."
+        raise InputError(Problem(cause, "Choose another folder.", str(out)))
+    if taken and not overwrite:
+        remedy = "Choose another folder, or add --overwrite."
+        raise InputError(Problem(f"The folder holds {listing(taken)}.", remedy, str(out)))
+    out.mkdir(parents=True, exist_ok=True)
+    with (
+        progress.stage("write", f"Writing the {TITLES[kind]} files"),
+        TemporaryDirectory(prefix=PARTIAL, dir=out) as scratch,
+    ):
+        settings, shapes = settings or run.study.outputs, shapes or run.study.geography.shapes
+        notes = _write(run, kind, Path(scratch), settings, shapes, progress)
+        for name in _FILES[kind]:
+            if (made := Path(scratch, name)).exists():
+                made.replace(out / name)
+            else:
+                (out / name).unlink(missing_ok=True)
+    return notes
+
+
+def _write(
+    run: Run,
+    kind: Format,
+    folder: Path,
+    settings: OutputSettings,
+    shapes: Path | None,
+    progress: Progress,
+) -> list[Problem]:
+    # Each format has libraries of its own, which the others need not wait for.
+    if kind == "excel":
+        from popsynth.export.excel import write_excel
+
+        return write_excel(run, folder, progress)
+    if kind == "activitysim":
+        from popsynth.export.activitysim.write import write_activitysim
+
+        return write_activitysim(run, folder, settings.activitysim, progress)
+
+    from popsynth.export.geojson import write_geojson
+    from popsynth.export.matsim import write_matsim
+    from popsynth.geography.shapes import zone_shapes
+
+    population = run.population
+    if shapes is None:
+        cause = f"{TITLES[kind]} needs the zones' shapes, and the study has none."
+        raise InputError(Problem(cause, "Upload them, or give a file with --shapes."))
+    zones = zone_shapes(shapes, run.geography)
+    if kind == "geojson":
+        write_geojson(run, folder, zones, progress)
+        return list(zones.problems)
+    return [*zones.problems, *write_matsim(population, folder, zones, settings.crs, progress)]

@@ -1,0 +1,72 @@
+"""A home point for each household, inside its zone's shape."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyproj
+import shapely
+
+from popsynth.arrays import Bools, Floats, Ints
+from popsynth.errors import InputError, Problem, listing
+from popsynth.export.draws import uniform
+from popsynth.geography.shapes import ZoneShapes
+
+_LON_LAT = "EPSG:4326"
+# Points keep this share of a triangle clear of its sides, so that rounding leaves them inside.
+_MARGIN = 1e-3
+
+
+class Homes:
+    """Each shape is cut into triangles, so that a point takes three draws whatever the shape."""
+
+    def __init__(self, shapes: ZoneShapes, inhabited: Bools, crs: str | None) -> None:
+        self._row_of_zone = shapes.row_of_zone
+        needed = np.unique(shapes.row_of_zone[inhabited])
+        valid = shapely.make_valid(
+            shapes.geometry[needed], method="structure", keep_collapsed=False
+        )
+        triangles, owners = shapely.get_parts(
+            shapely.constrained_delaunay_triangles(valid), return_index=True
+        )
+        areas = shapely.area(triangles)
+        totals = np.bincount(owners, areas, len(needed))
+        if lacking := [shapes.zones[row] for row in needed[totals == 0]]:
+            cause = f"People live in {shapes.level} {listing(lacking)}, for which it has no area."
+            raise InputError(Problem(cause, "Add a polygon for each.", "The file of shapes"))
+        self._corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3]
+        # Each triangle ends at its shape's number plus the share of the shape so far.
+        self._ends = np.cumsum(areas / totals[owners])
+        self._last = np.searchsorted(owners, np.arange(len(needed)), "right") - 1
+        self._number = np.searchsorted(needed, np.arange(len(shapes.zones)))
+        self.crs = _projected(crs or _utm_zone(shapes))
+        self._project = pyproj.Transformer.from_crs(_LON_LAT, self.crs, always_xy=True).transform
+
+    def of(self, ids: Ints, zones: Ints) -> tuple[Floats, Floats]:
+        """Easting and northing, given each household's id and smallest zone."""
+        shape = self._number[self._row_of_zone[zones]]
+        triangle = np.searchsorted(self._ends, shape + uniform(ids, 0).clip(1e-7))
+        low, high = np.sort([uniform(ids, 1), uniform(ids, 2)], axis=0)
+        weights = np.column_stack([low, high - low, 1 - high]) * (1 - 3 * _MARGIN) + _MARGIN
+        corners = self._corners[np.minimum(triangle, self._last[shape])]
+        x, y = self._project(*np.einsum("nc,ncd->dn", weights, corners))
+        if not (np.isfinite(x) & np.isfinite(y)).all():
+            cause = f"The zones lie outside what {self.crs.name} can map."
+            raise InputError(Problem(cause, "Choose a coordinate system made for this region."))
+        return np.round(x, 2), np.round(y, 2)
+
+
+def _utm_zone(shapes: ZoneShapes) -> str:
+    centres = shapely.get_coordinates(shapely.centroid(shapes.geometry))
+    longitude, latitude = np.quantile(centres, 0.5, axis=0, method="nearest")
+    return f"EPSG:{(32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6) % 60}"
+
+
+def _projected(name: str) -> pyproj.CRS:
+    remedy = "Name a projected one, such as EPSG:25832, or none for the region's UTM zone."
+    # Only a code is taken: a PROJ string could name files and addresses.
+    if code := re.fullmatch(r"(?:(EPSG|ESRI):)?([0-9]+)", name.upper().replace(" ", "")):
+        with suppress(pyproj.exceptions.CRSError):
+            if (crs := pyproj.CRS.from_authority(code[1] or "EPSG", code[2])).is_projected:
+                return crs
+    raise InputError(Problem(f'"{name}" is not a projected coordinate system.', remedy))
