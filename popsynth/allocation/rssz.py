@@ -47,7 +47,7 @@ def zone_scores(
 
 def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> list[Ints]:
     rng = np.random.default_rng(batch.seed)
-    untilted = Tilt(batch.prior, np.zeros(batch.constraints.shape), batch.prior)
+    untilted = Tilt(batch.prior, np.zeros(batch.constraints.shape), batch.prior, batch.targets)
     homes = round_tilt(batch, untilted, rng, check)
     tally, _ = tally_of(batch, homes)
     targets = np.append(batch.targets, np.nan)[batch.constraints]
@@ -62,8 +62,7 @@ def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> list[
                 swaps += _swap(batch, homes, tally, place, factors[place], odds, rng)
         if not swaps:
             break
-    places = np.split(homes.slots.astype(np.int32), homes.starts[1:, 0])
-    return [slots[slots != EMPTY] for slots in places]
+    return homes.kinds_by_place()
 
 
 @njit(cache=True, nogil=True)
@@ -86,7 +85,7 @@ def _swap(
     while score > _NO_GAIN and waited < _PATIENCE and starts[2] > starts[0]:
         waited += 1
         slot = starts[0] + int(rng.random() * (starts[2] - starts[0]))
-        run = int(slot >= starts[1])
+        run = 0 if slot < starts[1] else 1
         low, high = edges[run], edges[run + 1]
         point = odds[low] + rng.random() * (odds[high] - odds[low])
         old, new = homes.slots[slot], low + np.searchsorted(odds[low + 1 : high], point)
@@ -96,7 +95,8 @@ def _swap(
             new != EMPTY and tally.used[new] >= batch.most[new]
         ):
             continue
-        if (after := _score_after(batch.incidence, misses, factors, old, new)) < score - _NO_GAIN:
+        after = _score_after(batch.incidence, misses, factors, old, new)
+        if after < score - _NO_GAIN:
             for kind, copies in ((old, -1.0), (new, 1.0)):
                 if kind != EMPTY:
                     tally.used[kind] += copies

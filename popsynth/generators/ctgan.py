@@ -12,7 +12,7 @@ LATENT = 128
 HIDDEN = 256
 PACK = 10
 PAPER_EPOCHS = 400
-STEPS = {"default": 3000, "quick": 600}
+STEPS = {"default": 2400, "quick": 600}
 
 
 class CtGan(PersonGan):
@@ -33,7 +33,7 @@ class CtGan(PersonGan):
         return Schedule(
             self.epochs_for(STEPS[self.settings.preset]),
             self.steps_per_epoch,
-            generator_rate=5e-4,
+            generator_rate=1e-3,
             critic_rate=1e-3,
             falling_rates=True,
         )
@@ -57,8 +57,7 @@ class CtGan(PersonGan):
         chances, fake = self.attributes.relaxed(self._logits(condition, area, self.rng), self.rng)
         loss = -(chances * condition).sum(1).log().mean()
         if not self.as_paper:
-            with self.fast_products():
-                loss = loss + self.pairs.loss(torch.cat([chances, area], 1))
+            loss = loss + self.margin_loss(chances, area)
         return Batch(torch.cat([real, condition], 1), torch.cat([fake, area, condition], 1), loss)
 
     def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:

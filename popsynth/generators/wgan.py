@@ -11,7 +11,7 @@ from popsynth.generators.adversarial.persons import BATCH, PersonGan, weighted_c
 LATENT = 100
 GENERATOR_LAYERS = (150, 100)
 CRITIC_LAYERS = (100, 150)
-STEPS = {"default": 3000, "quick": 600, "paper": 6000}
+STEPS = {"default": 2400, "quick": 600, "paper": 6000}
 
 
 class Wgan(PersonGan):
@@ -41,9 +41,7 @@ class Wgan(PersonGan):
         if self.as_paper:
             return Batch(real, torch.cat([logits.sigmoid(), area], 1))
         chances, fake = self.attributes.relaxed(logits, self.rng)
-        with self.fast_products():
-            loss = self.pairs.loss(torch.cat([chances, area], 1))
-        return Batch(real, torch.cat([fake, area], 1), loss)
+        return Batch(real, torch.cat([fake, area], 1), self.margin_loss(chances, area))
 
     def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
         logits = self._logits(self.area_part(self.layout.encode(templates)), rng)

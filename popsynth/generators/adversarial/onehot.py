@@ -1,4 +1,4 @@
-"""Rows of codes as one-hot vectors, and the shares of their pairs of categories."""
+"""Rows of codes as one-hot vectors."""
 
 from collections.abc import Sequence
 
@@ -6,8 +6,6 @@ import torch
 from torch import Tensor
 
 GUMBEL_TEMPERATURE = 0.2
-_RARE_SHARE = 0.002
-_CHUNK_VALUES = 4_000_000
 
 
 class OneHot:
@@ -46,34 +44,6 @@ class OneHot:
         blocks = chances.T.split(self.sizes)
         codes = [(b[:-1].cumsum(0) < die).sum(0) for b, die in zip(blocks, dice, strict=True)]
         return torch.stack(codes, dim=1)
-
-
-class PairShares:
-    """The weighted share of every two categories of different attributes."""
-
-    def __init__(self, layout: OneHot, codes: Tensor, weights: Tensor) -> None:
-        self.shares = torch.zeros(layout.width, layout.width, device=codes.device)
-        step = _CHUNK_VALUES // layout.width
-        for part, weight in zip(codes.split(step), weights.split(step), strict=True):
-            rows = layout.encode(part)
-            self.shares += rows.T @ (rows * (weight / weights.sum()).float()[:, None])
-        self._pairs = (layout.attribute_of[:, None] != layout.attribute_of).float()
-        self._emphasis = self._pairs / (self.shares + _RARE_SHARE)
-
-    def loss(self, chances: Tensor) -> Tensor:
-        """A chi-square distance to the pair shares of these generated rows.
-
-        It multiplies the errors of two halves, since squaring one would also punish the variety
-        within a batch.
-        """
-        first, second = (half.T @ half / len(half) - self.shares for half in chances.chunk(2))
-        return (first * second * self._emphasis).sum()
-
-    def distance(self, chances: Tensor) -> float:
-        """The total variation distance of a two-way table, averaged over all of them."""
-        errors = (chances.T @ chances / len(chances) - self.shares).abs()
-        tables = (self.shares * self._pairs).sum().clamp(min=1)
-        return float((errors * self._pairs).sum() / tables / 2)
 
 
 def _gumbel(like: Tensor, rng: torch.Generator) -> Tensor:

@@ -14,7 +14,8 @@ from torch import Tensor
 from popsynth.arrays import Floats, Ints
 from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.adversarial.loop import Adversaries, Schedule
-from popsynth.generators.adversarial.onehot import OneHot, PairShares
+from popsynth.generators.adversarial.onehot import OneHot
+from popsynth.generators.adversarial.shares import PairShares, TripleShares
 from popsynth.generators.base import Conditions
 from popsynth.generators.coding import Coding
 from popsynth.generators.device import choose_device, running_on
@@ -80,6 +81,9 @@ class PersonGan(Adversaries):
         kept = np.delete(np.arange(len(order)), held)
         self.rows, self.weights = self._tensors(kept)
         self.pairs = PairShares(self.layout, self.rows, self.weights)
+        self._triples = None
+        if TripleShares.affordable(self.layout) and not self.as_paper:
+            self._triples = TripleShares(self.layout, self.rows, self.weights)
         self._held_out = PairShares(self.layout, *self._tensors(held)) if len(held) else None
 
     @property
@@ -89,6 +93,13 @@ class PersonGan(Adversaries):
     def epochs_for(self, steps: int) -> int:
         """The planner's epochs, or as many as make about this many steps."""
         return self.settings.epochs or max(round(steps / self.steps_per_epoch), 1)
+
+    def margin_loss(self, chances: Tensor, area: Tensor) -> Tensor:
+        """How far these generated rows are from the sample's two-way and three-way margins."""
+        chances = torch.cat([chances, area], 1)
+        with self.fast_products():
+            loss = self.pairs.loss(chances)
+            return loss if self._triples is None else loss + self._triples.loss(chances, self.rng)
 
     def area_part(self, rows: Tensor) -> Tensor:
         """The area's block of one-hot rows, which is empty without areas."""
