@@ -1,0 +1,47 @@
+"""The job that writes a run in another program's format."""
+
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from popsynth import jobs, tasks
+from popsynth.errors import Problem
+from popsynth.export.formats import TITLES, Format, export
+from popsynth.jobs import Job
+from popsynth.progress import Progress
+from popsynth.run import Run
+from popsynth.workspace import discard
+
+KIND = "export"
+FILES = "files"
+_NOTES_FILE = "notes.json"
+_NOTES = TypeAdapter(list[Problem])
+
+
+def start(source: Job, kind: Format) -> Job:
+    """Queue an export of a finished run with the study's present settings, in place of the last."""
+    if (earlier := latest(source, kind)) and not earlier.active:
+        discard(earlier.folder)
+    title = f"{TITLES[kind]} export"
+    return tasks.start(source.stored, KIND, title=title, run=source.id, format=kind)
+
+
+def latest(source: Job, kind: Format) -> Job | None:
+    return next(iter(jobs.jobs_of(source.stored, KIND, run=source.id, format=kind)), None)
+
+
+def notes(job: Job) -> list[Problem]:
+    return _NOTES.validate_json((job.output / _NOTES_FILE).read_bytes())
+
+
+def run(job: Job, out: Path, progress: Progress) -> None:
+    study, settings = job.study, job.record.settings
+    made = export(
+        Run.open(Job(job.folder.with_name(settings["run"])).output),
+        settings["format"],
+        out / FILES,
+        settings=study.outputs,
+        shapes=study.geography.shapes,
+        progress=progress,
+    )
+    (out / _NOTES_FILE).write_bytes(_NOTES.dump_json(made))

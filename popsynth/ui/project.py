@@ -1,0 +1,100 @@
+"""Opening a PopulationSim project, and changing some zones of an earlier run."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import streamlit as st
+
+from popsynth import ui
+from popsynth.jobs import Job
+from popsynth.study import Study
+from popsynth.study.repopulate import RepopulateSettings
+from popsynth.tasks import synthesize
+from popsynth.ui.messages import counted
+from popsynth.ui.state import review_of, workspace
+from popsynth.workspace import StoredStudy, safe_name
+
+_MODES = {"replace": "Make the zones again", "add": "Add households to them"}
+_MODE_HINTS = (
+    "The study's controls describe everyone in those zones.",
+    "The study's controls describe only those who join.",
+)
+
+
+def project_upload() -> None:
+    with st.expander("Open a PopulationSim project", icon=":material/drive_folder_upload:"):
+        with st.container(key="upload-project"):
+            dropped = st.file_uploader("A zip of the folder that holds configs and data", "zip")
+        if dropped:
+            with ui.guard(stop=False):
+                with st.spinner("Reading the project"):
+                    stored = workspace().create(lambda into: _read(dropped, into))
+                ui.open_study(stored)
+                ui.switch_to("Synthesize")
+
+
+def project_notes(study: Study) -> None:
+    """What the project asked for and is not done."""
+    if study.project:
+        ui.problems(study.project.notes)
+
+
+def repopulate_form(stored: StoredStudy) -> None:
+    """Start a run that changes some zones of a finished one and keeps all other households."""
+    runs = {job.id: job for job in synthesize.finished(stored)}
+    bases = [run for run, job in runs.items() if not job.study.allocation.weights_only]
+    if not bases:
+        return
+    with st.expander("Change some zones of an earlier run", icon=":material/edit_location_alt:"):
+        st.caption("Every other household stays as it is, and keeps its id.")
+        numbers = {run: len(runs) - at for at, run in enumerate(runs)}
+        chosen = st.selectbox(
+            "Start from", bases, format_func=lambda run: f"{numbers[run]}. {runs[run].record.title}"
+        )
+        own, project = st.tabs(["With this study's controls", "With a PopulationSim project"])
+        with own, ui.guard(stop=False):
+            _choose_zones(stored, runs[chosen])
+        with project, ui.guard(stop=False):
+            with st.container(key="upload-repopulation"):
+                dropped = st.file_uploader("A zip of a project that has repop steps", "zip")
+            if dropped:
+                study = _read(dropped, stored.inputs, ui.open_run(runs[chosen]).study)
+                _start(stored, study, runs[chosen], study.name)
+
+
+def _choose_zones(stored: StoredStudy, base: Job) -> None:
+    study = stored.study
+    inputs = review_of(study).inputs
+    if inputs is None or not inputs.geography.levels:
+        st.caption("This needs controls by zone that can be used as they are.")
+        return
+    saved = study.repopulate or RepopulateSettings()
+    left, right = st.columns([1, 2])
+    level = left.selectbox("Level", inputs.geography.levels)
+    labels = list(inputs.geography.zones[level].cat.categories)
+    zones = right.multiselect("Zones to change", labels, placeholder="Choose zones")
+    mode = st.radio(
+        "What to do",
+        list(_MODES),
+        list(_MODES).index(saved.mode),
+        _MODES.__getitem__,
+        captions=_MODE_HINTS,
+        horizontal=True,
+    )
+    if st.button("Change these zones", icon=":material/play_arrow:", disabled=not zones):
+        study = study.updated(repopulate={"mode": mode, "zones": {level: zones}})
+        _start(stored, study, base, f"{counted(len(zones), 'zone')} changed")
+
+
+def _start(stored: StoredStudy, study: Study, base: Job, title: str) -> None:
+    ui.switch_to("Results", run=synthesize.start(stored, study, title=title, base=base.id))
+
+
+def _read(dropped: Any, into: Path, base: Study | None = None) -> Study:
+    from popsynth.populationsim.project import read_project
+
+    with TemporaryDirectory(dir=into) as scratch:
+        archive = Path(scratch, safe_name(dropped.name))
+        archive.write_bytes(dropped.getvalue())
+        return read_project(archive, into, base=base)
