@@ -65,10 +65,11 @@ def find_conflicts(
     tables: Sequence[ControlTable], pool: Pool, geography: Geography
 ) -> list[Conflict]:
     complete = [table for table in tables if table.is_complete(pool)]
-    kept = reconcile(complete, pool, whole=False).totals
+    reconciled = reconcile(complete, pool, whole=False)
+    kept = reconciled.totals
     found = [c for table in complete for c in _totals(table, kept[table.counts])]
     if len(kept) == 2:
-        housing = [table for table in complete if table.counts == "households"]
+        housing = [table for table in reconciled.tables if table.counts == "households"]
         found += _housing(kept["persons"], kept["households"], housing, pool)
     return found + [c for table in tables for c in _sample(table, pool, geography)]
 

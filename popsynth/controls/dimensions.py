@@ -38,7 +38,7 @@ class Dimension:
         return self.matches[self.groups[group][0]].values
 
     def title(self, group: int) -> str:
-        labels = list({folded(label): label for label in self.groups[group]}.values())
+        labels = list({folded(label): shown(label) for label in self.groups[group]}.values())
         return " + ".join(labels) if len(labels) < 4 else f"{labels[0]} … {labels[-1]}"
 
     def overlapping(self) -> list[int]:
@@ -53,7 +53,7 @@ class Dimension:
 
 
 def shown(label: str) -> str:
-    return label or "(empty)"
+    return label.removesuffix(":") or "(empty)"
 
 
 def attribute_named(pool: Pool, name: str) -> str | None:
@@ -94,9 +94,8 @@ def _attribute(
         problems.append(source.note(f"{name} was matched to the sample's {found[0].attribute}."))
         return found[0].attribute
     remedies = [_taking(source, name, one) for one in found[:_SUGGESTED]]
-    cause = (
-        f"The sample has no attribute {asked or name}, for {listing(map(shown, totals), most=3)}."
-    )
+    labels = listing(map(shown, totals), most=4)
+    cause = f'"{asked or name}" is not an attribute of the sample. Its labels are {labels}.'
     likeliest = f"Its shares are most like those of {found[0].attribute}. " if found else ""
     remedy = (
         f"{likeliest}Choose its attribute on the Controls page, or in study.toml: "
@@ -113,7 +112,7 @@ def _taking(source: Source, name: str, one: Suggestion) -> Remedy:
 
 
 def _spelt_out(guess: Mapping[str, list[str]], lead: str) -> str:
-    pairs = ", ".join(f"{label} is {listing(values)}" for label, values in guess.items())
+    pairs = ", ".join(f"{shown(label)} is {listing(values)}" for label, values in guess.items())
     return pairs and lead + pairs
 
 
@@ -136,7 +135,7 @@ def _unmatched(figures: Figures, dimension: Dimension, pool: Pool) -> Iterator[F
     )
     if len(labels) < len(dimension.totals):
         remedies.append(source.leaving_out(f"Leave out {listing(labels, most=2)}", name, labels))
-    quoted = listing(f'"{label}"' for label in labels)
+    quoted = listing(f'"{shown(label)}"' for label in labels)
     yield source.finding(
         f"{name} is {quoted}, which the sample does not have. "
         f"The sample's {attribute} has {listing(map(shown, known))}.",
@@ -152,7 +151,7 @@ def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator
     for how, words in manners.items():
         if labels := [label for label, match in matches.items() if match.how == how]:
             pairs = (
-                f"{label} ({summary(matches[label].values, known) or 'nobody'})"
+                f"{shown(label)} ({summary(matches[label].values, known) or 'nobody'})"
                 for label in labels[:4]
             )
             more = f", among {len(labels)} labels" if len(labels) > 4 else ""

@@ -1,6 +1,8 @@
-"""A column's matching as a table that the planner edits, and the edits as a change to the study."""
+"""The planner's edits to the controls, as changes to the study."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -8,10 +10,28 @@ from popsynth.controls.dimensions import Dimension, shown, summary
 from popsynth.controls.source import Source
 from popsynth.controls.suggest import weighted_shares
 from popsynth.pool import MISSING, Pool
+from popsynth.study import Study
 from popsynth.study.remedy import Key, Remedy
 
 USE, LABEL, VALUES = "Use", "Label", "Sample values"
 TABLE_SHARE, SAMPLE_SHARE = "Share of the table", "Share of the sample"
+
+
+def with_control_files(study: Study, paths: Sequence[Path]) -> Study:
+    """A corrected file takes the place of the one of its name, and keeps its settings."""
+    new = {path.name: path for path in paths}
+    kept = [c.model_dump() | {"file": new.get(c.file.name, c.file)} for c in study.controls]
+    added = [{"file": path} for path in paths if all(path != c["file"] for c in kept)]
+    return study.updated(controls=[*kept, *added], size=None)
+
+
+def without_control(study: Study, source: Source) -> Study:
+    """Tables that were scaled to it keep their own totals again."""
+    controls = [control.model_dump() for control in study.controls]
+    if source.settings in study.controls:
+        del controls[study.controls.index(source.settings)]
+    freed = [c | {"scale_to": None} if c["scale_to"] == source.name else c for c in controls]
+    return study.updated(controls=freed)
 
 
 def matching_table(source: Source, dimension: Dimension, pool: Pool) -> pd.DataFrame:

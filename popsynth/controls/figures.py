@@ -17,11 +17,12 @@ from popsynth.study.remedy import Finding
 from popsynth.tables.marginals import Marginals
 from popsynth.tables.read import Table
 from popsynth.tables.text import plain
+from popsynth.tables.words import TIME
 
 YEAR = "year"
 CELL = "cell"
-_A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
-_YEAR_NAME = re.compile(r"year|yr$|^(time|period|date|jahr|ann[ée]e|año|anno|år|vuosi|jaar|column)")
+_MOST_YEARS_UNASKED = 12
+A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,21 @@ class Figures:
         return self.place(int(np.argmax((self.rows[column] == label).to_numpy()[self.row])))
 
 
+def with_target_years(table: Marginals) -> Marginals:
+    """A few years in a column called year are all wanted. Of a long series, the reader asks."""
+    few = {
+        name
+        for name in table.dimensions
+        if plain(name) == YEAR and len(table.choices[name]) <= _MOST_YEARS_UNASKED
+    }
+    still_open = (
+        question
+        for question in table.questions
+        if not any(few & {*answer.get("keep", ())} for answer in question.answers.values())
+    )
+    return replace(table, questions=tuple(still_open))
+
+
 def questions(source: Source, table: Marginals) -> list[Finding]:
     """The reader's doubts, as errors whose remedies are the answers."""
     found = []
@@ -75,7 +91,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         entries = np.flatnonzero(wanted & table.is_total.all())
     chosen = {plain(name) for name in source.settings.attributes}
     free = (name for name in table.dimensions if plain(name) not in chosen)
-    year = next((name for name in free if _holds_years(name, table.labels[name])), None)
+    year = next((name for name in free if holds_years(name, table.labels[name])), None)
     keys = [name for name in (table.zone, year) if name]
     other_names = [name for name, subject in table.details.items() if subject == table.zone]
     everyone, _ = group_rows([codes(table.labels[key]) for key in keys], len(wanted))
@@ -157,9 +173,11 @@ def _in_order(groups: Ints) -> tuple[Ints, Ints]:
     return group_rows([pd.factorize(groups)[0]], len(groups))
 
 
-def _holds_years(name: str, column: "pd.Series[str]") -> bool:
-    labels = column.cat.categories
-    return bool(_YEAR_NAME.search(plain(name))) and all(map(_A_YEAR.search, labels))
+def holds_years(name: str, column: "pd.Series[str]") -> bool:
+    """Target years, which the year that a home was built is not."""
+    bare = re.sub(r"(?i)^(target|forecast|projection|model|scenario|plan)", "", name)
+    is_time = TIME.are(bare) or name == "column"
+    return is_time and all(len(A_YEAR.findall(label)) == 1 for label in column.cat.categories)
 
 
 def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bools:
@@ -189,13 +207,13 @@ def with_file_years(tables: Sequence[Figures], problems: list[Problem]) -> list[
     stated = {year for table in tables for year in table.years}
 
     def shape(table: Figures) -> tuple[str, ...]:
-        name = "" if _A_YEAR.search(table.about) else _A_YEAR.sub("", table.source.name)
+        name = "" if A_YEAR.search(table.about) else A_YEAR.sub("", table.source.name)
         return (name, plain(table.zone or ""), *sorted(map(plain, table.labels.columns)))
 
     years = {
         table: found[0]
         for table in tables
-        if not table.year and (found := _A_YEAR.findall(f"{table.about} {table.source.name}"))
+        if not table.year and (found := A_YEAR.findall(f"{table.about} {table.source.name}"))
     }
     dated = {
         table: table.in_year(year)

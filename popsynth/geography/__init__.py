@@ -12,11 +12,6 @@ WHOLE = "all"
 """The level, and the one zone, of a control on the whole study area."""
 
 
-def zone_label(*parts: str) -> str:
-    """A zone's name in one target year, such as `0012 / 2030`."""
-    return " / ".join(parts) or WHOLE
-
-
 @dataclass(frozen=True, eq=False)
 class Geography:
     """The crosswalk as understood."""
@@ -45,8 +40,11 @@ class Geography:
         return areas.categories.get_indexer(pd.Index(self.zones[self.sample_area]))
 
     def rows_by(self, levels: Sequence[str | None]) -> tuple[Ints, tuple[str, ...]]:
-        """Number the combinations of these levels, skipping None: each zone's, and their names."""
+        """Number the combinations of these levels, skipping None.
+
+        Returns each zone's number, and the names: `0012`, or with a year `0012 / 2030`.
+        """
         columns = [self.zones[level] for level in levels if level]
         rows, first = group_rows([column.cat.codes.to_numpy() for column in columns], len(self))
-        parts = zip(*(np.asarray(column)[first] for column in columns), strict=True)
-        return rows, tuple(zone_label(*names) for names in parts) or (WHOLE,)
+        parts = zip(*(np.asarray(column)[first].tolist() for column in columns), strict=True)
+        return rows, tuple(map(" / ".join, parts)) or (WHOLE,)

@@ -123,7 +123,7 @@ class Review:
                 zone = {} if settings.zone is None else {"zone": settings.zone}
                 layout = settings.layout.updated(zone)
                 read = read_marginals(settings.file, layout, attributes=attributes, levels=levels)
-                self.marginals[source] = read
+                self.marginals[source] = read = figures.with_target_years(read)
                 self.problems += [*read.problems, *figures.questions(source, read)]
                 if not read.questions:
                     found.append(figures.from_marginals(source, read, self.problems))

@@ -1,0 +1,25 @@
+"""Upload the zones' counts, and see what was understood and what is wrong, before anything runs."""
+
+import streamlit as st
+
+from popsynth import inputs, ui
+from popsynth.ui import control_table, controls, zones
+
+stored = ui.page("Controls", needs="sample", lead="How many people of each kind live in each zone.")
+controls.uploads(stored)
+if not stored.study.controls and not controls.size(stored):
+    st.stop()
+
+review = ui.cached(inputs.review, stored.study)
+shapes, shape_problems = zones.shapes_of(review)
+st.subheader("Checks", anchor=False)
+controls.checks(stored, review, [*review.problems, *shape_problems])
+if review.sources:
+    st.subheader("What was understood", anchor=False)
+    controls.overview(review)
+    control_table.details(stored, review)
+if review.crosswalk or (review.geography and review.geography.levels):
+    st.subheader("Zones", anchor=False)
+    zones.geography(stored, review, shapes)
+if review.inputs:
+    ui.next_step("Synthesize", "The controls are ready. Now make the population.")

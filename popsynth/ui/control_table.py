@@ -1,0 +1,195 @@
+"""One control table on the Controls page: its matching, its options and its reading."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from popsynth import ui
+from popsynth.controls import editing
+from popsynth.controls.dimensions import Dimension, shown
+from popsynth.controls.source import Source
+from popsynth.controls.table import DEFAULT_IMPORTANCE
+from popsynth.errors import listing
+from popsynth.inputs import Review
+from popsynth.pool import Pool
+from popsynth.study.remedy import Remedy
+from popsynth.ui.controls import apply
+from popsynth.ui.table_reading import table_reading
+from popsynth.workspace import StoredStudy
+
+_GUESS = "Work it out"
+
+
+def details(stored: StoredStudy, review: Review) -> None:
+    """The chosen table, which at first is the first with an error."""
+    sources = {source.name: source for source in review.sources}
+    key = f"table-{stored.id}"
+    if st.session_state.get(key) not in sources:
+        faulty = {error.file for error in review.errors}
+        st.session_state[key] = max(sources, key=lambda n: sources[n].settings.file.name in faulty)
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            source = sources[st.selectbox("Table", list(sources), key=key)]
+            remove = partial(_remove, stored, source)
+            st.button("Remove this table", on_click=remove, icon=":material/delete:")
+        # Widgets are made anew when the study changes, so none holds on to an old value.
+        key = f"{stored.id}-{source.name}-{hash(review.study.model_dump_json())}"
+        matching, options, reading = st.tabs(["Matching", "Options", "How the file is read"])
+        with matching:
+            changes = [_matching(review, source, key)]
+        with options:
+            changes.append(_options(review, source, key))
+        with reading:
+            changes.append(_reading(review, source, key))
+    if change := next(filter(None, changes), None):
+        with ui.guard():
+            apply(stored, review.study, change)
+        st.rerun()
+
+
+def _remove(stored: StoredStudy, source: Source) -> None:
+    stored.change(lambda study: editing.without_control(study, source))
+
+
+def _matching(review: Review, source: Source, key: str) -> Remedy | None:
+    if cells := source.settings.cells:
+        frame = pd.DataFrame(cell.model_dump() for cell in cells)
+        ui.table(frame.rename(columns=str.capitalize))
+        return None
+    dimensions = review.dimensions.get(source)
+    if dimensions is None or review.pool is None:
+        st.caption("Its labels are matched once the sample and this file can be read.")
+        return None
+    if not dimensions:
+        st.caption("The table has one number a zone, so there are no labels to match.")
+    changes = [_dimension(source, d, review.pool, f"{key}-{d.name}") for d in dimensions]
+    return next(filter(None, changes), None)
+
+
+def _dimension(source: Source, dimension: Dimension, pool: Pool, key: str) -> Remedy | None:
+    name, options = dimension.name, [*pool.attributes, ""]
+    attribute = st.selectbox(
+        f"Sample attribute for **{ui.escape(name)}**",
+        options,
+        None if dimension.attribute is None else options.index(dimension.attribute),
+        lambda option: option or "None: add the table up over it",
+        placeholder="Choose an attribute",
+        width=360,
+        key=f"attribute-{key}",
+    )
+    if attribute is not None and attribute != dimension.attribute:
+        return source.setting("", attributes=source.settings.attributes | {name: attribute})
+    if not attribute:
+        st.caption(ui.escape(f"Its labels are {listing(map(shown, dimension.totals))}."))
+        return None
+    known = listing(map(shown, pool.categories(attribute)), most=12)
+    st.caption(
+        ui.escape(f"The sample's {attribute} has {known}. ")
+        + "Under Sample values, type them with semicolons between, or a range such as 18 to 64."
+    )
+    before = editing.matching_table(source, dimension, pool)
+    share = st.column_config.NumberColumn(format="percent")
+    with st.form(f"matching-{key}", border=False):
+        after = st.data_editor(
+            before,
+            hide_index=True,
+            placeholder="",
+            disabled=[editing.LABEL, editing.TABLE_SHARE, editing.SAMPLE_SHARE],
+            column_config={
+                editing.USE: st.column_config.CheckboxColumn(width=60, pinned=True),
+                editing.TABLE_SHARE: share,
+                editing.SAMPLE_SHARE: share,
+            },
+            key=f"labels-{key}",
+        )
+        saved = st.form_submit_button("Save the matching")
+    return editing.matching_edits(source, dimension, pool, before, after) if saved else None
+
+
+def _options(review: Review, source: Source, key: str) -> Remedy | None:
+    settings = source.settings
+    slots = iter([slot for _ in range(3) for slot in st.columns(3)])
+
+    def pick(label: str, now: str | None, options: dict[str | None, str], hint: str) -> str | None:
+        values = list(dict.fromkeys([*options, now]))
+        return next(slots).selectbox(
+            label,
+            values,
+            values.index(now),
+            lambda value: options.get(value, str(value)),
+            key=f"{label}-{key}",
+            help=hint,
+            placeholder=options[None],
+        )
+
+    def named(none: str, names: list[str]) -> dict[str | None, str]:
+        return {None: none, **{name: name for name in names}}
+
+    others = [other.name for other in review.sources if other is not source]
+    levels = review.crosswalk.levels if review.crosswalk else []
+    chosen: dict[str, object] = {
+        "counts": pick(
+            "It counts",
+            settings.counts,
+            {None: _GUESS, "households": "Households", "persons": "Persons"},
+            "Unless you say, persons if it names a person attribute, else households.",
+        ),
+        "level": pick("Its level", settings.level, named(_GUESS, levels), "A crosswalk column."),
+        "scale_to": pick(
+            "Scale its totals to",
+            settings.scale_to,
+            named("No other table", others),
+            "The table that you trust where totals disagree.",
+        ),
+        "importance": next(slots).number_input(
+            "Importance",
+            0.001,
+            value=settings.importance,
+            step=100.0,
+            format="%g",
+            placeholder=f"{DEFAULT_IMPORTANCE:g}",
+            help="Where controls conflict, the more important one is met more closely.",
+            key=f"importance-{key}",
+        ),
+        "year": next(slots).number_input(
+            "Target year",
+            1,
+            value=settings.year,
+            placeholder="Every year",
+            help="Give each year's table its year to make several years in one run.",
+            key=f"year-{key}",
+        ),
+    }
+    hint = "For a table of a subset, such as AGE >= 16."
+    subset = next(slots).text_input(
+        "It covers only",
+        settings.where or "",
+        placeholder="Everyone",
+        help=hint,
+        key=f"where-{key}",
+    )
+    chosen["where"] = subset.strip() or None
+    attributes = review.pool.attributes if review.pool else []
+    for setting, label in (("sum_of", "Its numbers are sums of"), ("mean_of", "Or means of")):
+        hint = "A numeric attribute, such as income."
+        chosen[setting] = pick(
+            label, getattr(settings, setting), named("Nothing", attributes), hint
+        )
+    changes = {name: value for name, value in chosen.items() if value != getattr(settings, name)}
+    if changes.get("sum_of") or changes.get("mean_of"):
+        changes = {"sum_of": None, "mean_of": None} | changes
+    if settings.leave_out:
+        left = listing(label for labels in settings.leave_out.values() for label in labels)
+        if st.button(ui.escape(f"Put back {left}"), f"restore-{key}", icon=":material/undo:"):
+            changes["leave_out"] = {}
+    return source.setting("", **changes) if changes else None
+
+
+def _reading(review: Review, source: Source, key: str) -> Remedy | None:
+    if source.settings.cells:
+        st.caption("The study names this file's columns one by one, under Matching.")
+        return None
+    layout = source.settings.layout
+    chosen = table_reading(review.marginals.get(source), layout, key=f"reading-{key}")
+    return source.setting("", layout=chosen) if chosen != layout else None

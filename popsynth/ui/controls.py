@@ -1,0 +1,141 @@
+"""The Controls page's uploads, its checks with their remedies, and its list of tables."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from popsynth import ui
+from popsynth.controls.editing import with_control_files
+from popsynth.errors import Problem, listing
+from popsynth.inputs import Review
+from popsynth.study import Study
+from popsynth.study.remedy import Finding, Remedy
+from popsynth.ui.messages import counted
+from popsynth.workspace import StoredStudy
+
+_WITH_BUTTONS = 25
+_ZONES_LISTED = 500
+_GEOGRAPHY = {
+    "crosswalk": "**Crosswalk** :gray[· optional]",
+    "shapes": "**Zone shapes** :gray[· optional]",
+}
+_HINTS = {
+    "crosswalk": "One row for each smallest zone, and a column a level.",
+    "shapes": "GeoJSON, a zipped Shapefile or a GeoPackage, for maps.",
+}
+
+
+def apply(stored: StoredStudy, seen: Study, remedy: Remedy) -> None:
+    """Make a change, unless another tab has changed the controls that it was worked out for."""
+    stored.change(lambda now: remedy.applied(now) if now.controls == seen.controls else now)
+
+
+def uploads(stored: StoredStudy) -> None:
+    first, *others = st.columns(3, border=True)
+    with first:
+        hint = "Counts by zone, as downloaded. A file with the name of an earlier one replaces it."
+        label = "**Control tables** :gray[· one or many]"
+        ui.upload(label, _add_controls, key="controls", multiple=True, hint=hint)
+    for slot, (key, label) in zip(others, _GEOGRAPHY.items(), strict=True):
+        with slot:
+            if path := getattr(stored.study.geography, key):
+                st.markdown(label.split(" :gray")[0])
+                st.markdown(f":material/description: {ui.escape(path.name)}")
+                remove = partial(stored.update, geography=_geography_file(key, None))
+                st.button("Remove", f"remove-{key}", on_click=remove, icon=":material/close:")
+            else:
+                ui.upload(label, partial(_use_geography, key), key=key, hint=_HINTS[key])
+
+
+def _add_controls(stored: StoredStudy, paths: list[Path]) -> None:
+    stored.change(lambda study: with_control_files(study, paths))
+
+
+def _geography_file(key: str, path: Path | None) -> dict[str, object]:
+    """Settings that name a crosswalk's columns do not outlive it."""
+    columns = ("levels", "share", "sample_area", "sample_column", "borrow_from")
+    return dict.fromkeys(columns if key == "crosswalk" and not path else ()) | {key: path}
+
+
+def _use_geography(key: str, stored: StoredStudy, paths: list[Path]) -> None:
+    stored.update(geography=_geography_file(key, paths[0]))
+
+
+def size(stored: StoredStudy) -> bool:
+    """With no controls, ask for a size. Returns whether there is one."""
+    text = (
+        "A table from a statistical office will do as it is, and so will a file with a column for "
+        "the zone, one for each attribute and one for the count. Without any, give a size."
+    )
+    now = stored.study.size
+    with ui.empty_state("No control tables yet", text, icon="tune"):
+        chosen = st.number_input(
+            "Size",
+            1,
+            value=now,
+            step=1000,
+            width=260,
+            placeholder="Such as 100000",
+            help="How many households, or persons if the sample has no households.",
+            key=f"size-{stored.id}",
+        )
+    if chosen != now:
+        stored.update(size=chosen)
+    return chosen is not None
+
+
+def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> None:
+    """Errors, then warnings, each with its remedies; then the notes, folded."""
+    errors, warnings = ([p for p in found if p.severity == kind] for kind in ("error", "warning"))
+    if errors:
+        st.markdown(f"{counted(len(errors), 'problem')} to mend before the run.")
+    else:
+        more = f", with {counted(len(warnings), 'warning')} to read" if warnings else ""
+        st.success(f"The study is ready to run{more}.", icon=":material/check_circle:")
+    shown = [*errors, *warnings][:_WITH_BUTTONS]
+    for number, problem in enumerate(shown):
+        with st.container(gap="xsmall", key=f"problem-{number}"):
+            ui.problems([problem])
+            if isinstance(problem, Finding) and (problem.remedies or len(problem.zones) > 3):
+                _remedies(stored, review.study, problem)
+    ui.problems(problem for problem in found if problem not in shown)
+
+
+def _remedies(stored: StoredStudy, study: Study, finding: Finding) -> None:
+    with st.container(horizontal=True, gap="xsmall"):
+        for remedy in finding.remedies:
+            st.button(
+                ui.escape(remedy.label),
+                f"remedy-{hash(finding)}-{remedy.label}",
+                on_click=partial(apply, stored, study, remedy),
+                icon=":material/build:",
+            )
+        if len(finding.zones) > 3:
+            with st.popover("Which zones", type="tertiary"):
+                st.markdown(ui.escape(listing(finding.zones, most=_ZONES_LISTED)))
+
+
+def overview(review: Review) -> None:
+    tables = {control.table.name: control.table for control in review.controls}
+    rows = []
+    for source in review.sources:
+        row: dict[str, object] = {"Table": source.name, "Counts": "Not in use"}
+        if table := tables.get(source.name):
+            row |= {
+                "Counts": f"Sum of {table.sum_of}" if table.sum_of else table.counts.capitalize(),
+                "By": ", ".join(table.attributes),
+                "Level": table.level,
+                "Zones": len(table.zones),
+                "Cells": len(table.cells),
+                "Sum of targets": round(np.nansum(table.targets)),
+            }
+        elif any(error.file == source.settings.file.name for error in review.errors):
+            row["Counts"] = "Has a problem"
+        rows.append(row)
+    whole = st.column_config.NumberColumn(format="localized")
+    config = dict.fromkeys(["Zones", "Cells", "Sum of targets"], whole)
+    ui.table(pd.DataFrame(rows), column_config=config)

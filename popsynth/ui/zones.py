@@ -1,0 +1,103 @@
+"""The zones on the Controls page: levels, sample area and map."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from popsynth import ui
+from popsynth.errors import InputError, Problem
+from popsynth.geography.shapes import ZoneShapes, zone_shapes
+from popsynth.inputs import Review
+from popsynth.workspace import StoredStudy
+
+_WHOLE_SAMPLE = "The whole sample"
+
+
+def shapes_of(review: Review) -> tuple[ZoneShapes | None, Sequence[Problem]]:
+    path, zones = review.study.geography.shapes, review.geography
+    if path is None or zones is None:
+        return None, []
+    try:
+        shapes = ui.cached(lambda _: zone_shapes(path, zones), review.study)
+    except InputError as error:
+        return None, error.problems
+    return shapes, shapes.problems
+
+
+def geography(stored: StoredStudy, review: Review, shapes: ZoneShapes | None) -> None:
+    left, right = st.columns(2) if shapes else (st.container(), None)
+    with left:
+        _levels(review)
+        if changes := _choices(
+            review, f"{stored.id}-{hash(review.study.geography.model_dump_json())}"
+        ):
+            stored.update(geography=changes)
+            st.rerun()
+    if shapes and right:
+        with right:
+            ui.chart(_map(review, shapes))
+
+
+def _map(review: Review, shapes: ZoneShapes) -> object:
+    """Shaded by the first control on the shapes' level, which shows a wrong join at a glance."""
+    from popsynth.plots.zone_map import zone_map
+
+    values, title = np.full(len(shapes.zones), np.nan), ""
+    for table in (c.table for c in review.controls if c.table.level == shapes.level):
+        sums = np.append(table.targets.sum(axis=1), np.nan)
+        values[shapes.row_of_zone], title = sums[table.row_of_zone], table.name
+        break
+    return zone_map(shapes, values, title)
+
+
+def _levels(review: Review) -> None:
+    if (zones := review.geography) is None:
+        return
+    rows = [
+        {
+            "Level": level,
+            "Zones": zones.zones[level].nunique(),
+            "Such as": zones.zones[level].iloc[0],
+            "Controls": sum(control.table.level == level for control in review.controls),
+        }
+        for level in zones.levels
+    ]
+    ui.table(pd.DataFrame(rows))
+
+
+def _choices(review: Review, key: str) -> dict[str, object]:
+    settings, zones = review.study.geography, review.geography
+    if zones is None or review.sample is None:
+        return {}
+
+    def pick(label: str, now: str | None, words: dict[str | None, str], names: list[str]) -> object:
+        options = list(dict.fromkeys([*words, *names, now]))
+        return st.selectbox(
+            label,
+            options,
+            options.index(now),
+            lambda option: words.get(option, str(option)),
+            placeholder=words[None],
+            key=f"{label}-{key}",
+        )
+
+    guess = "Work it out"
+    if settings.sample_area is None:
+        guess += f": {zones.sample_area or _WHOLE_SAMPLE.lower()}"
+    words = {None: guess, "": _WHOLE_SAMPLE}
+    label = "Each zone draws on the sample of its"
+    chosen = {"sample_area": pick(label, settings.sample_area, words, zones.levels)}
+    if settings.sample_area:
+        columns = [column.name for column in review.sample.columns]
+        label = "The sample's column for that level"
+        chosen["sample_column"] = pick(
+            label, settings.sample_column, {None: "Work it out"}, columns
+        )
+    if zones.sample_area or settings.borrow_from:
+        wider = [level for level in zones.levels if level != zones.sample_area]
+        words = {None: "Nowhere", "": _WHOLE_SAMPLE}
+        label = "Empty and thin cells borrow records from"
+        chosen["borrow_from"] = pick(label, settings.borrow_from, words, wider)
+    return {name: value for name, value in chosen.items() if value != getattr(settings, name)}

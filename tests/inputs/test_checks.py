@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from popsynth import inputs
+from popsynth.controls.fit import fit_table
+from popsynth.controls.reasons import explain
+from popsynth.study import Study
+from tests.inputs.studies import CROSSWALK, TENURE, remedied, said, study_in, targets
+
+ONE_TOWN = "zone,town\na,T\nb,T"
+SIZES = "town,SIZE,count\nT,1,10\nT,2+,20"
+
+
+def test_totals_that_disagree_are_given_both_and_either_can_be_trusted(tmp_path):
+    study = study_in(tmp_path, tenure=TENURE, size=SIZES, crosswalk=ONE_TOWN)
+    (finding,) = said(study, "disagree")
+    assert "with tenure in zone T: 30 households here and 15 there" in finding.cause
+
+    scaled = remedied(study, "disagree", "Scale it")
+    assert targets(scaled, "size") == {"T": {"SIZE=1": 5, "SIZE=2+": 10}}
+    assert said(scaled, "scaled to the totals of tenure, from 30 to 15")
+    trusted = remedied(study, "disagree", "Trust it")
+    assert targets(trusted, "tenure")["a"] == {"TENURE=own": 12, "TENURE=rent": 8}
+    assert not said(scaled, "disagree") + said(trusted, "disagree")
+
+    trusted.save(tmp_path / "study.toml")
+    assert Study.load(tmp_path / "study.toml") == trusted
+
+
+def test_levels_that_do_not_nest_are_named_and_still_compared(tmp_path):
+    crosswalk = "zone,ward\na,1\na,2\nb,2"
+    size = "ward,SIZE,count\n1,1,5\n2,1,3\n2,2+,9"
+    study = study_in(tmp_path, tenure=TENURE, size=size, crosswalk=crosswalk)
+    assert said(study, "do not nest")[0].zones == ("zone a", "ward 2")
+    assert said(study, "17 households here and 15 there")
+    assert remedied(study, "do not nest", "Lower").controls[1].importance == 100
+
+
+@pytest.mark.parametrize(
+    ("people", "words"),
+    [(12, "need at least 14"), (27, "hold at most 26"), (14, None), (26, None)],
+)
+def test_people_that_the_households_cannot_hold(tmp_path, people, words):
+    # In zone a, six owners have 1 to 3 members and four renters have 2.
+    study = study_in(tmp_path, tenure=TENURE, population=f"zone,count\na,{people}\nb,9")
+    found = said(study, "the households of")
+    assert [(words in p.cause, p.zones) for p in found] == ([(True, ("a",))] if words else [])
+    if words:
+        mended = remedied(study, words, "out of population")
+        assert targets(mended, "population") == {"b": {"persons": 9}}
+
+
+def test_people_but_no_households(tmp_path):
+    people = "zone,count\na,20\nb,9\nc,40"
+    study = study_in(tmp_path, tenure=TENURE + "\nc,own,0", population=people)
+    assert "40 people in zone c" in said(study, "has no households")[0].cause
+    assert not said(remedied(study, "has no households", "out of tenure"), "has no households")
+
+
+def test_a_cell_with_no_sample_in_its_area_can_borrow_some(tmp_path):
+    study = study_in(tmp_path, tenure=TENURE, crosswalk=CROSSWALK)
+    (finding,) = said(study, "no record")
+    assert finding.zones == ("b",)
+    assert '"TENURE=rent", where the table asks for 2 households' in finding.cause
+    study = remedied(study, "no record", "Borrow")
+    assert not said(study, "no record")
+    sample = inputs.load(study).sample
+    lent = (sample.areas == "south") & (sample.donors == "2")
+    assert sample.weights[lent].tolist() == [35]
+
+
+def test_a_cell_with_no_sample_at_all_can_be_merged(tmp_path):
+    study = study_in(tmp_path, size="zone,SIZE,count\na,1,5\na,2,4\na,3,3\na,4+,2")
+    assert [remedy.label for remedy in said(study, "no record")[0].remedies] == ["Merge 4+ with 3"]
+    study = remedied(study, "no record", "Merge")
+    assert targets(study, "size") == {"a": {"SIZE=1": 5, "SIZE=2": 4, "SIZE=3 + 4+": 5}}
+
+
+def test_a_cell_is_thin_when_few_records_stand_for_many(tmp_path):
+    assert not said(study_in(tmp_path, tenure=TENURE), "fewer than 5")
+    (finding,) = said(
+        study_in(tmp_path, tenure=TENURE.replace("rent,4", "rent,400")), "fewer than 5"
+    )
+    assert '"TENURE=rent", where the table asks for 402' in finding.cause
+
+
+def test_every_miss_has_its_reason(tmp_path):
+    study = study_in(
+        tmp_path,
+        crosswalk="zone,town\na,T\nb,T\nc,U\nd,V\ne,W",
+        tenure=TENURE + "\nc,own,0\nd,own,2.5\ne,own,3",
+        size="town,SIZE,count\nT,1,10\nT,2-3,19\nT,4+,1",
+        population="zone,count\na,20\nb,9\nc,40\nd,5\ne,5",
+    )
+    loaded = inputs.load(study)
+    tenure, size, population = (table.targets.copy() for table in loaded.controls)
+    tenure[3, 0], size[0], population[[2, 4], 0] = 3, [5, 10, 0], [0, 6]
+    fit = fit_table(loaded.controls, [tenure, size, population])
+    reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit)
+    assert np.array_equal(reasons != "", fit["target"] != fit["achieved"])
+    expected = ["whole number", "of tenure", "of tenure", "No sample", "no households", "No mix"]
+    for words, reason in zip(expected, reasons[reasons != ""], strict=True):
+        assert words in reason

@@ -1,0 +1,184 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from popsynth import inputs
+from popsynth.controls import editing
+from popsynth.errors import InputError
+from popsynth.study import Study
+from tests.inputs.studies import CROSSWALK, QUARTERS, TENURE, remedied, said, study_in, targets
+
+
+def test_families_gives_the_files_own_counts(shared):
+    case = shared / "cases/families"
+    sample = {"persons": case / "persons.csv", "households": case / "households.csv"}
+    files = [{"file": case / f"{name}.csv"} for name in ("size", "age_sex")]
+    study = Study().updated(sample=sample, controls=files)
+    found = targets(study, "age_sex")
+    for zone, age, sex, count in pd.read_csv(case / "age_sex.csv", dtype={"zone": str}).to_numpy():
+        assert found[zone][f"AGE={age}, SEX={sex}"] == count
+    loaded = inputs.load(study)
+    assert [table.counts for table in loaded.controls] == ["households", "persons"]
+    assert {problem.severity for problem in loaded.problems} == {"note"}
+
+
+def test_a_size_stands_in_for_controls(tmp_path):
+    assert targets(study_in(tmp_path, also={"size": 50}), "size") == {"all": {"households": 50}}
+    with pytest.raises(InputError, match="give a size"):
+        inputs.load(study_in(tmp_path))
+
+
+def test_a_cell_left_out_is_zero_and_a_suppressed_one_unknown(tmp_path):
+    table = "zone,TENURE,count\na,own,6\nb,own,3\nb,rent,x"
+    found = targets(study_in(tmp_path, tenure=table), "tenure")
+    assert found["a"] == {"TENURE=own": 6, "TENURE=rent": 0}
+    assert math.isnan(found["b"]["TENURE=rent"])
+
+
+def test_a_stated_total_still_binds_a_zone_with_a_suppressed_cell(tmp_path):
+    table = "zone,TENURE,count\na,Total,10\na,own,6\na,rent,4\nb,Total,9\nb,own,x\nb,rent,x"
+    assert targets(study_in(tmp_path, tenure=table), "tenure total")["b"] == {"tenure total": 9}
+
+
+def test_every_error_comes_in_one_list(tmp_path):
+    study = study_in(
+        tmp_path,
+        crosswalk=CROSSWALK,
+        tenure="zone,TENURE,count\na,own,6\na,rnet,4\nb,own,3\nb,rnet,1",
+        size="zone,SIZE,count\na,1,-5\na,2,many\nb,1,3\nb,1,4\nb,2,5",
+        sex="zone,SEX,count\na,f,5\na,m,5\nz,f,4\nz,m,2",
+        nothing="",
+    )
+    with pytest.raises(InputError) as error:
+        inputs.load(study)
+    for words in ('tenure.csv, row 3: TENURE is "rnet"', "-5", "many", "row 5", "sex.csv, row 4"):
+        assert words in str(error.value)
+    assert "nothing.csv" in str(error.value)
+    mended = remedied(study.updated(controls=study.controls[:1]), "rnet", "rnet is rent")
+    assert targets(mended, "tenure")["a"] == {"TENURE=own": 6, "TENURE=rnet": 4}
+
+
+def test_a_broken_sample_does_not_hide_the_controls_errors(tmp_path):
+    study = study_in(tmp_path, persons="", crosswalk=CROSSWALK, tenure=TENURE + "\nz,own,1")
+    errors = [problem.file for problem in inputs.check(study) if problem.severity == "error"]
+    assert errors == ["persons.csv", "tenure.csv"]
+
+
+def test_one_cell_under_two_spellings_is_not_added_up(tmp_path):
+    with pytest.raises(InputError, match="row 6"):
+        inputs.load(study_in(tmp_path, tenure=TENURE + "\na,OWN,1"))
+
+
+def test_an_unnamed_attribute_is_asked_for_unless_its_labels_tell(tmp_path):
+    assert targets(study_in(tmp_path, t=TENURE.replace("TENURE", "kind")), "t")["b"] == {
+        "TENURE=own": 3,
+        "TENURE=rent": 2,
+    }
+    study = study_in(tmp_path, t="zone,group,count\na,Under 18,30\na,18 and over,70")
+    assert said(study, "not an attribute")[0].severity == "error"
+    mended = remedied(study, "not an attribute", "AGE")
+    assert targets(mended, "t") == {"a": {"AGE=Under 18": 30, "AGE=18 and over": 70}}
+
+
+def test_a_table_is_added_up_over_a_column_that_the_sample_lacks(tmp_path):
+    table = "zone,SEX,faith,count\na,f,none,1\na,f,some,2\na,m,none,4\na,m,some,9"
+    study = study_in(tmp_path, t=(table, {"attributes": {"faith": ""}}))
+    assert targets(study, "t") == {"a": {"SEX=f": 3, "SEX=m": 13}}
+
+
+def test_uncovered_values_are_shown_unless_the_subset_is_stated(tmp_path):
+    table = "zone,AGE,count\na,16-44,5\na,45+,7"
+    assert "AGE 3 and 10 (70 persons" in said(study_in(tmp_path, t=table), "No label")[0].cause
+    study = study_in(tmp_path, t=(table, {"where": "AGE >= 16"}))
+    assert not said(study, "No label")
+
+
+def test_a_subset_counts_only_its_members(tmp_path):
+    table = "zone,SEX,count\na,f,5\na,m,7"
+    loaded = inputs.load(study_in(tmp_path, t=(table, {"where": "AGE >= 16"})))
+    assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [70, 90]
+
+
+def test_overlapping_labels_are_shown_and_one_click_leaves_the_wider_out(tmp_path):
+    table = "zone,SIZE,count\na,1,5\na,2,7\na,3,1\na,big,9"
+    study = study_in(tmp_path, t=table, also={"categories": {"SIZE": {"big": ["2", "3"]}}})
+    assert targets(remedied(study, "overlap", "big"), "t") == {
+        "a": {"SIZE=1": 5, "SIZE=2": 7, "SIZE=3": 1}
+    }
+
+
+def test_cells_given_one_by_one(tmp_path):
+    cells = [
+        {"label": "all", "column": "hh", "importance": 1e6},
+        {"label": "small", "column": "SMALL", "expression": "households.SIZE < 3"},
+    ]
+    settings = {"zone": "taz", "counts": "households", "cells": cells}
+    study = study_in(tmp_path, t=("other,TAZ,HH,SMALL\n7,1,10,4\n8,2,5,0", settings))
+    assert targets(study, "t") == {"1": {"all": 10, "small": 4}, "2": {"all": 5, "small": 0}}
+    loaded = inputs.load(study)
+    assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [100, 60]
+    assert [cell.importance for cell in loaded.controls[0].cells] == [1e6, 1000]
+    with pytest.raises(InputError, match=r'(?s)row 3: TAZ 1 came.*SMALL is "-4"'):
+        inputs.load(study_in(tmp_path, t=("TAZ,HH,SMALL\n1,10,-4\n1,5,0", settings)))
+
+
+def test_means_become_sums_over_those_who_have_a_value(tmp_path):
+    means = ("zone,TENURE,mean\na,own,40000\na,rent,20000", {"mean_of": "INCOME"})
+    found = targets(study_in(tmp_path, tenure=TENURE, income=means), "income")
+    # Half of the owners' weight has no income.
+    assert list(found["a"].values()) == [40_000 * 6 / 2, 20_000 * 4]
+    with pytest.raises(InputError, match="needs the number of households"):
+        inputs.load(study_in(tmp_path, income=means))
+
+
+def test_sums_need_a_numeric_attribute(tmp_path):
+    table = "zone,count\na,400000\nb,90000"
+    loaded = inputs.load(study_in(tmp_path, t=(table, {"sum_of": "INCOME"})))
+    assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [2_200_000]
+    assert said(study_in(tmp_path, t=(table, {"sum_of": "TENURE"})), "not numeric")
+
+
+def test_persons_only_names_the_household_controls_that_it_leaves_out(tmp_path):
+    sex = "zone,SEX,count\na,f,5\na,m,7"
+    study = study_in(tmp_path, tenure=TENURE, sex=sex, also={"sample": {"persons_only": True}})
+    assert [table.name for table in inputs.load(study).controls] == ["sex"]
+    assert said(study, "household controls tenure")
+
+
+@pytest.mark.parametrize(("households", "held"), [(30, 7), (300, 70)])
+def test_group_quarters_are_held_near_the_sample_or_in_step_with_it(tmp_path, households, held):
+    table = f"zone,TENURE,count\na,own,{households - 20}\na,rent,20\nb,own,70"
+    study = study_in(tmp_path, crosswalk=CROSSWALK, tenure=table, **QUARTERS)
+    found = targets(study, "group quarters")
+    assert found == {"north": {"group quarters": held}, "south": {"group quarters": 0}}
+
+
+def test_a_control_on_group_quarters_replaces_the_hold(tmp_path):
+    cells = [{"label": "gq", "column": "gq", "expression": "TENURE.isna()"}]
+    own = ("zone,gq\na,3\nb,1", {"cells": cells, "counts": "persons"})
+    loaded = inputs.load(study_in(tmp_path, tenure=TENURE, own=own, **QUARTERS))
+    assert [table.name for table in loaded.controls] == ["tenure", "own"]
+
+
+def test_sizes_past_the_limits_are_refused(tmp_path):
+    assert said(study_in(tmp_path, also={"size": 10**8}), "at most 99,999,999")
+    table = "zone,count\n" + "\n".join(f"z{n},{90_000_000 + n}" for n in range(6))
+    assert said(study_in(tmp_path, t=table), "limit is 500,000,000")
+
+
+def test_the_edited_matching_table_becomes_settings(tmp_path):
+    table = "zone,SIZE,count\na,small,5\na,large,7\na,vacant,1"
+    study = study_in(tmp_path, t=table)
+    review = inputs.review(study)
+    (source,) = review.sources
+    context = source, review.dimensions[source][0], review.pool
+    before = editing.matching_table(*context)
+    after = before.assign(**{editing.VALUES: ["1,2", "3 or more", None], editing.USE: [1, 1, 0]})
+    study = editing.matching_edits(*context, before, after.astype({editing.USE: bool})).applied(
+        study
+    )
+    loaded = inputs.load(study)
+    assert np.array_equal(loaded.controls[0].targets, [[5, 7]])
+    assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [60, 40]
