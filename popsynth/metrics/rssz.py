@@ -1,10 +1,16 @@
 """The relative sum of squared Z scores: how far a zone is from a table, in units of chance."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 
 from popsynth.arrays import Floats
+from popsynth.controls.table import ControlTable
+from popsynth.population import Population
 
 SUCCESS_BELOW = 1.0
+STATUSES = ("successful", "unsuccessful", "no population")
 
 
 def cell_factors(targets: Floats) -> Floats:
@@ -35,3 +41,28 @@ def absolute_error(targets: Floats, achieved: Floats) -> Floats:
     """Each zone's total absolute error over the cells with a known target."""
     errors: Floats = np.nansum(np.abs(achieved - targets), axis=-1)
     return errors
+
+
+def is_scored(table: ControlTable) -> bool:
+    """A sum has no chi-square scale, and the hold on group quarters is not the planner's."""
+    return not table.sum_of and not table.group_quarters
+
+
+def zone_scores(
+    population: Population, tables: Sequence[ControlTable], achieved: Sequence[Floats]
+) -> pd.DataFrame:
+    """Each smallest zone's `rssz` over every table that covers it, its `status`, and its absolute
+    `error` in the tables that have it as a zone of its own."""
+    scores, errors, wanted = np.zeros((3, len(population.geography)))
+    for table, totals in zip(tables, achieved, strict=True):
+        if is_scored(table):
+            rows = table.row_of_zone
+            alone = np.bincount(rows + 1)[rows + 1] == 1
+            scores += np.append(rssz(table.targets, totals), 0)[rows]
+            errors += alone * np.append(absolute_error(table.targets, totals), 0)[rows]
+            wanted += alone * np.append(np.nansum(table.targets, axis=1), 0)[rows]
+    empty = (np.diff(population.starts) == 0) & (wanted == 0)
+    status = np.array(STATUSES, object)[np.where(empty, 2, scores >= SUCCESS_BELOW)]
+    return population.geography.zones.assign(
+        rssz=np.where(empty, np.nan, scores), error=errors, status=status
+    )

@@ -1,8 +1,10 @@
 """The [[references]] sections of study.toml."""
 
 from pathlib import Path
+from typing import Literal
 
 from popsynth.study.base import Section
+from popsynth.tables.layout import Layout
 
 
 class ReferenceSettings(Section):
@@ -13,9 +15,17 @@ class ReferenceSettings(Section):
     households: Path | None = None
     """A survey's household file, where `file` holds its persons."""
     title: str | None = None
+    kind: Literal["survey", "table"] | None = None
     weight: str | None = None
     """A survey's weight column, or "" for none. Unset, it is the sample's or is guessed."""
     zone: str | None = None
-    """The one zone, such as a target year, that a survey with no zone column describes."""
+    """The one zone or target year that the whole file describes."""
+    layout: Layout = Layout()
     merge: dict[str, dict[str, list[str]]] = {}
-    """For an attribute, each of the reference's categories and the sample's that it takes in."""
+    """For an attribute, each of the reference's labels and more sample categories that it holds."""
+    leave_out: dict[str, list[str]] = {}
+    """For an attribute, the sample's categories whose people the reference does not cover."""
+
+    @property
+    def name(self) -> str:
+        return self.title or self.file.name

@@ -1,0 +1,51 @@
+"""popsynth validate"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from popsynth.cli import references as flags
+from popsynth.cli.references import print_table
+from popsynth.cli.terminal import print_problems, progress_bar
+from popsynth.errors import raise_errors
+
+_MOST_GROUPS = 15
+
+
+def command(
+    run_dir: Annotated[Path, Argument(help="A folder that popsynth synthesize wrote.")],
+    files: flags.Files = None,
+    households: flags.Households = None,
+    weight: flags.Weight = None,
+    merges: flags.Merges = None,
+    classifier: Annotated[
+        bool, Option("--classifier", help="Also train a classifier to tell real from synthetic.")
+    ] = False,
+) -> None:
+    """Check a run against its controls, its sample and any references."""
+    from popsynth.run import Run
+    from popsynth.validation import Validation, overview
+    from popsynth.validation.classifier import find_giveaways
+    from popsynth.validation.verdict import verdict
+
+    validation = Validation(Run.open(run_dir))
+    given = flags.references_of(files, households, weight, merges)
+    outside, errors = validation.usable(given or validation.run.study.references)
+    raise_errors(errors if given else [])
+    print_problems(errors)
+    for comparison in outside or [validation.against("sample")]:
+        typer.echo(f"\n{overview.statement(comparison)}")
+        print_problems(comparison.reference.problems)
+        for topic in overview.topics(comparison):
+            print_table(topic.heading, topic.table)
+        if classifier:
+            with progress_bar() as progress:
+                found = find_giveaways(comparison, progress)
+            effects = found.frames()[0].abs().mean().sort_values(ascending=False)
+            print_table(found.summary, effects.rename_axis("Attribute").reset_index(name="SHAP"))
+    groups = overview.small_groups(validation.fairness().groups)
+    print_table(groups.heading, groups.table.head(_MOST_GROUPS))
+    judged = verdict(validation, outside)
+    print_table(judged.headline, judged.table())

@@ -1,0 +1,73 @@
+"""A map of zones, drawn as plain shapes: it needs no network or WebGL, and it prints."""
+
+import numpy as np
+import plotly.graph_objects as go
+import shapely
+from numpy.typing import NDArray
+from plotly.colors import hex_to_rgb, sample_colorscale
+
+from popsynth.arrays import Floats
+from popsynth.geography.shapes import ZoneShapes
+from popsynth.plots import theme
+
+_SHADES = 16
+_PIXELS = 2000
+_SCALE = [f"rgb{hex_to_rgb(colour)}" for colour in theme.SEQUENTIAL]
+
+
+def zone_map(shapes: ZoneShapes, values: Floats, title: str) -> go.Figure:
+    """`values` go with `shapes.zones`. A zone with NaN is grey."""
+    drawn = np.flatnonzero(~shapely.is_missing(shapes.geometry))
+    west, south, east, north = shapely.total_bounds(shapes.geometry)
+    outlines = shapely.simplify(shapes.geometry[drawn], max(east - west, north - south) / _PIXELS)
+    values = values[drawn]
+    known = values[~np.isnan(values)]
+    low, high = (known.min(), known.max()) if len(known) else (0, 0)
+    high = high if high > low else low + 1
+    shade = np.nan_to_num(((values - low) / (high - low) * (_SHADES - 1)).round(), nan=_SHADES)
+    colours = [*sample_colorscale(_SCALE, _SHADES), theme.BAND]
+    fills = (_filled(outlines[shade == each], colours[int(each)]) for each in np.unique(shade))
+    middles = shapely.get_coordinates(shapely.point_on_surface(outlines))
+    figures = ["nobody" if np.isnan(value) else f"{value:,.4g}" for value in values]
+    # Unseen points carry the hover labels and the colour bar.
+    labels = go.Scatter(
+        x=middles[:, 0],
+        y=middles[:, 1],
+        mode="markers",
+        text=[f"{theme.label(shapes.zones[z])}: {f}" for z, f in zip(drawn, figures, strict=True)],
+        marker={
+            "color": np.nan_to_num(values, nan=low),
+            "cmin": low,
+            "cmax": high,
+            "colorscale": _SCALE,
+            "opacity": 0,
+            "colorbar": {"title": {"text": theme.label(title), "side": "right"}, "thickness": 12},
+        },
+        hovertemplate="%{text}<extra></extra>",
+    )
+    stretch = 1 / np.cos(np.radians((south + north) / 2))
+    return theme.figure(
+        *fills,
+        labels,
+        xaxis={"visible": False},
+        yaxis={"visible": False, "scaleanchor": "x", "scaleratio": stretch},
+        showlegend=False,
+        hoverdistance=60,
+        height=560,
+    )
+
+
+def _filled(outlines: NDArray[np.object_], colour: str) -> go.Scatter:
+    # Holes stay empty only if they run against their polygon's direction.
+    rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(outlines)))
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    points = np.insert(points, np.flatnonzero(np.diff(ring)) + 1, np.nan, axis=0)
+    return go.Scatter(
+        x=points[:, 0],
+        y=points[:, 1],
+        mode="lines",
+        fill="toself",
+        fillcolor=colour,
+        line={"color": theme.NEUTRAL, "width": 0.4},
+        hoverinfo="skip",
+    )

@@ -1,0 +1,175 @@
+"""A run's report: one HTML file that opens offline, prints, and holds no sample rows."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import plotly.graph_objects as go
+import plotly.io
+import tomli_w
+from markupsafe import Markup
+from plotly.offline import get_plotlyjs
+
+from popsynth.errors import Problem, collecting, raise_errors
+from popsynth.files import ASSETS, atomic
+from popsynth.generators.methods import method_named
+from popsynth.generators.recommend import privacy_note
+from popsynth.geography.shapes import zone_shapes
+from popsynth.plots import agreement, theme
+from popsynth.plots.fairness import MOST_GROUPS, ratio_intervals
+from popsynth.plots.zone_map import zone_map
+from popsynth.run import Run
+from popsynth.study.references import ReferenceSettings
+from popsynth.validation import Validation, fit, maps, overview, scores, years
+from popsynth.validation.cells import joint_cells
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.overview import Topic
+from popsynth.validation.verdict import GRADES, verdict
+from popsynth.validation.wording import aids, as_text
+
+REPORT_FILE = "report.html"
+_MOST_BAR_CHARTS = 6
+_MOST_ROWS = 10
+
+
+class Plot(NamedTuple):
+    heading: str
+    figure: go.Figure
+    aids: dict[str, str]
+
+
+class Section(NamedTuple):
+    title: str
+    lead: str
+    blocks: list[Topic | Plot]
+    problems: Sequence[Problem] = ()
+
+
+def write_report(run: Run, references: Sequence[ReferenceSettings] = ()) -> Path:
+    """Write report.html into the run's folder, against its study's references and these."""
+    validation = Validation(run)
+    raise_errors(validation.usable(references)[1])
+    html = report_html(validation, [*run.study.references, *references])
+    with atomic(run.folder / REPORT_FILE) as partial:
+        partial.write_text(html, encoding="utf-8")
+    return run.folder / REPORT_FILE
+
+
+def report_html(validation: Validation, references: Sequence[ReferenceSettings]) -> str:
+    run = validation.run
+    outside, unusable = validation.usable(references)
+    by_year = years.by_year(validation, references)
+    yearly = {comparison.reference.title for comparison in by_year.values()}
+    sections = [
+        _fit(run),
+        *(_against(each) for each in outside if each.reference.title not in yearly),
+        *([_years(by_year)] if by_year else []),
+        _against(validation.against("sample")),
+        _fairness(validation),
+    ]
+    if run.has_population and run.study.geography.shapes:
+        with collecting(unusable):
+            sections.append(
+                _maps(run.study.geography.shapes, validation.against("sample"), outside)
+            )
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"as_text": as_text, "drawn": _drawn}
+    method = method_named(run.record.method)
+    return environment.get_template("report.html.jinja").render(
+        run=run,
+        method=method,
+        verdict=verdict(validation, outside),
+        grades=GRADES,
+        sections=sections,
+        unusable=unusable,
+        has_outside=bool(outside),
+        privacy=privacy_note(method),
+        settings=tomli_w.dumps(_stated(run.record.settings)),
+        plotly=Markup(get_plotlyjs()),  # noqa: S704 - the library's own script
+    )
+
+
+def _fit(run: Run) -> Section:
+    blocks: list[Topic | Plot] = [Topic("By table", fit.table_fit(run), aids("Absolute error"))]
+    if len(reasons := fit.reasons_for_misses(run)):
+        blocks.append(Topic("Why targets were missed", reasons, {}))
+    if run.has_population and len(missed := fit.zone_fit(run).query("RSSZ > 0")):
+        worst = missed.nlargest(_MOST_ROWS, "RSSZ")
+        blocks.append(Topic("The zones that fit worst", worst, aids("RSSZ")))
+    return Section("Fit to the controls", "The run's fit.csv lists every target.", blocks)
+
+
+def _against(comparison: Comparison) -> Section:
+    blocks = [*overview.topics(comparison), *_plots(comparison)]
+    title = f"Against “{comparison.reference.title}”"
+    return Section(title, overview.statement(comparison), blocks, comparison.reference.problems)
+
+
+def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
+    if comparison.has_zones:
+        counts = comparison.by_zone(comparison.uncontrolled_first[0])
+        yield Plot("Counts by zone", agreement.zone_scatter(counts), {})
+    for name in scores.attribute_scores(comparison).nsmallest(_MOST_BAR_CHARTS, "TVC")["Attribute"]:
+        bars = agreement.share_bars(comparison.shares(name), name).update_layout(height=280)
+        yield Plot(f"Shares of {name}", bars, {})
+    # Nothing finer than two-way cells, which cannot be joined back into anyone's record.
+    k = min(len(comparison.attributes), 2)
+    cells = joint_cells(comparison, k)
+    yield Plot(f"Frequencies of {k}-way cells", agreement.joint_scatter(cells), {})
+    yield Plot("Bland-Altman", agreement.bland_altman(cells), aids("Bland-Altman"))
+    if len(outliers := cells.outliers()):
+        yield Topic("The largest outliers", outliers.head(_MOST_ROWS), {})
+    if k == 2:
+        heat = agreement.pair_heat_map(scores.pair_errors(comparison))
+        yield Plot("Which pairs were kept worst", heat, aids("Pairs"))
+
+
+def _years(by_year: dict[str, Comparison]) -> Section:
+    blocks: list[Topic | Plot] = [
+        Topic("All attributes together", years.year_joints(by_year), aids("SRMSE")),
+        Topic("Each attribute", years.year_attributes(by_year), aids("TVC", "Adherence")),
+    ]
+    problems = [problem for each in by_year.values() for problem in each.reference.problems]
+    lead = "Each target year is compared with the later survey of that year."
+    return Section("Target years", lead, blocks, list(dict.fromkeys(problems)))
+
+
+def _fairness(validation: Validation) -> Section:
+    topic = overview.small_groups(validation.fairness().groups)
+    blocks: list[Topic | Plot] = [topic._replace(table=topic.table.head(MOST_GROUPS))]
+    if len(topic.table):
+        blocks.append(Plot("Ratios and their intervals", ratio_intervals(topic.table), {}))
+    lead = "Small groups are compared with the weighted original sample, the furthest out first."
+    return Section("Fairness", lead, blocks)
+
+
+def _maps(path: Path, sample: Comparison, outside: Sequence[Comparison]) -> Section:
+    shapes = zone_shapes(path, sample.run.geography)
+    errors = maps.control_errors(sample.run, shapes)
+    blocks: list[Topic | Plot] = [
+        Plot("Control error", zone_map(shapes, errors, "Absolute error"), {})
+    ]
+    if zoned := next((each for each in outside if each.has_zones), None):
+        name = zoned.uncontrolled_first[0]
+        errors = maps.reference_errors(zoned, shapes, name)
+        heading = f"{name} against “{zoned.reference.title}”"
+        blocks.append(Plot(heading, zone_map(shapes, errors, "In the wrong category (%)"), {}))
+    return Section("Maps", "", blocks, shapes.problems)
+
+
+def _drawn(figure: go.Figure) -> Markup:
+    html = plotly.io.to_html(figure, theme.CONFIG, include_plotlyjs=False, full_html=False)
+    return Markup(html)  # noqa: S704 - plotly writes < as an escape in the figure's JSON
+
+
+def _stated(settings: Any) -> Any:
+    """Settings without those that are unset, which TOML cannot spell."""
+    if isinstance(settings, list):
+        return [_stated(each) for each in settings]
+    if not isinstance(settings, dict):
+        return settings
+    stated = {key: _stated(value) for key, value in settings.items()}
+    return {key: value for key, value in stated.items() if value not in (None, {}, [])}

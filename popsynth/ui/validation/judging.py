@@ -1,0 +1,92 @@
+"""The Validate page's verdict, fairness and classifier."""
+
+import streamlit as st
+
+from popsynth import ui
+from popsynth.plots import shap
+from popsynth.plots.fairness import ratio_intervals
+from popsynth.pool import Unit
+from popsynth.report import report_html
+from popsynth.tasks import classifier
+from popsynth.ui.validation import parts
+from popsynth.validation import Choice, Validation, overview
+from popsynth.validation.classifier import Giveaways
+from popsynth.validation.fairness import Groups
+from popsynth.validation.verdict import verdict
+from popsynth.validation.wording import aids
+
+_ALERTS = ((st.success, "check_circle"), (st.warning, "warning"), (st.error, "error"))
+_MOST_KEYS = 3
+
+
+def summary(validation: Validation) -> None:
+    references = ui.open_study().study.references
+    outside, errors = validation.usable(references)
+    found = verdict(validation, outside)
+    alert, icon = _ALERTS[found.grade]
+    alert(ui.escape(found.headline), icon=f":material/{icon}:")
+    parts.written(found.table())
+    parts.reading_aids(aids("TVC", "SRMSE", "RSSZ", "Fresh resample"))
+    if errors:
+        st.caption("Some references could not be used. Choose them under Attributes to mend them.")
+        ui.problems(errors)
+    elif not outside:
+        st.caption("Nothing from outside was checked. Add a reference for a sterner test.")
+    ui.download(
+        "Report",
+        lambda: report_html(validation, references),
+        f"{validation.run.study.name} report.html",
+        type="primary",
+        help="One HTML file that opens offline and prints. It holds no sample rows.",
+    )
+
+
+def fairness(validation: Validation, unit: Unit) -> None:
+    judged = validation.fairness(unit)
+    st.caption(
+        f"Here {judged.comparison.unit} are always compared with the weighted original sample. "
+        "Balanced training data would hide what a generator has lost."
+    )
+    names = judged.comparison.uncontrolled_first
+    modes = ["Rare categories and pairs", "One attribute within groups"][: len(names)]
+    if st.radio("Groups", modes, horizontal=True, label_visibility="collapsed") == modes[0]:
+        _groups(judged.groups, rare_only=True)
+        return
+    left, right = st.columns([1, 2])
+    attribute = left.selectbox("Attribute", names)
+    others = [name for name in judged.comparison.attributes if name != attribute]
+    keys = right.multiselect("Within", others, others[:2], max_selections=_MOST_KEYS)
+    st.caption("Each share is among those who have the same categories of the chosen keys.")
+    _groups(judged.within(attribute, keys), rare_only=False)
+
+
+def _groups(groups: Groups, *, rare_only: bool) -> None:
+    topic = overview.small_groups(groups, rare_only=rare_only)
+    parts.heading(topic.heading)
+    if len(topic.table):
+        ui.chart(ratio_intervals(topic.table), key="ratios")
+        parts.table(topic.table)
+    else:
+        st.caption("There is no rare group with enough sample rows to judge.")
+    parts.reading_aids(topic.aids)
+
+
+def giveaways(choice: Choice, unit: Unit) -> None:
+    made = ui.current_run()
+    assert made is not None
+    job = classifier.find(made, choice, unit)
+    if job is None:
+        st.markdown("If a classifier can tell real rows from synthetic ones, it shows what is off.")
+        if st.button("Train the classifier", type="primary", icon=":material/play_arrow:"):
+            classifier.start(made, choice, unit)
+            st.rerun()
+    elif ui.job_status(job):
+        found = Giveaways.load(job.output)
+        parts.heading(found.summary)
+        effects, values = found.frames()
+        left, right = st.columns([2, 3], gap="large")
+        with left:
+            ui.chart(shap.bar(effects, unit="log odds"), key="shap-bar")
+        with right:
+            ui.chart(shap.beeswarm(effects, values, unit="log odds"), key="shap-beeswarm")
+        parts.reading_aids(aids("Accuracy", "SHAP"))

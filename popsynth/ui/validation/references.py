@@ -1,0 +1,175 @@
+"""Choosing, adding and correcting the reference that a population is compared with."""
+
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from popsynth import ui
+from popsynth.controls.dimensions import shown
+from popsynth.errors import InputError
+from popsynth.pool import Unit
+from popsynth.study import Study
+from popsynth.study.references import ReferenceSettings
+from popsynth.tables.formats import EXTENSIONS
+from popsynth.tables.read import read_table
+from popsynth.ui.table_reading import table_reading
+from popsynth.validation import Choice, Validation, title_of
+from popsynth.validation.merging import choices_of, with_choices
+from popsynth.validation.reading import kind_of, marginals_of
+from popsynth.validation.reference import Reference
+from popsynth.workspace import StoredStudy
+
+_MOST_MERGED = 24
+_KINDS = {None: "Work it out", "survey": "A survey: a row a person", "table": "A table of counts"}
+_CHOSEN = "reference"
+
+
+def choose(stored: StoredStudy) -> Choice:
+    """A select box and an upload, for a horizontal container. The address keeps the choice."""
+    choices: list[Choice] = ["sample", "reweighted", *stored.study.references]
+    asked = st.query_params.get(_CHOSEN, "")
+    current = int(asked) if asked in map(str, range(len(choices))) else 0
+    key = f"reference-{stored.id}-{len(choices)}-{current}"
+    st.selectbox(
+        "Compare with",
+        range(len(choices)),
+        current,
+        lambda position: title_of(choices[position]),
+        key=key,
+        on_change=lambda: st.query_params.update({_CHOSEN: st.session_state.pop(key)}),
+        width=400,
+    )
+    with st.popover("Add a reference", icon=":material/add:", key=f"add-{len(choices)}"):
+        label = "A held-out or later survey, or a zonal table that is not a control"
+        ui.upload(label, _add, key="reference", types=EXTENSIONS)
+    return choices[current]
+
+
+def choose_unit(reference: Reference) -> Unit:
+    if len(units := reference.units) == 1:
+        return units[0]
+    return st.segmented_control(
+        "Count", units, default=units[0], required=True, format_func=str.title
+    )
+
+
+def corrections(stored: StoredStudy, validation: Validation, choice: Choice) -> None:
+    """What was found in reading the reference, and its settings. An error ends the page."""
+    if isinstance(choice, str):
+        return
+    reference = None
+    try:
+        reference = validation.reference(choice)
+        problems = reference.problems
+    except InputError as error:
+        problems = error.problems
+    ui.problems(problem for problem in problems if problem.severity != "note")
+    failed = any(problem.severity == "error" for problem in problems)
+    panel = st.expander(
+        "Merge categories, or correct how it is read",
+        failed,
+        key=f"corrections-{failed}",
+        icon=":material/edit:",
+        on_change="rerun",
+    )
+    if panel.open:
+        with panel, ui.guard():
+            key = f"{stored.id}-{hash(choice.model_dump_json())}"
+            changed = _merges(reference, choice, key) if reference else choice
+            changed = _reading(changed, validation, key)
+            ui.problems(problem for problem in problems if problem.severity == "note")
+            if st.button("Remove this reference", icon=":material/delete:", type="tertiary"):
+                st.query_params.pop(_CHOSEN, None)
+                _replace(stored, choice, None)
+                st.rerun()
+            if changed != choice:
+                _replace(stored, choice, changed)
+                st.rerun()
+    if failed:
+        st.stop()
+
+
+def _merges(reference: Reference, settings: ReferenceSettings, key: str) -> ReferenceSettings:
+    for name, categories in reference.unmatched.items():
+        if len(categories) > _MOST_MERGED:
+            continue
+        now, columns = choices_of(reference, name), st.columns(3)
+        labels = reference.pool.categories(name)
+        options: list[str | bool] = [*([True] if True in now.values() else []), *labels, False]
+        chosen = {
+            category: columns[at % 3].selectbox(
+                f"Count {ui.escape(name)} “{ui.escape(shown(category))}” as",
+                options,
+                options.index(now[category]),
+                _merge_label,
+                key=f"{key}-{name}-{category}",
+            )
+            for at, category in enumerate(categories)
+        }
+        if chosen != now:
+            return with_choices(settings, name, chosen)
+    if not reference.unmatched:
+        st.caption("It has a label for each of the sample's categories, so nothing needs merging.")
+    return settings
+
+
+def _merge_label(option: str | bool) -> str:
+    if isinstance(option, str):
+        return shown(option)
+    return "(a category of its own)" if option else "(not covered: leave them out)"
+
+
+def _reading(settings: ReferenceSettings, validation: Validation, key: str) -> ReferenceSettings:
+    left, middle, right = st.columns(3)
+    kinds = list(_KINDS)
+    changes: dict[str, Any] = {
+        "kind": left.selectbox(
+            "It is", kinds, kinds.index(settings.kind), _KINDS.get, f"{key}-kind"
+        ),
+        "zone": middle.text_input(
+            "The one year or zone that it describes", settings.zone or "", key=f"{key}-zone"
+        ).strip()
+        or None,
+    }
+    if kind_of(settings, validation.run) == "table":
+        marginals = None
+        with ui.guard(stop=False):
+            marginals = marginals_of(settings, validation.run)
+        changes["layout"] = table_reading(marginals, settings.layout, key=key)
+        return settings.model_copy(update=changes)
+    weights = [None, "", *read_table(settings.households or settings.file).names]
+    weights += [] if settings.weight in weights else [settings.weight]
+    changes["weight"] = right.selectbox(
+        "Weight",
+        weights,
+        weights.index(settings.weight),
+        lambda name: _KINDS[None] if name is None else name or "None: all rows alike",
+        key=f"{key}-weight",
+    )
+    if validation.run.sample.has_households and not settings.households:
+        ui.upload(
+            "Its household file, if it has one",
+            lambda stored, paths: _replace(
+                stored, settings, settings.model_copy(update={"households": paths[0]})
+            ),
+            key="reference-households",
+            types=EXTENSIONS,
+        )
+    return settings.model_copy(update=changes)
+
+
+def _add(stored: StoredStudy, paths: list[Path]) -> None:
+    def added(study: Study) -> Study:
+        others = [each for each in study.references if each.file != paths[0]]
+        return study.updated(references=[*others, ReferenceSettings(file=paths[0])])
+
+    st.query_params[_CHOSEN] = str(len(stored.change(added).references) + 1)
+
+
+def _replace(stored: StoredStudy, old: ReferenceSettings, new: ReferenceSettings | None) -> None:
+    def replaced(study: Study) -> Study:
+        kept = (new if each == old else each for each in study.references)
+        return study.updated(references=list(filter(None, kept)))
+
+    stored.change(replaced)

@@ -1,0 +1,206 @@
+"""A population, a reference and the sample on shared codes: what every score and plot reads."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats, Ints
+from popsynth.errors import InputError, Problem
+from popsynth.metrics.fidelity import shares
+from popsynth.metrics.records import Records
+from popsynth.pool import Pool, Unit, codes
+from popsynth.run import Run
+from popsynth.validation.grouping import Grouping, grouping
+from popsynth.validation.reference import Reference, Zoning, copies_of, original_weights
+
+
+class ZoneCounts(NamedTuple):
+    """Zones x categories of one attribute, in the zones of the reference."""
+
+    attribute: str
+    zones: tuple[str, ...]
+    categories: list[str]
+    actual: Floats
+    synthetic: Floats
+    resample: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Only the zones, attributes and people that the reference covers are compared."""
+
+    run: Run
+    reference: Reference
+    unit: Unit
+
+    @cached_property
+    def attributes(self) -> list[str]:
+        theirs, ours = self.reference.pool, self.run.sample
+        if self.unit == "households":
+            return [name for name in ours.households.columns if name in theirs.households]
+        return [name for name in ours.attributes if name in theirs.attributes]
+
+    @cached_property
+    def uncontrolled_first(self) -> list[str]:
+        """The attributes, led by those that no control sets, which test a population most."""
+        controlled = {name for table in self.run.controls for name in table.attributes}
+        return sorted(self.attributes, key=controlled.__contains__)
+
+    @cached_property
+    def groupings(self) -> dict[str, Grouping]:
+        sample, reference = self.run.sample, self.reference
+        return {
+            name: grouping(
+                column,
+                self.row_weights(sample, sample.weights),
+                reference.pool.categories(name),
+                reference.matches.get(name),
+            )
+            for name, column in sample.frame(self.attributes, self.unit).items()
+        }
+
+    @cached_property
+    def actual(self) -> Records:
+        pool = self.reference.pool
+        if self.reference.is_own_sample:
+            return self.weighted(pool.weights)
+        maps = [each.of_reference for each in self.groupings.values()]
+        return self._records(pool, self._coded(pool, maps), pool.weights)
+
+    @cached_property
+    def sample(self) -> Records:
+        pool = self.run.sample
+        return self._records(pool, self._coded(pool), original_weights(self.run))
+
+    @cached_property
+    def copies(self) -> Floats:
+        """By candidate of the run's pool."""
+        zoning = self.reference.zoning
+        if zoning is None or (zoning.row_of_zone >= 0).all():
+            return copies_of(self.run)
+        return np.asarray((zoning.row_of_zone >= 0) @ self.run.population.counts, float)
+
+    @cached_property
+    def synthetic(self) -> Records:
+        pool = self.run.pool
+        coded = self.sample.codes if pool is self.run.sample else self._coded(pool)
+        return self._records(pool, coded, self.copies)
+
+    @cached_property
+    def resample_copies(self) -> Floats:
+        """A draw from the weighted sample, of the population's size.
+
+        Against the sample itself it is no larger than the survey's effective size, since the
+        survey's own noise is then what a fair population may differ by.
+        """
+        weights, size = original_weights(self.run), self.copies.sum()
+        if self.reference.is_own_sample:
+            size = min(size, weights.sum() ** 2 / (weights**2).sum())
+        draws = np.random.default_rng(0).multinomial(max(round(size), 1), weights / weights.sum())
+        return draws.astype(float)
+
+    @cached_property
+    def resample(self) -> Records:
+        return self.weighted(self.resample_copies)
+
+    def weighted(self, weights: Floats) -> Records:
+        """The sample with other weights for its candidates."""
+        return replace(self.sample, weights=self.row_weights(self.run.sample, weights))
+
+    def row_weights(self, pool: Pool, weights: Floats) -> Floats:
+        """Candidates' weights by row, with none for a row that is not counted."""
+        return weights[self.owners(pool)] * self._counted(pool)
+
+    def owners(self, pool: Pool) -> Ints:
+        """Each row's candidate."""
+        return pool.owners if self.unit == "persons" else np.arange(len(pool))
+
+    @cached_property
+    def zonings(self) -> dict[str, Zoning]:
+        """The levels that the population can be seen by, with the reference's own first."""
+        geography, own = self.run.geography, self.reference.zoning
+        if not self.run.has_population:
+            return {}
+        levels = {level: Zoning.of(geography, level) for level in geography.levels}
+        return levels if own is None else {own.level: own} | levels | {own.level: own}
+
+    @property
+    def has_zones(self) -> bool:
+        """Whether the reference tells zones apart."""
+        zoning = self.reference.zoning
+        return zoning is not None and len(zoning.zones) > 1 and self.run.has_population
+
+    def shares(self, attribute: str, level: str | None = None, zone: int = 0) -> pd.DataFrame:
+        """`actual` and `synthetic` shares by category, in all or in one zone of `zonings`.
+
+        The actual shares are the whole area's unless the reference has zones of that level.
+        """
+        column = self.attributes.index(attribute)
+        actual, synthetic = self.actual.margins[column], self.synthetic.margins[column]
+        present = actual + synthetic > 0
+        if level is not None:
+            synthetic = self.synthetic_by_zone(attribute, self.zonings[level])[zone]
+            if self.zonings[level] is self.reference.zoning:
+                actual = self._actual_by_zone(column)[zone]
+        columns = {"actual": shares(actual), "synthetic": shares(synthetic)}
+        return pd.DataFrame(columns, pd.Index(self.groupings[attribute].labels))[present]
+
+    def by_zone(self, attribute: str) -> ZoneCounts:
+        """A table's counts stand as given; a survey is scaled to the population's total."""
+        zoning, column = self.reference.zoning, self.attributes.index(attribute)
+        assert zoning is not None
+        actual = self._actual_by_zone(column)
+        synthetic = self.synthetic_by_zone(attribute, zoning)
+        if self.reference.kind != "table":
+            actual *= synthetic.sum() / actual.sum()
+        totals = synthetic.sum(axis=1).round().astype(np.int64)
+        resample = np.random.default_rng(0).multinomial(totals, shares(self.sample.margins[column]))
+        present = (actual + synthetic).any(axis=0) | resample.any(axis=0)
+        labels = np.array(self.groupings[attribute].labels, object)[present].tolist()
+        sides = (side[:, present].astype(float) for side in (actual, synthetic, resample))
+        return ZoneCounts(attribute, zoning.zones, labels, *sides)
+
+    def synthetic_by_zone(self, attribute: str, zoning: Zoning) -> Floats:
+        """Zones x categories."""
+        from scipy.sparse import csr_array
+
+        pool, column = self.run.pool, self.attributes.index(attribute)
+        size = len(self.groupings[attribute].labels)
+        entries = self._counted(pool), (self.owners(pool), self.synthetic.codes[:, column])
+        adds = csr_array(entries, shape=(len(pool), size), dtype=np.int32)
+        totals = np.zeros((len(zoning.zones) + 1, size))
+        np.add.at(totals, zoning.row_of_zone, (self.run.population.counts @ adds).toarray())
+        return totals[:-1]
+
+    def _actual_by_zone(self, column: int) -> Floats:
+        reference, size = self.reference, self.actual.sizes[column]
+        assert reference.zoning is not None
+        assert reference.rows is not None
+        cells = reference.rows[self.owners(reference.pool)] * size + self.actual.codes[:, column]
+        totals = np.bincount(cells, self.actual.weights, len(reference.zoning.zones) * size)
+        return totals.reshape(-1, size)
+
+    def _counted(self, pool: Pool) -> Bools:
+        counted = (
+            pool.is_household if self.unit == "households" else np.ones(len(pool.persons), bool)
+        )
+        for name, categories in self.reference.left_out.items():
+            if name in self.attributes:
+                counted = counted & ~pool.frame([name], self.unit)[name].isin(categories).to_numpy()
+        return counted
+
+    def _coded(self, pool: Pool, maps: list[Ints] | None = None) -> Ints:
+        maps = maps or [each.of_sample for each in self.groupings.values()]
+        frame = pool.frame(self.attributes, self.unit)
+        return np.stack([m[codes(frame[n])] for n, m in zip(self.attributes, maps, strict=True)]).T
+
+    def _records(self, pool: Pool, coded: Ints, weights: Floats) -> Records:
+        sizes = [len(each.labels) for each in self.groupings.values()]
+        records = Records(coded, self.row_weights(pool, weights), sizes)
+        if records.total == 0:
+            cause = f"There are no {self.unit} that both the population and this reference cover."
+            raise InputError(Problem(cause, "Check its zones and merges.", self.reference.title))
+        return records

@@ -1,0 +1,187 @@
+"""Whether small groups keep the share that the weighted original sample gives them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats, Ints, ranges
+from popsynth.errors import InputError, Problem
+from popsynth.metrics.ratios import Noise
+from popsynth.metrics.records import Records
+from popsynth.validation.cells import cells_of, names_of, pair_cells
+from popsynth.validation.comparison import Comparison
+
+RARE_BELOW = 0.05
+FEWEST_ROWS = 10
+TOLERANCE = 0.8
+"""A group is flagged only under this ratio, or over its inverse."""
+FALSE_ALARMS = 0.01
+"""The chance of any flag at all on a fair population."""
+MOST_LISTED = 1000
+_MOST_KEYED_CELLS = 200_000
+FINDINGS = ("Too few", "Too many", "Moved by the controls", "Within chance", "Close")
+FLAGS = FINDINGS[:2]
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Groups that have enough sample rows to be judged."""
+
+    comparison: Comparison
+    cells: Ints
+    rows: Floats
+    original: Floats
+    expected: Floats
+    """The share in the sample reweighted to the controls."""
+    synthetic: Floats
+    noise: Noise
+    alpha: Floats
+    """Each group's part of `FALSE_ALARMS`."""
+
+    @cached_property
+    def findings(self) -> Ints:
+        """Positions in `FINDINGS`."""
+        to_expected, to_original = self.synthetic / self.expected, self.synthetic / self.original
+        flagged, moved = self._stands_out(to_expected), self._stands_out(to_original)
+        cases = [flagged & (to_expected < 1), flagged, moved, _is_large(to_original)]
+        return np.select(cases, range(len(cases)), len(cases))
+
+    @property
+    def flagged(self) -> int:
+        return int((self.findings < len(FLAGS)).sum())
+
+    def table(self, *, rare_only: bool = True) -> pd.DataFrame:
+        """Flagged groups first, single categories before pairs, then the furthest from 1."""
+        ratios, flagged = self.synthetic / self.original, self.findings < len(FLAGS)
+        is_pair = self.cells[:, 0] != self.cells[:, -1]
+        distance = np.abs(np.log(ratios + 0.01))
+        order = np.lexsort([-distance, self.findings, is_pair, ~flagged])
+        listed = flagged | (self.original < RARE_BELOW) | (not rare_only)
+        order = order[listed[order]][:MOST_LISTED]
+        lower, upper = self._noise(order).interval(ratios[order], self.alpha[order])
+        columns = {
+            "Group": names_of(self.comparison, self.cells[order]),
+            "Finding": np.array(FINDINGS, object)[self.findings[order]],
+            "Ratio": ratios[order],
+            "From": lower,
+            "To": upper,
+            "Controls imply": (self.expected / self.original)[order],
+            "Original (%)": 100 * self.original[order],
+            "Synthetic (%)": 100 * self.synthetic[order],
+            "Sample rows": self.rows[order].astype(int),
+        }
+        return pd.DataFrame(columns)
+
+    def _stands_out(self, ratios: Floats) -> Bools:
+        found = _is_large(ratios)
+        large = np.flatnonzero(found)
+        found[large] = self._noise(large).p_values(ratios[large]) < self.alpha[large]
+        return found
+
+    def _noise(self, groups: Ints) -> Noise:
+        return Noise(self.noise.drawn[groups], self.noise.surveyed[groups])
+
+
+@dataclass(frozen=True, eq=False)
+class Fairness:
+    comparison: Comparison
+    """With the sample reweighted to the controls."""
+
+    @cached_property
+    def groups(self) -> Groups:
+        """Every category and every pair of categories."""
+        sample = self.comparison.sample
+        cells = np.concatenate([pair_cells(sample, singles=each) for each in (True, False)])
+        owner = np.repeat(np.arange(len(sample.sizes)), sample.sizes)
+
+        def count(records: Records) -> Floats:
+            own = cells + (records.starts - sample.starts)[owner[cells]]
+            return records.pairs[own[:, 0], own[:, 1]]
+
+        return self._groups(cells, count, lambda records: records.total)
+
+    def within(self, attribute: str, keys: Sequence[str]) -> Groups:
+        """Each category's share among those who have the same categories of `keys`."""
+        columns = tuple(map(self.comparison.attributes.index, [*keys, attribute]))
+        shape = [int(self.comparison.sample.sizes[column]) for column in columns]
+        if prod(shape) > _MOST_KEYED_CELLS:
+            raise InputError(Problem(f"That makes {prod(shape):,} groups.", "Choose fewer keys."))
+
+        def count(records: Records) -> Floats:
+            return records.joint(columns)[tuple(map(slice, shape))].ravel()
+
+        def among(records: Records) -> Floats:
+            return np.repeat(count(records).reshape(-1, shape[-1]).sum(axis=1), shape[-1])
+
+        return self._groups(cells_of(self.comparison, columns), count, among)
+
+    def _groups(
+        self,
+        cells: Ints,
+        count: Callable[[Records], Floats],
+        among: Callable[[Records], Floats | float],
+    ) -> Groups:
+        comparison = self.comparison
+        sides = comparison.sample, comparison.actual, comparison.synthetic
+        rows = count(replace(sides[0], weights=(sides[0].weights > 0).astype(float)))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            original, expected, synthetic = (count(side) / among(side) for side in sides)
+        people = expected * among(comparison.synthetic)
+        # Where the controls leave no room for a group, there is no share to hold it to.
+        kept = (rows >= FEWEST_ROWS) & (people >= 1)
+        mass = count(comparison.actual)[kept]
+        drawn, surveyed = (count(records)[kept] for records in self._housemates)
+        noise = Noise(people[kept] * mass / drawn, mass**2 / (surveyed * self._survey_noise))
+        is_pair = (cells[kept, 0] != cells[kept, -1]).astype(int)
+        families = np.bincount(is_pair)
+        alpha = (
+            FALSE_ALARMS / np.count_nonzero(families) / families[is_pair] if kept.any() else mass
+        )
+        shares = (values[kept] for values in (rows, original, expected, synthetic))
+        return Groups(comparison, cells[kept], *shares, noise, alpha)
+
+    @cached_property
+    def _expected_copies(self) -> Floats:
+        return self.comparison.reference.pool.weights
+
+    @cached_property
+    def _housemates(self) -> tuple[Records, Records]:
+        """Records whose counts are sums over households of weight x members squared, and of
+        weight squared x members squared: a household is drawn, and surveyed, as a whole.
+
+        There is a row for each two members, with a spare code where the two differ.
+        """
+        sample, owners = self.comparison.sample, self.comparison.owners(self.comparison.run.sample)
+        rows = np.arange(len(owners))
+        onward = np.searchsorted(owners, owners, side="right") - rows
+        first, second = np.repeat(rows, onward), ranges(rows, onward)
+        coded = np.stack(
+            [
+                np.where(column[first] == column[second], column[first], np.int8(size))
+                for column, size in zip(sample.codes.T, sample.sizes, strict=True)
+            ]
+        ).T
+        weights = self.comparison.actual.weights[first]
+        both_ways, sizes = weights * (1 + (first != second)), np.add(sample.sizes, 1)
+        return Records(coded, both_ways, sizes), Records(coded, both_ways * weights, sizes)
+
+    @cached_property
+    def _survey_noise(self) -> float:
+        """How much of the survey's sampling variance can come between it and a fair population.
+
+        All of it for a generator, which may be nearer the truth than the sample is. Copies share
+        the sample's errors, and differ only as far as the fit has used donors unevenly.
+        """
+        run, expected = self.comparison.run, self._expected_copies
+        if run.pool is not run.sample:
+            return 1.0
+        excess = ((self.comparison.copies - expected) ** 2 - expected).sum() / (expected**2).sum()
+        return max(float(excess), 1e-4)
+
+
+def _is_large(ratios: Floats) -> Bools:
+    return (ratios < TOLERANCE) | (ratios > 1 / TOLERANCE)

@@ -1,0 +1,39 @@
+"""What a map can show for each zone that has a shape."""
+
+import numpy as np
+
+from popsynth.arrays import Floats, Ints
+from popsynth.geography.shapes import ZoneShapes
+from popsynth.metrics.fidelity import shares
+from popsynth.metrics.rssz import zone_scores
+from popsynth.run import Run
+from popsynth.validation import scores
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.reference import Zoning
+
+
+def control_errors(run: Run, shapes: ZoneShapes) -> Floats:
+    """The absolute error of the controls on the smallest zones."""
+    errors = zone_scores(run.population, run.controls, run.achieved)["error"]
+    return np.bincount(shapes.row_of_zone, errors, len(shapes.zones))
+
+
+def category_shares(
+    comparison: Comparison, shapes: ZoneShapes, attribute: str, code: int
+) -> Floats:
+    """A category's share of the population, in percent."""
+    zoning = Zoning(shapes.level, shapes.zones, shapes.row_of_zone)
+    return 100 * shares(comparison.synthetic_by_zone(attribute, zoning))[:, code]
+
+
+def reference_errors(comparison: Comparison, shapes: ZoneShapes, attribute: str) -> Floats:
+    """The percentage in the wrong category, 100 x (1 - TVC), in the reference's zone there."""
+    zoning = comparison.reference.zoning
+    assert zoning is not None
+    tvc = scores.zone_scores(comparison.by_zone(attribute))["TVC"]
+    return _mean_by(shapes.row_of_zone, 100 * (1 - np.append(tvc, np.nan))[zoning.row_of_zone])
+
+
+def _mean_by(groups: Ints, values: Floats) -> Floats:
+    counts = np.bincount(groups, ~np.isnan(values))
+    return np.bincount(groups, np.nan_to_num(values)) / np.where(counts > 0, counts, np.nan)

@@ -1,0 +1,189 @@
+"""Tying a reference's labels to the sample's categories, which may be finer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from popsynth.controls.dimensions import shown
+from popsynth.controls.matching import match_labels
+from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.pool import MISSING, codes, label_numbers
+from popsynth.run import Run
+from popsynth.sample.shaping import merged
+from popsynth.study.references import ReferenceSettings
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.grouping import MOST_BANDS
+from popsynth.validation.reference import Reference
+
+Matches = dict[str, frozenset[str]]
+_MOST_GUESSED = 8
+# A survey that would have had this many rows of a category does not lack it by chance.
+_EXPECTED_ROWS = 10
+
+
+def in_sample_bands(column: "pd.Series[str]", categories: list[str]) -> "pd.Series[str]":
+    """Exact numbers, such as ages, put into the bands that the sample has instead."""
+    labels = column.cat.categories.tolist()
+    if not _is_numeric(labels) or _is_numeric(categories):
+        return column
+    bands = match_labels(categories, labels, {})
+    return pd.Series(merged(column, {band: list(match.values) for band, match in bands.items()}))
+
+
+def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> Reference:
+    """Match labels as a control's are, then as the planner says, and guess or warn of the rest."""
+    file, problems = settings.file.name, list(reference.problems)
+    raise_errors(_wrong_settings(reference, settings, run))
+    comparison = Comparison(run, reference, reference.units[0])
+    matches: dict[str, Matches] = {}
+    left_out, unmatched = {}, {}
+    for name in comparison.attributes:
+        labels, categories = reference.pool.categories(name), run.sample.categories(name)
+        left = set(settings.leave_out.get(name, []))
+        if not (_is_numeric(labels) and _is_numeric(categories)):
+            found = match_labels(labels, categories, run.study.categories.get(name, {}))
+            own = {label: match.values for label, match in found.items()}
+            if rest := _uncovered(categories, own):
+                unmatched[name] = rest
+            for label, more in settings.merge.get(name, {}).items():
+                own = _with(own, label, more)
+                problems.append(_note(f"As asked, {_taken_in(name, more, label)}.", file))
+            rest = [category for category in _uncovered(categories, own) if category not in left]
+            if reference.kind == "table":
+                own = _guessed(comparison, name, own, rest, problems, file)
+                left.update(_uncovered(rest, own))
+            else:
+                problems += _lacking(comparison, name, rest, file)
+            if strange := [label for label in labels if label not in own and label != MISSING]:
+                cause = f"Its {name} has {listing(strange)}, which the sample does not have."
+                problems.append(Problem(cause, file=file, severity="warning"))
+            matches[name] = own
+        if left:
+            left_out[name] = frozenset(left)
+            gone = listing(shown(category) for category in categories if category in left)
+            problems.append(_note(f"It is taken not to cover those whose {name} is {gone}.", file))
+    changes = {"matches": matches, "left_out": left_out, "unmatched": unmatched}
+    return replace(reference, **changes, problems=tuple(problems))  # type: ignore[arg-type]
+
+
+def choices_of(reference: Reference, name: str) -> dict[str, str | bool]:
+    """What each unmatched category is counted as: a label, itself (True), or not at all (False)."""
+    labels = {each: label for label, values in reference.matches[name].items() for each in values}
+    left = reference.left_out.get(name, ())
+    return {each: each not in left and labels.get(each, True) for each in reference.unmatched[name]}
+
+
+def with_choices(
+    settings: ReferenceSettings, name: str, choices: Mapping[str, str | bool]
+) -> ReferenceSettings:
+    """The settings that give these `choices_of`."""
+    merges: dict[str, list[str]] = {}
+    for category, label in choices.items():
+        if isinstance(label, str):
+            merges.setdefault(label, []).append(category)
+    left = [category for category, label in choices.items() if label is False]
+    changes = {
+        "merge": settings.merge | {name: merges},
+        "leave_out": settings.leave_out | {name: left},
+    }
+    return settings.model_copy(update=changes)
+
+
+def _is_numeric(labels: Sequence[str]) -> bool:
+    """Whether there are so many numbers that they are compared in bands, not matched by label."""
+    return int(np.isfinite(label_numbers(pd.Index(labels))).sum()) > MOST_BANDS
+
+
+def _uncovered(categories: Sequence[str], matches: Matches) -> list[str]:
+    covered = frozenset().union(*matches.values())
+    return [category for category in categories if category not in covered]
+
+
+def _with(matches: Matches, label: str, more: Sequence[str]) -> Matches:
+    others = {other: values.difference(more) for other, values in matches.items()}
+    return others | {label: others.get(label, frozenset()).union(more)}
+
+
+def _totals(comparison: Comparison, name: str) -> Mapping[str, float]:
+    """The population's count in each of the sample's own categories."""
+    pool = comparison.run.pool
+    column, categories = pool.frame([name], comparison.unit)[name], pool.categories(name)
+    weights = comparison.row_weights(pool, comparison.copies)
+    return dict(zip(categories, np.bincount(codes(column), weights, len(categories)), strict=True))
+
+
+def _guessed(
+    comparison: Comparison,
+    name: str,
+    own: Matches,
+    rest: list[str],
+    problems: list[Problem],
+    file: str,
+) -> Matches:
+    """A table holds a category that it does not name under the label with that many too many."""
+    if not rest or len(rest) > _MOST_GUESSED:
+        return own
+    pool, made = comparison.reference.pool, _totals(comparison, name)
+    given = np.bincount(codes(pool.frame([name], comparison.unit)[name]), pool.weights)
+    for category in sorted(rest, key=made.__getitem__, reverse=True):
+        excess = {
+            label: count - sum(made[each] for each in own[label])
+            for label, count in zip(pool.categories(name), given, strict=False)
+            if label in own
+        }
+        if not excess:
+            cause = f"None of its {name} labels ({listing(pool.categories(name))}) is the sample's."
+            remedy = f"Merge each of {listing(map(shown, rest))} into one of them."
+            problems.append(Problem(cause, remedy, file))
+            break
+        if excess[label := max(excess, key=excess.__getitem__)] > made[category] / 2 > 0:
+            own = _with(own, label, [category])
+            cause = f"Going by the counts, {_taken_in(name, [category], label)}."
+            problems.append(
+                Problem(cause, "Change the merge if that is wrong.", file, "", "warning")
+            )
+    return own
+
+
+def _lacking(comparison: Comparison, name: str, rest: list[str], file: str) -> list[Problem]:
+    totals = _totals(comparison, name) if rest else {}
+    least = _EXPECTED_ROWS * sum(totals.values()) / len(comparison.reference.pool)
+    if not (absent := [shown(category) for category in rest if totals[category] >= least]):
+        return []
+    cause = f"It has nobody whose {name} is {listing(absent)}."
+    remedy = (
+        "If it counts them under another label or does not cover them, merge or leave them out."
+    )
+    return [Problem(cause, remedy, file, severity="warning")]
+
+
+def _wrong_settings(reference: Reference, settings: ReferenceSettings, run: Run) -> list[Problem]:
+    problems = []
+    for name in {**settings.merge, **settings.leave_out}:
+        if name not in reference.pool.attributes:
+            cause = f'It and the sample share no attribute "{name}" to merge.'
+            remedy = f"They share {listing(reference.pool.attributes)}."
+            raise InputError(Problem(cause, remedy, settings.file.name))
+        merges = settings.merge.get(name, {})
+        named = [
+            each for more in (*merges.values(), settings.leave_out.get(name, [])) for each in more
+        ]
+        for whose, asked, pool in (
+            ("Its", merges, reference.pool),
+            ("The sample's", named, run.sample),
+        ):
+            if unknown := [each for each in asked if each not in pool.categories(name)]:
+                cause = f"{whose} {name} has no {listing(unknown)} to merge."
+                remedy = f"It has {listing(pool.categories(name))}."
+                problems.append(Problem(cause, remedy, settings.file.name))
+    return problems
+
+
+def _taken_in(name: str, categories: Sequence[str], label: str) -> str:
+    return f"the sample's {name} {listing(map(shown, categories))} is counted as {shown(label)}"
+
+
+def _note(cause: str, file: str) -> Problem:
+    return Problem(cause, file=file, severity="note")

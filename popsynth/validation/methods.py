@@ -1,0 +1,105 @@
+"""Several methods on one study, side by side."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from popsynth.generators.methods import method_named
+from popsynth.metrics.rssz import STATUSES
+from popsynth.progress import Progress
+from popsynth.run import Run
+from popsynth.study import Study
+from popsynth.validation import scores
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.fit import control_error, zone_fit
+from popsynth.validation.validation import Choice, Validation
+
+_STAGES = {"train": "Training", "generate": "Generating", "allocate": "Allocation"}
+_MOST_ATTRIBUTES = 8
+
+
+def studies_for(study: Study, methods: Sequence[str]) -> list[Study]:
+    """The study under each method. If one models persons only, all do, so that they compare."""
+    chosen = [method_named(name) for name in methods]
+    housed = study.sample.households or study.sample.household_id
+    if housed and not all(method.models_households for method in chosen):
+        study = study.updated(sample={"persons_only": True})
+    return [study.updated(method=method.name) for method in chosen]
+
+
+def run_methods(
+    study: Study,
+    methods: Sequence[str],
+    out: Path,
+    watch: Callable[[], AbstractContextManager[Progress]],
+) -> dict[str, Run]:
+    """Make a run for each method in a folder of its name. They share the models that they train."""
+    from popsynth.pipeline import synthesize
+
+    runs = {}
+    for each in studies_for(study, list(dict.fromkeys(methods))):
+        with watch() as progress:
+            folder = out / each.method
+            runs[each.method] = synthesize(each, folder, progress=progress, models=out / "models")
+    return runs
+
+
+def method_scores(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFrame:
+    """One row a measure and one column a run, with a fresh resample last."""
+    columns: dict[str, pd.Series[float]] = {}
+    for title, validation in runs.items():
+        run, comparison = validation.run, validation.against(choice)
+        own: dict[str, float] = {
+            f"{label} time (s)": run.record.seconds[stage] for stage, label in _STAGES.items()
+        }
+        own["Control error (%)"] = 100 * control_error(run)
+        own["Small groups flagged"] = validation.fairness().groups.flagged
+        lowest = scores.attribute_scores(comparison)[["TVC", "TVC, resample"]].min()
+        parts = [
+            scores.measures({"Lowest TVC": lowest.tolist()}),
+            scores.joint_scores(comparison),
+            scores.combination_scores(comparison),
+        ]
+        measured = pd.concat(parts).set_index("Measure")
+        columns[title] = pd.concat([pd.Series(own, dtype=object), measured[scores.SIDES[0]]])
+    columns[scores.SIDES[1]] = measured[scores.SIDES[1]]
+    return pd.concat(columns, axis=1).rename_axis("Measure").reset_index()
+
+
+def zones_by_status(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFrame:
+    """For each run and status: the zones, their mean RSSZ, and their mean TVC by attribute.
+
+    TVC needs a reference with the smallest zones.
+    """
+    rows = []
+    for title, validation in runs.items():
+        zones = zone_fit(validation.run)[["Status", "RSSZ"]].assign(
+            **_zone_tvcs(validation.against(choice))
+        )
+        for status in STATUSES:
+            own = zones[zones["Status"] == status].drop(columns="Status")
+            means = {name: _mean_and_spread(values.dropna()) for name, values in own.items()}
+            rows.append({"Run": title, "Status": status, "Zones": len(own), **means})
+    return pd.DataFrame(rows)
+
+
+def _zone_tvcs(comparison: Comparison) -> dict[str, object]:
+    zoning = comparison.reference.zoning
+    if zoning is None or not comparison.has_zones:
+        return {}
+    if np.bincount(zoning.row_of_zone[zoning.row_of_zone >= 0]).max() > 1:
+        return {}
+    tvcs = {
+        name: scores.zone_scores(comparison.by_zone(name))["TVC"]
+        for name in comparison.attributes[:_MOST_ATTRIBUTES]
+    }
+    return {
+        f"TVC, {name}": np.append(tvc, np.nan)[zoning.row_of_zone] for name, tvc in tvcs.items()
+    }
+
+
+def _mean_and_spread(values: "pd.Series[float]") -> str:
+    return f"{values.mean():.3f} ± {values.std(ddof=0):.3f}" if len(values) else "–"

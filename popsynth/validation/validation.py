@@ -1,0 +1,69 @@
+"""One run's validation, with the costly parts worked out once."""
+
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from typing import Literal
+
+from popsynth.errors import Problem, collecting, raise_errors
+from popsynth.pool import Unit
+from popsynth.run import Run
+from popsynth.study.references import ReferenceSettings
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.fairness import Fairness
+from popsynth.validation.reading import read_reference
+from popsynth.validation.reference import OWN_TITLES, Reference, reweighted_sample, weighted_sample
+
+Choice = Literal["sample", "reweighted"] | ReferenceSettings
+_REMEMBERED = 16
+
+
+class Validation:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._reference = lru_cache(_REMEMBERED)(self._read)
+        self._comparison = lru_cache(_REMEMBERED)(lambda *given: Comparison(run, *given))
+        self._fairness = lru_cache(_REMEMBERED)(Fairness)
+
+    def reference(self, choice: Choice) -> Reference:
+        if choice == "reweighted":
+            return self._reweighted
+        return self._reference(choice if isinstance(choice, str) else choice.model_dump_json())
+
+    def against(self, choice: Choice = "sample", unit: Unit | None = None) -> Comparison:
+        """Persons are counted unless the reference has only households, or those are asked for."""
+        reference = self.reference(choice)
+        raise_errors(reference.problems)
+        return self._comparison(reference, unit if unit in reference.units else reference.units[0])
+
+    def usable(
+        self, references: Iterable[ReferenceSettings]
+    ) -> tuple[list[Comparison], list[Problem]]:
+        """The comparisons that can be made, and the errors of those that cannot.
+
+        A reference for a year or zone that the run does not have is passed over.
+        """
+        zones = self.run.geography.zones
+        found: list[Comparison] = []
+        errors: list[Problem] = []
+        for each in references:
+            if not each.zone or any(each.zone in zones[level].cat.categories for level in zones):
+                with collecting(errors):
+                    found.append(self.against(each))
+        return found, errors
+
+    def fairness(self, unit: Unit = "persons") -> Fairness:
+        """Always against the weighted original sample, never balanced training data."""
+        return self._fairness(self.against("reweighted", unit))
+
+    @cached_property
+    def _reweighted(self) -> Reference:
+        return reweighted_sample(self.run)
+
+    def _read(self, key: str) -> Reference:
+        if key == "sample":
+            return weighted_sample(self.run)
+        return read_reference(ReferenceSettings.model_validate_json(key), self.run)
+
+
+def title_of(choice: Choice) -> str:
+    return OWN_TITLES[choice] if isinstance(choice, str) else choice.name
