@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from popsynth.allocation.exact import allocate
-from popsynth.allocation.rssz import swap_search, zone_scores
+from popsynth.allocation.rssz import swap_search
 from popsynth.allocation.weighting import Weighting
 from popsynth.controls.fit import achieved_in
 from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.methods import Method, method_named
 from popsynth.inputs import Inputs, load
+from popsynth.metrics.rssz import zone_scores
 from popsynth.pool import Pool
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress

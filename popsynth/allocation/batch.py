@@ -43,3 +43,8 @@ class Batch(NamedTuple):
 
     def places_by_area(self) -> list[Ints]:
         return split_by(self.edges[:, 0] + self.edges[:, 2])
+
+
+def numbered(known: Bools, first: int = 0) -> Ints:
+    """Constraint numbers for the known entries, row by row, with -1 for the others."""
+    return np.where(known, first + np.cumsum(known).reshape(known.shape) - 1, -1)

@@ -57,7 +57,7 @@ def allocate(
 def _solve(batch: Batch, check: Callable[[], None]) -> list[Ints]:
     """The kind of each household of each place."""
     rng = np.random.default_rng(batch.seed)
-    tilted = tilt(batch, check)
+    tilted = tilt(batch, check, pooled=True)
     homes = round_tilt(batch, tilted, rng, check)
     repair(batch, tilted, homes, rng, check)
     return homes.kinds_by_place()

@@ -8,7 +8,7 @@ gets it right first. The same goes for workers, children and any other open-ende
 
 import numpy as np
 
-from popsynth.allocation.batch import Batch
+from popsynth.allocation.batch import Batch, numbered
 from popsynth.arrays import Floats
 
 _MOST_GUIDES = 3
@@ -31,10 +31,9 @@ def with_guides(batch: Batch, achieved: Floats) -> Batch | None:
     # Where the controls contradict each other, what they imply is out of reach too.
     usable = np.abs(np.append(achieved, 0)[constraints] @ recipes - targets) < 0.5
     usable &= (constraints < 0) @ np.abs(recipes) < 1e-9
-    numbers = len(batch.targets) + np.cumsum(usable).reshape(usable.shape) - 1
     return batch._replace(
         incidence=np.hstack([batch.incidence, (batch.incidence[:, own] @ recipes).round(6)]),
-        constraints=np.hstack([batch.constraints, np.where(usable, numbers, -1)]),
+        constraints=np.hstack([batch.constraints, numbered(usable, len(batch.targets))]),
         targets=np.concatenate([batch.targets, targets[usable].round(6)]),
         costs=np.concatenate([batch.costs, np.full(recipes.shape[1], _COST)]),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from popsynth.allocation.batch import Batch
+from popsynth.allocation.batch import Batch, numbered
 from popsynth.allocation.bounds import candidate_bounds
 from popsynth.allocation.kinds import find_kinds
 from popsynth.allocation.places import find_places, sample_areas
@@ -15,7 +15,7 @@ from popsynth.geography import Geography
 from popsynth.pool import Pool
 from popsynth.study.allocation import AllocationSettings
 
-_PLACES_A_BATCH = 48
+_PLACES_A_BATCH = 256
 _DEAREST = 30.0
 
 
@@ -94,16 +94,15 @@ class Plan:
         return groups
 
     def _constraints(self, places: Ints) -> tuple[Ints, Floats]:
-        numbered, targets, count = [], [], 0
+        numbers, targets, count = [], [], 0
         for table, rows, first in zip(self.tables, self.places.rows, self._columns, strict=False):
             used, row = np.unique(rows[places], return_inverse=True)
             values = table.targets[used] / self._units[first : first + len(table.cells)]
             known = ~np.isnan(values) & (used >= 0)[:, None]
-            numbers = count + np.cumsum(known).reshape(known.shape) - 1
-            numbered.append(np.where(known, numbers, -1)[row])
+            numbers.append(numbered(known, count)[row])
             targets.append(values[known])
             count += len(targets[-1])
-        return np.hstack(numbered), np.concatenate(targets)
+        return np.hstack(numbers), np.concatenate(targets)
 
     def _column_units(self) -> Floats:
         """Sums are measured in typical households, so that dollars do not drown out counts."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from popsynth.allocation.batch import Batch
+from popsynth.allocation.batch import Batch, numbered
 from popsynth.allocation.newton import (
     LONGEST_STEP,
     RIDGE,
@@ -28,7 +28,7 @@ _PLACES_A_CALL = 256
 
 class Tilt(NamedTuple):
     prior: Floats
-    """The batch's, changed where a kind was held to its bounds."""
+    """The batch's, after pooling and after holding kinds to their bounds."""
     multipliers: Floats
     """Places x columns."""
     used: Floats
@@ -37,23 +37,51 @@ class Tilt(NamedTuple):
     """By constraint."""
 
 
-def tilt(batch: Batch, check: Callable[[], None], *, tolerance: float = 1.0) -> Tilt:
-    """`tolerance` 1 is close enough for whole households; survey weights need far less."""
+def tilt(
+    batch: Batch, check: Callable[[], None], *, tolerance: float = 1.0, pooled: bool = False
+) -> Tilt:
+    """`tolerance` 1 is close enough for whole households; survey weights need far less.
+
+    `pooled` makes the places of an area add up to the sample tilted to their sum.
+    """
     solver = _Solver(batch, check, tolerance)
-    prior = batch.prior
-    for _ in range(4 if tolerance == 1 else 1000):
+    unbounded = batch.prior
+    if pooled and len(batch.places_by_area()) < len(batch.total):
+        unbounded = unbounded * _pooling(batch, solver.solve(unbounded), check)
+    prior = unbounded
+    for left in reversed(range(4 if tolerance == 1 else 1000)):
         used = solver.solve(prior)
-        free = np.maximum(used * batch.prior / prior, 1e-200)
+        free = np.maximum(used * unbounded / prior, 1e-200)
         bounded = np.clip(free, batch.least, batch.most)
-        if np.abs(bounded - used).sum() < tolerance * max(1, 1e-3 * used.sum()):
+        if not left or np.abs(bounded - used).sum() < tolerance * max(1, 1e-3 * used.sum()):
             break
-        last, prior = prior, batch.prior * bounded / free
-    else:
-        prior = last
+        prior = unbounded * bounded / free
     targets, walls, multipliers = solver.goals
     # At the optimum, what a penalty pulls is what is missed.
     achieved = -penalty(multipliers, targets, walls, RIDGE * tolerance)[1]
     return Tilt(prior, np.append(multipliers, 0.0)[batch.constraints], used, achieved)
+
+
+def _pooling(batch: Batch, used: Floats, check: Callable[[], None]) -> Floats:
+    """By kind, the weight in each area taken as one place, over the weight summed place by place.
+
+    Tilting place by place counts a tie between two controlled attributes twice: it is in the
+    sample, and again in how places differ. This is the two-stage fit of Beckman, Baggerly and
+    McKay (1996).
+    """
+    areas = batch.places_by_area()
+    edges = batch.edges[[places[0] for places in areas]]
+    sums = np.array([used[a:b] @ batch.incidence[a:b] for a, _, b in edges])
+    known = np.array([(batch.constraints[places] >= 0).any(axis=0) for places in areas])
+    whole = batch._replace(
+        edges=edges,
+        scale=np.array([batch.scale[places].sum() for places in areas]),
+        total=np.full(len(areas), -1),
+        constraints=numbered(known),
+        targets=sums[known],
+    )
+    together = _Solver(whole, check, 1.0).solve(batch.prior)
+    return np.clip((together + 1e-9) / (used + 1e-9), 1 / 5, 5)
 
 
 class _Solver:

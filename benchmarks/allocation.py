@@ -1,0 +1,126 @@
+"""Whole `resample` commands beside PopulationSim: python -m benchmarks.allocation [PART]..."""
+
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from benchmarks.harness import (
+    CASES,
+    POPSYNTH,
+    SHARED,
+    Timing,
+    case_flags,
+    populationsim,
+    print_table,
+    score,
+    timed,
+)
+
+CONVERTER = (sys.executable, SHARED / "tools/as_populationsim.py")
+PEER_AREAS = 2
+
+
+def ours(case: Path, out: Path, *flags: object) -> Timing:
+    return timed(POPSYNTH, "synthesize", *case_flags(case), "--seed", 1, "--out", out, *flags)
+
+
+def peer(project: Path) -> Timing:
+    (project / "output").mkdir(exist_ok=True)
+    return timed(populationsim(), "-c", "configs", "-d", "data", "-o", "output", cwd=project)
+
+
+def row(case: str, program: str, timing: Timing, figures: dict, *names: str) -> dict:
+    measured = {"seconds": timing.seconds, "peak MB": timing.megabytes}
+    return {"case": case, "program": program} | measured | {name: figures[name] for name in names}
+
+
+def compared(mine: dict, theirs: dict) -> list[dict]:
+    return [mine | {"times as fast": theirs["seconds"] / mine["seconds"]}, theirs]
+
+
+def travel(work: Path) -> list[dict]:
+    case = CASES / "travel"
+    timing = ours(case, work / "out")
+    return [
+        row("travel", "popsynth", timing, score(case, work / "out"), "control_error", "srmse_3")
+    ]
+
+
+def families(work: Path) -> list[dict]:
+    case, project = CASES / "families", work / "project"
+    timed(*CONVERTER, "write", case, project)
+    timings = ours(case, work / "popsynth"), peer(project)
+    timed(*CONVERTER, "collect", project, work / "PopulationSim")
+    names = "control_error", "srmse_3", "household_srmse_2", "wrong_size_households"
+    return compared(
+        *(
+            row("families", program, timing, score(case, work / program), *names)
+            for program, timing in zip(("popsynth", "PopulationSim"), timings, strict=True)
+        )
+    )
+
+
+def calm(work: Path) -> list[dict]:
+    case, project = CASES / "calm", work / "project"
+    for folder in ("configs", "data"):
+        shutil.copytree(case / folder, project / folder, copy_function=shutil.copyfile)
+    timings = ours(case, work / "popsynth"), peer(project)
+
+    (work / "PopulationSim").mkdir()
+    drawn = pd.read_csv(project / "output/final_expanded_household_ids.csv")
+    drawn = drawn.rename(columns={"hh_id": "sample_id"}).assign(household_id=drawn.index + 1)
+    drawn.to_csv(work / "PopulationSim/households.csv", index=False)
+    shutil.copyfile(project / "output/synthetic_persons.csv", work / "PopulationSim/persons.csv")
+    names = "control_error", "control_error_TAZ", "households", "distinct_sample_households"
+    return compared(
+        *(
+            row("calm", program, timing, score(case, work / program), *names)
+            for program, timing in zip(("popsynth", "PopulationSim"), timings, strict=True)
+        )
+    )
+
+
+def state(work: Path) -> list[dict]:
+    """PopulationSim runs two of the areas, and its time is scaled up to all of them."""
+    case, tenth = CASES / "state", work / "tenth"
+    crosswalk = pd.read_csv(case / "crosswalk.csv", dtype=str)
+    _cut(case, crosswalk.head(len(crosswalk) // 10), tenth)
+    small = ours(tenth, work / "small", "--format", "parquet")
+    whole = ours(case, work / "out", "--format", "parquet")
+    timed(*CONVERTER, "write", case, work / "project", PEER_AREAS)
+    part = peer(work / "project")
+    scaled = part._replace(seconds=part.seconds * crosswalk.puma.nunique() / PEER_AREAS)
+    names = "control_error", "control_total", "area_tvc", "persons"
+    return [
+        *compared(
+            row("state", "popsynth", whole, score(case, work / "out"), *names),
+            row("state", f"PopulationSim, scaled up from {PEER_AREAS} areas", scaled, {}),
+        ),
+        row("a tenth of its zones", "popsynth", small, {}),
+    ]
+
+
+def _cut(case: Path, crosswalk: pd.DataFrame, folder: Path) -> None:
+    """The case with only these zones."""
+    folder.mkdir()
+    for file in case.iterdir():
+        if file.stem in ("case", "persons", "households"):
+            shutil.copyfile(file, folder / file.name)
+            continue
+        table = pd.read_csv(file, dtype=str) if file.suffix == ".csv" else pd.read_parquet(file)
+        level = table.columns[0]
+        table = table[table[level].astype(str).isin(crosswalk[level])]
+        table.to_csv(folder / f"{file.stem}.csv", index=False)
+
+
+PARTS = {part.__name__: part for part in (travel, families, calm, state)}
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        ours(CASES / "families", Path(scratch) / "warm")  # fills the cache of compiled code
+        for name in sys.argv[1:] or PARTS:
+            (Path(scratch) / name).mkdir()
+            print_table(PARTS[name](Path(scratch) / name))
