@@ -3,11 +3,12 @@
 import streamlit as st
 
 from popsynth import ui
-from popsynth.ui import home
+from popsynth.ui import home, project
 
 ui.page("Home")
 home.welcome()
 home.steps()
 st.subheader("Your studies", anchor=False)
 home.recent_studies()
-home.imports()
+home.bundle_upload()
+project.project_upload()

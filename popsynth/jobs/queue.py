@@ -66,8 +66,10 @@ class JobQueue:
             self._finish(attempt, status="cancelled")
 
     def delete(self, job: Job) -> None:
-        self.cancel(job)
-        discard(job.folder)
+        """Delete a job, and those that work on its result and so have it as their `run`."""
+        for doomed in (*jobs_of(job.stored, run=job.id), job):
+            self.cancel(doomed)
+            discard(doomed.folder)
 
     def delete_study(self, stored: StoredStudy) -> None:
         for job in jobs_of(stored):

@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 from popsynth.plots import theme
 
 MOST_BARS = 60
+_MOST_UPRIGHT = 20
 
 
 def category_shares(shares: "pd.Series[float]") -> go.Figure:
@@ -29,11 +30,14 @@ def category_shares(shares: "pd.Series[float]") -> go.Figure:
 def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
     """Target against synthetic shares, for the rows of `run.summary.by_control`."""
     shown = controls.nlargest(MOST_BARS, "total").sort_index()
+    names = theme.labels(shown["control"])
+    if len(names) <= _MOST_UPRIGHT:
+        names = [name.replace(", ", "<br>") for name in names]
     series = (("Target", "total", theme.ACTUAL), ("Synthetic", "achieved", theme.SYNTHETIC))
     bars = (
         go.Bar(
             name=name,
-            x=theme.labels(shown["control"]),
+            x=names,
             y=shown[column] / (controls[column].sum() or 1),
             customdata=shown[column],
             marker_color=colour,

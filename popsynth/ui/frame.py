@@ -8,10 +8,11 @@ import streamlit as st
 from popsynth import jobs
 from popsynth.files import ASSETS, DASHBOARD
 from popsynth.jobs import Job
-from popsynth.tasks import synthesize
+from popsynth.tasks import synthesize, warm_up
 from popsynth.ui import state
-from popsynth.ui.jobs import job_status
+from popsynth.ui.jobs import job_status, runs_in_brief
 from popsynth.ui.messages import empty_state, escape, guard, moment
+from popsynth.ui.widgets import rename_button
 from popsynth.workspace import StoredStudy
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def page(title: str, *, needs: Literal["study", "sample"], lead: str = "") -> St
 def page(title: str, *, needs: Literal["run"], lead: str = "") -> "Run": ...
 def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run | None":
     """Start a page, and end it with directions if what it `needs` is not there yet."""
+    warm_up.start_once()
     logo = str(ASSETS / "icon.svg")
     st.set_page_config(f"{title} · popsynth", logo, layout="wide")
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=logo)
@@ -64,8 +66,6 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
 
 def link(title: str, label: str = "", *, run: Job | None = None) -> None:
     """A link to a page that keeps the study and the run."""
-    if title not in _scripts():  # TEMPORARY
-        return
     icon = f":material/{_ICONS.get(title, 'moving')}:"
     st.page_link(_scripts()[title], label=label or title, icon=icon, query_params=_address(run))
 
@@ -106,15 +106,18 @@ def _sidebar(stored: StoredStudy | None, *, choose_run: bool) -> None:
                 link(title)
         if stored is None:
             return
-        with st.container(border=True, gap="xsmall"):
-            st.caption("Open study")
-            with guard(stop=False):
-                study = stored.study
-                st.markdown(f"**{escape(study.name)}**")
-                if study.simulated:
-                    st.badge("Simulated data", icon=":material/science:", color="violet")
+        with st.container(border=True, gap="xsmall"), guard(stop=False):
+            study = stored.study
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.caption("Open study", width="stretch")
+                rename_button(study.name, lambda new: stored.update(name=new), key="open")
+            st.markdown(f"**{escape(study.name)}**")
+            if study.simulated:
+                st.badge("Simulated data", icon=":material/science:", color="violet")
             if choose_run and (current := state.current_run()):
                 _run_picker(stored, current)
+        if active := [job for job in jobs.jobs_of(stored, synthesize.KIND) if job.active]:
+            runs_in_brief(active[::-1])
 
 
 def _run_picker(stored: StoredStudy, current: Job) -> None:
@@ -128,7 +131,8 @@ def _run_picker(stored: StoredStudy, current: Job) -> None:
         key=key,
         on_change=lambda: st.query_params.update(run=st.session_state.pop(key)),
     )
-    st.caption(moment(records[current.id].created))
+    record = records[current.id]
+    st.caption(f"{escape(record.title)}  \n{moment(record.created)}")
 
 
 def _needed_run(stored: StoredStudy) -> Job:

@@ -63,7 +63,7 @@ def recent_studies() -> None:
             _study_row(stored)
 
 
-def imports() -> None:
+def bundle_upload() -> None:
     from popsynth.export.bundle import open_bundle
 
     with st.expander("Open a study bundle", icon=":material/folder_zip:"):

@@ -51,12 +51,23 @@ def _watch(job: Job, live: Live | None) -> None:
         st.info("Another copy of the dashboard is working on this job.")
         return
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        st.progress(max(progress.fraction, 0.0), _stage(job, progress))
+        st.progress(progress.fraction, _stage(job, progress))
         if st.button("Cancel", f"cancel-{job.id}", icon=":material/close:"):
             QUEUE.cancel(job)
             st.rerun()
     if live:
         live(job, progress)
+
+
+@st.fragment(run_every=2)
+def runs_in_brief(runs: list[Job]) -> None:
+    """A line a run, for the sidebar. It leaves the page alone, where the planner may be typing."""
+    for job in filter(lambda job: job.exists, runs):
+        title = escape(job.record.title)
+        if progress := QUEUE.progress(job):
+            st.progress(progress.fraction, f":small[{title}]")
+        else:
+            st.caption(f"{title}: {job.status}")
 
 
 def _stage(job: Job, progress: Progress) -> str:

@@ -24,8 +24,8 @@ def start_form(stored: StoredStudy) -> None:
     except InputError as error:
         ui.problems(error.problems)
         with ui.empty_state("Not ready to run", "Settle the problems above first.", icon="tune"):
-            ui.link("Sample", "Go to Sample")
             ui.link("Controls", "Go to Controls")
+        save_changes(stored, study, _more_settings(study, has_households=False))
         return
     _summary(inputs)
     choice, settings = st.columns([5, 6], gap="large")
@@ -33,20 +33,24 @@ def start_form(stored: StoredStudy) -> None:
         chosen = _method(study)
     with settings, ui.guard(stop=False):
         chosen = rules.recommendation(chosen)
-        go = st.container(border=True)
-        with go:
+        with st.container(border=True):
             chosen = _settings(chosen, stored)
-            to_run = _persons_offer(chosen, inputs)
-        chosen = chosen.updated(rules=rules.rule_editor(to_run or chosen).rules)
-        chosen = _more_settings(chosen, inputs)
-        save_changes(stored, study, chosen)
-        with go:
+            accepted = _persons_offer(chosen, inputs)
             label = "Weight the survey" if study.allocation.weights_only else "Make the population"
             icon = ":material/play_arrow:"
-            if st.button(label, type="primary", icon=icon, width="stretch", disabled=not to_run):
-                assert to_run is not None
-                runs.watch(synthesize.start(stored, to_run))
-            rules.privacy(study)
+            start = st.button(
+                label, type="primary", icon=icon, width="stretch", disabled=not accepted
+            )
+            rules.privacy(chosen)
+        if accepted:
+            chosen = chosen.updated(rules=rules.rule_editor(_as_run(chosen, inputs)).rules)
+        chosen = _more_settings(chosen, has_households=inputs.sample.has_households)
+        # A click can arrive together with a changed setting, so it is acted on before any rerun.
+        if start:
+            runs.watch(synthesize.start(stored, _as_run(chosen, inputs)))
+        save_changes(stored, study, chosen)
+        if start:
+            st.rerun()
 
 
 def _summary(inputs: Inputs) -> None:
@@ -82,23 +86,25 @@ def _settings(study: Study, stored: StoredStudy) -> Study:
     return training.training_settings(study.updated(seed=seed), key=stored.id)
 
 
-def _persons_offer(study: Study, inputs: Inputs) -> Study | None:
-    """The study to run, or None while the planner has yet to accept a run of persons only.
+def _as_run(study: Study, inputs: Inputs) -> Study:
+    """Persons only is never saved for a method's sake, or the next would lose its households."""
+    lacking = inputs.sample.has_households and not method_named(study.method).models_households
+    return study.updated(sample={"persons_only": True}) if lacking else study
 
-    It is not saved, or the next run of another method would lose its households unasked.
-    """
+
+def _persons_offer(study: Study, inputs: Inputs) -> bool:
+    """False while the planner has yet to accept a run of persons only."""
+    if _as_run(study, inputs) is study:
+        return True
     method = method_named(study.method)
-    if method.models_households or not inputs.sample.has_households:
-        return study
     tables = [table.name for table in inputs.controls if table.counts == "households"]
     left_out = f" It leaves out the household controls {listing(tables)}." if tables else ""
     text = f"{method.title} models persons, so this run makes no households.{left_out}"
     st.info(ui.escape(text), icon=":material/person:")
-    accepted = st.checkbox("Persons only")
-    return study.updated(sample={"persons_only": True}) if accepted else None
+    return st.checkbox("Persons only")
 
 
-def _more_settings(study: Study, inputs: Inputs) -> Study:
+def _more_settings(study: Study, *, has_households: bool) -> Study:
     with st.expander("More settings", icon=":material/settings:"):
         output_format = st.radio(
             "Format of the files on disk",
@@ -109,7 +115,7 @@ def _more_settings(study: Study, inputs: Inputs) -> Study:
             help="Either can be downloaded. Parquet is smaller and quicker for millions of people.",
         )
         persons_only = study.sample.persons_only
-        if persons_only or inputs.sample.has_households:
+        if persons_only or has_households:
             hint = (
                 "Household controls are left out, and persons carry their household's attributes."
             )

@@ -30,7 +30,7 @@ _COLUMNS = {
 } | {
     name: st.column_config.NumberColumn(label, format="localized")
     for name, label in {
-        "targets": "Targets",
+        "targets": "Cells",
         "met": "Met exactly",
         "total": "Target",
         "target": "Target",

@@ -1,7 +1,6 @@
 """A study's runs on the Synthesize page: those under way, and the earlier ones."""
 
 from functools import partial
-from typing import NoReturn
 
 import streamlit as st
 
@@ -18,10 +17,9 @@ _WATCH = "watch"
 _RECENT = 6
 
 
-def watch(job: Job) -> NoReturn:
+def watch(job: Job) -> None:
     """Follow a run, and open its results when it is done. The address keeps that over a reload."""
     st.query_params.from_dict({"study": job.stored.id, _WATCH: job.id})
-    st.rerun()
 
 
 def under_way(stored: StoredStudy) -> None:

@@ -23,6 +23,8 @@ from popsynth.ui.state import save_changes
 from popsynth.workspace import StoredStudy
 
 Files = dict[Unit, FileOutline]
+_LISTED_LENGTH = 36
+_GUESSED = ("weight", "person_weight", "household_id", "attributes")
 _UPLOADS: dict[Unit, str] = {
     "persons": "**Persons** :gray[· one row a person]",
     "households": "**Households** :gray[· optional, one row a household]",
@@ -118,6 +120,13 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
     if kept and kept != now:
         stored.update(sample={"attributes": kept})
         st.rerun()
+    if any(getattr(stored.study.sample, key) is not None for key in _GUESSED):
+        st.button(
+            "Forget my choices and guess again",
+            on_click=lambda: stored.update(sample=dict.fromkeys(_GUESSED)),
+            type="tertiary",
+            icon=":material/undo:",
+        )
 
 
 def preparing(stored: StoredStudy, sample: Sample) -> None:
@@ -157,11 +166,12 @@ def preview(found: Files) -> None:
 
 def _summary(found: AttributeProfile) -> dict[str, object]:
     labels = found.categories.index.drop(MISSING, errors="ignore")
+    fitting = (labels[:_LISTED_LENGTH].str.len() + 2).to_series().cumsum().le(_LISTED_LENGTH).sum()
     return {
         "Attribute": found.name,
         "Of": found.unit,
         "Missing": found.missing_share,
-        "Categories": listing(labels, most=7),
+        "Categories": listing(labels, most=max(fitting, 1)),
     }
 
 

@@ -81,8 +81,8 @@ def _save(stored: StoredStudy, settings: SampleSettings) -> None:
 def _filter_form(settings: SampleSettings, grouped: bool) -> dict[str, str | None]:
     with st.form("filter", border=False):
         st.caption(
-            "Write conditions with `==`, `!=`, `<`, `>=`, `in`, `and`, `or` and `not`, and text "
-            "in quotes. People in group quarters are made as persons, and count as no household."
+            "A condition compares columns with numbers or quoted text, and may use *and*, *or* and "
+            "*not*. People in group quarters are made as persons, and count as no household."
         )
         typed = {
             key: st.text_input(label, getattr(settings, key) or "", placeholder=f"e.g. {example}")
