@@ -2,15 +2,16 @@
 
 import streamlit as st
 
-from popsynth import inputs, ui
+from popsynth import ui
 from popsynth.ui import control_table, controls, zones
+from popsynth.ui.state import review_of
 
 stored = ui.page("Controls", needs="sample", lead="How many people of each kind live in each zone.")
 controls.uploads(stored)
 if not stored.study.controls and not controls.size(stored):
     st.stop()
 
-review = ui.cached(inputs.review, stored.study)
+review = review_of(stored.study)
 shapes, shape_problems = zones.shapes_of(review)
 st.subheader("Checks", anchor=False)
 controls.checks(stored, review, [*review.problems, *shape_problems])

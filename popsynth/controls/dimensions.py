@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from popsynth.controls.figures import Figures
+from popsynth.controls.figures import HEADS, Figures
 from popsynth.controls.matching import Match, cells_of, folded, match_labels
 from popsynth.controls.source import Source
 from popsynth.controls.suggest import Suggestion, sex_codes, suggest
@@ -96,6 +96,8 @@ def _attribute(
     remedies = [_taking(source, name, one) for one in found[:_SUGGESTED]]
     labels = listing(map(shown, totals), most=4)
     cause = f'"{asked or name}" is not an attribute of the sample. Its labels are {labels}.'
+    if name == HEADS and not asked:
+        cause = f"Its columns {labels} do not say which attribute of the sample they count."
     likeliest = f"Its shares are most like those of {found[0].attribute}. " if found else ""
     remedy = (
         f"{likeliest}Choose its attribute on the Controls page, or in study.toml: "

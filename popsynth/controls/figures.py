@@ -21,6 +21,8 @@ from popsynth.tables.words import TIME
 
 YEAR = "year"
 CELL = "cell"
+HEADS = "column"
+"""The reader's name for the labels that head a wide table's columns."""
 _MOST_YEARS_UNASKED = 12
 A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
 
@@ -176,7 +178,7 @@ def _in_order(groups: Ints) -> tuple[Ints, Ints]:
 def holds_years(name: str, column: "pd.Series[str]") -> bool:
     """Target years, which the year that a home was built is not."""
     bare = re.sub(r"(?i)^(target|forecast|projection|model|scenario|plan)", "", name)
-    is_time = TIME.are(bare) or name == "column"
+    is_time = TIME.are(bare) or name == HEADS
     return is_time and all(len(A_YEAR.findall(label)) == 1 for label in column.cat.categories)
 
 

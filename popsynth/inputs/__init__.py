@@ -9,7 +9,7 @@ __all__ = ["Inputs", "Review", "check", "load", "review"]
 
 def review(study: Study) -> Review:
     """As much as can be understood of the study, with every problem. It never raises."""
-    return Review(study)
+    return Review(study, remember=True)
 
 
 def check(study: Study) -> list[Problem]:
@@ -18,7 +18,7 @@ def check(study: Study) -> list[Problem]:
 
 def load(study: Study) -> Inputs:
     """The inputs, or one `InputError` with every error."""
-    found = review(study)
+    found = Review(study, remember=False)
     raise_errors(found.problems)
     assert found.inputs is not None
     return found.inputs

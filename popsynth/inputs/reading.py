@@ -1,33 +1,28 @@
-"""Reading a study's files together, going as far as each error allows."""
+"""Joining a study's sample, zones and controls, and checking them against each other."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
-from popsynth.controls import adjust, figures
+from popsynth.controls import adjust
 from popsynth.controls.cells import Control, is_about_people, make_controls
 from popsynth.controls.checks import check_controls
 from popsynth.controls.dimensions import Dimension, match_dimension
 from popsynth.controls.figures import Figures
 from popsynth.controls.quarters import hold_group_quarters
-from popsynth.controls.source import Source, sources_of
+from popsynth.controls.source import Source
 from popsynth.controls.table import Cell, ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import WHOLE, Geography
-from popsynth.geography.crosswalk import read_crosswalk
 from popsynth.inputs import areas
+from popsynth.inputs.files import StudyFiles
 from popsynth.inputs.limits import refuse_too_many
 from popsynth.inputs.zoning import Zoning, zoning_of
 from popsynth.pool import Pool
 from popsynth.sample.preparation import in_region, prepare
-from popsynth.sample.read import Sample, read_sample
+from popsynth.sample.read import Sample
 from popsynth.study import Study
-from popsynth.tables.marginals import Marginals, read_marginals
-from popsynth.tables.read import read_table
 from popsynth.tables.text import plain
 
 
@@ -43,105 +38,42 @@ class Inputs:
     """The warnings, and a note for every guess and every change that the study asks for."""
 
 
-class Review:
-    """What was understood of a study. A part that an error kept from being read is absent."""
+class Review(StudyFiles):
+    """What was understood of a study, as far as its errors allow."""
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        self.sources = sources_of(study.controls)
-        self.problems: list[Problem] = []
-        self.sample: Sample | None = None
+    def __init__(self, study: Study, *, remember: bool) -> None:
+        super().__init__(study, remember=remember)
         self.pool: Pool | None = None
-        self.crosswalk: Geography | None = None
         self.geography: Geography | None = None
-        self.marginals: dict[Source, Marginals] = {}
         self.dimensions: dict[Source, list[Dimension]] = {}
         self.controls: list[Control] = []
         self.inputs: Inputs | None = None
-        self._needed: list[str] = []
-        with self._collecting():
-            self._read()
+        if self.crosswalk or not study.geography.crosswalk:
+            with self.collecting():
+                self._join()
         self.problems = list(dict.fromkeys(self.problems))
 
-    @property
-    def errors(self) -> list[Problem]:
-        return [problem for problem in self.problems if problem.severity == "error"]
-
-    @contextmanager
-    def _collecting(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self.problems += error.problems
-
-    def _read(self) -> None:
-        study = self.study
-        if study.geography.crosswalk:
-            with self._collecting():
-                self.crosswalk, notes = read_crosswalk(study.geography)
-                self.problems += notes
-        self._needed += study.preparation.region
-        for source in self.sources:
-            with self._collecting():
-                self._needed += source.columns_needed
-        levels = self.crosswalk.levels if self.crosswalk else []
-        places = [*levels, *map(areas.stem, levels), study.geography.sample_column or ""]
-        with self._collecting():
-            self.sample = read_sample(study.sample, [*self._needed, *places])
-        tables = self._figures(levels)
-        if self.sample:
-            self._keep_columns(tables, places)
-            self.problems[:0] = self.sample.problems
-            tables = self._for_persons(tables) if study.sample.persons_only else tables
-        if study.geography.crosswalk and self.crosswalk is None:
-            return
+    def _join(self) -> None:
+        study, tables = self.study, self.figures
+        if self.sample and study.sample.persons_only:
+            tables = self._for_persons(self.sample)
         zoning = zoning_of(tables, self.crosswalk, self.problems)
         self.geography = zoning.geography
         if self.sample is None:
             return
         whole, self.geography = self._sample_in_areas(self.sample.pool, zoning)
-        whole, notes = prepare(whole, study, self._needed)
+        whole, notes = prepare(whole, study, self.needed)
         self.problems += notes
         self.pool = in_region(whole, study)
         for table in tables:
-            with self._collecting():
+            with self.collecting():
                 made = self._controls(table, self.pool)
                 self.controls += map(zoning.placed, made) if table in zoning.located else []
         self._finish(self.pool, whole, self.geography, zoning.year)
 
-    def _figures(self, levels: list[str]) -> list[Figures]:
-        attributes = [column.name for column in self.sample.columns] if self.sample else []
-        plain_table, found = cache(read_table), []
-        for source in self.sources:
-            settings = source.settings
-            with self._collecting():
-                if settings.cells:
-                    table = plain_table(settings.file)
-                    self.problems += table.problems
-                    found.append(figures.from_columns(source, table, self.problems))
-                    continue
-                zone = {} if settings.zone is None else {"zone": settings.zone}
-                layout = settings.layout.updated(zone)
-                read = read_marginals(settings.file, layout, attributes=attributes, levels=levels)
-                self.marginals[source] = read = figures.with_target_years(read)
-                self.problems += [*read.problems, *figures.questions(source, read)]
-                if not read.questions:
-                    found.append(figures.from_marginals(source, read, self.problems))
-        return figures.with_file_years(found, self.problems)
-
-    def _keep_columns(self, tables: list[Figures], places: list[str]) -> None:
-        """Read the sample again if the controls name a column that it was told to leave out."""
-        assert self.sample is not None
-        self._needed += [name for table in tables for name in table.labels.columns]
-        named = {plain(name) for name in [*self._needed, *(table.zone or "" for table in tables)]}
-        unread = (c.name for c in self.sample.columns if c.role in ("left out", "id"))
-        if more := [name for name in unread if plain(name) in named]:
-            self.sample = read_sample(self.study.sample, [*self._needed, *places, *more])
-
-    def _for_persons(self, tables: list[Figures]) -> list[Figures]:
-        assert self.sample is not None
-        settings = self.sample.settings
-        units = {plain(column.name): column.unit for column in self.sample.columns}
+    def _for_persons(self, sample: Sample) -> list[Figures]:
+        settings, pool, tables = sample.settings, sample.pool, self.figures
+        units = {plain(column.name): column.unit for column in sample.columns}
 
         def counts_households(table: Figures) -> bool:
             source = table.source
@@ -154,7 +86,6 @@ class Review:
                 return table.labels.columns.empty and not is_about_people(table)
             return all(units.get(plain(name)) == "households" for name in names)
 
-        pool = self.sample.pool
         if left := [table for table in tables if counts_households(table)]:
             names = listing((table.source.name for table in left), most=len(left))
             cause = f"This run makes persons only, so it leaves out the household controls {names}."
@@ -164,13 +95,13 @@ class Review:
     def _sample_in_areas(self, pool: Pool, zoning: Zoning) -> tuple[Pool, Geography]:
         study, geography = self.study, zoning.geography
         levels = [level for level in geography.levels if level != zoning.year]
-        with self._collecting():
+        with self.collecting():
             pool, geography = areas.with_sample_area(
                 pool, geography, levels, study.geography, self.problems
             )
         if study.sample.attributes is not None:
             asked = {
-                plain(n) for n in [*study.sample.attributes, *study.sample.derive, *self._needed]
+                plain(n) for n in [*study.sample.attributes, *study.sample.derive, *self.needed]
             }
             pool = areas.without(
                 pool, [name for name in pool.attributes if plain(name) not in asked]
@@ -218,7 +149,7 @@ class Review:
             tables = [control.table for control in self.controls]
             for at, control in enumerate(self.controls):
                 if getattr(control.source.settings, setting):
-                    with self._collecting():
+                    with self.collecting():
                         table, note = change(control.source, control.table, tables, pool)
                         self.controls[at] = replace(control, table=table)
                         self.problems.append(note)

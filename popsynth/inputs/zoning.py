@@ -8,7 +8,7 @@ import pandas as pd
 
 from popsynth.arrays import Ints
 from popsynth.controls.cells import Control
-from popsynth.controls.figures import Figures
+from popsynth.controls.figures import HEADS, YEAR, Figures
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import WHOLE, Geography
 from popsynth.geography.crosswalk import MOST_ZONES, tidied
@@ -176,7 +176,7 @@ def _by_year(
     if not years:
         return Zoning(geography, None, located)
     name = next(table.year for table in found if table.year)
-    name = "year" if name == "column" else name
+    name = YEAR if name == HEADS else name
     zones = geography.zones.take(np.tile(np.arange(count), repeats)).reset_index(drop=True)
     zones[name] = pd.Categorical.from_codes(np.repeat(np.arange(repeats), count), pd.Index(years))
     cause = f"Each zone gets a population for each {name}: {listing(years)}."

@@ -8,6 +8,7 @@ import streamlit as st
 from popsynth import ui
 from popsynth.controls import editing
 from popsynth.controls.dimensions import Dimension, shown
+from popsynth.controls.figures import HEADS
 from popsynth.controls.source import Source
 from popsynth.controls.table import DEFAULT_IMPORTANCE
 from popsynth.errors import listing
@@ -22,12 +23,15 @@ _GUESS = "Work it out"
 
 
 def details(stored: StoredStudy, review: Review) -> None:
-    """The chosen table, which at first is the first with an error."""
+    """The chosen table, which turns to the next with an error as errors are mended."""
     sources = {source.name: source for source in review.sources}
     key = f"table-{stored.id}"
-    if st.session_state.get(key) not in sources:
-        faulty = {error.file for error in review.errors}
-        st.session_state[key] = max(sources, key=lambda n: sources[n].settings.file.name in faulty)
+    files = {error.file for error in review.errors}
+    faulty = next((name for name in sources if sources[name].settings.file.name in files), None)
+    turned = faulty and faulty != st.session_state.get(f"faulty-{key}")
+    st.session_state[f"faulty-{key}"] = faulty
+    if turned or st.session_state.get(key) not in sources:
+        st.session_state[key] = faulty or next(iter(sources))
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             source = sources[st.selectbox("Table", list(sources), key=key)]
@@ -58,19 +62,22 @@ def _matching(review: Review, source: Source, key: str) -> Remedy | None:
         ui.table(frame.rename(columns=str.capitalize))
         return None
     dimensions = review.dimensions.get(source)
-    if dimensions is None or review.pool is None:
+    if dimensions is None or review.pool is None or review.sample is None:
         st.caption("Its labels are matched once the sample and this file can be read.")
         return None
     if not dimensions:
         st.caption("The table has one number a zone, so there are no labels to match.")
-    changes = [_dimension(source, d, review.pool, f"{key}-{d.name}") for d in dimensions]
+    unread = [c.name for c in review.sample.columns if c.role == "left out"]
+    changes = [_dimension(source, d, review.pool, unread, f"{key}-{d.name}") for d in dimensions]
     return next(filter(None, changes), None)
 
 
-def _dimension(source: Source, dimension: Dimension, pool: Pool, key: str) -> Remedy | None:
-    name, options = dimension.name, [*pool.attributes, ""]
+def _dimension(
+    source: Source, dimension: Dimension, pool: Pool, unread: list[str], key: str
+) -> Remedy | None:
+    name, options = dimension.name, [*pool.attributes, *unread, ""]
     attribute = st.selectbox(
-        f"Sample attribute for **{ui.escape(name)}**",
+        f"Sample attribute for **{'the columns' if name == HEADS else ui.escape(name)}**",
         options,
         None if dimension.attribute is None else options.index(dimension.attribute),
         lambda option: option or "None: add the table up over it",
@@ -85,8 +92,8 @@ def _dimension(source: Source, dimension: Dimension, pool: Pool, key: str) -> Re
         return None
     known = listing(map(shown, pool.categories(attribute)), most=12)
     st.caption(
-        ui.escape(f"The sample's {attribute} has {known}. ")
-        + "Under Sample values, type them with semicolons between, or a range such as 18 to 64."
+        ui.escape(f"The sample's {attribute} has {known}.")
+        + " Under Sample values, type them with semicolons between, or a range such as 18 to 64."
     )
     before = editing.matching_table(source, dimension, pool)
     share = st.column_config.NumberColumn(format="percent")

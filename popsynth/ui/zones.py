@@ -1,6 +1,7 @@
 """The zones on the Controls page: levels, sample area and map."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import streamlit as st
 
 from popsynth import ui
 from popsynth.errors import InputError, Problem
+from popsynth.geography import Geography
 from popsynth.geography.shapes import ZoneShapes, zone_shapes
 from popsynth.inputs import Review
 from popsynth.workspace import StoredStudy
@@ -20,10 +22,16 @@ def shapes_of(review: Review) -> tuple[ZoneShapes | None, Sequence[Problem]]:
     if path is None or zones is None:
         return None, []
     try:
-        shapes = ui.cached(lambda _: zone_shapes(path, zones), review.study)
+        rows = pd.util.hash_pandas_object(zones.zones).sum() if zones.levels else 0
+        shapes = _joined(path, (*zones.levels, str(rows)), zones)
     except InputError as error:
         return None, error.problems
     return shapes, shapes.problems
+
+
+@st.cache_resource(max_entries=2, ttl="1h", show_spinner="Reading the shapes")
+def _joined(path: Path, key: tuple[str, ...], _zones: Geography) -> ZoneShapes:
+    return zone_shapes(path, _zones)
 
 
 def geography(stored: StoredStudy, review: Review, shapes: ZoneShapes | None) -> None:
@@ -49,7 +57,8 @@ def _map(review: Review, shapes: ZoneShapes) -> object:
         sums = np.append(table.targets.sum(axis=1), np.nan)
         values[shapes.row_of_zone], title = sums[table.row_of_zone], table.name
         break
-    return zone_map(shapes, values, title)
+    figure = zone_map(shapes, values, title)
+    return figure if title else figure.update_traces(marker_showscale=False)
 
 
 def _levels(review: Review) -> None:
@@ -87,7 +96,7 @@ def _choices(review: Review, key: str) -> dict[str, object]:
     if settings.sample_area is None:
         guess += f": {zones.sample_area or _WHOLE_SAMPLE.lower()}"
     words = {None: guess, "": _WHOLE_SAMPLE}
-    label = "Each zone draws on the sample of its"
+    label = "Sample area, whose records a zone draws on"
     chosen = {"sample_area": pick(label, settings.sample_area, words, zones.levels)}
     if settings.sample_area:
         columns = [column.name for column in review.sample.columns]

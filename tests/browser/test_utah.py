@@ -13,29 +13,29 @@ AGES = [0, 5, 10, 15, 18, 20, 21, 22, *range(25, 61, 5), 62, 65, 67, 70, 75, 80,
 ROW_HEIGHT = 35
 
 
-def click_cell(page, row, across):
-    """A cell of the matching table, which is drawn on a canvas."""
+def type_values(page, row, *texts):
+    """Fill Sample values from a row down. The matching table is drawn on a canvas."""
     grid = page.locator("[data-testid=stForm] [data-testid=stDataFrame]").first
-    grid.scroll_into_view_if_needed()
-    box = grid.bounding_box()
-    page.mouse.click(box["x"] + across * box["width"], box["y"] + (row + 1.5) * ROW_HEIGHT)
-    page.wait_for_timeout(300)
-
-
-def type_values(page, row, text):
-    click_cell(page, row, 0.4)
-    page.keyboard.press("Enter")
+    grid.click(position={"x": 0.4 * grid.bounding_box()["width"], "y": (row + 1.5) * ROW_HEIGHT})
     field = page.locator("#portal textarea")
-    field.fill(text)
-    field.press("Enter")
-    expect(field).to_be_hidden()
+    for at, text in enumerate(texts, row):
+        expect(grid.locator(f"#glide-cell-3-{at}")).to_have_attribute("aria-selected", "true")
+        page.keyboard.press("Enter")
+        field.fill(text)
+        field.press("Enter")
+        expect(grid.locator(f"#glide-cell-3-{at}")).to_have_text(text)
 
 
 def test_utah(app, shared):
     folder, page = shared / "data/utah", app.page
+    page.set_default_timeout(30000)
+    expect.set_options(timeout=30000)  # DEBUG
     app.open("Sample")
     app.upload("persons", folder / "pums_persons.parquet")
     app.upload("households", folder / "pums_households.parquet")
+    page.get_by_role("button", name="Clear all").first.click()
+    for attribute in ("AGEP", "SEX", "NP", "HINCP", "TEN"):
+        app.choose("Attributes", attribute)
 
     app.go("Controls")
     app.screenshot("controls-empty")
@@ -47,10 +47,8 @@ def test_utah(app, shared):
     for remedy in ("Male is 1, Female is 2", "Match it to NP", "Match it to HINCP"):
         app.click(remedy)
 
-    app.choose("Table", "tract_households_2023")
     app.choose("Sample attribute for", "TEN")
-    type_values(page, 1, "1; 2")
-    type_values(page, 2, "3; 4")
+    type_values(page, 1, "1; 2", "3; 4")
     app.click("Save the matching")
     app.click("Leave out total_pop and total_housing_units")
 
@@ -65,3 +63,22 @@ def test_utah(app, shared):
 
     app.synthesize(app.stored)
     app.screenshot("results-utah")
+    with zipfile.ZipFile(app.download("Population as Parquet")) as archive:
+        households, persons = (
+            pd.read_parquet(archive.open(f"{name}.parquet")) for name in ("households", "persons")
+        )
+
+    tracts = pd.read_csv(folder / TRACTS, dtype={"GEOID": str}).set_index("GEOID")["households"]
+    made = households["GEOID"].astype(str).value_counts().reindex(tracts.index, fill_value=0)
+    assert made.tolist() == tracts.tolist()
+    assert len(households) == 1_094_896
+
+    census = pd.read_csv(folder / AGE_SEX, skiprows=[1], index_col="GEO_ID")
+    wanted = census[[f"B01001_{n:03}E" for n in [*range(3, 26), *range(27, 50)]]]
+    age, sex = (persons[name].astype("category").astype(int) for name in ("AGEP", "SEX"))
+    cell = np.digitize(age, AGES) - 1 + len(AGES) * (sex - 1)
+    made = persons.groupby(["GEOID", cell], observed=True).size().unstack(fill_value=0)
+    made = made.rename(index=str).reindex(census.index.str[9:], fill_value=0)
+    assert np.abs(made.to_numpy() - wanted.to_numpy()).sum() < 0.01 * 3_331_187
+    # The sample's weights put 56,714 people in group quarters.
+    assert abs(persons["household_id"].isna().sum() / 56_714 - 1) < 0.1

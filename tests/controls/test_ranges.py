@@ -1,4 +1,5 @@
 import math
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -93,7 +94,7 @@ def test_bands_written_in_any_style_put_each_value_in_its_own(starts, style, off
     first, middle, last, gap = style
     labels = [
         first.format(starts[0]),
-        *(middle.format(low, high - gap) for low, high in zip(starts, starts[1:], strict=False)),
+        *(middle.format(low, high - gap) for low, high in pairwise(starts)),
         last.format(starts[-1]),
     ]
     spans = parse_ranges(labels)

@@ -1,0 +1,118 @@
+"""A study's files, each read on its own, with the problems of them all."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from popsynth.controls import figures
+from popsynth.controls.figures import Figures
+from popsynth.controls.source import Source, sources_of
+from popsynth.errors import InputError, Problem
+from popsynth.geography import Geography
+from popsynth.geography.crosswalk import read_crosswalk
+from popsynth.inputs.areas import stem
+from popsynth.sample.read import Sample, read_sample
+from popsynth.study import Study
+from popsynth.tables.marginals import Marginals, read_marginals
+from popsynth.tables.read import read_table
+from popsynth.tables.text import plain
+
+Read = TypeVar("Read")
+
+
+@dataclass(frozen=True)
+class _Request:
+    key: str
+    read: Callable[[], Any] = field(compare=False)
+
+
+_LAST_SAMPLE, _LAST_TABLES = (lru_cache(size)(lambda request: request.read()) for size in (1, 16))
+
+
+class StudyFiles:
+    """A part that an error kept from being read is absent."""
+
+    def __init__(self, study: Study, *, remember: bool) -> None:
+        """With `remember`, a file that was lately read in the same way is not read again."""
+        self.study, self._remember = study, remember
+        self.sources = sources_of(study.controls)
+        self.problems: list[Problem] = []
+        self.sample: Sample | None = None
+        self.crosswalk: Geography | None = None
+        self.marginals: dict[Source, Marginals] = {}
+        self.figures: list[Figures] = []
+        self.needed = list(study.preparation.region)
+        """The sample's columns that the controls and the region name."""
+        self._plain_table = cache(read_table)
+        with self.collecting():
+            self._read()
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems += error.problems
+
+    def _read(self) -> None:
+        geography = self.study.geography
+        if geography.crosswalk:
+            with self.collecting():
+                self.crosswalk, notes = read_crosswalk(geography)
+                self.problems += notes
+        for source in self.sources:
+            with self.collecting():
+                self.needed += source.columns_needed
+        levels = self.crosswalk.levels if self.crosswalk else []
+        columns = {*self.needed, *levels, *map(stem, levels), geography.sample_column or ""}
+        # Matching a table to an attribute that is kept anyway must not make this a new reading.
+        matched = {name for own in self.study.controls for name in own.attributes.values()}
+        kept = self.study.sample.attributes
+        columns -= matched if kept is None else set(kept)
+        with self.collecting():
+            self.sample = self._sample(columns)
+        for source in self.sources:
+            with self.collecting():
+                self.figures += self._figures(source, levels)
+        self.figures = figures.with_file_years(self.figures, self.problems)
+        if self.sample:
+            self.needed += [name for table in self.figures for name in table.labels.columns]
+            named = {plain(name) for name in [*self.needed, *(t.zone or "" for t in self.figures)]}
+            unread = (c.name for c in self.sample.columns if c.role != "attribute")
+            if more := {name for name in unread if plain(name) in named}:
+                self.sample = self._sample(columns | more)
+            self.problems[:0] = self.sample.problems
+
+    def _recall(self, memory: Any, files: list[Path | None], read: "partial[Read]") -> Read:
+        paths = [file for file in files if file]
+        if not self._remember or not all(path.is_file() for path in paths):
+            return read()
+        stamps = [(path.stat().st_mtime_ns, path.stat().st_size) for path in paths]
+        found: Read = memory(_Request(repr((stamps, read.args, read.keywords)), read))
+        return found
+
+    def _sample(self, columns: set[str]) -> Sample:
+        settings = self.study.sample
+        read = partial(read_sample, settings, sorted(columns))
+        return self._recall(_LAST_SAMPLE, [settings.persons, settings.households], read)
+
+    def _figures(self, source: Source, levels: list[str]) -> list[Figures]:
+        settings = source.settings
+        if settings.cells:
+            table = self._plain_table(settings.file)
+            self.problems += table.problems
+            return [figures.from_columns(source, table, self.problems)]
+        layout = settings.layout.updated({} if settings.zone is None else {"zone": settings.zone})
+        attributes = [column.name for column in self.sample.columns] if self.sample else []
+        read = partial(read_marginals, settings.file, layout, attributes=attributes, levels=levels)
+        found = figures.with_target_years(self._recall(_LAST_TABLES, [settings.file], read))
+        self.marginals[source] = found
+        self.problems += [*found.problems, *figures.questions(source, found)]
+        return [] if found.questions else [figures.from_marginals(source, found, self.problems)]
