@@ -1,10 +1,9 @@
 """Fitness-based synthesis (FBS-CO): draw by weight, then swap while a zone's RSSZ falls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from numba import njit
 
 from popsynth.allocation.batch import Batch
@@ -15,9 +14,7 @@ from popsynth.allocation.swaps import EMPTY, Homes, Tally
 from popsynth.allocation.tilt import Tilt
 from popsynth.allocation.workers import Solver
 from popsynth.arrays import Floats, Ints, starts_of
-from popsynth.controls.table import ControlTable
-from popsynth.metrics.rssz import SUCCESS_BELOW, cell_factors, rssz
-from popsynth.population import Population
+from popsynth.metrics.rssz import cell_factors
 
 _PATIENCE = 5000
 _MOST_ROUNDS = 5
@@ -27,22 +24,6 @@ _NO_GAIN = 1e-12
 def swap_search(plan: Plan) -> Solver[list[Ints]]:
     """The solver to give to `exact.allocate`."""
     return partial(_solve, starts_of(np.array([len(table.cells) for table in plan.tables])))
-
-
-def zone_scores(
-    population: Population, tables: Sequence[ControlTable], achieved: Sequence[Floats]
-) -> pd.DataFrame:
-    """Each smallest zone's RSSZ, over every table that covers it, and the paper's verdict."""
-    scores, wanted = np.zeros((2, len(population.geography)))
-    for table, totals in zip(tables, achieved, strict=True):
-        scores += np.append(rssz(table.targets, totals), 0)[table.row_of_zone]
-        alone = np.bincount(table.row_of_zone + 1)[table.row_of_zone + 1] == 1
-        wanted += alone * np.append(np.nansum(table.targets, axis=1), 0)[table.row_of_zone]
-    empty = (np.diff(population.starts) == 0) & (wanted == 0)
-    status = np.where(scores < SUCCESS_BELOW, "successful", "unsuccessful")
-    return population.geography.zones.assign(
-        rssz=np.where(empty, np.nan, scores), status=np.where(empty, "no population", status)
-    )
 
 
 def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> list[Ints]:

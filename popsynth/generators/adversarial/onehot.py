@@ -27,16 +27,13 @@ class OneHot:
         return zeros.scatter_(1, columns, 1.0)
 
     def softmax(self, logits: Tensor) -> Tensor:
-        # Down columns, softmax runs on whole vector registers; along short rows it does not.
-        # Far tails are cut off because products of subnormal numbers are very slow.
-        blocks = logits.T.contiguous().split(self.sizes)
-        return torch.cat([block.softmax(0) for block in blocks]).clamp(min=1e-12).T
+        return self._softmax_down(logits.T.contiguous()).T
 
     def relaxed(self, logits: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
         """The categories' chances, and a nearly one-hot draw from them (Gumbel-softmax)."""
-        noisy = (logits + _gumbel(logits, rng)) / GUMBEL_TEMPERATURE
-        chances, drawn = self.softmax(torch.cat([logits, noisy])).contiguous().chunk(2)
-        return chances, drawn
+        columns = logits.T.contiguous()
+        noisy = (columns + _gumbel(columns, rng)) / GUMBEL_TEMPERATURE
+        return self._softmax_down(columns).T.contiguous(), self._softmax_down(noisy).T.contiguous()
 
     def pick(self, chances: Tensor, rng: torch.Generator) -> Tensor:
         """Draw each attribute's code by its chances."""
@@ -44,6 +41,11 @@ class OneHot:
         blocks = chances.T.split(self.sizes)
         codes = [(b[:-1].cumsum(0) < die).sum(0) for b, die in zip(blocks, dice, strict=True)]
         return torch.stack(codes, dim=1)
+
+    def _softmax_down(self, columns: Tensor) -> Tensor:
+        """Down columns, softmax runs on whole vector registers; along short rows it does not."""
+        # The floor keeps out subnormal numbers, whose products are very slow.
+        return torch.cat([block.softmax(0) for block in columns.split(self.sizes)]) + 1e-12
 
 
 def _gumbel(like: Tensor, rng: torch.Generator) -> Tensor:
