@@ -1,7 +1,7 @@
 """Array types and the few index tricks that every layer needs."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -61,3 +61,14 @@ def linked(links: Sequence[Ints]) -> Ints:
         labels = labels[labels]
         if (labels == before).all():
             return labels
+
+
+def sum_by(groups: Ints, values: NDArray[Any], count: int = 0) -> Floats:
+    """`values` added up by group. NumPy's own types call a weighted `bincount` whole."""
+    return np.bincount(groups, values, count).astype(float, copy=False)
+
+
+def coded(codes: NDArray[Any], labels: Iterable[str]) -> pd.Categorical:
+    """The categorical whose values are `labels[codes]`."""
+    kind = pd.CategoricalDtype(labels if isinstance(labels, pd.Index) else list(labels))
+    return pd.Categorical.from_codes(cast(Sequence[int], codes), dtype=kind)

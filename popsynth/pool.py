@@ -51,7 +51,11 @@ class Pool:
         count = len(persons)
         return cls(
             households=pd.DataFrame(index=pd.RangeIndex(count)),
-            persons=persons.set_axis(pd.RangeIndex(count), copy=False),
+            persons=pd.DataFrame(
+                {name: column.array for name, column in persons.items()},
+                pd.RangeIndex(count),
+                copy=False,
+            ),
             sizes=np.ones(count, np.int64),
             weights=np.ones(count) if weights is None else weights,
             is_household=np.zeros(count, bool),
@@ -139,7 +143,7 @@ class Pool:
 
 def codes(column: "pd.Series[str]") -> Ints:
     """A categorical column's integer codes."""
-    return column.cat.codes.to_numpy()
+    return np.asarray(column.cat.codes)
 
 
 def numbers(column: "pd.Series[str]") -> Floats:

@@ -60,7 +60,7 @@ def share_within(
     low, high = np.full(len(amounts), -700.0), np.full(len(amounts), 100.0)
     for _ in range(60):
         middle = (low + high) / 2
-        shares = np.clip(weights * np.exp(middle)[groups], least, most)
+        shares: Floats = np.clip(weights * np.exp(middle)[groups], least, most)
         short = np.bincount(groups, shares, len(amounts)) < amounts
         low, high = np.where(short, middle, low), np.where(short, high, middle)
     return shares

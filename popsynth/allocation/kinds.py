@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints, group_rows, starts_of
+from popsynth.arrays import Floats, Ints, group_rows, starts_of, sum_by
 from popsynth.controls.table import ControlTable
 from popsynth.pool import Pool, codes
 
@@ -50,7 +50,7 @@ def find_kinds(pool: Pool, tables: Sequence[ControlTable], areas: Ints, area_cou
     edges = np.searchsorted(segment[first], 2 * np.arange(area_count)[:, None] + [0, 1, 2])
     return Kinds(
         incidence=incidence[order],
-        weights=np.bincount(kinds, pool.weights[used], len(first)),
+        weights=sum_by(kinds, pool.weights[used], len(first)),
         edges=edges,
         members=used[np.argsort(likeness, kind="stable")],
         starts=starts_of(np.bincount(kinds, minlength=len(first))),

@@ -117,7 +117,8 @@ class Plan:
         """Share out a value of a table's rows among their places."""
         rows, shares = self.places.rows[table], self.places.shares
         part = shares / np.bincount(rows + 1, shares)[rows + 1]
-        return np.append(values, np.nan)[rows] * part
+        parts: Floats = np.append(values, np.nan)[rows] * part
+        return parts
 
     def _first_scales(self) -> Floats:
         """Each place's finest targets over what its area's whole sample adds to them."""
@@ -134,7 +135,8 @@ class Plan:
         sharing = np.where(offered > 0, self._sharing, np.inf)
         finest = sharing == sharing.min(axis=0)
         offers = (offered * finest).sum(axis=0)
-        return (wanted * finest).sum(axis=0) / np.where(offers > 0, offers, np.inf)
+        scales: Floats = (wanted * finest).sum(axis=0) / np.where(offers > 0, offers, np.inf)
+        return scales
 
 
 def _costs(tables: Sequence[ControlTable]) -> Floats:

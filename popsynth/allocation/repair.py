@@ -42,7 +42,7 @@ def _rounds(
     choices = Choices(
         columns=np.ascontiguousarray(batch.incidence.T, np.float32),
         incidence=np.ascontiguousarray(batch.incidence),
-        signed=(batch.incidence < 0).any(axis=0),
+        signed=batch.incidence.min(axis=0, initial=0) < 0,
         log_prior=np.log(tilted.prior),
         least=batch.least,
         most=batch.most,
@@ -51,7 +51,7 @@ def _rounds(
     costs = batch.costs[batch.column_of_constraint()]
     best, idle = np.inf, 0
     for number in range(_MOST_ROUNDS):
-        error = costs @ np.abs(tally.misses)
+        error = float(costs @ np.abs(tally.misses))
         best, idle = (error, 0) if error < 0.999 * best - NEGLIGIBLE else (best, idle + 1)
         if error < NEGLIGIBLE or idle == idle_rounds:
             return

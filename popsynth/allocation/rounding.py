@@ -15,14 +15,16 @@ def systematic(expected: Floats, total: int, rng: np.random.Generator) -> Ints:
     """Whole numbers that add up to `total`, each within one of its share of it."""
     cumulative = np.cumsum(expected)
     reached = np.floor(cumulative / cumulative[-1] * total + rng.random()).astype(np.int64)
-    return np.diff(np.minimum(reached, total), prepend=0)
+    counts: Ints = np.diff(np.minimum(reached, total), prepend=0)
+    return counts
 
 
 def place_weights(batch: Batch, tilted: Tilt, place: int) -> Floats:
     """The weights of the kinds that are open to a place."""
     first, _, end = batch.edges[place]
     exponent = np.minimum(batch.incidence[first:end] @ tilted.multipliers[place], 500)
-    return batch.scale[place] * tilted.prior[first:end] * np.exp(exponent)
+    weights: Floats = batch.scale[place] * tilted.prior[first:end] * np.exp(exponent)
+    return weights
 
 
 def round_tilt(
@@ -45,7 +47,7 @@ def round_tilt(
             drawn = np.repeat(kinds, systematic(weights[run] + 1e-300, total, rng))
             runs.append(np.append(drawn, np.full(spare, EMPTY)))
     starts = starts_of(np.array([len(run) for run in runs]))
-    starts = starts[2 * np.arange(len(batch.total))[:, None] + [0, 1, 2]]
+    starts = np.column_stack([starts[:-1:2], starts[1::2], starts[2::2]])
     slots = np.concatenate(runs)
     for places in batch.places_by_area():
         first, end, _ = batch.edges[places[0]]

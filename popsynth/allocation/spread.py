@@ -7,7 +7,7 @@ import numpy as np
 from popsynth.allocation.bounds import share_within
 from popsynth.allocation.plan import Plan
 from popsynth.allocation.rounding import systematic
-from popsynth.arrays import Floats, Ints, split_by, starts_of
+from popsynth.arrays import Floats, Ints, split_by, starts_of, sum_by
 from popsynth.geography import Geography
 from popsynth.pool import Pool
 from popsynth.population import Population
@@ -58,7 +58,7 @@ def _candidates(
     first, _, end = plan.kinds.edges[area]
     tallies = [np.unique(kinds - first, return_counts=True) for kinds in homes]
     kinds, counts = (np.concatenate(parts) for parts in zip(*tallies, strict=True))
-    totals = np.bincount(kinds, counts, end - first)
+    totals = sum_by(kinds, counts, end - first)
     members, kind_of, expected = share_out(plan, pool, area, totals)
 
     # A candidate's copies are its whole part, plus one if its fraction spans a drawn point.
@@ -78,7 +78,10 @@ def _candidates(
 def _positions(counts: Ints, rng: np.random.Generator) -> Floats:
     """For each count, that many evenly spaced points in (0, 1), from a random start."""
     offsets = starts_of(counts)[:-1] - rng.uniform(1e-4, 1 - 1e-4, len(counts))
-    return (np.arange(counts.sum()) - np.repeat(offsets, counts)) / np.repeat(counts, counts)
+    points: Floats = (np.arange(counts.sum()) - np.repeat(offsets, counts)) / np.repeat(
+        counts, counts
+    )
+    return points
 
 
 def _deal(candidates: Ints, shares: Floats, rng: np.random.Generator) -> list[Ints]:

@@ -1,6 +1,6 @@
 """The repair's compiled core: swapping households within one place at a time."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -12,13 +12,8 @@ EMPTY = -1
 NEGLIGIBLE = 0.05
 _BARRED = np.float32(-1e30)
 # These allocate nothing, and counting references to their arrays would take half of each step.
-_inner = njit(
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-    fastmath={"reassoc", "contract", "nnan", "nsz"},
-    _nrt=False,
-)
+_NO_COUNTING: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract", "nnan", "nsz"}}
+_inner = njit(cache=True, nogil=True, error_model="numpy", **_NO_COUNTING)
 
 
 class Choices(NamedTuple):

@@ -111,7 +111,7 @@ class _Solver:
     def solve(self, prior: Floats) -> Floats:
         """Move the multipliers to their optimum, and return each kind's total weight."""
         multipliers, free = self.goals.multipliers, self.free
-        best, length, at, step = np.inf, 0.0, multipliers[free], np.zeros(len(free))
+        best, length, at, step = np.inf, 0.0, multipliers[free], np.zeros_like(multipliers[free])
         for _ in range(40):
             multipliers[free] = at - length * step
             dual, used, slope, curvature, hessians = self._evaluate(prior)
@@ -181,7 +181,7 @@ def _first_step(batch: Batch, column: Ints) -> Floats:
         first, _, end = batch.edges[places[0]]
         sample = batch.prior[first:end] @ batch.incidence[first:end]
         np.add.at(offered, batch.constraints[places], np.outer(batch.scale[places], sample))
-    scalable = (offered[:-1] > 0) & (batch.incidence >= 0).all(axis=0)[column]
+    scalable = (offered[:-1] > 0) & (batch.incidence.min(axis=0, initial=0) >= 0)[column]
     ratio = np.where(scalable, batch.targets, 1) / np.where(scalable, offered[:-1], 1)
     # The kept total is a column too, but the scale has met it already.
     overlap = max(np.abs(batch.incidence).sum(axis=1).max(initial=0) - 1, 1)
@@ -192,4 +192,4 @@ def _sparse(matrix: Floats) -> Sparse:
     rows, columns = np.nonzero(matrix)
     starts = starts_of(np.bincount(rows, minlength=len(matrix)))
     # Unsigned indices spare the kernels a test for negative ones.
-    return Sparse(starts, columns.astype(np.uint32), matrix[rows, columns])  # type: ignore[arg-type]
+    return Sparse(starts, columns.astype(np.uint32), matrix[rows, columns])

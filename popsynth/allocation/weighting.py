@@ -12,7 +12,7 @@ from popsynth.allocation.plan import Plan
 from popsynth.allocation.rounding import place_weights
 from popsynth.allocation.spread import share_out
 from popsynth.allocation.tilt import Tilt, tilt
-from popsynth.arrays import Floats, Ints, split_by
+from popsynth.arrays import Floats, Ints, split_by, sum_by
 from popsynth.controls.table import ControlTable
 from popsynth.geography import Geography
 from popsynth.pool import Pool
@@ -35,7 +35,8 @@ class Weighting:
         progress = progress or Progress()
         settings = (settings or AllocationSettings()).model_copy(update={"weights_only": True})
         self._geography, self._plan = geography, Plan(pool, geography, controls, settings)
-        plan, self._tilts = self._plan, []
+        plan = self._plan
+        self._tilts: list[Tilt] = []
         used = np.zeros(len(plan.kinds.weights))
         for places, batch in zip(plan.groups, plan.batches(0), strict=True):
             progress.update(len(self._tilts) / len(plan.groups))
@@ -82,7 +83,7 @@ class Weighting:
 def _held_to_bounds(batch: Batch, tilted: Tilt) -> Tilt:
     """The tilt meets bounds only to its tolerance; this makes them hold, at the same totals."""
     runs = np.searchsorted(np.unique(batch.edges), np.arange(len(batch.prior)), "right")
-    totals = np.bincount(runs, tilted.used)
+    totals = sum_by(runs, tilted.used)
     used = share_within(totals, tilted.used + 1e-30, runs, batch.least, batch.most)
     return tilted._replace(prior=tilted.prior * used / (tilted.used + 1e-300), used=used)
 

@@ -23,7 +23,8 @@ def achieved(
     totals = np.zeros(table.targets.shape)
     for start in range(0, len(candidates), _BATCH):
         positions = np.arange(start, min(start + _BATCH, len(candidates)))
-        rows = np.repeat(table.row_of_zone, np.diff(np.clip(starts, start, positions[-1] + 1)))
+        edges: Ints = np.clip(starts, start, positions[-1] + 1)
+        rows = np.repeat(table.row_of_zone, np.diff(edges))
         counted = (rows >= 0) & (candidates[positions] >= 0)
         positions, rows = positions[counted], rows[counted]
         units = candidates[positions]

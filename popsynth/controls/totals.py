@@ -96,7 +96,8 @@ def _scaled(targets: Floats, totals: Floats) -> Floats:
     given = targets.sum(axis=1)
     differs = np.abs(given - totals) > 0
     factor = np.where(differs, totals / np.where(given > 0, given, np.nan), 1.0)
-    return targets * factor[:, None]
+    scaled: Floats = targets * factor[:, None]
+    return scaled
 
 
 def _round_columns(targets: Floats) -> Floats:
@@ -104,7 +105,8 @@ def _round_columns(targets: Floats) -> Floats:
     floor = np.floor(targets)
     remainder = np.nan_to_num(targets - floor)
     rank = np.argsort(np.argsort(-remainder, axis=0, kind="stable"), axis=0)
-    return floor + (rank < np.rint(remainder.sum(axis=0)))
+    rounded: Floats = floor + (rank < np.rint(remainder.sum(axis=0)))
+    return rounded
 
 
 def _round_rows(targets: Floats, totals: Floats) -> Floats:
@@ -115,7 +117,7 @@ def _round_rows(targets: Floats, totals: Floats) -> Floats:
     near = np.abs(targets.sum(axis=1) - totals) < 1
     targets = _scaled(targets, np.where(near, np.nan, totals))
     totals = np.where(np.isnan(targets.sum(axis=1) + totals), np.nansum(targets, axis=1), totals)
-    rounded = np.floor(targets + 1e-9)
+    rounded: Floats = np.floor(targets + 1e-9)
     remainders = np.nan_to_num(targets - rounded)
     owed = np.zeros(targets.shape[1])
     for row in np.flatnonzero(remainders.max(axis=1) > 1e-9):

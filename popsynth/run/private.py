@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import feather
 
-from popsynth.arrays import Floats
+from popsynth.arrays import Floats, Ints
 from popsynth.controls.table import Cell, ControlTable
 from popsynth.geography import Geography
 from popsynth.pool import Pool
@@ -54,7 +54,8 @@ def load_geography(folder: Path) -> Geography:
 
 
 def save_controls(tables: Sequence[ControlTable], achieved: Sequence[Floats], folder: Path) -> None:
-    described, arrays = [], {}
+    described = []
+    arrays: dict[str, Floats | Ints] = {}
     for number, (table, totals) in enumerate(zip(tables, achieved, strict=True)):
         plain = {f.name: getattr(table, f.name) for f in fields(table) if f.name not in _ARRAYS}
         described.append(plain | {"cells": [vars(cell) for cell in table.cells]})

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth import expressions
-from popsynth.arrays import Floats, Ints
+from popsynth.arrays import Floats, Ints, coded, sum_by
 from popsynth.errors import InputError, Problem, listing
 from popsynth.expressions import MISSING_LABELS
 from popsynth.pool import MISSING, Pool, codes, label_numbers, numbers
@@ -24,7 +24,7 @@ def derived(pool: Pool, rule: Derived) -> pd.Categorical:
     if rule.where:
         counted = expressions.evaluate(rule.where, pool.frame(pool.attributes, "persons"))
     if rule.how == "count":
-        return from_numbers(np.bincount(pool.owners, counted, len(pool)))
+        return from_numbers(sum_by(pool.owners, counted, len(pool)))
     if rule.of not in pool.persons:
         cause = f'"{rule.how}" needs a person attribute, and "{rule.of or ""}" is not one.'
         raise InputError(Problem(cause, f"The persons have {listing(pool.persons.columns)}."))
@@ -42,7 +42,7 @@ def merged(column: "pd.Series[str]", merges: Mapping[str, Sequence[str]]) -> pd.
     if unknown := [old for old in new_of if old not in labels]:
         cause = f"{column.name} has no category {listing(unknown)} to merge."
         raise InputError(Problem(cause, f"It has {listing(labels)}."))
-    return _relabelled(column, [new_of.get(label, label) for label in labels])
+    return _relabelled(codes(column), [new_of.get(label, label) for label in labels])
 
 
 def banded(column: "pd.Series[str]", starts: Sequence[float]) -> pd.Categorical:
@@ -58,7 +58,7 @@ def banded(column: "pd.Series[str]", starts: Sequence[float]) -> pd.Categorical:
     inner = [label(*pair) for pair in pairwise(edges)]
     labels = [f"Under {_spelt(edges[0])}", *inner, f"{_spelt(edges[-1])}+", MISSING]
     bands = np.where(np.isnan(values), len(labels) - 1, np.searchsorted(edges, values, "right"))
-    return pd.Categorical.from_codes(bands, pd.Index(labels))
+    return coded(bands, labels)
 
 
 def in_one_case(column: "pd.Series[str]") -> tuple[pd.Categorical, list[str]]:
@@ -69,7 +69,7 @@ def in_one_case(column: "pd.Series[str]") -> tuple[pd.Categorical, list[str]]:
     rarest_first = labels[np.argsort(np.bincount(codes(column), minlength=len(labels)))]
     spelling = {label.casefold(): label for label in rarest_first}
     spelt = [spelling[label.casefold()] for label in labels]
-    return _relabelled(column, spelt), [label for label in labels if label not in spelt]
+    return _relabelled(codes(column), spelt), [label for label in labels if label not in spelt]
 
 
 def in_display_order(column: "pd.Series[str]") -> pd.Categorical:
@@ -86,7 +86,7 @@ def in_display_order(column: "pd.Series[str]") -> pd.Categorical:
         return pd.Categorical(column)
     new = np.zeros(len(labels), old.dtype)
     new[order] = np.arange(len(order))
-    return pd.Categorical.from_codes(new[old], labels[order], validate=False)
+    return coded(new[old], labels[order])
 
 
 def _display_key(label: str) -> tuple[int, float, bool, list[str]]:
@@ -114,14 +114,12 @@ def _numbers_only(column: "pd.Series[str]") -> Floats:
 def from_numbers(values: Floats) -> pd.Categorical:
     distinct, positions = np.unique(values, return_inverse=True)
     labels = [MISSING if np.isnan(value) else _spelt(value) for value in distinct]
-    return _relabelled(
-        pd.Series(pd.Categorical.from_codes(positions, pd.RangeIndex(len(labels)))), labels
-    )
+    return _relabelled(positions, labels)
 
 
-def _relabelled(column: "pd.Series[str]", labels: Sequence[str]) -> pd.Categorical:
+def _relabelled(old: Ints, labels: Sequence[str]) -> pd.Categorical:
     new, distinct = pd.factorize(pd.Index(labels))
-    return pd.Categorical.from_codes(new[codes(column)], pd.Index(distinct))
+    return coded(new[old], distinct)
 
 
 def _spelt(number: float) -> str:

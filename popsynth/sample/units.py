@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, group_rows
+from popsynth.arrays import Bools, Floats, Ints, coded, group_rows, sum_by
 from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.pool import MISSING, Pool, codes
 from popsynth.sample.links import guess_household_id, is_unique, link, looks_like_id, member_column
@@ -41,7 +41,7 @@ def lone_persons(persons: Source, settings: SampleSettings) -> Units:
         donors = pd.Categorical(frame[name])
     else:
         rows = pd.Index(frame.index + 1).astype("string[pyarrow]")
-        donors = pd.Categorical.from_codes(np.arange(len(frame)), rows, validate=False)
+        donors = coded(np.arange(len(frame)), rows)
     pool = Pool.of_persons(frame, weights, donors)
     pool = pool if weights.all() else pool.take(np.flatnonzero(weights))
     return Units(pool, pool.weights, {"weight": weight})
@@ -70,7 +70,7 @@ def households_with_members(
     if settings.keep_households:
         wanted = households.where(settings.keep_households)
     apart = _group_quarters(
-        households, settings, weights, sizes, np.bincount(owners, own_weights, len(sizes))
+        households, settings, weights, sizes, sum_by(owners, own_weights, len(sizes))
     )
     households.report(
         "Households with no person, such as vacant homes, are left out.",
