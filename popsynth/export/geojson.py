@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import shapely
 
 from popsynth.export.summary import zone_summary
@@ -14,7 +15,7 @@ from popsynth.run import Run
 def write_geojson(run: Run, folder: Path, shapes: ZoneShapes, progress: Progress) -> None:
     """A zone with no shape is a feature with no geometry, so that totals still add up."""
     summary = zone_summary(run, shapes.level).loc[list(shapes.zones)]
-    records = summary.astype(object).where(summary.notna(), None)
+    records = summary.astype(object).replace({np.nan: None})
     # RFC 7946 wants outer rings anticlockwise.
     geometries = shapely.to_geojson(shapely.orient_polygons(shapes.geometry))
     with (folder / "zones.geojson").open("w", encoding="utf-8") as file:

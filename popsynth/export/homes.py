@@ -53,7 +53,7 @@ class Homes:
         if not (np.isfinite(x) & np.isfinite(y)).all():
             cause = f"The zones lie outside what {self.crs.name} can map."
             raise InputError(Problem(cause, "Choose a coordinate system made for this region."))
-        return np.round(x, 2), np.round(y, 2)
+        return np.asarray(x).round(2), np.asarray(y).round(2)
 
 
 def _utm_zone(shapes: ZoneShapes) -> str:

@@ -1,5 +1,6 @@
 """Finding a project's files, in a folder or a zip, without ever leaving it."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +8,13 @@ from pathlib import Path, PurePosixPath
 
 from popsynth.errors import InputError, Problem, listing
 from popsynth.study.project import stays_inside
+from popsynth.tables.text import read_text
 from popsynth.unzip import unzip
 
 CONFIGS = "configs"
 SETTINGS = "settings.yaml"
+# A whole line, or a remark after a line's last value. Line ends stay, so rows keep their numbers.
+_COMMENT = re.compile(r"""^[ \t]*#.*$| +#[^,;\t"'\n]*$""", re.MULTILINE)
 _LAYOUT = f"A project is a folder with {CONFIGS}/{SETTINGS} and data/ in it."
 
 
@@ -42,6 +46,14 @@ class ProjectFolder:
 
     def new_file(self, name: str) -> Path:
         return _new_folder(self.scratch) / name
+
+    def without_comments(self, path: Path) -> Path:
+        """The file, or a copy if it has comments. A row behind a # is off, however whole it is."""
+        if path.suffix.lower() != ".csv" or b"#" not in path.read_bytes():
+            return path
+        copy = self.new_file(path.name)
+        copy.write_text(_COMMENT.sub("", read_text(path)), encoding="utf-8")
+        return copy
 
 
 def inside(name: str, place: str) -> PurePosixPath:

@@ -42,10 +42,11 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
     base = base if repopulating else None
     setting = "repop_control_file_name" if base else "control_file_name"
     controls_file = folder.find(getattr(settings, setting), [CONFIGS], setting)
-    controls = read_controls(controls_file, settings)
+    controls = read_controls(folder.without_comments(controls_file), settings)
 
     read = _read_tables(_sources(folder, settings, steps, base), settings, controls)
-    crosswalk, seeds = read.pop(_CROSSWALK), Seeds(*map(read.pop, _UNITS), settings=settings)
+    crosswalk = read.pop(_CROSSWALK)
+    seeds = Seeds(read.pop("households"), read.pop("persons"), settings)
     notes = [
         *crosswalk.table.problems,
         *unhonoured(settings, steps),
@@ -201,10 +202,10 @@ def _project(settings: Settings, seeds: Seeds, notes: list[Problem]) -> dict[str
     }
     for unit in _UNITS:
         if file := getattr(settings.output_synthetic_population, unit):
-            name = inside(file.filename or f"{unit}.csv", "output_synthetic_population")
+            name = str(inside(file.filename or f"{unit}.csv", "output_synthetic_population"))
             found = {c: seeds.output(c, unit) for c in file.columns if c != settings.seed_geography}
             columns = {column: own for column, own in found.items() if own}
-            project[unit] = SyntheticFile(name=str(name), columns=columns)
+            project[unit] = SyntheticFile(name=name, columns=columns)
             if absent := [column for column in found if column not in columns]:
                 cause = f"The seed {unit} have no column {listing(absent)} to write to {name}."
                 notes.append(Problem(cause, "Correct or remove it.", SETTINGS, severity="warning"))

@@ -36,9 +36,7 @@ class Result:
     def donors(self) -> pd.Categorical:
         """A generated candidate has no id in the sample, and goes by its number."""
         if self.pool.donors is None:
-            return pd.Categorical.from_codes(
-                np.arange(len(self.pool)), pd.RangeIndex(1, len(self.pool) + 1).astype(str)
-            )
+            return pd.Categorical(np.arange(1, len(self.pool) + 1).astype(str))
         return self.pool.donors
 
     def by_level(self, level: str) -> "csr_array":

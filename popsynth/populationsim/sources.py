@@ -75,4 +75,4 @@ class Sources:
             cause = f"{entry.filename} is an HDF5 store, which can hold code and is not opened."
             raise InputError(Problem(cause, "Save the table as CSV.", SETTINGS, tablename))
         path = self.folder.find(entry.filename, self.data_folders, tablename)
-        return Source.read(path, entry, wanted)
+        return Source.read(self.folder.without_comments(path), entry, wanted)

@@ -124,7 +124,8 @@ class Tables:
         )
 
     def _incidence(self) -> pd.DataFrame:
-        pool, columns = self._result.pool, {}
+        pool = self._result.pool
+        columns: dict[str, Any] = {}
         for table in self._result.controls:
             labels = [cell.label for cell in table.cells]
             columns |= dict(zip(labels, table.incidence(pool).T, strict=True))

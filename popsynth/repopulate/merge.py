@@ -99,7 +99,7 @@ class Repopulation:
         slots = np.empty(starts[-1], kept.slots.dtype)
         slots[ranges(starts[:-1], old)] = kept.slots
         slots[ranges((starts[:-1] + old)[self._chosen], added)] = arrivals
-        totals = [
+        totals: list[Floats] = [
             already + achieved(table, new.pool, new.slots, new.starts)
             for table, already in zip(self.inputs.controls, self._already, strict=True)
         ]

@@ -62,12 +62,18 @@ def concatenated(old: Pool, new: Pool) -> Pool:
         columns = {n: frame[n].cat.set_categories(kinds[n].categories) for n in like.columns}
         return pd.DataFrame(columns, index=frame.index)
 
+    def as_objects(ids: pd.Categorical | None) -> pd.Categorical | None:
+        """Ids come in several kinds of text, which pandas will not unite."""
+        return None if ids is None else pd.Categorical(np.asarray(ids, object))
+
     return Pool.concat(
         [
             replace(
                 pool,
                 households=aligned(pool.households, new.households),
                 persons=aligned(pool.persons, new.persons),
+                areas=as_objects(pool.areas),
+                donors=as_objects(pool.donors),
             )
             for pool in (old, new)
         ]

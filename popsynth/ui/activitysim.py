@@ -43,11 +43,11 @@ def mapping(run: Run, saved: ActivitySimSettings) -> dict[str, Any]:
             columns[column] = chosen
     *tabs, numbers = st.tabs([*(f"{title} ({name})" for name, title in _RULES.items()), "Numbers"])
     rules = {}
-    for column, tab in zip(_RULES, tabs, strict=True):
+    for ruled, tab in zip(_RULES, tabs, strict=True):
         with tab:
-            edited = _rules(column, shown)
-        if edited != [rule.model_dump() for rule in guessed.rules[column]]:
-            rules[column] = edited
+            edited = _rules(ruled, shown)
+        if edited != [rule.model_dump() for rule in guessed.rules[ruled]]:
+            rules[ruled] = edited
     with numbers:
         values = _values(saved)
     consecutive = st.checkbox(

@@ -58,7 +58,8 @@ def _has_shapes(run: Run, stored: StoredStudy) -> bool:
 
 def _form(run: Run, stored: StoredStudy, kind: Format) -> dict[str, object] | None:
     """The changes to the study, once the planner asks for the files."""
-    saved, outputs = stored.study.outputs, {}
+    saved = stored.study.outputs
+    outputs: dict[str, object] = {}
     with st.form(f"export-{kind}-{run.folder.parent.name}", border=False):
         if kind == "activitysim":
             from popsynth.ui.activitysim import mapping

@@ -49,8 +49,8 @@ CODES: dict[Ruled, dict[int, str]] = {
 _PERSON_TYPES = (
     (8, "age < 6"),
     (7, "age < 16"),
+    (6, "age < 18"),
     (1, "pemploy == 1"),
-    (6, "(pstudent == 1) & (age < 20)"),
     (3, "pstudent != 3"),
     (2, "pemploy == 2"),
     (5, "age >= 65"),
@@ -78,10 +78,15 @@ def source_pool(run: Run, settings: ActivitySimSettings) -> Pool:
     if (rows < 0).any() or (sample.sizes[rows] != pool.sizes).any():
         return pool
     donors = sample.take(rows)
+    extra = {*map(plain, wanted)} - {*map(plain, pool.attributes + run.geography.levels)}
+
+    def widened(own: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
+        return own.join(theirs[[name for name in theirs.columns if plain(name) in extra]])
+
     return replace(
         pool,
-        households=donors.households.assign(**dict(pool.households.items())),
-        persons=donors.persons.assign(**dict(pool.persons.items())),
+        households=widened(pool.households, donors.households),
+        persons=widened(pool.persons, donors.persons),
     )
 
 
@@ -125,16 +130,15 @@ def _employment(pool: Pool, found: dict[str, str]) -> Rules:
 
 
 def _study(pool: Pool, found: dict[str, str]) -> Rules:
+    """Those of school age are pupils, since ActivitySim has no other person type for them."""
+    rules = [(1, "6 <= age < 18")]
     if grade := found["SCHG"]:
         # That survey had 7 grades until 2007, and has had 16 since.
-        college = (
-            6 if np.nanmax(label_numbers(pd.Index(pool.categories(grade))), initial=0) <= 7 else 15
-        )
-        at_school = f"({grade} >= 1) | (6 <= age < 16)"
-        return [(2, f"({grade} >= {college}) & (age >= 16)"), (1, at_school), (3, "")]
-    if student := _among(pool, found["work"], rf"(?!{_NOT_WORKING}).*(stud|school|educat).*"):
-        return [(2, f"{student} & (age >= 19)"), (1, f"{student} | (6 <= age < 16)"), (3, "")]
-    return [(1, "(6 <= age < 18) & (pemploy != 1)"), (3, "")]
+        highest = np.nanmax(label_numbers(pd.Index(pool.categories(grade))), initial=0)
+        rules += [(2, f"{grade} >= {6 if highest <= 7 else 15}"), (1, f"{grade} >= 1")]
+    elif student := _among(pool, found["work"], rf"(?!{_NOT_WORKING}).*(stud|school|educat).*"):
+        rules.append((2, f"{student} & (age >= 18)"))
+    return [*rules, (3, "")]
 
 
 def _among(pool: Pool, attribute: str, pattern: str) -> str:

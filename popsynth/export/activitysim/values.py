@@ -58,7 +58,7 @@ class Values:
     def at(self, attribute: "pd.Series[str]", draws: Floats | float = 0.0) -> Ints:
         """`draws`, in [0, 1), picks among a label's numbers."""
         rows = codes(attribute)
-        return (self.first[rows] + np.floor(self.count[rows] * draws)).astype(np.int64)
+        return np.asarray(self.first[rows] + np.floor(self.count[rows] * draws), np.int64)
 
 
 def _of_range(column: Mapped, span: Range) -> tuple[float, float]:

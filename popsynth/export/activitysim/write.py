@@ -106,7 +106,7 @@ class _Converter:
             {name: households[name].array.take(home) for name in households.columns}
             | {name: persons[name].array for name in persons.columns},
             copy=False,
-        )
+        ).select_dtypes("category")
         household_ids, person_ids = (
             households["household_id"].to_numpy(),
             persons["person_id"].to_numpy(),
@@ -165,7 +165,7 @@ class _Converter:
 
 
 def _as_labels(values: Ints) -> pd.Categorical:
-    return pd.Categorical.from_codes(values, pd.RangeIndex(values.max(initial=0) + 1).astype(str))
+    return pd.Categorical(values).rename_categories(str)
 
 
 def _household_types(persons: dict[str, Ints], home: Ints, first: Ints, sizes: Ints) -> Ints:

@@ -1,0 +1,234 @@
+import json
+
+import matsim
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyproj
+import pytest
+import shapely
+from matsim.Household import houshold_reader
+
+from popsynth.cli import main
+from popsynth.errors import InputError
+from popsynth.export.draws import uniform
+from popsynth.export.formats import export
+from popsynth.pipeline import synthesize
+from popsynth.study import Study
+from popsynth.study.outputs import OutputSettings
+from tests.populationsim.projects import run_project, write_project
+
+AWKWARD = '=1+1 <b> & "é"'
+# An L with a hole, and a zone in two parts of which one is three times the other.
+SHAPES = {
+    "007": shapely.box(10, 50, 10.2, 50.2)
+    - shapely.box(10.1, 50.1, 10.2, 50.2)
+    - shapely.box(10.02, 50.02, 10.08, 50.08),
+    "=B": shapely.box(10.3, 50, 10.6, 50.1) | shapely.box(10.7, 50, 10.8, 50.1),
+}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Two kinds of household, and a resident of group quarters."""
+    folder = tmp_path_factory.mktemp("exports")
+    tables = {
+        "households": {
+            "household_id": [1, 2, 3],
+            "weight": [1, 1, 0],
+            "INCOME": ["25-50k", "150k+", ""],
+            "NOTE": [AWKWARD, "012", "dormitory"],
+        },
+        "persons": {
+            "household_id": [1, 1, 1, 2, 3],
+            "person_weight": 1,
+            "AGE": ["25-44", "25-44", "0-6", "65+", "20-24"],
+            "SEX": ["f", "m", "f", "f", "m"],
+            "WORK": ["working", "part_time", "not_working", "not_working", "student"],
+        },
+        "controls": {
+            "zone": np.repeat(list(SHAPES), 4),
+            "AGE": ["25-44", "0-6", "65+", "20-24"] * 2,
+            "count": [400, 200, 100, 7, 600, 300, 900, 0],
+        },
+    }
+    for name, columns in tables.items():
+        pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
+    features = [
+        {"type": "Feature", "properties": {"zone": zone}, "geometry": shape.__geo_interface__}
+        for zone, shape in SHAPES.items()
+    ]
+    (folder / "map.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": features})
+    )
+    study = Study(
+        name="=cmd()",
+        sample={
+            "households": folder / "households.csv",
+            "persons": folder / "persons.csv",
+            "weight": "weight",
+            "group_quarters": "NOTE == 'dormitory'",
+        },
+        controls=[{"file": folder / "controls.csv"}],
+        geography={"shapes": folder / "map.geojson"},
+    )
+    return synthesize(study, folder / "run")
+
+
+def activitysim(run, out, **settings):
+    export(run, "activitysim", out, settings=OutputSettings(activitysim=settings))
+    return pd.read_csv(out / "households.csv"), pd.read_csv(out / "persons.csv")
+
+
+def test_activitysim_from_bands_and_words(run, tmp_path):
+    households, persons = activitysim(run, tmp_path)
+    assert list(households) == [
+        "household_id",
+        "home_zone_id",
+        "income",
+        "hhsize",
+        "HHT",
+        "auto_ownership",
+        "num_workers",
+    ]
+    assert list(persons) == [
+        "person_id",
+        "household_id",
+        "PNUM",
+        "age",
+        "sex",
+        "pemploy",
+        "pstudent",
+        "ptype",
+    ]
+    kinds = households.groupby(["income", "hhsize", "num_workers"]).size().to_dict()
+    assert kinds == {(0, 1, 0): 7, (37_500, 3, 2): 500, (225_000, 1, 0): 1000}
+    assert set(households.HHT[households.hhsize == 1]) == {4, 6}
+    assert households.auto_ownership.isna().all()
+    assert list(pd.read_csv(tmp_path / "zones.csv").zone) == list(SHAPES)
+    own = pd.read_csv(run.folder / "persons.csv")
+    assert persons.person_id.equals(own.person_id)
+    assert persons.sex.equals(own.SEX.map({"m": 1, "f": 2}))
+    ages = persons.age.groupby(own.AGE).agg(["min", "max"]).drop("20-24")
+    assert ages.to_numpy().tolist() == [[0, 6], [25, 44], [65, 89]]
+    codes = persons.groupby([own.AGE, own.WORK, "pemploy", "pstudent", "ptype"]).size()
+    assert list(codes.index) == [
+        ("0-6", "not_working", 4, 1, 7),
+        ("0-6", "not_working", 4, 3, 8),
+        ("20-24", "student", 3, 2, 3),
+        ("25-44", "part_time", 2, 3, 2),
+        ("25-44", "working", 1, 3, 1),
+        ("65+", "not_working", 3, 3, 5),
+    ]
+
+
+def test_activitysim_takes_what_the_study_left_out_from_the_donors(tmp_path):
+    project = write_project(tmp_path / "town")
+    run = run_project(project)
+    households, persons = activitysim(run, tmp_path / "out", consecutive_ids=True)
+    seed = pd.read_csv(project / "data/households.csv", index_col="hhnum")
+    own = pd.read_csv(run.folder / "households.csv")
+    expected = seed.loc[own.sample_id, ["HINCP", "VEH", "NP"]].to_numpy()
+    assert (households[["income", "auto_ownership", "hhsize"]].to_numpy() == expected).all()
+    assert households.home_zone_id.equals(own.TAZ)
+    assert list(persons.person_id) == list(range(1, len(persons) + 1))
+    assert list(persons.groupby("household_id").size()) == list(households.hhsize)
+    # The ages of each person type, as ActivitySim's own input checks have them.
+    allowed = {1: (18, 100), 4: (18, 64), 5: (65, 100), 6: (16, 17), 7: (6, 16), 8: (0, 5)}
+    for ptype, ages in persons.groupby("ptype").age:
+        assert ages.between(*allowed[ptype]).all()
+
+
+def test_an_edited_mapping_is_used(run, tmp_path):
+    command = ["export", str(run.folder), "ActivitySim", "--out", str(tmp_path)]
+    with pytest.raises(SystemExit, match="0"):
+        main(command)
+    with pytest.raises(SystemExit, match="2"):
+        main(command)
+    mapping = tmp_path / "mapping.toml"
+    mapping.write_text(mapping.read_text().replace("age >= 65", "age >= 200"))
+    with pytest.raises(SystemExit, match="0"):
+        main([*command, "--mapping", str(mapping), "--column", "income=", "--overwrite"])
+    assert set(pd.read_csv(tmp_path / "persons.csv").ptype) == {1, 2, 3, 4, 7, 8}
+    assert pd.read_csv(tmp_path / "households.csv").income.isna().all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"columns": {"sex": "WORK"}}, "sex: WORK holds .*values.sex"),
+        ({"columns": {"age": "YEARS"}}, "no attribute YEARS"),
+        ({"rules": {"ptype": [{"code": 9}]}}, "rule 1: ActivitySim has no ptype 9"),
+        ({"rules": {"ptype": [{"code": 1, "where": "age > 5"}]}}, "meet no rule"),
+        ({"rules": {"ptype": [{"code": 1, "where": "open('x')"}]}}, "rule 1: .*not allowed"),
+    ],
+)
+def test_a_bad_mapping_writes_nothing(run, tmp_path, settings, message):
+    with pytest.raises(InputError, match=message):
+        activitysim(run, tmp_path, **settings)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_runs_own_files_are_safe(run):
+    with pytest.raises(InputError, match="run's folder"):
+        export(run, "activitysim", run.folder, overwrite=True)
+
+
+def test_matsim_tools_reads_everyone_at_home_inside_their_zone(run, tmp_path):
+    export(run, "matsim", tmp_path)
+    plans = matsim.plan_reader_dataframe(tmp_path / "population.xml.gz")
+    own = pd.read_csv(run.folder / "persons.csv", dtype=str)
+    assert (
+        plans.persons[["id", "zone", "AGE"]].to_numpy().tolist()
+        == own[["person_id", "zone", "AGE"]].to_numpy().tolist()
+    )
+    assert plans.persons.householdId.equals(own.household_id)
+    to_degrees = pyproj.Transformer.from_crs(32632, 4326, always_xy=True).transform
+    x, y = to_degrees(plans.activities.x.astype(float), plans.activities.y.astype(float))
+    assert shapely.contains_xy(own.zone.map(SHAPES).to_numpy(), x, y).all()
+    assert (plans.activities.groupby(own.household_id).x.nunique() == 1).all()
+    assert np.mean(x[(own.zone == "=B") & (own.member == "1")] < 10.65) == pytest.approx(
+        0.75, abs=0.04
+    )
+
+    households = houshold_reader(tmp_path / "households.xml.gz", False).households
+    members = own.person_id.astype(int).groupby(own.household_id).agg(list)
+    assert dict(zip(households.id, households.members, strict=True)) == members.to_dict()
+    assert set(households.NOTE) == {AWKWARD, "012"}
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:1", "+proj=merc"])
+def test_matsim_needs_a_projected_system_by_its_code(run, tmp_path, crs):
+    with pytest.raises(InputError, match="not a projected"):
+        export(run, "matsim", tmp_path, settings=OutputSettings(crs=crs))
+
+
+def test_geojson_has_each_zones_totals(run, tmp_path):
+    export(run, "geojson", tmp_path)
+    features = json.loads((tmp_path / "zones.geojson").read_text())["features"]
+    names = ["zone", "households", "persons", "AGE: 65+", "INCOME: 25-50k", "control_error"]
+    assert [[feature["properties"][name] for name in names] for feature in features] == [
+        ["007", 300, 707, 100, 200, 0],
+        ["=B", 1200, 1800, 900, 300, 0],
+    ]
+    assert shapely.geometry.shape(features[0]["geometry"]).equals(SHAPES["007"])
+
+
+def test_excel_keeps_text_as_text(run, tmp_path):
+    export(run, "excel", tmp_path)
+    book = openpyxl.load_workbook(tmp_path / "summary.xlsx")
+    cells = [cell for sheet in book for row in sheet for cell in row]
+    assert {"=cmd()", "=B", "007", AWKWARD} <= {
+        cell.value for cell in cells if cell.data_type == "s"
+    }
+    assert not [cell for cell in cells if cell.data_type == "f"]
+    assert [row[:3] for row in book["By zone"].values][1:] == [
+        ("007", 300, 707),
+        ("=B", 1200, 1800),
+    ]
+
+
+def test_draws_are_even_and_unrelated():
+    ids = 700_000_000 + np.arange(20_000)
+    table = np.histogram2d(uniform(ids, 0), uniform(ids, 1), 10, [[0, 1]] * 2)[0]
+    assert ((table - 200) ** 2 / 200).sum() < 149  # chi-square, 99 degrees of freedom, 0.1%

@@ -1,0 +1,162 @@
+import shutil
+import zipfile
+
+import pandas as pd
+import pytest
+import yaml
+
+from popsynth.errors import InputError
+from popsynth.populationsim.project import read_project
+from popsynth.study import Study
+from tests.populationsim.projects import CONTROLS, SETTINGS, run_project, write_project
+
+
+def read(tmp_path, *controls, **settings):
+    project = write_project(tmp_path / "town", CONTROLS + "\n".join(controls), **settings)
+    return read_project(project, tmp_path / "scratch")
+
+
+def tables_with(**changes):
+    tables = yaml.safe_load(SETTINGS)["input_table_list"]
+    return [table | changes.get(table["tablename"], {}) for table in tables]
+
+
+def warnings_of(study):
+    return [note.cause for note in study.project.notes if note.severity == "warning"]
+
+
+def test_a_project_is_an_ordinary_study(tmp_path):
+    study = read(tmp_path, rng_base_seed=5, min_expansion_factor=0.1, absolute_upper_bounds=90)
+    assert [(table.name, [cell.label for cell in table.cells]) for table in study.controls] == [
+        ("num_hh", ["num_hh"]),
+        ("NP by TAZ", ["alone", "shared"]),
+        ("children", ["children"]),
+        ("owners", ["owners"]),
+        ("workers", ["workers"]),
+    ]
+    total = study.controls[0].cells[0]
+    assert (total.expression, total.importance) == (None, 1e9)
+    assert "VEH" not in study.sample.attributes
+    bounds = study.allocation
+    assert (study.seed, bounds.min_factor, bounds.max_factor, bounds.max_copies) == (5, 0.1, 30, 90)
+    assert list(pd.read_csv(study.geography.crosswalk).TAZ) == [1, 2, 3, 4, 5, 6]
+    assert warnings_of(study) == []
+    study.save(tmp_path / "study.toml")
+    assert Study.load(tmp_path / "study.toml") == study
+
+
+def test_settings_that_are_not_honoured_are_named(tmp_path):
+    study = read(
+        tmp_path,
+        gq_options={"a": 1},
+        num_processes=4,
+        models=[
+            "setup_data_structures",
+            "sub_balancing.geography=TAZ",
+            "expand_households",
+            "tidy",
+        ],
+        input_table_list=tables_with(persons={"recode_columns": {"AGEP": "zero-based"}}),
+        output_tables={"action": "include", "tables": [], "h5_store": True},
+    )
+    assert warnings_of(study) == [
+        "gq_options is not honoured.",
+        "h5_store (output_tables) is not honoured.",
+        "recode_columns (table persons) is not honoured.",
+        "The step tidy is not honoured.",
+        "No step balances TRACT, and yet popsynth meets its controls.",
+        "No step balances REGION, and yet popsynth meets its controls.",
+    ]
+
+
+def test_every_bad_control_is_refused_with_its_row(tmp_path):
+    with pytest.raises(InputError) as raised:
+        read(
+            tmp_path,
+            'a,TAZ,households,1,HH,"__import__(""os"")"',
+            "b,BLOCK,households,1,HH,households.NP > 1",
+            "c,TAZ,households,much,HH,households.NP > 1",
+            "d,TAZ,households,1,HH,persons.AGEP > 1",
+            "alone,TAZ,households,1,HH,households.NP > 1",
+        )
+    problems = raised.value.problems
+    assert [(p.file, p.place) for p in problems] == [
+        ("controls.csv", f"row {n}") for n in range(9, 14)
+    ]
+    assert '"__import__("os")" is not allowed' in problems[0].cause
+
+
+@pytest.mark.parametrize(
+    ("control", "settings", "message"),
+    [
+        (
+            "x,TAZ,households,1,HH,households.ROOMS > 1",
+            {},
+            "row 9: households.csv has no column ROOMS",
+        ),
+        ("x,TAZ,households,1,BIG,households.NP > 3", {}, "row 9: taz.csv has no column BIG"),
+        ("x,PUMA,households,1,HH,households.NP > 3", {}, "no table PUMA_control_data"),
+        ("", {"input_table_list": tables_with(households={"drop_columns": ["TEN"]})}, "column TEN"),
+        ("", {"seed_geography": "COUNTY"}, "COUNTY is not one of the geographies"),
+        ("", {"max_expansion_factor": "lots"}, "settings.yaml, max_expansion_factor"),
+        ("", {"include_settings": "settings.yaml"}, "includes itself"),
+        ("", {"models": ["repop_setup_data_structures"]}, "--base"),
+    ],
+)
+def test_faults_are_named(tmp_path, control, settings, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, control, **settings)
+
+
+@pytest.mark.parametrize(
+    "path", ["../secret.csv", "/secret.csv", r"..\secret.csv", r"C:\secret.csv"]
+)
+def test_no_path_may_leave_the_project(tmp_path, path):
+    for settings in (
+        {"data_dir": path},
+        {"control_file_name": path},
+        {"include_settings": path},
+        {"input_table_list": tables_with(persons={"filename": path})},
+        {"output_tables": {"prefix": path}},
+        {"output_synthetic_population": {"persons": {"filename": path}}},
+    ):
+        with pytest.raises(InputError, match="outside the project"):
+            read(tmp_path, **settings)
+    with zipfile.ZipFile(tmp_path / "town.zip", "w") as archive:
+        archive.writestr(path, "")
+    with pytest.raises(InputError, match="outside the zip"):
+        read_project(tmp_path / "town.zip", tmp_path / "scratch")
+
+
+def test_a_zip_reads_as_its_folder(tmp_path):
+    study = read(tmp_path)
+    archive = shutil.make_archive(tmp_path / "town", "zip", tmp_path, "town")
+    zipped = read_project(archive, tmp_path / "unpacked")
+    assert zipped.with_paths(lambda path: path.name) == study.with_paths(lambda path: path.name)
+    assert all(file.is_relative_to(tmp_path / "unpacked") for file in zipped.files)
+
+
+def test_untidy_names_and_zones_give_the_same_population(tmp_path):
+    clean = run_project(write_project(tmp_path / "clean"))
+    tables = tables_with(households={"drop_columns": ["hh_id"]})
+    untidy = write_project(tmp_path / "untidy", input_table_list=tables, data_dir="in\\puts")
+    shutil.copytree(untidy / "data", untidy / "in/puts")
+    homes = pd.read_csv(untidy / "data/households.csv")
+    shutil.rmtree(untidy / "data")
+    homes = homes.assign(hh_id="stale", REGION=4, PUMA=homes.PUMA.map("00{}".format))
+    homes.rename(columns={"NP": "np"}).to_csv(
+        untidy / "in/puts/households.csv", sep=";", index=False
+    )
+    with (untidy / "in/puts/tract.csv").open("a") as file:
+        file.write("#40,1\n99,5\n")
+    run = run_project(untidy)
+    assert "TRACT 99 has no zone in the crosswalk, and is left out." in warnings_of(run.study)
+    assert (run.folder / "hh.csv").read_text() == (clean.folder / "hh.csv").read_text()
+
+
+def test_a_bare_column_is_added_up(tmp_path):
+    project = write_project(
+        tmp_path / "town", CONTROLS + "cars,TAZ,households,500,HH,households.VEH"
+    )
+    cars = pd.read_csv(run_project(project).folder / "households.csv").groupby("TAZ").VEH.sum()
+    assert list(cars) == [40] * 6
