@@ -20,7 +20,7 @@ from popsynth.pool import Pool
 _SWEEPS = 4
 _MEMBERS = 3
 _PAIR_ROWS_A_SWEEP = 40_000_000
-_RANKING_ROWS = 50_000
+_RANKING_ROWS = 15_000
 _MOST_PAIR_CELLS = 2_000
 # The generator's own view of a cell counts as this many rows of the sample.
 _PRIOR_ONE_WAY, _PRIOR_TWO_WAY, _PRIOR_AREA = 0.1, 2.0, 5.0

@@ -6,8 +6,8 @@ from pydantic import ConfigDict, Field
 
 from popsynth.study.base import Section
 
-Pair = Annotated[dict[str, list[str]], Field(min_length=2, max_length=2)]
-"""Two attributes, each with some categories or ranges: `{AGE = ["0..15"], WORK = ["yes"]}`."""
+Pair = Annotated[dict[str, list[str]], Field(min_length=1, max_length=2)]
+"""Two attributes, or one, with categories or ranges: `{AGE = ["0..15"], WORK = ["yes"]}`."""
 
 
 class RuleSettings(Section):

@@ -15,8 +15,8 @@ from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
 
-_MOST_EPOCHS = 40
-_QUICK_EPOCHS = 10
+_MOST_EPOCHS = 45
+_QUICK_EPOCHS = 12
 _HELD_OUT_ONE_IN = 10
 _MOST_PERSONS = 1_000_000
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from popsynth.arrays import Ints, starts_of
 
-_UNITS_AN_OUTPUT = 16
-_MOST_UNITS = 384
+_UNITS_AN_OUTPUT = 32
+_MOST_UNITS = 288
 
 
 class Weights(NamedTuple):

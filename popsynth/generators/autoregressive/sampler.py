@@ -73,12 +73,7 @@ class Sampler:
         self._position = {name: at for at, column in enumerate(columns) for name in column.subjects}
         for rule in rules:
             if all(subject in self._position for subject in rule.sides):
-                marked = {self._position[s]: self._marked(s, m) for s, m in rule.sides.items()}
-                first, second = sorted(marked)
-                if second >= given:
-                    pushes = self._tables.push[self._starts[first] : self._starts[first + 1]]
-                    pairs = np.outer(marked[first], marked[second])
-                    pushes[:, self._logits(second)][pairs] = FORBIDDEN
+                self._forbid({self._position[s]: self._marked(s, m) for s, m in rule.sides.items()})
 
     def draw(
         self, context: Ints, conditions: Mapping[str, Bools], spots: Floats, weights: Floats
@@ -92,6 +87,16 @@ class Sampler:
         drawn = np.empty((len(context), len(self._columns) - self._given), np.int16)
         draw_rows(self._tables, inputs, allowed[len(self._tables.read) :], spots, weights, drawn)
         return drawn
+
+    def _forbid(self, marked: dict[int, Bools]) -> None:
+        first, last = min(marked), max(marked)
+        if last < self._given:
+            return
+        if first == last:
+            self._tables.start[self._logits(last)][marked[last]] = FORBIDDEN
+        else:
+            pushes = self._tables.push[self._starts[first] : self._starts[first + 1]]
+            pushes[:, self._logits(last)][np.outer(marked[first], marked[last])] = FORBIDDEN
 
     def _logits(self, position: int) -> slice:
         starts = self._tables.logit_starts

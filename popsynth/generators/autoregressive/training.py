@@ -10,6 +10,7 @@ from torch.optim.adamw import adamw
 
 from popsynth.arrays import Bools, Floats, Ints
 from popsynth.generators.autoregressive.network import Shape, Weights
+from popsynth.generators.device import has_fast_bfloat16
 from popsynth.progress import Progress
 
 _RATE = 0.02
@@ -18,10 +19,11 @@ _STEPS_AN_EPOCH = 50, 200
 _BATCH = 32, 1024
 _PATIENCE = 3
 _LEAST_GAIN = 2e-4
-_COOLING_SHARE = 0.6
+_COOLING_SHARE = 2
 _MOST_HELD_OUT = 10_000
 _LOGIT_LIMIT = 40.0
-L1, WD = 0.4, 10.0
+_BAR = 0.2, 1.6
+_NARROW = 32
 
 
 class Examples(NamedTuple):
@@ -96,12 +98,14 @@ class _Learner:
         rows = examples.weights.sum() ** 2 / (examples.weights @ examples.weights)
         self.batch = int(np.clip(rows / _STEPS_AN_EPOCH[0], *_BATCH))
         self.steps = int(np.clip(rows / self.batch, *_STEPS_AN_EPOCH))
-        # Adam scales a gradient by its noise in a batch. Against that, the sample's own noise is
-        # this large, so a weight that only such noise supports is held at 0.
-        noise = math.sqrt(self.batch / rows)
-        self.sparsity, self.decay = L1 * noise, min(WD * noise**2, 1.0)
-
         push, read = shape.masks()
+        # Adam scales a gradient by its noise in a batch. Against that, the sample's own noise is
+        # the square root below, and a weight needs some multiple of it to leave 0: a greater one
+        # the more weights there are for each row, since more would pass by chance.
+        bar = np.clip(((push.sum() + read.sum()) / rows) ** (2 / 3) / 15, *_BAR)
+        self.sparsity = float(bar) * math.sqrt(self.batch / rows)
+        # A step moves a logit once for every column that feeds it.
+        self.rate = _RATE * min(math.sqrt(_NARROW / examples.codes.shape[1]), 1.0)
         start = np.ones(push.shape[1])
         self.shapes = [part.shape for part in (start, push, read)]
         self.mask = self._joined(start, push, read)
@@ -109,6 +113,7 @@ class _Learner:
         self.gradient, self.mean, self.variance = torch.zeros(3, len(self.mask), device=device)
         self.step_count = torch.zeros((), device=device)
         self.steps_taken = 0
+        self.dtype = torch.bfloat16 if has_fast_bfloat16(device) else torch.float32
         self.membership = self._tensor(np.eye(len(shape.outputs))[shape.output_of])
 
     def epoch(self, weights: Floats, first: float, last: float) -> tuple[float, torch.Tensor]:
@@ -125,7 +130,7 @@ class _Learner:
             self.progress.check()
             self.steps_taken += 1
             share = first + (last - first) * step / self.steps
-            loss += self._step(batch, _RATE * min(share, self.steps_taken / _WARM_UP_STEPS))
+            loss += self._step(batch, self.rate * min(share, self.steps_taken / _WARM_UP_STEPS))
             total += self.parameters
         return float(loss) / count, total / self.steps
 
@@ -140,10 +145,10 @@ class _Learner:
 
     def _forward(self, parameters: torch.Tensor, batch: torch.Tensor) -> tuple[torch.Tensor, ...]:
         start, push, read = self._parts(parameters)
-        inputs = torch.zeros(len(batch), len(push), device=self.device).scatter_(1, batch, 1.0)
+        inputs = push.new_zeros(len(batch), len(push)).scatter_(1, batch, 1.0)
         state = torch.addmm(start, inputs, push)
-        hidden = state[:, : len(read)].relu_()
-        logits = torch.addmm(state[:, len(read) :], hidden, read)
+        hidden = state[:, : len(read)].relu()
+        logits = (hidden @ read).float().add_(state[:, len(read) :])
         chances = logits.clamp_(-_LOGIT_LIMIT, _LOGIT_LIMIT).exp_()
         chances /= (chances @ self.membership) @ self.membership.T
         # Far smaller numbers would soon be subnormal, and those slow a CPU down many times.
@@ -152,14 +157,15 @@ class _Learner:
         return inputs, hidden, chances, -chances.gather(1, seen).log_().sum(1)
 
     def _step(self, batch: torch.Tensor, rate: float) -> torch.Tensor:
-        inputs, hidden, chances, losses = self._forward(self.parameters, batch)
-        by_logit = chances.sub_(inputs[:, -chances.shape[1] :])
-        by_unit = (by_logit @ self._parts(self.parameters)[2].T).mul_(hidden.sign())
+        parameters = self.parameters.to(self.dtype)
+        inputs, hidden, chances, losses = self._forward(parameters, batch)
+        by_logit = chances.sub_(inputs[:, -chances.shape[1] :]).to(self.dtype)
+        by_unit = (by_logit @ self._parts(parameters)[2].T).mul_(hidden.sign())
         by_state = torch.cat([by_unit, by_logit], 1)
         start, push, read = self._parts(self.gradient)
-        torch.sum(by_state, 0, out=start)
-        torch.mm(inputs.T, by_state, out=push)
-        torch.mm(hidden.T, by_logit, out=read)
+        start.copy_(by_state.sum(0))
+        push.copy_(inputs.T @ by_state)
+        read.copy_(hidden.T @ by_logit)
         self.gradient *= self.mask
         # The optimiser classes import torch's compiler, which takes as long as the training.
         adamw(
@@ -180,7 +186,6 @@ class _Learner:
         )
         shrunk = self.parameters[len(start) :]
         shrunk -= shrunk.clamp(-rate * self.sparsity, rate * self.sparsity)
-        shrunk *= 1 - rate * self.decay
         return losses.sum()
 
     def _first_weights(self) -> tuple[Floats, ...]:

@@ -32,12 +32,10 @@ class Link:
 
         It does for a new value between two of one category, and past an open end such as `5+`.
         """
-        last = len(self.values) - 1
-        above = np.searchsorted(self.values, figures).clip(max=last)
-        neighbour = np.where(above > 0, above - 1, min(1, last))
+        above = np.searchsorted(self.values, figures).clip(max=len(self.values) - 1)
         found = self.categories[above]
         seen = (self.values[above] == figures) | (np.isnan(figures) & np.isnan(self.values[above]))
-        return found, seen | (self.categories[neighbour] == found) | self.is_amount
+        return found, seen | ((above > 0) & (self.categories[above - 1] == found)) | self.is_amount
 
 
 def agreeing(pool: Pool, links: Iterable[Link]) -> tuple[Pool, Bools]:

@@ -21,11 +21,9 @@ def shown(label: str) -> str:
 
 def rule_table(rules: list[Rule], sample: Pool) -> pd.DataFrame:
     """A row for each learnt rule."""
-    rows = [
-        [*(side_in_words(*side) for side in as_pair(rule, sample).items()), rule.expected]
-        for rule in rules
-    ]
-    return pd.DataFrame(rows, columns=["Nobody has", "Together with", "Expected by chance"])
+    sides = [[*(side_in_words(*s) for s in as_pair(r, sample).items()), ""][:2] for r in rules]
+    table = pd.DataFrame(sides, columns=["Nobody has", "Together with"])
+    return table.assign(**{"Expected by chance": [rule.expected for rule in rules]})
 
 
 def with_added(settings: RuleSettings, pair: Pair, sample: Pool) -> RuleSettings:

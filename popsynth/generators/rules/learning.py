@@ -10,12 +10,13 @@ from popsynth.arrays import Bools, Floats, Ints
 from popsynth.generators.coding import Attribute, Coding
 from popsynth.generators.rules.rule import Rule, Subject, observed
 from popsynth.metrics.records import Records
-from popsynth.pool import Pool, label_numbers
+from popsynth.pool import Pool, codes, label_numbers
 
 NUMBERED_MEMBERS = 2
 _LEAST_EXPECTED = 5.0
 _MOST_EXACT_VALUES = 128
 _SHARP_EDGE = 3
+_DOUBT = 5
 
 
 class _Axis(NamedTuple):
@@ -55,12 +56,11 @@ def learn(sample: Pool) -> list[Rule]:
     cells = sum(axis.band_of.max() + 1 for axis in axes.values()) ** 2 / 2
     least = max(_LEAST_EXPECTED, np.log(max(cells, 1) / 20))
     general: dict[tuple[str, str], Bools] = {}
-    rules: list[Rule] = []
+    rules = list(_by_position(sample, axes, least))
     for pairs in _pairs(sample):
         for (a, b), table in _tables(sample, pairs, axes):
             first, second = axes[a.attribute], axes[b.attribute]
-            expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1)
-            missing = _missing(table, expected, first, second, least)
+            missing, expected = _missing(table, first, second, least)
             if not b.member:
                 general[a.attribute, b.attribute] = missing
             elif not a.member:
@@ -70,6 +70,21 @@ def learn(sample: Pool) -> list[Rule]:
             else:
                 rules += _as_rules(missing, expected, {a: first, b: second})
     return rules
+
+
+def _by_position(sample: Pool, axes: dict[str, _Axis], least: float) -> Iterator[Rule]:
+    """What the first or second member never is, although others are."""
+    positions = np.arange(len(sample.persons)) - sample.starts[sample.owners]
+    positions = np.minimum(positions, NUMBERED_MEMBERS)
+    rows = _Axis(np.arange(0), np.arange(NUMBERED_MEMBERS + 1), np.arange(0))
+    for name, column in sample.persons.items() if positions.any() else ():
+        axis = axes[str(name)]
+        table = np.zeros((NUMBERED_MEMBERS + 1, len(axis.band_of)))
+        np.add.at(table, (positions, axis.step_of[codes(column)]), 1)
+        missing, expected = _missing(table, rows, axis, least)
+        for row in np.flatnonzero(missing[:-1].any(axis=1)).tolist():
+            sides = {Subject(str(name), row + 1): missing[row][axis.step_of]}
+            yield Rule(sides, float(expected[row] @ missing[row]))
 
 
 def _pairs(sample: Pool) -> Iterator[list[tuple[Subject, Subject]]]:
@@ -102,30 +117,33 @@ def _tables(
             yield (a, b), table
 
 
-def _missing(table: Floats, expected: Floats, first: _Axis, second: _Axis, least: float) -> Bools:
-    """Which pairs of steps to forbid."""
+def _missing(table: Floats, first: _Axis, second: _Axis, least: float) -> tuple[Bools, Floats]:
+    """Which pairs of steps to forbid, and how often chance alone would show each."""
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1)
     by_row = first.gathered(table), first.gathered(expected)
     by_column = second.gathered(table.T), second.gathered(expected.T)
     seen, due = (second.gathered(each.T).T for each in by_row)
     banded = _empty_cells(seen, due, least) | _empty_cells(seen.T, due.T, least).T
-    missing: Bools = (
+    missing = (
         banded[first.band_of][:, second.band_of]
         | _beyond_edges(*by_row, second.rising, least)[first.band_of]
         | _beyond_edges(*by_column, first.rising, least)[second.band_of].T
     )
-    return missing
+    return missing, expected
 
 
 def _empty_cells(seen: Floats, expected: Floats, least: float) -> Bools:
-    """A row's empty cells that were expected often, or all of them where the row is clear-cut.
+    """The empty cells that were expected often, row by row.
 
-    If no child commutes by car, bus or bicycle, none commutes by taxi either. A row with no cell
-    that was seen only once or twice is unlikely to have any that is possible but unseen.
+    A row with cells seen only once or twice tails off, as height does with weight, and its empty
+    ones take more evidence. A row that is all in one cell rules out even the rare others: if no
+    child commutes by car, bus or bicycle, none commutes by taxi.
     """
     empty = (seen == 0) & (expected > 0)
-    strong = empty & (expected >= least)
-    clear_cut = strong.any(axis=1) & ~((seen > 0) & (seen < _SHARP_EDGE)).any(axis=1)
-    found: Bools = strong | (empty & clear_cut[:, None])
+    tails_off = ((seen > 0) & (seen < _SHARP_EDGE)).any(axis=1)
+    strong = empty & (expected >= np.where(tails_off, _DOUBT * least, least)[:, None])
+    settled = ((seen > 0).sum(axis=1) == 1) & ((expected * strong).sum(axis=1) >= _DOUBT * least)
+    found: Bools = strong | (empty & settled[:, None])
     return found
 
 

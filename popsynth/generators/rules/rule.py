@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,10 +29,10 @@ class Subject(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Nobody has one of the first subject's marked categories and one of the second's."""
+    """Nobody has a marked category of every subject."""
 
     sides: dict[Subject, Bools]
-    """Two subjects, each with a mark for every category of its attribute."""
+    """Two subjects, or one alone, each with a mark for every category of its attribute."""
     expected: float | None = None
     """For a learnt rule, how many such rows the sample would have if the two were unrelated."""
 
@@ -38,14 +40,15 @@ class Rule:
         """What is left of this rule once the other's pairs are allowed."""
         if self.sides.keys() != lifted.sides.keys():
             return [self]
-        (a, first), (b, second) = self.sides.items()
-        if not ((first & lifted.sides[a]).any() and (second & lifted.sides[b]).any()):
+        shared = {subject: marks & lifted.sides[subject] for subject, marks in self.sides.items()}
+        if not all(marks.any() for marks in shared.values()):
             return [self]
-        parts = (
-            {a: first & ~lifted.sides[a], b: second},
-            {a: first & lifted.sides[a], b: second & ~lifted.sides[b]},
-        )
-        return [replace(self, sides=part) for part in parts if part[a].any() and part[b].any()]
+        parts, sides = [], self.sides
+        for subject, marks in self.sides.items():
+            if (rest := marks & ~shared[subject]).any():
+                parts.append(replace(self, sides=sides | {subject: rest}))
+            sides = sides | {subject: shared[subject]}
+        return parts
 
 
 def yielding_to(rules: list[Rule], conditions: Conditions, sample: Pool) -> list[Rule]:
@@ -54,7 +57,7 @@ def yielding_to(rules: list[Rule], conditions: Conditions, sample: Pool) -> list
     learnt = (rule for rule in rules if rule.expected is not None)
     lifted: set[Rule] = set()
     for subjects, group in _by_subjects(learnt).items():
-        if all(name in asked for name, _ in subjects):
+        if len(subjects) == 2 and all(name in asked for name, _ in subjects):
             first, second = (
                 np.unique([rule.sides[s][asked[s.attribute]] for rule in group], axis=1)
                 for s in subjects
@@ -68,11 +71,13 @@ def breaking(rules: Iterable[Rule], pool: Pool) -> Bools:
     """Which candidates break a rule."""
     broken = np.zeros(len(pool), bool)
     for subjects, group in _by_subjects(rules).items():
-        holders, (first, second) = observed(pool, list(subjects))
-        a, b = subjects
+        holders, columns = observed(pool, list(subjects))
         for start in range(0, len(group), _RULES_A_WORD):
             some = group[start : start + _RULES_A_WORD]
-            broken[holders[(_bits(some, a).take(first) & _bits(some, b).take(second)) != 0]] = True
+            bits = (
+                _bits(some, s).take(column) for s, column in zip(subjects, columns, strict=True)
+            )
+            broken[holders[reduce(and_, bits) != 0]] = True
     return broken
 
 

@@ -89,7 +89,7 @@ def _marks(name: str, labels: "pd.Index[str]", words: list[str]) -> Bools:
     marks = labels.isin(words)
     for word in (word for word in words if word not in labels):
         low, dots, high = word.partition(RANGE)
-        ends = label_numbers(pd.Index([low.strip() or "-inf", high.strip() or "inf"]))
+        ends = label_numbers(pd.Index([low.strip() or "-1e300", high.strip() or "1e300"]))
         inside = (label_numbers(labels) >= ends[0]) & (label_numbers(labels) <= ends[1])
         if not dots or not inside.any():
             cause = f'{name} is "{word}", which the sample does not have. It has {listing(labels)}.'
