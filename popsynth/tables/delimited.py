@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from popsynth.tables.text import decode
 
 _SEPARATORS = "\t;|,"
 _HEAD_BYTES = 2**19
-_WHOLE_FIELD = re.compile(r'[^\t;|,"]*|[-\d\s.]+,\d+\s*')
+_WHOLE_FIELD = re.compile(r'[^\t;|,"]*|[-\d\s.,]+')
 
 
 def read_delimited(path: Path, file: str) -> Sheet:
@@ -45,13 +45,17 @@ def _fitness(lines: list[str], separator: str) -> float:
 
     Sniffers go by all the lines, so titles and decimal commas mislead them.
     """
-    fields: Counter[int] = Counter()
+    fields: defaultdict[int, float] = defaultdict(float)
     for line in lines:
         if separator in line:
             row = re.sub(r'"[^"]*"', "", line).split(separator)
             whole = sum(bool(_WHOLE_FIELD.fullmatch(field)) for field in row)
             # Labels often hold commas and semicolons, and hardly ever a tab.
-            fields[len(row)] += (len(row) > 1) * whole * (10 if separator == "\t" else 1)
+            fields[len(row)] += (
+                (len(row) > 1)
+                * max(whole - (len(row) - whole) / 2, 0.6)
+                * (10 if separator == "\t" else 1)
+            )
     return max(fields.values(), default=0) + (separator == "," and not fields) / 2
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -54,7 +55,7 @@ def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -
     used: Mark = "," if "," in unsure[0].as_py() else "."
     if len(shown := {mark for mark in others if mark}) == 1:
         return shown.pop()
-    if separator in ("", ","):
+    if separator == "," or (not separator and used == "."):
         return "."
     # 1.234 beside 987 is a count with its thousands marked, unless 1234 is there too.
     if matches(labels, r"^\d{4,}$").any():
@@ -80,4 +81,5 @@ def values(labels: Labels) -> Floats:
     """Respelled labels as numbers, with NaN for the rest."""
     numbers = pc.if_else(pc.match_substring_regex(labels, _PLAIN), labels, None)
     found: Floats = numbers.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    found[np.isinf(found)] = np.nan
     return found

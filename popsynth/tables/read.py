@@ -100,7 +100,7 @@ def respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]
     numeric = {
         name: labels
         for name, labels in seen.items()
-        if (len(body[name].labels) > _LABELS_SEEN or numbers.matches(labels, r"\d\D+\d").any())
+        if (len(body[name].labels) > _LABELS_SEEN or numbers.matches(labels, r"\d\D+\d|−\d").any())
         and np.mean(numbers.is_number(labels)) >= 1 / 3
     }
     shown = [numbers.shown_mark(labels) for labels in numeric.values()]
@@ -114,5 +114,6 @@ def respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]
             remedy = "If that is wrong, save the file without marks between thousands."
             cause = f"{example} is read as {read}."
             problems.append(Problem(cause, remedy, file, f"column {name}", "warning"))
-        body[name] = body[name].relabelled(numbers.respelled(body[name].labels, mark))
+        spelt = numbers.respelled(body[name].labels, mark)
+        body[name] = body[name].relabelled(spelt)
     return problems

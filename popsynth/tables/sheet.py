@@ -49,7 +49,12 @@ class Column:
         text = np.frombuffer(self.labels.buffers()[2] or b"", np.int8)
         if text.min(initial=127) > ord(" "):  # No space, and nothing beyond ASCII.
             return self
-        return self.relabelled(pc.utf8_normalize(pc.utf8_trim_whitespace(self.labels), "NFC"))
+        labels = pc.utf8_trim_whitespace(self.labels)
+        if text.min() < 0:
+            labels = pc.replace_substring(pc.utf8_normalize(labels, "NFC"), "\u00a0", " ")
+            wide_digits = pc.match_substring_regex(labels, "^[０-９，．－]+$")
+            labels = pc.if_else(wide_digits, pc.utf8_normalize(labels, "NFKC"), labels)
+        return self.relabelled(labels)
 
     def take(self, rows: Ints | slice) -> "Column":
         """Some rows, with just their labels, in order of appearance."""

@@ -1,13 +1,16 @@
 """The directions along which a table adds up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from popsynth.arrays import Bools, Floats, Ints, group_rows
 from popsynth.tables.marginals.dimension import SECTION, Dimension
+from popsynth.tables.sheet import Column
 
 _LINES = 60
 """How many lines across an axis are looked at."""
@@ -48,14 +51,26 @@ class Axis:
         return list(dict.fromkeys(self.main.labels.categories[self.of(self.main)[labels]]))
 
     def worded(self, *tests: Callable[[str], bool]) -> Bools:
-        """Which labels pass some test in some dimension. Bare codes pass none."""
+        """Which labels pass some test in some dimension, whatever their digits."""
         found = np.zeros(len(self._groups[1]), bool)
+        for codes, forms in self._forms:
+            found |= np.array([any(test(form) for test in tests) for form in forms])[codes]
+        return found
+
+    @cached_property
+    def _forms(self) -> list[tuple[Ints, list[str]]]:
+        """Labels with every digit as 0, so that thousands of codes are tested as one."""
+        found = []
         for own in (own for own in self.dimensions if own.source != SECTION):
-            labels = own.labels.categories
-            passed = [
-                not label.isdecimal() and any(test(label) for test in tests) for label in labels
-            ]
-            found |= np.array(passed)[self.of(own)]
+            forms = Column.of(
+                pc.replace_substring_regex(pa.array(own.labels.categories), r"\d", "0")
+            )
+            found.append((forms.codes[self.of(own)], forms.labels.to_pylist()))
+        return found
+
+    def among(self, labels: Collection[str]) -> Bools:
+        chosen = [own.labels.categories.isin(labels)[self.of(own)] for own in self.dimensions]
+        found: Bools = np.logical_or.reduce(chosen)
         return found
 
     def counts(self, values: Floats) -> Floats:

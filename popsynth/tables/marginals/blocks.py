@@ -50,7 +50,8 @@ def find_blocks(grid: Grid, layout: Layout, known: frozenset[str]) -> Iterator[B
     counted = _rows_with_counts(grid)
     top = start = 0
     while len(ahead := counted[counted >= start]):
-        block, start = _block(grid, top, ahead, layout, known)
+        block, end = _block(grid, top, ahead, layout, known)
+        start = max(end, int(ahead[0]) + 1)
         if block:
             top = int(block.rows[-1]) + 1
             yield block
@@ -91,9 +92,8 @@ def _block(
     begin = header[-1] + 1 if header else first
     rows = begin + np.flatnonzero(grid.filled[begin : _last_row(grid, counted, end, roles) + 1])
     above = range(max(top, first - _EDGE), header[0] if header else first)
-    return Block(
-        grid, [row for row in above if grid.filled[row]], header, rows, roles, is_guess
-    ), end
+    titles = [row for row in above if grid.filled[row]]
+    return Block(grid, titles, header, rows, roles, is_guess), end
 
 
 def _next_header(grid: Grid, first: int, counted: Ints) -> int:
@@ -113,7 +113,7 @@ def _next_header(grid: Grid, first: int, counted: Ints) -> int:
 
 def _repeated_header(grid: Grid, header: list[int], first: int) -> int:
     """The next row that starts as the header does."""
-    if not header:
+    if not header or first == len(grid):
         return len(grid)
     row = header[-1]
     same = np.ones(len(grid) - first, bool)

@@ -10,7 +10,7 @@ from pandas.api.types import union_categoricals
 from popsynth.arrays import Ints
 from popsynth.tables.limits import check_size
 from popsynth.tables.marginals.blocks import Block
-from popsynth.tables.marginals.dimension import Dimension, categorical
+from popsynth.tables.marginals.dimension import Dimension, categorical, repeats
 from popsynth.tables.marginals.grid import TEXT
 from popsynth.tables.marginals.heads import column_dimensions
 from popsynth.tables.marginals.stub import row_dimensions
@@ -112,8 +112,10 @@ def join(parts: list[Part], file: str) -> Cells:
     ]
     part_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     outer = [dimension.take(part_of) for dimension in _differences(parts)]
+    dimensions = [*outer, *dimensions]
+    folded = [dimension.folded() for dimension in dimensions]
     return Cells(
-        [*outer, *dimensions],
+        folded if folded != dimensions and not repeats(folded) else dimensions,
         Column.of(pa.chunked_array(texts)),
         [part.block.grid.sheet for part in parts],
         np.concatenate(places).astype(np.int32),

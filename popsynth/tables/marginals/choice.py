@@ -5,7 +5,7 @@ from popsynth.tables.layout import Layout
 from popsynth.tables.marginals.blocks import find_blocks
 from popsynth.tables.marginals.cells import Part
 from popsynth.tables.marginals.findings import Findings
-from popsynth.tables.marginals.grid import TEXT, Grid
+from popsynth.tables.marginals.grid import NUMBER, TEXT, Grid
 from popsynth.tables.marginals.header import column_name
 from popsynth.tables.sheet import Sheet, column_letters
 from popsynth.tables.text import plain
@@ -38,6 +38,8 @@ def choose(
     if len(rivals) > 1:
         answers = dict(_answer(parts[0]) for parts in rivals[:_MOST_ANSWERS])
         findings.ask(f"It holds {len(rivals)} different tables. Which is to be read?", answers)
+    else:
+        _check_left_out(chosen, findings)
     _check_shape(chosen[0], layout, findings)
     return chosen
 
@@ -52,6 +54,22 @@ def _answer(part: Part) -> tuple[str, dict[str, str]]:
     title = " ".join(part.titles[-1])[:60] if part.titles else ""
     where = {"sheet": sheet, "area": area} if sheet else {"area": area}
     return " ".join(filter(None, (sheet, area, title))), where
+
+
+def _check_left_out(parts: list[Part], findings: Findings) -> None:
+    """Say so if a row outside the table has numbers where the table has its counts."""
+    for grid in dict.fromkeys(part.block.grid for part in parts):
+        own = [part.block for part in parts if part.block.grid is grid]
+        left_out = (grid.kinds[:, own[0].roles.values] == NUMBER).any(axis=1) & (grid.filled > 1)
+        for block in own:
+            left_out[block.rows] = left_out[block.header] = False
+            left_out[[row for row in block.titles if grid.filled[row] <= 2]] = False
+        if left_out.any():
+            cause = (
+                f"Rows with numbers lie outside the table, and are left out: {left_out.sum():,}."
+            )
+            remedy = "If they belong to it, correct the table's cells."
+            findings.warn(cause, remedy, grid.sheet.place(int(left_out.argmax())))
 
 
 def _check_shape(part: Part, layout: Layout, findings: Findings) -> None:

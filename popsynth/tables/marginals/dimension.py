@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Ints
+from popsynth.arrays import Bools, Ints, group_rows
 from popsynth.tables import words
 
 SECTION, COLUMN = "section", "column"
-_SEEN = 300
+_SEEN = 120
 _DATE = re.compile(
     r"(\d\d?[./-]\d\d?[./-]|\D{0,12}\s|\d\d?\.? \w+ )?(19|20)\d\d(\D{1,3}\d{0,2}){0,2}"
 )
@@ -60,12 +61,21 @@ class Dimension:
         labels = pd.Categorical.from_codes(codes, self.labels.categories[used], validate=False)
         return replace(self, labels=labels)
 
+    def folded(self) -> "Dimension":
+        """With labels that differ only in letter case spelt as the first of them."""
+        labels = self.labels.categories
+        merged, spellings = pd.factorize(labels.str.casefold())
+        if len(spellings) == len(labels):
+            return self
+        first = labels[np.unique(merged, return_index=True)[1]]
+        return replace(self, labels=pd.Categorical.from_codes(merged[self.codes], first))
+
     def split(self, paths: Sequence[Sequence[str]]) -> list["Dimension"]:
         """A dimension for each level of an outline, given each entry's path through it."""
         levels = zip_longest(*paths, fillvalue="")
         return [Dimension("", categorical(level), self.source, is_level=True) for level in levels]
 
-    @property
+    @cached_property
     def _own(self) -> list[str]:
         """Some labels, without totals."""
         labels = self.labels.categories[:_SEEN]
@@ -77,7 +87,7 @@ class Dimension:
     @property
     def is_time(self) -> bool:
         is_dated = self._share(map(_DATE.fullmatch, self._own)) == 1
-        return is_dated and (words.TIME.are(self.name) or not self.name)
+        return is_dated and not words.ZONE.within(self.name)
 
     @property
     def is_sex(self) -> bool:
@@ -91,6 +101,12 @@ class Dimension:
     @property
     def is_ranges(self) -> bool:
         return self._share(_RANGE.fullmatch(o) and _RANGE_SIGN.search(o) for o in self._own) > 0.5
+
+
+def repeats(dimensions: list[Dimension]) -> float:
+    """The share of entries whose labels an earlier entry has."""
+    entries = len(dimensions[0].codes)
+    return 1 - len(group_rows((own.codes for own in dimensions), entries)[1]) / entries
 
 
 def give_names(dimensions: list[Dimension]) -> None:

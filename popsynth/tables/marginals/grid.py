@@ -16,7 +16,7 @@ EMPTY, TEXT, NUMBER, YEAR, SUPPRESSED = range(5)
 DASH = r"^[-–—−]$"
 _SUPPRESSED = (
     r"(?i)^([-–—−.…:·*/~#?]+|[xcnsfzu]|[(\[][a-z]{1,2}[)\]]|: ?[a-z@|]{1,3}|[<≤] ?\d{1,2}"
-    r"|n[./]?[adp]\.?|#n/a|nan|null|ns|supp(ressed)?|confidential|not (available|applicable))$"
+    r"|k\.? ?a\.?|n[./]?[adp]\.?|#n/a|nan|null|ns|supp(ressed)?|confidential|not (available|applicable))$"
 )
 # What offices put around a number: ±12, 12%, 12 p, 12 (r), 12*, 12E.
 _FLAGGED = r"^(?:±|\+/-)? ?(.*\d)(?: ?%| [bcdeimnprsuz]{1,3}| ?[(\[][a-zA-Z]{1,3}[)\]]| ?[*†E]+)?$"

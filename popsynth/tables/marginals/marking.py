@@ -85,7 +85,8 @@ def _parents(axes: list[Axis], values: Floats) -> Bools:
         agree = np.abs(values - sums)[known] <= 0.02 * values[known] + 1
         if is_outline or (known.any() and agree.mean() >= 0.8):
             found |= cells
-        for axis in axes if not is_outline else []:
+        is_whole = all(any(axis.dimensions == [own] for axis in axes) for own in blank)
+        for axis in axes if is_whole and not is_outline else []:
             # A pivot table writes `North Total` in one column and leaves the next ones blank.
             if not any(own in blank for own in axis.dimensions):
                 found |= (patterns == pattern) & axis.worded(words.TOTAL.within)[axis.codes]

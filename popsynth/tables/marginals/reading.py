@@ -147,7 +147,7 @@ def _ask_date(
         if own.is_time and own.name not in layout.keep and plain(own.name) not in attributes:
             dates = sorted(own.labels.categories, reverse=True)
             answers = {date: {"keep": {own.name: [date]}} for date in dates[:_MOST_ANSWERS]}
-            answers["All: they are categories"] = {"keep": {own.name: dates}}
+            answers["All of them"] = {"keep": {own.name: dates}}
             findings.ask(
                 f"It has counts for {listing(dates, most=3)}. Which are to be used?", answers
             )

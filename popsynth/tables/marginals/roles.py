@@ -7,7 +7,7 @@ import numpy as np
 from popsynth.arrays import Ints, group_rows
 from popsynth.tables import numbers, words
 from popsynth.tables.layout import Layout
-from popsynth.tables.marginals.grid import SUPPRESSED, TEXT, Grid
+from popsynth.tables.marginals.grid import NUMBER, SUPPRESSED, TEXT, Grid
 from popsynth.tables.marginals.header import column_name
 from popsynth.tables.sheet import column_letters
 from popsynth.tables.text import plain
@@ -39,7 +39,13 @@ def assign_roles(
         if (filled[column] * 2 > len(rows) or column < first_number or (name and not text[column]))
         and (plain(name) in known or not words.REMARK.are(name))
     ]
-    figures = [c for c in used if numeric[c] > text[c] or (suppressed[c] and not text[c])]
+    figures = [
+        c
+        for c in used
+        if numeric[c] > text[c]
+        or (suppressed[c] and not text[c])
+        or _is_mostly_withheld(grid, rows, c)
+    ]
     counts = [c for c in names if plain(names[c]) == "count"]
     named = counts or [c for c in figures if words.COUNT.are(names[c])]
     if len(named) == 1 and (counts or named[0] == figures[-1] or len(header) == 1):
@@ -68,22 +74,37 @@ def _values(
     known: frozenset[str],
 ) -> list[int]:
     """The columns of numbers, less those that are codes, ages or years."""
-    worded = [column for column in used if column not in figures]
-    # Counts follow the labels, though a name or a region may come after them.
-    after = ([c for c in figures if c > column] for column in reversed(worded))
-    candidates = next(
-        (run for run in after if not all(_is_code(grid, rows, c, names[c]) for c in run)), figures
-    )
-    if len(candidates) > 1 and candidates[0] == used[0] and not _is_key(grid, rows, worded):
-        candidates = candidates[1:]
-    values = [c for c in candidates if not _is_code(grid, rows, c, names[c])] or candidates[-1:]
-    while len(values) > 1:
-        column, labels = values[0], [c for c in used if c not in values]
-        is_named = plain(names[column]) in known or words.names_attribute(names[column])
-        if _is_key(grid, rows, labels) or not (is_named or _is_crossed(grid, rows, column, labels)):
+    values = [c for c in figures if not _is_code(grid, rows, c, names[c])] or figures[-1:]
+    labels = [column for column in used if column not in values]
+    # Counts follow the labels, as a rule, though a name or a region may come after them.
+    dividers = [
+        c for c in labels if c < max(values, default=0) and (c not in figures or c == labels[0])
+    ]
+    before = [c for c in values if c < max(dividers, default=0)]
+    if not _is_key(grid, rows, labels):
+        before = before or [column for column in values[:-1] if column == used[0]]
+    elif len(before) * 2 > len(values):
+        before = []
+    values = [column for column in values if column not in before]
+    while len(values) > 1 and not _is_key(
+        grid, rows, labels := [c for c in used if c not in values]
+    ):
+        ends = (values[0], values[-1])
+        named = [c for c in ends if plain(names[c]) in known or words.names_attribute(names[c])]
+        crossed = [column for column in ends if _is_crossed(grid, rows, column, labels)]
+        if not (
+            found := [c for c in named if c in crossed]
+            or [c for c in (*named, *crossed) if c == ends[0]]
+        ):
             break
-        values = values[1:]
+        values.remove(found[0])
     return values
+
+
+def _is_mostly_withheld(grid: Grid, rows: Ints, column: int) -> bool:
+    """Whether a column has many different numbers, and one or two words in place of the rest."""
+    codes, kinds = grid.columns[column].codes[rows], grid.kinds[rows, column]
+    return len(np.unique(codes[kinds == NUMBER])) > 2 >= len(np.unique(codes[kinds == TEXT]))
 
 
 def _is_code(grid: Grid, rows: Ints, column: int, name: str) -> bool:

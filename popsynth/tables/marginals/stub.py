@@ -5,8 +5,8 @@ import numpy as np
 from popsynth.arrays import Bools, Ints, group_rows
 from popsynth.tables import words
 from popsynth.tables.marginals.blocks import Block
-from popsynth.tables.marginals.dimension import SECTION, Dimension, categorical
-from popsynth.tables.marginals.grid import TEXT
+from popsynth.tables.marginals.dimension import SECTION, Dimension, categorical, repeats
+from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, TEXT
 from popsynth.tables.marginals.header import column_name
 from popsynth.tables.read import respell
 
@@ -15,6 +15,8 @@ def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
     """Which of `rows` hold counts, and their labels."""
     grid, roles = block.grid, block.roles
     names = {column: column_name(grid, block.header, column) for column in roles.labels}
+    if len(rows) > 1 and _is_units(block, rows[0]):
+        rows = rows[1:]
     is_heading = _headings(block, rows)
     if is_heading[0] and is_heading.sum() == 1 and _names_labels(block, rows[0], names):
         names = {column: grid.text(rows[0], column) for column in roles.labels}
@@ -30,6 +32,12 @@ def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
         indents = grid.indents(roles.labels[-1], kept)
         dimensions[-1:] = _outline(dimensions[-1], indents, [*sections, *dimensions[:-1]])
     return kept, [*sections, *dimensions]
+
+
+def _is_units(block: Block, row: int) -> bool:
+    """Whether a row has marks such as dashes, and neither labels nor numbers."""
+    kinds = block.grid.kinds[row]
+    return SUPPRESSED in kinds and bool(np.isin(kinds, (EMPTY, SUPPRESSED)).all())
 
 
 def _headings(block: Block, rows: Ints) -> Bools:
@@ -90,29 +98,23 @@ def _unpacked(dimension: Dimension) -> list[Dimension]:
     return [dimension]
 
 
-def _repeats(dimensions: list[Dimension]) -> float:
-    """The share of rows whose labels an earlier row has."""
-    rows = len(dimensions[0].codes)
-    return 1 - len(group_rows((dimension.codes for dimension in dimensions), rows)[1]) / rows
-
-
 def _fill_down(dimensions: list[Dimension], sections: list[Dimension]) -> None:
     """Give the blanks at the start of a row the labels above, where blanks are used so."""
     if len(dimensions) < 2 or not any(blank.any() for blank in (d.blank for d in dimensions[:-1])):
         return
     leading = np.logical_and.accumulate([dimension.blank for dimension in dimensions])
-    repeats = _repeats([*sections, *dimensions])
+    repeated = repeats([*sections, *dimensions])
     for dimension, blank in zip(dimensions, leading & ~leading[-1], strict=True):
         codes = dimension.codes
         given = (codes[1:] == codes[:-1]) & ~dimension.blank[1:]
-        if blank.any() and not given.any() and (repeats or blank.mean() > 0.4):
+        if blank.any() and not given.any() and (repeated or blank.mean() > 0.4):
             above = np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))
             dimension.labels = dimension.labels.take(above).remove_unused_categories()
 
 
 def _outline(dimension: Dimension, indents: Ints, others: list[Dimension]) -> list[Dimension]:
     """Labels that recur under several parents become a dimension for each level."""
-    if _repeats([*others, dimension]) < 0.2:
+    if repeats([*others, dimension]) < 0.2:
         is_parent = np.append(np.diff(indents) > 0, False)
         dimension.parents = frozenset(dimension.labels[is_parent])
         return [dimension]

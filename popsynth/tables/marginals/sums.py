@@ -21,6 +21,8 @@ class Sums:
     hinted: Bools
     """Labels whose wording or place suggests a total, for which it is enough that sums agree."""
     needed: float
+    subtotals: bool = True
+    """Whether to look for more than one total of everything."""
     parts: dict[int, list[int]] = field(default_factory=dict)
     """Each total's parts, which may be totals themselves."""
     doubtful: set[int] = field(default_factory=set)
@@ -29,18 +31,18 @@ class Sums:
     """The labels that are part of no total."""
 
     def __post_init__(self) -> None:
-        whole = (self.counts == np.rint(self.counts)).all()
+        whole = (self.counts == np.rint(self.counts)).all() and self.counts.max() < 2**53
         self._unit = max(int(np.gcd.reduce(self.counts.astype(np.int64), None)), 1) if whole else 1
         self._sizes = self.counts.sum(axis=1)
         self.tops = list(range(len(self.counts)))
         # Totals stand before their parts or after them, and a table may have both.
-        for step in (-1, 1, -1):
+        for step in (-1, 1, -1) if self.subtotals else ():
             tops, found = self._nest(self.tops[::step], singles=False)
             if len(found) > 1:  # In an outline, a region may have a single district.
                 tops, found = self._nest(self.tops[::step], singles=True)
             self.tops = tops[::step]
             self.parts |= found
-        largest = max(self.tops, key=self._sizes.__getitem__)
+        largest = self.tops[int(self._sizes[self.tops].argmax())]
         rest = [label for label in self.tops if label != largest]
         if largest not in self.parts and len(rest) > 1 and self._accepts(largest, rest):
             self.parts[largest], self.tops = rest, [largest]

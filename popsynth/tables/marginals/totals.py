@@ -12,8 +12,8 @@ from popsynth.tables.marginals.dimension import COLUMN, SECTION
 from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.sums import ANY, SURE, Sums
 
-_MOST_SUMMED = 50_000
-"""Among more labels than this, totals are known by their words alone."""
+_MOST_SUMMED, _MOST_SUMMED_TIDY = 300_000, 1_000
+"""Among more labels than this, subtotals are sought only if some label sounds like one."""
 
 
 @dataclass(eq=False)
@@ -30,19 +30,20 @@ class Totals:
     def __post_init__(self) -> None:
         axis = self.axis
         self._sizes = self.counts.sum(axis=1)
-        self._named = axis.worded(words.TOTAL.are, self.declared.__contains__)
+        self._named = axis.worded(words.TOTAL.are) | axis.among(self.declared)
         if self.is_zone:
             self._named |= axis.worded(words.WHOLE_AREA.are)
         self._worded = self._named | axis.worded(words.TOTAL.within)
-        self._parents = axis.worded(*(own.parents.__contains__ for own in axis.dimensions))
+        self._parents = axis.among({label for own in axis.dimensions for label in own.parents})
 
     def find(self) -> tuple[Bools, int | None]:
         """Which labels are totals, and the one that stands for all the others."""
-        if len(self.counts) > _MOST_SUMMED or not self.counts.size:
+        if not self.counts.size:
             return self._named, None
         hinted = self.axis.worded(words.PERHAPS_TOTAL.within, lambda label: label[-1:] in ("", ":"))
         hinted |= self._worded | self._parents
-        sums = Sums(self.counts, hinted, SURE)
+        is_few = len(hinted) <= (_MOST_SUMMED_TIDY if self.is_tidy else _MOST_SUMMED)
+        sums = Sums(self.counts, hinted, SURE, subtotals=is_few or bool(self._worded.any()))
         is_total = self._marks(sums)
         whole = self._whole(sums, is_total)
         if whole is not None and whole not in sums.parts:
@@ -75,7 +76,7 @@ class Totals:
         return could
 
     def _whole(self, sums: Sums, is_total: Bools) -> int | None:
-        tops = [top for top in sums.tops if is_total[top] and self._sizes[top]]
+        tops = np.intersect1d(sums.tops, np.flatnonzero(is_total & (self._sizes > 0))).tolist()
         for kind in (self._named, self._worded):
             if wholes := [top for top in tops if kind[top]]:
                 return wholes[0] if len(wholes) == 1 else None

@@ -23,25 +23,22 @@ def read_values(cells: Cells, layout: Layout, is_tidy: bool, findings: Findings)
     labels = unflagged(cells.text.labels)
     mark = layout.decimal or numbers.shown_mark(labels)
     if mark is None:
-        separator = cells.sheets[0].separator
-        mark = numbers.likely_mark(labels, [], separator)
+        mark = numbers.likely_mark(labels, [], cells.sheets[0].separator)
         doubtful = labels.filter(numbers.doubtful(labels)).to_pylist()
-        # Counts with three decimals are rarer than a comma-separated file with 1.234 for 1234.
-        if mark is None or (
-            doubtful
-            and not is_tidy
-            and mark in doubtful[0]
-            and not numbers.matches(labels, r"^\d{4,}$").any()
-        ):
-            example = doubtful[0]
-            used, unused = (",", ".") if "," in example else (".", ",")
-            answers = {
-                example.replace(used, ""): {"decimal": unused},
-                f"About {float(example.replace(used, '.')):.1f}": {"decimal": used},
-            }
-            findings.ask(f"What number is {example}?", answers)
-            mark = mark or "."
-    return numbers.values(numbers.respelled(labels, mark))[cells.text.codes]
+        # Counts with just three decimals are rarer than a file with 1.234 for 1234.
+        has_decimals = mark and doubtful and mark in doubtful[0]
+        if not mark or (has_decimals and (len(doubtful) > 2 or not is_tidy)):
+            _ask_mark(doubtful[0], findings)
+    return numbers.values(numbers.respelled(labels, mark or "."))[cells.text.codes]
+
+
+def _ask_mark(example: str, findings: Findings) -> None:
+    used, unused = (",", ".") if "," in example else (".", ",")
+    answers = {
+        example.replace(used, ""): {"decimal": unused},
+        f"About {float(example.replace(used, '.').replace('−', '-')):.1f}": {"decimal": used},
+    }
+    findings.ask(f"What number is {example}?", answers)
 
 
 def are_counts(cells: Cells, values: Floats, layout: Layout, findings: Findings) -> Bools:
