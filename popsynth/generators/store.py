@@ -3,6 +3,7 @@
 import hashlib
 import json
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +31,16 @@ def trained(
     A model that was stopped early serves its own run and is not kept.
     """
     kind = method.load_generator()
-    folder = None if models is None else models / _key(method, sample, study)
 
+    @cache
     def helper() -> Generator:
         by_weights = study.updated(training={"balancing": "weights", "marginals": None})
         return trained(method, sample, by_weights, models, progress)
 
     rows = balanced(sample, study, helper, progress)
+    if progress.stopping_early and helper.cache_info().currsize:
+        return helper()  # The planner stopped the first of a top-up's two models.
+    folder = None if models is None else models / _key(method, rows, study)
     if folder is not None and (record := _record(folder)) is not None:
         progress.curves, progress.device = record["curves"], record["device"]
         return kind.load(folder, rows, study)
@@ -79,14 +83,13 @@ def _digests(folder: Path) -> dict[str, str]:
 
 
 def _key(method: Method, sample: Pool, study: Study) -> str:
-    settings = study.training
+    """Balancing shows in the rows themselves."""
     columns = [*sample.persons.items(), *sample.households.items()]
     if sample.areas is not None:
         columns.append(("", pd.Series(sample.areas)))
     described = [
         [FORMAT_VERSION, __version__, method.generator, study.seed],
-        settings.model_dump(mode="json", exclude={"device", "marginals"}),
-        [digest(settings.marginals), study.categories] if settings.marginals else None,
+        study.training.model_dump(exclude={"device", "balancing", "marginals"}),
         [[name, *column.cat.categories] for name, column in columns],
     ]
     key = hashlib.sha256(json.dumps(described).encode())

@@ -14,7 +14,8 @@ from popsynth.generators.device import has_fast_bfloat16
 from popsynth.progress import Progress
 
 PENALTY_WEIGHT = 10.0
-_MOST_CURVE_POINTS = 200
+_CURVE_POINTS = 100
+_MOST_STEPS_A_POINT = 200
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Schedule:
     weight_decay: float = 0.0
     falling_rates: bool = False
     """Whether both rates fall linearly to 0."""
+
+    @property
+    def steps_per_point(self) -> int:
+        """A point of the curves covers whole epochs, unless that would keep the planner waiting."""
+        whole_epochs = -(-self.epochs // _CURVE_POINTS) * self.steps_per_epoch
+        return min(whole_epochs, _MOST_STEPS_A_POINT)
 
 
 class Batch(NamedTuple):
@@ -66,7 +73,7 @@ class Adversaries(ABC):
         optimisers = _Optimisers(self, schedule)
         step = replayed(lambda: self._step(optimisers, schedule.critic_steps), self.rng)
         steps = schedule.epochs * schedule.steps_per_epoch
-        steps_per_point = -(-schedule.epochs // _MOST_CURVE_POINTS) * schedule.steps_per_epoch
+        steps_per_point = schedule.steps_per_point
         losses, counted = torch.zeros(2, device=self.rng.device), 0
         self.generator.train()
         for done in range(1, steps + 1):

@@ -1,0 +1,85 @@
+"""The papers' methods from files to files."""
+
+import pandas as pd
+import pytest
+
+from popsynth.errors import InputError
+from popsynth.generators.ctgan import CtGan
+from popsynth.pipeline import synthesize
+from tests.generators import survey
+
+BRIEFLY = {"epochs": 25}
+
+
+def cells(**zones):
+    """A table of stage by tenure, given each zone's six counts."""
+    index = pd.MultiIndex.from_product(
+        [zones, ["child", "adult", "old"], ["own", "rent"]], names=["zone", "stage", "tenure"]
+    )
+    return pd.Series(sum(zones.values(), []), index, name="count").reset_index()
+
+
+TABLE = cells(big=[50, 200, 100, 600, 900, 3], tiny=[0, 0, 0, 3, 0, 0], empty=[0] * 6)
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return tmp_path_factory.mktemp("models")
+
+
+def run_of(folder, models, method, *controls, **settings):
+    study = survey.study(folder, method, controls, training=BRIEFLY, **settings)
+    return synthesize(study, folder / "out", models=models)
+
+
+def assert_meets(run, table):
+    keys = [name for name in table if name != "count"]
+    wanted = table.astype(dict.fromkeys(keys, str)).set_index(keys)["count"]
+    assert survey.output(run).groupby(keys).size().to_dict() == wanted[wanted > 0].to_dict()
+
+
+@pytest.mark.parametrize("method", ["ctgan", "wgan"])
+def test_every_zone_gets_its_exact_cells(tmp_path, models, method):
+    assert_meets(run_of(tmp_path, models, method, TABLE), TABLE)
+
+
+@pytest.mark.parametrize("method", ["fbs-co", "hybrid"])
+def test_swap_methods_give_each_zone_a_verdict(tmp_path, models, method):
+    run = run_of(tmp_path, models, method, TABLE)
+    verdicts = pd.read_csv(run.folder / "rssz.csv").set_index("zone").status.to_dict()
+    assert verdicts == {"big": "successful", "tiny": "successful", "empty": "no population"}
+    assert ("sample_id" in survey.output(run)) == (method == "fbs-co")
+
+
+def test_one_model_serves_several_target_years_in_one_run(tmp_path, models):
+    years = cells(**{"2030": [5, 20, 10, 60, 9, 3], "2040": [4, 15, 10, 50, 30, 20]})
+    years = years.rename(columns={"zone": "year"})
+    assert_meets(run_of(tmp_path, models, "ctgan", years), years)
+
+
+def test_several_tables_are_met_by_the_exact_allocator(tmp_path, models):
+    skis = pd.DataFrame({"zone": ["big"] * 2, "skis": ["yes", "no"], "count": [1800, 53]})
+    table = TABLE[TABLE.zone == "big"]
+    run = run_of(tmp_path, models, "ctgan", table, skis)
+    assert_meets(run, table)
+    assert_meets(run, skis)
+
+
+def test_a_cell_that_the_model_cannot_make_is_named(tmp_path, models, monkeypatch):
+    draw = CtGan.draw
+
+    def no_old_renters(self, count, *, conditions, **rest):
+        unable = conditions == {"stage": {"old"}, "tenure": {"rent"}}
+        return draw(self, 0 if unable else count, conditions=conditions, **rest)
+
+    monkeypatch.setattr(CtGan, "draw", no_old_renters)
+    with pytest.raises(InputError, match="stage=old, tenure=rent, and the model cannot make one"):
+        run_of(tmp_path, models, "ctgan", TABLE)
+
+
+@pytest.mark.parametrize("method", ["wgan", "resample"])
+def test_a_region_is_extracted_from_the_whole_country(tmp_path, models, method):
+    region = {"region": {"region": ["north"]}}
+    persons = survey.output(run_of(tmp_path, models, method, size=2000, preparation=region))
+    assert (len(persons), set(persons.region)) == (2000, {"north"})
+    assert (persons.skis == "yes").mean() == pytest.approx(0.9, abs=0.04)
