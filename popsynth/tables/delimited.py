@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from popsynth.errors import InputError, Problem
 from popsynth.tables.limits import check_size
-from popsynth.tables.sheet import Column, Sheet, from_rows
+from popsynth.tables.sheet import Column, Sheet, each_column, from_rows
 from popsynth.tables.text import decode
 
 _SEPARATORS = "\t;|,"
@@ -80,4 +80,4 @@ def _regular(path: Path, separator: str, width: int) -> list[Column] | None:
             ).columns
     except pa.ArrowInvalid:
         return None
-    return [Column.of(arrays.pop(0)) for _ in names]
+    return each_column(Column.of, arrays, len(arrays[0]))

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -13,10 +12,9 @@ from popsynth.errors import Problem, listing
 from popsynth.tables import numbers
 from popsynth.tables.body import find_body
 from popsynth.tables.formats import read_sheets
-from popsynth.tables.sheet import Column, Sheet, column_letters
+from popsynth.tables.sheet import Sheet, column_letters, each_column
+from popsynth.tables.spelling import respell
 from popsynth.tables.text import plain
-
-_LABELS_SEEN = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,24 +61,32 @@ def read_table(path: Path | str, columns: Collection[str] | None = None) -> Tabl
     problems += notes
     kept = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
     wanted = None if columns is None else set(map(plain, columns))
-    names: dict[str, None] = {}
-    body: dict[str, Column] = {}
-    for number in range(len(sheet.columns)):
-        whole = sheet.columns.pop(0)
-        if not (name := " ".join(whole[header].split())):
-            if not whole.filled()[kept].any():
-                continue
-            name = f"column {column_letters(number)}"
-        if name in names:
-            cause = f'Two columns are named "{name}"; the later one is read as'
-            name = f"{name} {column_letters(number)}"
-            problems.append(Problem(f'{cause} "{name}".', file=path.name, severity="warning"))
-        names[name] = None
-        if wanted is None or plain(name) in wanted:
-            body[name] = whole.take(kept)
+    names = _names(sheet, header, kept, path.name, problems)
+    chosen = [name for name in names if wanted is None or plain(name) in wanted]
+    taken = each_column(lambda name: sheet.columns[names[name]].take(kept), chosen, len(rows))
+    sheet.columns.clear()
+    body = dict(zip(chosen, taken, strict=True))
     problems += respell(body, sheet.separator, path.name)
-    frame = pd.DataFrame({name: body.pop(name).categorical() for name in list(body)}, copy=False)
+    frame = pd.DataFrame(
+        {name: own.categorical() for name, own in body.items()}, range(len(rows)), copy=False
+    )
     return Table(path.name, frame, tuple(names), tuple(problems), sheet, rows)
+
+
+def _names(
+    sheet: Sheet, header: int, rows: Ints | slice, file: str, problems: list[Problem]
+) -> dict[str, int]:
+    """A name of its own for each column that holds anything."""
+    names: dict[str, int] = {}
+    for number, column in enumerate(sheet.columns):
+        name, letters = " ".join(column[header].split()), column_letters(number)
+        if name in names:
+            cause = f'Two columns are named "{name}"; the later one is read as "{name} {letters}".'
+            problems.append(Problem(cause, file=file, severity="warning"))
+            name = f"{name} {letters}"
+        if name or column.filled()[rows].any():
+            names[name or f"column {letters}"] = number
+    return names
 
 
 def _main_sheet(sheets: list[Sheet], file: str) -> tuple[Sheet, list[Problem]]:
@@ -91,29 +97,3 @@ def _main_sheet(sheets: list[Sheet], file: str) -> tuple[Sheet, list[Problem]]:
         return first, []
     cause = f'"{first.name}" was read, and not {listing(s.name for s in others)}.'
     return first, [Problem(cause, "To use another, save it as a file.", file, severity="warning")]
-
-
-def respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]:
-    """Give the numbers of each numeric column one spelling, in place."""
-    seen = {name: column.labels[:_LABELS_SEEN] for name, column in body.items()}
-    # A third of the labels leaves room for "", "NA" and the like.
-    numeric = {
-        name: labels
-        for name, labels in seen.items()
-        if (len(body[name].labels) > _LABELS_SEEN or numbers.matches(labels, r"\d\D+\d|−\d").any())
-        and np.mean(numbers.is_number(labels)) >= 1 / 3
-    }
-    shown = [numbers.shown_mark(labels) for labels in numeric.values()]
-    problems = []
-    for name, labels in numeric.items():
-        mark = numbers.likely_mark(labels, shown, separator)
-        if mark is None:
-            example = labels.filter(numbers.doubtful(labels))[0].as_py()
-            mark = "," if "," in example and separator == ";" else "."
-            read = numbers.respelled(pa.array([example]), mark)[0].as_py()
-            remedy = "If that is wrong, save the file without marks between thousands."
-            cause = f"{example} is read as {read}."
-            problems.append(Problem(cause, remedy, file, f"column {name}", "warning"))
-        spelt = numbers.respelled(body[name].labels, mark)
-        body[name] = body[name].relabelled(spelt)
-    return problems

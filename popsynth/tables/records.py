@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from popsynth.tables.limits import check_size
-from popsynth.tables.sheet import Column, Sheet
+from popsynth.tables.sheet import Column, Sheet, each_column
 
 STATISTICAL = {
     ".dta": "read_dta",
@@ -24,11 +24,15 @@ STATISTICAL = {
 def read_parquet(path: Path, file: str) -> Sheet:
     from pyarrow.parquet import ParquetFile
 
+    def column(name: str) -> Column:
+        with ParquetFile(path, metadata=about) as source:
+            return typed_column(name, source.read([name], use_threads=False).column(0))
+
     with ParquetFile(path) as source:
+        about = source.metadata
         names = [name for name in source.schema_arrow.names if not name.startswith("__index_")]
-        _check(file, source.metadata.num_rows, len(names))
-        columns = [typed_column(name, source.read([name]).column(0)) for name in names]
-    return Sheet("", columns, records=True)
+    _check(file, about.num_rows, len(names))
+    return Sheet("", each_column(column, names, about.num_rows), records=True)
 
 
 def read_statistical(path: Path, file: str) -> Sheet:

@@ -1,9 +1,10 @@
 """A grid of text, as every format is first read: nothing is yet a header or a number."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from popsynth.arrays import Bools, Ints
 from popsynth.tables.limits import check_size
 
+Item = TypeVar("Item")
 Labels = Any
 """A pyarrow array of strings."""
 
@@ -67,6 +69,8 @@ class Column:
 
     def categorical(self) -> pd.Categorical:
         labels = pd.Index(self.labels.to_pandas(deduplicate_objects=False), dtype=object)
+        # Spares pandas from hashing millions of ids to learn what we know.
+        labels._cache["is_unique"] = True  # type: ignore[attr-defined]
         return pd.Categorical.from_codes(self.codes, categories=labels, validate=False)
 
 
@@ -97,6 +101,14 @@ class Sheet:
         """A row as the planner finds it in the file."""
         place = f"row {row if self.records else row + 1}"
         return f"{self.name}, {place}" if self.name else place
+
+
+def each_column(make: Callable[[Item], Column], items: Sequence[Item], rows: int) -> list[Column]:
+    """`make` for each item, on several threads if the columns are long."""
+    if rows < 200_000:
+        return list(map(make, items))
+    with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as threads:
+        return list(threads.map(make, items))
 
 
 def from_rows(rows: Iterable[Sequence[str]], file: str) -> tuple[list[Column], Ints]:

@@ -8,7 +8,7 @@ from popsynth.tables.marginals.blocks import Block
 from popsynth.tables.marginals.dimension import SECTION, Dimension, categorical, repeats
 from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, TEXT
 from popsynth.tables.marginals.header import column_name
-from popsynth.tables.read import respell
+from popsynth.tables.spelling import respell
 
 
 def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:

@@ -1,6 +1,7 @@
 """Which dimension holds the zones, and which only describe another."""
 
 import numpy as np
+import pandas as pd
 
 from popsynth.arrays import Bools, group_rows
 from popsynth.errors import listing
@@ -107,7 +108,7 @@ def describe(
         if is_zone:
             assert zone
             places = [own for own in axis.dimensions if not is_attribute(own, attributes)]
-            finest = max([zone, *places], key=lambda own: len(np.unique(own.codes[counted])))
+            finest = max([zone, *places], key=lambda own: len(pd.unique(own.codes[counted])))
             main = zone = zone if layout.zone else finest
         for own in _details(axis, main, counted) if is_zone or not is_tidy else []:
             selects = plain(own.name) in attributes or (is_zone and is_attribute(own, attributes))
@@ -121,7 +122,7 @@ def _details(axis: Axis, main: Dimension, counted: Bools) -> list[Dimension]:
     codes = main.codes[counted]
     if main.blank[counted].any():
         return []
-    labels = len(np.unique(codes))
+    labels = len(pd.unique(codes))
     return [
         own
         for own in axis.dimensions
