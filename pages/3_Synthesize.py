@@ -1,5 +1,6 @@
 """Pick a method and a seed, start a run, and follow it."""
 
+import streamlit as st
 
 from popsynth import ui
 from popsynth.ui import method, project, runs
@@ -7,9 +8,13 @@ from popsynth.ui import method, project, runs
 lead = "Choose a method and start. The run goes on in the background, and then Results opens."
 stored = ui.page("Synthesize", needs="sample", lead=lead)
 with ui.guard():
-    runs.under_way(stored)
+    current, others = runs.split(stored)
+    runs.under_way(stored, current)
     project.project_notes(stored.study)
-    method.start_form(stored)
+    busy = any(job.active for job in current)
+    with st.expander("Start another run", icon=":material/add:") if busy else st.container():
+        method.start_form(stored)
     project.repopulate_form(stored)
-if runs.earlier(stored):
+    runs.earlier(others)
+if any(job.output.exists() for job in others):
     ui.next_step("Results", "See how well a run fits its controls, and download the people.")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, ranges
+from popsynth.arrays import Bools, Floats, Ints, coded, ranges
 from popsynth.demo.zones import Zones
 
 
@@ -61,7 +61,7 @@ def draw_people(zones: Zones, wanted: Ints, rng: np.random.Generator, *, years: 
     skew = 1.2 + 1.8 * zones.urban[zone] * (life == 0)
     head_age = youngest + (oldest + 1 - youngest) * rng.random(len(zone)) ** skew
     adult_age = (head_age[home] + (member > 1) * rng.normal(-1, 3, len(home))).clip(18)
-    child_age = rng.integers(*child_ages[life][home].T, endpoint=True)
+    child_age = rng.integers(child_ages[life[home], 0], child_ages[life[home], 1], endpoint=True)
     is_adult = member <= adults[life][home]
     age = np.where(is_adult, adult_age, child_age).astype(np.int64)
 
@@ -107,7 +107,7 @@ def _schooling(age: Ints, advantage: Floats, rng: np.random.Generator) -> Ints:
     score = 0.7 * advantage - 0.02 * (age - 40).clip(0) + rng.normal(0, 0.8, len(age))
     reached = 2 + np.searchsorted([-1.1, 0.0, 0.55, 1.45], score)
     old_enough_for = np.searchsorted([7, 16, 19, 20, 22, 25], age, "right")
-    return np.minimum(reached, old_enough_for)
+    return np.asarray(np.minimum(reached, old_enough_for))
 
 
 def _work(
@@ -120,7 +120,7 @@ def _work(
 
 
 def _logistic(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds))
+    return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 def _chance(log_odds: Floats, rng: np.random.Generator) -> Bools:
@@ -128,4 +128,4 @@ def _chance(log_odds: Floats, rng: np.random.Generator) -> Bools:
 
 
 def _labelled(codes: Ints | Bools, labels: Sequence[str]) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes.astype(np.int64), pd.Index(labels))
+    return coded(codes.astype(np.int64), pd.Index(labels))

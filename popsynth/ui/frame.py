@@ -50,7 +50,8 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
             st.title(title, anchor=False)
         if lead:
             st.markdown(f":gray[{lead}]")
-        if stored is None and st.query_params.pop("study", None):
+        if stored is None and "study" in st.query_params:
+            st.query_params.clear()
             st.warning("That study is not here. It may have been deleted.")
         if not needs:
             return stored
@@ -109,7 +110,7 @@ def _sidebar(stored: StoredStudy | None, *, choose_run: bool) -> None:
         with st.container(border=True, gap="xsmall"), guard(stop=False):
             study = stored.study
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.caption("Open study", width="stretch")
+                st.caption("Study", width="stretch")
                 rename_button(study.name, lambda new: stored.update(name=new), key="open")
             st.markdown(f"**{escape(study.name)}**")
             if study.simulated:

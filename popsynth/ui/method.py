@@ -33,7 +33,7 @@ def start_form(stored: StoredStudy) -> None:
         chosen = _method(study)
     with settings, ui.guard(stop=False):
         chosen = rules.recommendation(chosen)
-        with st.container(border=True):
+        with st.container(border=True, key="run-settings"):
             chosen = _settings(chosen, stored)
             accepted = _persons_offer(chosen, inputs)
             label = "Weight the survey" if study.allocation.weights_only else "Make the population"

@@ -25,7 +25,6 @@ _COLUMNS = {
     "zone": "Zone",
     "control": "Control",
     "counts": "Counts",
-    "reason": st.column_config.TextColumn("Why", width="large"),
     "error_share": st.column_config.NumberColumn("Error, of target", format="percent"),
 } | {
     name: st.column_config.NumberColumn(label, format="localized")
@@ -55,17 +54,18 @@ def headline(run: Run) -> None:
     sizes = {"Persons": record.persons, "Households": record.households, "Zones": record.zones}
     ui.figures(
         {label: f"{size:,}" for label, size in sizes.items() if size or label == "Persons"}
-        | {"Targets met exactly": f"{met:,} of {targets:,}"}
+        | {"Targets met exactly": f"{1000 * met // max(targets, 1) / 10:g}%"}
     )
     if met == targets:
-        st.success("Every control is met exactly in every zone.", icon=":material/check_circle:")
+        text = f"Every control is met exactly in every zone: {counted(targets, 'target')} in all."
+        st.success(text, icon=":material/check_circle:")
         return
     error = round(record.control_error, 2)
     share = record.control_error / (record.control_total or 1)
     percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
     st.warning(
-        f"The run misses {counted(targets - met, 'target')}, by {error:,.12g} in all, which is "
-        f"{percent}% of the targets' sum. **Missed targets** below says why.",
+        f"The run misses {targets - met:,} of {counted(targets, 'target')}, by {error:,.12g} in all, "
+        f"which is {percent}% of the targets' sum. **Missed targets** below says why.",
         icon=":material/rule:",
     )
 
@@ -115,12 +115,14 @@ def _by_zone(run: Run) -> None:
 
 
 def _missed(run: Run) -> None:
-    _table(_misses(run.folder, run))
+    for reason, rows in _misses(run.folder, run).groupby("reason", sort=False):
+        st.markdown(f"**{counted(len(rows), 'target')}:** {ui.escape(reason)}")
+        _table(rows[["table", "zone", "control", "target", "achieved"]])
 
 
 @st.cache_resource(max_entries=4, show_spinner="Finding the reasons")
 def _misses(folder: Path, _run: Run) -> pd.DataFrame:
-    return summary.misses(_run)[["zone", "control", "target", "achieved", "reason"]]
+    return summary.misses(_run)
 
 
 def _rssz(run: Run) -> None:

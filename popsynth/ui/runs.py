@@ -22,13 +22,20 @@ def watch(job: Job) -> None:
     st.query_params.from_dict({"study": job.stored.id, _WATCH: job.id})
 
 
-def under_way(stored: StoredStudy) -> None:
+def split(stored: StoredStudy) -> tuple[list[Job], list[Job]]:
+    """The runs that are waiting or working, with the newest if it stopped short; and the rest."""
+    found = jobs.jobs_of(stored, synthesize.KIND)
+    current = [job for job in found if job.active or (job == found[0] and job.status != "done")]
+    return current[::-1], [job for job in found if job not in current]
+
+
+def under_way(stored: StoredStudy, current: list[Job]) -> None:
     watched = jobs.find(stored, st.query_params.get(_WATCH, ""))
     if watched and watched.status == "done":
         del st.query_params[_WATCH]
         ui.switch_to("Results", run=watched)
     with st.container():
-        for job in _current(stored):
+        for job in current:
             with st.container(border=True, key=f"job-{job.id}"):
                 _heading(job)
                 if ui.job_status(job, live=training.live_training):
@@ -36,10 +43,7 @@ def under_way(stored: StoredStudy) -> None:
                 training.offer_cpu(job)
 
 
-def earlier(stored: StoredStudy) -> bool:
-    """List the other runs, and say whether any has finished."""
-    current = _current(stored)
-    others = [job for job in jobs.jobs_of(stored, synthesize.KIND) if job not in current]
+def earlier(others: list[Job]) -> None:
     if others:
         st.subheader("Earlier runs", anchor=False)
     for job in others[:_RECENT]:
@@ -47,13 +51,6 @@ def earlier(stored: StoredStudy) -> bool:
     if len(others) > _RECENT and st.toggle(f"Show {len(others) - _RECENT:,} older"):
         for job in others[_RECENT:]:
             _row(job)
-    return any(job.output.exists() for job in others)
-
-
-def _current(stored: StoredStudy) -> list[Job]:
-    """Runs that are waiting or working, and the newest if it stopped short, oldest first."""
-    found = jobs.jobs_of(stored, synthesize.KIND)
-    return [job for job in found if job.active or (job == found[0] and job.status != "done")][::-1]
 
 
 def _row(job: Job) -> None:

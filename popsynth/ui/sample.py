@@ -24,7 +24,7 @@ from popsynth.workspace import StoredStudy
 
 Files = dict[Unit, FileOutline]
 _LISTED_LENGTH = 36
-_GUESSED = ("weight", "person_weight", "household_id", "attributes")
+_GUESSED = {"weight", "person_weight", "household_id", "attributes"}
 _UPLOADS: dict[Unit, str] = {
     "persons": "**Persons** :gray[· one row a person]",
     "households": "**Households** :gray[· optional, one row a household]",
@@ -120,13 +120,10 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
     if kept and kept != now:
         stored.update(sample={"attributes": kept})
         st.rerun()
-    if any(getattr(stored.study.sample, key) is not None for key in _GUESSED):
-        st.button(
-            "Forget my choices and guess again",
-            on_click=lambda: stored.update(sample=dict.fromkeys(_GUESSED)),
-            type="tertiary",
-            icon=":material/undo:",
-        )
+    chosen = stored.study.sample.model_dump(include=_GUESSED, exclude_none=True)
+    if chosen and st.button("Forget my choices and guess again", type="tertiary"):
+        stored.update(sample=dict.fromkeys(chosen))
+        st.rerun()
 
 
 def preparing(stored: StoredStudy, sample: Sample) -> None:

@@ -31,7 +31,7 @@ def upload(
     """
     turn = st.session_state.setdefault(f"turn-{key}", 0)
     with st.container(key=f"upload-{key}"):
-        dropped = st.file_uploader(label, types, multiple, f"{key}-{turn}", hint)  # type: ignore[call-overload]
+        dropped: Any = st.file_uploader(label, types, multiple, f"{key}-{turn}", hint)
     if not dropped:
         return
     with guard(stop=False):
@@ -55,7 +55,8 @@ def chart(figure: Any, *, key: str | None = None) -> None:
 def table(frame: pd.DataFrame, **options: Any) -> None:
     # A categorical would be sent with every category, and drawn as coloured tags.
     text = dict.fromkeys(frame.select_dtypes("category").columns, object)
-    st.dataframe(frame.astype(text), **{"hide_index": True, "placeholder": ""} | options)
+    options = {"hide_index": True, "placeholder": ""} | options
+    st.dataframe(frame.astype(text), **options)
 
 
 def rename_button(name: str, rename: Callable[[str], object], *, key: str) -> None:

@@ -19,14 +19,13 @@ BIN = Path(sys.executable).parent
 POPSYNTH_APP = [BIN / "popsynth", "app", "--no-browser", "--port"]
 STREAMLIT_RUN = [BIN / "streamlit", "run", ROOT / "app.py", "--server.headless=1", "--server.port"]
 
-_SETTLED = """() => {
-  const app = document.querySelector('[data-testid=stApp]');
-  const busy = app?.dataset.testScriptState !== 'notRunning'
-    || !document.querySelector('.st-key-navigation a')
-    || document.querySelector('[data-stale=true], [data-testid=stSkeleton]');
-  if (busy || !window.quietSince) window.quietSince = performance.now();
+BUSY = """(document.querySelector('[data-testid=stApp]')?.dataset.testScriptState !== 'notRunning'
+  || !document.querySelector('.st-key-navigation a')
+  || document.querySelector('[data-stale=true], [data-testid=stSkeleton]'))"""
+_SETTLED = f"""() => {{
+  if ({BUSY} || !window.quietSince) window.quietSince = performance.now();
   return performance.now() - window.quietSince > 300;
-}"""
+}}"""
 
 
 class Server:

@@ -60,9 +60,9 @@ def test_odd_text_stays_text_and_a_missed_target_says_why(app, page, tmp_path):
     app.synthesize(stored)
     assert ODD in text_of(page.get_by_test_id("stSidebar"))
     expect(page.locator(".xtick text")).to_have_text([ODD, "plain"])
-    expect(page.get_by_text("The run misses 1 target, by 0.5 in all")).to_be_visible()
+    expect(page.get_by_text("The run misses 1 of 2 targets, by 0.5 in all")).to_be_visible()
     page.get_by_role("tab", name="Missed targets").click()
-    expect(page.get_by_text("The target is not a whole number.")).to_be_attached()
+    expect(page.get_by_text("The target is not a whole number.")).to_be_visible()
 
     app.go("Home")
     row = page.locator(f".st-key-study-{stored.id}")
