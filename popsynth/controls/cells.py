@@ -44,7 +44,8 @@ def make_controls(
 ) -> list[Control]:
     """The file's table and, where cells are suppressed, a second one of the totals it states."""
     source, settings = figures.source, figures.source.settings
-    used = tuple(dimension for dimension in dimensions if dimension.attribute)
+    # In the sample's order, so that the order of the file's columns changes nothing.
+    used = tuple(d for name in pool.attributes for d in dimensions if d.attribute == name)
     if settings.cells:
         usual = settings.importance or DEFAULT_IMPORTANCE
         cells = [
@@ -144,8 +145,6 @@ def _refuse_repeats(figures: Figures, dimensions: Sequence[Dimension]) -> None:
         raise InputError(source.finding(cause, "Choose another attribute for one of them."))
     columns = [figures.labels[name] for name in figures.labels.columns]
     spellings = [pd.factorize(column.cat.categories.map(folded))[0] for column in columns]
-    if all(own.max() + 1 == len(own) for own in spellings):
-        return
     keys = [own[codes(column)] for own, column in zip(spellings, columns, strict=True)]
     groups, first = group_rows([figures.row, *keys], len(figures.row))
     if len(again := np.flatnonzero(first[groups] != np.arange(len(groups)))):

@@ -11,6 +11,8 @@ from popsynth.arrays import Bools, Floats, Ints, group_rows
 from popsynth.controls.matching import folded
 from popsynth.controls.source import Source
 from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.expressions import MISSING_LABELS
+from popsynth.geography.codes import in_one_spelling
 from popsynth.geography.crosswalk import columns_named, tidied
 from popsynth.pool import codes
 from popsynth.study.remedy import Finding
@@ -86,6 +88,9 @@ def questions(source: Source, table: Marginals) -> list[Finding]:
 
 
 def from_marginals(source: Source, table: Marginals, problems: list[Problem]) -> Figures:
+    if table.zone:
+        zones = in_one_spelling(table.labels[table.zone])
+        table = replace(table, labels=table.labels.assign(**{table.zone: zones}))
     wanted = _wanted(source, table.labels, problems)
     entries = np.flatnonzero(wanted & ~table.is_total)
     if not len(entries):
@@ -136,7 +141,7 @@ def from_columns(source: Source, table: Table, problems: list[Problem]) -> Figur
     least = -np.inf if settings.sum_of or settings.mean_of else 0
     for column, numbers in dict(zip(columns, values.T, strict=True)).items():
         text = table.frame[column].take(lines)
-        if len(wrong := np.flatnonzero(~(numbers >= least) & ~text.isin(["", "NA", "NaN"]))):
+        if len(wrong := np.flatnonzero(~(numbers >= least) & ~text.isin(MISSING_LABELS))):
             cause = f'{column} is "{text.iloc[wrong[0]]}", which is not a count.'
             remedy = "Give a number of 0 or more, or leave it empty if it is unknown."
             places = listing((table.place(line) for line in lines[wrong].tolist()), most=5)

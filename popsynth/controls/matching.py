@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -34,7 +35,7 @@ class Match(NamedTuple):
 
 def folded(label: str) -> str:
     """A label without its letter case and spacing. Unlike a name, it keeps the dash of 1-5."""
-    return _SPACING.sub("", label.casefold())
+    return _SPACING.sub("", unicodedata.normalize("NFKC", label).casefold())
 
 
 def sexes(labels: Sequence[str]) -> dict[str, str]:
@@ -176,7 +177,9 @@ def cells_of(matches: Mapping[str, Match], categories: Sequence[str]) -> list[li
         alike.setdefault(matches[label].values or label, []).append(label)
     groups = []
     for labels in alike.values():
-        ranges = sorted(spans[label] for label in labels if label in spans)
+        ranges = sorted(
+            {folded(label): spans[label] for label in labels if label in spans}.values()
+        )
         overlap = any(a.overlaps(b) for a, b in pairwise(ranges))
         groups += [[label] for label in labels] if overlap else [labels]
     return groups

@@ -1,6 +1,7 @@
 """Recognising one zone under the different codes that files give it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Ints
+from popsynth.arrays import Ints, coded
 
 _CENSUS_PREFIX = re.compile(r"^\w{5,7}US(?=\d)", re.IGNORECASE)
 _CODE_AND_NAME = re.compile(r"^([a-z]*\d\w*)(?:\s*[:-]\s*|\s+)([^\W\d].*)")
@@ -20,7 +21,19 @@ def bare(code: str) -> str:
 
 
 def _plain(code: str) -> str:
-    return " ".join(code.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", code).casefold().split())
+
+
+def in_one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
+    """Codes that differ only in letter case or spacing, under the first of their spellings."""
+    labels = column.cat.categories
+    if labels.str.isdecimal().all():
+        return column
+    zones, distinct = pd.factorize(labels.map(_plain))
+    if len(distinct) == len(labels):
+        return column
+    first = np.unique(zones, return_index=True)[1]
+    return pd.Series(coded(zones[column.cat.codes], labels[first]), column.index)
 
 
 def _unpadded(code: str) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from popsynth.arrays import Floats, group_rows
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.geography import Geography
+from popsynth.geography.codes import in_one_spelling
 from popsynth.pool import codes
 from popsynth.study.controls import GeographySettings
 from popsynth.tables.read import Table, read_table
@@ -24,7 +25,7 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
     """The crosswalk's distinct rows in its own order, and notes on how it was read."""
     assert settings.crosswalk is not None
     table = read_table(settings.crosswalk)
-    notes: list[Problem] = []
+    notes = list(table.problems)
     share = _share_column(table, settings, notes)
     names = settings.levels or [name for name in table.frame.columns if name != share]
     levels = columns_named(table, names)
@@ -33,7 +34,8 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
         raise InputError(Problem("The crosswalk has no zones.", remedy, table.name))
 
     shares = _shares(table, share) if share else np.ones(len(table.frame))
-    groups, first = group_rows([codes(table.frame[name]) for name in levels], len(table.frame))
+    zones = pd.DataFrame({name: in_one_spelling(table.frame[name]) for name in levels})
+    groups, first = group_rows([codes(zones[name]) for name in levels], len(zones))
     if len(first) > MOST_ZONES:
         cause = f"The crosswalk has {len(first):,} zones, and the limit is {MOST_ZONES:,}."
         raise InputError(Problem(cause, "Split the region into several studies.", table.name))
@@ -43,8 +45,9 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
         notes.append(Problem(cause, file=table.name, severity="note"))
     shares = np.bincount(groups, shares) if share else shares[first]
     order = np.argsort(first)
-    zones = table.frame[levels].take(first[order]).reset_index(drop=True)
-    return Geography(tidied(zones), np.maximum(shares[order], _LEAST_SHARE)), notes
+    return Geography(
+        tidied(zones.take(first[order])), np.maximum(shares[order], _LEAST_SHARE)
+    ), notes
 
 
 def tidied(zones: pd.DataFrame) -> pd.DataFrame:

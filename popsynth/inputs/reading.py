@@ -115,7 +115,9 @@ class Review(StudyFiles):
     def _controls(self, table: Figures, pool: Pool) -> list[Control]:
         errors = len(self.errors)
         dimensions = self.dimensions[table.source] = self._matched(table, pool, self.problems)
-        if len(self.errors) > errors:
+        # The errors in its cells are known, and would only be found again in other words.
+        read = self.marginals.get(table.source)
+        if len(self.errors) > errors or (read and {*read.problems} & {*self.errors}):
             return []
         return make_controls(table, dimensions, pool, self.problems)
 

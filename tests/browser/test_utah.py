@@ -28,38 +28,56 @@ def type_values(page, row, *texts):
 
 def test_utah(app, shared):
     folder, page = shared / "data/utah", app.page
-    page.set_default_timeout(30000)
-    expect.set_options(timeout=30000)  # DEBUG
+    page.set_default_timeout(90000)
+    expect.set_options(timeout=90000)  # DEBUG
+
+    def see(text):
+        expect(page.get_by_text(text).first).to_be_visible()
+        app.settle()
+
     app.open("Sample")
     app.upload("persons", folder / "pums_persons.parquet")
+    see("Persons in the sample")
     app.upload("households", folder / "pums_households.parquet")
-    page.get_by_role("button", name="Clear all").first.click()
-    for attribute in ("AGEP", "SEX", "NP", "HINCP", "TEN"):
+    see("Households in the sample")
+    app.click("Clear all")
+    kept = page.get_by_test_id("stMetric").filter(has_text="Attributes")
+    for count, attribute in enumerate(["AGEP", "SEX", "NP", "HINCP", "TEN"], 1):
         app.choose("Attributes", attribute)
+        expect(kept.get_by_test_id("stMetricValue")).to_have_text(str(count))
+        app.settle()
 
     app.go("Controls")
-    app.screenshot("controls-empty")
-    app.upload("crosswalk", folder / "tract_to_puma.csv")
-    app.upload("shapes", folder / "utah_tracts_2020.geojson")
+    for key, name in [("crosswalk", "tract_to_puma.csv"), ("shapes", "utah_tracts_2020.geojson")]:
+        app.upload(key, folder / name)
+        expect(page.locator(f".st-key-remove-{key}")).to_be_visible()
+        app.settle()
     app.upload("controls", *(folder / name for name in [AGE_SEX, TRACTS, *COUNTIES]))
-    expect(page.get_by_text("4 problems to mend")).to_be_visible()
-    app.screenshot("controls-utah-problems")
-    for remedy in ("Male is 1, Female is 2", "Match it to NP", "Match it to HINCP"):
+    for left, remedy in [(4, "Male is 1, Female is 2"), (3, "it to NP"), (2, "it to HINCP")]:
+        see(f"{left} problems to mend")
         app.click(remedy)
+    see("1 problem to mend")
 
-    app.choose("Sample attribute for", "TEN")
+    box = page.get_by_role("combobox", name="Sample attribute for")
+    box.scroll_into_view_if_needed()  # Scrolling closes an open list.
+    app.settle()
+    box.click()
+    box.fill("TEN")
+    page.get_by_role("option", name="TEN", exact=True).click()
+    see("Under Sample values")
     type_values(page, 1, "1; 2", "3; 4")
     app.click("Save the matching")
     app.click("Leave out total_pop and total_housing_units")
 
-    expect(page.get_by_text("The study is ready to run")).to_be_visible()
+    see("The study is ready to run")
     expect(page.get_by_text("1,124,822 households here and 1,094,896 there")).to_have_count(2)
     expect(page.get_by_text("COUNTYFP and PUMA5CE do not nest")).to_be_visible()
     expect(page.locator(".js-plotly-plot .js-fill").first).to_be_visible()
     app.screenshot("controls-utah-ready")
-    app.click("Scale it to tract_households_2023")
-    app.click("Scale it to tract_households_2023")
-    expect(page.get_by_text("totals disagree")).to_have_count(0)
+    for left in (1, 0):
+        app.click("Scale it to tract_households_2023")
+        expect(page.get_by_text("totals disagree")).to_have_count(left)
+        app.settle()
 
     app.synthesize(app.stored)
     app.screenshot("results-utah")

@@ -182,3 +182,15 @@ def test_the_edited_matching_table_becomes_settings(tmp_path):
     loaded = inputs.load(study)
     assert np.array_equal(loaded.controls[0].targets, [[5, 7]])
     assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [60, 40]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "zone,AGE,SEX,count\nA,Under 18,f,1\nA,Under 18,m,2\nA,18+,f,4\nA,18+,m,8",
+        "Sex;Age;Zone;Count\nF;under 18;A;1,0\nM;UNDER 18;a;2\n\nf ;18+;A;4\nm;18 +;a ;8",
+    ],
+)
+def test_a_table_typed_another_way_gives_the_same_targets(tmp_path, table):
+    (control,) = inputs.load(study_in(tmp_path, people=table)).controls
+    assert (control.zones, control.targets.tolist()) == (("A",), [[1, 2, 4, 8]])
