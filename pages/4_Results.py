@@ -8,9 +8,8 @@ from popsynth.ui import downloads, exports, results
 run = ui.page("Results", needs="run")
 with ui.guard():
     results.headline(run)
-    st.subheader("Download", anchor=False)
+    results.views(run)
+    st.subheader("Download", anchor="download")
     downloads.downloads(run)
     exports.exports(run)
-    st.subheader("A closer look", anchor=False)
-    results.views(run)
 ui.next_step("Validate", "Controls are only part of the story. Check the other attributes too.")

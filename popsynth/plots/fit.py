@@ -1,30 +1,38 @@
 """Figures of the sample's shares and of a run's fit to its controls."""
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
 from popsynth.plots import theme
+from popsynth.pool import MISSING, label_numbers
 
 MOST_BARS = 60
+_MOST_CATEGORIES = 120
 _MOST_UPRIGHT = 20
 
 
 def category_shares(shares: "pd.Series[float]") -> go.Figure:
-    """One attribute of the sample; only its commonest categories, if it has very many."""
-    shares = shares[shares.index.isin(shares.nlargest(MOST_BARS).index)]
+    """One attribute of the sample. Very many categories become a histogram, or the commonest."""
+    names, heights = shares.index, shares.to_numpy()
+    xaxis = {"type": "category"}
+    if len(names) > _MOST_CATEGORIES:
+        values, known = label_numbers(names), names != MISSING
+        if np.isfinite(values[known]).all():
+            heights, edges = np.histogram(values[known], MOST_BARS, weights=heights[known])
+            names, xaxis = pd.Index((edges[:-1] + edges[1:]) / 2), {"hoverformat": ",.3~r"}
+        else:
+            xaxis["title"] = f"The commonest {MOST_BARS} of {len(names):,} categories"
+            commonest = np.argsort(-heights)[:MOST_BARS]
+            names, heights = names[commonest], heights[commonest]
     bars = go.Bar(
-        x=theme.labels(shares.index),
-        y=shares,
+        x=theme.labels(names) if "type" in xaxis else names,
+        y=heights,
         marker_color=theme.ACTUAL,
         hovertemplate="%{x}: %{y:.1%}<extra></extra>",
     )
-    return theme.figure(
-        bars,
-        xaxis={"type": "category"},
-        yaxis={"title": "Weighted share", "tickformat": ".1~%"},
-        height=300,
-        margin={"l": 10, "r": 10, "t": 10, "b": 10},
-    )
+    yaxis = {"title": "Weighted share", "tickformat": ".1~%"}
+    return theme.figure(bars, xaxis=xaxis, yaxis=yaxis, height=320)
 
 
 def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:

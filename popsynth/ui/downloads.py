@@ -9,8 +9,9 @@ from popsynth.export import download
 from popsynth.export.bundle import make_bundle
 from popsynth.run import Run
 from popsynth.study.study import STUDY_FILE
+from popsynth.ui import rules
 
-_FORMATS = {"csv": "CSV", "parquet": "Parquet"}
+FORMATS = {"csv": "CSV", "parquet": "Parquet"}
 
 
 def downloads(run: Run) -> None:
@@ -26,13 +27,14 @@ def downloads(run: Run) -> None:
             _formats(partial(download.run_zip, run), f"{run.study.name} population")
         else:
             _by_area(run)
+        rules.privacy(run.study)
     with study:
         _bundle(run)
 
 
 def _formats(make: partial[bytes], name: str) -> None:
     with st.container(horizontal=True):
-        for suffix, title in _FORMATS.items():
+        for suffix, title in FORMATS.items():
             ui.download(
                 f"Population as {title}",
                 partial(make, suffix),

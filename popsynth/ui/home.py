@@ -49,7 +49,7 @@ def welcome() -> None:
 
 def steps() -> None:
     for number, (column, title) in enumerate(zip(st.columns(4, border=True), _STEPS, strict=True)):
-        column.markdown(f":primary-badge[{number + 1}] **{title}**  \n:gray[{_STEPS[title]}]")
+        column.markdown(f":blue-badge[{number + 1}] **{title}**  \n:gray[{_STEPS[title]}]")
 
 
 def recent_studies() -> None:

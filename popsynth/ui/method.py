@@ -9,16 +9,20 @@ from popsynth.inputs import Inputs
 from popsynth.study import Study
 from popsynth.tasks import synthesize
 from popsynth.ui import rules, runs, training
+from popsynth.ui.downloads import FORMATS
 from popsynth.ui.messages import counted
 from popsynth.ui.state import inputs_of, save_changes
 from popsynth.workspace import StoredStudy
 
-_FORMATS = {"csv": "CSV", "parquet": "Parquet"}
 _MOST_SEED = 2**31 - 1
 
 
 def start_form(stored: StoredStudy) -> None:
     study = stored.study
+    if not study.controls and not study.size:
+        with ui.empty_state("No controls yet", "They say how many people to make.", icon="tune"):
+            ui.link("Controls", "Go to Controls")
+        return
     try:
         inputs = inputs_of(study)
     except InputError as error:
@@ -32,7 +36,6 @@ def start_form(stored: StoredStudy) -> None:
     with choice:
         chosen = _method(study)
     with settings, ui.guard(stop=False):
-        chosen = rules.recommendation(chosen)
         with st.container(border=True, key="run-settings"):
             chosen = _settings(chosen, stored)
             accepted = _persons_offer(chosen, inputs)
@@ -42,6 +45,7 @@ def start_form(stored: StoredStudy) -> None:
                 label, type="primary", icon=icon, width="stretch", disabled=not accepted
             )
             rules.privacy(chosen)
+        chosen = rules.recommendation(chosen)
         if accepted:
             chosen = chosen.updated(rules=rules.rule_editor(_as_run(chosen, inputs)).rules)
         chosen = _more_settings(chosen, has_households=inputs.sample.has_households)
@@ -108,9 +112,9 @@ def _more_settings(study: Study, *, has_households: bool) -> Study:
     with st.expander("More settings", icon=":material/settings:"):
         output_format = st.radio(
             "Format of the files on disk",
-            list(_FORMATS),
-            list(_FORMATS).index(study.output_format),
-            _FORMATS.__getitem__,
+            list(FORMATS),
+            list(FORMATS).index(study.output_format),
+            FORMATS.__getitem__,
             horizontal=True,
             help="Either can be downloaded. Parquet is smaller and quicker for millions of people.",
         )

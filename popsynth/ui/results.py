@@ -50,7 +50,10 @@ def headline(run: Run) -> None:
     record, tables = run.record, summary.by_table(run)
     met, targets = tables["met"].sum(), tables["targets"].sum()
     simulated = " · from simulated data" * run.study.simulated
-    st.markdown(f":gray[{method_named(record.method).title}, seed {record.seed}{simulated}]")
+    with st.container(horizontal=True):
+        method = method_named(record.method).title
+        st.markdown(f":gray[{method}, seed {record.seed}{simulated}]", width="stretch")
+        st.markdown("[:material/arrow_downward: To the downloads](#download)", width="content")
     sizes = {"Persons": record.persons, "Households": record.households, "Zones": record.zones}
     ui.figures(
         {label: f"{size:,}" for label, size in sizes.items() if size or label == "Persons"}
@@ -64,8 +67,8 @@ def headline(run: Run) -> None:
     share = record.control_error / (record.control_total or 1)
     percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
     st.warning(
-        f"The run misses {targets - met:,} of {counted(targets, 'target')}, by {error:,.12g} in all, "
-        f"which is {percent}% of the targets' sum. **Missed targets** below says why.",
+        f"The run misses {targets - met:,} of {counted(targets, 'target')}, by {error:,.12g} in "
+        f"all, which is {percent}% of the targets' sum. **Missed targets** below says why.",
         icon=":material/rule:",
     )
 
@@ -157,7 +160,8 @@ def _making(run: Run) -> None:
         f"**Device:** {ui.escape(record.device)}  \n"
         f"**Inputs:** {ui.escape(', '.join(record.inputs))}"
     )
-    training.training_curves(record.curves, key="run")
+    curves = [{k: v for k, v in point.items() if v is not None} for point in record.curves]
+    training.training_curves(curves, key="run")
     ui.problems(record.problems)
 
 

@@ -9,7 +9,7 @@ import streamlit as st
 
 from popsynth import ui
 from popsynth.errors import InputError, Problem, listing
-from popsynth.plots.fit import MOST_BARS, category_shares
+from popsynth.plots.fit import category_shares
 from popsynth.pool import MISSING, Unit
 from popsynth.sample.outline import FileOutline, outline
 from popsynth.sample.profile import AttributeProfile, profile
@@ -23,7 +23,7 @@ from popsynth.ui.state import save_changes
 from popsynth.workspace import StoredStudy
 
 Files = dict[Unit, FileOutline]
-_LISTED_LENGTH = 36
+_LISTED_LENGTH = 76
 _GUESSED = {"weight", "person_weight", "household_id", "attributes"}
 _UPLOADS: dict[Unit, str] = {
     "persons": "**Persons** :gray[· one row a person]",
@@ -141,15 +141,10 @@ def attributes(sample: Sample) -> None:
         "Attributes": len(profiles),
     }
     ui.figures({label: f"{value:,.0f}" for label, value in figures.items() if value})
-    overview, detail = st.columns([6, 5], gap="large")
-    with overview:
-        missing = st.column_config.NumberColumn(format="percent")
-        ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config={"Missing": missing})
-    with detail:
-        shown = profiles[st.selectbox("Categories of", list(profiles))]
-        ui.chart(category_shares(shown.categories["share"]))
-        if len(shown.categories) > MOST_BARS:
-            st.caption(f"The commonest {MOST_BARS} of {len(shown.categories):,} categories.")
+    missing = st.column_config.NumberColumn(format="percent")
+    ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config={"Missing": missing})
+    shown = profiles[st.selectbox("Show the categories of", list(profiles), width=360)]
+    ui.chart(category_shares(shown.categories["share"]))
 
 
 def preview(found: Files) -> None:
@@ -166,7 +161,7 @@ def _summary(found: AttributeProfile) -> dict[str, object]:
     fitting = (labels[:_LISTED_LENGTH].str.len() + 2).to_series().cumsum().le(_LISTED_LENGTH).sum()
     return {
         "Attribute": found.name,
-        "Of": found.unit,
+        "Describes": found.unit,
         "Missing": found.missing_share,
         "Categories": listing(labels, most=max(fitting, 1)),
     }
