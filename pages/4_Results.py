@@ -12,4 +12,5 @@ with ui.guard():
     st.subheader("Download", anchor="download")
     downloads.downloads(run)
     exports.exports(run)
-ui.next_step("Validate", "Controls are only part of the story. Check the other attributes too.")
+if run.has_population:
+    ui.next_step("Validate", "Controls are only part of the story. Check the other attributes too.")

@@ -8,7 +8,9 @@ from popsynth.controls.reasons import explain
 from popsynth.controls.table import ControlTable
 from popsynth.run.run import Run
 
-MET_WITHIN = 1e-6
+_MET_WITHIN = 1e-6
+# Fractional weights only approach their targets, and nobody would call this much a miss.
+_WEIGHTS_MET_WITHIN = 0.01
 
 
 def by_table(run: Run) -> pd.DataFrame:
@@ -22,7 +24,7 @@ def by_table(run: Run) -> pd.DataFrame:
                 "level": table.level,
                 "counts": f"sum of {table.sum_of}" if table.sum_of else table.counts,
                 "targets": (~np.isnan(gaps)).sum(),
-                "met": (gaps <= MET_WITHIN).sum(),
+                "met": (gaps <= _tolerance(run)).sum(),
                 "total": np.nansum(table.targets),
                 "error": np.nansum(gaps),
             }
@@ -59,7 +61,11 @@ def misses(run: Run) -> pd.DataFrame:
         error=(run.fit["achieved"] - run.fit["target"]).abs(),
         reason=explain(run.controls, run.pool, run.geography, run.fit),
     )
-    return fit[fit["reason"] != ""].sort_values("error", ascending=False, kind="stable")
+    return fit[fit["error"] > _tolerance(run)].sort_values("error", ascending=False, kind="stable")
+
+
+def _tolerance(run: Run) -> float:
+    return _MET_WITHIN if run.has_population else _WEIGHTS_MET_WITHIN
 
 
 def _where_known(table: ControlTable, achieved: Floats) -> Floats:

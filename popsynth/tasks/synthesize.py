@@ -15,10 +15,16 @@ KIND = "synthesize"
 
 def start(stored: StoredStudy, study: Study, *, title: str = "", **settings: Any) -> Job:
     """Queue a run of `study`. The setting `base` is the id of a run to build on."""
-    method = method_named(study.method)
-    title = title or f"{method.title}, seed {study.seed}"
-    lane: jobs.Lane = "slow" if method.generator else "quick"
-    return tasks.start(stored, KIND, title=title, lane=lane, study=study, **settings)
+    lane: jobs.Lane = "slow" if method_named(study.method).generator else "quick"
+    return tasks.start(
+        stored, KIND, title=title or title_of(study), lane=lane, study=study, **settings
+    )
+
+
+def title_of(study: Study) -> str:
+    if study.allocation.weights_only:
+        return "Survey weighting"
+    return f"{method_named(study.method).title}, seed {study.seed}"
 
 
 def finished(stored: StoredStudy) -> list[Job]:

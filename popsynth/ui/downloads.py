@@ -27,7 +27,8 @@ def downloads(run: Run) -> None:
             _formats(partial(download.run_zip, run), f"{run.study.name} population")
         else:
             _by_area(run)
-        rules.privacy(run.study)
+        if run.has_population:
+            rules.privacy(run.study)
     with study:
         _bundle(run)
 

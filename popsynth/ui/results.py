@@ -10,10 +10,10 @@ import streamlit as st
 from popsynth import ui
 from popsynth.arrays import Floats
 from popsynth.controls.table import ControlTable
-from popsynth.generators.methods import method_named
 from popsynth.plots import fit as plots
 from popsynth.run import Run, summary
 from popsynth.tables.read import read_table
+from popsynth.tasks.synthesize import title_of
 from popsynth.ui import training
 from popsynth.ui.messages import counted, duration
 
@@ -30,7 +30,7 @@ _COLUMNS = {
     name: st.column_config.NumberColumn(label, format="localized")
     for name, label in {
         "targets": "Cells",
-        "met": "Met exactly",
+        "met": "Met",
         "total": "Target",
         "target": "Target",
         "achieved": "Synthetic",
@@ -51,16 +51,16 @@ def headline(run: Run) -> None:
     met, targets = tables["met"].sum(), tables["targets"].sum()
     simulated = " · from simulated data" * run.study.simulated
     with st.container(horizontal=True):
-        method = method_named(record.method).title
-        st.markdown(f":gray[{method}, seed {record.seed}{simulated}]", width="stretch")
+        st.markdown(f":gray[{title_of(run.study)}{simulated}]", width="stretch")
         st.markdown("[:material/arrow_downward: To the downloads](#download)", width="content")
     sizes = {"Persons": record.persons, "Households": record.households, "Zones": record.zones}
     ui.figures(
         {label: f"{size:,}" for label, size in sizes.items() if size or label == "Persons"}
-        | {"Targets met exactly": f"{1000 * met // max(targets, 1) / 10:g}%"}
+        | {"Targets met": f"{1000 * met // max(targets, 1) / 10:g}%"}
     )
     if met == targets:
-        text = f"Every control is met exactly in every zone: {counted(targets, 'target')} in all."
+        exactly = " exactly" * run.has_population
+        text = f"Every control is met{exactly} in every zone: {counted(targets, 'target')} in all."
         st.success(text, icon=":material/check_circle:")
         return
     error = round(record.control_error, 2)
@@ -79,11 +79,13 @@ def views(run: Run) -> None:
         "Fit by control": _by_control,
         "Fit by zone": _by_zone,
     }
-    if run.record.control_error > summary.MET_WITHIN:
+    tables = summary.by_table(run)
+    if (tables["met"] < tables["targets"]).any():
         drawn["Missed targets"] = _missed
     if "rssz.csv" in run.record.files:
         drawn["RSSZ"] = _rssz
-    drawn |= {"Preview": _preview if run.has_population else _weights, "How it was made": _making}
+    drawn |= {"Preview": _preview} if run.has_population else {"Weights": _weights}
+    drawn["How it was made"] = _making
     for tab, draw in zip(st.tabs(list(drawn), on_change="rerun"), drawn.values(), strict=True):
         if tab.open:
             with tab:
@@ -98,10 +100,12 @@ def _by_control(run: Run) -> None:
     if len(table.zones) > 1:
         zone = right.selectbox("Zone", table.zones, None, placeholder="All zones together")
     controls = summary.by_control(table, achieved, zone)
-    ui.chart(plots.target_shares(controls, table.sum_of or table.counts))
+    # A lone total is all of itself, whether or not it was met.
+    if len(controls) > 1:
+        ui.chart(plots.target_shares(controls, table.sum_of or table.counts))
     if len(controls) > plots.MOST_BARS:
         st.caption(f"The largest {plots.MOST_BARS} of {len(controls):,} controls.")
-    with st.expander("The numbers behind the chart"):
+    with st.expander("The numbers", expanded=len(controls) == 1):
         _table(controls)
     _table(summary.by_table(run))
 
@@ -149,6 +153,18 @@ def _preview(run: Run) -> None:
 
 
 def _weights(run: Run) -> None:
+    from popsynth.populationsim.weights import weight_spread
+
+    whole = weight_spread(run.sample, run.weights).iloc[0]
+    ui.figures(
+        {
+            "Smallest weight": f"{whole['min']:,.2f}",
+            "Largest weight": f"{whole['max']:,.2f}",
+            "Effective sample size": f"{whole['effective_size']:,.0f}",
+            "Before weighting": f"{whole['initial_effective_size']:,.0f}",
+        }
+    )
+    st.caption("The first rows, as in the download")
     ui.table(read_table(run.folder / "weights.csv").frame.head(_PREVIEW_ROWS))
 
 

@@ -141,8 +141,12 @@ def attributes(sample: Sample) -> None:
         "Attributes": len(profiles),
     }
     ui.figures({label: f"{value:,.0f}" for label, value in figures.items() if value})
-    missing = st.column_config.NumberColumn(format="percent")
-    ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config={"Missing": missing})
+    columns = {
+        "Describes": st.column_config.TextColumn(width="small"),
+        "Missing": st.column_config.NumberColumn(format="percent", width="small"),
+        "Categories": st.column_config.TextColumn(width=600),
+    }
+    ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config=columns)
     shown = profiles[st.selectbox("Show the categories of", list(profiles), width=360)]
     ui.chart(category_shares(shown.categories["share"]))
 

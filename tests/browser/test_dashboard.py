@@ -134,3 +134,18 @@ def test_utah_pums_is_shaped_on_the_sample_page(app, page, shared):
     assert pool.categories("AGE") == ["0-17", "18-64", "65+"]
     assert (pool.households["TEN"] == "own").sum() == homes["TEN"].isin([1, 2]).sum()
     assert pool.households["WORKERS"].astype(int).sum() == persons["ESR"].isin([1, 2, 4, 5]).sum()
+
+
+def test_survey_weighting_shows_its_weights(app, page, tmp_path):
+    persons, counts = tmp_path / "persons.csv", tmp_path / "counts.csv"
+    persons.write_text("SEX\nf\nm\nm\n")
+    counts.write_text("zone,SEX,count\na,f,40\na,m,20\n")
+    study = Study().updated(sample={"persons": persons}, controls=[{"file": counts}])
+    app.open("Synthesize", app.add_study(study))
+    page.get_by_text("More settings").click()
+    page.get_by_text("Survey weighting").click()
+    page.get_by_role("button", name="Weight the survey").click()
+    expect(page.get_by_text("Every control is met")).to_be_visible()
+    page.get_by_role("tab", name="Weights").click()
+    # Kish's size of the weights 40, 10 and 10 is 3600 / 1800.
+    expect(page.get_by_test_id("stMetricValue")).to_contain_text(["10.00", "40.00", "2", "3"])
