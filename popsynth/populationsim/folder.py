@@ -13,8 +13,9 @@ from popsynth.unzip import unzip
 
 CONFIGS = "configs"
 SETTINGS = "settings.yaml"
-# A whole line, or a remark after a line's last value. Line ends stay, so rows keep their numbers.
-_COMMENT = re.compile(r"""^[ \t]*#.*$| +#[^,;\t"'\n]*$""", re.MULTILINE)
+# A whole line, unless it starts with a spreadsheet's error, or a remark after the last value.
+# Line ends stay, so that rows keep their numbers.
+_COMMENT = re.compile(r"""^[ \t]*#(?!N/A|[A-Z/0]+[!?]).*$| +#[^,;\t"'\n]*$""", re.MULTILINE)
 _LAYOUT = f"A project is a folder with {CONFIGS}/{SETTINGS} and data/ in it."
 
 

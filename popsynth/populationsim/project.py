@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -17,7 +17,8 @@ from popsynth.populationsim.settings import InputTable, Settings, read_settings,
 from popsynth.populationsim.sources import Source, Sources
 from popsynth.study import Study
 from popsynth.study.controls import ControlSettings
-from popsynth.study.project import SyntheticFile
+from popsynth.study.project import ProjectSettings, SyntheticFile
+from popsynth.study.repopulate import RepopulateSettings
 
 _CROSSWALK = "geo_cross_walk"
 _UNITS: tuple[Unit, ...] = ("households", "persons")
@@ -59,21 +60,21 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
     project = _project(settings, seeds, notes)
     if len(used) < len(every_zone):
         project["every_zone"] = zones.saved(every_zone, crosswalk, folder)
-    if base:
-        seeds.attributes[:0] = base.sample.attributes or []
+    repopulate = RepopulateSettings(mode=_mode(steps, notes)) if base else None
     return (base or Study()).updated(
         name=source.resolve().stem if source.is_file() else source.resolve().name,
         seed=settings.rng_base_seed,
-        sample=seeds.sample(),
+        sample=seeds.sample(base.sample if base else None),
         controls=tables,
         geography={
             "crosswalk": zones.saved(used, crosswalk, folder),
             "levels": list(used.columns),
             "sample_area": settings.seed_geography,
+            "share": "",
         },
         allocation=_allocation(settings, steps),
-        repopulate=base and {"mode": _mode(steps, notes)},
-        project=project | {"notes": notes},
+        repopulate=repopulate,
+        project=ProjectSettings(**project, notes=notes),
     )
 
 
@@ -181,7 +182,7 @@ def _allocation(settings: Settings, steps: Steps) -> dict[str, Any]:
     }
 
 
-def _mode(steps: Steps, notes: list[Problem]) -> str:
+def _mode(steps: Steps, notes: list[Problem]) -> Literal["add", "replace"]:
     asked = {
         argument.lower().removesuffix("=true") for argument in steps.get("expand_households", [])
     }
@@ -198,7 +199,7 @@ def _project(settings: Settings, seeds: Seeds, notes: list[Problem]) -> dict[str
         "seed_level": settings.seed_geography,
         "seed_id": settings.household_id_col,
         "household_id": settings.output_synthetic_population.household_id,
-        "trace": settings.trace_geography,
+        "trace": {level: zone for level, zone in settings.trace_geography.items() if zone},
     }
     for unit in _UNITS:
         if file := getattr(settings.output_synthetic_population, unit):

@@ -11,6 +11,7 @@ from popsynth.populationsim.folder import SETTINGS
 from popsynth.populationsim.settings import Settings
 from popsynth.populationsim.sources import Source
 from popsynth.study.project import DONOR
+from popsynth.study.sample import SampleSettings
 from popsynth.tables.text import plain
 
 _OURS = ("household_id", "person_id", "member", DONOR)
@@ -92,16 +93,21 @@ class Seeds:
         self.attributes.append(self.names[unit][column])
         return self.attributes[-1]
 
-    def sample(self) -> dict[str, Any]:
-        """The settings of [sample]."""
+    def sample(self, base: SampleSettings | None) -> dict[str, Any]:
+        """The settings of [sample]. A repopulation keeps its base's rows and attributes."""
+        self.attributes[:0] = (base and base.attributes) or []
         weight = self.names["households"][self.weight]
-        return {
+        settings = {
             "households": self.sources["households"].path,
             "persons": self.sources["persons"].path,
             "household_id": self.settings.household_id_col,
             "weight": weight,
             "attributes": list(dict.fromkeys(self.attributes)) or [weight],
             "rename": self._renames("households") | self._renames("persons"),
+        }
+        if base:
+            return settings | ({} if base.attributes else {"attributes": None})
+        return settings | {
             "keep_households": None if self.all_weighted else f"{Column('households', weight)} > 0",
             # PopulationSim knows only households, so none is guessed to be anything else.
             "person_weight": "",

@@ -106,7 +106,7 @@ class Settings(_Part):
     USE_HARD_CONSTRAINTS: bool = False
     NO_INTEGERIZATION_EVER: bool = False
     rng_base_seed: NonNegativeInt = 0
-    trace_geography: dict[str, str] = {}
+    trace_geography: dict[str, str | None] = {}
     output_tables: OutputTables | None = None
     output_synthetic_population: OutputPopulation = Field(default_factory=OutputPopulation)
     models: list[str] = []

@@ -33,7 +33,7 @@ def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):
     app.upload("project", zipped(write_project(tmp_path / "town", tidy_up=True)))
     expect(page.get_by_text("tidy_up is not honoured")).to_be_visible()
     app.go("Controls")
-    expect(page.get_by_text("NP by TAZ").first).to_be_visible()
+    expect(page.get_by_text("The controls are ready")).to_be_visible()
     app.screenshot("project-controls")
     app.synthesize(app.stored)
     before = read(app.download("Population as CSV"), "hh.csv")

@@ -62,6 +62,9 @@ def test_chosen_zones_meet_what_is_left_of_wider_controls_under_new_ids(base, tm
         assert list(owners) == list(pd.read_csv(base.study.controls[3].file).owned)
         assert run.record.control_error == 0
         used, earlier = used | fresh, run
+    # The zones that the base chose are no business of a project that builds on it.
+    more = run_project(write_repopulation(tmp_path / "more", "append"), earlier)
+    assert more.record.households == 240 + 14
 
 
 def test_an_ordinary_study_with_another_sample_changes_the_zones_of_its_controls(tmp_path):
