@@ -5,6 +5,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,39 +25,46 @@ def read_delimited(path: Path, file: str) -> Sheet:
     with path.open("rb") as stream:
         # Separators are ASCII in every encoding, once UTF-16's zero bytes are out of the way.
         head = stream.read(_HEAD_BYTES).replace(b"\0", b"").decode("utf-8-sig", "replace")
-    lines = [line[:2_000] for line in re.split(r"[\r\n]+", head[:60_000], maxsplit=100)[:100]]
-    separator = max(_SEPARATORS, key=lambda candidate: _fitness(lines, candidate))
-    padded = separator != "\t" and any(f'{separator} "' in line for line in lines)
+    start = head[:50_000]
+    separator = max(_SEPARATORS, key=lambda candidate: _fitness(start, candidate))
+    unquoted = re.sub(r'"[^"]*"', '"', start)
+    padded = separator != "\t" and f'{separator} "' in unquoted
     try:
         width = len(next(_rows(head, separator, padded), []))
         check_size(file, columns=width)
-        if not padded and width > 1 and (columns := _regular(path, separator, width)):
-            return Sheet("", columns, separator=separator)
-        text = decode(path.read_bytes(), file)
-        columns, widths = from_rows(_rows(text, separator, padded), file)
+        widths = None
+        if padded or width < 2 or not (columns := _regular(path, separator, width)):
+            text = decode(path.read_bytes(), file)
+            columns, widths = from_rows(_rows(text, separator, padded), file)
+        _check_end(path, columns)
     except csv.Error:
         cause = "A field never ends: a quotation mark is not closed, or this is not a table."
-        raise InputError(Problem(cause, "Save it again as CSV.", file)) from None
+        raise InputError(Problem(cause, "Close it, or save the file again.", file)) from None
     return Sheet("", columns, widths, separator=separator)
 
 
-def _fitness(lines: list[str], separator: str) -> float:
-    """How many whole fields a separator finds in the lines of one length.
+def _check_end(path: Path, columns: list[Column]) -> None:
+    """Readers let an open quotation mark swallow the rest of the file without a word."""
+    if any(len(column[-1].strip().splitlines()) > 1 for column in columns):
+        last_line = path.read_bytes().rstrip(b"\0\r\n").splitlines()[-1]
+        if b'"' not in last_line:
+            raise csv.Error
 
-    Sniffers go by all the lines, so titles and decimal commas mislead them.
+
+def _fitness(start: str, separator: str) -> float:
+    """How many rows of one length a separator makes; whole fields and numbers count for more.
+
+    Sniffers expect every line to be a record, so titles and decimal commas mislead them.
     """
-    fields: defaultdict[int, float] = defaultdict(float)
-    for line in lines:
-        if separator in line:
-            row = re.sub(r'"[^"]*"', "", line).split(separator)
-            whole = sum(bool(_WHOLE_FIELD.fullmatch(field)) for field in row)
-            # Labels often hold commas and semicolons, and hardly ever a tab.
-            fields[len(row)] += (
-                (len(row) > 1)
-                * max(whole - (len(row) - whole) / 2, 0.6)
-                * (10 if separator == "\t" else 1)
-            )
-    return max(fields.values(), default=0) + (separator == "," and not fields) / 2
+    scores: defaultdict[int, float] = defaultdict(float)
+    for row in islice(_rows(start, separator, padded=True), 60) if separator in start else ():
+        if len(row) > 1:
+            seen = row[:20]
+            whole = sum(bool(_WHOLE_FIELD.fullmatch(field)) for field in seen) / len(seen)
+            scores[len(row)] += 1 + whole + any(field.isdecimal() for field in seen) / 4
+    # Labels often hold commas and semicolons, and hardly ever a tab.
+    weight = 3 if separator == "\t" else 1
+    return weight * max(scores.values(), default=0) + (separator == ",") / 10
 
 
 def _rows(text: str, separator: str, padded: bool) -> Iterator[list[str]]:

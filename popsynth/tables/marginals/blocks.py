@@ -1,5 +1,6 @@
 """Finding the tables in a sheet: where each one's header and rows begin and end."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from popsynth.tables.sheet import column_letters
 
 _EDGE = 200
 """How many rows may stand above a table."""
+_NAME = re.compile(r"[^\W_][\w-]*( [\w-]+)?")
 _SEEN = 2_000
 """How many rows show what a column holds."""
 
@@ -204,6 +206,7 @@ def _is_heading(grid: Grid, row: int, values: list[int]) -> bool:
     steps = np.diff([int(cell) for cell in cells if cell.isdecimal()])
     rises = steps[steps > 0]
     counts_up = len(rises) > 1 and (rises == rises[0]).all() and len(rises) * 2 > len(steps)
+    counts_up &= not any(label.isdecimal() for label in labels)
     years = (kinds == YEAR).sum() > 1 and np.isin(kinds, (YEAR, EMPTY)).all()
     named = any(words.names_dimension(label) for label in labels)
     return not labels or named or counts_up or years or TEXT in kinds
@@ -216,7 +219,12 @@ def _last_row(grid: Grid, counted: Ints, end: int, roles: Roles) -> int:
     for row in last + 1 + np.flatnonzero(grid.filled[last + 1 : end]):
         cells = grid.kinds[row, roles.values]
         labels = np.count_nonzero(grid.kinds[row, roles.labels])
-        near = row == last + 1 and labels == len(roles.labels) and (labels > 1 or cells.all())
+        is_name = not cells.any() and bool(_NAME.fullmatch(grid.cells(row)[0]))
+        near = (
+            row == last + 1
+            and labels == len(roles.labels)
+            and (labels > 1 or cells.all() or is_name)
+        )
         marked = labels and np.isin(cells, (NUMBER, YEAR, SUPPRESSED)).all()
         remark = grid.cells(row)[0].endswith(":") or (grid.filled[last + 1] <= 1 and YEAR in cells)
         if not (near or marked) or remark:

@@ -1,11 +1,16 @@
 """The labels over a table's columns, taken apart where one says several things."""
 
+import math
 import re
+from collections import Counter
 
 from popsynth.tables import words
 from popsynth.tables.marginals.blocks import Block
 from popsynth.tables.marginals.dimension import COLUMN, Dimension, categorical
 from popsynth.tables.marginals.header import spread
+
+Parts = list[tuple[str, list[str]]]
+"""The name and the labels of each of several dimensions."""
 
 _ENDS = (r"(?P<sex>{})[ _,:;/-]+(?P<rest>.+)", r"(?P<rest>.+?)[ _,:;/(-]+(?P<sex>{})\)?")
 _YEAR = re.compile(r"(?<![\w$£€.,-])((?:19|20)\d\d)(?![\w.,-])")
@@ -46,22 +51,22 @@ def _parts(dimension: Dimension) -> list[Dimension]:
     if any("!!" in label for label in labels):
         return dimension.split([[part.strip() for part in label.split("!!")] for label in labels])
     if len(labels) > 1:
-        for parts in (_listed(labels), _dated(labels), _crossed(labels)):
-            if parts:
-                split = (Dimension(name, categorical(own), COLUMN) for name, own in parts)
-                return [part for own in split for part in _parts(own)]
+        if parts := _listed(labels) or _dated(labels):
+            split = (Dimension(name, categorical(own), COLUMN) for name, own in parts)
+            return [part for own in split for part in _parts(own)]
+        if pairs := _crossed(labels):
+            return dimension.split(pairs)
     return [dimension]
 
 
-Parts = list[tuple[str, list[str]]]
-
-
 def _listed(labels: list[str]) -> Parts:
-    """`Sex: Male; Age: 0 to 4`, or `Male | 0 to 4`."""
-    for separator in ("; ", " | "):
-        items = [label.split(separator) for label in labels]
+    """`Sex: Male; Age: 0 to 4`, or `Male/0 to 4`: as many items in each, which come again."""
+    for separator in ";|/":
+        items = [[item.strip() for item in label.split(separator)] for label in labels]
         if len({len(own) for own in items}) == 1 and len(items[0]) > 1:
-            return [_named(list(part)) for part in zip(*items, strict=True)]
+            parts = [list(part) for part in zip(*items, strict=True)]
+            if math.prod(len(set(part)) for part in parts) == len(set(labels)):
+                return [_named(part) for part in parts if any(part)]
     return []
 
 
@@ -83,16 +88,31 @@ def _dated(labels: list[str]) -> Parts:
     return [("", part) for part in (before, years, after) if any(part)]
 
 
-def _crossed(labels: list[str]) -> Parts:
-    """`male_0_4` or `0-4 Both sexes`: a sex at one end, and much the same rests for each sex."""
+def _crossed(labels: list[str]) -> list[tuple[str, str]]:
+    """`male_0_4` or `0-4 Both sexes`: a sex at one end, and the same rests for each sex."""
     for pattern in _ENDS:
-        splits = [_split_sex(label, pattern) for label in labels]
-        if all(splits):
-            sexes, rests = map(list, zip(*filter(None, splits), strict=True))
-            shared = len(set(rests)) * 1.5 <= len(set(labels))
-            if shared and all(rests) and any(map(words.SEXES.are, sexes)):
-                return [("", sexes), ("", rests)]
+        splits = {label: _split_sex(label, pattern) for label in labels}
+        rests = Counter(split[1] for split in splits.values() if split)
+        pairs = {
+            label: split if split and rests[split[1]] > 1 else _as_total(label)
+            for label, split in splits.items()
+        }
+        found = {pair for pair in pairs.values() if pair}
+        if (
+            len(found) == len(pairs)
+            and sum(words.SEXES.are(sex) for sex, rest in found if rest) > 3
+        ):
+            return [pair for label in labels if (pair := pairs[label])]
     return []
+
+
+def _as_total(label: str) -> tuple[str, str] | None:
+    """`Total` or `Total males`, as the parent of other labels."""
+    tokens = re.findall(r"[^\W_]+", label)
+    sexes = [token for token in tokens if words.SEXES.are(token)]
+    if words.TOTAL.within(label) or words.PERHAPS_TOTAL.within(label) or sexes == tokens:
+        return "".join(sexes), ""
+    return None
 
 
 def _split_sex(label: str, pattern: str) -> tuple[str, str] | None:

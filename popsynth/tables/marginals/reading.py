@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools
+from popsynth.arrays import Bools, Floats, Ints
 from popsynth.errors import listing
 from popsynth.tables import words
 from popsynth.tables.formats import read_sheets
@@ -70,6 +70,8 @@ def read_marginals(
     title = _title(parts[0])
     _ask_date(dimensions, layout, known, findings)
     _ask_scale([title, *fixed.values()], layout, findings)
+    if zone and not is_tidy:
+        _ask_shares(zone.codes[~is_total], values[~is_total], title, layout, findings)
     if unknown := int(np.isnan(values[~is_total]).sum()):
         findings.note(f"Suppressed or empty cells are unknown, not zero: {unknown:,} here.")
     ordered = [*([zone] if zone else []), *(own for own in cells.dimensions if own is not zone)]
@@ -151,6 +153,21 @@ def _ask_date(
             findings.ask(
                 f"It has counts for {listing(dates, most=3)}. Which are to be used?", answers
             )
+
+
+def _ask_shares(
+    zones: Ints, values: Floats, title: str, layout: Layout, findings: Findings
+) -> None:
+    sums = np.bincount(zones, np.nan_to_num(values))
+    hinted = (values % 1 > 0).any() or words.NO_COUNT.within(title)
+    if (
+        layout.scale is None
+        and hinted
+        and sums.any()
+        and (np.abs(sums[sums > 0] - 100) < 1.5).all()
+    ):
+        text = "Every zone adds up to 100. If these are percentages, export the table as counts."
+        findings.ask(text, {"They are counts": {"scale": 1}})
 
 
 def _ask_scale(texts: list[str], layout: Layout, findings: Findings) -> None:

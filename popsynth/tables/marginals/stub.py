@@ -49,7 +49,10 @@ def _headings(block: Block, rows: Ints) -> Bools:
     is_heading: Bools = (wordy & (labels == 0)) | (~values.any(axis=1) & (labels <= 1))
     if len(roles.labels) == 1:
         codes = grid.columns[roles.labels[0]].codes[rows]
-        is_heading &= (labels == 0) | ~(roles.is_tidy | np.isin(codes, codes[~is_heading]))
+        is_zone = words.ZONE.within(column_name(grid, block.header, roles.labels[0]))
+        lists_zones = is_zone and not is_heading[0] and np.bincount(codes).max() == 1
+        is_label = roles.is_tidy or lists_zones or np.isin(codes, codes[~is_heading])
+        is_heading &= (labels == 0) | np.logical_not(is_label)
     is_heading[0] |= not values[0].any() and not roles.is_tidy and _is_stub_head(block, rows)
     return is_heading
 

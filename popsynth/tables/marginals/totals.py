@@ -40,7 +40,8 @@ class Totals:
         """Which labels are totals, and the one that stands for all the others."""
         if not self.counts.size:
             return self._named, None
-        hinted = self.axis.worded(words.PERHAPS_TOTAL.within, lambda label: label[-1:] in ("", ":"))
+        ends = [":"] if self.is_tidy else [":", ""]
+        hinted = self.axis.worded(words.PERHAPS_TOTAL.within, lambda label: label[-1:] in ends)
         hinted |= self._worded | self._parents
         is_few = len(hinted) <= (_MOST_SUMMED_TIDY if self.is_tidy else _MOST_SUMMED)
         sums = Sums(self.counts, hinted, SURE, subtotals=is_few or bool(self._worded.any()))
@@ -60,6 +61,8 @@ class Totals:
     def _marks(self, sums: Sums) -> Bools:
         counts, sizes = self.counts, self._sizes
         is_total = self._named & self._could_be_total()
+        if self._named.sum() == 1:
+            is_total &= (sizes == 0) | (sizes >= 0.98 * sizes.max())
         is_total[list(sums.parts)] = True
         # The parts of a lone `Total population` may have been cut from the file.
         if len(lone := np.flatnonzero(self._worded)) == 1 and not is_total.any():
@@ -122,8 +125,8 @@ class Totals:
         doubtful = self._parents & self._could_be_total()
         doubtful[list(sums.doubtful)] = True
         # Columns such as `total_population` and `total_jobs` are counts of different things.
-        if self.is_zone or self.axis.main.source != COLUMN:
-            doubtful |= self._worded & self._could_be_total() & (self._sizes > 0)
+        worded = self._worded if self.is_zone or self.axis.main.source != COLUMN else self._named
+        doubtful |= worded & self._could_be_total() & (self._sizes > 0)
         self._ask(is_total, np.flatnonzero(doubtful & ~is_total), "may be a total of other labels")
         zones = np.flatnonzero(~is_total)
         if self.is_zone and not has_whole and len(zones) > 4:

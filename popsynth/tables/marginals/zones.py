@@ -107,7 +107,13 @@ def describe(
         main, is_zone = axis.main, zone in axis.dimensions
         if is_zone:
             assert zone
-            places = [own for own in axis.dimensions if not is_attribute(own, attributes)]
+            places = [
+                own
+                for own in axis.dimensions
+                if own is not zone
+                and (words.ZONE.within(own.name) if is_tidy else not is_attribute(own, attributes))
+                and zone in _details(axis, own, counted)
+            ]
             finest = max([zone, *places], key=lambda own: len(pd.unique(own.codes[counted])))
             main = zone = zone if layout.zone else finest
         for own in _details(axis, main, counted) if is_zone or not is_tidy else []:

@@ -1,0 +1,23 @@
+"""Saving rows of cells as the files that people bring."""
+
+import csv
+
+import xlsxwriter
+
+
+def save_csv(path, rows, *, separator=",", encoding="utf-8", end="\n", quoting=csv.QUOTE_MINIMAL):
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=separator, lineterminator=end, quoting=quoting).writerows(rows)
+    return path
+
+
+def save_workbook(path, sheets, merged=()):
+    """`sheets` gives each sheet's rows, and `merged` ranges (top, left, bottom, right) in all."""
+    with xlsxwriter.Workbook(path) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for cells in merged:
+                sheet.merge_range(*cells, "")
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    return path
