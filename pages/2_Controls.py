@@ -19,7 +19,7 @@ if review.sources:
     st.subheader("What was understood", anchor=False)
     controls.overview(review)
     control_table.details(stored, review)
-if review.crosswalk or (review.geography and review.geography.levels):
+if review.study.geography.crosswalk or (review.geography and review.geography.levels):
     st.subheader("Zones", anchor=False)
     zones.geography(stored, review, shapes)
 if review.inputs:

@@ -150,7 +150,7 @@ def _sample(
     lack = "no record" if conflict.kind == "empty" else f"fewer than {THIN_BELOW} records"
     amount = f"of {table.sum_of}" if table.sum_of else table.counts
     cause = (
-        f"In {{zones}} the sample{f' of their {area}' if area else ''} has {lack} for {labels}, "
+        f"In {{zones}} the sample{f' of the same {area}' if area else ''} has {lack} for {labels}, "
     )
     cause += f"where the table asks for {conflict.given:,.0f} {amount}."
     advice = "Those few will be copied many times."

@@ -15,11 +15,9 @@ from popsynth.errors import listing
 from popsynth.inputs import Review
 from popsynth.pool import Pool
 from popsynth.study.remedy import Remedy
-from popsynth.ui.controls import apply
+from popsynth.ui.controls import GUESS, apply, pick
 from popsynth.ui.table_reading import table_reading
 from popsynth.workspace import StoredStudy
-
-_GUESS = "Work it out"
 
 
 def details(stored: StoredStudy, review: Review) -> None:
@@ -115,73 +113,54 @@ def _dimension(
 
 
 def _options(review: Review, source: Source, key: str) -> Remedy | None:
-    settings = source.settings
-    slots = iter([slot for _ in range(3) for slot in st.columns(3)])
-
-    def pick(label: str, now: str | None, options: dict[str | None, str], hint: str) -> str | None:
-        values = list(dict.fromkeys([*options, now]))
-        return next(slots).selectbox(
-            label,
-            values,
-            values.index(now),
-            lambda value: options.get(value, str(value)),
-            key=f"{label}-{key}",
-            help=hint,
-            placeholder=options[None],
-        )
-
-    def named(none: str, names: list[str]) -> dict[str | None, str]:
-        return {None: none, **{name: name for name in names}}
-
+    settings, choose = source.settings, partial(pick, key=key)
     others = [other.name for other in review.sources if other is not source]
     levels = review.crosswalk.levels if review.crosswalk else []
-    chosen: dict[str, object] = {
-        "counts": pick(
-            "It counts",
-            settings.counts,
-            {None: _GUESS, "households": "Households", "persons": "Persons"},
-            "Unless you say, persons if it names a person attribute, else households.",
-        ),
-        "level": pick("Its level", settings.level, named(_GUESS, levels), "A crosswalk column."),
-        "scale_to": pick(
+    attributes = review.pool.attributes if review.pool else []
+    chosen: dict[str, object] = {}
+    what, where, trust = st.columns(3)
+    with what:
+        units = {None: GUESS, "households": "Households", "persons": "Persons"}
+        chosen["counts"] = choose("It counts", settings.counts, units)
+        for setting, label in (("sum_of", "Its numbers are sums of"), ("mean_of", "Or means of")):
+            chosen[setting] = choose(
+                label, getattr(settings, setting), {None: "Nothing"}, attributes
+            )
+    with where:
+        chosen["level"] = choose("Its level", settings.level, {None: GUESS}, levels)
+        chosen["year"] = st.number_input(
+            "Target year",
+            value=settings.year,
+            step=1,
+            placeholder="Every year",
+            help="Give each year's table its year to make several years in one run.",
+            key=f"year-{key}",
+        )
+        subset = st.text_input(
+            "It covers only",
+            settings.where or "",
+            placeholder="Everyone",
+            help="For a table of a subset, such as `AGE >= 16`.",
+            key=f"where-{key}",
+        )
+        chosen["where"] = subset.strip() or None
+    with trust:
+        chosen["scale_to"] = choose(
             "Scale its totals to",
             settings.scale_to,
-            named("No other table", others),
-            "The table that you trust where totals disagree.",
-        ),
-        "importance": next(slots).number_input(
+            {None: "No other table"},
+            others,
+            hint="The table that you trust where totals disagree.",
+        )
+        chosen["importance"] = st.number_input(
             "Importance",
-            0.001,
+            min(settings.importance or 1.0, 1.0),
             value=settings.importance,
             step=100.0,
             format="%g",
             placeholder=f"{DEFAULT_IMPORTANCE:g}",
             help="Where controls conflict, the more important one is met more closely.",
             key=f"importance-{key}",
-        ),
-        "year": next(slots).number_input(
-            "Target year",
-            1,
-            value=settings.year,
-            placeholder="Every year",
-            help="Give each year's table its year to make several years in one run.",
-            key=f"year-{key}",
-        ),
-    }
-    hint = "For a table of a subset, such as AGE >= 16."
-    subset = next(slots).text_input(
-        "It covers only",
-        settings.where or "",
-        placeholder="Everyone",
-        help=hint,
-        key=f"where-{key}",
-    )
-    chosen["where"] = subset.strip() or None
-    attributes = review.pool.attributes if review.pool else []
-    for setting, label in (("sum_of", "Its numbers are sums of"), ("mean_of", "Or means of")):
-        hint = "A numeric attribute, such as income."
-        chosen[setting] = pick(
-            label, getattr(settings, setting), named("Nothing", attributes), hint
         )
     changes = {name: value for name, value in chosen.items() if value != getattr(settings, name)}
     if changes.get("sum_of") or changes.get("mean_of"):

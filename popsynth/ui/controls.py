@@ -1,6 +1,6 @@
 """The Controls page's uploads, its checks with their remedies, and its list of tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from popsynth.study.remedy import Finding, Remedy
 from popsynth.ui.messages import counted
 from popsynth.workspace import StoredStudy
 
+GUESS = "Work it out"
 _WITH_BUTTONS = 25
 _ZONES_LISTED = 500
 _GEOGRAPHY = {
@@ -32,6 +33,28 @@ _HINTS = {
 def apply(stored: StoredStudy, seen: Study, remedy: Remedy) -> None:
     """Make a change, unless another tab has changed the controls that it was worked out for."""
     stored.change(lambda now: remedy.applied(now) if now.controls == seen.controls else now)
+
+
+def pick(
+    label: str,
+    now: str | None,
+    words: Mapping[str | None, str],
+    names: Iterable[str] = (),
+    *,
+    key: str,
+    hint: str | None = None,
+) -> str | None:
+    """A select box for a setting: its special values in `words`, then the study's own names."""
+    options = list(dict.fromkeys([*words, *names, now]))
+    return st.selectbox(
+        label,
+        options,
+        options.index(now),
+        lambda option: words.get(option, str(option)),
+        key=f"{label}-{key}",
+        help=hint,
+        placeholder=words[None],
+    )
 
 
 def uploads(stored: StoredStudy) -> None:

@@ -12,6 +12,7 @@ from popsynth.errors import InputError, Problem
 from popsynth.geography import Geography
 from popsynth.geography.shapes import ZoneShapes, zone_shapes
 from popsynth.inputs import Review
+from popsynth.ui.controls import GUESS, pick
 from popsynth.workspace import StoredStudy
 
 _WHOLE_SAMPLE = "The whole sample"
@@ -38,9 +39,10 @@ def geography(stored: StoredStudy, review: Review, shapes: ZoneShapes | None) ->
     left, right = st.columns(2) if shapes else (st.container(), None)
     with left:
         _levels(review)
-        if changes := _choices(
-            review, f"{stored.id}-{hash(review.study.geography.model_dump_json())}"
-        ):
+        settings = review.study.geography
+        key = f"{stored.id}-{hash(settings.model_dump_json())}"
+        chosen = _sample_area(review, key) | _crosswalk(review, key)
+        if changes := {k: value for k, value in chosen.items() if value != getattr(settings, k)}:
             stored.update(geography=changes)
             st.rerun()
     if shapes and right:
@@ -76,37 +78,42 @@ def _levels(review: Review) -> None:
     ui.table(pd.DataFrame(rows))
 
 
-def _choices(review: Review, key: str) -> dict[str, object]:
+def _sample_area(review: Review, key: str) -> dict[str, object]:
     settings, zones = review.study.geography, review.geography
     if zones is None or review.sample is None:
         return {}
-
-    def pick(label: str, now: str | None, words: dict[str | None, str], names: list[str]) -> object:
-        options = list(dict.fromkeys([*words, *names, now]))
-        return st.selectbox(
-            label,
-            options,
-            options.index(now),
-            lambda option: words.get(option, str(option)),
-            placeholder=words[None],
-            key=f"{label}-{key}",
-        )
-
-    guess = "Work it out"
-    if settings.sample_area is None:
-        guess += f": {zones.sample_area or _WHOLE_SAMPLE.lower()}"
-    words = {None: guess, "": _WHOLE_SAMPLE}
+    found = (
+        f": {zones.sample_area or _WHOLE_SAMPLE.lower()}" if settings.sample_area is None else ""
+    )
+    words = {None: GUESS + found, "": _WHOLE_SAMPLE}
     label = "Sample area, whose records a zone draws on"
-    chosen = {"sample_area": pick(label, settings.sample_area, words, zones.levels)}
+    chosen: dict[str, object] = {}
+    chosen["sample_area"] = pick(label, settings.sample_area, words, zones.levels, key=key)
     if settings.sample_area:
         columns = [column.name for column in review.sample.columns]
         label = "The sample's column for that level"
         chosen["sample_column"] = pick(
-            label, settings.sample_column, {None: "Work it out"}, columns
+            label, settings.sample_column, {None: GUESS}, columns, key=key
         )
     if zones.sample_area or settings.borrow_from:
         wider = [level for level in zones.levels if level != zones.sample_area]
         words = {None: "Nowhere", "": _WHOLE_SAMPLE}
         label = "Empty and thin cells borrow records from"
-        chosen["borrow_from"] = pick(label, settings.borrow_from, words, wider)
-    return {name: value for name, value in chosen.items() if value != getattr(settings, name)}
+        chosen["borrow_from"] = pick(label, settings.borrow_from, words, wider, key=key)
+    return chosen
+
+
+def _crosswalk(review: Review, key: str) -> dict[str, object]:
+    settings = review.study.geography
+    if settings.crosswalk is None:
+        return {}
+    columns = review.crosswalk.levels if review.crosswalk else []
+    with st.expander("The crosswalk's columns", icon=":material/view_column:"):
+        hint = "For zones that straddle others: each row's part of its zone."
+        words = {None: GUESS, "": "None"}
+        share = pick("Column of shares", settings.share, words, columns, key=key, hint=hint)
+        now = settings.levels or columns
+        levels = st.multiselect(
+            "Levels", now, now, key=f"levels-{key}", help="Clear it to use all."
+        )
+    return {"share": share} | ({} if levels == now else {"levels": levels or None})

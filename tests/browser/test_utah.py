@@ -19,11 +19,11 @@ def type_values(page, row, *texts):
     grid.click(position={"x": 0.4 * grid.bounding_box()["width"], "y": (row + 1.5) * ROW_HEIGHT})
     field = page.locator("#portal textarea")
     for at, text in enumerate(texts, row):
-        expect(grid.locator(f"#glide-cell-3-{at}")).to_have_attribute("aria-selected", "true")
+        expect(grid.locator(f"#glide-cell-2-{at}")).to_have_attribute("aria-selected", "true")
         page.keyboard.press("Enter")
         field.fill(text)
         field.press("Enter")
-        expect(grid.locator(f"#glide-cell-3-{at}")).to_have_text(text)
+        expect(grid.locator(f"#glide-cell-2-{at}")).to_have_text(text)
 
 
 def test_utah(app, shared):
