@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from popsynth.errors import InputError, Problem, listing
@@ -38,11 +39,16 @@ class Source:
 
     def find(self, name: str) -> str | None:
         """The file's column that the project calls `name`."""
-        renamed_first = sorted(self.names.items(), key=lambda pair: pair[0] == pair[1])
-        matches = [column for column, own in renamed_first if own == name]
-        matches += [column for column, own in renamed_first if plain(own) == plain(name)]
-        matches += [column for column in self.names if column == name]
-        return next(iter(matches), None)
+        found = self._columns.get(name) or self._columns.get(plain(name))
+        return found or (name if name in self.names else None)
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        """By exact name and by plain name. A column renamed to a name wins over one that had it."""
+        pairs = sorted(self.names.items(), key=lambda pair: pair[0] != pair[1])
+        return {plain(own): column for column, own in pairs} | {
+            own: column for column, own in pairs
+        }
 
     def column(self, name: str, file: str, place: str) -> str:
         """As `find`, for a column that `file` cannot do without."""

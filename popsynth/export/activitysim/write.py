@@ -24,6 +24,7 @@ from popsynth.study.outputs import ActivitySimSettings, Mapped
 MAPPING_FILE = "mapping.toml"
 _HOUSEHOLD_COLUMNS: tuple[Mapped, ...] = ("income", "HHT", "auto_ownership")
 _AGE_DRAW = 3
+_AT_UNIVERSITY = 2
 
 
 def write_activitysim(
@@ -63,6 +64,9 @@ class _Converter:
         if not settings.rules["pemploy"]:
             cause = "No attribute was found that tells who works."
             self.notes.append(Problem(cause, "Give rules for it.", place="pemploy"))
+        if all(rule.code != _AT_UNIVERSITY for rule in settings.rules["pstudent"]):
+            cause = "No rule tells who is at university, so nobody is."
+            self.notes.append(Problem(cause, "Add one.", place="pstudent", severity="warning"))
         raise_errors(self.notes)
 
     def _number_zones(self, geography: Geography) -> Ints:
