@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, group_rows
+from popsynth.arrays import Floats, Ints, group_rows
 from popsynth.controls.conflicts import Overlay
 from popsynth.controls.source import Source
 from popsynth.controls.table import ControlTable
@@ -32,9 +32,19 @@ def scaled(
     own, theirs = (overlay.sums(i, t.targets.sum(axis=1)) for i, t in enumerate((table, trusted)))
     factor = np.nan_to_num(theirs / np.where(own > 0, own, np.nan), nan=1.0)
     targets = table.targets * factor[overlay.areas[0], None]
+    if not any(np.nansum(given.targets % 1) for given in (table, trusted)):
+        targets = _whole(targets, np.argsort(overlay.areas[0], kind="stable"))
     cause = f"As the study asks, it was scaled to the totals of {name}, from "
     cause += f"{np.nansum(table.targets):,.0f} to {np.nansum(targets):,.0f} {table.counts}."
     return replace(table, targets=targets), source.note(cause)
+
+
+def _whole(targets: Floats, rows: Ints) -> Floats:
+    """Round the running sum over `rows`, which keeps every whole total along the way."""
+    running = np.floor(np.nancumsum(targets[rows]) + 0.500001)
+    whole = np.empty_like(targets)
+    whole[rows] = np.diff(running, prepend=0).reshape(targets.shape)
+    return np.where(np.isnan(targets), np.nan, whole)
 
 
 def as_sums(
@@ -76,7 +86,7 @@ def _counts(table: ControlTable, other: ControlTable, pool: Pool) -> Floats | No
     own, theirs = own[own_groups[first]], theirs[their_groups[first]]
     inside = theirs.T @ (1 - own) == 0
     # A cell with no sample lies anywhere, so it is counted only toward a cell of everyone.
-    inside &= theirs.any(axis=0)[:, None] | (own[theirs.any(axis=1)] > 0).all(axis=0)
+    inside &= (theirs.sum(axis=0) > 0)[:, None] | (own[theirs.any(axis=1)] > 0).all(axis=0)
     if (theirs @ inside != own).any():
         return None
     sums = [overlay.sums(1, other.targets[:, cells].sum(axis=1)) for cells in inside.T]

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints, group_rows
+from popsynth.arrays import Floats, Ints, group_rows, sum_by
 from popsynth.controls.dimensions import Dimension, shown
 from popsynth.controls.figures import CELL, Figures
 from popsynth.controls.matching import folded
@@ -95,7 +95,7 @@ def _added_up(figures: Figures, cell: Ints, width: int) -> tuple[Floats, Ints]:
         raise InputError(figures.source.finding(cause, "Merge categories, or split the table."))
     kept = cell >= 0
     at = figures.row[kept] * width + cell[kept]
-    targets = np.bincount(at, figures.values[kept], rows * width)
+    targets = sum_by(at, figures.values[kept], rows * width)
     return targets.reshape(rows, width), np.bincount(at, minlength=rows * width).reshape(
         rows, width
     )
@@ -121,7 +121,7 @@ def _crossed(figures: Figures, dimensions: Sequence[Dimension]) -> tuple[list[Ce
         targets[given == 0] = np.nan
     # Where labels overlap, a combination that the file never gives is not a zero.
     ragged = any(dimension.overlapping() for dimension in dimensions)
-    kept = given.any(axis=0) | (not ragged)
+    kept = (given.sum(axis=0) > 0) | (not ragged)
     measure = settings.sum_of or settings.mean_of
     lead = [*filter(None, [measure and f"sum of {measure}", settings.where])]
     cells = []

@@ -68,7 +68,7 @@ def matching_edits(
 
 def _entries(text: str, known: set[str]) -> list[str]:
     """Split at semicolons, and at commas that are no part of a category or a number."""
-    entries = []
+    entries: list[str] = []
     for part in filter(None, map(str.strip, text.split(";"))):
         entries += [part] if part in known else re.split(r"\s*,(?!\d{3}\b)\s*", part)
     return [MISSING if entry == shown(MISSING) else entry for entry in filter(None, entries)]

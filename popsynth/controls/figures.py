@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, group_rows
+from popsynth.arrays import Bools, Floats, Ints, coded, group_rows
 from popsynth.controls.matching import folded
 from popsynth.controls.source import Source
 from popsynth.errors import InputError, Problem, listing, raise_errors
@@ -148,7 +148,7 @@ def from_columns(source: Source, table: Table, problems: list[Problem]) -> Figur
             errors.append(source.finding(cause, remedy, place=places))
     raise_errors(errors)
     width = len(columns)
-    cells = pd.Categorical.from_codes(np.tile(np.arange(width), len(lines)), pd.RangeIndex(width))
+    cells = coded(np.tile(np.arange(width), len(lines)), map(str, range(width)))
     figures = Figures(
         source,
         tidied(table.frame[keys].take(lines[first])),

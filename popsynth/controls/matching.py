@@ -138,7 +138,7 @@ def _with_bands(
             runs[-1].append(label)
         else:
             runs.append([label])
-    found = {}
+    found: dict[str, frozenset[str]] = {}
     for run in runs:
         low, high = spans[run[0]].low, spans[run[-1]].high
         held = set().union(*(touched[label] for label in run))
@@ -151,7 +151,7 @@ def _with_bands(
 def _grid(spans: list[Range]) -> int:
     """The power of ten that makes every end a whole number."""
     ends = [round(end, 6) for span in spans for end in span if math.isfinite(end)]
-    return next(10**n for n in range(7) if all(round(end, n) == end for end in ends))
+    return next(int(10**n) for n in range(7) if all(round(end, n) == end for end in ends))
 
 
 def _on_grid(span: Range, grid: int) -> Range:

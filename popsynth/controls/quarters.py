@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from popsynth.arrays import Floats, Ints
+from popsynth.arrays import Floats, Ints, sum_by
 from popsynth.controls.conflicts import areas_of
 from popsynth.controls.table import Cell, ControlTable
 from popsynth.controls.totals import reconcile
 from popsynth.geography import WHOLE, Geography
-from popsynth.pool import Pool
+from popsynth.pool import Pool, Unit
 
 NAME = "group quarters"
 # A tenth of the least important control, so that the planner's own figures come first.
@@ -31,11 +31,11 @@ def hold_group_quarters(
     area = np.zeros(len(labels), np.int64)
     area[rows] = zone_areas
     people = pool.weights * pool.sizes
-    targets = np.bincount(own, people * ~pool.is_household, count)[area]
+    targets = sum_by(own, people * ~pool.is_household, count)[area]
     if kept := reconcile(tables, pool, whole=False).totals:
-        unit = "households" if "households" in kept else "persons"
+        unit: Unit = "households" if "households" in kept else "persons"
         sampled = pool.weights * pool.is_household if unit == "households" else people
-        targets *= _growth(kept[unit], geography, rows, np.bincount(own, sampled, count)[area])
+        targets *= _growth(kept[unit], geography, rows, sum_by(own, sampled, count)[area])
     least = min(cell.importance for table in tables for cell in table.cells)
     return ControlTable(
         name=NAME,
@@ -58,7 +58,7 @@ def _controlled(tables: Sequence[ControlTable], pool: Pool) -> bool:
             inside, outside = (amounts[np.unique(groups[rows])] for rows in (housed, ~housed))
             # A cell that happens to have no one else in a small sample is not about them.
             only_them = outside.any(axis=0) & ~inside.any(axis=0)
-            if amounts[:, only_them].any(axis=1)[groups[~housed]].mean() > 0.5:
+            if (amounts[:, only_them].sum(axis=1)[groups[~housed]] > 0).mean() > 0.5:
                 return True
     return False
 
@@ -66,7 +66,7 @@ def _controlled(tables: Sequence[ControlTable], pool: Pool) -> bool:
 def _growth(total: ControlTable, geography: Geography, rows: Ints, sampled: Floats) -> Floats:
     """Controls over the weighted sample, where the two describe populations of unlike size."""
     own = total.row_of_zone
-    part = geography.shares / np.bincount(own + 1, geography.shares)[own + 1]
-    controlled = np.bincount(rows, np.append(total.targets[:, 0], np.nan)[own] * part)
+    part = geography.shares / sum_by(own + 1, geography.shares)[own + 1]
+    controlled = sum_by(rows, np.append(total.targets[:, 0], np.nan)[own] * part)
     ratio = np.nan_to_num(controlled / np.where(sampled > 0, sampled, np.nan), nan=1.0)
     return np.where((ratio > _SAME_POPULATION[0]) & (ratio < _SAME_POPULATION[1]), 1.0, ratio)

@@ -68,7 +68,8 @@ def parse_range(label: str) -> Range | None:
         (only,) = numbers
         return _around(_value(only), text[: only.start()], text[only.end() :])
     if len(numbers) == 2:
-        return _between(*numbers, text[numbers[0].end() : numbers[1].start()])
+        first, second = numbers
+        return _between(first, second, text[first.end() : second.start()])
     return Range(0, _after(0)) if not numbers and _NOTHING.match(text) else None
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats, Ints, group_rows
+from popsynth.pool import codes as codes_of
 
 WHOLE = "all"
 """The level, and the one zone, of a control on the whole study area."""
@@ -45,6 +46,6 @@ class Geography:
         Returns each zone's number, and the names: `0012`, or with a year `0012 / 2030`.
         """
         columns = [self.zones[level] for level in levels if level]
-        rows, first = group_rows([column.cat.codes.to_numpy() for column in columns], len(self))
+        rows, first = group_rows([codes_of(column) for column in columns], len(self))
         parts = zip(*(np.asarray(column)[first].tolist() for column in columns), strict=True)
         return rows, tuple(map(" / ".join, parts)) or (WHOLE,)

@@ -70,7 +70,7 @@ class CodeMatch(NamedTuple):
 
 def match_codes(codes: Sequence[str], known: Sequence[str]) -> CodeMatch:
     """Pair two lists of distinct codes one to one, as literally as possible."""
-    positions = pd.Index(known, dtype=object).get_indexer(pd.Index(codes, dtype=object))
+    positions = pd.Index(list(known)).get_indexer(pd.Index(list(codes)))
     liberties = []
     for how, reading in _READINGS.items():
         free = np.ones(len(known), bool)

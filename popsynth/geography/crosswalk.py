@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, group_rows
+from popsynth.arrays import Floats, coded, group_rows, sum_by
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.geography import Geography
 from popsynth.geography.codes import in_one_spelling
@@ -43,7 +43,7 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
         outcome = "their shares were added up" if share else "each zone was counted once"
         cause = f"{repeats:,} rows repeat an earlier row; {outcome}."
         notes.append(Problem(cause, file=table.name, severity="note"))
-    shares = np.bincount(groups, shares) if share else shares[first]
+    shares = sum_by(groups, shares) if share else shares[first]
     order = np.argsort(first)
     return Geography(
         tidied(zones.take(first[order])), np.maximum(shares[order], _LEAST_SHARE)
@@ -55,7 +55,7 @@ def tidied(zones: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     for name, column in zones.items():
         positions, used = pd.factorize(codes(column))
-        columns[name] = pd.Categorical.from_codes(positions, column.cat.categories[used])
+        columns[name] = coded(positions, column.cat.categories[used])
     return pd.DataFrame(columns, index=pd.RangeIndex(len(zones)))
 
 

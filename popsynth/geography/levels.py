@@ -1,6 +1,8 @@
 """Finding the level that a list of zone codes belongs to, and how levels lie in one another."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -81,8 +83,8 @@ def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Locati
         for end in range(at + 2, min(at + _MOST_JOINED, len(levels)) + 1):
             parts = levels[at:end]
             if 0 <= sum(widths[part] for part in parts) - width <= 1:
-                first, *others = (spelt[part][codes(zones[part])] for part in parts)
-                yield located(first.str.cat(others), f"as {' + '.join(parts)}")
+                joined = reduce(add, (spelt[part][codes(zones[part])] for part in parts))
+                yield located(joined, f"as {' + '.join(parts)}")
 
 
 def straddling(inner: Ints, outer: Ints) -> Ints:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Ints
+from popsynth.arrays import Bools, Ints, coded
 from popsynth.controls.conflicts import THIN_BELOW, areas_of
 from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
@@ -65,7 +65,7 @@ def with_sample_area(
         problems.append(Problem(cause, severity="note"))
         labels = np.where(match.positions >= 0, zones[match.positions], own.cat.categories)
         rows = codes(own)[pool.starts[:-1]] if len(own) != len(pool) else codes(own)
-        areas = pd.Categorical.from_codes(rows, pd.Index(labels))
+        areas = coded(rows, labels.tolist())
         return replace(without(pool, [column]), areas=areas), replace(geography, sample_area=level)
     if settings.sample_area and _column_for(pool, settings.sample_column, levels[0]) is None:
         cause = f"The sample has no column {settings.sample_column or levels[0]} for its area."
@@ -135,7 +135,7 @@ def with_borrowed(
         else:
             part = _for_area(pool, lenders if lenders.any() else ~lenders, own, rng)
         if len(part):
-            areas = pd.Categorical.from_codes(np.full(len(part), area), categories)
+            areas = coded(np.full(len(part), area), categories)
             parts.append(replace(part, areas=areas))
     source = f"the same {wider}" if wider else "the whole sample"
     if len(bare):

@@ -109,7 +109,7 @@ class Review(StudyFiles):
         return areas.apart_from_levels(pool, geography.levels, self.problems), geography
 
     def _matched(self, table: Figures, pool: Pool, problems: list[Problem]) -> list[Dimension]:
-        names = [] if table.source.settings.cells else table.labels.columns
+        names = [] if table.source.settings.cells else list(table.labels.columns)
         return [match_dimension(table, n, pool, self.study.categories, problems) for n in names]
 
     def _controls(self, table: Figures, pool: Pool) -> list[Control]:

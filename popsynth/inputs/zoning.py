@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Ints
+from popsynth.arrays import Ints, coded
 from popsynth.controls.cells import Control
 from popsynth.controls.figures import HEADS, YEAR, Figures
 from popsynth.errors import InputError, Problem, listing
@@ -170,7 +170,9 @@ def _by_year(
     for table, (level, own) in found.items():
         zone = codes(table.rows[table.zone]) if table.zone else np.zeros(len(table.rows), int)
         rows = np.full((repeats, zone.max() + 2), -1)
-        when = pd.Index(years).get_indexer(table.rows[table.year]) if table.year else slice(None)
+        when = (
+            np.searchsorted(years, table.rows[table.year].tolist()) if table.year else slice(None)
+        )
         rows[when, zone] = np.arange(len(zone))
         located[table] = level, rows[:, own].ravel()
     if not years:
@@ -178,7 +180,7 @@ def _by_year(
     name = next(table.year for table in found if table.year)
     name = YEAR if name == HEADS else name
     zones = geography.zones.take(np.tile(np.arange(count), repeats)).reset_index(drop=True)
-    zones[name] = pd.Categorical.from_codes(np.repeat(np.arange(repeats), count), pd.Index(years))
+    zones[name] = coded(np.repeat(np.arange(repeats), count), pd.Index(years))
     cause = f"Each zone gets a population for each {name}: {listing(years)}."
     problems.append(Problem(cause, severity="note"))
     return Zoning(Geography(zones, np.tile(geography.shares, repeats)), name, located)

@@ -68,7 +68,7 @@ def uploads(stored: StoredStudy) -> None:
             if path := getattr(stored.study.geography, key):
                 st.markdown(label.split(" :gray")[0])
                 st.markdown(f":material/description: {ui.escape(path.name)}")
-                remove = partial(stored.update, geography=_geography_file(key, None))
+                remove = partial(_use_geography, key, stored, [])
                 st.button("Remove", f"remove-{key}", on_click=remove, icon=":material/close:")
             else:
                 ui.upload(label, partial(_use_geography, key), key=key, hint=_HINTS[key])
@@ -78,14 +78,11 @@ def _add_controls(stored: StoredStudy, paths: list[Path]) -> None:
     stored.change(lambda study: with_control_files(study, paths))
 
 
-def _geography_file(key: str, path: Path | None) -> dict[str, object]:
-    """Settings that name a crosswalk's columns do not outlive it."""
-    columns = ("levels", "share", "sample_area", "sample_column", "borrow_from")
-    return dict.fromkeys(columns if key == "crosswalk" and not path else ()) | {key: path}
-
-
 def _use_geography(key: str, stored: StoredStudy, paths: list[Path]) -> None:
-    stored.update(geography=_geography_file(key, paths[0]))
+    """Settings that name a crosswalk's columns go when it does."""
+    columns = ("levels", "share", "sample_area", "sample_column", "borrow_from")
+    gone = dict.fromkeys(columns if key == "crosswalk" and not paths else ())
+    stored.update(geography=gone | {key: next(iter(paths), None)})
 
 
 def size(stored: StoredStudy) -> bool:

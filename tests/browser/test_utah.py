@@ -28,8 +28,6 @@ def type_values(page, row, *texts):
 
 def test_utah(app, shared):
     folder, page = shared / "data/utah", app.page
-    page.set_default_timeout(90000)
-    expect.set_options(timeout=90000)  # DEBUG
 
     def see(text):
         expect(page.get_by_text(text).first).to_be_visible()

@@ -101,3 +101,9 @@ def test_every_miss_has_its_reason(tmp_path):
     expected = ["whole number", "of tenure", "of tenure", "No sample", "no households", "No mix"]
     for words, reason in zip(expected, reasons[reasons != ""], strict=True):
         assert words in reason
+
+
+def test_whole_counts_stay_whole_when_scaled(tmp_path):
+    size = ("town,SIZE,count\nT,1,7\nT,2,6\nT,3,4", {"scale_to": "tenure"})
+    study = study_in(tmp_path, tenure=TENURE, size=size, crosswalk=ONE_TOWN)
+    assert targets(study, "size") == {"T": {"SIZE=1": 6, "SIZE=2": 5, "SIZE=3": 4}}
