@@ -222,8 +222,9 @@ def _suppressed(control: Control, problems: list[Problem]) -> Iterator[Control]:
     if not (unknown := np.isnan(table.targets)).any() or figures.source.settings.mean_of:
         return
     rows = unknown.any(axis=1)
-    cause = f"{unknown.sum():,} cells in {rows.sum():,} zones are unknown, and are left free"
-    if figures.totals is None or any(dimension.overlapping() for dimension in control.dimensions):
+    cause = f"Its unknown targets ({unknown.sum():,}) are left free"
+    unstated = figures.totals is None or np.isnan(figures.totals[rows]).all()
+    if unstated or any(dimension.overlapping() for dimension in control.dimensions):
         problems.append(figures.source.note(f"{cause}."))
         return
     problems.append(figures.source.note(f"{cause} within the totals that the file gives."))
@@ -233,7 +234,7 @@ def _suppressed(control: Control, problems: list[Problem]) -> Iterator[Control]:
     }
     name = f"{table.name} total"
     cell = replace(table.cells[0], label=name, categories={}, values=values)
-    targets = np.where(rows, figures.totals, np.nan)[:, None]
+    targets = np.where(rows, np.asarray(figures.totals), np.nan)[:, None]
     yield replace(
         control, dimensions=(), table=replace(table, name=name, cells=(cell,), targets=targets)
     )

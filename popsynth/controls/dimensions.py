@@ -1,9 +1,10 @@
 """A table's columns of labels, each tied to a sample attribute and its categories."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,10 @@ from popsynth.tables.text import plain
 
 Categories = Mapping[str, Mapping[str, list[str]]]
 _SUGGESTED = 3
+_TOTALS = {
+    "households": re.compile(r"(tot(al)?|num)?(households?|hhs?)(total)?"),
+    "persons": re.compile(r"(tot(al)?|num)?(pop(ulation)?|persons?|people|residents)(total)?"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +103,10 @@ def _attribute(
     cause = f'"{asked or name}" is not an attribute of the sample. Its labels are {labels}.'
     if name == HEADS and not asked:
         cause = f"Its columns {labels} do not say which attribute of the sample they count."
+        remedies += _as_totals(source, list(totals))
+    elif not found:
+        summed = source.settings.attributes | {name: ""}
+        remedies.append(source.setting("Add the table up over it", attributes=summed))
     likeliest = f"Its shares are most like those of {found[0].attribute}. " if found else ""
     remedy = (
         f"{likeliest}Choose its attribute on the Controls page, or in study.toml: "
@@ -105,6 +114,28 @@ def _attribute(
     )
     problems.append(source.finding(cause, remedy, *remedies))
     return None
+
+
+def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
+    """Columns such as `households` and `population` are each a table of their own."""
+    units = {
+        head: unit
+        for head in heads
+        for unit, name in _TOTALS.items()
+        if name.fullmatch(plain(head))
+    }
+    if len(units) == len(heads):
+        first, *others = (
+            {
+                "name": f"{source.name} {head}",
+                "counts": unit,
+                "layout": source.settings.layout.updated({"values": [head]}),
+            }
+            for head, unit in units.items()
+        )
+        remedy = source.setting("Use each column as a total", **first)
+        more = tuple(source.settings.model_copy(update=own) for own in others)
+        yield replace(remedy, more_controls=more)
 
 
 def _taking(source: Source, name: str, one: Suggestion) -> Remedy:

@@ -63,11 +63,13 @@ class Figures:
 
 
 def with_target_years(table: Marginals) -> Marginals:
-    """A few years in a column called year are all wanted. Of a long series, the reader asks."""
+    """A few years in a tidy table are all wanted. Of an office's series, the reader asks."""
+    if not table.questions or "column" in table.place(0):
+        return table
     few = {
         name
         for name in table.dimensions
-        if plain(name) == YEAR and len(table.choices[name]) <= _MOST_YEARS_UNASKED
+        if holds_years(name, table.labels[name]) and len(table.choices[name]) <= _MOST_YEARS_UNASKED
     }
     still_open = (
         question
@@ -91,6 +93,12 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
     if table.zone:
         zones = in_one_spelling(table.labels[table.zone])
         table = replace(table, labels=table.labels.assign(**{table.zone: zones}))
+    columns = set(map(plain, table.labels.columns))
+    named = [*source.settings.attributes, *source.settings.leave_out]
+    if unknown := [name for name in named if plain(name) not in columns]:
+        cause = f"The study has settings for {listing(unknown)}, which the table does not have."
+        remedy = f"It has {listing(table.labels.columns)}."
+        problems.append(source.finding(cause, remedy, severity="warning"))
     wanted = _wanted(source, table.labels, problems)
     entries = np.flatnonzero(wanted & ~table.is_total)
     if not len(entries):
@@ -167,6 +175,10 @@ def _finished(figures: Figures) -> Figures:
     if not len(figures.values):
         remedy = "Leave less of it out, or remove the table."
         raise InputError(source.finding("The table has no counts.", remedy))
+    if figures.zone and "" in figures.rows[figures.zone].cat.categories:
+        remedy = source.leaving_out("Leave out rows with no zone", figures.zone, [""])
+        cause, place = f"{figures.zone} is empty.", figures.place_of(figures.zone, "")
+        raise InputError(source.finding(cause, "Give every row its zone.", remedy, place=place))
     if source.settings.year is None:
         return figures
     if figures.year:
@@ -195,7 +207,8 @@ def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bo
             categories = labels[column].cat.categories
             if (out := np.array([folded(label) in keys for label in categories], bool)).any():
                 wanted &= ~out[codes(labels[column])]
-                cause = f"As the study asks, {column} {listing(categories[out])} is left out."
+                names = listing(f'"{label}"' for label in categories[out])
+                cause = f"As the study asks, {column} {names} is left out."
                 problems.append(source.note(cause))
     return wanted
 

@@ -1,6 +1,5 @@
 """Which attribute a column of labels may mean, when its name does not say."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,8 +9,8 @@ from popsynth.controls.matching import Match, cells_of, match_labels, sexes
 from popsynth.controls.ranges import parse_range
 from popsynth.pool import Pool, codes
 from popsynth.tables.text import plain
+from popsynth.tables.words import AGE, SEX, Words
 
-_SEX_NAME = re.compile(r"sex|gender|geschlecht|kön|sukupuoli|geslacht")
 _NEAR = 0.25
 
 
@@ -30,10 +29,20 @@ class Suggestion(NamedTuple):
         return not self.codes and (self.by_words or (self.by_name and self.distance < _NEAR))
 
 
+def _is_named(name: str, words: Words, start: str) -> bool:
+    return words.within(name) or plain(name).startswith(start)
+
+
+def _are_alike(one: str, other: str) -> bool:
+    shorter, longer = sorted((plain(one), plain(other)), key=len)
+    both_ages = _is_named(one, AGE, "age") and _is_named(other, AGE, "age")
+    return both_ages or (len(shorter) >= 3 and shorter in longer)
+
+
 def sex_codes(labels: list[str], attribute: str, pool: Pool) -> dict[str, list[str]]:
     """1 for male and 2 for female, as in ISO 5218 and nearly every survey."""
     named = sexes(labels)
-    if named and _SEX_NAME.search(plain(attribute)) and {"1", "2"} <= {*pool.categories(attribute)}:
+    if named and _is_named(attribute, SEX, "sex") and {"1", "2"} <= {*pool.categories(attribute)}:
         return {named["male"]: ["1"], named["female"]: ["2"]}
     return {}
 
@@ -55,14 +64,13 @@ def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggesti
         matches = match_labels(labels, pool.categories(attribute), guessed)
         if 2 * sum(bool(match.values) for match in matches.values()) <= len(labels):
             continue
-        ours, theirs = plain(attribute), plain(name)
         found.append(
             Suggestion(
                 attribute,
                 _distance(totals, matches, weighted_shares(pool, attribute)),
                 guessed,
                 by_words=_are_words(matches),
-                by_name=min(len(ours), len(theirs)) >= 3 and (ours in theirs or theirs in ours),
+                by_name=_are_alike(name, attribute),
             )
         )
     return sorted(found, key=lambda one: (not one.by_words, one.distance - _NEAR * one.by_name))

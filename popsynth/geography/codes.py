@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,9 @@ _READINGS: dict[str, Callable[[str], str]] = {
     "by the code before the name": _code_part,
     "by the name after the code": _name_part,
 }
+_OF_DIGITS: dict[str, Callable[[str], str]] = {
+    "ignoring leading zeros": methodcaller("lstrip", "0")
+}
 
 
 class CodeMatch(NamedTuple):
@@ -72,7 +76,8 @@ def match_codes(codes: Sequence[str], known: Sequence[str]) -> CodeMatch:
     """Pair two lists of distinct codes one to one, as literally as possible."""
     positions = pd.Index(list(known)).get_indexer(pd.Index(list(codes)))
     liberties = []
-    for how, reading in _READINGS.items():
+    only_digits = "".join([*codes, *known]).isdecimal()
+    for how, reading in (_OF_DIGITS if only_digits else _READINGS).items():
         free = np.ones(len(known), bool)
         free[positions[positions >= 0]] = False
         if positions.min(initial=0) >= 0 or not free.any():

@@ -46,16 +46,23 @@ def at_level(zones: pd.DataFrame, level: str, labels: Sequence[str]) -> Location
     return Location(level, zones[level], match_codes(labels, zones[level].cat.categories.tolist()))
 
 
-def locate(zones: pd.DataFrame, name: str, labels: Sequence[str]) -> Location | None:
-    """The level of the codes in a column called `name`: by that name, else by the codes."""
+def locate(
+    zones: pd.DataFrame, name: str, labels: Sequence[str], *, least: float = 0.9
+) -> Location | None:
+    """The level of the codes in a column called `name`: by that name, else by the codes.
+
+    Short codes under another name have to share `least` of their zones with a level.
+    """
     level = level_named(zones, name)
     named = at_level(zones, level, labels) if level else None
     if named and max(named.fit) >= 0.5:
         return named
-    enough = max if min(len(bare(label)) for label in labels) >= _TELLING_LENGTH else min
+    telling = min(len(bare(label)) for label in labels) >= _TELLING_LENGTH
     as_given = (at_level(zones, other, labels) for other in zones.columns if other != level)
     for search in (as_given, _within_codes(zones, labels)):
-        found = [location for location in search if enough(location.fit) >= 0.5]
+        found = [
+            one for one in search if (max(one.fit) >= 0.5 if telling else min(one.fit) >= least)
+        ]
         if found:
             return max(found, key=lambda location: sum(location.fit))
     return named
@@ -77,7 +84,8 @@ def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Locati
     levels = list(zones.columns)
     for at, level in enumerate(levels):
         # The longest code may itself have lost a leading zero.
-        for length in range(width, min(width + 2, widths[level])):
+        nested = texts[level].str.len().min() >= max(widths[level] - 1, _TELLING_LENGTH)
+        for length in range(width, min(width + 2, widths[level])) if nested else ():
             starts = spelt[level].str[:length][codes(zones[level])]
             yield located(starts, f"as the first {length} characters of {level}")
         for end in range(at + 2, min(at + _MOST_JOINED, len(levels)) + 1):

@@ -1,14 +1,14 @@
 """The sample area: which part of the sample each zone draws on."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Bools, Ints, coded
-from popsynth.controls.conflicts import THIN_BELOW, areas_of
+from popsynth.controls.conflicts import THIN_BELOW, areas_of, records_behind
 from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
@@ -119,24 +119,9 @@ def with_borrowed(
         return pool
     categories = pool.areas.categories.append(bare)
     pool = replace(pool, areas=pool.areas.set_categories(categories))
-    own, zone_areas, _ = areas_of(pool, geography)
-    regions = codes(geography.zones[level_named(geography.zones, wider)]) if wider else None
-    adding = [table.incidence(pool) != 0 for table in tables if wider is not None]
-    rng, parts = np.random.default_rng(0), [pool]
-    for area in np.unique(zone_areas):
-        zones = zone_areas == area
-        lenders = own != area
-        if regions is not None:
-            lenders &= np.isin(own, zone_areas[np.isin(regions, regions[zones])])
-        if (own == area).any():
-            wanted = (_wanted(table, zones) for table in tables)
-            needs = [adds[:, cells] for adds, cells in zip(adding, wanted, strict=False)]
-            part = _for_cells(pool, own == area, lenders, needs, rng)
-        else:
-            part = _for_area(pool, lenders if lenders.any() else ~lenders, own, rng)
-        if len(part):
-            areas = coded(np.full(len(part), area), categories)
-            parts.append(replace(part, areas=areas))
+    parts = [pool]
+    for area, part in _loans(pool, geography, tables if wider is not None else [], wider):
+        parts.append(replace(part, areas=coded(np.full(len(part), area), categories)))
     source = f"the same {wider}" if wider else "the whole sample"
     if len(bare):
         cause = f"The sample has nobody in {geography.sample_area} {listing(bare)}, whose zones"
@@ -148,9 +133,32 @@ def with_borrowed(
     return Pool.concat(parts)
 
 
-def _wanted(table: ControlTable, zones: Bools) -> Bools:
-    rows = table.row_of_zone[zones]
-    return np.asarray((table.targets[rows[rows >= 0]] > 0).any(axis=0))
+def _loans(
+    pool: Pool, geography: Geography, tables: Sequence[ControlTable], wider: str | None
+) -> Iterator[tuple[int, Pool]]:
+    own, zone_areas, count = areas_of(pool, geography)
+    level = level_named(geography.zones, wider) if wider else None
+    regions = codes(geography.zones[level]) if level else None
+    needs: dict[int, list[Bools]] = {int(area): [] for area in np.setdiff1d(zone_areas, own)}
+    for table in tables:
+        wanted = np.zeros((count, len(table.cells)), bool)
+        inside = table.row_of_zone >= 0
+        np.logical_or.at(wanted, zone_areas[inside], table.targets[table.row_of_zone[inside]] > 0)
+        lacking = np.argwhere(wanted & (records_behind(table, pool, own, count) < THIN_BELOW))
+        if len(lacking):
+            members = table.incidence(pool).T != 0
+            for area, cell in lacking.tolist():
+                needs.setdefault(area, []).append(members[cell])
+    rng = np.random.default_rng(0)
+    for area, cells in sorted(needs.items()):
+        residents = own == area
+        lenders = ~residents
+        if regions is not None:
+            lenders &= np.isin(own, zone_areas[np.isin(regions, regions[zone_areas == area])])
+        if not residents.any():
+            yield area, _for_area(pool, lenders if lenders.any() else ~residents, own, rng)
+        elif len(loan := _for_cells(pool, residents, lenders, cells, rng)):
+            yield area, loan
 
 
 def _some(candidates: Bools, most: int, rng: np.random.Generator) -> Ints:
@@ -162,12 +170,10 @@ def _for_cells(
 ) -> Pool:
     """Each cell's loan weighs as one of the area's records, so the area's shares hardly move."""
     weights = np.zeros(len(pool))
-    for adds in needs:
-        for cell in np.flatnonzero(adds[own].sum(axis=0) < THIN_BELOW):
-            lent = _some(adds[:, cell] & lenders, _MOST_LENT_TO_A_CELL, rng)
-            weights[lent] += (
-                pool.weights[own].mean() * pool.weights[lent] / pool.weights[lent].sum()
-            )
+    usual = pool.weights[own].mean()
+    for members in needs:
+        lent = _some(members & lenders, _MOST_LENT_TO_A_CELL, rng)
+        weights[lent] += usual * pool.weights[lent] / pool.weights[lent].sum()
     return replace(pool, weights=weights).take(np.flatnonzero(weights))
 
 

@@ -67,9 +67,11 @@ class StudyFiles:
             with self.collecting():
                 self.crosswalk, notes = read_crosswalk(geography)
                 self.problems += notes
+        sound = []
         for source in self.sources:
             with self.collecting():
                 self.needed += source.columns_needed
+                sound.append(source)
         levels = self.crosswalk.levels if self.crosswalk else []
         columns = {*self.needed, *levels, *map(stem, levels), geography.sample_column or ""}
         # Matching a table to an attribute that is kept anyway must not make this a new reading.
@@ -78,7 +80,7 @@ class StudyFiles:
         columns -= matched if kept is None else set(kept)
         with self.collecting():
             self.sample = self._sample(columns)
-        for source in self.sources:
+        for source in sound:
             with self.collecting():
                 self.figures += self._figures(source, levels)
         self.figures = figures.with_file_years(self.figures, self.problems)

@@ -1,12 +1,12 @@
 """Laying the controls' zones and years over the crosswalk, or making one from them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Ints, coded
+from popsynth.arrays import Floats, Ints, coded
 from popsynth.controls.cells import Control
 from popsynth.controls.figures import HEADS, YEAR, Figures
 from popsynth.errors import InputError, Problem, listing
@@ -14,6 +14,7 @@ from popsynth.geography import WHOLE, Geography
 from popsynth.geography.crosswalk import MOST_ZONES, tidied
 from popsynth.geography.levels import Location, at_level, level_named, locate
 from popsynth.pool import codes
+from popsynth.sample.read import _OUR_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,7 @@ def zoning_of(
     zones = tidied(zones.take(kept))
     zones = zones[_finest_first(zones, {level for level, _ in found.values()})]
     found = {table: (level, own[kept]) for table, (level, own) in found.items()}
+    problems += _oddities(zones, shares[kept])
     for table, (name, own) in found.items():
         if name and len(absent := zones[name][own < 0].unique()):
             cause = f"It lacks {len(absent):,} of the zones of {name}: {listing(absent, most=3)}."
@@ -73,8 +75,27 @@ def zoning_of(
     return _by_year(Geography(zones, shares[kept]), found, problems)
 
 
+def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
+    for level in zones.columns:
+        if level in _OUR_COLUMNS:
+            cause = f"A level cannot be called {level}, which is a column of the output."
+            yield Problem(cause, "Rename that column of zones.")
+        if blank := int((zones[level] == "").sum()):
+            cause = f"The crosswalk gives no {level} in {blank:,} of its rows."
+            yield Problem(cause, "No control on that level reaches them.", severity="warning")
+    if len(zones.columns) and (shares == 1).all():
+        finest = zones.iloc[:, 0]
+        if len(twice := finest[finest.duplicated()].unique()):
+            cause = f"{finest.name} {listing(twice, most=3)} is in several rows of the crosswalk, "
+            cause += "and is split evenly between them where no control decides."
+            yield Problem(
+                cause, "To split it otherwise, add a column of shares.", severity="warning"
+            )
+
+
 def _name(table: Figures) -> str:
-    return table.source.settings.level or str(table.zone)
+    unnamed = table.zone in (HEADS, "row")
+    return table.source.settings.level or ("zone" if unnamed else str(table.zone))
 
 
 def _labels(table: Figures) -> list[str]:
@@ -123,12 +144,15 @@ def _locate(
         examples = listing((f"{level} {zones[level].iloc[0]}" for level in zones.columns), most=5)
         cause = f"Its zones, such as {column} {labels[0]}, are not those of {known} ({examples})."
         remedy = f"{'Add them as a column to the' if has_crosswalk else 'Add a'} crosswalk."
-        problems.append(source.finding(cause, remedy, place=table.place(0)))
+        likely = (n for n in zones.columns if at_level(zones, n, _labels(table)).fit[0] >= 0.5)
+        choices = [source.setting(f"They are zones of {level}", level=level) for level in likely]
+        remedy += " If they are of one of those levels, give the table that level." * bool(choices)
+        problems.append(source.finding(cause, remedy, *choices, place=table.place(0)))
         return None
     if ways := [*filter(None, [location.how]), *location.match.liberties]:
         level = location.level or "a level of their own"
         problems.append(source.note(f"Its zones were matched to {level}, {listing(ways)}."))
-    elif location.level != column:
+    elif location.level != _name(table) and location.level:
         problems.append(source.note(f"Its {column} was taken as the level {location.level}."))
     counts = np.bincount(codes(table.rows[column])[table.row], np.nan_to_num(np.abs(table.values)))
     lost = location.match.positions < 0

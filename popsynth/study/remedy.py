@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from popsynth.errors import Problem
+from popsynth.study.controls import ControlSettings
 from popsynth.study.study import Study
 
 Key = tuple[str | int, ...]
@@ -17,6 +18,7 @@ class Remedy:
 
     label: str
     edits: Mapping[Key, object]
+    more_controls: tuple[ControlSettings, ...] = ()
 
     def applied(self, study: Study) -> Study:
         settings = study.model_dump()
@@ -25,6 +27,7 @@ class Remedy:
             for key in sections:
                 section = section.setdefault(key, {}) if isinstance(key, str) else section[key]
             section[name] = value
+        settings["controls"] += self.more_controls
         return Study.checked(settings)
 
 

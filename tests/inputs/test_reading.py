@@ -194,3 +194,20 @@ def test_the_edited_matching_table_becomes_settings(tmp_path):
 def test_a_table_typed_another_way_gives_the_same_targets(tmp_path, table):
     (control,) = inputs.load(study_in(tmp_path, people=table)).controls
     assert (control.zones, control.targets.tolist()) == (("A",), [[1, 2, 4, 8]])
+
+
+def test_columns_of_totals_become_a_table_each(tmp_path):
+    study = study_in(tmp_path, t="zone,households,population\na,10,22\nb,4,9")
+    loaded = inputs.load(remedied(study, "which attribute", "as a total"))
+    assert [(table.counts, table.targets.tolist()) for table in loaded.controls] == [
+        ("households", [[10], [4]]),
+        ("persons", [[22], [9]]),
+    ]
+
+
+def test_a_row_with_no_zone_is_refused(tmp_path):
+    study = study_in(tmp_path, tenure=TENURE + "\n,own,3")
+    assert list(targets(remedied(study, "row 6: zone is empty", "Leave out"), "tenure")) == [
+        "a",
+        "b",
+    ]

@@ -45,8 +45,9 @@ def test_codes_are_found_across_the_crosswalks_columns(tmp_path):
     assert [table.level for table in inputs.load(study).controls] == ["TR", "CO"]
 
 
-def test_small_numbers_of_another_level_are_not_taken_for_zones(tmp_path):
-    many = "zone,TENURE,count\n" + "\n".join(f"{n},own,{n * n}" for n in range(1, 9))
+@pytest.mark.parametrize("numbers", [range(1, 4), range(1, 9), range(101, 290, 9)])
+def test_small_numbers_of_another_level_are_not_taken_for_zones(tmp_path, numbers):
+    many = "zone,TENURE,count\n" + "\n".join(f"{n},own,{n * n}" for n in numbers)
     study = study_in(tmp_path, tenure=many, sex="ward,SEX,count\n1,f,5\n2,m,7")
     with pytest.raises(InputError, match="Add a crosswalk"):
         inputs.load(study)
@@ -113,3 +114,10 @@ def test_target_years_become_a_level(tmp_path, tables):
     assert found == {"a / 2030": [5, 6], "a / 2040": [7, 8]}
     labels = [cell.label for table in sexes for cell in table.cells]
     assert len(labels) == len(set(labels))
+
+
+def test_a_zone_in_two_rows_of_the_crosswalk_is_said_to_be_split(tmp_path):
+    assert said(
+        study_in(tmp_path, tenure=TENURE, crosswalk="zone,x\na,1\na,2\nb,2"), "zone a is in"
+    )
+    assert not said(study_in(tmp_path, tenure=TENURE, crosswalk=CROSSWALK), "several rows")
