@@ -68,7 +68,9 @@ def _fitness(start: str, separator: str) -> float:
 
 
 def _rows(text: str, separator: str, padded: bool) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=padded)
+    # StringIO would take four bytes a character.
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
 
 
 def _regular(path: Path, separator: str, width: int) -> list[Column] | None:

@@ -78,7 +78,7 @@ def _unpacked(path: Path) -> list[Sheet]:
 
 
 def _unzip(path: Path, folder: Path) -> dict[str, Path]:
-    members = {}
+    members: dict[str, Path] = {}
     with zipfile.ZipFile(path) as archive:
         check_size(path.name, bytes=sum(member.file_size for member in archive.infolist()))
         for number, member in enumerate(archive.infolist()):

@@ -53,6 +53,9 @@ def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -
     if not len(unsure):
         return "."
     used: Mark = "," if "," in unsure[0].as_py() else "."
+    is_beside_small = matches(labels, r"^\d{1,3}$").any()
+    if used == "." and separator in ("", ",") and not is_beside_small:
+        return "."
     if len(shown := {mark for mark in others if mark}) == 1:
         return shown.pop()
     if separator == "," or (not separator and used == "."):
@@ -60,7 +63,7 @@ def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -
     # 1.234 beside 987 is a count with its thousands marked, unless 1234 is there too.
     if matches(labels, r"^\d{4,}$").any():
         return used
-    return _OTHER[used] if matches(labels, r"^\d{1,3}$").any() else None
+    return _OTHER[used] if is_beside_small else None
 
 
 def respelled(labels: Labels, mark: Mark) -> Labels:

@@ -74,7 +74,8 @@ def typed_column(name: str, values: Any, names: Mapping[Any, str] | None = None)
         text = pa.array([names.get(value, label) for value, label in pairs], pa.string())
     codes = np.insert(distinct.codes, 0, len(text))
     labels = pa.concat_arrays([text, pa.array([name])])
-    if names or distinct.labels.null_count or pc.index(text, name).as_py() >= 0:
+    may_repeat = names or distinct.labels.null_count or pa.types.is_floating(values.type)
+    if may_repeat or pc.index(text, name).as_py() >= 0:
         merged = Column.of(labels)
         return Column(merged.codes[codes], merged.labels)
     return Column(codes, labels)

@@ -181,7 +181,7 @@ def _in_degrees(geometry: Geometries, system: str | None, file: str) -> Geometri
         if re.search(r"grids=(?!@null\b(?!,))|init=|PARAMETERFILE", system, re.IGNORECASE):
             cause = "Its coordinate system refers to another file."
             raise InputError(Problem(cause, "Export the zones in EPSG:4326.", file))
-        pyproj.network.set_network_enabled(False)
+        pyproj.network.set_network_enabled(False)  # type: ignore[attr-defined]
         transformer = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True)
         geometry = shapely.transform(geometry, transformer.transform, interleaved=False)
     if not (np.abs(shapely.total_bounds(geometry)) <= (360, 90, 360, 90)).all():

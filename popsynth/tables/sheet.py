@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from popsynth.arrays import Bools, Ints
+from popsynth.arrays import Bools, Ints, coded
 from popsynth.tables.limits import check_size
 
 Item = TypeVar("Item")
@@ -71,7 +71,7 @@ class Column:
         labels = pd.Index(self.labels.to_pandas(deduplicate_objects=False), dtype=object)
         # Spares pandas from hashing millions of ids to learn what we know.
         labels._cache["is_unique"] = True  # type: ignore[attr-defined]
-        return pd.Categorical.from_codes(self.codes, categories=labels, validate=False)
+        return coded(self.codes, labels)
 
 
 def _narrow(codes: Ints, labels: int) -> Ints:

@@ -24,6 +24,8 @@ def respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]
     problems = []
     for name, labels in numeric.items():
         mark = numbers.likely_mark(labels, shown, separator)
+        if mark == separator == "," and "." in shown:
+            continue  # Lists of codes, such as "1,3", in a file that has decimal points.
         if mark is None:
             example = labels.filter(numbers.doubtful(labels))[0].as_py()
             mark = "," if "," in example and separator == ";" else "."

@@ -32,10 +32,10 @@ def _bare(label: str) -> str:
 TOTAL = Words(r"""
     (grand_|sub_?)?totals? totale?s? totaal totalt totali totais totaux insgesamt gesamt zusammen
     summe yhteensä i_?alt samtliga alls ensemble ogółem razem celkem spolu összesen skupaj ukupno
-    kokku iš_viso pavisam toplam jumlah σύνολο итого всего усього 総数 合計 合计 总计 합계
-    both_(sexes|genders) ambos_(os_)?sexos les_deux_sexes beide_geschlechter begge_kjønn
-    båda_könen оба_пола 男女計
-    all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
+    kokku iš_viso pavisam toplam jumlah σύνολο итого всего усього 総数
+    合計 合计 总计 합계
+    both_(sexes|genders) ambos_(os_)?sexos les_deux_sexes beide_geschlechter begge_kjønn båda_könen
+    оба_пола 男女計 all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
     todas_las_edades tous_(les_)?âges
 """)
 PERHAPS_TOTAL = Words(r"""
@@ -60,8 +60,8 @@ NO_COUNT = Words(r"""
 ERROR = Words(r"moe r?se cv")
 """Also a town, a country or a compass point, where there are many labels."""
 REMARK = Words(r"""
-    remarks? comments? (foot)?notes? (obs_)?flags? obs_status symbols? is_total source_cell
-    vector coordinate conf_status
+    remarks? comments? (foot)?notes? (obs_)?flags? obs_status symbols? is_total source_cell vector
+    coordinate conf_status
 """)
 COUNT = Words(r"count (obs_)?value observation valor valeur wert n freq(uency)? number anzahl")
 THOUSANDS = Words(r"""
@@ -69,13 +69,14 @@ THOUSANDS = Words(r"""
     tusental miles_de migliaia тыс тысяч 千人
 """)
 ZONE = Words(r"""
-    zon[aei]s? zone_?id [tm]az\d* geo(id\d*|graph\w+|code)? géographie areas? regions? région régions región regione regio(_s)?
-    districts? tracts? block(_?groups?)? puma\w* count(y|ies) states? provinces? provincias?
-    municip\w+ communes? comun[ae] départements? departments? kreise? gemeinden? gemeenten?
-    bezirke? bundesland kommune?r? alue kunta län fylke område wards? parish(es)? city cities towns?
-    villages? country countries territor\w+ prefectures? cantons? neighbou?rhoods? suburbs?
-    boroughs? local_authorit\w+ places? locations? localit\w+ postcodes? zip zcta\d* fips
-    [lm]soa\w* oa\d* sa[1-4] lga nuts\d? iris codgeo ags powiat gmina okres kraj район регион 地域
+    zon[aei]s? zone_?id [tm]az\d* geo(id\d*|graph\w+|code)? géographie areas? regions? région
+    régions región regione regio(_s)? districts? tracts? block(_?groups?)? puma\w* count(y|ies)
+    states? provinces? provincias? municip\w+ communes? comun[ae] départements? departments? kreise?
+    gemeinden? gemeenten? bezirke? bundesland kommune?r? alue kunta län fylke område wards?
+    parish(es)? city cities towns? villages? country countries territor\w+ prefectures? cantons?
+    neighbou?rhoods? suburbs? boroughs? local_authorit\w+ places? locations? localit\w+ postcodes?
+    zip zcta\d* fips [lm]soa\w* oa\d* sa[1-4] lga nuts\d? iris codgeo ags powiat gmina okres kraj
+    район регион 地域
 """)
 ABOUT_PLACE = Words(r"birth origin type status size class urban rural floor citizenship")
 """With one of these, `Country of birth` or `Area type` is an attribute."""
@@ -91,8 +92,8 @@ AGE = Words(r"ages? aged âge alter\w* edad idade età ålder alder ikä leeftij
 SEX = Words(r"sex gender sexe sexo sesso geschlecht kön køn kjønn sukupuoli geslacht пол")
 SEXES = Words(r"""
     (fe)?males? (wo)?men m f w männlich weiblich männer frauen hommes femmes hombres varones mujeres
-    homens mulheres maschi femmine män kvinnor menn kvinner mænd kvinder miehet naiset mannen vrouwen
-    mężczyźni kobiety muži ženy мужчины женщины 男 女
+    homens mulheres maschi femmine män kvinnor menn kvinner mænd kvinder miehet naiset mannen
+    vrouwen mężczyźni kobiety muži ženy мужчины женщины 男 女
 """)
 YEARS_OLD = Words(r"years? yrs? ans años anos anni jahren? jaar år лет 歳")
 TOPIC = Words(r"""
@@ -117,12 +118,8 @@ def names_attribute(name: str) -> bool:
 def names_dimension(name: str) -> bool:
     """Whether a text could head a column of labels, and could not be one of them."""
     kinds = (ZONE, CODE, TIME, AGE, SEX, TOPIC)
-    parts = [part for part in _bare(name).split() if not part.isdecimal()]
-    return (
-        bool(parts)
-        and not _bare(name)[0].isdecimal()
-        and (
-            all(any(kind.are(part) for kind in kinds) for part in parts)
-            and (len(parts) > 1 or len(parts) == len(_bare(name).split()))
-        )
-    )
+    parts = _bare(name).split()
+    # `Zone 7` is a label, and `Age group 3` a name with a footnote.
+    if len(parts) > 2 and not parts[0].isdecimal():
+        parts = [part for part in parts if not part.isdecimal()]
+    return bool(parts) and all(any(kind.are(part) for kind in kinds) for part in parts)

@@ -14,6 +14,12 @@ _ROWS_SHOWN = 500
 _MOST_OPTIONS = 2_000
 _MOST_BUTTONS = 4
 _GUESS = "Work it out"
+_CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
+    "header_rows": ("Rows in the header", {rows: str(rows) for rows in range(9)}),
+    "decimal": ("Decimal mark", {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}),
+    "dash": ("A dash means", {"zero": "Zero", "unknown": "Unknown"}),
+    "scale": ("The counts are in", {1: "Ones", 1000: "Thousands"}),
+}
 
 
 def table_reading(marginals: Marginals | None, layout: Layout, *, key: str) -> Layout:
@@ -28,17 +34,10 @@ def table_reading(marginals: Marginals | None, layout: Layout, *, key: str) -> L
         for number, question in enumerate(marginals.questions):
             changes |= _ask(question, f"{key}-question-{number}")
         _preview(marginals)
-    with st.popover("Correct the reading", icon=":material/edit:", key=f"{key}-popover"):
-        labels, sheet = (
-            st.tabs(["Zones and labels", "Sheet and numbers"])
-            if marginals
-            else (None, st.container())
-        )
-        if marginals and labels:
-            with labels:
-                changes |= _correct_labels(marginals, layout, key)
-        with sheet:
-            changes |= _correct_sheet(marginals, layout, key)
+    with st.expander("Correct the reading", icon=":material/edit:"):
+        if marginals:
+            changes |= _correct_labels(marginals, layout, key)
+        changes |= _correct_sheet(marginals, layout, key)
         if st.button("Undo all corrections", key=f"{key}-undo", disabled=layout == Layout()):
             return Layout()
     try:
@@ -80,10 +79,9 @@ def _preview(marginals: Marginals) -> None:
 
 
 def _correct_labels(marginals: Marginals, layout: Layout, key: str) -> dict[str, Any]:
-    changes: dict[str, Any] = {"keep": {}, "totals": {}}
-    names = [*marginals.labels.columns, ""]
-    zone = marginals.zone or ""
-    chosen = st.selectbox(
+    changes: dict[str, Any] = {}
+    zone, names = marginals.zone or "", [*marginals.labels.columns, ""]
+    chosen = st.columns(2)[0].selectbox(
         "The zones are in",
         names,
         names.index(zone),
@@ -93,13 +91,16 @@ def _correct_labels(marginals: Marginals, layout: Layout, key: str) -> dict[str,
     if chosen != zone:
         changes["zone"] = chosen
     for name, choices in marginals.choices.items():
-        if name in marginals.details or name not in names or len(choices) < 2:
+        if name not in names or len(choices) < 2:
             continue
-        for setting, label, now, empty in (
-            ("totals", "Totals in", marginals.totals.get(name, []), "None"),
-            ("keep", "Read only these of", layout.keep.get(name, []), "All"),
+        if name in marginals.details and name not in {*marginals.totals, *layout.keep}:
+            continue
+        totals, keep = st.columns(2)
+        for column, setting, label, now, empty in (
+            (totals, "totals", "Totals in", marginals.totals.get(name, []), "None"),
+            (keep, "keep", "Labels to read in", layout.keep.get(name, []), "All"),
         ):
-            picked = st.multiselect(
+            picked = column.multiselect(
                 f"{label} {escape(name)}",
                 list(dict.fromkeys([*choices[:_MOST_OPTIONS], *now])),
                 now,
@@ -108,28 +109,16 @@ def _correct_labels(marginals: Marginals, layout: Layout, key: str) -> dict[str,
                 key=f"{key}-{setting}-{name}",
             )
             if picked != now:
-                changes[setting][name] = picked or (None if setting == "keep" else [])
-    return {setting: value for setting, value in changes.items() if value != {}}
+                changes[setting] = {name: picked or (None if setting == "keep" else [])}
+    return changes
 
 
 def _correct_sheet(marginals: Marginals | None, layout: Layout, key: str) -> dict[str, Any]:
-    def pick(label: str, setting: str, options: dict[Any, str]) -> object:
-        now = getattr(layout, setting)
-        options = {None: _GUESS} | ({now: str(now)} if now else {}) | options
-        index = list(options).index(now)
-        return st.selectbox(
-            label, options, index, options.__getitem__, key=f"{key}-{setting}", placeholder=_GUESS
-        )
-
-    chosen = {}
-    if sheets := marginals.sheets if marginals else ():
-        chosen["sheet"] = pick("Sheet", "sheet", dict(zip(sheets, sheets, strict=True)))
-    area = st.text_input(
+    first, second = st.columns(2)
+    area = first.text_input(
         "Cells, with the header", layout.area or "", placeholder="Such as A5:H40", key=f"{key}-area"
     )
-    chosen["area"] = area.replace(" ", "") or None
-    chosen["header_rows"] = pick("Rows in the header", "header_rows", {n: str(n) for n in range(9)})
-    values = st.multiselect(
+    values = second.multiselect(
         "Columns of counts",
         layout.values or [],
         layout.values,
@@ -137,10 +126,15 @@ def _correct_sheet(marginals: Marginals | None, layout: Layout, key: str) -> dic
         accept_new_options=True,
         key=f"{key}-values",
     )
-    chosen["values"] = values or None
-    chosen["decimal"] = pick(
-        "Decimal mark", "decimal", {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
-    )
-    chosen["dash"] = pick("A dash means", "dash", {"zero": "Zero", "unknown": "Unknown"})
-    chosen["scale"] = pick("The counts are in", "scale", {1: "Ones", 1000: "Thousands"})
+    chosen: dict[str, Any] = {"area": area.replace(" ", "") or None, "values": values or None}
+    sheets = {sheet: sheet for sheet in marginals.sheets} if marginals else {}
+    choices = ({"sheet": ("Sheet", sheets)} if sheets else {}) | _CHOICES
+    for column, (setting, (label, options)) in zip(
+        st.columns(len(choices)), choices.items(), strict=True
+    ):
+        now = getattr(layout, setting)
+        shown = {_GUESS: _GUESS} | ({} if now is None else {now: str(now)}) | options
+        index = 0 if now is None else list(shown).index(now)
+        picked = column.selectbox(label, shown, index, shown.__getitem__, key=f"{key}-{setting}")
+        chosen[setting] = None if picked == _GUESS else picked
     return {name: value for name, value in chosen.items() if value != getattr(layout, name)}

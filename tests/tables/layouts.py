@@ -277,7 +277,7 @@ def totals_rounded_apart(n):
     rows = [["Area", "Sex", "Sum of ages", *AGES]]
     for z in Z:
         rows.append(
-            [ZONES[z], "Altogether", n[z].sum() + 2, *(n[z].sum(axis=0) + [1, -2, 0, 3, -1])]
+            [ZONES[z], "Altogether", n[z].sum() + 2, *np.add(n[z].sum(axis=0), [1, -2, 0, 3, -1])]
         )
         rows += [[ZONES[z], SEXES[s], n[z, s].sum() - z % 3, *n[z, s]] for s in S]
     return rows
@@ -463,6 +463,14 @@ def codes_for_states_and_districts(n):
         own = [n[zones][:, s, a].sum() for s in (ALL, *S)]
         rows.append([*place, "All ages" if a is ALL else AGES[a], *own])
     return rows
+
+
+def a_preamble_that_says_count(n):
+    return [["Measure", "Count"], [], *wide(n)]
+
+
+def one_country_in_every_row(n):
+    return [["Country", "Name", *wide(n)[0][1:]], *(["Freedonia", *row] for row in wide(n)[1:])]
 
 
 def tidy(n):

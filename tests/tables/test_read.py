@@ -129,6 +129,7 @@ def test_places_numbers_and_names(tmp_path):
         "id,a,b,c\n1,x,y,z\n2,,,\n",
         "zone,name\n1,Total\n2,b\nTotal,c\n",
         "id,tag\n#1,a\n#2,b\n",
+        'modes,weight,size\n"1,3",6.184,1.5\n2,7.201,2\n',
         "AGE\n0-6\n7-15\n",
         "a,b,c\nNA,NA,NA\n1,2,3\n4,5,6\n",
     ],

@@ -143,7 +143,9 @@ def _header(
     if grid.sheet.records:
         return [0], 1, False
     for row in range(first - 1, top - 1, -1):
-        if grid.filled[row] > 1 and [cell.lower() for cell in grid.cells(row)].count("count") == 1:
+        cells = [cell.lower() for cell in grid.cells(row)]
+        is_full = len(cells) >= grid.filled[counted[:_EDGE]].min()
+        if is_full and cells.count("count") == 1 and not cells[0].endswith(":"):
             return [row], row + 1, False
     first = _first_row(grid, top, first, counted, values)
     header = header_above(grid, top, first, values)
@@ -154,9 +156,8 @@ def _header(
     elif _numbers_columns(grid, counted[counted >= first][:2], values):
         header, first = [*header, first], first + 1
     if layout.header_rows is not None:
-        rows = [row for row in range(top, first) if grid.filled[row]]
-        start = rows.index(header[-1]) + 1 if header else len(rows)
-        return rows[max(start - layout.header_rows, 0) : start], first, False
+        above = [row for row in range(top, header[-1] + 1 if header else first) if grid.filled[row]]
+        return above[::-1][: layout.header_rows][::-1], first, False
     return header, first, is_guess
 
 
@@ -166,12 +167,11 @@ def _first_row(grid: Grid, top: int, first: int, counted: Ints, values: list[int
         kinds = grid.kinds[row, values]
         if not kinds.any():
             continue
-        labels = [c for c in np.flatnonzero(grid.kinds[row]) if c not in values]
+        labels = grid.beside(row, values)
         familiar = bool(labels) and all(grid.recurs(row, c, counted[:_SEEN]) for c in labels)
         wordless = TEXT not in kinds and not _is_heading(grid, row, values)
-        if not (familiar or wordless) or not _is_whole(
-            grid, header_above(grid, top, row, values), values
-        ):
+        header = header_above(grid, top, row, values)
+        if not ((familiar or wordless) and _is_whole(grid, header, values)):
             break
         first = row
     return first
@@ -200,7 +200,7 @@ def _numbers_columns(grid: Grid, rows: Ints, values: list[int]) -> bool:
 
 def _is_heading(grid: Grid, row: int, values: list[int]) -> bool:
     """Whether a row with numbers in it reads as a header."""
-    labels = [grid.text(row, c) for c in np.flatnonzero(grid.kinds[row]) if c not in values]
+    labels = [grid.text(row, c) for c in grid.beside(row, values)]
     kinds = grid.kinds[row, values]
     cells = [grid.text(row, column) for column in values]
     steps = np.diff([int(cell) for cell in cells if cell.isdecimal()])
@@ -209,25 +209,21 @@ def _is_heading(grid: Grid, row: int, values: list[int]) -> bool:
     counts_up &= not any(label.isdecimal() for label in labels)
     years = (kinds == YEAR).sum() > 1 and np.isin(kinds, (YEAR, EMPTY)).all()
     named = any(words.names_dimension(label) for label in labels)
-    return not labels or named or counts_up or years or TEXT in kinds
+    return bool(not labels or named or counts_up or years or TEXT in kinds)
 
 
 def _last_row(grid: Grid, counted: Ints, end: int, roles: Roles) -> int:
     """The last row of counts, which may be suppressed, empty or mistyped."""
-    kinds = grid.kinds[counted[-_EDGE:]][:, roles.values]
-    last = int(counted[-_EDGE:][::-1][np.isin(kinds, (NUMBER, YEAR)).any(axis=1)[::-1].argmax()])
-    for row in last + 1 + np.flatnonzero(grid.filled[last + 1 : end]):
-        cells = grid.kinds[row, roles.values]
+    tail = counted[-_EDGE:]
+    last = int(max(tail[grid.numeric[tail][:, roles.values].any(axis=1)], default=tail[-1]))
+    for row in (last + 1 + np.flatnonzero(grid.filled[last + 1 : end])).tolist():
+        cells, first = grid.kinds[row, roles.values], grid.cells(row)[0]
         labels = np.count_nonzero(grid.kinds[row, roles.labels])
-        is_name = not cells.any() and bool(_NAME.fullmatch(grid.cells(row)[0]))
-        near = (
-            row == last + 1
-            and labels == len(roles.labels)
-            and (labels > 1 or cells.all() or is_name)
-        )
-        marked = labels and np.isin(cells, (NUMBER, YEAR, SUPPRESSED)).all()
-        remark = grid.cells(row)[0].endswith(":") or (grid.filled[last + 1] <= 1 and YEAR in cells)
-        if not (near or marked) or remark:
+        is_next = row == last + 1 and labels == len(roles.labels)
+        is_record = labels > 1 or cells.all() or (not cells.any() and _NAME.fullmatch(first))
+        is_marked = labels and np.isin(cells, (NUMBER, YEAR, SUPPRESSED)).all()
+        is_remark = first.endswith(":") or (grid.filled[last + 1] <= 1 and YEAR in cells)
+        if is_remark or not (is_marked or (is_next and is_record)):
             break
-        last = int(row)
+        last = row
     return last

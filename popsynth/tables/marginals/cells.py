@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
-from popsynth.arrays import Ints
+from popsynth.arrays import Ints, starts_of
 from popsynth.tables.limits import check_size
 from popsynth.tables.marginals.blocks import Block
 from popsynth.tables.marginals.dimension import Dimension, categorical, repeats
 from popsynth.tables.marginals.grid import TEXT
 from popsynth.tables.marginals.heads import column_dimensions
 from popsynth.tables.marginals.stub import row_dimensions
-from popsynth.tables.sheet import Column, Sheet, column_letters
+from popsynth.tables.sheet import Column, Labels, Sheet, column_letters
 from popsynth.tables.text import plain
 
 
@@ -78,49 +78,46 @@ class Cells:
 
     def place(self, cell: int) -> str:
         sheet, row, column = self.places[cell].tolist()
-        return self.sheets[sheet].place(row) + f", column {column_letters(column)}" * self.is_wide
+        place = self.sheets[int(sheet)].place(row)
+        return f"{place}, column {column_letters(column)}" if self.is_wide else place
 
 
 def join(parts: list[Part], file: str) -> Cells:
     """The cells of tables of one shape, with a dimension for whatever tells the tables apart."""
     check_size(file, rows=sum(map(len, parts)))
-    labels, texts, places = [], [], []
+    pieces, places = [], []
     for number, part in enumerate(parts):
-        grid, values = part.block.grid, np.array(part.block.roles.values)
+        values = np.array(part.block.roles.values)
         row, column = np.divmod(np.arange(len(part), dtype=np.int32), len(values))
-        labels.append([d.labels.take(row) for d in part.sides])
-        labels[-1] += [d.labels.take(column) for d in part.heads]
-        columns = [grid.columns[value].take(part.rows) for value in values]
-        offsets = np.cumsum([0, *(len(own.labels) for own in columns)], dtype=np.int32)
-        codes = np.column_stack([own.codes for own in columns]) + offsets[:-1]
-        text = pa.concat_arrays([own.labels for own in columns])
-        distinct = Column.of(text)
-        texts.append(
-            pa.DictionaryArray.from_arrays(
-                distinct.codes[codes.ravel()].astype(np.int32), distinct.labels
-            )
-        )
+        pieces.append([*(d.take(row) for d in part.sides), *(d.take(column) for d in part.heads)])
         places.append(np.column_stack([np.full_like(row, number), part.rows[row], values[column]]))
-    models = zip(*([*part.sides, *part.heads] for part in parts), strict=True)
-    dimensions = [
-        replace(
-            own[0],
-            labels=union_categoricals(pieces),
-            parents=frozenset().union(*(d.parents for d in own)),
-        )
-        for own, pieces in zip(models, zip(*labels, strict=True), strict=True)
-    ]
     part_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    outer = [dimension.take(part_of) for dimension in _differences(parts)]
-    dimensions = [*outer, *dimensions]
+    dimensions = [dimension.take(part_of) for dimension in _differences(parts)]
+    dimensions += map(_end_to_end, zip(*pieces, strict=True))
     folded = [dimension.folded() for dimension in dimensions]
     return Cells(
         folded if folded != dimensions and not repeats(folded) else dimensions,
-        Column.of(pa.chunked_array(texts)),
+        Column.of(pa.chunked_array([_text(part) for part in parts])),
         [part.block.grid.sheet for part in parts],
         np.concatenate(places).astype(np.int32),
         any(len(part.block.roles.values) > 1 for part in parts),
     )
+
+
+def _text(part: Part) -> Labels:
+    """A table's cells, row by row."""
+    columns = [part.block.grid.columns[value].take(part.rows) for value in part.block.roles.values]
+    offsets = starts_of(np.array([len(own.labels) for own in columns]))[:-1]
+    codes = np.column_stack([own.codes for own in columns]) + offsets
+    distinct = Column.of(pa.concat_arrays([own.labels for own in columns]))
+    indices = distinct.codes[codes.ravel()].astype(np.int32)
+    return pa.DictionaryArray.from_arrays(indices, distinct.labels)
+
+
+def _end_to_end(pieces: Sequence[Dimension]) -> Dimension:
+    labels = union_categoricals([piece.labels for piece in pieces])
+    parents = frozenset(label for piece in pieces for label in piece.parents)
+    return replace(pieces[0], labels=labels, parents=parents)
 
 
 def _differences(parts: list[Part]) -> list[Dimension]:

@@ -74,6 +74,9 @@ def _check_left_out(parts: list[Part], findings: Findings) -> None:
 
 def _check_shape(part: Part, layout: Layout, findings: Findings) -> None:
     block, roles = part.block, part.block.roles
+    if layout.values and len(roles.values) < len(set(layout.values)):
+        cause = f"It lacks some of the columns {listing(layout.values)}."
+        raise findings.refusal(cause, "Give each column's name as in the header, or its letter.")
     if layout.header_rows is None and (block.header_is_guess or not block.header):
         row = block.header[-1] if block.header else block.first
         whole = _answer(part)[1]

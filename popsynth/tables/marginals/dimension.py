@@ -9,7 +9,7 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Ints, group_rows
+from popsynth.arrays import Bools, Ints, coded, group_rows
 from popsynth.tables import words
 
 SECTION, COLUMN = "section", "column"
@@ -24,7 +24,7 @@ _RANGE_SIGN = re.compile(r"\d ?[-–_+] ?(\d|$)|[<>≤≥$£€]|\d (to|bis|à|a
 def categorical(labels: Iterable[str]) -> pd.Categorical:
     """With categories in order of appearance."""
     codes, categories = pd.factorize(np.array(list(labels), object))
-    return pd.Categorical.from_codes(codes, pd.Index(categories, dtype=object))
+    return coded(codes, pd.Index(categories, dtype=object))
 
 
 @dataclass(eq=False)
@@ -58,8 +58,7 @@ class Dimension:
 
     def take(self, entries: Ints) -> "Dimension":
         codes, used = pd.factorize(self.codes[entries])
-        labels = pd.Categorical.from_codes(codes, self.labels.categories[used], validate=False)
-        return replace(self, labels=labels)
+        return replace(self, labels=coded(codes, self.labels.categories[used]))
 
     def folded(self) -> "Dimension":
         """With labels that differ only in letter case spelt as the first of them."""
@@ -68,7 +67,7 @@ class Dimension:
         if len(spellings) == len(labels):
             return self
         first = labels[np.unique(merged, return_index=True)[1]]
-        return replace(self, labels=pd.Categorical.from_codes(merged[self.codes], first))
+        return replace(self, labels=coded(merged[self.codes], first))
 
     def split(self, paths: Sequence[Sequence[str]]) -> list["Dimension"]:
         """A dimension for each level of an outline, given each entry's path through it."""

@@ -15,8 +15,9 @@ EMPTY, TEXT, NUMBER, YEAR, SUPPRESSED = range(5)
 
 DASH = r"^[-–—−]$"
 _SUPPRESSED = (
-    r"(?i)^([-–—−.…:·*/~#?]+|[xcnsfzu]|[(\[][a-z]{1,2}[)\]]|: ?[a-z@|]{1,3}|[<≤] ?\d{1,2}"
-    r"|k\.? ?a\.?|n[./]?[adp]\.?|#n/a|nan|null|ns|supp(ressed)?|confidential|not (available|applicable))$"
+    r"(?i)^([-–—−.…:·*/~#?]+|(\.\.)?[xcnsfzu]|[(\[][a-z]{1,2}[)\]]|: ?[a-z@|]{1,3}|[<≤] ?\d{1,2}"
+    r"|k\.? ?a\.?|n[./]?[adp]\.?|#n/a"
+    r"|nan|null|ns|supp(ressed)?|confidential|not (available|applicable))$"
 )
 # What offices put around a number: ±12, 12%, 12 p, 12 (r), 12*, 12E.
 _FLAGGED = r"^(?:±|\+/-)? ?(.*\d)(?: ?%| [bcdeimnprsuz]{1,3}| ?[(\[][a-zA-Z]{1,3}[)\]]| ?[*†E]+)?$"
@@ -72,6 +73,10 @@ class Grid:
         indents[(indents < 2) | numbers.matches(raw.labels, r"^\s*\d*$")] = 0
         found: Ints = indents[raw.codes[rows]]
         return found
+
+    def beside(self, row: int, columns: list[int]) -> list[int]:
+        """The other columns in which a row has something."""
+        return [c for c in np.flatnonzero(self.kinds[row]).tolist() if c not in columns]
 
     @cached_property
     def filled(self) -> Ints:

@@ -31,7 +31,7 @@ def assign_roles(
     kinds = grid.kinds[rows]
     filled, numeric = np.count_nonzero(kinds, axis=0), grid.numeric[rows].sum(axis=0)
     text, suppressed = (kinds == TEXT).sum(axis=0), (kinds == SUPPRESSED).sum(axis=0)
-    names = {int(c): column_name(grid, header, c) for c in np.flatnonzero(filled)}
+    names = {c: column_name(grid, header, c) for c in np.flatnonzero(filled).tolist()}
     first_number = int((numeric * 2 > len(rows)).argmax())
     used = [
         column
@@ -109,7 +109,7 @@ def _is_mostly_withheld(grid: Grid, rows: Ints, column: int) -> bool:
 
 def _is_code(grid: Grid, rows: Ints, column: int, name: str) -> bool:
     labels = grid.columns[column].take(rows).labels
-    return numbers.matches(labels, r"^(0\d+|\d{11,})$").any() or words.names_code(name)
+    return bool(numbers.matches(labels, r"^(0\d+|\d{11,})$").any()) or words.names_code(name)
 
 
 def _is_key(grid: Grid, rows: Ints, columns: list[int]) -> bool:

@@ -87,7 +87,7 @@ class Sums:
             last = len(stack) - (0 if singles or self.hinted[label] else 1)
             low, high = bisect_left(running, start - reach), bisect_right(running, start + reach)
             near = range(low, min(high, last)) if size and label not in self.parts else range(0)
-            for at in sorted(near, key=lambda at: abs(running[at] - start))[:3]:  # noqa: B023
+            for at in sorted(near, key=lambda at: abs(running[at] - start))[:3]:
                 if self._accepts(label, stack[at:]):
                     found[label] = stack[at:]
                     del stack[at:], running[at + 1 :]

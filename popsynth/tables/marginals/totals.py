@@ -60,7 +60,7 @@ class Totals:
 
     def _marks(self, sums: Sums) -> Bools:
         counts, sizes = self.counts, self._sizes
-        is_total = self._named & self._could_be_total()
+        is_total: Bools = self._named & self._could_be_total()
         if self._named.sum() == 1:
             is_total &= (sizes == 0) | (sizes >= 0.98 * sizes.max())
         is_total[list(sums.parts)] = True
@@ -70,7 +70,8 @@ class Totals:
             is_total[lone] = np.mean(counts[lone[0]] >= 0.98 * rest) >= 0.9
         if len(sums.tops) > 1 and not self.is_tidy:
             is_total[sums.far_totals(np.flatnonzero(~is_total))] = True
-        return is_total | self.axis.worded(words.PART.within) | (self._parents & (sizes == 0))
+        is_total |= self.axis.worded(words.PART.within) | (self._parents & (sizes == 0))
+        return is_total
 
     def _could_be_total(self) -> Bools:
         """A total is no smaller than a label beside it; a category named `Total` may be."""

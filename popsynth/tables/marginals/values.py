@@ -90,8 +90,8 @@ def _shaped(dimension: Dimension, values: Floats, signed: Bools, kept: Bools) ->
     return other
 
 
-def _by_label(dimension: Dimension, chosen: Bools) -> Floats:
-    return np.bincount(dimension.codes, chosen, dimension.size)
+def _by_label(dimension: Dimension, chosen: Bools) -> Ints:
+    return np.bincount(dimension.codes[chosen], minlength=dimension.size)
 
 
 def check_cells(cells: Cells, values: Floats, findings: Findings) -> None:

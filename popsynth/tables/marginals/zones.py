@@ -21,27 +21,19 @@ def guess_zone(
     findings: Findings | None,
 ) -> Dimension | None:
     """The likeliest, asking through `findings` if several are as likely."""
-    for named in (
-        [own for own in dimensions if plain(own.name) in levels or plain(own.name) == "zone"],
-        [own for own in dimensions if _is_named_zone(own, attributes) and own.size > 1],
-        [own for own in dimensions if _is_named_zone(own, attributes)],
-    ):
-        if named:
-            return max(named, key=lambda dimension: dimension.size)
-    possible = [
-        axis.main
-        for axis in axes
-        if not any(
-            is_attribute(own, attributes)
-            for own in axis.dimensions
-            if own.source != SECTION or own is axis.main
-        )
-    ]
+    named = [own for own in dimensions if plain(own.name) in {*levels, "zone"}]
+    named = named or [own for own in dimensions if _is_named_zone(own, attributes)]
+    possible = [axis.main for axis in axes if not _is_attribute_axis(axis, attributes)]
+    if named:
+        finest = max(named, key=lambda dimension: dimension.size)
+        # One country in every row does not make the towns in it a category.
+        towns = (own for own in possible if finest.size == 1 and findings and _has_places(own))
+        return next(towns, finest)
     if not possible:
-        heads = (own for own in dimensions if own.size == 1 and own.source == COLUMN)
-        return next(
-            (own for own in heads if own.is_level and _may_be_place(own)), None
-        ) or _place_over(dimensions)
+        # A table of one zone has the zone's name over all its other heads.
+        heads = [own for own in dimensions if own.source == COLUMN]
+        is_over = len(heads) > 1 and heads[0].size == 1 and _may_be_place(heads[0])
+        return heads[0] if is_over else None
     likely = [own for own in possible if _has_places(own)] or possible
     if len(likely) > 1 and findings:
         names = [own.name for own in likely]
@@ -87,10 +79,9 @@ def _may_be_place(dimension: Dimension) -> bool:
     )
 
 
-def _place_over(dimensions: list[Dimension]) -> Dimension | None:
-    """A table of one zone has the zone's name over all its other heads."""
-    heads = [own for own in dimensions if own.source == COLUMN]
-    return heads[0] if len(heads) > 1 and heads[0].size == 1 and _may_be_place(heads[0]) else None
+def _is_attribute_axis(axis: Axis, attributes: frozenset[str]) -> bool:
+    telling = (own for own in axis.dimensions if own.source != SECTION or own is axis.main)
+    return any(is_attribute(own, attributes) for own in telling)
 
 
 def describe(
