@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 RETIRED = -1
+OWN_COLUMNS = ("household_id", "person_id", "member", "sample_id")
 # Powers of ten keep ids readable: zone 7's third household is 700000003, and its second member
 # is 70000000302.
 SLOTS_PER_ZONE = 10**8

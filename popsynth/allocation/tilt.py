@@ -48,18 +48,33 @@ def tilt(
     unbounded = batch.prior
     if pooled and len(batch.places_by_area()) < len(batch.total):
         unbounded = unbounded * _pooling(batch, solver.solve(unbounded), check)
-    prior = unbounded
-    for left in reversed(range(4 if tolerance == 1 else 1000)):
-        used = solver.solve(prior)
-        free = np.maximum(used * unbounded / prior, 1e-200)
-        bounded = np.clip(free, batch.least, batch.most)
-        if not left or np.abs(bounded - used).sum() < tolerance * max(1, 1e-3 * used.sum()):
-            break
-        prior = unbounded * bounded / free
+    prior, used = _within_bounds(solver, unbounded)
     targets, walls, multipliers = solver.goals
     # At the optimum, what a penalty pulls is what is missed.
     achieved = -penalty(multipliers, targets, walls, RIDGE * tolerance)[1]
     return Tilt(prior, np.append(multipliers, 0.0)[batch.constraints], used, achieved)
+
+
+def _within_bounds(solver: "_Solver", unbounded: Floats) -> tuple[Floats, Floats]:
+    """The prior that holds each kind's use to its bounds, and that use.
+
+    Controls and bounds are met in turn. Momentum carries the turns through the long way that
+    multipliers have to go when the bounds put a control out of reach.
+    """
+    batch, tolerance = solver.batch, solver.tolerance
+    shift = last = np.zeros_like(unbounded)
+    streak = 0
+    for _ in range(4 if tolerance == 1 else 1000):
+        prior = unbounded * np.exp(shift)
+        used = solver.solve(prior)
+        free = np.maximum(used * np.exp(-shift), 1e-200)
+        bounded = np.clip(free, batch.least, batch.most)
+        if np.abs(bounded - used).sum() < tolerance * max(1, 1e-3 * used.sum()):
+            break
+        wanted = np.log(bounded / free)
+        streak = streak + 1 if (bounded - used) @ (wanted - last) > 0 else 1
+        shift, last = wanted + (streak - 1) / (streak + 2) * (wanted - last), wanted
+    return prior, used
 
 
 def _pooling(batch: Batch, used: Floats, check: Callable[[], None]) -> Floats:

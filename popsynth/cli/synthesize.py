@@ -9,6 +9,7 @@ import typer
 from typer import Option
 
 from popsynth.cli.terminal import print_problems, progress_bar
+from popsynth.controls.fit import MET_WITHIN
 from popsynth.controls.reasons import explain
 from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.methods import METHODS
@@ -115,7 +116,7 @@ def print_run(run: Run) -> None:
     """What was guessed, what was missed and why, and what was written."""
     record = run.record
     print_problems(record.problems)
-    missed = run.fit[(run.fit["achieved"] - run.fit["target"]).abs() >= 0.5]
+    missed = run.fit[(run.fit["achieved"] - run.fit["target"]).abs() > MET_WITHIN]
     if len(missed):
         worst = missed.loc[
             (missed["achieved"] - missed["target"]).abs().nlargest(_MISSES_SHOWN).index

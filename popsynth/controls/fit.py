@@ -10,6 +10,8 @@ from popsynth.controls.table import ControlTable
 from popsynth.pool import Pool
 from popsynth.population import Population
 
+# Survey weights come this close to a target that can be met.
+MET_WITHIN = 0.2
 _BATCH = 500_000
 
 

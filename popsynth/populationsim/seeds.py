@@ -7,14 +7,13 @@ import pandas as pd
 from popsynth import expressions
 from popsynth.expressions import Column
 from popsynth.pool import Unit, codes
+from popsynth.population import OWN_COLUMNS
 from popsynth.populationsim.folder import SETTINGS
 from popsynth.populationsim.settings import Settings
 from popsynth.populationsim.sources import Source
 from popsynth.study.project import DONOR
 from popsynth.study.sample import SampleSettings
 from popsynth.tables.text import plain
-
-_OURS = ("household_id", "person_id", "member", DONOR)
 
 
 class Seeds:
@@ -47,7 +46,7 @@ class Seeds:
 
     def _names(self, unit: Unit) -> dict[str, str]:
         source = self.sources[unit]
-        ours = {plain(name) for name in (*_OURS, *self.settings.geographies)}
+        ours = {plain(name) for name in (*OWN_COLUMNS, *self.settings.geographies)}
         in_households = {plain(name) for name in self.sources["households"].names.values()}
         names = {}
         for column, name in source.names.items():

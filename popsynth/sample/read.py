@@ -10,6 +10,7 @@ import pandas as pd
 from popsynth import expressions
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.pool import Pool, Unit, codes
+from popsynth.population import OWN_COLUMNS
 from popsynth.sample import shaping
 from popsynth.sample.links import MEMBER_NAMES, looks_like_id
 from popsynth.sample.source import Source
@@ -17,8 +18,6 @@ from popsynth.sample.units import Units, households_with_members, lone_persons
 from popsynth.sample.weights import looks_like_weight
 from popsynth.study.sample import SampleSettings
 from popsynth.tables.text import plain
-
-_OUR_COLUMNS = ("household_id", "person_id", "member", "sample_id")
 
 
 @dataclass(frozen=True)
@@ -164,7 +163,7 @@ def _roles(
     def role(
         name: str, column: "pd.Series[str]"
     ) -> Literal["attribute", "weight", "id", "left out"]:
-        if plain(name) in map(plain, _OUR_COLUMNS):
+        if plain(name) in map(plain, OWN_COLUMNS):
             return "id"
         if plain(name) in asked:
             return "attribute"

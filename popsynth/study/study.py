@@ -1,6 +1,7 @@
 """The study and its file, study.toml."""
 
 import os
+import re
 import shutil
 import tomllib
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from popsynth.tables.text import read_text
 
 FORMAT_VERSION = 1
 STUDY_FILE = "study.toml"
+_UP_TO_VALUE = re.compile(r"^[^\"'=\n]*=\s*", re.MULTILINE)
 
 
 class Study(Section):
@@ -76,7 +78,7 @@ class Study(Section):
         """`confined` refuses a file that names any input outside its own folder."""
         path = Path(path).absolute()
         try:
-            settings = tomllib.loads(read_text(path))
+            settings = tomllib.loads(_UP_TO_VALUE.sub(_plain_spaces, read_text(path)))
         except tomllib.TOMLDecodeError as error:
             raise InputError(Problem(f"{error}.", "Correct the TOML there.", path.name)) from None
         if (version := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
@@ -131,6 +133,11 @@ class Study(Section):
         study = self.with_paths(copies.__getitem__)
         study.save(folder / STUDY_FILE)
         return study
+
+
+def _plain_spaces(key: re.Match[str]) -> str:
+    """Text pasted from a web page brings no-break spaces, which TOML refuses."""
+    return key[0].replace("\u00a0", " ")
 
 
 def _map_paths(value: Any, change: Callable[[Path], object]) -> Any:
