@@ -31,7 +31,7 @@ def scaled(
     overlay = Overlay.of(table, trusted)
     own, theirs = (overlay.sums(i, t.targets.sum(axis=1)) for i, t in enumerate((table, trusted)))
     factor = np.nan_to_num(theirs / np.where(own > 0, own, np.nan), nan=1.0)
-    targets = table.targets * factor[overlay.areas[0], None]
+    targets: Floats = table.targets * factor[overlay.areas[0], None]
     if not any(np.nansum(given.targets % 1) for given in (table, trusted)):
         targets = _whole(targets, np.argsort(overlay.areas[0], kind="stable"))
     cause = f"As the study asks, it was scaled to the totals of {name}, from "

@@ -34,6 +34,8 @@ def check_controls(
             cause, advice, remedies = _totals(
                 conflict, control, by_name[conflict.other.name], peers
             )
+        elif conflict.kind == "margins":
+            cause, advice, remedies = _margins(conflict, control, by_name[conflict.other.name])
         else:
             cause, advice, remedies = _housing(
                 conflict, control, by_name[conflict.other.name], pool
@@ -106,6 +108,15 @@ def _totals(conflict: Conflict, control: Control, kept: Control, peers: list[Con
     edits[("controls", source.number, "scale_to")] = None
     trusting = Remedy("Trust it, and scale the others", edits)
     return cause, f"The fit keeps the totals of {name}.", [scaling, trusting]
+
+
+def _margins(conflict: Conflict, control: Control, other: Control) -> Wording:
+    cause = (
+        f"Its counts by {conflict.attribute} disagree with {other.source.name} in {{zones}}, "
+        f"by {conflict.size:,.0f} {conflict.table.counts} over all categories."
+    )
+    remedies = [remedy for one in (control, other) for remedy in _lowering(one.source.name, [one])]
+    return cause, "The more important table is met more closely.", remedies
 
 
 def _without_zones(control: Control, conflict: Conflict) -> list[Remedy]:

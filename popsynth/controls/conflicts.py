@@ -1,7 +1,8 @@
 """What no population could meet: found before the run to warn, and after it to explain."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from popsynth.pool import Pool
 THIN_BELOW = 5
 _COPIES_OF_THIN = 20
 
-Kind = Literal["totals", "no households", "too few people", "too many people", "empty", "thin"]
+Kind = Literal[
+    "totals", "margins", "no households", "too few people", "too many people", "empty", "thin"
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,8 @@ class Conflict:
     size: float = 0.0
     """The differences, zone by zone, added up."""
     other: ControlTable | None = None
+    attribute: str = ""
+    """The attribute on which the two disagree."""
 
     @property
     def rows(self) -> Ints:
@@ -68,6 +73,9 @@ def find_conflicts(
     reconciled = reconcile(complete, pool, whole=False)
     kept = reconciled.totals
     found = [c for table in complete for c in _totals(table, kept[table.counts])]
+    pairs = combinations(zip(complete, reconciled.tables, strict=True), 2)
+    for (other, theirs), (table, own) in pairs:
+        found += (replace(c, table=table, other=other) for c in _margins(own, theirs))
     if len(kept) == 2:
         housing = [table for table in reconciled.tables if table.counts == "households"]
         found += _housing(kept["persons"], kept["households"], housing, pool)
@@ -88,6 +96,24 @@ def _where(
 def _totals(table: ControlTable, kept: ControlTable) -> Iterator[Conflict]:
     overlay = Overlay.of(table, kept)
     yield from _where("totals", table, kept, overlay, overlay.sums(1, kept.targets[:, 0]))
+
+
+def _margins(table: ControlTable, other: ControlTable) -> Iterator[Conflict]:
+    """Tables with equal totals may still differ on a category that both break down by."""
+    shared = [name for name in table.cells[0].values if name in other.cells[0].values]
+    for name in shared if table.counts == other.counts else []:
+        overlay = Overlay.of(table, other)
+        own, theirs = ([cell.values[name] for cell in one.cells] for one in (table, other))
+        marked, totals = np.zeros(table.targets.shape, bool), np.zeros(3)
+        for values in filter(None, set(own) & set(theirs)):
+            cells, alike = ([each == values for each in sets] for sets in (own, theirs))
+            given = overlay.sums(0, table.targets[:, cells].sum(axis=1))
+            possible = overlay.sums(1, other.targets[:, alike].sum(axis=1))
+            wrong = (gaps := np.abs(given - possible)) >= 1
+            marked |= np.outer(wrong[overlay.areas[0]], cells)
+            totals += given[wrong].sum(), possible[wrong].sum(), gaps[wrong].sum()
+        if marked.any():
+            yield Conflict("margins", table, marked, totals[0], totals[1], totals[2], other, name)
 
 
 def _housing(

@@ -176,9 +176,9 @@ def _finished(figures: Figures) -> Figures:
         remedy = "Leave less of it out, or remove the table."
         raise InputError(source.finding("The table has no counts.", remedy))
     if figures.zone and "" in figures.rows[figures.zone].cat.categories:
-        remedy = source.leaving_out("Leave out rows with no zone", figures.zone, [""])
+        drop = source.leaving_out("Leave out rows with no zone", figures.zone, [""])
         cause, place = f"{figures.zone} is empty.", figures.place_of(figures.zone, "")
-        raise InputError(source.finding(cause, "Give every row its zone.", remedy, place=place))
+        raise InputError(source.finding(cause, "Give every row its zone.", drop, place=place))
     if source.settings.year is None:
         return figures
     if figures.year:

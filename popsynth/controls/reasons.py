@@ -57,7 +57,10 @@ def _causes(
         yield f"The table's total here differs from that of {clash.other.name}.", clash.marked
     yield "The target is not a whole number.", (gap < 1) & (table.targets % 1 != 0)
     for conflict in conflicts:
-        if conflict.kind in _HOUSING:
+        if conflict.other and conflict.attribute and table in (conflict.table, conflict.other):
+            reason = f"{conflict.table.name} and {conflict.other.name} disagree here on "
+            yield f"{reason}{conflict.attribute}.", _sharing_zones(table, conflict)
+        elif conflict.kind in _HOUSING:
             yield _HOUSING[conflict.kind], _sharing_zones(table, conflict)
     if table.group_quarters:
         yield "Group quarters are only held near the sample's number; controls come first.", True

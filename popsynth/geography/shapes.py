@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,15 +24,6 @@ class ZoneShapes:
     row_of_zone: Ints
     """For each smallest zone of the geography, its place in `zones`."""
     problems: tuple[Problem, ...]
-
-    def geojson(self) -> dict[str, Any]:
-        """A feature for each zone that has a shape, with the zone as its id."""
-        features = [
-            {"type": "Feature", "id": zone, "properties": {}, "geometry": shape.__geo_interface__}
-            for zone, shape in zip(self.zones, self.geometry, strict=True)
-            if shape is not None
-        ]
-        return {"type": "FeatureCollection", "features": features}
 
 
 def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:

@@ -14,7 +14,7 @@ from popsynth.geography import WHOLE, Geography
 from popsynth.geography.crosswalk import MOST_ZONES, tidied
 from popsynth.geography.levels import Location, at_level, level_named, locate
 from popsynth.pool import codes
-from popsynth.sample.read import _OUR_COLUMNS
+from popsynth.population import OWN_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def zoning_of(
 
 def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
     for level in zones.columns:
-        if level in _OUR_COLUMNS:
+        if level in OWN_COLUMNS:
             cause = f"A level cannot be called {level}, which is a column of the output."
             yield Problem(cause, "Rename that column of zones.")
         if blank := int((zones[level] == "").sum()):

@@ -39,7 +39,6 @@ def test_the_finest_level_is_joined_by_its_codes_and_parts_are_united(tmp_path):
         None,
     ]
     assert "03" in shapes.problems[-1].cause
-    assert [feature["id"] for feature in shapes.geojson()["features"]] == ["01", "02"]
 
 
 def test_shapes_of_a_coarser_level(tmp_path):

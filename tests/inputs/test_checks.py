@@ -107,3 +107,15 @@ def test_whole_counts_stay_whole_when_scaled(tmp_path):
     size = ("town,SIZE,count\nT,1,7\nT,2,6\nT,3,4", {"scale_to": "tenure"})
     study = study_in(tmp_path, tenure=TENURE, size=size, crosswalk=ONE_TOWN)
     assert targets(study, "size") == {"T": {"SIZE=1": 6, "SIZE=2": 5, "SIZE=3": 4}}
+
+
+def test_tables_with_one_total_may_disagree_on_an_attribute(tmp_path):
+    crossed = "zone,TENURE,SIZE,count\na,own,1,2\na,own,2+,5\na,rent,2+,3\nb,own,1,3\nb,rent,2+,2"
+    study = study_in(tmp_path, tenure=TENURE, crossed=crossed)
+    (finding,) = said(study, "disagree")
+    assert "by TENURE disagree with tenure in zone a, by 2 households" in finding.cause
+    loaded = inputs.load(study)
+    achieved = [np.array([[7.0, 3], [3, 2]]), loaded.controls[1].targets]
+    fit = fit_table(loaded.controls, achieved)
+    reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit)
+    assert reasons[reasons != ""].tolist() == ["crossed and tenure disagree here on TENURE."] * 2
