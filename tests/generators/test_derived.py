@@ -5,6 +5,7 @@ import pandas as pd
 
 from popsynth.generators.derived import agreeing, links_in, with_exact_sums
 from popsynth.pool import numbers
+from popsynth.study import Study
 from tests.generators import town
 
 
@@ -69,3 +70,10 @@ def test_a_band_follows_its_number_but_a_number_with_many_values_settles_nothing
     workers = persons[persons.pay > 0].drop(columns="household_id")
     _, links = links_of(tmp_path, None, workers.assign(rich=workers.pay > 60_000))
     assert [link.attribute for link in links] == ["rich"]
+
+
+def test_a_region_follows_the_area():
+    areas = pd.Categorical(list("abc") * 20)
+    sample = replace(town.persons_pool(region=["east", "west", "east"] * 20), areas=areas)
+    pool, _ = agreeing(shuffled(sample), links_in(sample, Study().sample))
+    assert pool.persons.equals(sample.persons)

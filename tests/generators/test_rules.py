@@ -1,3 +1,4 @@
+from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -61,7 +62,8 @@ def test_lifting_part_of_a_rule_leaves_the_rest(sample):
 
 def test_every_learnt_rule_can_be_lifted_through_the_study_file(sample, tmp_path):
     study = Study()
-    lifted = changes.with_lifted(study.rules, rules_for(sample, study), sample)
+    pairs = [as_pair(rule, sample) for rule in rules_for(sample, study)]
+    lifted = reduce(changes.with_lifted, pairs, study.rules)
     study.model_copy(update={"rules": lifted}).save(tmp_path / "study.toml")
     assert rules_for(sample, Study.load(tmp_path / "study.toml")) == []
 

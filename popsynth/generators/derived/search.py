@@ -73,12 +73,15 @@ def _countable(sample: Pool, name: str, attribute: str) -> Iterator[Bools]:
 
 
 def _among_columns(sample: Pool, names: list[str], settled: list[str]) -> list[Link]:
-    """An attribute may follow from one that has more categories, or as many and comes earlier."""
+    """An attribute may follow from the area, or from one that has at least as many categories."""
     ranked = sorted(names, key=lambda name: -len(_column(sample, name).cat.categories))
     tries = [
         (partial(_code, source), [name for name in ranked[rank + 1 :] if name not in settled])
         for rank, source in enumerate(ranked)
     ]
+    if sample.areas is not None:
+        by_area = partial(_area, per_person=bool(names) and names[0] in sample.persons)
+        tries.insert(0, (by_area, [name for name in names if name not in settled]))
     return _search(sample, tries, _LEAST_EVIDENCE)
 
 
@@ -135,6 +138,11 @@ def _column(pool: Pool, name: str) -> "pd.Series[str]":
 
 def _code(name: str, pool: Pool) -> Floats:
     return codes(_column(pool, name)).astype(float)
+
+
+def _area(pool: Pool, *, per_person: bool) -> Floats:
+    assert pool.areas is not None
+    return np.repeat(pool.areas.codes, pool.sizes if per_person else 1).astype(float)
 
 
 def _size(pool: Pool) -> Floats:

@@ -1,49 +1,51 @@
 """The rules as the planner sees and changes them."""
 
-import pandas as pd
+from collections.abc import Collection
 
 from popsynth.generators.rules.rule import Rule, breaking
-from popsynth.generators.rules.settings import as_pair, planners_rules
+from popsynth.generators.rules.settings import planners_rules
 from popsynth.pool import Pool
 from popsynth.study.rules import Pair, RuleSettings
 
-_MISSING_SHOWN = "(missing)"
-
-
-def side_in_words(name: str, labels: list[str]) -> str:
-    """`AGE: 0-6, 7-15`."""
-    return f"{name}: {', '.join(map(shown, labels))}"
-
 
 def shown(label: str) -> str:
-    return label or _MISSING_SHOWN
+    return label or "(missing)"
 
 
-def rule_table(rules: list[Rule], sample: Pool) -> pd.DataFrame:
-    """A row for each learnt rule."""
-    sides = [[*(side_in_words(*s) for s in as_pair(r, sample).items()), ""][:2] for r in rules]
-    table = pd.DataFrame(sides, columns=["Nobody has", "Together with"])
-    return table.assign(**{"Expected by chance": [rule.expected for rule in rules]})
+def in_words(pair: Pair) -> str:
+    """`WORK (full, part) with AGE (0..15)`."""
+    sides = (f"{name} ({', '.join(map(shown, some))})" for name, some in pair.items())
+    return " with ".join(sides)
+
+
+def learnt_about(rules: list[Rule], attributes: Collection[str]) -> list[Rule]:
+    """The learnt rules that speak of all these attributes, the surest first."""
+    found = [
+        rule
+        for rule in rules
+        if rule.expected is not None and set(attributes) <= {name for name, _ in rule.sides}
+    ]
+    return sorted(found, key=lambda rule: -(rule.expected or 0))
+
+
+def records_excluded(settings: RuleSettings, sample: Pool) -> int:
+    """How many of the sample's own records break a rule that the planner added."""
+    return int(breaking(planners_rules(sample, settings)[0], sample).sum())
 
 
 def with_added(settings: RuleSettings, pair: Pair, sample: Pool) -> RuleSettings:
     """The settings with one more rule, or an `InputError` if it is faulty."""
-    planners_rules(sample, RuleSettings(add=[pair]))
-    others = [other for other in settings.add if other != pair]
-    return settings.model_copy(update={"add": [*others, pair]})
+    added = without(settings, pair)
+    added = added.model_copy(update={"add": [*added.add, pair]})
+    planners_rules(sample, added)
+    return added
 
 
-def with_lifted(settings: RuleSettings, rules: list[Rule], sample: Pool) -> RuleSettings:
-    lifted = [as_pair(rule, sample) for rule in rules]
-    return settings.model_copy(update={"lift": [*settings.lift, *lifted]})
+def with_lifted(settings: RuleSettings, pair: Pair) -> RuleSettings:
+    return settings.model_copy(update={"lift": [*settings.lift, pair]})
 
 
 def without(settings: RuleSettings, pair: Pair) -> RuleSettings:
     """The settings with an added or a lifted rule undone."""
     kept = {key: [p for p in getattr(settings, key) if p != pair] for key in ("add", "lift")}
     return settings.model_copy(update=kept)
-
-
-def breakers(rules: list[Rule], sample: Pool) -> int:
-    """How many of the sample's own records break some of these rules."""
-    return int(breaking(rules, sample).sum())
