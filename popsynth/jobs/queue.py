@@ -88,8 +88,8 @@ class JobQueue:
         while True:
             try:
                 self._run(self._lanes[lane].get())
-            except OSError:
-                # Even the record could not be written; the job shows as interrupted.
+            except Exception:
+                # Even the record could not be written. The job shows as interrupted.
                 logging.getLogger(__name__).exception("A job's state could not be saved")
 
     def _run(self, attempt: _Attempt) -> None:

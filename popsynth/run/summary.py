@@ -4,13 +4,10 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats
+from popsynth.controls.fit import MET_WITHIN
 from popsynth.controls.reasons import explain
 from popsynth.controls.table import ControlTable
 from popsynth.run.run import Run
-
-_MET_WITHIN = 1e-6
-# Fractional weights only approach their targets, and nobody would call this much a miss.
-_WEIGHTS_MET_WITHIN = 0.01
 
 
 def by_table(run: Run) -> pd.DataFrame:
@@ -24,7 +21,7 @@ def by_table(run: Run) -> pd.DataFrame:
                 "level": table.level,
                 "counts": f"sum of {table.sum_of}" if table.sum_of else table.counts,
                 "targets": (~np.isnan(gaps)).sum(),
-                "met": (gaps <= _tolerance(run)).sum(),
+                "met": (gaps <= MET_WITHIN).sum(),
                 "total": np.nansum(table.targets),
                 "error": np.nansum(gaps),
             }
@@ -61,11 +58,7 @@ def misses(run: Run) -> pd.DataFrame:
         error=(run.fit["achieved"] - run.fit["target"]).abs(),
         reason=explain(run.controls, run.pool, run.geography, run.fit),
     )
-    return fit[fit["error"] > _tolerance(run)].sort_values("error", ascending=False, kind="stable")
-
-
-def _tolerance(run: Run) -> float:
-    return _MET_WITHIN if run.has_population else _WEIGHTS_MET_WITHIN
+    return fit[fit["error"] > MET_WITHIN].sort_values("error", ascending=False, kind="stable")
 
 
 def _where_known(table: ControlTable, achieved: Floats) -> Floats:

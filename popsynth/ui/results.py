@@ -58,6 +58,14 @@ def headline(run: Run) -> None:
         {label: f"{size:,}" for label, size in sizes.items() if size or label == "Persons"}
         | {"Targets met": f"{1000 * met // max(targets, 1) / 10:g}%"}
     )
+    _verdict(run, met, targets)
+    if warnings := sum(problem.severity == "warning" for problem in record.problems):
+        text = f"This run has {counted(warnings, 'warning')}, listed under **How it was made**."
+        st.markdown(f":orange[:material/warning:] {text}")
+
+
+def _verdict(run: Run, met: int, targets: int) -> None:
+    record = run.record
     if met == targets:
         exactly = " exactly" * run.has_population
         text = f"Every control is met{exactly} in every zone: {counted(targets, 'target')} in all."

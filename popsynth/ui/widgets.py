@@ -55,8 +55,8 @@ def chart(figure: Any, *, key: str | None = None) -> None:
 def table(frame: pd.DataFrame, **options: Any) -> None:
     # A categorical would be sent with every category, and drawn as coloured tags.
     text = dict.fromkeys(frame.select_dtypes("category").columns, object)
-    options = {"hide_index": True, "placeholder": ""} | options
-    st.dataframe(frame.astype(text), **options)
+    options.setdefault("hide_index", True)
+    st.dataframe(frame.astype(text), placeholder="", **options)
 
 
 def rename_button(name: str, rename: Callable[[str], object], *, key: str) -> None:

@@ -14,7 +14,7 @@ from popsynth.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 SCREENSHOTS = Path(__file__).parent / "screenshots"
-PATIENCE = int(os.environ.get("POPSYNTH_TEST_PATIENCE", 120))
+PATIENCE = 120
 BIN = Path(sys.executable).parent
 POPSYNTH_APP = [BIN / "popsynth", "app", "--no-browser", "--port"]
 STREAMLIT_RUN = [BIN / "streamlit", "run", ROOT / "app.py", "--server.headless=1", "--server.port"]

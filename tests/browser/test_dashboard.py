@@ -24,9 +24,9 @@ def test_from_home_to_the_demo_population_in_three_clicks(app, page):
     truth = pd.read_parquet(app.stored.inputs / "true_persons.parquet").astype(str)
     assert persons["zone"].value_counts().to_dict() == truth["zone"].value_counts().to_dict()
 
-    expect(page.get_by_text("Simulated data", exact=True)).to_be_visible()
+    expect(page.get_by_test_id("stSidebar")).to_contain_text("Simulated data")
     for tab, shown in [
-        ("Fit by zone", "Absolute error"),
+        ("Fit by zone", "The zone's target"),
         ("Preview", "Households: the first 200 rows"),
         ("How it was made", "Device:"),
     ]:
@@ -36,7 +36,7 @@ def test_from_home_to_the_demo_population_in_three_clicks(app, page):
     first, bundle = app.stored, app.download("Study bundle")
     app.go("Home")
     page.get_by_text("Open a study bundle").click()
-    app.upload("bundle", bundle)
+    page.locator(".st-key-upload-bundle input").set_input_files(bundle)
     expect(page.get_by_text("3 control tables for 90 zones")).to_be_visible()
     assert app.stored != first
 
