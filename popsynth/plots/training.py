@@ -26,8 +26,9 @@ def _lines(curves: Curves, names: Mapping[str, str], title: str) -> go.Figure | 
     for key, name in names.items():
         if points := [(point["epoch"], point[key]) for point in curves if key in point]:
             epochs, values = zip(*points, strict=True)
-            mode = "lines" if len(points) > 20 else "lines+markers"
-            traces.append(go.Scatter(x=epochs, y=values, name=name, mode=mode))
+            traces.append(
+                go.Scatter(x=epochs, y=values, name=name, mode="lines+markers", marker_size=4)
+            )
     if not traces:
         return None
     return theme.figure(

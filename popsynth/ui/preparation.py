@@ -59,23 +59,23 @@ def _missing_values(study: Study, sample: Pool, key: str) -> Study:
 def _region(study: Study, sample: Pool, key: str) -> Study:
     region = study.preparation.region
     names = [name for name in sample.attributes if len(sample.categories(name)) <= _MOST_REGIONS]
-    before = next((name for name in region if name in names), None)
+    before = next((name for name in region if name in names), "")
     left, right = st.columns(2)
     name = left.selectbox(
-        "Synthesize one region of",
-        names,
-        None if before is None else names.index(before),
+        "Extract a region by",
+        ["", *names],
+        ["", *names].index(before),
+        lambda name: name or "None: the whole sample",
         key=f"region-attribute-{key}",
-        placeholder="The whole sample",
         help="A model still learns from the whole sample.",
     )
-    options = [] if name is None else sample.categories(name)
+    options = sample.categories(name) if name else []
     chosen = right.multiselect(
-        "Region",
+        "Regions to keep",
         options,
-        [label for label in region.get(name or "", []) if label in options],
+        [label for label in region.get(name, []) if label in options],
         key=f"region-{name}-{key}",
-        disabled=name is None,
+        disabled=not name,
     )
     # A study file may name further attributes, which the page leaves as they are.
     others = {n: labels for n, labels in region.items() if n != before and n in sample.attributes}

@@ -2,14 +2,15 @@
 
 import streamlit as st
 
+from popsynth import tasks
 from popsynth.generators.base import GpuMemoryError
 from popsynth.generators.methods import method_named
 from popsynth.jobs import Job
 from popsynth.plots import training as plots
 from popsynth.progress import Progress
 from popsynth.study import Study
+from popsynth.study.study import STUDY_FILE
 from popsynth.study.training import MOST_EPOCHS
-from popsynth.tasks import synthesize
 from popsynth.ui.messages import escape
 from popsynth.ui.widgets import chart
 
@@ -82,6 +83,6 @@ def offer_cpu(job: Job) -> None:
     if job.status != "failed" or job.record.error != GpuMemoryError.__name__:
         return
     if st.button("Train on the CPU instead", f"cpu-{job.id}", type="primary"):
-        on_cpu = job.study.updated(training={"device": "cpu"})
-        synthesize.start(job.stored, on_cpu, **job.record.settings)
+        job.study.updated(training={"device": "cpu"}).save(job.folder / STUDY_FILE)
+        tasks.start_again(job)
         st.rerun()

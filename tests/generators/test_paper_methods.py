@@ -1,5 +1,6 @@
 """The papers' methods from files to files."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -16,7 +17,7 @@ def cells(**zones):
     index = pd.MultiIndex.from_product(
         [zones, ["child", "adult", "old"], ["own", "rent"]], names=["zone", "stage", "tenure"]
     )
-    return pd.Series(sum(zones.values(), []), index, name="count").reset_index()
+    return pd.Series(np.concatenate(list(zones.values())), index, name="count").reset_index()
 
 
 TABLE = cells(big=[50, 200, 100, 600, 900, 3], tiny=[0, 0, 0, 3, 0, 0], empty=[0] * 6)
