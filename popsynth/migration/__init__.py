@@ -1,0 +1,1 @@
+"""Forecasts of net migration for small places, with an honest measure of their skill."""

@@ -1,0 +1,70 @@
+"""What each column of a table is for."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Floats
+from popsynth.tables.read import Table
+from popsynth.tables.text import plain
+
+_BLANK = re.compile(r"(?i)|n/?a|#n/a|nan|null|none|x|\(x\)|[.…:–—-]+")
+_NAMES = {
+    "place": r"fips|geoid|place|town|city|settlement|municipality|county|zone|.*code|id|name",
+    "year": r"year|jahr|année|año|anno|jaar|год",
+    "target": r".*(migr|saldo).*next.*|.*next.*(migr|saldo).*|target|.*(migr|saldo).*",
+    "population": r"(total)?pop(ulation|size)?|inhabitants|residents",
+}
+
+
+def guess_column(table: Table, role: str) -> str | None:
+    """The column whose name suggests `place`, `year`, `target` or `population`."""
+    patterns = re.split(r"\|(?![^(]*\))", _NAMES[role])
+    found = (name for p in patterns for name in table.frame if re.fullmatch(p, plain(str(name))))
+    return next(map(str, found), None)
+
+
+def numbers(table: Table, column: str) -> Floats:
+    values = table.numbers(column)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def unreadable(table: Table, column: str) -> list[int]:
+    """The rows whose cell is neither a number nor a mark for a missing one."""
+    text = table.frame[column].cat
+    blank = np.array([bool(_BLANK.fullmatch(label)) for label in text.categories])
+    rows: list[int] = np.flatnonzero(np.isnan(numbers(table, column)) & ~blank[text.codes]).tolist()
+    return rows
+
+
+def is_numeric(table: Table, column: str) -> bool:
+    return bool(np.isfinite(numbers(table, column)).sum() > len(unreadable(table, column)))
+
+
+def years(table: Table, column: str) -> Floats:
+    """The year in 2018, 2018/19 or 31.12.2018, and NaN where there is none."""
+    text = table.frame[column].cat
+    found = text.categories.str.extract(r"(?<!\d)([12]\d{3})(?!\d)", expand=False)
+    return np.asarray(pd.to_numeric(found), float)[text.codes]
+
+
+def places(table: Table, column: str) -> "pd.Series[str]":
+    """One spelling for each place: two spellings could fall on both sides of a split."""
+    text = table.frame[column].astype(str)
+    return text.groupby(place_keys(text)).transform("first")
+
+
+def place_keys(names: "pd.Series[str]") -> "pd.Series[str]":
+    return names.map({name: " ".join(name.casefold().split()) for name in names.unique()})
+
+
+def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> str | None:
+    """The column that repeats the target of the year before, in most rows."""
+    earlier = rows.assign(year=rows["year"] + 1).drop_duplicates(["place", "year"])
+    before = rows[["place", "year"]].merge(earlier, how="left")["target"].to_numpy()
+    telling = np.isfinite(before) & (before != 0)
+    for name in candidates:
+        if np.isclose(numbers(table, name), before)[telling].sum() > max(telling.sum() / 2, 2):
+            return name
+    return None

@@ -1,0 +1,117 @@
+"""From a table to an evaluation: test every candidate, choose one, fit it and explain it."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+
+import pandas as pd
+
+from popsynth.arrays import Floats
+from popsynth.errors import Problem
+from popsynth.generators.sdv.process import sdv_process
+from popsynth.migration.choice import size_classes
+from popsynth.migration.contest import Contest, fits_needed
+from popsynth.migration.evaluation import Evaluation
+from popsynth.migration.features import SIZE
+from popsynth.migration.folds import Trial, can_judge, place_trials, year_trials
+from popsynth.migration.forecaster import Entry, Forecaster
+from popsynth.migration.models import Model
+from popsynth.migration.names import CHOSEN, DIRECTION, LEARNT, NAIVE
+from popsynth.migration.panel import Panel
+from popsynth.migration.paper.pipeline import PaperModels
+from popsynth.migration.reading import read_panel
+from popsynth.migration.scores import score
+from popsynth.migration.settings import Settings
+from popsynth.migration.shapley import background, explain
+from popsynth.progress import Progress
+
+_ROWS_EXPLAINED = 240
+_ROWS_AT_ONCE = 30
+
+
+def evaluate(settings: Settings, *, progress: Progress | None = None) -> Evaluation:
+    progress = progress or Progress()
+    with progress.stage("read", "Reading the table"):
+        panel = read_panel(settings)
+    plan = {("place", n + 1): place_trials(panel, n) for n in range(settings.repeats)}
+    if by_year := year_trials(panel):
+        plan["year", 1] = by_year
+    else:
+        note = Problem("Too few places have early years to test on later ones.", severity="note")
+        panel = replace(panel, problems=(*panel.problems, note))
+    deciding = "year" if by_year and can_judge(panel, by_year[0].fold.test) else "place"
+    with (
+        progress.stage("train", "Training and testing the candidates"),
+        sdv_process() if settings.paper else nullcontext() as sdv,
+    ):
+        paper = PaperModels(panel.settings, sdv, progress)
+        contest = Contest(panel, paper, 1 + sum(map(fits_needed, plan.values())))
+        held_out = _held_out(contest, plan)
+        models, features = contest.fit(panel.scored)
+    with progress.stage("explain", "Explaining the forecasts"):
+        scores = _scores(held_out)
+        tested = held_out[(held_out["split"] == deciding) & (held_out["repeat"] == 1)]
+        forecasters = _forecasters(contest, models, tested, scores[scores["split"] == deciding])
+        features = features[~panel.rows["auxiliary"]]
+        views = {name: forecaster.predict for name, forecaster in forecasters.items()}
+        if classifier := models.get(f"{DIRECTION}_synthetic"):
+            views[DIRECTION] = classifier.predict
+        shap = _shap(panel, features, views, progress)
+    return Evaluation(panel, deciding, held_out, scores, forecasters, features, shap, paper.quality)
+
+
+def _held_out(contest: Contest, plan: dict[tuple[str, int], list[Trial]]) -> pd.DataFrame:
+    parts = [
+        contest.run(trials).assign(split=split, repeat=repeat)
+        for (split, repeat), trials in plan.items()
+    ]
+    about = contest.panel.rows[["place", "year", "population", "target"]]
+    about = about.astype({"place": "category"}).rename(columns={"target": "actual"})
+    joined = pd.concat(parts, ignore_index=True).join(about, on="row")
+    return joined.astype(dict.fromkeys(("split", "size", "model", "made_by"), "category"))
+
+
+def _scores(held_out: pd.DataFrame) -> pd.DataFrame:
+    parts = []
+    for split, rows in held_out.groupby("split", observed=True):
+        sizes = {"all": rows} | dict(list(rows.groupby("size", observed=True)))
+        parts += [score(part).assign(split=split, size=size) for size, part in sizes.items()]
+    scores = pd.concat(parts, ignore_index=True)
+    return scores[["model", "split", *scores.columns.drop(["model", "split"])]]
+
+
+def _forecasters(
+    contest: Contest, models: dict[str, Model], tested: pd.DataFrame, scores: pd.DataFrame
+) -> dict[str, Forecaster]:
+    """Choose as each fold did, but use a learnt model only where that way of choosing paid off."""
+    candidates = tested[tested["model"] != CHOSEN].astype({"model": str})
+    everywhere = contest.evidence(candidates.pivot(index="row", columns="model", values="forecast"))
+    skill = scores[scores["model"] == CHOSEN].set_index("size")["skill"]
+    entries: dict[str, dict[str, Entry]] = {CHOSEN: {}, LEARNT: {}}
+    for size, rows in size_classes(everywhere.features[SIZE], contest.limit):
+        evidence = everywhere.of(rows)
+        winner = evidence.winner() if skill.get(size, False) else evidence.naive_winner()
+        for view, name in ((CHOSEN, winner), (LEARNT, evidence.best_learnt())):
+            calibration = evidence.calibration(name)
+            entries[view][size] = Entry(name=name, model=models[name], calibration=calibration)
+    if any(entry.name not in NAIVE for entry in entries[CHOSEN].values()):
+        del entries[LEARNT]
+    return {view: Forecaster(entries=e, large_from=contest.limit) for view, e in entries.items()}
+
+
+def _shap(
+    panel: Panel,
+    features: pd.DataFrame,
+    views: dict[str, Callable[[pd.DataFrame], Floats]],
+    progress: Progress,
+) -> pd.DataFrame:
+    """For the rows that are forecast, filled up with past rows where those are few."""
+    shuffled = panel.rows.loc[features.index].sample(frac=1, random_state=0)
+    rows = shuffled.sort_values("upcoming", ascending=False, kind="stable").index[:_ROWS_EXPLAINED]
+    others, parts = background(features), []
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        progress.update(first / len(rows))
+        some = features.loc[rows[first : first + _ROWS_AT_ONCE]]
+        found = {view: explain(predict, some, others).shap for view, predict in views.items()}
+        parts.append(pd.concat(found, axis=1))
+    return pd.concat(parts)

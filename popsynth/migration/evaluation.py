@@ -1,0 +1,159 @@
+"""A finished evaluation, and its folder."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import pandas as pd
+from pydantic import BaseModel, TypeAdapter
+
+from popsynth.errors import InputError, Problem, listing
+from popsynth.files import PARTIAL, remove
+from popsynth.migration.forecaster import Forecaster
+from popsynth.migration.names import CHOSEN
+from popsynth.migration.panel import Panel
+from popsynth.migration.settings import Settings
+
+FORMAT_VERSION = 1
+RECORD_FILE = "evaluation.json"
+FORECASTS_FILE = "forecasts.csv"
+_PRIVATE = "private"
+_MODELS_FILE = "models.json"
+_TABLES = ("scores", "scores_by_size", "predictions", "forecasts", "synthetic_quality")
+_NAMES = (*(f"{name}.csv" for name in _TABLES), _PRIVATE, RECORD_FILE)
+_PANEL_FRAMES = ("rows", "indicators", "groups")
+_FRAMES = ("held_out", "all_scores", "features", "shap", "synthetic_quality")
+_FORECASTERS = TypeAdapter(dict[str, Forecaster])
+
+
+class Record(BaseModel):
+    format_version: int = FORMAT_VERSION
+    settings: Settings
+    varying: tuple[str, ...]
+    problems: tuple[Problem, ...]
+    deciding_split: str
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    panel: Panel
+    deciding_split: str
+    """The split whose results chose the forecasting model and sized its intervals."""
+    held_out: pd.DataFrame
+    """A row for each split, repeat, tested row and model."""
+    all_scores: pd.DataFrame
+    """A row for each split, model and size of place."""
+    forecasters: dict[str, Forecaster]
+    """`chosen`, and `learnt` too where only naive forecasts were chosen."""
+    features: pd.DataFrame
+    """Of the main table's rows, as the final models see them."""
+    shap: pd.DataFrame
+    """Of a sample of rows, under (view, source): each forecaster, and the sign classifier."""
+    synthetic_quality: pd.DataFrame
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self.all_scores[self.all_scores["size"] == "all"].drop(columns="size")
+
+    @property
+    def scores_by_size(self) -> pd.DataFrame:
+        return self.all_scores[self.all_scores["size"] != "all"]
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The chosen model's forecast for every held-out row."""
+        rows = self.held_out[self.held_out["model"] == CHOSEN]
+        rows = rows.sort_values(["split", "repeat", "row"])
+        return rows[["place", "year", "split", "actual", "forecast"]].assign(
+            low=rows["forecast"] - rows["reach"],
+            high=rows["forecast"] + rows["reach"],
+            model=rows["made_by"],
+            repeat=rows["repeat"],
+        )
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        """For each upcoming row, the net migration of the year after its `year`."""
+        return self.forecast_table(self.features[self.panel.rows["upcoming"][self.features.index]])
+
+    def forecast_table(self, features: pd.DataFrame) -> pd.DataFrame:
+        rows = self.panel.rows.loc[features.index]
+        table = rows[["place", "year"]].join(self.forecasters[CHOSEN].forecast(features))
+        return table.assign(migration_year=rows["year"] + 1, indicators_year=rows["observed"])
+
+    def save(self, out: Path) -> None:
+        """Write everything aside, then put it in the place of an earlier evaluation."""
+        check_folder(out, self.panel.settings)
+        out.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=PARTIAL, dir=out) as scratch:
+            self._write(Path(scratch))
+            for name in _NAMES:
+                remove(out / name)
+                if (made := Path(scratch, name)).exists():
+                    made.replace(out / name)
+
+    def _write(self, folder: Path) -> None:
+        for name in _TABLES:
+            if len(table := getattr(self, name)):
+                (folder / f"{name}.csv").write_text(as_csv(table), encoding="utf-8")
+        private = folder / _PRIVATE
+        private.mkdir()
+        for owner, names in ((self.panel, _PANEL_FRAMES), (self, _FRAMES)):
+            for name in names:
+                getattr(owner, name).to_parquet(private / f"{name}.parquet", index=True)
+        (private / _MODELS_FILE).write_bytes(_FORECASTERS.dump_json(self.forecasters))
+        record = Record(
+            settings=self.panel.settings,
+            varying=self.panel.varying,
+            problems=self.panel.problems,
+            deciding_split=self.deciding_split,
+        )
+        (folder / RECORD_FILE).write_text(record.model_dump_json(indent=2), encoding="utf-8")
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        def frames(names: tuple[str, ...]) -> dict[str, pd.DataFrame]:
+            return {name: pd.read_parquet(folder / _PRIVATE / f"{name}.parquet") for name in names}
+
+        try:
+            found = json.loads((folder / RECORD_FILE).read_bytes())
+            if (version := found["format_version"]) != FORMAT_VERSION:
+                cause = f"It has format {version}, and this popsynth reads {FORMAT_VERSION}."
+                raise InputError(Problem(cause, "Evaluate the table again.", str(folder)))
+            record = Record.model_validate(found)
+            about = {"varying": record.varying, "problems": record.problems}
+            models = (folder / _PRIVATE / _MODELS_FILE).read_bytes()
+            return cls(
+                Panel(record.settings, **frames(_PANEL_FRAMES), **about),  # type: ignore[arg-type]
+                record.deciding_split,
+                forecasters=_FORECASTERS.validate_json(models),
+                **frames(_FRAMES),
+            )
+        except (OSError, ValueError, KeyError, TypeError):
+            remedy = "Name a folder that popsynth migration evaluate wrote."
+            cause = "This is not a finished evaluation."
+            raise InputError(Problem(cause, remedy, str(folder))) from None
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    return table.to_csv(index=False, float_format="%.10g", lineterminator="\n")
+
+
+def check_folder(out: Path, settings: Settings) -> None:
+    """Refuse a folder in which saving would overwrite anything but an earlier evaluation."""
+    if out.is_file():
+        raise InputError(Problem("This is a file.", "Name a folder for the results.", str(out)))
+    inputs = [path.resolve() for path in (settings.table, settings.auxiliary) if path]
+    earlier = (out / RECORD_FILE).exists()
+    taken = [
+        name
+        for name in _NAMES
+        if (out / name).exists()
+        and (not earlier or any(path.is_relative_to((out / name).resolve()) for path in inputs))
+    ]
+    if taken:
+        cause = f"The folder holds {listing(taken)}, which this evaluation would overwrite."
+        raise InputError(Problem(cause, "Choose another folder.", str(out)))

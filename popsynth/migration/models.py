@@ -1,0 +1,133 @@
+"""Fitted models: plain data that forecasts net migration, in people, from features."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from popsynth.arrays import Floats
+from popsynth.migration.features import EXPECTED, SIZE
+
+if TYPE_CHECKING:
+    import xgboost
+
+
+class Naive(BaseModel):
+    """A number of people, a rate per head, or the rate that one feature gives."""
+
+    kind: Literal["naive"] = "naive"
+    people: float = 0.0
+    rate: float = 0.0
+    feature: str | None = None
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        rate = features[self.feature].fillna(0.0) if self.feature else self.rate
+        return np.asarray(self.people + features[SIZE] * rate)
+
+
+class Trees(BaseModel):
+    kind: Literal["trees"] = "trees"
+    columns: list[str]
+    booster: str
+    """In XGBoost's own JSON format."""
+    shift: float = 0.0
+
+    @classmethod
+    def fit(
+        cls,
+        inputs: pd.DataFrame,
+        target: Floats,
+        rounds: int,
+        weights: Floats | None = None,
+        **parameters: Any,
+    ) -> "Trees":
+        import xgboost
+
+        rows = xgboost.QuantileDMatrix(
+            inputs.to_numpy(np.float32), target, weight=weights, max_bin=64, nthread=1
+        )
+        booster = xgboost.train({"max_bin": 64, "nthread": 1} | parameters, rows, rounds)
+        trees = cls(columns=list(inputs.columns), booster=booster.save_raw("json").decode())
+        vars(trees)["_loaded"] = booster
+        return trees
+
+    @cached_property
+    def _loaded(self) -> "xgboost.Booster":
+        import xgboost
+
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.booster.encode()))
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        inputs = features[self.columns].to_numpy(np.float32)
+        return np.asarray(self._loaded.inplace_predict(inputs), float) + self.shift
+
+
+class Pooled(BaseModel):
+    """The rate that a place's history suggests, plus a correction learnt from all places."""
+
+    kind: Literal["pooled"] = "pooled"
+    correction: Trees
+    scale: float
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        rate = features[EXPECTED] + self.scale * self.correction.predict(features)
+        return np.asarray(features[SIZE] * rate)
+
+
+class Network(BaseModel):
+    """Linear layers with ReLU between them, so that one layer alone is a linear regression."""
+
+    kind: Literal["network"] = "network"
+    columns: list[str]
+    weights: list[list[list[float]]]
+    biases: list[list[float]]
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        units = features[self.columns].to_numpy()
+        for number, (weights, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            units = (np.maximum(units, 0) if number else units) @ np.array(weights) + bias
+        return np.asarray(units[:, 0])
+
+
+class Imputed(BaseModel):
+    """A model that needs every indicator, and the values that stand in for empty ones."""
+
+    kind: Literal["imputed"] = "imputed"
+    model: "Model"
+    fill: dict[str, float]
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        return self.model.predict(features[list(self.fill)].fillna(self.fill))
+
+
+class SignCorrected(BaseModel):
+    kind: Literal["sign_corrected"] = "sign_corrected"
+    amount: "Model"
+    direction: "Model"
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        amount = np.abs(self.amount.predict(features))
+        return np.where(self.direction.predict(features) > 0, amount, -amount)
+
+
+class BySize(BaseModel):
+    kind: Literal["by_size"] = "by_size"
+    small: "Model"
+    large: "Model"
+    large_from: float
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        large = features[SIZE].to_numpy() >= self.large_from
+        forecast = np.empty(len(features))
+        for model, rows in ((self.small, ~large), (self.large, large)):
+            if rows.any():
+                forecast[rows] = model.predict(features[rows])
+        return forecast
+
+
+Model = Annotated[
+    Naive | Trees | Pooled | Network | Imputed | SignCorrected | BySize,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,228 @@
+"""From the planner's files to a panel, with every problem found on the way."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from popsynth.errors import InputError, Problem, Severity, listing, raise_errors
+from popsynth.migration import columns
+from popsynth.migration.checks import check_panel
+from popsynth.migration.panel import Panel
+from popsynth.migration.settings import Settings
+from popsynth.tables.read import Table, read_table
+
+MOST_ROWS = 200_000
+MOST_COLUMNS = 120
+_MOST_REPEATED = 0.01
+_PLACES_PER_GROUP = 3
+
+
+def read_panel(settings: Settings) -> Panel:
+    """Read the table and its auxiliary, or raise `InputError` with all that is wrong."""
+    main = _Source(read_table(settings.table))
+    settings = main.resolve(settings)
+    rows, settings = main.rows(settings)
+    others = main.other_columns(settings)
+    numeric = [name for name in others if columns.is_numeric(main.table, name)]
+    for name in set(settings.lag) - set(numeric):
+        main.report(f'"{name}" is to be lagged, but is not among the numeric indicators.')
+    text = main.text([name for name in others if name not in numeric])
+    rows["label"] = _labels(rows["place"], text)
+    grouping = [str(name) for name in text if _is_grouping(rows["place"], text[name])]
+    if unused := [name for name in text if name not in grouping]:
+        main.report(f"Not used to forecast: {listing(unused)}.", severity="note")
+    parts = {"rows": rows, "indicators": main.indicators(numeric), "groups": text[grouping]}
+    frame = _with_upcoming(pd.concat(parts, axis=1), settings.lag)
+    if settings.auxiliary:
+        frame = _with_auxiliary(frame, _Source(read_table(settings.auxiliary)), settings, main)
+    frame = frame.sort_values([("rows", "place"), ("rows", "year")], ignore_index=True)
+    rows, indicators, groups = (_part(frame, name) for name in parts)
+    varies = (indicators.groupby(rows["place"]).nunique() > 1).mean() > 0.1
+    panel = Panel(settings, rows, indicators, groups, tuple(varies.index[varies]))
+    problems = (*main.problems, *check_panel(panel))
+    raise_errors(problems)
+    return Panel(settings, rows, indicators, groups, panel.varying, problems)
+
+
+@dataclass
+class _Source:
+    """One file, and what was found in it."""
+
+    table: Table
+    problems: list[Problem] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.problems = list(self.table.problems)
+        rows, width = self.table.frame.shape
+        if rows > MOST_ROWS or width > MOST_COLUMNS:
+            cause = f"It has {rows:,} rows and {width:,} columns."
+            limit = f"The limits are {MOST_ROWS:,} rows and {MOST_COLUMNS} columns."
+            raise InputError(Problem(cause, limit, self.table.name))
+
+    def report(
+        self, cause: str, remedy: str = "", row: int | None = None, severity: Severity = "error"
+    ) -> None:
+        place = "" if row is None else self.table.place(row)
+        self.problems.append(Problem(cause, remedy, self.table.name, place, severity))
+
+    def resolve(self, settings: Settings) -> Settings:
+        """The settings with this file's spelling of each column."""
+
+        def spelled(name: str, role: str) -> str:
+            if (found := self.table.column(name)) is None:
+                known = listing(self.table.frame.columns, most=30)
+                self.report(f'There is no column "{name}" {role}.', f"The columns are {known}.")
+            return found or name
+
+        named = {role: getattr(settings, role) for role in ("place", "year", "target")}
+        named |= {r: name for r in ("population", "current") if (name := getattr(settings, r))}
+        roles = {role: spelled(name, f"for the {role}") for role, name in named.items()}
+        for name in set(roles.values()):
+            if len(both := [role for role in roles if roles[role] == name]) > 1:
+                self.report(f'"{name}" is given as {listing(both)}.', "Each needs its own column.")
+        exclude = tuple(spelled(name, "to exclude") for name in settings.exclude)
+        lag = tuple(spelled(name, "to lag") for name in settings.lag)
+        raise_errors(self.problems)
+        if settings.population is None:
+            guess = columns.guess_column(self.table, "population")
+            roles["population"] = "" if guess in (None, *roles.values(), *exclude) else str(guess)
+            if roles["population"]:
+                self.report(f'"{guess}" is taken as the population.', severity="note")
+        return settings.model_copy(update=roles | {"exclude": exclude, "lag": lag})
+
+    def other_columns(self, settings: Settings) -> list[str]:
+        taken = (settings.place, settings.year, settings.target, settings.current)
+        return [name for name in self.table.frame.columns if name not in taken + settings.exclude]
+
+    def rows(self, settings: Settings) -> tuple[pd.DataFrame, Settings]:
+        """The columns of `Panel.rows` that the file gives, and the settings with `current`."""
+        rows = pd.DataFrame(
+            {
+                "place": columns.places(self.table, settings.place),
+                "year": columns.years(self.table, settings.year),
+                "target": self.numbers(settings.target, "error"),
+                "population": self.numbers(settings.population, "error", absent=1.0),
+            }
+        )
+        self._refuse(rows["place"] == "", settings.place, "Name the place in every row.")
+        self._refuse(rows["year"].isna(), settings.year, "Give a year, such as 2018.")
+        by_year = rows.sort_values("year").groupby("place")
+        rows["population"] = by_year["population"].ffill()
+        remedy = "Give a population above 0, or remove the row."
+        self._refuse(~(rows["population"] > 0), settings.population or "", remedy)
+        raise_errors(self.problems)
+        self._check_repeats(rows.astype({"year": int}))
+        if settings.current is None:
+            current = columns.guess_current(self.table, rows, self.other_columns(settings))
+            settings = settings.model_copy(update={"current": current or ""})
+            if current:
+                self.report(f'"{current}" is taken as the row\'s own year.', severity="note")
+        rows["current"] = self.numbers(settings.current, "error")
+        return rows.astype({"year": int}).assign(observed=lambda r: r["year"]), settings
+
+    def numbers(
+        self, column: str | None, severity: Severity, absent: float = np.nan
+    ) -> "pd.Series[float]":
+        if not column:
+            return pd.Series(absent, self.table.frame.index)
+        if bad := columns.unreadable(self.table, column):
+            remedy = "Give a number or leave it empty." if severity == "error" else "Read as empty."
+            self._cite(bad, column, remedy, severity)
+        return pd.Series(columns.numbers(self.table, column))
+
+    def indicators(self, names: list[str]) -> pd.DataFrame:
+        found = {name: self.table.column(name) for name in names}
+        values = {name: self.numbers(own, "warning") for name, own in found.items()}
+        return pd.DataFrame(values, self.table.frame.index)
+
+    def text(self, names: list[str]) -> pd.DataFrame:
+        found = {name: self.table.column(name) for name in names}
+        values = {n: columns.places(self.table, own) if own else "" for n, own in found.items()}
+        return pd.DataFrame(values, self.table.frame.index)
+
+    def _refuse(self, wrong: "pd.Series[bool]", column: str, remedy: str) -> None:
+        if wrong.any():
+            self._cite(np.flatnonzero(wrong).tolist(), column, remedy, "error")
+
+    def _cite(self, rows: list[int], column: str, remedy: str, severity: Severity) -> None:
+        cell = self.table.frame[column].iloc[rows[0]]
+        more = f", and {len(rows) - 1:,} more cells like it" if len(rows) > 1 else ""
+        shown = f'"{cell}"' if cell else "empty"
+        self.report(f"{column} is {shown}{more}.", remedy, rows[0], severity)
+
+    def _check_repeats(self, rows: pd.DataFrame) -> None:
+        repeated = np.flatnonzero(rows.duplicated(["place", "year"])).tolist()
+        if not repeated:
+            return
+        place, year = rows.iloc[repeated[0]][["place", "year"]]
+        cause = f'"{place}" has a second row for {year} ({len(repeated):,} such rows in all).'
+        if len(repeated) > _MOST_REPEATED * len(rows):
+            remedy = "Keep one row a place and year, or choose a column that tells places apart."
+            self.report(cause, remedy, repeated[0])
+        else:
+            self.report(cause, "Both are kept.", repeated[0], "warning")
+
+
+def _part(frame: pd.DataFrame, name: str) -> pd.DataFrame:
+    return frame.loc[:, frame.columns.get_level_values(0) == name].droplevel(0, axis=1)
+
+
+def _is_grouping(places: "pd.Series[str]", text: "pd.Series[str]") -> bool:
+    return 1 < text.nunique() <= places.nunique() / _PLACES_PER_GROUP
+
+
+def _labels(places: "pd.Series[str]", text: pd.DataFrame) -> "pd.Series[str]":
+    """Each place with the first two things that the table always calls it: its name, its state."""
+    steady = [name for name in text if text[name].groupby(places).nunique().max() == 1]
+    labels = places
+    for name in steady[:2]:
+        labels = labels.where(text[name] == "", labels + ", " + text[name])
+    return labels
+
+
+def _with_upcoming(frame: pd.DataFrame, lag: tuple[str, ...]) -> pd.DataFrame:
+    """Mark the rows to forecast. A place with none gets a copy of its last row, a year on."""
+    place, year, target = (("rows", name) for name in ("place", "year", "target"))
+    frame = frame.sort_values([place, year])
+    last_known = frame[year].where(frame[target].notna()).groupby(frame[place]).transform("max")
+    frame["rows", "upcoming"] = ~(frame[year] <= last_known)
+    frame["rows", "auxiliary"] = False
+    carried = frame.drop_duplicates([place], keep="last")
+    carried = carried[~carried["rows", "upcoming"]].copy()
+    carried[year] += 1
+    carried[[target, ("rows", "current")]] = np.nan
+    carried["rows", "upcoming"] = True
+    return _lagged(pd.concat([frame, carried], ignore_index=True), lag)
+
+
+def _lagged(frame: pd.DataFrame, lag: tuple[str, ...]) -> pd.DataFrame:
+    frame = frame.sort_values([("rows", "place"), ("rows", "year")])
+    for key in (key for name in lag if (key := ("indicators", name)) in frame):
+        frame[key] = frame[key].groupby(frame["rows", "place"]).shift()
+    return frame
+
+
+def _with_auxiliary(
+    frame: pd.DataFrame, source: _Source, settings: Settings, main: _Source
+) -> pd.DataFrame:
+    """Add the other table's rows, with those of the main table's columns that it has."""
+    target = settings.auxiliary_target or settings.target
+    current = source.table.column(settings.current) if settings.current else None
+    own = {"target": target, "current": current, "exclude": (), "lag": ()}
+    rows, _ = source.rows(source.resolve(settings.model_copy(update=own)))
+    ours = _part(frame, "rows")
+    spelling = dict(zip(columns.place_keys(ours["place"]), ours["place"], strict=True))
+    rows["place"] = columns.place_keys(rows["place"]).map(spelling).fillna(rows["place"])
+    parts = {
+        "rows": rows.assign(label=rows["place"], upcoming=False, auxiliary=True),
+        "indicators": source.indicators(list(_part(frame, "indicators").columns)),
+        "groups": source.text(list(_part(frame, "groups").columns)),
+    }
+    if absent := [name for name in parts["indicators"] if not source.table.column(str(name))]:
+        source.report(f"It lacks {listing(absent)}, read as empty.", severity="warning")
+    main.problems += source.problems
+    added = _lagged(pd.concat(parts, axis=1), settings.lag)
+    keys = [("rows", "place"), ("rows", "year")]
+    known = pd.MultiIndex.from_frame(added[keys]).isin(pd.MultiIndex.from_frame(frame[keys]))
+    return pd.concat([frame, added[~known]], ignore_index=True)

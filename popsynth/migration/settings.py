@@ -1,0 +1,36 @@
+"""Which table to forecast from, and how hard to try."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from popsynth.study.base import Section
+
+
+class Settings(Section):
+    table: Path
+    """One row for each place and year."""
+    place: str
+    year: str
+    target: str
+    """The net migration of the year after the row's."""
+    population: str | None = None
+    """None guesses the column, and "" says that there is none. So too for `current`."""
+    current: str | None = None
+    """The net migration of the row's own year."""
+    exclude: tuple[str, ...] = ()
+    lag: tuple[str, ...] = ()
+    """Indicators that overlap the target's year, so that the year before has to serve."""
+    auxiliary: Path | None = None
+    """Larger places to learn from, which are neither scored nor forecast."""
+    auxiliary_target: str | None = None
+    large_from: float = Field(100_000, gt=0)
+    """The population, in its column's unit, from which a place gets a model of its own."""
+    folds: int = Field(5, ge=3, le=10)
+    repeats: int = Field(1, ge=1, le=100)
+    """How often the places are dealt into folds."""
+    paper: bool = False
+    """Whether the paper's generators and sign classifiers compete too."""
+    epochs: int = Field(300, ge=1, le=10_000)
+    trials: int = Field(20, ge=1, le=1_000)
+    seed: int = Field(0, ge=0, lt=2**31)

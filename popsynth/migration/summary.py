@@ -1,0 +1,90 @@
+"""An evaluation in the planner's words and in the tables that its plots need."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from popsynth.errors import listing
+from popsynth.migration.evaluation import Evaluation
+from popsynth.migration.intervals import COVERAGE
+from popsynth.migration.names import CHOSEN, NAIVE, TITLES
+from popsynth.migration.scores import LEAST_GAIN
+from popsynth.migration.shapley import source_values
+
+_MOST_CORRELATED = 24
+
+
+class Verdict(NamedTuple):
+    skill: bool
+    text: str
+
+
+def leaderboard(evaluation: Evaluation, split: str, size: str = "all") -> pd.DataFrame:
+    scores = evaluation.all_scores
+    board = scores[(scores["split"] == split) & (scores["size"] == size)]
+    return board.assign(title=board["model"].map(TITLES)).set_index("model")
+
+
+def splits(evaluation: Evaluation) -> dict[str, list[str]]:
+    """Each split with its sizes of place, the deciding split first."""
+    sizes = evaluation.all_scores.groupby("split")["size"].unique()
+    order = sorted(sizes.index, key=lambda split: split != evaluation.deciding_split)
+    return {split: list(sizes[split]) for split in order}
+
+
+def verdict(evaluation: Evaluation, split: str, size: str = "all") -> Verdict:
+    board = leaderboard(evaluation, split, size)
+    chosen = board.loc[[CHOSEN]].iloc[0]
+    naive = f"{board['mae'][chosen.best_naive]:,.1f} ({NAIVE[chosen.best_naive].lower()})"
+    opening = "The chosen model beats the naive forecasts."
+    if not chosen.skill:
+        opening = (
+            "No skill shown: nothing that could be chosen in advance beats the naive forecasts "
+            f"clearly and by {LEAST_GAIN:.0%} or more."
+        )
+    interval = ""
+    if chosen.difference_low < chosen.difference_high:
+        interval = f", 95% interval {chosen.difference_low:+,.1f} to {chosen.difference_high:+,.1f}"
+    return Verdict(
+        bool(chosen.skill),
+        f"{opening} On {chosen.rows:,} held-out rows the chosen forecast misses by "
+        f"{chosen.mae:,.1f} people on average, against {naive} for the best naive one: "
+        f"a difference of {chosen.difference:+,.1f}{interval}. "
+        f"Its {COVERAGE:.0%} intervals held {chosen.coverage:.0%} of the true values.",
+    )
+
+
+def made_with(evaluation: Evaluation, view: str = CHOSEN) -> str:
+    """The forecaster's model, or its model for each size of place."""
+    forecaster = evaluation.forecasters[view]
+    titles = {size: f'"{TITLES[entry.name]}"' for size, entry in forecaster.entries.items()}
+    if len(set(titles.values())) == 1:
+        return next(iter(titles.values()))
+    limit = f"{forecaster.large_from:,.10g}"
+    return listing([f"{titles['small']} below a population of {limit}", f"{titles['large']} above"])
+
+
+def tested(evaluation: Evaluation, split: str, size: str, model: str) -> pd.DataFrame:
+    """One model's held-out forecasts in the first repeat, with each place's label."""
+    rows = evaluation.held_out
+    kept = (rows["split"] == split) & (rows["model"] == model) & (rows["repeat"] == 1)
+    rows = rows[kept if size == "all" else kept & (rows["size"] == size)]
+    return rows.join(evaluation.panel.rows["label"], on="row")
+
+
+def correlations(evaluation: Evaluation) -> pd.DataFrame:
+    """Pearson's, among the target and the indicators that go most with it."""
+    panel, settings = evaluation.panel, evaluation.panel.settings
+    named = {settings.current: panel.rows["current"]} if settings.current else {}
+    table = panel.indicators.assign(**named, **{settings.target: panel.rows["target"]})
+    matrix = table[panel.scored].corr()
+    leading = matrix[settings.target].abs().dropna().nlargest(_MOST_CORRELATED).index
+    kept = [name for name in matrix.columns if name in leading]
+    return matrix.loc[kept, kept]
+
+
+def global_shap(evaluation: Evaluation, view: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """SHAP values and the values of their sources, the strongest source first."""
+    shap = pd.DataFrame(evaluation.shap[view])
+    order = shap.abs().mean().sort_values(ascending=False, kind="stable").index
+    return shap[order], source_values(evaluation.features.loc[shap.index])[order]

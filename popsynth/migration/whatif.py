@@ -1,0 +1,103 @@
+"""A place's forecast with other indicators."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.migration.evaluation import Evaluation
+from popsynth.migration.features import own_features
+from popsynth.migration.names import CHOSEN
+from popsynth.migration.shapley import background, explain
+from popsynth.tables.text import plain
+
+NOT_CAUSE = (
+    "Association is not cause: this shows how places with such indicators have fared, "
+    "not what changing them would do."
+)
+
+
+class WhatIf(NamedTuple):
+    forecast: float
+    low: float
+    high: float
+    base: float
+    shap: "pd.Series[float]"
+    """With `base`, these add up to the forecast."""
+    values: "pd.Series[float]"
+    features: pd.DataFrame
+    notices: list[Problem]
+
+
+def upcoming_rows(evaluation: Evaluation) -> dict[int, str]:
+    """Each place's last row to forecast, with its label."""
+    rows = evaluation.panel.rows
+    last = rows[rows["upcoming"]].drop_duplicates("place", keep="last")
+    return dict(zip(last.index, last["label"], strict=True))
+
+
+def row_of(evaluation: Evaluation, place: str) -> int:
+    places = evaluation.panel.rows["place"][list(upcoming_rows(evaluation))]
+    for row, name in zip(places.index, places, strict=True):
+        if name.casefold() == place.strip().casefold():
+            return int(row)
+    raise InputError(Problem(f'There is no place "{place}".', f"There are {listing(places)}."))
+
+
+def training_ranges(evaluation: Evaluation) -> pd.DataFrame:
+    """The `min` and `max` of each indicator in the table's rows that have a target."""
+    panel = evaluation.panel
+    return panel.indicators[panel.scored].agg(["min", "max"]).T.dropna()
+
+
+def what_if(
+    evaluation: Evaluation, row: int, changes: Mapping[str, float], *, view: str = CHOSEN
+) -> WhatIf:
+    panel, forecaster = evaluation.panel, evaluation.forecasters[view]
+    place = panel.take(np.asarray(panel.rows["place"] == panel.rows["place"][row]))
+    place = place.changed(row, _checked(evaluation, changes))
+    own = own_features(place).loc[[row]]
+    features = evaluation.features.loc[[row]].assign(**{str(name): own[name] for name in own})
+    forecast = forecaster.forecast(features).iloc[0]
+    base, shap, values = explain(forecaster.predict, features, background(evaluation.features))
+    return WhatIf(
+        forecast["forecast"],
+        forecast["low"],
+        forecast["high"],
+        float(base[0]),
+        shap.iloc[0],
+        values.iloc[0],
+        features,
+        list(_outside_range(training_ranges(evaluation), place.indicators.loc[[row]].iloc[0])),
+    )
+
+
+def _checked(evaluation: Evaluation, changes: Mapping[str, float]) -> dict[str, float]:
+    known = list(evaluation.panel.indicators.columns)
+    spelling = {plain(name): name for name in known}
+    named = {n if n in known else spelling.get(plain(n), n): v for n, v in changes.items()}
+    problems = []
+    for name, value in named.items():
+        if name not in known:
+            remedy = f"The indicators are {listing(known, most=30)}."
+            problems.append(Problem(f'There is no indicator "{name}".', remedy))
+        elif not math.isfinite(value) or (
+            name == evaluation.panel.settings.population and value <= 0
+        ):
+            problems.append(Problem(f"{name} cannot be {value:g}.", "Give another value."))
+    raise_errors(problems)
+    return named
+
+
+def _outside_range(ranges: pd.DataFrame, values: "pd.Series[float]") -> Iterator[Problem]:
+    for name, least, most in ranges.itertuples():
+        if values[name] < least or values[name] > most:
+            yield Problem(
+                f"{name} is {values[name]:,.10g}, outside the training range of "
+                f"{least:,.10g} to {most:,.10g}.",
+                "The forecast and its interval are untested there.",
+                severity="warning",
+            )
