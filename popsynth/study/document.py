@@ -1,0 +1,118 @@
+"""Settings that are kept in a versioned TOML file, with the input files that they name."""
+
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Callable
+from pathlib import Path, PurePath
+from typing import Any, ClassVar, Self
+
+import tomli_w
+from pydantic import ValidationError
+
+from popsynth.errors import InputError, Problem, raise_errors
+from popsynth.files import atomic
+from popsynth.study.base import Section
+from popsynth.study.project import stays_inside
+from popsynth.tables.text import read_text
+
+FORMAT_VERSION = 1
+_UP_TO_VALUE = re.compile(r"^[^\"'=\n]*=\s*", re.MULTILINE)
+
+
+class Document(Section):
+    """Immutable: `updated` makes a changed copy. In the file, paths are relative to the file."""
+
+    FILE: ClassVar[str]
+
+    @classmethod
+    def checked(cls, settings: dict[str, Any], *, file: str = "") -> Self:
+        """A document from plain settings, or an `InputError` that lists each wrong one."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            problems = (
+                Problem(
+                    "This is not a setting." if e["type"] == "extra_forbidden" else f"{e['msg']}.",
+                    "Correct or remove it.",
+                    file,
+                    ".".join(map(str, e["loc"])),
+                )
+                for e in error.errors()
+            )
+            raise InputError(*problems) from None
+
+    @classmethod
+    def load(cls, path: Path | str, *, confined: bool = False) -> Self:
+        """`confined` refuses a file that names any input outside its own folder."""
+        path = Path(path).absolute()
+        try:
+            settings = tomllib.loads(_UP_TO_VALUE.sub(_plain_spaces, read_text(path)))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(Problem(f"{error}.", "Correct the TOML there.", path.name)) from None
+        if (version := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
+            raise InputError(Problem(cause, "Upgrade popsynth.", path.name))
+        document = cls.checked(settings, file=path.name)
+        if confined:
+            remedy = f"Keep every input beside {cls.FILE} or in a folder under it."
+            outside = (file for file in document.files if not stays_inside(str(file)))
+            raise_errors(
+                Problem(f'"{f}" is a path outside the bundle.', remedy, path.name) for f in outside
+            )
+        return document.with_paths(lambda file: (path.parent / file).resolve())
+
+    def save(self, path: Path | str) -> None:
+        path = Path(path).absolute()
+        settings = _map_paths(
+            self.model_dump(exclude_defaults=True),
+            lambda file: PurePath(os.path.relpath(file, path.parent)).as_posix(),
+        )
+        text = tomli_w.dumps({"format_version": FORMAT_VERSION} | settings)
+        with atomic(path) as partial:
+            partial.write_text(text, encoding="utf-8")
+
+    def updated(self, **changes: Any) -> Self:
+        """A checked copy. A dict changes some keys of a section: `sample={"weight": "WGTP"}`."""
+        settings = self.model_dump()
+        for key, value in changes.items():
+            partial = isinstance(value, dict) and isinstance(getattr(self, key, None), Section)
+            settings[key] = settings[key] | value if partial else value
+        return self.checked(settings)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every input file, once."""
+        found: list[Path] = []
+        _map_paths(self.model_dump(), found.append)
+        return list(dict.fromkeys(found))
+
+    def with_paths(self, change: Callable[[Path], Path]) -> Self:
+        return self.model_validate(_map_paths(self.model_dump(), change))
+
+    def copy_to(self, folder: Path) -> Self:
+        """Save it in `folder` with copies of its inputs, so that it stands alone."""
+        copies: dict[Path, Path] = {}
+        for number, file in enumerate(self.files):
+            # A file's name names its table, so two of one name get folders rather than new names.
+            taken = (folder / "inputs" / file.name).exists()
+            copies[file] = folder / "inputs" / (str(number) if taken else "") / file.name
+            copies[file].parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copies[file])
+        document = self.with_paths(copies.__getitem__)
+        document.save(folder / self.FILE)
+        return document
+
+
+def _plain_spaces(key: re.Match[str]) -> str:
+    """Text pasted from a web page brings no-break spaces, which TOML refuses."""
+    return key[0].replace("\u00a0", " ")
+
+
+def _map_paths(value: Any, change: Callable[[Path], object]) -> Any:
+    if isinstance(value, dict):
+        return {key: _map_paths(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_map_paths(item, change) for item in value]
+    return change(value) if isinstance(value, Path) else value

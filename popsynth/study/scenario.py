@@ -1,0 +1,123 @@
+"""A scenario: levers on a finished run. It is a file of its own, and a section of study.toml."""
+
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+from pydantic_core import PydanticCustomError
+
+from popsynth.pool import Unit
+from popsynth.study.base import Section
+from popsynth.study.document import Document
+
+SCENARIO_FILE = "scenario.toml"
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Count = Annotated[Number, Field(ge=0)]
+Percent = Annotated[Number, Field(ge=0, le=100)]
+# A planner types zone 101 or size 2 as a number, and means the label.
+Label = Annotated[str, Field(coerce_numbers_to_str=True)]
+Variant = Literal["low", "forecast", "high"]
+
+
+class NewZone(Section):
+    """It starts empty, in the same wider zones as its model, whose mix of people it takes."""
+
+    name: Annotated[Label, Field(pattern=r"\S")]
+    like: Label
+
+
+class _Lever(Section):
+    zones: list[Label] = []
+    """Unset means all."""
+    level: str | None = None
+    """Unset means the finest level that has those zones."""
+
+    def _one_of(self, first: str, second: str) -> Self:
+        if (getattr(self, first) is None) == (getattr(self, second) is None):
+            raise PydanticCustomError("one_of", f"Give either {first} or {second}")
+        return self
+
+
+class Grow(_Lever):
+    kind: Literal["grow"]
+    percent: Annotated[Number, Field(ge=-100)] | None = None
+    number: Number | None = None
+    """For the zones together."""
+    counts: Unit = "households"
+
+    @model_validator(mode="after")
+    def _amount(self) -> Self:
+        return self._one_of("percent", "number")
+
+
+class Share(_Lever):
+    """The share of the zones together, which keep their differences."""
+
+    kind: Literal["share"]
+    attribute: str
+    categories: Annotated[list[Label], Field(min_length=1)]
+    percent: Percent | None = None
+    points: Number | None = None
+
+    @model_validator(mode="after")
+    def _amount(self) -> Self:
+        return self._one_of("percent", "points")
+
+
+class Development(_Lever):
+    kind: Literal["development"]
+    households: Count
+    """Persons, if the run has no households."""
+    mix: dict[str, dict[str, Percent]] = {}
+    """For an attribute, some categories' percentages of the newcomers."""
+
+
+class Table(_Lever):
+    """A control file whose numbers the zones take on."""
+
+    kind: Literal["table"]
+    file: Path
+    year: int | None = None
+
+
+class Cells(_Lever):
+    """Numbers for some cells of one of the run's control tables, for the zones together."""
+
+    kind: Literal["cells"]
+    table: str
+    values: dict[str, Count]
+
+
+class Pin(_Lever):
+    """Each zone keeps its shares of an attribute."""
+
+    kind: Literal["pin"]
+    attribute: str
+
+
+class Migration(_Lever):
+    kind: Literal["migration"]
+    file: Path
+    """Columns for the place, the forecast of net migration, and its low and high ends."""
+    place: Label | None = None
+    """The one place whose forecast the zones share; unset means that the places are zones."""
+    variant: Variant = "forecast"
+    unit: Literal["persons", "percent", "per thousand"] = "persons"
+    years: Annotated[Number, Field(gt=0)] = 1
+    """For how many years the forecast holds."""
+    ages: dict[str, Count] = {}
+    """The movers' age profile, on any scale; unset means a usual one."""
+
+
+Lever = Grow | Share | Development | Table | Cells | Pin | Migration
+
+
+class Scenario(Document):
+    FILE: ClassVar[str] = SCENARIO_FILE
+
+    name: str = "Untitled scenario"
+    seed: NonNegativeInt = 0
+    across_zones: bool = True
+    """Whether the rest is also filled in from how the controls move together across zones."""
+    new_zones: list[NewZone] = []
+    levers: list[Annotated[Lever, Field(discriminator="kind")]] = []
