@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints, starts_of
+from popsynth.arrays import Floats, Ints, coded, starts_of, sum_by
 from popsynth.generators.base import Conditions
 from popsynth.pool import MISSING, codes, label_numbers
 from popsynth.study.training import DEFAULT_BANDS
@@ -55,14 +55,14 @@ class Attribute:
 
     def chance_of(self, labels: frozenset[str]) -> Floats:
         """For each code, the chance that it comes back as one of `labels`."""
-        return np.bincount(self.code_of, self._within(labels), self.size)
+        return sum_by(self.code_of, self._within(labels), self.size)
 
     def decode(
-        self, coded: Ints, rng: np.random.Generator, labels: frozenset[str] | None = None
+        self, numbered: Ints, rng: np.random.Generator, labels: frozenset[str] | None = None
     ) -> pd.Categorical:
         """Draw a category from each band by its weight; among `labels`, if the band has any."""
         if not self.is_banded:
-            return pd.Categorical.from_codes(coded, dtype=self.dtype)  # type: ignore[arg-type]
+            return coded(numbered, self.dtype.categories)
         shares = self.within
         if labels is not None:
             chance = self.chance_of(labels)[self.code_of]
@@ -71,9 +71,9 @@ class Attribute:
         order = order[np.argsort(self.code_of[order], kind="stable")]
         starts = starts_of(np.bincount(self.code_of[order]))
         # Each code's shares add up to 1, so code k owns the stretch from k to k + 1.
-        found = np.searchsorted(np.cumsum(shares[order]), coded + rng.random(len(coded)))
-        drawn = order[found.clip(starts[:-1][coded], starts[1:][coded] - 1)]
-        return pd.Categorical.from_codes(drawn, dtype=self.dtype)  # type: ignore[arg-type]
+        found = np.searchsorted(np.cumsum(shares[order]), numbered + rng.random(len(numbered)))
+        drawn = order[found.clip(starts[:-1][numbered], starts[1:][numbered] - 1)]
+        return coded(drawn, self.dtype.categories)
 
     def _within(self, labels: frozenset[str]) -> Floats:
         return np.where(self.dtype.categories.isin(labels), self.within, 0.0)
@@ -104,10 +104,10 @@ class Coding:
 
     def encode(self, frame: pd.DataFrame) -> Ints:
         """Rows x attributes, for a frame with the sample's categories."""
-        coded = np.empty((len(frame), len(self.attributes)), np.int16)
+        numbered = np.empty((len(frame), len(self.attributes)), np.int16)
         for position, (name, attribute) in enumerate(self.attributes.items()):
-            coded[:, position] = attribute.code_of[codes(frame[name])]
-        return coded
+            numbered[:, position] = attribute.code_of[codes(frame[name])]
+        return numbered
 
     def chances(self, conditions: Conditions) -> dict[int, Floats]:
         """For each conditioned attribute's position, each code's chance of meeting it."""
@@ -118,14 +118,14 @@ class Coding:
         }
 
     def decode(
-        self, coded: Ints, rng: np.random.Generator, conditions: Conditions | None = None
+        self, numbered: Ints, rng: np.random.Generator, conditions: Conditions | None = None
     ) -> pd.DataFrame:
         """A frame with the sample's categories. Bands yield values that meet the conditions."""
         columns = {
-            name: attribute.decode(coded[:, position], rng, (conditions or {}).get(name))
+            name: attribute.decode(numbered[:, position], rng, (conditions or {}).get(name))
             for position, (name, attribute) in enumerate(self.attributes.items())
         }
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(coded)), copy=False)
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(numbered)), copy=False)
 
 
 def _bands(values: Floats, mass: Floats, most: int) -> Ints:

@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from popsynth import __version__
@@ -94,7 +93,7 @@ def _key(method: Method, sample: Pool, study: Study) -> str:
     ]
     key = hashlib.sha256(json.dumps(described).encode())
     for array in (sample.sizes, sample.weights, sample.is_household):
-        key.update(np.ascontiguousarray(array))
+        key.update(array.tobytes())
     for _, column in columns:
-        key.update(np.ascontiguousarray(codes(column)))
+        key.update(codes(column).tobytes())
     return key.hexdigest()[:32]

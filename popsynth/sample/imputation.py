@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.arrays import Bools, Floats, Ints, coded
 from popsynth.pool import MISSING, Pool, codes, label_numbers
 
 How = Literal["iterative", "nearest"]
@@ -18,9 +18,9 @@ _MOST_CLASSES = 12
 _CHUNK = 2000
 
 
-def imputed(pool: Pool, how: How, seed: int) -> Pool:
+def imputed(pool: Pool, how: How) -> Pool:
     """Households first, so that their attributes help to impute their members'."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)  # The sample is the same for every run of a study.
     pool = replace(pool, households=_filled(pool.households, pool.is_household, how, rng))
     everyone = np.ones(len(pool.persons), bool)
     persons = _filled(pool.frame(pool.attributes, "persons"), everyone, how, rng)
@@ -36,19 +36,19 @@ def _filled(frame: pd.DataFrame, rows: Bools, how: How, rng: np.random.Generator
     features = [_features(column[rows]) for _, column in frame.items()]
     find = _by_trees if how == "iterative" else _by_distance
     donors, frame = find(features, gaps, columns, rng), frame.copy()
-    for position in columns:
-        column = frame.iloc[:, position]
+    for position, taken_from in donors.items():
+        column = frame[frame.columns[position]]
         values = codes(column).copy()
-        values[rows] = values[rows][donors[position]]
-        filled = pd.Categorical.from_codes(values, column.cat.categories)
+        values[rows] = values[rows][taken_from]
+        filled = coded(values, column.cat.categories)
         frame[column.name] = filled.remove_categories(MISSING) if rows.all() else filled
     return frame
 
 
 def _features(column: "pd.Series[str]") -> Floats:
     """A number as its rank, and words as an indicator each for the commonest; 0 in a gap."""
-    labels, coded = column.cat.categories, codes(column)
-    counts = np.bincount(coded, minlength=len(labels)) * (labels != MISSING)
+    labels = column.cat.categories
+    counts = np.bincount(codes(column), minlength=len(labels)) * (labels != MISSING)
     shares, values = counts / max(counts.sum(), 1), label_numbers(labels)
     if np.isfinite(values[counts > 0]).all():
         order = np.argsort(values)
@@ -58,7 +58,7 @@ def _features(column: "pd.Series[str]") -> Floats:
         commonest = np.argsort(-counts, kind="stable")[: min((counts > 0).sum(), _MOST_CLASSES)]
         table = (np.arange(len(labels))[:, None] == commonest).astype(float)
     table = (table - shares @ table) * (labels != MISSING)[:, None]
-    return table.astype(np.float32)[coded]
+    return table.astype(np.float32)[codes(column)]
 
 
 def _by_trees(

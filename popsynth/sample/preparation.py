@@ -29,7 +29,7 @@ def prepare(pool: Pool, study: Study, needed: Collection[str] = ()) -> tuple[Poo
     if settings.missing != "keep" and len(gappy := shares.index[(shares > 0) & (shares < 1)]):
         from popsynth.sample.imputation import imputed
 
-        pool = imputed(pool, settings.missing, study.seed)
+        pool = imputed(pool, settings.missing)
         cause = f"Missing values were imputed ({settings.missing}) in {listing(gappy)}."
         notes.append(Problem(cause, severity="note"))
     return pool, notes

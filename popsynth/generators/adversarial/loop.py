@@ -115,7 +115,7 @@ class Adversaries(ABC):
         if (error := self.held_out_error()) is not None:
             point["held_out_error"] = error
         self.generator.train()
-        progress.record(epoch=epoch, **point)
+        progress.record(epoch=round(epoch, 2), **point)
 
 
 class _Optimisers:

@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from popsynth import arrays
 from popsynth.arrays import Floats, Ints
 from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.adversarial.loop import Adversaries, Schedule
@@ -38,7 +39,7 @@ class PersonGan(Adversaries):
     def __init__(self, sample: Pool, study: Study, device: torch.device) -> None:
         self.sample, self.settings = sample, study.training
         self.as_paper = study.training.preset == "paper"
-        self.rng = torch.Generator(device).manual_seed(study.seed)
+        self.rng = torch.Generator(device).manual_seed(study.seed % 2**64)
         self.coding = Coding.of(sample.persons, sample.weights, bands=study.training.bands)
         self.codes = self.coding.encode(sample.persons)
         sizes = self.coding.sizes
@@ -125,8 +126,7 @@ class PersonGan(Adversaries):
         pool = Pool.of_persons(self.coding.decode(coded, rng, conditions))
         if self.sample.areas is None:
             return pool
-        areas = pd.Categorical.from_codes(coded[:, -1], dtype=self.sample.areas.dtype)
-        return replace(pool, areas=areas)
+        return replace(pool, areas=arrays.coded(coded[:, -1], self.sample.areas.categories))
 
     def _draw_codes(
         self,
@@ -167,7 +167,7 @@ class PersonGan(Adversaries):
         if (local := usable & (self.sample.areas == area)).any():
             usable = local
         templates = self.codes[usable]
-        templates[:, -1] = self.sample.areas.categories.get_loc(area)
+        templates[:, -1] = list(self.sample.areas.categories).index(area)
         return templates, weights[usable], attribute
 
     def save(self, folder: Path) -> None:

@@ -59,7 +59,7 @@ class TripleShares:
     def loss(self, chances: Tensor, rng: torch.Generator) -> Tensor:
         dice = torch.rand(len(self.shares), generator=rng, device=rng.device)
         columns = dice.argsort()[: self._columns_a_step]
-        both = (chances[:, columns, None] * chances[:, None, :]).flatten(1)
+        both = (chances.index_select(1, columns)[:, :, None] * chances[:, None, :]).flatten(1)
         shares, emphasis = (table[columns].flatten(0, 1) for table in (self.shares, self._emphasis))
         return _chi_square(both, chances, shares, emphasis)
 

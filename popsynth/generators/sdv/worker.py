@@ -65,7 +65,7 @@ def run_job(job: dict[str, Any], folder: Path, tell: Callable[..., None]) -> Non
         for module in ("ctgan", "tvae"):
             vars(import_module(f"ctgan.synthesizers.{module}"))["tqdm"] = watched
         np.random.seed(job["seed"] % 2**32)  # noqa: NPY002 - SDV uses the global generators
-        torch.manual_seed(job["seed"])
+        torch.manual_seed(job["seed"] % 2**64)
         synthesizer.fit({"table": real})
         synthesizer.sample(job["rows"])["table"].to_parquet(folder / "fake.parquet")
 

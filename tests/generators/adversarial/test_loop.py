@@ -44,3 +44,12 @@ def test_cancel():
 def test_a_loss_that_is_no_number_is_an_error():
     with pytest.raises(PopsynthError, match="broke down in epoch 1"):
         Bell(lambda: float("nan")).train(Schedule(5, 2), Progress())
+
+
+def test_falling_rates_shrink_the_last_steps():
+    biases = []
+    model = Bell(lambda: biases.append(model.generator.bias.detach().clone()) or 0.0)
+    model.train(Schedule(1, 100, generator_rate=0.01, falling_rates=True), Progress())
+    steps = torch.stack(biases).diff(dim=0).abs().amax(1)
+    assert steps[0] == pytest.approx(0.01, rel=0.01)
+    assert steps[-1] < 0.0005
