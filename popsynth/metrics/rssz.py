@@ -51,16 +51,21 @@ def is_scored(table: ControlTable) -> bool:
 def zone_scores(
     population: Population, tables: Sequence[ControlTable], achieved: Sequence[Floats]
 ) -> pd.DataFrame:
-    """Each smallest zone's `rssz` over every table that covers it, its `status`, and its absolute
-    `error` in the tables that have it as a zone of its own."""
-    scores, errors, wanted = np.zeros((3, len(population.geography)))
+    """Each smallest zone's `rssz`, absolute `error` and `status`, in the tables of its own level.
+
+    A zone that is in none takes the RSSZ of the wider zones that it lies in.
+    """
+    own, wider, errors, wanted, tables_of_own = np.zeros((5, len(population.geography)))
     for table, totals in zip(tables, achieved, strict=True):
         if is_scored(table):
             rows = table.row_of_zone
-            alone = np.bincount(rows + 1)[rows + 1] == 1
-            scores += np.append(rssz(table.targets, totals), 0)[rows]
-            errors += alone * np.append(absolute_error(table.targets, totals), 0)[rows]
-            wanted += alone * np.append(np.nansum(table.targets, axis=1), 0)[rows]
+            alone = (rows >= 0) & (np.bincount(rows + 1)[rows + 1] == 1)
+            tables_of_own += alone
+            scores = np.append(rssz(table.targets, totals), 0)[rows]
+            own, wider = own + alone * scores, wider + scores
+            errors += alone * absolute_error(table.targets, totals)[rows]
+            wanted += alone * np.nansum(table.targets, axis=1)[rows]
+    scores = np.where(tables_of_own > 0, own, wider)
     empty = (np.diff(population.starts) == 0) & (wanted == 0)
     status = np.array(STATUSES, object)[np.where(empty, 2, scores >= SUCCESS_BELOW)]
     return population.geography.zones.assign(

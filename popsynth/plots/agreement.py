@@ -119,6 +119,7 @@ def pair_heat_map(errors: pd.DataFrame) -> go.Figure:
         x=names,
         y=names,
         zmin=0,
+        zmax=errors.max(axis=None),
         colorscale=theme.SEQUENTIAL,
         colorbar={"title": "SRMSE", "thickness": 12},
         texttemplate="%{z:.3f}" if len(names) <= 10 else "",

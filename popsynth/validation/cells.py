@@ -100,7 +100,8 @@ class Cells:
 
 
 def joint_cells(comparison: Comparison, k: int) -> Cells:
-    """The cells of every table of `k` attributes, for `k` in `WAYS`."""
+    """The cells of every table of `k` attributes, for `k` in `WAYS`; of all, if there are fewer."""
+    k = min(k, len(comparison.attributes))
     sides = comparison.actual, comparison.synthetic, comparison.resample
     if k < 3:
         cells = pair_cells(comparison.sample, singles=k == 1)

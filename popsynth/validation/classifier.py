@@ -19,6 +19,7 @@ _MOST_ROWS = 30_000
 _FEWEST_ROWS = 20
 _TESTED = 0.3
 _ROUNDS = 80
+_TELLING = 0.52
 _EXPLAINED = 600
 _FILE = "classifier.json"
 
@@ -36,7 +37,7 @@ class Giveaways(BaseModel):
 
     @property
     def summary(self) -> str:
-        can = "can" if self.accuracy - self.margin > 0.5 else "cannot"
+        can = "can" if self.accuracy - self.margin > _TELLING else "can hardly"
         return f"Accuracy {self.accuracy:.1%} ± {self.margin:.1%}: it {can} tell them apart"
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:

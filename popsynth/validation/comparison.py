@@ -90,7 +90,7 @@ class Comparison:
         return self._records(pool, coded, self.copies)
 
     @cached_property
-    def resample_copies(self) -> Floats:
+    def resample(self) -> Records:
         """A draw from the weighted sample, of the population's size.
 
         Against the sample itself it is no larger than the survey's effective size, since the
@@ -99,12 +99,12 @@ class Comparison:
         weights, size = original_weights(self.run), self.copies.sum()
         if self.reference.is_own_sample:
             size = min(size, weights.sum() ** 2 / (weights**2).sum())
-        draws = np.random.default_rng(0).multinomial(max(round(size), 1), weights / weights.sum())
-        return draws.astype(float)
+        return self.weighted(self.drawn_copies(size))
 
-    @cached_property
-    def resample(self) -> Records:
-        return self.weighted(self.resample_copies)
+    def drawn_copies(self, size: float) -> Floats:
+        """How often each of the sample's candidates comes up in a draw by weight."""
+        chances = shares(original_weights(self.run))
+        return np.random.default_rng(0).multinomial(max(round(size), 1), chances).astype(float)
 
     def weighted(self, weights: Floats) -> Records:
         """The sample with other weights for its candidates."""

@@ -46,7 +46,7 @@ class Groups:
     def findings(self) -> Ints:
         """Positions in `FINDINGS`."""
         to_expected, to_original = self.synthetic / self.expected, self.synthetic / self.original
-        flagged, moved = self._stands_out(to_expected), self._stands_out(to_original)
+        flagged, moved = self._stands_out(self.expected), self._stands_out(self.original)
         cases = [flagged & (to_expected < 1), flagged, moved, _is_large(to_original)]
         return np.select(cases, range(len(cases)), len(cases))
 
@@ -62,7 +62,7 @@ class Groups:
         order = np.lexsort([-distance, self.findings, is_pair, ~flagged])
         listed = flagged | (self.original < RARE_BELOW) | (not rare_only)
         order = order[listed[order]][:MOST_LISTED]
-        lower, upper = self._noise(order).interval(ratios[order], self.alpha[order])
+        lower, upper = self._noise(order, self.original).interval(ratios[order], self.alpha[order])
         columns = {
             "Group": names_of(self.comparison, self.cells[order]),
             "Finding": np.array(FINDINGS, object)[self.findings[order]],
@@ -76,14 +76,17 @@ class Groups:
         }
         return pd.DataFrame(columns)
 
-    def _stands_out(self, ratios: Floats) -> Bools:
+    def _stands_out(self, base: Floats) -> Bools:
+        ratios = self.synthetic / base
         found = _is_large(ratios)
         large = np.flatnonzero(found)
-        found[large] = self._noise(large).p_values(ratios[large]) < self.alpha[large]
+        found[large] = self._noise(large, base).p_values(ratios[large]) < self.alpha[large]
         return found
 
-    def _noise(self, groups: Ints) -> Noise:
-        return Noise(self.noise.drawn[groups], self.noise.surveyed[groups])
+    def _noise(self, groups: Ints, base: Floats) -> Noise:
+        """For ratios to the shares in `base`."""
+        drawn = self.noise.drawn[groups] * base[groups] / self.expected[groups]
+        return Noise(drawn, self.noise.surveyed[groups])
 
 
 @dataclass(frozen=True, eq=False)

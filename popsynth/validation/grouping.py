@@ -12,6 +12,7 @@ from popsynth.pool import MISSING, codes
 
 MOST_BANDS = 24
 MOST_CATEGORIES = 60
+_LONGEST_NUMBER = 12
 
 
 class Grouping(NamedTuple):
@@ -42,6 +43,8 @@ def grouping(
     coding = Attribute.of(shared, weights, MOST_BANDS, MOST_CATEGORIES)
     band = coding.code_of.astype(np.int8)
     titles = [_title(names[members]) for members in split_by(coding.code_of)]
+    if len(set(titles)) < len(titles):
+        titles = [f"{title} ({number})" for number, title in enumerate(titles, 1)]
     return Grouping(titles, band[ours], band[theirs], coding.is_banded)
 
 
@@ -72,4 +75,5 @@ def _title(members: pd.Index) -> str:
     values = pd.to_numeric(members.to_series(), errors="coerce").to_numpy(float)
     if MISSING in members or not np.isfinite(values).all():
         return f"({len(members):,} rarer categories)"
-    return f"{members[values.argmin()]} to {members[values.argmax()]}"
+    ends = (members[values.argmin()], members[values.argmax()])
+    return " to ".join(f"{float(end):.6g}" if len(end) > _LONGEST_NUMBER else end for end in ends)

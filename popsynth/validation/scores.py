@@ -78,7 +78,7 @@ def combination_scores(comparison: Comparison) -> pd.DataFrame:
         rows["Recall of unseen rows"] = [each.unseen_recall for each in found]
     rows["Rows that copy a sample row (%)"] = [100 * copied_share(comparison), 100.0]
     if run.pool.donors is not None and run.has_population:
-        most = comparison.copies.max(), comparison.resample_copies.max()
+        most = comparison.copies.max(), comparison.drawn_copies(comparison.copies.sum()).max()
         rows["Most copies of one donor"] = [int(copies) for copies in most]
     return measures(rows)
 

@@ -78,8 +78,8 @@ def _sample(comparison: Comparison) -> Iterator[Check]:
     scores = attribute_scores(comparison)
     shortfalls = (scores["TVC, resample"] - scores["TVC"]).fillna(0)
     worst = scores.iloc[int(shortfalls.argmax())]
-    finding = f"Against the reweighted sample, {worst['Attribute']} does worst beside a fresh "
-    finding += f"resample: a TVC of {worst['TVC']:.3f} against {worst['TVC, resample']:.3f}."
+    finding = f"Against the reweighted sample, the weakest is {worst['Attribute']}, with a TVC of "
+    finding += f"{worst['TVC']:.3f}; a fresh resample has {worst['TVC, resample']:.3f}."
     yield _check("Attributes", finding, shortfalls.max(), 0.02, 0.05, "{} lower")
     if len(scores) > 1:
         sides = comparison.synthetic, comparison.resample

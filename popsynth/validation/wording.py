@@ -7,8 +7,9 @@ import pandas as pd
 from popsynth.validation.fairness import FALSE_ALARMS, FEWEST_ROWS, RARE_BELOW, TOLERANCE
 
 HOW_TO_READ = {
-    "Fresh resample": "What a random draw from the weighted sample scores, with no controls. A "
-    "population that scores about the same is as good as the sample allows.",
+    "Fresh resample": "What a random draw from the weighted sample scores, with no controls: a "
+    "population that scores about the same is as good as the sample allows. The draw has the "
+    "population's size or, against the sample itself, the survey's.",
     "TVC": "Total variation complement: 1 when an attribute has the same shares on both sides, "
     "and 0.95 when 5% would have to change category. Missing values are not counted.",
     "Adherence": "The share of the population in categories that the reference has at all. "
@@ -30,9 +31,9 @@ HOW_TO_READ = {
     "can make them.",
     "Copies": "Rows equal to a sample row in every attribute may identify a respondent, and a "
     "donor copied very often gives the population less variety than its size suggests.",
-    "Bland-Altman": "Each cell's difference against its size. The middle line is the bias, and "
-    "about 95% of cells lie between the limits of agreement: the narrower, the better. Cells "
-    "that are empty on both sides are left out.",
+    "Bland-Altman": "Each cell's difference against its size. About 95% of cells lie between the "
+    "limits of agreement: the narrower, the better. The bias is 0 where both sides' shares add "
+    "up to 100%, as here. Cells that are empty on both sides are left out.",
     "Pairs": "The SRMSE of each two-way table. The darkest pairs were kept worst.",
     "Ratio": "A group's synthetic share over its share in the weighted original sample; 0.5 means "
     f"that half of it is gone. Groups under {RARE_BELOW:.0%} are listed, and any that is flagged.",
@@ -48,7 +49,7 @@ HOW_TO_READ = {
 
 
 def spelt(value: object, scale: float | None = None) -> str:
-    """Four decimals for a figure on a `scale` of up to 1, which is its own size if not given."""
+    """With more decimals the smaller its `scale`, which is its own size if not given."""
     if isinstance(value, Integral):
         return f"{int(value):,}"
     if not isinstance(value, Real):
@@ -57,7 +58,8 @@ def spelt(value: object, scale: float | None = None) -> str:
         return "–"
     if number == 0 or abs(number) >= 1e6:
         return f"{number:z.3g}"
-    return format(number, "z.4f" if (scale or abs(number)) <= 1 else "z,.2f")
+    size = scale or abs(number)
+    return f"{number:z,.{4 if size <= 1 else 3 if size < 10 else 2}f}"
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:

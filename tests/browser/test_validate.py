@@ -1,20 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from popsynth import jobs
-from popsynth.pipeline import synthesize
 from popsynth.study import Study
 from tests.validation import town
-from tests.validation.town import HEALTH, IDLE, PART_TIME, RARE, WORK, WORKING, ZONES
-
-
-def with_run(app, study):
-    """A stored study with one finished run, made here so that the test need not wait for it."""
-    stored = app.add_study(study)
-    job = jobs.create(stored, "synthesize", title="Resample", lane="quick", study=stored.study)
-    synthesize(stored.study, job.output)
-    job.update(status="done")
-    return stored
+from tests.validation.town import HEALTH, IDLE, PART_TIME, RARE, WORK, WORKING, ZONES, with_run
 
 
 def plot(app, key):
@@ -71,7 +60,7 @@ def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     app.click("Remove this reference")
 
     view(app, "Joints")
-    expect(plot(app, "pair-heat-map").locator(".ytick").last).to_have_text(HEALTH)
+    expect(plot(app, "pair-heat-map").locator(".ytick", has_text=HEALTH)).to_have_count(1)
     app.screenshot("validate-joints")
 
     view(app, "Agreement")
@@ -91,14 +80,14 @@ def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     app.screenshot("validate-map")
 
     view(app, "Fairness")
-    expect(plot(app, "ratios").locator(".ytick").last).to_have_text(f"{HEALTH} = {RARE}")
+    expect(plot(app, "ratios").get_by_text(f"{HEALTH} = {RARE}", exact=True)).to_have_count(1)
     app.screenshot("validate-fairness")
     page.get_by_text("One attribute within groups").click()
     expect(plot(app, "ratios").locator(".ytick", has_text=f"WORK = {PART_TIME}")).to_have_count(6)
 
     view(app, "Classifier")
     page.get_by_role("button", name="Train the classifier").click()
-    expect(page.get_by_text("it cannot tell them apart")).to_be_visible()
+    expect(page.get_by_text("it can hardly tell them apart")).to_be_visible()
     for key in ("shap-bar", "shap-beeswarm"):
         expect(plot(app, key).locator(".ytick", has_text=HEALTH)).to_have_count(1)
     app.screenshot("validate-classifier")
@@ -121,7 +110,7 @@ def test_travel_shows_the_work_scatter(app, page, shared):
         references=[{"file": case / "actual_age_sex_work.csv"}],
     )
     app.open("Validate", with_run(app, study), view="Zones")
-    app.choose("Compare with", "actual_age_sex_work.csv")
+    expect(page.get_by_text("compared with “actual_age_sex_work.csv”")).to_be_visible()
     scatter = plot(app, "zone-scatter")
     expect(scatter.locator(".legendtitletext")).to_have_text("WORK")
     shown = scatter.locator(".annotation-text").text_content()
@@ -133,7 +122,7 @@ def test_methods_and_years_side_by_side(app, page, tmp_path):
     study = town.write_town(tmp_path).updated(
         references=[{"file": tmp_path / f"{name}.csv"} for name in names]
     )
-    app.open("Compare", app.add_study(study), reference=2)
+    app.open("Compare", app.add_study(study))
     page.get_by_role("button", name="Clear all").click()
     app.choose("Methods", "Resample the survey")
     app.choose("Methods", "Fitness-based swaps (FBS-CO)")

@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from popsynth import jobs
+from popsynth.pipeline import synthesize
 from popsynth.run import Run
 from popsynth.study import Study
 
@@ -49,10 +51,7 @@ def write_town(folder):
     }
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
-    squares = [_square(zone, *divmod(at, 4)) for at, zone in enumerate(ZONES)]
-    (folder / "zones.geojson").write_text(
-        json.dumps({"type": "FeatureCollection", "features": squares})
-    )
+    write_squares(folder / "zones.geojson", ZONES)
     return Study().updated(
         name="<b>Town</b> $1",
         sample={"persons": folder / "persons.csv"},
@@ -60,11 +59,26 @@ def write_town(folder):
     )
 
 
-def _square(zone, row, column):
-    corners = ((0, 0), (1, 0), (1, 1), (0, 1), (0, 0))
-    ring = [[10 + (column + x) / 50, 50 + (row + y) / 80] for x, y in corners]
-    geometry = {"type": "Polygon", "coordinates": [ring]}
-    return {"type": "Feature", "properties": {"zone": zone}, "geometry": geometry}
+def write_squares(path, zones):
+    """Simulated shapes: the zones as a grid."""
+    features = []
+    for at, zone in enumerate(zones):
+        row, column = divmod(at, int(len(zones) ** 0.5) + 1)
+        corners = ((0, 0), (1, 0), (1, 1), (0, 1), (0, 0))
+        ring = [[10 + (column + x) / 50, 50 + (row + y) / 80] for x, y in corners]
+        geometry = {"type": "Polygon", "coordinates": [ring]}
+        features.append({"type": "Feature", "properties": {"zone": zone}, "geometry": geometry})
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    return path
+
+
+def with_run(app, study):
+    """A stored study with one finished run, made without the pages."""
+    stored = app.add_study(study)
+    job = jobs.create(stored, "synthesize", title="Resample", lane="quick", study=stored.study)
+    synthesize(stored.study, job.output)
+    job.update(status="done")
+    return stored
 
 
 def with_slots(run, slots, pool=None):

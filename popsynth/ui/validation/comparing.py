@@ -29,7 +29,8 @@ def by_method(stored: StoredStudy) -> None:
         return
     titles = {job: f"{len(finished) - at}. {job.record.title}" for at, job in enumerate(finished)}
     batch = next(filter(None, (job.record.settings.get("batch") for job in finished)), None)
-    latest = [job for job in finished if job.record.settings.get("batch") == batch]
+    plain = [job for job in finished if "years" not in job.record.settings]
+    latest = [job for job in plain if job.record.settings.get("batch") == batch]
     chosen = st.multiselect(
         "Runs to compare",
         list(titles.values()),

@@ -9,6 +9,7 @@ from popsynth.pool import Unit
 from popsynth.report import report_html
 from popsynth.tasks import classifier
 from popsynth.ui.validation import parts
+from popsynth.ui.validation.references import add_button
 from popsynth.validation import Choice, Validation, overview
 from popsynth.validation.classifier import Giveaways
 from popsynth.validation.fairness import Groups
@@ -20,25 +21,29 @@ _MOST_KEYS = 3
 
 
 def summary(validation: Validation) -> None:
-    references = ui.open_study().study.references
+    stored = ui.open_study()
+    references = stored.study.references
     outside, errors = validation.usable(references)
     found = verdict(validation, outside)
     alert, icon = _ALERTS[found.grade]
     alert(ui.escape(found.headline), icon=f":material/{icon}:")
     parts.written(found.table())
     parts.reading_aids(aids("TVC", "SRMSE", "RSSZ", "Fresh resample"))
+    ui.problems(p for each in outside for p in each.reference.problems if p.severity == "warning")
     if errors:
         st.caption("Some references could not be used. Choose them under Attributes to mend them.")
         ui.problems(errors)
     elif not outside:
         st.caption("Nothing from outside was checked. Add a reference for a sterner test.")
-    ui.download(
-        "Report",
-        lambda: report_html(validation, references),
-        f"{validation.run.study.name} report.html",
-        type="primary",
-        help="One HTML file that opens offline and prints. It holds no sample rows.",
-    )
+    with st.container(horizontal=True):
+        ui.download(
+            "Report",
+            lambda: report_html(validation, references),
+            f"{validation.run.study.name} report.html",
+            type="primary",
+            help="One HTML file that opens offline and prints. It holds no sample rows.",
+        )
+        add_button(stored)
 
 
 def fairness(validation: Validation, unit: Unit) -> None:

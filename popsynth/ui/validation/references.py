@@ -28,8 +28,9 @@ _CHOSEN = "reference"
 def choose(stored: StoredStudy) -> Choice:
     """A select box and an upload, for a horizontal container. The address keeps the choice."""
     choices: list[Choice] = ["sample", "reweighted", *stored.study.references]
+    outside = (at for at, each in enumerate(choices) if not isinstance(each, str) and not each.zone)
     asked = st.query_params.get(_CHOSEN, "")
-    current = int(asked) if asked in map(str, range(len(choices))) else 0
+    current = int(asked) if asked in map(str, range(len(choices))) else next(outside, 0)
     key = f"reference-{stored.id}-{len(choices)}-{current}"
     st.selectbox(
         "Compare with",
@@ -40,10 +41,15 @@ def choose(stored: StoredStudy) -> Choice:
         on_change=lambda: st.query_params.update({_CHOSEN: st.session_state.pop(key)}),
         width=400,
     )
-    with st.popover("Add a reference", icon=":material/add:", key=f"add-{len(choices)}"):
+    add_button(stored)
+    return choices[current]
+
+
+def add_button(stored: StoredStudy) -> None:
+    count = len(stored.study.references)
+    with st.popover("Add a reference", icon=":material/add:", key=f"add-{count}"):
         label = "A held-out or later survey, or a zonal table that is not a control"
         ui.upload(label, _add, key="reference", types=EXTENSIONS)
-    return choices[current]
 
 
 def choose_unit(reference: Reference) -> Unit:

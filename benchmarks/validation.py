@@ -1,0 +1,194 @@
+"""How long each view of the Validate page takes in Chromium, or the self-rated-health test.
+
+views:  from the click until the view is drawn, on `travel` with its zonal table as reference and
+        on the first sample areas of `state` that hold 8 million people, against its sample.
+        Both have a grid of simulated shapes.
+health: the EU-SILC paper's test on NHANES adults. WGAN-GP is trained on a sample balanced in each
+        of the paper's two ways, and its shares of self-rated health are set against the weighted
+        original's and against those of the rows that it was trained on.
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from playwright.sync_api import sync_playwright
+
+from benchmarks.harness import CASES, SHARED, print_table
+from popsynth.generators.balancing import balanced
+from popsynth.generators.methods import method_named
+from popsynth.generators.store import trained
+from popsynth.metrics.agreement import agreement
+from popsynth.pipeline import synthesize
+from popsynth.progress import Progress
+from popsynth.study import Study
+from popsynth.validation import Validation
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.reference import Reference
+from tests.browser.driver import BUSY, PATIENCE, Dashboard, Server
+from tests.validation.town import with_run, write_squares
+
+# Each view, and something that only it shows.
+VIEWS = {
+    "Verdict": "[data-testid=stDownloadButton]",
+    "Attributes": ".st-key-share-bars .point",
+    "Zones": ".st-key-zone-scatter .point",
+    "Joints": ".st-key-pair-heat-map .hm",
+    "Agreement": ".st-key-bland-altman .point",
+    "Map": ".st-key-zone-map .point",
+    "Fairness": ".st-key-ratios .point",
+}
+_CLICK = f"""async ([where, title, sign]) => {{
+  const began = performance.now();
+  [...document.querySelectorAll(where)].find(each => each.textContent.endsWith(title)).click();
+  do {{
+    await new Promise(requestAnimationFrame);
+    if (performance.now() - began > {PATIENCE * 1000}) throw Error(`${{title}} was not drawn`);
+  }} while (!document.querySelector(sign) || {BUSY});
+  return (performance.now() - began) / 1000;
+}}"""
+HEALTH, KEYS = "HealthGen", ["Gender", "Age", "Education"]
+RATINGS = ["Excellent", "Vgood", "Good", "Fair", "Poor"]
+OTHERS = ["Race1", "MaritalStatus", "HHIncome", "HomeOwn", "Work", "BMI_WHO", "Diabetes"]
+OTHERS += ["Depressed", "SleepTrouble", "PhysActive", "Smoke100"]
+
+
+def travel(folder: Path) -> Study:
+    case = CASES / "travel"
+    zones = pd.read_csv(case / "age_sex.csv", dtype=str)["zone"].unique()
+    return Study().updated(
+        sample={"persons": case / "persons.csv"},
+        controls=[{"file": case / "age_sex.csv"}],
+        geography={"shapes": write_squares(folder / "travel.geojson", zones)},
+        references=[{"file": case / "actual_age_sex_work.csv"}],
+    )
+
+
+def part_of_state(folder: Path, people: int) -> Study:
+    case = CASES / "state"
+    crosswalk = pd.read_csv(case / "crosswalk.csv", dtype=str)
+    ages = pd.read_parquet(case / "age_sex.parquet").astype({"zone": str})
+    sizes = ages.merge(crosswalk).groupby("puma")["count"].sum()
+    zones = crosswalk[crosswalk["puma"].map(sizes.cumsum() - sizes) < people]
+    names = ("size", "income", "tenure", "work")
+    tables = {name: pd.read_csv(case / f"{name}.csv", dtype=str) for name in names}
+    for name, table in (tables | {"age_sex": ages, "crosswalk": zones}).items():
+        level = "tract" if name == "work" else "zone"
+        table[table[level].isin(zones[level])].to_csv(folder / f"{name}.csv", index=False)
+    return Study().updated(
+        sample={"persons": case / "persons.parquet", "households": case / "households.csv"},
+        controls=[{"file": folder / f"{name}.csv"} for name in (*names, "age_sex")],
+        geography={
+            "crosswalk": folder / "crosswalk.csv",
+            "shapes": write_squares(folder / "state.geojson", zones["zone"]),
+        },
+        output_format="parquet",
+    )
+
+
+def view_times(app: Dashboard, study: Study) -> dict[str, object]:
+    app.open("Results", with_run(app, study))
+    seconds = {}
+    for view, sign in VIEWS.items():
+        link = (
+            (".st-key-navigation a", "Validate") if not seconds else (".st-key-view button", view)
+        )
+        seconds[f"{view} (s)"] = f"{app.page.evaluate(_CLICK, [*link, sign]):.2f}"
+    return seconds
+
+
+def views(folder: Path, people: int) -> None:
+    with Server(folder) as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        with Dashboard(server, browser) as app:
+            # A run is new to the server each time; only the first also pays for loading libraries.
+            studies = {
+                "travel, in a fresh server": travel(folder),
+                "travel": travel(folder),
+                f"state, {people:,} persons or just over": part_of_state(folder, people),
+            }
+            print_table([{"run": name} | view_times(app, each) for name, each in studies.items()])
+
+
+def nhanes_adults(folder: Path) -> Study:
+    """The outside marginals are the survey's own weighted totals, so only the method differs."""
+    survey = pd.read_csv(
+        SHARED / "data/surveys/NHANESraw.csv", keep_default_na=False, na_values=["NA", ""]
+    )
+    survey = survey[survey["Age"] >= 20].dropna(subset=[HEALTH, *KEYS])
+    survey["Age"] = pd.cut(survey["Age"], [19, 39, 59, 99], labels=["20-39", "40-59", "60+"])
+    survey["weight"] = survey["WTINT2YR"] / 2
+    survey[[HEALTH, *KEYS, *OTHERS, "weight"]].to_csv(folder / "adults.csv", index=False)
+    totals = survey.groupby(KEYS, observed=True)["weight"].sum().round().astype(int)
+    totals.rename("count").to_csv(folder / "keys.csv")
+    return Study().updated(sample={"persons": folder / "adults.csv"}, size=300_000, method="wgan")
+
+
+def health_rows(study: Study, folder: Path) -> list[dict[str, object]]:
+    training, models, progress = study.training, folder / "models", Progress()
+    run = synthesize(study, folder / "run", models=models)
+    by_weights = study.updated(training={"balancing": "weights", "marginals": None})
+    rows = balanced(
+        run.sample,
+        study,
+        lambda: trained(method_named("wgan"), run.sample, by_weights, models, progress),
+        progress,
+    )
+    validation = Validation(run)
+    references = {
+        "weighted original": validation.against("sample"),
+        "training rows": Comparison(run, Reference("Training rows", "survey", rows), "persons"),
+    }
+    keyed, found = validation.fairness().within(HEALTH, KEYS), []
+    for name, comparison in references.items():
+        shares = comparison.shares(HEALTH).loc[RATINGS]
+        columns = [comparison.attributes.index(each) for each in (*KEYS, HEALTH)]
+        sides = comparison.actual, comparison.synthetic
+        cells = agreement(*(side.joint(columns).ravel() / side.total for side in sides))
+        found.append(
+            {"preset": training.preset, "balancing": training.balancing, "against": name}
+            | {
+                rating: f"{ratio:.2f}"
+                for rating, ratio in (shares["synthetic"] / shares["actual"]).items()
+            }
+            | {"R² within keys": cells.r_squared}
+        )
+    found[0]["flagged within keys"] = f"{keyed.flagged} of {len(keyed.cells)}"
+    return found
+
+
+def health(folder: Path, presets: list[str], epochs: int | None) -> None:
+    study, rows = nhanes_adults(folder), []
+    for preset in presets:
+        for balancing, marginals in (("duplicate", None), ("top-up", folder / "keys.csv")):
+            training = {
+                "preset": preset,
+                "epochs": epochs,
+                "balancing": balancing,
+                "marginals": marginals,
+            }
+            rows += health_rows(study.updated(training=training), folder)
+    print("Synthetic share of each rating over the reference's share.\n")
+    print_table(rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("part", nargs="?", choices=["views", "health"], default="views")
+    parser.add_argument("--people", type=int, default=8_000_000, help="in the part of `state`")
+    parser.add_argument("--presets", nargs="+", default=["paper", "default"])
+    parser.add_argument("--epochs", type=int)
+    arguments = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        if arguments.part == "views":
+            views(Path(folder), arguments.people)
+        else:
+            health(Path(folder), arguments.presets, arguments.epochs)
+
+
+if __name__ == "__main__":
+    main()

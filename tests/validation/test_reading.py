@@ -1,0 +1,110 @@
+import pandas as pd
+import pytest
+
+from popsynth.errors import InputError
+from popsynth.pipeline import synthesize
+from popsynth.study.references import ReferenceSettings
+from popsynth.validation import Validation, scores
+from tests.validation.town import IDLE, PART_TIME, WORKING, ZONES, counts, people
+
+
+@pytest.fixture
+def compare(run, tmp_path):
+    def compared(frame, *, name="reference.csv", on=run, sep=",", **settings):
+        frame.to_csv(tmp_path / name, index=False, sep=sep)
+        return Validation(on).against(ReferenceSettings(file=tmp_path / name, **settings))
+
+    return compared
+
+
+@pytest.fixture
+def actual(files):
+    return pd.read_csv(files / "actual.csv")
+
+
+def said(comparison):
+    return " ".join(map(str, comparison.reference.problems))
+
+
+def tvc(comparison, name):
+    return scores.attribute_scores(comparison).set_index("Attribute").loc[name, "TVC"]
+
+
+def test_a_tables_coarser_category_is_guessed_and_said(compare, actual):
+    guessed = compare(actual)
+    assert f"WORK {PART_TIME} is counted as {WORKING}" in said(guessed)
+    assert tvc(guessed, "WORK") > 0.97
+    assert tvc(compare(actual, merge={"WORK": {IDLE: [PART_TIME]}}), "WORK") < 0.75
+
+
+def test_a_table_of_adults_leaves_the_children_out(compare, actual):
+    comparison = compare(actual[actual["AGE"] != "0-19"])
+    assert "not to cover those whose AGE is 0-19" in said(comparison)
+    assert comparison.synthetic.total == comparison.actual.total
+
+
+def test_a_table_as_people_save_it_reads_the_same(compare, actual):
+    wide = actual.pivot(index=["zone", "WORK"], columns="AGE", values="count").reset_index()
+    shouted = actual.rename(columns={"AGE": "age", "zone": "Zone", "count": "Persons"})
+    shouted["WORK"] = shouted["WORK"].str.upper()
+    expected = compare(actual).by_zone("AGE").actual
+    for frame in (wide, shouted):
+        assert (compare(frame, sep=";").by_zone("AGE").actual == expected).all()
+
+
+def test_zones_that_are_absent_or_suppressed_count_on_neither_side(compare, actual):
+    partial = actual[actual["zone"] != ZONES[0]].astype({"count": object})
+    partial.loc[partial.index[0], "count"] = ".."
+    comparison = compare(partial)
+    assert comparison.reference.zoning.zones == tuple(ZONES[2:])
+    assert comparison.synthetic.total == actual[actual["zone"].isin(ZONES[2:])]["count"].sum()
+
+
+def test_a_survey_is_not_merged_until_asked(compare):
+    survey = people(7, 4000).drop(columns="zone").replace({"WORK": {PART_TIME: WORKING}})
+    unmerged = compare(survey)
+    assert f"It has nobody whose WORK is {PART_TIME}" in said(unmerged)
+    assert tvc(unmerged, "WORK") < 0.75
+    assert tvc(compare(survey, merge={"WORK": {WORKING: [PART_TIME]}}), "WORK") > 0.97
+
+
+def test_a_surveys_weights_count_and_exact_ages_fall_in_the_samples_bands(compare):
+    survey = pd.DataFrame({"age": range(100), "weight": [4] * 20 + [1] * 80})
+    assert compare(survey).shares("AGE")["actual"].tolist() == [80 / 160, 45 / 160, 35 / 160]
+
+
+def test_a_table_of_households_counts_households(compare, families, shared):
+    homes = pd.read_parquet(shared / "cases" / "families" / "truth_households.parquet")
+    comparison = compare(counts(homes.astype(str), "zone", "SIZE", "TENURE"), on=families)
+    assert comparison.unit == "households"
+    assert comparison.synthetic.total == pytest.approx(len(homes), abs=5)
+
+
+def test_a_survey_is_shaped_as_the_sample_was(compare, run, tmp_path):
+    study = run.study.updated(sample={"merge": {"WORK": {"busy": [WORKING, PART_TIME]}}})
+    comparison = compare(people(7, 4000), on=synthesize(study, tmp_path / "run"))
+    assert set(comparison.shares("WORK").index) == {"busy", IDLE}
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (
+            lambda table: table[["zone", "count"]].groupby("zone", as_index=False).sum(),
+            {},
+            "None of its columns",
+        ),
+        (
+            lambda table: table.replace({"WORK": {WORKING: "a", IDLE: "b"}}),
+            {},
+            "None of its WORK labels",
+        ),
+        (lambda table: table.assign(count=-table["count"]), {}, "row 2"),
+        (lambda table: table.assign(count=0), {}, "no persons"),
+        (lambda table: table, {"merge": {"WORK": {WORKING: ["retired"]}}}, "has no retired"),
+        (lambda table: table, {"merge": {"JOB": {}}}, 'no attribute "JOB"'),
+    ],
+)
+def test_a_reference_that_cannot_be_used_says_why(compare, actual, change, settings, message):
+    with pytest.raises(InputError, match=message):
+        scores.attribute_scores(compare(change(actual), **settings))
