@@ -138,7 +138,7 @@ def _housing(conflict: Conflict, people: Control, households: Control, pool: Poo
     if conflict.kind == "no households":
         cause += f"{name} has no households."
         if not pool.is_household.all():
-            advice = "They will live in group quarters."
+            advice = "They will live in group quarters, as far as the sample has such residents."
     else:
         bound = "need at least" if conflict.kind == "too few people" else "hold at most"
         cause += f"the households of {name} {bound} {conflict.possible:,.0f}."

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats
+from popsynth.arrays import Bools, Floats, sum_by
 from popsynth.controls.conflicts import THIN_BELOW, Conflict, find_conflicts
+from popsynth.controls.fit import MET_WITHIN
 from popsynth.controls.table import ControlTable
+from popsynth.errors import listing
 from popsynth.geography import Geography
 from popsynth.pool import Pool
+from popsynth.study.allocation import AllocationSettings
 
-_MET_WITHIN = 1e-6
+_BOUNDS = ("min_factor", "max_factor", "min_copies", "max_copies")
 _HOUSING = {
     "no households": "The controls put people here but no households.",
     "too few people": "The controls give too few people here to fill their households.",
@@ -20,14 +23,19 @@ _HOUSING = {
 
 
 def explain(
-    tables: Sequence[ControlTable], pool: Pool, geography: Geography, fit: pd.DataFrame
+    tables: Sequence[ControlTable],
+    pool: Pool,
+    geography: Geography,
+    fit: pd.DataFrame,
+    settings: AllocationSettings | None = None,
 ) -> "pd.Series[str]":
     """A sentence for each row of `fit` that missed its target, and "" for the others."""
     reasons = np.full(len(fit), "", object)
     gaps = (fit["achieved"] - fit["target"]).abs().to_numpy(float)
-    missed = np.flatnonzero(gaps > _MET_WITHIN)
+    missed = np.flatnonzero(gaps > MET_WITHIN)
     conflicts = find_conflicts(tables, pool, geography) if len(missed) else []
     zones, labels = (pd.Index(fit[name].iloc[missed], dtype=object) for name in ("zone", "control"))
+    settings = settings or AllocationSettings()
     for table in tables:
         cells = pd.Index([cell.label for cell in table.cells]).get_indexer(labels)
         if not (own := cells >= 0).any():
@@ -35,7 +43,7 @@ def explain(
         rows, cells, lines = pd.Index(table.zones).get_indexer(zones[own]), cells[own], missed[own]
         gap = np.zeros(table.targets.shape)
         gap[rows, cells] = gaps[lines]
-        for reason, marked in _causes(table, gap, conflicts, tables, pool):
+        for reason, marked in _causes(table, gap, conflicts, tables, pool, settings):
             applies = np.broadcast_to(marked, gap.shape)[rows, cells] & (reasons[lines] == "")
             reasons[lines[applies]] = reason
     return pd.Series(reasons, fit.index, dtype=object)
@@ -47,6 +55,7 @@ def _causes(
     conflicts: list[Conflict],
     tables: Sequence[ControlTable],
     pool: Pool,
+    settings: AllocationSettings,
 ) -> Iterator[tuple[str, Bools | bool]]:
     """Reasons with the cells that they apply to, the surest first. The last applies to all."""
     own = {conflict.kind: conflict for conflict in conflicts if conflict.table is table}
@@ -55,7 +64,8 @@ def _causes(
     if clash := own.get("totals"):
         assert clash.other is not None
         yield f"The table's total here differs from that of {clash.other.name}.", clash.marked
-    yield "The target is not a whole number.", (gap < 1) & (table.targets % 1 != 0)
+    if not settings.weights_only:
+        yield "The target is not a whole number.", (gap < 1) & (table.targets % 1 != 0)
     for conflict in conflicts:
         if conflict.other and conflict.attribute and table in (conflict.table, conflict.other):
             reason = f"{conflict.table.name} and {conflict.other.name} disagree here on "
@@ -72,11 +82,13 @@ def _causes(
             yield reason, _sharing_zones(table, conflict)
     if table.sum_of:
         yield "Whole sample records seldom add up to an exact sum.", True
-    strongest = max(tables, key=_importance)
-    whole = f"No mix of whole {'households' if pool.has_households else 'persons'} was found"
-    if _importance(strongest) > _importance(table):
-        yield f"{whole} to meet it along with the controls of higher importance.", True
-    yield f"{whole} to meet it along with the zone's other controls.", True
+    none = f"No mix of the sample's {'households' if pool.has_households else 'persons'} was found"
+    others = "the zone's other controls"
+    if max(map(_importance, tables)) > _importance(table):
+        others = "the controls of higher importance"
+    bounds = [name for name in _BOUNDS if getattr(settings, name)]
+    within = f", within the study's {listing(bounds)}" if bounds else ""
+    yield f"{none} to meet it along with {others}{within}.", True
 
 
 def _importance(table: ControlTable) -> float:
@@ -84,6 +96,10 @@ def _importance(table: ControlTable) -> float:
 
 
 def _sharing_zones(table: ControlTable, conflict: Conflict) -> Bools:
-    """The table's rows, as a column, that hold any of the conflict's zones."""
-    zones = np.isin(conflict.table.row_of_zone, conflict.rows)
-    return np.isin(np.arange(len(table.zones)), table.row_of_zone[zones])[:, None]
+    """The table's rows, as a column, that lie mostly in the conflict's zones.
+
+    One tract's trouble does not explain its county's misses.
+    """
+    marked = np.isin(conflict.table.row_of_zone, conflict.rows)
+    balance = sum_by(table.row_of_zone + 1, np.where(marked, 1, -1), len(table.zones) + 1)
+    return balance[1:, None] >= 0

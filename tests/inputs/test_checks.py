@@ -88,7 +88,7 @@ def test_every_miss_has_its_reason(tmp_path):
     study = study_in(
         tmp_path,
         crosswalk="zone,town\na,T\nb,T\nc,U\nd,V\ne,W",
-        tenure=TENURE + "\nc,own,0\nd,own,2.5\ne,own,3",
+        tenure=TENURE + "\nc,own,0\nd,own,2.4\ne,own,3",
         size="town,SIZE,count\nT,1,10\nT,2-3,19\nT,4+,1",
         population="zone,count\na,20\nb,9\nc,40\nd,5\ne,5",
     )
@@ -119,3 +119,19 @@ def test_tables_with_one_total_may_disagree_on_an_attribute(tmp_path):
     fit = fit_table(loaded.controls, achieved)
     reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit)
     assert reasons[reasons != ""].tolist() == ["crossed and tenure disagree here on TENURE."] * 2
+
+
+def test_one_zones_trouble_is_not_the_reason_for_its_towns_miss(tmp_path):
+    study = study_in(
+        tmp_path,
+        crosswalk=ONE_TOWN + "\nc,T",
+        also={"allocation": {"max_factor": 2}},
+        tenure=TENURE + "\nc,own,0",
+        size="town,SIZE,count\nT,1,5\nT,2+,10",
+        population="zone,count\na,20\nb,9\nc,40",
+    )
+    loaded = inputs.load(study)
+    tenure, size, population = (table.targets for table in loaded.controls)
+    fit = fit_table(loaded.controls, [tenure, size + np.array([1, -1]), population])
+    reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit, study.allocation)
+    assert [reason[:6] for reason in reasons if "max_factor" in reason] == ["No mix"] * 2
