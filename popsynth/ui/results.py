@@ -9,6 +9,7 @@ import streamlit as st
 
 from popsynth import ui
 from popsynth.arrays import Floats
+from popsynth.controls.fit import MET_WITHIN
 from popsynth.controls.table import ControlTable
 from popsynth.plots import fit as plots
 from popsynth.run import Run, summary
@@ -67,8 +68,8 @@ def headline(run: Run) -> None:
 def _verdict(run: Run, met: int, targets: int) -> None:
     record = run.record
     if met == targets:
-        exactly = " exactly" * run.has_population
-        text = f"Every control is met{exactly} in every zone: {counted(targets, 'target')} in all."
+        how = f"to within {MET_WITHIN:g}" if record.control_error else "exactly"
+        text = f"Every control is met {how} in every zone: {counted(targets, 'target')} in all."
         st.success(text, icon=":material/check_circle:")
         return
     error = round(record.control_error, 2)
