@@ -82,13 +82,19 @@ def _causes(
             yield reason, _sharing_zones(table, conflict)
     if table.sum_of:
         yield "Whole sample records seldom add up to an exact sum.", True
+    yield _no_mix(table, tables, pool, settings), True
+
+
+def _no_mix(
+    table: ControlTable, tables: Sequence[ControlTable], pool: Pool, settings: AllocationSettings
+) -> str:
     none = f"No mix of the sample's {'households' if pool.has_households else 'persons'} was found"
     others = "the zone's other controls"
     if max(map(_importance, tables)) > _importance(table):
         others = "the controls of higher importance"
     bounds = [name for name in _BOUNDS if getattr(settings, name)]
     within = f", within the study's {listing(bounds)}" if bounds else ""
-    yield f"{none} to meet it along with {others}{within}.", True
+    return f"{none} to meet it along with {others}{within}."
 
 
 def _importance(table: ControlTable) -> float:

@@ -128,7 +128,7 @@ def test_one_zones_trouble_is_not_the_reason_for_its_towns_miss(tmp_path):
         also={"allocation": {"max_factor": 2}},
         tenure=TENURE + "\nc,own,0",
         size="town,SIZE,count\nT,1,5\nT,2+,10",
-        population="zone,count\na,20\nb,9\nc,40",
+        population="zone,count\na,20\nb,9\nc,4",
     )
     loaded = inputs.load(study)
     tenure, size, population = (table.targets for table in loaded.controls)
