@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from popsynth.allocation.exact import allocate
 from popsynth.allocation.rssz import swap_search
@@ -42,6 +43,21 @@ def synthesize(
     on `workers` (threads) or `scheduler` (the address of a Dask cluster).
     """
     out, progress = Path(out).absolute(), progress or Progress()
+    if study.scenarios:
+        from popsynth.scenarios.apply import apply_scenario
+
+        *earlier, last = study.scenarios
+        with TemporaryDirectory() as scratch:
+            before = synthesize(
+                study.model_copy(update={"scenarios": earlier}),
+                scratch,
+                progress=progress,
+                models=models,
+                base=base,
+                workers=workers,
+                scheduler=scheduler,
+            )
+            return apply_scenario(before, last, out, progress=progress, inputs=study.files)
     method = method_named(study.method)
     with building(out, study.files) as folder:
         with progress.stage("read", "Reading the inputs"):

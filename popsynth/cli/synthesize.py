@@ -121,7 +121,9 @@ def print_run(run: Run) -> None:
         worst = missed.loc[
             (missed["achieved"] - missed["target"]).abs().nlargest(_MISSES_SHOWN).index
         ]
-        reasons = explain(run.controls, run.pool, run.geography, missed)[worst.index]
+        reasons = explain(run.controls, run.pool, run.geography, missed, run.study.allocation)[
+            worst.index
+        ]
         typer.echo(
             f"Missed {len(missed):,} of {len(run.fit):,} controls; fit.csv has them all. The worst:"
         )
