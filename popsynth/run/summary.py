@@ -56,7 +56,7 @@ def misses(run: Run) -> pd.DataFrame:
     """The rows of the fit that missed their target, the worst first, each with its `reason`."""
     fit = run.fit.assign(
         error=(run.fit["achieved"] - run.fit["target"]).abs(),
-        reason=explain(run.controls, run.pool, run.geography, run.fit),
+        reason=explain(run.controls, run.pool, run.geography, run.fit, run.study.allocation),
     )
     return fit[fit["error"] > MET_WITHIN].sort_values("error", ascending=False, kind="stable")
 
