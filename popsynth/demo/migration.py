@@ -1,12 +1,9 @@
 """A simulated panel of towns around Alderby, in which migration follows jobs and housing."""
 
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-
-from popsynth.migration.settings import Settings
 
 FILE = "simulated_towns.csv"
 _BEGINNINGS = "Ash Birch Clay Dun Elm Fern Glen Hazel Ivy Lark Marl Oak Pen Rush Stan Thorn"
@@ -51,7 +48,3 @@ def simulated_panel(towns: int = 160, seed: int = 0) -> pd.DataFrame:
 
 def panel_csv() -> bytes:
     return simulated_panel().to_csv(index=False, float_format="%g").encode()
-
-
-def demo_settings(table: Path) -> Settings:
-    return Settings(table=table, place="town", year="year", target="net migration next year")

@@ -1,12 +1,14 @@
 """What each column of a table is for."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats
-from popsynth.tables.read import Table
+from popsynth.migration.settings import Settings
+from popsynth.tables.read import Table, read_table
 from popsynth.tables.text import plain
 
 _BLANK = re.compile(r"(?i)|n/?a|#n/a|nan|null|none|x|\(x\)|[.…:–—-]+")
@@ -68,3 +70,11 @@ def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> st
         if np.isclose(numbers(table, name), before)[telling].sum() > max(telling.sum() / 2, 2):
             return name
     return None
+
+
+def guess_settings(path: Path) -> Settings:
+    """Settings to start from, with "" for each column that no name suggests."""
+    table = read_table(path)
+    return Settings.model_validate(
+        {r: guess_column(table, r) or "" for r in _NAMES} | {"table": path}
+    )

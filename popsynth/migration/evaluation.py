@@ -19,7 +19,6 @@ from popsynth.migration.settings import Settings
 
 FORMAT_VERSION = 1
 RECORD_FILE = "evaluation.json"
-FORECASTS_FILE = "forecasts.csv"
 _PRIVATE = "private"
 _MODELS_FILE = "models.json"
 _TABLES = ("scores", "scores_by_size", "predictions", "forecasts", "synthetic_quality")
@@ -146,7 +145,7 @@ def check_folder(out: Path, settings: Settings) -> None:
     """Refuse a folder in which saving would overwrite anything but an earlier evaluation."""
     if out.is_file():
         raise InputError(Problem("This is a file.", "Name a folder for the results.", str(out)))
-    inputs = [path.resolve() for path in (settings.table, settings.auxiliary) if path]
+    inputs = [path.resolve() for path in settings.files.values()]
     earlier = (out / RECORD_FILE).exists()
     taken = [
         name

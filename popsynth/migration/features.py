@@ -15,11 +15,13 @@ LATEST = "history:latest"
 MEAN = "history:mean"
 EXPECTED = "history:expected"
 YEARS = "history:years"
-SPREAD = "history:spread"
+SWING = "history:swing"
+"""How far the rate has lately moved from one year to the next."""
 VALUE = "value:"
 HISTORY_LABEL = "Own past migration"
 
 _FADE = 0.35
+_SWING_FADE = 0.5
 _INDICATOR_FADE = 0.2
 _LASTING = 0.8
 _YEARS_OF_DOUBT = 1.5
@@ -73,6 +75,7 @@ def _history(rows: pd.DataFrame) -> pd.DataFrame:
     years = rates.cumcount() + 1
     fading = rates.ewm(alpha=_FADE).mean().droplevel(0)
     median = rates.expanding().median().droplevel(0)
+    swings = rates.diff().abs().groupby(past["place"])
     summary = {
         LATEST: past["moved"],
         "history:before": rates.shift(),
@@ -81,7 +84,7 @@ def _history(rows: pd.DataFrame) -> pd.DataFrame:
         "history:median": median,
         # Part of a place's rate is passing luck, the more so in a short record.
         EXPECTED: (fading + median) / 2 * _LASTING * years / (years + _YEARS_OF_DOUBT),
-        SPREAD: rates.expanding().std().droplevel(0),
+        SWING: swings.ewm(alpha=_SWING_FADE).mean().droplevel(0),
         YEARS: years,
     }
     wanted = rows[["place", "year"]].sort_values("year")

@@ -10,6 +10,8 @@ from popsynth.migration.checks import FEWEST_PLACES
 from popsynth.migration.panel import Panel
 
 _TESTED_YEARS = 2
+# Calm and turbulent years alternate, so one or two would size the intervals badly.
+_INNER_YEARS = 5
 _PLACES_TO_JUDGE_BY_YEAR = 30
 
 
@@ -43,13 +45,12 @@ def year_trials(panel: Panel) -> list[Trial]:
     fold = Fold(panel.scored & (years < first), panel.scored & (years >= first))
     if _places_in(panel, fold.train) < FEWEST_PLACES:
         return []
-    inner = [
+    origins = (
         Fold(fold.train & (years < year), fold.train & (years == year))
-        for year in np.unique(years[fold.train])[1:][-_TESTED_YEARS:]
-    ]
-    if not inner or not all(can_judge(panel, rows) for each in inner for rows in each):
-        inner = _place_folds(panel, fold.train, 0)
-    return [Trial(fold, inner)]
+        for year in np.unique(years[fold.train])[-_INNER_YEARS:]
+    )
+    inner = [each for each in origins if all(can_judge(panel, rows) for rows in each)]
+    return [Trial(fold, inner or _place_folds(panel, fold.train, 0))]
 
 
 def can_judge(panel: Panel, rows: Bools) -> bool:

@@ -1,4 +1,4 @@
-"""Conformal prediction intervals, wider for larger and for more erratic places."""
+"""Conformal prediction intervals, wider for large places, erratic ones and short records."""
 
 import math
 
@@ -7,12 +7,12 @@ import pandas as pd
 from pydantic import BaseModel
 
 from popsynth.arrays import Floats
-from popsynth.migration.features import SIZE, SPREAD, YEARS
+from popsynth.migration.features import SIZE, SWING, YEARS
 
 COVERAGE = 0.8
 # Between independent movers (1/2) and shocks that strike a whole place at once (1).
 _SIZE_POWER = 0.7
-_YEARS_OF_DOUBT = 4
+_OWN_SHARE = 1 / 3
 
 
 class Calibration(BaseModel):
@@ -30,8 +30,8 @@ class Calibration(BaseModel):
 
     def reach(self, features: pd.DataFrame) -> Floats:
         """How far the interval extends on each side of the forecast."""
-        size, changes = features[SIZE], (features[YEARS] - 1).clip(lower=0)
-        own = size * features[SPREAD].fillna(0.0)
-        usual = self.typical * size**_SIZE_POWER
-        blend = (changes * own + _YEARS_OF_DOUBT * usual) / (changes + _YEARS_OF_DOUBT)
-        return np.asarray(self.multiple * blend)
+        usual = self.typical * features[SIZE] ** _SIZE_POWER
+        own = (features[SIZE] * features[SWING]).fillna(usual)
+        # As for any forecast from a mean: its own error adds 1 / years to the variance.
+        doubt = np.sqrt(1 + 1 / features[YEARS].clip(lower=1))
+        return np.asarray(self.multiple * (usual + _OWN_SHARE * (own - usual)) * doubt)

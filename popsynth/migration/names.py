@@ -17,6 +17,14 @@ QUESTIONS = {
     "year": "How well are later years forecast for the places in the table?",
     "place": "How well is a place forecast that the model was not trained on?",
 }
+GENERATORS = {
+    "ctgan": "CTGAN",
+    "tvae": "TVAE",
+    "copulagan": "CopulaGAN",
+    "guided_wgan": "Guided WGAN",
+}
+KS = "ks:"
+"""Before the name of a column, its Kolmogorov-Smirnov p-value."""
 _KINDS = {
     "linear": "Linear",
     "forest": "Random forest",

@@ -34,3 +34,7 @@ class Settings(Section):
     epochs: int = Field(300, ge=1, le=10_000)
     trials: int = Field(20, ge=1, le=1_000)
     seed: int = Field(0, ge=0, lt=2**31)
+
+    @property
+    def files(self) -> dict[str, Path]:
+        return {"table": self.table} | ({"auxiliary": self.auxiliary} if self.auxiliary else {})

@@ -6,8 +6,9 @@ import pandas as pd
 
 from popsynth.errors import listing
 from popsynth.migration.evaluation import Evaluation
+from popsynth.migration.features import source_label
 from popsynth.migration.intervals import COVERAGE
-from popsynth.migration.names import CHOSEN, NAIVE, TITLES
+from popsynth.migration.names import CHOSEN, GENERATORS, KS, NAIVE, TITLES
 from popsynth.migration.scores import LEAST_GAIN
 from popsynth.migration.shapley import source_values
 
@@ -88,3 +89,21 @@ def global_shap(evaluation: Evaluation, view: str) -> tuple[pd.DataFrame, pd.Dat
     shap = pd.DataFrame(evaluation.shap[view])
     order = shap.abs().mean().sort_values(ascending=False, kind="stable").index
     return shap[order], source_values(evaluation.features.loc[shap.index])[order]
+
+
+def synthetic_quality(evaluation: Evaluation, task: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """For each generator, its measures and each column's Kolmogorov-Smirnov p-value."""
+    rows = evaluation.synthetic_quality
+    rows = rows[rows["task"] == task].drop(columns="task").set_index("generator")
+    rows = rows.rename(index=GENERATORS)
+    per_column = rows.columns.str.startswith(KS)
+    target = evaluation.panel.settings.target
+    names = [source_label(name.removeprefix(KS)) or target for name in rows.columns[per_column]]
+    return rows.loc[:, ~per_column], rows.loc[:, per_column].set_axis(names, axis=1)
+
+
+def labelled_forecasts(evaluation: Evaluation) -> pd.DataFrame:
+    forecasts = evaluation.forecasts
+    return forecasts.assign(
+        place=evaluation.panel.rows["label"], model=forecasts["model"].map(TITLES)
+    )

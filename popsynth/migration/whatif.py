@@ -21,7 +21,11 @@ NOT_CAUSE = (
 
 
 class WhatIf(NamedTuple):
+    year: int
+    """Of the migration that is forecast."""
     forecast: float
+    change: float
+    """How far the changes moved the forecast."""
     low: float
     high: float
     base: float
@@ -47,10 +51,12 @@ def row_of(evaluation: Evaluation, place: str) -> int:
     raise InputError(Problem(f'There is no place "{place}".', f"There are {listing(places)}."))
 
 
-def training_ranges(evaluation: Evaluation) -> pd.DataFrame:
-    """The `min` and `max` of each indicator in the table's rows that have a target."""
-    panel = evaluation.panel
-    return panel.indicators[panel.scored].agg(["min", "max"]).T.dropna()
+def levers(evaluation: Evaluation, row: int, view: str) -> pd.DataFrame:
+    """A row's indicators with their training ranges, the most influential first."""
+    table = _training_ranges(evaluation)
+    table.insert(0, "value", evaluation.panel.indicators.loc[[row]].iloc[0])
+    influence = pd.DataFrame(evaluation.shap[view]).abs().mean()[table.index]
+    return table.loc[influence.sort_values(ascending=False, kind="stable").index]
 
 
 def what_if(
@@ -64,14 +70,16 @@ def what_if(
     forecast = forecaster.forecast(features).iloc[0]
     base, shap, values = explain(forecaster.predict, features, background(evaluation.features))
     return WhatIf(
+        int(panel.rows["year"][row]) + 1,
         forecast["forecast"],
+        forecast["forecast"] - forecaster.predict(evaluation.features.loc[[row]])[0],
         forecast["low"],
         forecast["high"],
         float(base[0]),
         shap.iloc[0],
         values.iloc[0],
         features,
-        list(_outside_range(training_ranges(evaluation), place.indicators.loc[[row]].iloc[0])),
+        list(_outside_range(_training_ranges(evaluation), place.indicators.loc[[row]].iloc[0])),
     )
 
 
@@ -101,3 +109,9 @@ def _outside_range(ranges: pd.DataFrame, values: "pd.Series[float]") -> Iterator
                 "The forecast and its interval are untested there.",
                 severity="warning",
             )
+
+
+def _training_ranges(evaluation: Evaluation) -> pd.DataFrame:
+    """The `min` and `max` of each indicator in the table's rows that have a target."""
+    panel = evaluation.panel
+    return panel.indicators[panel.scored].agg(["min", "max"]).T.dropna()

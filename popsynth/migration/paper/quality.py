@@ -6,9 +6,9 @@ from scipy import spatial, stats
 
 from popsynth.arrays import Floats
 from popsynth.metrics.fidelity import tvc
+from popsynth.migration.names import KS
 from popsynth.migration.paper.rows import TARGET, centre_and_spread
 
-KS = "ks:"
 _BINS = 10
 _NEIGHBOURS = 5
 

@@ -1,0 +1,23 @@
+"""The migration forecasts: how good they are, and what drives them."""
+
+import streamlit as st
+
+from popsynth import ui
+from popsynth.ui.migration import views
+from popsynth.ui.migration.opened import needed_evaluation
+
+VIEWS = {
+    "Skill": views.skill,
+    "Forecasts": views.forecasts,
+    "Drivers": views.drivers,
+    "Correlations": views.correlations,
+    "Synthetic rows": views.synthetic,
+}
+
+stored = ui.page("Forecasts", lead="Every candidate is tested on rows that it never saw.")
+evaluation = needed_evaluation(stored)
+view = st.segmented_control(
+    "View", list(VIEWS), default="Skill", required=True, label_visibility="collapsed"
+)
+VIEWS[view](evaluation)
+ui.next_step("Migration what-if", "Move one place's indicators, and see its forecast change.")

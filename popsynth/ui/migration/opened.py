@@ -1,0 +1,56 @@
+"""The finished evaluation that the result pages show."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from popsynth import ui
+from popsynth.migration import summary
+from popsynth.migration.evaluation import Evaluation
+from popsynth.migration.names import CHOSEN, LEARNT
+from popsynth.tasks import migration as task
+from popsynth.ui.migration.setup import table_heading
+from popsynth.workspace import StoredStudy
+
+
+def needed_evaluation(stored: StoredStudy | None) -> Evaluation:
+    """The study's newest finished evaluation, or else directions and the end of the page."""
+    if stored and (newest := task.latest(stored)) and newest.active:
+        ui.job_status(newest)
+        st.stop()
+    job = task.latest_finished(stored) if stored else None
+    if job is None:
+        with ui.empty_state("No forecasts yet", "Give a table of places and years.", icon="moving"):
+            ui.link("Migration", "Go to Migration")
+        st.stop()
+    with ui.guard():
+        evaluation = _open(job.output)
+    table_heading(evaluation.panel.settings)
+    return evaluation
+
+
+def show_verdict(evaluation: Evaluation, split: str, size: str = "all") -> None:
+    skill, text = summary.verdict(evaluation, split, size)
+    if skill:
+        st.success(ui.escape(text), icon=":material/verified:")
+    else:
+        st.warning(ui.escape(text), icon=":material/warning:")
+
+
+def choose_view(evaluation: Evaluation) -> str:
+    """Where a naive forecast was chosen, offer a look at the best learnt model too."""
+    if LEARNT not in evaluation.forecasters:
+        return CHOSEN
+    st.info(f"The forecast is {summary.made_with(evaluation)}, which no indicator moves.")
+    if not st.toggle("Look at the best learnt model instead", key="learnt"):
+        return CHOSEN
+    st.warning(
+        f"{summary.made_with(evaluation, LEARNT)} showed no skill on held-out rows. "
+        "What follows describes that model, and is no guide to migration."
+    )
+    return LEARNT
+
+
+@st.cache_resource(max_entries=2, show_spinner="Opening the forecasts")
+def _open(folder: Path) -> Evaluation:
+    return Evaluation.open(folder)
