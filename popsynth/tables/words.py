@@ -32,10 +32,10 @@ def _bare(label: str) -> str:
 TOTAL = Words(r"""
     (grand_|sub_?)?totals? totale?s? totaal totalt totali totais totaux insgesamt gesamt zusammen
     summe yhteensä i_?alt samtliga alls ensemble ogółem razem celkem spolu összesen skupaj ukupno
-    kokku iš_viso pavisam toplam jumlah σύνολο итого всего усього 総数
-    合計 合计 总计 합계
+    kokku iš_viso pavisam toplam jumlah σύνολο итого всего усього
+    総数 合計 合计 总计 합계 男女計
     both_(sexes|genders) ambos_(os_)?sexos les_deux_sexes beide_geschlechter begge_kjønn båda_könen
-    оба_пола 男女計 all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
+    оба_пола all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
     todas_las_edades tous_(les_)?âges
 """)
 PERHAPS_TOTAL = Words(r"""

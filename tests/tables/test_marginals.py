@@ -164,6 +164,31 @@ def test_no_category_is_taken_for_a_total(
     assert counted(table) == counts.ravel().tolist()
 
 
+@pytest.mark.parametrize(("base", "withheld_below"), [(1, 0), (3, 0), (10, 0), (1, 10), (3, 6)])
+def test_unnamed_regions_are_found_through_rounding_and_suppression(tmp_path, base, withheld_below):
+    rng = np.random.default_rng(base)
+
+    def published(name, counts):
+        rounded = np.floor(counts / base + rng.random(8)).astype(int) * base
+        return [name, *np.where(counts < withheld_below, "..", rounded.astype(str))]
+
+    rows, towns = [], []
+    for region, size in enumerate([4, 1, 25, 9, 2, 14]):
+        counts = rng.poisson(60 * base * rng.uniform(0.05, 2, (size, 8)))
+        names = [f"Town {region}.{town}" for town in range(size)]
+        rows += [published(f"Shire {region}", counts.sum(axis=0)), *map(published, names, counts)]
+        towns += names
+    header = ["Area", *(f"{age}-{age + 9}" for age in range(0, 80, 10))]
+    table = read_marginals(save_csv(tmp_path / "t.csv", [header, *rows]))
+    if withheld_below == 10:  # So much is withheld in the largest region that its sum is in doubt.
+        (asked,) = table.questions
+        assert asked.text.startswith('"Shire 2" may be a total')
+        answer = asked.answers["No: it is a total or an overlap"]
+        table = read_marginals(tmp_path / "t.csv", Layout().updated(answer))
+    assert not table.questions
+    assert list(table.labels["Area"][~table.is_total].unique()) == towns
+
+
 CELLS = [
     "",
     "",

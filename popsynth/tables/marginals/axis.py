@@ -77,13 +77,14 @@ class Axis:
         """Labels x some lines, taking the lines with the fewest suppressed cells."""
         unknown = np.bincount(self.lines, np.isnan(values))
         usable = np.flatnonzero(np.bincount(self.lines, np.nan_to_num(values)) > 0)
-        fewest = usable[unknown[usable] <= unknown[usable].min(initial=np.inf)]
+        most = np.sort(unknown[usable])[: _LINES // 5].max(initial=0)
+        fewest = usable[unknown[usable] <= most]
         chosen = fewest[:: -(-len(fewest) // _LINES) or 1]
         column = np.full(len(unknown), -1)
         column[chosen] = np.arange(len(chosen))
         cells = np.flatnonzero(column[self.lines] >= 0)
         counts = np.zeros((len(self._groups[1]), len(chosen)))
-        counts[self.codes[cells], column[self.lines[cells]]] = np.nan_to_num(values[cells])
+        counts[self.codes[cells], column[self.lines[cells]]] = values[cells]
         return counts
 
 

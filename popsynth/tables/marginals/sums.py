@@ -2,7 +2,6 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,33 +9,37 @@ from popsynth.arrays import Bools, Floats, Ints
 
 SURE, DOUBTFUL, ANY = 10.0, 3.0, -8.0
 """Bits of evidence, beyond what trying every label would give by chance."""
-_FAR_TOTALS = 200
+_FAR_WORK = 2_000_000
+"""How many pairs of labels may be tried as a total and the start of its parts."""
 
 
-@dataclass(eq=False)
 class Sums:
-    """The sums among the rows of `counts`, which is labels x some lines of the table."""
+    """The sums among the rows of `counts`: labels x some lines, NaN where suppressed.
 
-    counts: Floats
-    hinted: Bools
-    """Labels whose wording or place suggests a total, for which it is enough that sums agree."""
-    needed: float
-    subtotals: bool = True
-    """Whether to look for more than one total of everything."""
-    parts: dict[int, list[int]] = field(default_factory=dict)
-    """Each total's parts, which may be totals themselves."""
-    doubtful: set[int] = field(default_factory=set)
-    """Labels whose sums agree, but might by chance."""
-    tops: list[int] = field(default_factory=list)
-    """The labels that are part of no total."""
+    For a `hinted` label, whose wording or place suggests a total, it is enough that sums agree.
+    Without `subtotals`, only a total of everything is sought.
+    """
 
-    def __post_init__(self) -> None:
-        whole = (self.counts == np.rint(self.counts)).all() and self.counts.max() < 2**53
-        self._unit = max(int(np.gcd.reduce(self.counts.astype(np.int64), None)), 1) if whole else 1
-        self._sizes = self.counts.sum(axis=1)
-        self.tops = list(range(len(self.counts)))
+    def __init__(
+        self, counts: Floats, hinted: Bools, needed: float, *, subtotals: bool = True
+    ) -> None:
+        self._hinted, self._needed = hinted, needed
+        self._unknown, self._counts = np.isnan(counts), np.nan_to_num(counts)
+        known = self._counts
+        is_whole = (known == np.rint(known)).all() and known.max() < 2**53
+        self._unit = max(int(np.gcd.reduce(known.astype(np.int64), None)), 1) if is_whole else 1
+        gaps = self._unknown.sum(axis=0)
+        fullest = gaps == gaps.min()
+        self._sizes = known[:, fullest].sum(axis=1)
+        self._noise = 8 * self._unit * np.sqrt(fullest.sum()) + 10 * gaps[fullest].sum()
+        self.parts: dict[int, list[int]] = {}
+        """Each total's parts, which may be totals themselves."""
+        self.doubtful: set[int] = set()
+        """Labels whose sums agree, but might by chance."""
+        self.tops = list(range(len(counts)))
+        """The labels that are part of no total."""
         # Totals stand before their parts or after them, and a table may have both.
-        for step in (-1, 1, -1) if self.subtotals else ():
+        for step in (-1, 1, -1) if subtotals else ():
             tops, found = self._nest(self.tops[::step], singles=False)
             if len(found) > 1:  # In an outline, a region may have a single district.
                 tops, found = self._nest(self.tops[::step], singles=True)
@@ -57,37 +60,42 @@ class Sums:
     def far_totals(self, leaves: Ints) -> list[int]:
         """Those of `leaves` that are the sum of a run of others, anywhere in the table."""
         totals: list[int] = []
-        for label in sorted(leaves, key=self._sizes.__getitem__)[::-1][:_FAR_TOTALS]:
-            others = np.setdiff1d(leaves, [*totals, label])
-            running = np.concatenate([[0], np.cumsum(self._sizes[others])])
-            ends = np.searchsorted(running, running + self._sizes[label] - 1e-6)
-            starts = np.flatnonzero(ends < len(running))
-            gaps = running[ends[starts]] - running[starts] - self._sizes[label]
-            for start in starts[(np.abs(gaps) < 1e-5) & (ends[starts] > starts + 1)][:5]:
-                run = others[start : ends[start]]
-                if self._bits(label, list(run)) >= SURE + np.log2(len(leaves)):
-                    totals.append(label)
-                    break
+        largest = leaves[np.argsort(-self._sizes[leaves])]
+        for label in largest[: min(200, _FAR_WORK // max(len(leaves), 1))].tolist():
+            others = leaves[~np.isin(leaves, [*totals, label])]
+            run = self._closest_run(label, others)
+            if len(run) > 1 and self._bits(label, run) >= SURE + np.log2(len(leaves)):
+                totals.append(label)
+        if len(totals) > 2 and max(totals) - min(totals) < 2 * len(totals):
+            self.doubtful.update(range(min(totals), max(totals)))  # A list of regions.
         return totals
 
     def slack(self, total: Floats, parts: int, *, hinted: bool = True) -> Floats:
         """How far rounding, or the noise that offices add for privacy, may move a sum."""
-        rounding = max(3.0, 0.75 * self._unit) * np.sqrt(parts)
-        slack: Floats = np.minimum(rounding + 0.005 * hinted * total, 0.1 * total + 0.5)
+        rounding = max(3.0, 1.25 * self._unit) * np.sqrt(parts + 1)
+        slack: Floats = np.minimum(rounding + 0.005 * hinted * total, 0.1 * total + self._unit)
         return slack
+
+    def _closest_run(self, label: int, others: Ints) -> list[int]:
+        lines = np.column_stack([self._sizes[others], self._counts[others, :5]])
+        running = np.cumsum(np.insert(lines, 0, 0, axis=0), axis=0)
+        total = [self._sizes[label], *self._counts[label, :5]]
+        ends = np.searchsorted((running[1:, 0] + running[:-1, 0]) / 2, running[:, 0] + total[0])
+        start = np.abs(running[ends] - running - total).sum(axis=1).argmin()
+        return list(others[start : ends[start]])
 
     def _nest(self, order: list[int], *, singles: bool) -> tuple[list[int], dict[int, list[int]]]:
         """Take labels in turn, each replacing the latest labels if it is their sum."""
         stack: list[int] = []
         running = [0.0]
         found = {}
+        reaches = np.minimum(0.02 * self._sizes + self._noise, 0.1 * self._sizes + 1e-6).tolist()
         for label, size in zip(order, self._sizes[order].tolist(), strict=True):
-            start = running[-1] - size
-            reach = size * (0.02 if self.hinted[label] else 0.005) + 1e-6
-            last = len(stack) - (0 if singles or self.hinted[label] else 1)
+            start, reach = running[-1] - size, reaches[label]
+            last = len(stack) - (0 if singles or self._hinted[label] else 1)
             low, high = bisect_left(running, start - reach), bisect_right(running, start + reach)
             near = range(low, min(high, last)) if size and label not in self.parts else range(0)
-            for at in sorted(near, key=lambda at: abs(running[at] - start))[:3]:
+            for _, at in sorted((abs(running[at] - start), at) for at in near)[:3]:
                 if self._accepts(label, stack[at:]):
                     found[label] = stack[at:]
                     del stack[at:], running[at + 1 :]
@@ -98,29 +106,32 @@ class Sums:
 
     def _accepts(self, label: int, parts: list[int]) -> bool:
         bits = self._bits(label, parts)
-        if bits >= self.needed or (self.hinted[label] and bits > -np.inf):
+        if bits >= self._needed or (self._hinted[label] and bits > -np.inf):
             return True
-        if bits >= DOUBTFUL and len(parts) > 1:
+        if bits >= DOUBTFUL:
             self.doubtful.add(label)
         return False
 
     def _bits(self, label: int, parts: list[int]) -> float:
         """How unlikely it is that the sums agree by chance; minus infinity if they do not agree."""
-        total, pieces = self.counts[label], self.counts[parts]
-        errors = np.abs(pieces.sum(axis=0) - total)
-        agree = errors <= self.slack(total, len(parts), hinted=bool(self.hinted[label]))
-        agree |= errors <= 2 * self._unit * (errors.sum() < 0.02 * total.sum())
-        used = (total > 0) | (errors > 0)
-        if not used.any() or agree[used].mean() < 0.9 or (len(parts) == 1 and errors.any()):
+        total, pieces = self._counts[label], self._counts[parts]
+        short = total - pieces.sum(axis=0)
+        errors = np.abs(short)
+        slack = self.slack(total, len(parts), hinted=bool(self._hinted[label]))
+        if len(parts) == 1:
+            slack = np.full_like(total, self._unit * (self._unit > 1))
+        excused = self._unknown[label] | (self._unknown[parts].any(axis=0) & (short > 0))
+        tested = ((total > 0) | (errors > 0)) & ~(excused & (errors > slack))
+        if not total[tested].any() or (errors <= slack)[tested].mean() < 0.85:
             return -np.inf
         # Equal lines are one piece of evidence.
-        _, lines = np.unique(total, return_index=True)
-        lines = lines[total[lines] > 0]
+        lines = np.flatnonzero(tested & (total > 0))
+        lines = lines[np.unique(total[lines], return_index=True)[1]]
         total, errors, pieces = total[lines], errors[lines], pieces[:, lines]
         room = np.minimum(total / 4, 3 * np.sqrt(total))
         room[-1] = total[-1] / (2 * len(parts))
         bits = np.log2((self._unit + room) / (self._unit + 2 * errors))
-        chance = np.log2(len(self.counts))
+        chance = np.log2(len(self._counts))
         # Counts made from round shares (a quarter, a quarter, a half) add up without being totals.
         shares = pieces.sum(axis=1, keepdims=True) / total.sum()
         if len(parts) > 1 and (np.abs(pieces - shares * total) <= 1).all():

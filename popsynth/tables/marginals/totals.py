@@ -19,8 +19,8 @@ _MOST_SUMMED, _MOST_SUMMED_TIDY = 300_000, 1_000
 @dataclass(eq=False)
 class Totals:
     axis: Axis
-    counts: Floats
-    """Labels x some lines."""
+    lines: Floats
+    """Labels x some lines, NaN where suppressed."""
     is_zone: bool
     is_tidy: bool
     """A tidy table is taken at its word: a doubt about it is no reason to stop."""
@@ -29,6 +29,7 @@ class Totals:
 
     def __post_init__(self) -> None:
         axis = self.axis
+        self.counts = np.nan_to_num(self.lines)
         self._sizes = self.counts.sum(axis=1)
         self._named = axis.worded(words.TOTAL.are) | axis.among(self.declared)
         if self.is_zone:
@@ -44,14 +45,18 @@ class Totals:
         hinted = self.axis.worded(words.PERHAPS_TOTAL.within, lambda label: label[-1:] in ends)
         hinted |= self._worded | self._parents
         is_few = len(hinted) <= (_MOST_SUMMED_TIDY if self.is_tidy else _MOST_SUMMED)
-        sums = Sums(self.counts, hinted, SURE, subtotals=is_few or bool(self._worded.any()))
+        sums = Sums(self.lines, hinted, SURE, subtotals=is_few or bool(self._worded.any()))
         is_total = self._marks(sums)
         whole = self._whole(sums, is_total)
-        if whole is not None and whole not in sums.parts:
+        largest = int(self._sizes.argmax())
+        is_country = self.is_zone and not self.is_tidy and self._sizes.mean() > 50
+        if (
+            largest == whole or (is_country and largest in (0, len(hinted) - 1))
+        ) and largest not in sums.parts:
             # Sums too small to be sure of are borne out if they make the whole add up.
-            bolder = Sums(self.counts, hinted, ANY)
-            if bolder.tops == [whole]:
-                sums, is_total = bolder, self._marks(bolder)
+            bolder = Sums(self.lines, hinted, ANY)
+            if bolder.tops == [largest] and (largest == whole or len(bolder.parts) > 3):
+                sums, is_total, whole = bolder, self._marks(bolder), largest
         if whole is not None:
             self._check_whole(sums, is_total, whole)
         if not self.is_tidy and sums.tops != [whole]:
@@ -131,10 +136,10 @@ class Totals:
         self._ask(is_total, np.flatnonzero(doubtful & ~is_total), "may be a total of other labels")
         zones = np.flatnonzero(~is_total)
         if self.is_zone and not has_whole and len(zones) > 4:
-            # A country may head a list of only some of its towns.
-            ends = zones[[0, -1]]
-            largest = (2 * self.counts[ends] >= self.counts[zones].sum(axis=0)).all(axis=1)
-            self._ask(is_total, ends[largest], "is larger than all the other zones together")
+            # A country may head a list of only some of its towns, or of regions and towns.
+            ends, share = zones[[0, -1]], 0.24 if len(zones) > 16 else 0.5
+            large = (self.counts[ends] >= share * self.counts[zones].sum(axis=0)).all(axis=1)
+            self._ask(is_total, ends[large], "is larger than many other zones together")
 
     def _ask(self, is_total: Bools, labels: Ints, doubt: str) -> None:
         if len(labels):
