@@ -25,32 +25,33 @@ def repair(
     if (guided := with_guides(batch, tilted.achieved)) is not None:
         multipliers = np.pad(homes.multipliers, ((0, 0), (0, len(guided.costs) - len(batch.costs))))
         guided_homes = homes._replace(multipliers=multipliers, constraints=guided.constraints)
-        _rounds(guided, tilted, guided_homes, rng, check, idle_rounds=3)
-    _rounds(batch, tilted, homes, rng, check, idle_rounds=5 if guided else 12)
+        rounds(guided, tilted.prior, guided_homes, rng, check, idle_rounds=3)
+    rounds(batch, tilted.prior, homes, rng, check, idle_rounds=5 if guided else 12)
 
 
-def _rounds(
+def rounds(
     batch: Batch,
-    tilted: Tilt,
+    prior: Floats,
     homes: Homes,
     rng: np.random.Generator,
     check: Callable[[], None],
     *,
     idle_rounds: int,
+    most_rounds: int = _MOST_ROUNDS,
 ) -> None:
     """Go over the places until no miss is left, or `idle_rounds` in a row gain next to nothing."""
     choices = Choices(
         columns=np.ascontiguousarray(batch.incidence.T, np.float32),
         incidence=np.ascontiguousarray(batch.incidence),
         signed=batch.incidence.min(axis=0, initial=0) < 0,
-        log_prior=np.log(tilted.prior),
+        log_prior=np.log(prior),
         least=batch.least,
         most=batch.most,
     )
     tally, sizes = tally_of(batch, homes)
     costs = batch.costs[batch.column_of_constraint()]
     best, idle = np.inf, 0
-    for number in range(_MOST_ROUNDS):
+    for number in range(most_rounds):
         error = float(costs @ np.abs(tally.misses))
         best, idle = (error, 0) if error < 0.999 * best - NEGLIGIBLE else (best, idle + 1)
         if error < NEGLIGIBLE or idle == idle_rounds:

@@ -46,9 +46,8 @@ def round_tilt(
                 log_spare[place, run] = np.log(spare / batch.scale[place])
             drawn = np.repeat(kinds, systematic(weights[run] + 1e-300, total, rng))
             runs.append(np.append(drawn, np.full(spare, EMPTY)))
-    starts = starts_of(np.array([len(run) for run in runs]))
-    starts = np.column_stack([starts[:-1:2], starts[1::2], starts[2::2]])
-    slots = np.concatenate(runs)
+    homes = homes_of(batch, runs, log_spare, tilted.multipliers)
+    slots, starts = homes.slots, homes.starts
     for places in batch.places_by_area():
         first, end, _ = batch.edges[places[0]]
         if np.isfinite(batch.most[first:end]).any() or batch.least[first:end].any():
@@ -57,4 +56,12 @@ def round_tilt(
             kinds = slots[positions] - first
             bring_within(kinds, batch.least[first:end], batch.most[first:end], rng)
             slots[positions] = kinds + first
-    return Homes(slots, starts, batch.edges, log_spare, tilted.multipliers, batch.constraints)
+    return homes
+
+
+def homes_of(batch: Batch, runs: list[Ints], log_spare: Floats, multipliers: Floats) -> Homes:
+    """`runs` are two a place: the kinds of its households, then of its group quarters."""
+    starts = starts_of(np.array([len(run) for run in runs]))
+    starts = np.column_stack([starts[:-1:2], starts[1::2], starts[2::2]])
+    slots = np.concatenate(runs)
+    return Homes(slots, starts, batch.edges, log_spare, multipliers, batch.constraints)

@@ -18,6 +18,7 @@ _COMMANDS = (
     "compare",
     "report",
     "export",
+    "scenario",
     "migration",
 )
 

@@ -84,26 +84,32 @@ class Repopulation:
         return cls(inputs, population, numbers[own], tuple(controls), tuple(already))
 
     def merged(self, new: Population) -> tuple[Population, tuple[ControlTable, ...], list[Floats]]:
-        """The whole population, the controls on its zones, and what each of them achieved.
-
-        New households take slots after all that a zone has ever had, so no id is used twice.
-        """
+        """The whole population, the controls on its zones, and what each of them achieved."""
         kept, arrivals = self._kept, new.slots
         pool = kept.pool
         if new.pool is not pool:
             pool, arrivals = concatenated(pool, new.pool), arrivals + len(pool)
-        old, added = np.diff(kept.starts), np.diff(new.starts)
-        sizes = old.copy()
-        sizes[self._chosen] += added
-        starts = starts_of(sizes)
-        slots = np.empty(starts[-1], kept.slots.dtype)
-        slots[ranges(starts[:-1], old)] = kept.slots
-        slots[ranges((starts[:-1] + old)[self._chosen], added)] = arrivals
+        whole = with_arrivals(replace(kept, pool=pool), self._chosen, arrivals, new.starts)
         totals: list[Floats] = [
             already + achieved(table, new.pool, new.slots, new.starts)
             for table, already in zip(self.inputs.controls, self._already, strict=True)
         ]
-        return Population(pool, kept.geography, slots, starts), self._controls, totals
+        return whole, self._controls, totals
+
+
+def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -> Population:
+    """Add candidates, listed zone after zone as slots are, to these zones.
+
+    They take slots after all that a zone has ever had, so no id is used twice.
+    """
+    old, added = np.diff(kept.starts), np.diff(firsts)
+    sizes = old.copy()
+    sizes[zones] += added
+    starts = starts_of(sizes)
+    slots = np.empty(starts[-1], kept.slots.dtype)
+    slots[ranges(starts[:-1], old)] = kept.slots
+    slots[ranges((starts[:-1] + old)[zones], added)] = arrivals
+    return replace(kept, slots=slots, starts=starts)
 
 
 def _note(settings: RepopulateSettings, chosen: int, zones: int) -> Problem:

@@ -1,0 +1,50 @@
+"""popsynth scenario"""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from popsynth.cli.synthesize import print_run
+from popsynth.cli.terminal import progress_bar
+from popsynth.errors import InputError, Problem
+from popsynth.run import Run
+from popsynth.study.scenario import Scenario
+
+_GROWTH = re.compile(r"(?P<zone>.+)=\s*(?P<amount>[-+]?(\d+\.?\d*|\.\d+))\s*(?P<percent>%?)\s*")
+
+
+def command(
+    run: Annotated[Path, Argument(metavar="RUN_DIR", help="The run to start from.")],
+    out: Annotated[Path, Option(help="The folder to write the scenario's run to.")],
+    levers: Annotated[Path | None, Option(help="A scenario.toml; other flags add to it.")] = None,
+    grow: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ZONE=10%",
+            help="Change a zone, or all as *, by a percentage or a number; repeat for more.",
+        ),
+    ] = None,
+    seed: Annotated[int | None, Option(help="Decides who leaves and who arrives.")] = None,
+) -> None:
+    """Change a finished run with levers, and keep every household that they allow."""
+    from popsynth.scenarios.apply import apply_scenario
+
+    base, scenario = Run.open(run), Scenario.load(levers) if levers else Scenario()
+    scenario = scenario.updated(
+        levers=[*scenario.levers, *map(_growth, grow or [])],
+        seed=scenario.seed if seed is None else seed,
+    )
+    with progress_bar() as progress:
+        made = apply_scenario(base, scenario, out, progress=progress)
+    print_run(made)
+
+
+def _growth(text: str) -> dict[str, Any]:
+    if not (found := _GROWTH.fullmatch(text)):
+        remedy = "Write it as Z01=10%, Z01=-2.5% or Z01=200."
+        raise InputError(Problem(f'--grow "{text}" is not a zone and an amount.', remedy))
+    zone, amount = found["zone"].strip(), "percent" if found["percent"] else "number"
+    return {"kind": "grow", "zones": [] if zone == "*" else [zone], amount: float(found["amount"])}

@@ -1,0 +1,175 @@
+"""The run that levers act on, as sparse matrices that many previews share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+
+from popsynth.arrays import Bools, Floats, Ints, group_rows, sum_by
+from popsynth.controls.conflicts import areas_of
+from popsynth.controls.table import Cell, ControlTable
+from popsynth.geography import WHOLE, Geography
+from popsynth.pool import Pool, Unit, codes
+from popsynth.population import Population
+from popsynth.run import Run
+from popsynth.study import Study
+
+Weights = csr_array
+"""Zones x candidates: how many of each candidate live in each zone, not always whole."""
+Groups = Mapping[str, Sequence[str]]
+"""Labels, and the categories of one attribute that each stands for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    study: Study
+    population: Population
+    controls: tuple[ControlTable, ...]
+    models: Ints
+    """For each zone, the one that it is modelled on: itself, unless it is new."""
+    _known: dict[object, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(run.study, run.population, run.controls, np.arange(len(run.geography)))
+
+    @property
+    def pool(self) -> Pool:
+        return self.population.pool
+
+    @property
+    def geography(self) -> Geography:
+        return self.population.geography
+
+    @property
+    def unit(self) -> Unit:
+        """What a zone's size is counted in."""
+        return "households" if self.pool.has_households else "persons"
+
+    @cached_property
+    def weights(self) -> Weights:
+        return self.population.counts.astype(float)
+
+    @cached_property
+    def areas(self) -> tuple[Ints, Ints]:
+        """The sample area of each candidate, and of each zone."""
+        candidates, zones, _ = areas_of(self.pool, self.geography)
+        return candidates, zones[self.models]
+
+    @property
+    def likeness(self) -> Ints:
+        """A rank for each candidate that puts like ones side by side."""
+        if "likeness" not in self._known:
+            pool = self.pool
+            traits = [codes(column) for _, column in pool.households.items()]
+            traits += [codes(column)[pool.starts[:-1]] for _, column in pool.persons.items()]
+            self._known["likeness"] = group_rows(traits, len(pool))[0]
+        likeness: Ints = self._known["likeness"]
+        return likeness
+
+    def each(self, unit: Unit) -> Floats:
+        """How many households, or persons, each candidate is."""
+        return (self.pool.sizes if unit == "persons" else self.pool.is_household).astype(float)
+
+    def adds(self, table: ControlTable) -> csr_array:
+        """Candidates x cells: the table's incidence."""
+        key = id(table.cells), table.counts, table.sum_of, table.group_quarters
+        if key not in self._known:
+            groups, amounts = table.amounts(self.pool)
+            owners = self.pool.owners if table.counts == "persons" else np.arange(len(self.pool))
+            members = csr_array(
+                (np.ones(len(groups)), (owners, groups)), (len(self.pool), len(amounts))
+            )
+            self._known[key] = members @ csr_array(amounts)
+        return self._known[key]
+
+    def by_zone(self, table: ControlTable, weights: Weights) -> Floats:
+        """Smallest zones x cells."""
+        found: Floats = (weights @ self.adds(table)).toarray()
+        return found
+
+    def totals(self, table: ControlTable, weights: Weights) -> Floats:
+        """The table's rows x cells."""
+        return by_row(table, self.by_zone(table, weights))
+
+    def counting(self, groups: Mapping[str, Groups], unit: Unit | None = None) -> ControlTable:
+        """A table, still without zones, that crosses these attributes; with none, a total."""
+        unit = unit or self.pool.unit_of(list(groups))
+        key = unit, repr(groups)
+        if key not in self._known:
+            cells = [Cell(unit)]
+            for name, labels in groups.items():
+                cells = [
+                    _narrowed(cell, name, label, values)
+                    for cell in cells
+                    for label, values in labels.items()
+                ]
+            name = " x ".join(groups) or unit
+            self._known[key] = ControlTable(
+                name, WHOLE, unit, tuple(cells), (), np.empty((0, len(cells))), np.empty(0, int)
+            )
+        table: ControlTable = self._known[key]
+        return table
+
+    def zone_by_zone(self, table: ControlTable, zones: Bools, targets: Floats) -> ControlTable:
+        """The table with a row for each of these zones. `targets` has one for every zone."""
+        return replace(
+            table,
+            level=next(iter(self.geography.levels), WHOLE),
+            zones=tuple(self.names[zones]),
+            targets=targets[zones],
+            row_of_zone=np.where(zones, np.cumsum(zones) - 1, -1),
+        )
+
+    @cached_property
+    def names(self) -> np.ndarray[Any, Any]:
+        """Each zone's label, with its wider zones where that alone does not tell it apart."""
+        levels = self.geography.levels
+        plain = levels and self.geography.zones[levels[0]].is_unique
+        rows, labels = self.geography.rows_by(levels[:1] if plain else levels)
+        return np.array(labels, object)[rows]
+
+
+def together(table: ControlTable, zones: Bools, label: str, targets: Floats) -> ControlTable:
+    """The table with one row for all these zones."""
+    return replace(
+        table,
+        level=WHOLE if zones.all() else "chosen zones",
+        zones=(WHOLE if zones.all() else label,),
+        targets=targets.reshape(1, -1),
+        row_of_zone=np.where(zones, 0, -1),
+    )
+
+
+def by_row(table: ControlTable, values: Floats) -> Floats:
+    """Add up smallest zones x columns into the table's rows."""
+    rows = table.row_of_zone + 1
+    return np.column_stack([sum_by(rows, column, len(table.zones) + 1)[1:] for column in values.T])
+
+
+def scaled(weights: Weights, factors: Floats | Bools) -> Weights:
+    """Each zone's weights times its factor."""
+    return csr_array(diags_array(factors.astype(float)) @ weights)
+
+
+def reweighted(weights: Weights, factors: Floats) -> Weights:
+    """Each stored entry times its factor."""
+    return csr_array((weights.data * factors, weights.indices, weights.indptr), weights.shape)
+
+
+def zone_of_entry(weights: Weights) -> Ints:
+    return np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """Zero where `bottom` is."""
+    return top / np.where(bottom > 0, bottom, np.inf)
+
+
+def _narrowed(cell: Cell, name: str, label: str, values: Sequence[str]) -> Cell:
+    categories = {**cell.categories, name: label}
+    text = ", ".join(f"{attribute}={shown}" for attribute, shown in categories.items())
+    return Cell(text, categories, {**cell.values, name: frozenset(values)})

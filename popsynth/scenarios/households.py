@@ -1,0 +1,120 @@
+"""From a preview to whole households, keeping as many of the base's as the levers allow."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from popsynth.allocation.plan import Plan
+from popsynth.allocation.spread import spread
+from popsynth.arrays import Floats, Ints, group_rows, ranges, sum_by
+from popsynth.controls.table import DEFAULT_IMPORTANCE, ControlTable
+from popsynth.population import RETIRED, Population
+from popsynth.repopulate.merge import with_arrivals
+from popsynth.scenarios.preview import Preview
+from popsynth.scenarios.turnover import turnover
+from popsynth.study.allocation import AllocationSettings
+
+# No control links more zones than this, which bounds the memory of a lever on a whole state.
+_ZONES_TOGETHER = 256
+_ASKED_IMPORTANCE = 64 * DEFAULT_IMPORTANCE
+
+
+def make_households(
+    view: Preview, seed: int, report: Callable[[float], None] = lambda _: None
+) -> Population:
+    """The base, with some slots of the touched zones retired and others added."""
+    baseline, zones = view.baseline, np.flatnonzero(view.touched)
+    base, pool = baseline.population, baseline.pool
+    if not len(zones):
+        return base
+    geography, models = base.geography, baseline.models[zones]
+    part = replace(geography, zones=geography.zones.take(models), shares=geography.shares[models])
+    plan = Plan(pool, part, _aims(view, zones), AllocationSettings())
+    kinds = plan.kinds
+    kind = np.repeat(np.arange(len(kinds.weights)), np.diff(kinds.starts))
+    of_kind = csr_array(
+        (np.ones(len(kind)), (kinds.members, kind)), (len(pool), len(kinds.weights))
+    )
+    present, expected = baseline.weights[zones] @ of_kind, view.weights[zones] @ of_kind
+
+    leavers: dict[int, Ints] = {}
+    arrivals: dict[int, Ints] = {}
+    for places, batch in zip(plan.groups, plan.batches(seed), strict=True):
+        own = plan.kinds_of(places)
+        had, wanted = (matrix[places][:, own].sorted_indices() for matrix in (present, expected))
+        moved = turnover(batch, had, wanted, lambda: report(len(leavers) / len(zones)))
+        for place, going, coming in zip(places, *moved, strict=True):
+            leavers[place], arrivals[place] = (
+                _net(own[going], own[coming]),
+                _net(own[coming], own[going]),
+            )
+
+    order = range(len(zones))
+    newcomers = spread(plan, pool, part, [arrivals[place] for place in order], seed, lambda: None)
+    kind_of = np.full(len(pool) + 1, -1)
+    kind_of[kinds.members] = kind
+    kept = _retired(base, zones, kind_of, [leavers[place] for place in order], seed)
+    return with_arrivals(kept, zones, newcomers.slots, newcomers.starts)
+
+
+def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
+    """What the touched zones add to each table in the preview."""
+    baseline, weights = view.baseline, view.weights[zones]
+    every = np.ones(len(view.touched), bool)
+    totals = [
+        baseline.zone_by_zone(baseline.counting({}, unit), every, np.zeros((len(every), 1)))
+        for unit in dict.fromkeys((baseline.unit, "persons"))
+    ]
+    aims = []
+    for table in [*totals, *baseline.controls, *view.asked]:
+        rows = table.row_of_zone[zones]
+        inside = np.flatnonzero(rows >= 0)
+        if not len(inside):
+            continue
+        row, first = group_rows([rows[inside], inside // _ZONES_TOGETHER], len(inside))
+        sums = np.column_stack([sum_by(row, c) for c in baseline.by_zone(table, weights)[inside].T])
+        row_of_zone = np.full(len(zones), -1)
+        row_of_zone[inside] = row
+        if table in view.asked:
+            sums[np.isnan(table.targets[rows[inside[first]]])] = np.nan
+        aim = replace(
+            table, zones=("",) * len(first), targets=_snapped(sums), row_of_zone=row_of_zone
+        )
+        aims.append(
+            _weighing(aim, _ASKED_IMPORTANCE if table in view.asked else DEFAULT_IMPORTANCE)
+        )
+    return aims
+
+
+def _weighing(table: ControlTable, importance: float) -> ControlTable:
+    return replace(table, cells=tuple(replace(c, importance=importance) for c in table.cells))
+
+
+def _snapped(sums: Floats) -> Floats:
+    """The tilt stops just short of a whole number that was set, and rounding must not flip it."""
+    return np.where(np.abs(sums - sums.round()) < 0.05, sums.round(), sums)
+
+
+def _net(kinds: Ints, others: Ints) -> Ints:
+    """Those of `kinds` that are left once each of `others` has cancelled one like it."""
+    counts = np.bincount(kinds, minlength=1)
+    counts -= np.bincount(others[others < len(counts)], minlength=len(counts))
+    return np.repeat(np.arange(len(counts)), np.maximum(counts, 0))
+
+
+def _retired(
+    base: Population, zones: Ints, kind_of: Ints, leavers: list[Ints], seed: int
+) -> Population:
+    """The base without the leavers, who are taken at random from their kinds."""
+    sizes = np.diff(base.starts)[zones]
+    positions, place = ranges(base.starts[zones], sizes), np.repeat(np.arange(len(zones)), sizes)
+    width = len(kind_of) + 1
+    keys = place * width + kind_of[base.slots[positions]] + 1
+    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(keys)), keys))
+    going = np.concatenate([at * width + kinds + 1 for at, kinds in enumerate(leavers)])
+    going, counts = np.unique(going, return_counts=True)
+    slots = base.slots.copy()
+    slots[positions[order[ranges(np.searchsorted(keys[order], going), counts)]]] = RETIRED
+    return replace(base, slots=slots)

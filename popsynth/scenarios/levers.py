@@ -1,0 +1,150 @@
+"""What each kind of lever does to a draft."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from popsynth.arrays import Bools
+from popsynth.errors import InputError, Problem
+from popsynth.scenarios import forecasts, tables
+from popsynth.scenarios.baseline import Baseline, ratio, together
+from popsynth.scenarios.draft import Draft
+from popsynth.scenarios.goals import Goal
+from popsynth.scenarios.names import age_attribute, categories_meant, groups_of, named
+from popsynth.scenarios.wording import in_words, where
+from popsynth.scenarios.zones import chosen
+from popsynth.study.scenario import (
+    Cells,
+    Development,
+    Grow,
+    Lever,
+    Migration,
+    Pin,
+    Share,
+    Table,
+)
+
+
+def moves_people(lever: Lever) -> bool:
+    """These levers go first, in their order. The others then act together on the result."""
+    return isinstance(lever, Grow | Development | Migration)
+
+
+def pull(draft: Draft, lever: Lever) -> None:
+    zones = chosen(draft.baseline.geography, lever.zones, lever.level)
+    match lever:
+        case Grow():
+            _grow(draft, lever, zones)
+        case Development():
+            _develop(draft, lever, zones)
+        case Migration():
+            _migrate(draft, lever, zones)
+        case Share():
+            _share(draft, lever, zones)
+        case Pin():
+            _pin(draft, lever, zones)
+        case Cells():
+            _cells(draft, lever, zones)
+        case Table():
+            found, problems = tables.read_controls(draft.baseline, lever, zones)
+            draft.goals += [Goal(in_words(lever), table) for table in found]
+            draft.problems += problems
+
+
+def _grow(draft: Draft, lever: Grow, zones: Bools) -> None:
+    unit = lever.counts if draft.baseline.pool.has_households else "persons"
+    if lever.percent is None:
+        amounts = draft.shared_out(lever.number or 0, zones, unit)
+    else:
+        amounts = draft.sizes(unit) * zones * lever.percent / 100
+        _has_people(draft, lever, zones)
+    draft.move(in_words(lever), amounts, unit)
+
+
+def _develop(draft: Draft, lever: Development, zones: Bools) -> None:
+    baseline, mix = draft.baseline, []
+    for attribute, percents in lever.mix.items():
+        if (total := sum(percents.values())) > 100.001:
+            cause = f"The percentages of {attribute} add up to {total:g}."
+            raise InputError(Problem(cause, "Make them 100 at most."))
+        shares = {label: percent / 100 for label, percent in percents.items()}
+        mix += [_shares(baseline, lever, zones, attribute, shares)] if shares else []
+    amounts = draft.shared_out(lever.households, zones, baseline.unit)
+    draft.move(in_words(lever), amounts, baseline.unit, mix)
+
+
+def _migrate(draft: Draft, lever: Migration, zones: Bools) -> None:
+    baseline, mix = draft.baseline, []
+    amounts, problems = forecasts.net_movers(draft, lever, zones)
+    draft.problems += problems
+    if attribute := age_attribute(baseline.pool):
+        ages = lever.ages or forecasts.usual_ages(baseline)
+        if not (total := sum(ages.values())):
+            raise InputError(Problem("The movers' ages are all 0.", "Give some age a share."))
+        given = {label: share / total for label, share in ages.items()}
+        mix.append(_shares(baseline, lever, amounts != 0, attribute, given))
+    elif lever.ages:
+        raise InputError(Problem("The run has no attribute of age.", "Leave the ages out."))
+    draft.move(in_words(lever), amounts, "persons", mix if amounts.any() else [])
+
+
+def _shares(
+    baseline: Baseline, lever: Lever, zones: Bools, attribute: str, shares: dict[str, float]
+) -> Goal:
+    attribute = named(attribute, baseline.pool.attributes, "attribute")
+    groups = {label: _meant(baseline, attribute, label) for label in shares}
+    targets = np.array(list(shares.values()))
+    table = together(baseline.counting({attribute: groups}), zones, where(lever), targets)
+    return Goal(in_words(lever), table, as_shares=True)
+
+
+def _meant(baseline: Baseline, attribute: str, label: str) -> list[str]:
+    shown = groups_of(baseline.pool, attribute)
+    return shown.get(label) or categories_meant(baseline.pool, attribute, label)
+
+
+def _share(draft: Draft, lever: Share, zones: Bools) -> None:
+    baseline = draft.baseline
+    attribute = named(lever.attribute, baseline.pool.attributes, "attribute")
+    values = [value for label in lever.categories for value in _meant(baseline, attribute, label)]
+    table = baseline.counting({attribute: {" or ".join(lever.categories): values}})
+    goal = Goal(in_words(lever), together(table, zones, where(lever), np.zeros(1)), as_shares=True)
+    present = goal.as_reached(baseline, draft.weights).table.targets
+    share = present + (lever.points or 0) / 100 if lever.percent is None else lever.percent / 100
+    share = np.reshape(share, (1, 1))
+    if not 0 <= share.item() <= 1:
+        draft.warn(goal.lever, f"would make it {share.item():.1%}, so it stops at the end.")
+    if _has_people(draft, lever, zones):
+        draft.goals.append(replace(goal, table=replace(goal.table, targets=share.clip(0, 1))))
+
+
+def _pin(draft: Draft, lever: Pin, zones: Bools) -> None:
+    baseline = draft.baseline
+    attribute = named(lever.attribute, baseline.pool.attributes, "attribute")
+    table = baseline.counting({attribute: groups_of(baseline.pool, attribute)})
+    counts = baseline.by_zone(table, baseline.weights)[baseline.models]
+    whole = counts.sum(axis=1, keepdims=True)
+    # A zone that no other lever is on has its shares already, and must not be stirred.
+    moving = np.any([draft.touched, *(goal.zones for goal in draft.goals)], axis=0)
+    if (zones := zones & moving & (whole[:, 0] > 0)).any():
+        table = baseline.zone_by_zone(table, zones, ratio(counts, whole))
+        draft.goals.append(Goal(in_words(lever), table, as_shares=True))
+
+
+def _cells(draft: Draft, lever: Cells, zones: Bools) -> None:
+    controls = {table.name: table for table in draft.baseline.controls}
+    table = controls[named(lever.table, list(controls), "control table")]
+    labels = [cell.label for cell in table.cells]
+    targets = np.full(len(labels), np.nan)
+    for label, value in lever.values.items():
+        targets[labels.index(named(label, labels, "cell"))] = value
+    if lever.values:
+        draft.goals.append(Goal(in_words(lever), together(table, zones, where(lever), targets)))
+
+
+def _has_people(draft: Draft, lever: Lever, zones: Bools) -> bool:
+    filled = [goal.zones for goal in draft.goals if not goal.as_shares]
+    if (zones & np.any([draft.sizes("persons") > 0, *filled], axis=0)).any():
+        return True
+    draft.warn(in_words(lever), "does nothing, since nobody lives there.")
+    return False

@@ -1,0 +1,87 @@
+"""A scenario before it has whole households: quick enough to follow a slider."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from popsynth.arrays import Bools, Floats, Ints
+from popsynth.controls.table import ControlTable
+from popsynth.errors import Problem, collecting, raise_errors
+from popsynth.scenarios.baseline import Baseline, Weights
+from popsynth.scenarios.draft import Draft
+from popsynth.scenarios.levers import moves_people, pull
+from popsynth.scenarios.zones import with_new_zone
+from popsynth.study.scenario import Pin, Scenario, Share
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    baseline: Baseline
+    """With the scenario's new zones, still empty."""
+    weights: Weights
+    touched: Bools
+    asked: list[ControlTable]
+    """The numbers that the levers set. All others are inferred."""
+    across_zones: bool
+    """Whether the other zones had a say in what was inferred."""
+    problems: list[Problem]
+
+
+def preview(
+    baseline: Baseline, scenario: Scenario, check: Callable[[], None] = lambda: None
+) -> Preview:
+    """Raises one `InputError` with all that is wrong with the levers."""
+    problems: list[Problem] = []
+    for number, new in enumerate(scenario.new_zones, 1):
+        with collecting(problems, place=f"new zone {number}"):
+            baseline = with_new_zone(baseline, new)
+    draft = Draft(baseline, check)
+    # Shares need to know which zones counts will fill, and pins which zones change at all.
+    for number, lever in sorted(
+        enumerate(scenario.levers, 1),
+        key=lambda pair: (
+            not moves_people(pair[1]),
+            isinstance(pair[1], Pin),
+            isinstance(pair[1], Share),
+        ),
+    ):
+        with collecting(problems, place=f"lever {number}"):
+            pull(draft, lever)
+    raise_errors(problems)
+    across_zones = draft.settle(scenario.across_zones)
+    found = list(dict.fromkeys(draft.problems))
+    return Preview(baseline, draft.weights, draft.touched, draft.asked(), across_zones, found)
+
+
+def same_cells(asked: ControlTable, control: ControlTable) -> Ints | None:
+    """Where each asked cell is in the control, if it has them all."""
+
+    def keys(table: ControlTable) -> list[object]:
+        return [
+            (
+                table.counts,
+                table.sum_of,
+                table.group_quarters,
+                frozenset(c.values.items()),
+                c.expression,
+            )
+            for c in table.cells
+        ]
+
+    own = {key: at for at, key in enumerate(keys(control))}
+    found = [own.get(key, -1) for key in keys(asked)]
+    return None if -1 in found else np.array(found)
+
+
+def set_in(asked: ControlTable, control: ControlTable) -> Floats | None:
+    """The asked numbers in the shape of a control, with NaN elsewhere, if it has their zones."""
+    cells = same_cells(asked, control)
+    reached = np.isin(control.row_of_zone, control.row_of_zone[asked.row_of_zone >= 0])
+    pairs = np.unique(np.column_stack([asked.row_of_zone, control.row_of_zone])[reached], axis=0)
+    one_to_one = len(pairs) == len({*pairs[:, 0]}) == len({*pairs[:, 1]}) and (pairs >= 0).all()
+    if cells is None or not one_to_one:
+        return None
+    numbers = np.full(control.targets.shape, np.nan)
+    numbers[np.ix_(pairs[:, 1], cells)] = asked.targets[pairs[:, 0]]
+    return numbers

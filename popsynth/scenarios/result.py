@@ -1,0 +1,50 @@
+"""What a scenario's run folder holds beyond any other run's."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from popsynth.run import Run
+from popsynth.run.rows import write_frame
+from popsynth.scenarios.wording import in_words
+
+if TYPE_CHECKING:
+    from popsynth.scenarios.shifts import Shifts
+
+ADDED, REMOVED = "added", "removed"
+SHIFTS_FILE = "shifts.csv"
+HEADINGS = {
+    "attribute": "Attribute",
+    "category": "Category",
+    "base": "Base",
+    "scenario": "Scenario",
+    "base_share": "Base (%)",
+    "share": "Scenario (%)",
+    "points": "Change (points)",
+    "source": "Source",
+}
+_TOTAL = "(total)"
+
+
+def write_shifts(shifts: "Shifts", folder: Path) -> None:
+    totals = shifts.headline().rename_axis("category").reset_index()
+    frame = pd.concat([totals.assign(attribute=_TOTAL, source=""), shifts.attributes()])
+    write_frame(frame[list(HEADINGS)].round(3), folder / SHIFTS_FILE)
+
+
+def tables_of(run: Run) -> dict[str, pd.DataFrame]:
+    """A scenario against its base, ready to show; nothing for any other run."""
+    if SHIFTS_FILE not in run.record.files:
+        return {}
+    scenario = run.study.scenarios[-1]
+    text = dict.fromkeys(("attribute", "category", "source"), str)
+    frame = pd.read_csv(run.folder / SHIFTS_FILE, converters=text).rename(columns=HEADINGS)
+    is_total = frame["Attribute"] == _TOTAL
+    totals = frame.loc[is_total, ["Category", "Base", "Scenario"]]
+    levers = [in_words(lever) for lever in [*scenario.new_zones, *scenario.levers]]
+    return {
+        "Levers": pd.DataFrame({"Lever": levers}),
+        "Base and scenario": totals.rename(columns={"Category": "All zones"}),
+        "Shifts": frame[~is_total].astype({"Base": int, "Scenario": int}),
+    }

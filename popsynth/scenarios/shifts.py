@@ -1,0 +1,151 @@
+"""Base and scenario side by side, for a preview and a finished population alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Floats, Ints, sum_by
+from popsynth.controls.table import ControlTable
+from popsynth.population import Population
+from popsynth.scenarios.baseline import Baseline, ratio
+from popsynth.scenarios.households import make_households
+from popsynth.scenarios.names import age_attribute, groups_of, sex_attribute
+from popsynth.scenarios.preview import Preview, same_cells
+
+SET, INFERRED = "set", "inferred"
+
+
+@dataclass(frozen=True, eq=False)
+class Shifts:
+    view: Preview
+    zones: Bools
+    """The zones that are looked at."""
+
+    def of(self, population: Population) -> Self:
+        """The same for whole households, in place of the preview's."""
+        return replace(self, view=replace(self.view, weights=population.counts.astype(float)))
+
+    @property
+    def _baseline(self) -> Baseline:
+        return self.view.baseline
+
+    @cached_property
+    def _copies(self) -> Floats:
+        """Base and scenario x candidates."""
+        zones = self.zones.astype(float)
+        return np.array([zones @ self._baseline.weights, zones @ self.view.weights])
+
+    def _sides(self, table: ControlTable) -> dict[str, Floats]:
+        base, scenario = self._copies @ self._baseline.adds(table)
+        return {"base": base, "scenario": scenario}
+
+    def headline(self) -> pd.DataFrame:
+        """A row a count, with columns base and scenario."""
+        persons = self._copies @ self._baseline.each("persons")
+        rows = {"Persons": persons}
+        if self._baseline.pool.has_households:
+            housed = self._baseline.each("households")
+            households = self._copies @ housed
+            size = ratio(self._copies @ (housed * self._baseline.pool.sizes), households)
+            rows = {"Households": households, "Persons": persons, "Persons a household": size}
+        return pd.DataFrame.from_dict(rows, orient="index", columns=["base", "scenario"])
+
+    def kept(self) -> float:
+        """The share of the base's households, or persons, that has no cause to leave."""
+        base, zones = self._baseline.weights, self.zones.astype(float)
+        staying, present = (
+            zones @ base.minimum(self.view.weights).sum(axis=1),
+            self._copies[0].sum(),
+        )
+        return float(staying / present) if present else 1.0
+
+    def attributes(self) -> pd.DataFrame:
+        """A row a category: counts, percentages, the change in points, and where it came from."""
+        pool, columns = self._baseline.pool, []
+        asked = [t for t in self.view.asked if (t.row_of_zone[self.zones] >= 0).any()]
+        for attribute in pool.attributes:
+            groups = groups_of(pool, attribute)
+            base, scenario = self._sides(self._baseline.counting({attribute: groups})).values()
+            was, is_now = (100 * ratio(counts, counts.sum()) for counts in (base, scenario))
+            named = _categories_set(asked, attribute)
+            sources = [SET if named & {*values} else INFERRED for values in groups.values()]
+            columns.append(
+                ([attribute] * len(groups), list(groups), base, scenario, was, is_now, sources)
+            )
+        names = "attribute", "category", "base", "scenario", "base_share", "share", "source"
+        joined = map(np.concatenate, zip(*columns, strict=True))
+        frame = pd.DataFrame(dict(zip(names, joined, strict=True)))
+        return frame.assign(points=frame["share"] - frame["base_share"])
+
+    def pyramid(self) -> pd.DataFrame | None:
+        """A row an age and sex, youngest first; None if the run has no ages."""
+        pool = self._baseline.pool
+        age, sex = age_attribute(pool), sex_attribute(pool)
+        if age is None:
+            return None
+        table = self._baseline.counting({n: groups_of(pool, n) for n in (age, sex) if n})
+        labels = {
+            "age": [cell.categories[age] for cell in table.cells],
+            "sex": [cell.categories[sex] if sex else "everyone" for cell in table.cells],
+        }
+        return pd.DataFrame({**labels, **self._sides(table)})
+
+    def cells(self, control: ControlTable) -> pd.DataFrame:
+        """A row a cell of a control table, with its `label` for a lever and its `source`."""
+        is_set = np.zeros(len(control.cells), bool)
+        for table in self.view.asked:
+            at, rows = same_cells(table, control), table.row_of_zone[self.zones]
+            if at is not None and (rows >= 0).all():
+                is_set[at] |= ~np.isnan(table.targets[rows]).any(axis=0)
+        columns = {
+            "label": [cell.label for cell in control.cells],
+            "cell": [", ".join(cell.categories.values()) or cell.label for cell in control.cells],
+            "source": np.where(is_set, SET, INFERRED),
+        }
+        return pd.DataFrame({**columns, **self._sides(control)})
+
+    def by_place(self, places: Ints, category: tuple[str, str] | None = None) -> Floats:
+        """The change in persons, or in a category's share in points. `places` groups the zones."""
+        baseline, sides = self._baseline, []
+        for weights in (baseline.weights, self.view.weights):
+            if category is None:
+                sides.append(sum_by(places, weights @ baseline.each("persons")))
+                continue
+            attribute, label = category
+            table = baseline.counting(
+                {attribute: {label: groups_of(baseline.pool, attribute)[label]}}
+            )
+            whole = sum_by(places, weights @ baseline.each(table.counts))
+            part = sum_by(places, baseline.by_zone(table, weights)[:, 0])
+            sides.append(np.where(whole > 0, 100 * ratio(part, whole), np.nan))
+        return sides[1] - sides[0]
+
+    def over_seeds(self, seeds: Sequence[int]) -> pd.DataFrame:
+        """`attributes`, with the `least` and `most` change in points among these populations."""
+        made = [self.of(make_households(self.view, seed)).attributes()["points"] for seed in seeds]
+        return self.attributes().assign(least=np.min(made, axis=0), most=np.max(made, axis=0))
+
+
+def side_by_side(views: Mapping[str, Preview]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Scenarios of one run over all zones, a column each: the headline, and the shifts in points."""
+    every = {name: Shifts(view, np.ones(len(view.touched), bool)) for name, view in views.items()}
+    headline = {name: shifts.headline()["scenario"] for name, shifts in every.items()}
+    points = {
+        name: shifts.attributes().set_index(["attribute", "category"])["points"]
+        for name, shifts in every.items()
+    }
+    base = next(iter(every.values())).headline()["base"]
+    return pd.concat([base.rename("Base"), pd.DataFrame(headline)], axis=1), pd.DataFrame(points)
+
+
+def _categories_set(asked: Sequence[ControlTable], attribute: str) -> set[str]:
+    return {
+        value
+        for table in asked
+        for cell, unknown in zip(table.cells, np.isnan(table.targets).all(axis=0), strict=True)
+        for value in (() if unknown else cell.values.get(attribute, ()))
+    }

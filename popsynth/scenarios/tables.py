@@ -1,0 +1,95 @@
+"""A lever's control file, read as a study's is and placed on the run's zones."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from popsynth.arrays import Bools
+from popsynth.controls.table import ControlTable
+from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.files import digest
+from popsynth.geography import WHOLE
+from popsynth.inputs import review
+from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.zones import located
+from popsynth.study import Study
+from popsynth.study.controls import ControlSettings
+from popsynth.study.scenario import Table
+
+_YEAR_MARK = " / "
+
+
+def read_controls(
+    baseline: Baseline, lever: Table, zones: Bools
+) -> tuple[list[ControlTable], list[Problem]]:
+    """The file's tables, with the rows that reach these zones, and its warnings."""
+    study, file = baseline.study, lever.file
+    if not file.is_file():
+        raise InputError(Problem("There is no such file.", "Check its path.", file.name))
+    # A file named as one of the study's is read in the same way.
+    alike = [
+        settings.model_copy(update={"file": file, "year": None, "scale_to": None, "level": None})
+        for settings in study.controls
+        if settings.file.name == file.name
+    ]
+    alone = Study(
+        sample=study.sample,
+        categories=study.categories,
+        controls=alike or [ControlSettings(file=file)],
+    ).updated(geography={"sample_area": ""})
+    tables, years, problems = _read(alone.model_dump_json(), digest(file))
+    year = _year(lever, years)
+    return [_placed(baseline, table, year, zones) for table in tables], list(problems)
+
+
+@lru_cache(maxsize=32)
+def _read(
+    settings: str, _digest: str
+) -> tuple[tuple[ControlTable, ...], tuple[str, ...], tuple[Problem, ...]]:
+    study = Study.model_validate_json(settings)
+    found, name = review(study), study.controls[0].file.name
+    raise_errors(found.problems)
+    inputs = found.inputs
+    assert inputs is not None
+    years = tuple(sorted({year for figures in found.figures for year in figures.years}))
+    warnings = tuple(p for p in inputs.problems if p.file == name and p.severity == "warning")
+    return tuple(table for table in inputs.controls if not table.group_quarters), years, warnings
+
+
+def _year(lever: Table, years: tuple[str, ...]) -> str | None:
+    if lever.year is None and len(years) <= 1:
+        return next(iter(years), None)
+    if str(lever.year) not in years:
+        cause = f"It has the years {listing(years, most=12)}." if years else "It has no years."
+        remedy = "Choose one of them." if years else "Leave the year out."
+        raise InputError(Problem(cause, remedy, lever.file.name))
+    return str(lever.year)
+
+
+def _placed(
+    baseline: Baseline, table: ControlTable, year: str | None, zones: Bools
+) -> ControlTable:
+    if absent := [name for name in table.attributes if name not in baseline.pool.attributes]:
+        cause = f"It counts by {listing(absent)}, which the run does not have."
+        raise InputError(Problem(cause, "Run the study with that attribute first.", table.name))
+    labels = {row: label for row, label in enumerate(table.zones)}
+    if year:
+        parts = {row: label.rpartition(_YEAR_MARK) for row, label in labels.items()}
+        labels = {row: zone or WHOLE for row, (zone, _, its) in parts.items() if its == year}
+    if list(labels.values()) == [WHOLE]:
+        # A table without zones is for the chosen ones together.
+        level, row_of_zone = WHOLE if zones.all() else "chosen zones", np.where(zones, 0, -1)
+    else:
+        level, row_of_zone = located(baseline.geography, list(labels.values()), None)
+    used = np.setdiff1d(row_of_zone[zones], [-1])
+    if not len(used):
+        raise InputError(Problem("It has none of the lever's zones.", "Choose others.", table.name))
+    rows = np.array(list(labels))[used]
+    return replace(
+        table,
+        level=level,
+        zones=tuple(labels[row] for row in rows),
+        targets=table.targets[rows],
+        row_of_zone=np.where(np.isin(row_of_zone, used), np.searchsorted(used, row_of_zone), -1),
+    )

@@ -1,0 +1,135 @@
+"""Who leaves and who arrives, by kind. Only they are searched, so those who stay are not stirred."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from popsynth.allocation.batch import Batch
+from popsynth.allocation.repair import rounds, tally_of
+from popsynth.allocation.rounding import homes_of, systematic
+from popsynth.allocation.swaps import NEGLIGIBLE, Homes
+from popsynth.arrays import Floats, Ints, sum_by
+
+_TURNS = 6
+_ROUNDS = 3
+# How readily a household leaves, for the sake of a control, that the levers would have kept.
+_RELUCTANCE = 0.002
+
+
+class Turnover(NamedTuple):
+    """For each place, the kind of each household that moves."""
+
+    leavers: list[Ints]
+    arrivals: list[Ints]
+
+
+def turnover(
+    batch: Batch, present: csr_array, expected: csr_array, check: Callable[[], None]
+) -> Turnover:
+    """`present` and `expected` are places x the batch's kinds."""
+    rng = np.random.default_rng(batch.seed)
+    stock = _stock(batch, present, expected)
+    going, coming = _rounded(batch, present, expected, rng)
+    constraints = batch.constraints.ravel() + 1
+    gap = batch.targets - sum_by(constraints, (present @ batch.incidence).ravel())[1:]
+    is_asked = batch.costs[batch.column_of_constraint()] > batch.costs.min()
+    is_asked &= ~np.isin(np.arange(len(gap)), batch.constraints[:, -1])
+
+    for turn in range(_TURNS):
+        leavers, arrivals = _homes(stock, going), _homes(batch, coming)
+        _search(batch, arrivals, gap + _sums(stock, leavers), rng, check)
+        _search(stock, leavers, _sums(batch, arrivals) - gap, rng, check)
+        going, coming = _runs(leavers), _runs(arrivals)
+        misses = np.abs(gap + _sums(stock, leavers) - _sums(batch, arrivals))
+        stubborn = misses * is_asked * (misses > 10 * NEGLIGIBLE)
+        if turn == _TURNS - 1 or not stubborn.any():
+            break
+        _exchange_more(batch, stock, present, stubborn, going, coming, rng)
+    kinds = [present.indices[entries] for entries in leavers.kinds_by_place()]
+    return Turnover(kinds, arrivals.kinds_by_place())
+
+
+def _stock(batch: Batch, present: csr_array, expected: csr_array) -> Batch:
+    """The batch from which leavers are drawn: a kind for each entry of `present`."""
+    place = np.repeat(np.arange(len(batch.total)), np.diff(present.indptr))
+    width = present.shape[1]
+    edges = np.arange(len(batch.total))[:, None] * width + batch.edges
+    staying = expected[place, present.indices] if present.nnz else present.data
+    return batch._replace(
+        incidence=batch.incidence[present.indices],
+        prior=np.maximum(present.data - staying, 0) + _RELUCTANCE * present.data,
+        least=np.zeros(present.nnz),
+        most=present.data,
+        edges=np.searchsorted(place * width + present.indices, edges),
+    )
+
+
+def _rounded(
+    batch: Batch, present: csr_array, expected: csr_array, rng: np.random.Generator
+) -> tuple[list[Ints], list[Ints]]:
+    """Runs of leavers and of arrivals, two a place as in `Homes`. Nobody leaves a growing kind."""
+    going, coming = [], []
+    for place, edges in enumerate(batch.edges):
+        had, wanted = (_dense(matrix, place) for matrix in (present, expected))
+        entries = np.arange(present.indptr[place], present.indptr[place + 1])
+        for run, total in enumerate((batch.total[place], -1)):
+            kinds = np.arange(edges[run], edges[run + 1])
+            total = total if total >= 0 else int(wanted[kinds].sum() + rng.random())
+            counts = np.minimum(had[kinds], np.floor(wanted[kinds] + 1e-6)).astype(np.int64)
+            if len(kinds) and total > counts.sum():
+                rest = np.maximum(wanted[kinds] - counts, 1e-12)
+                counts += systematic(rest, total - counts.sum(), rng)
+            change = np.zeros(len(had), np.int64)
+            change[kinds] = counts - had[kinds]
+            going.append(np.repeat(entries, np.maximum(-change, 0)[present.indices[entries]]))
+            coming.append(np.repeat(kinds, np.maximum(change[kinds], 0)))
+    return going, coming
+
+
+def _exchange_more(
+    batch: Batch,
+    stock: Batch,
+    present: csr_array,
+    misses: Floats,
+    going: list[Ints],
+    coming: list[Ints],
+    rng: np.random.Generator,
+) -> None:
+    """Where a number that the planner set is missed, let more households leave and be replaced."""
+    sharing = np.bincount(batch.constraints.ravel() + 1, minlength=len(misses) + 1)[1:]
+    stakes = np.append(misses / np.maximum(sharing, 1), 0)[batch.constraints].sum(axis=1)
+    for place in np.flatnonzero(counts := (stakes + rng.random(len(stakes))).astype(int)):
+        first, end, _ = stock.edges[place]
+        left = np.bincount(going[2 * place] - first, minlength=end - first)
+        staying = np.repeat(np.arange(first, end), (stock.most[first:end] - left).astype(int))
+        more = rng.permutation(staying)[: counts[place]]
+        going[2 * place] = np.append(going[2 * place], more)
+        coming[2 * place] = np.append(coming[2 * place], present.indices[more])
+
+
+def _search(
+    batch: Batch, homes: Homes, targets: Floats, rng: np.random.Generator, check: Callable[[], None]
+) -> None:
+    if len(homes.slots):
+        aimed = batch._replace(targets=targets)
+        rounds(aimed, batch.prior, homes, rng, check, idle_rounds=_ROUNDS, most_rounds=_ROUNDS)
+
+
+def _homes(batch: Batch, runs: list[Ints]) -> Homes:
+    no_spare = np.full((len(batch.total), 2), -np.inf)
+    return homes_of(batch, runs, no_spare, np.zeros(batch.constraints.shape))
+
+
+def _runs(homes: Homes) -> list[Ints]:
+    return np.split(homes.slots, homes.starts[:, :2].ravel()[1:])
+
+
+def _sums(batch: Batch, homes: Homes) -> Floats:
+    return batch.targets - tally_of(batch, homes)[0].misses
+
+
+def _dense(matrix: csr_array, row: int) -> Floats:
+    entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
+    return sum_by(matrix.indices[entries], matrix.data[entries], matrix.shape[1])

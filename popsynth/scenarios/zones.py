@@ -1,0 +1,85 @@
+"""Which zones a lever is on, and the zones that a scenario adds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from popsynth.arrays import Bools, Ints
+from popsynth.controls.table import ControlTable
+from popsynth.errors import InputError, Problem, listing
+from popsynth.geography import Geography
+from popsynth.geography.codes import match_codes
+from popsynth.pool import codes
+from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.names import named
+from popsynth.study.scenario import NewZone
+
+
+def chosen(geography: Geography, zones: Sequence[str], level: str | None) -> Bools:
+    """The smallest zones inside these; all of them if none is named."""
+    if not zones:
+        return np.ones(len(geography), bool)
+    return located(geography, list(dict.fromkeys(zones)), level)[1] >= 0
+
+
+def located(
+    geography: Geography, labels: Sequence[str], level: str | None, *, strict: bool = True
+) -> tuple[str, Ints]:
+    """The level that has most of these distinct labels, and each zone's place among them or -1."""
+    if not geography.levels:
+        raise InputError(Problem("This run has no zones.", "Leave the zones out."))
+    levels = [named(level, geography.levels, "level")] if level else geography.levels
+    matches = {
+        name: match_codes(labels, list(geography.zones[name].cat.categories)) for name in levels
+    }
+    level = max(matches, key=lambda name: matches[name].matched)
+    positions, column = matches[level].positions, geography.zones[level]
+    if (positions < 0).any() if strict else (positions < 0).all():
+        absent = listing(np.array(labels)[positions < 0], most=4)
+        remedy = f"Its zones are {listing(column.cat.categories, most=4)}."
+        raise InputError(Problem(f"The run has no {level} {absent}.", remedy))
+    label_of = np.full(len(column.cat.categories) + 1, -1)
+    label_of[positions] = np.arange(len(labels))
+    return level, label_of[codes(column)]
+
+
+def with_new_zone(baseline: Baseline, new: NewZone) -> Baseline:
+    """The baseline with an empty zone at the end, so that all others keep their numbers."""
+    geography, name = baseline.geography, new.name.strip()
+    level, place = located(geography, [new.like], next(iter(geography.levels), None))
+    column = geography.zones[level]
+    if match_codes([name], list(column.cat.categories)).matched:
+        raise InputError(Problem(f"The run already has a {level} {name}.", "Choose another name."))
+    # A zone has several rows where there are target years, or where the crosswalk splits it.
+    models = np.flatnonzero(place >= 0)
+    every = np.concatenate([np.arange(len(geography)), models])
+    zones = geography.zones.take(every).reset_index(drop=True)
+    zones[level] = zones[level].cat.add_categories(pd.Index([name], column.cat.categories.dtype))
+    zones.loc[len(geography) :, level] = name
+    population = replace(
+        baseline.population,
+        geography=replace(geography, zones=zones, shares=geography.shares[every]),
+        starts=np.pad(baseline.population.starts, (0, len(models)), "edge"),
+    )
+    like = str(column.iloc[models[0]])
+    controls = tuple(_with_rows(table, level, models, like, name) for table in baseline.controls)
+    return replace(
+        baseline, population=population, controls=controls, models=baseline.models[every]
+    )
+
+
+def _with_rows(table: ControlTable, level: str, models: Ints, like: str, name: str) -> ControlTable:
+    """A new zone joins its model's wider zones, and has rows of its own at the finest level."""
+    rows = table.row_of_zone[models]
+    if table.level != level:
+        return replace(table, row_of_zone=np.concatenate([table.row_of_zone, rows]))
+    copied = np.unique(rows[rows >= 0])
+    own = np.where(rows >= 0, len(table.zones) + np.searchsorted(copied, rows), -1)
+    return replace(
+        table,
+        zones=(*table.zones, *(table.zones[row].replace(like, name, 1) for row in copied)),
+        targets=np.pad(table.targets, ((0, len(copied)), (0, 0))),
+        row_of_zone=np.concatenate([table.row_of_zone, own]),
+    )
