@@ -13,6 +13,7 @@ HIDDEN = 256
 PACK = 10
 PAPER_EPOCHS = 400
 STEPS = {"default": 2400, "quick": 600}
+_CERTAIN = 30.0
 
 
 class CtGan(PersonGan):
@@ -55,8 +56,11 @@ class CtGan(PersonGan):
         real, condition = self.layout.encode(codes), self._condition(codes, attributes)
         area = self.area_part(real)
         chances, fake = self.attributes.relaxed(self._logits(condition, area, self.rng), self.rng)
-        loss = -(chances * condition).sum(1).log().mean()
-        if not self.as_paper:
+        if self.as_paper:
+            loss = -(chances * condition).sum(1).log().mean()
+        else:
+            with self.fast_products():
+                loss = self.pairs.conditional_loss(condition, chances, len(self.attributes.sizes))
             loss = loss + self.margin_loss(chances, area)
         return Batch(torch.cat([real, condition], 1), torch.cat([fake, area, condition], 1), loss)
 
@@ -80,4 +84,5 @@ class CtGan(PersonGan):
         noise = torch.randn(len(condition), LATENT, generator=rng, device=rng.device)
         with self.fast_products():
             logits: Tensor = self.generator(torch.cat([noise, condition, area], 1))
-        return logits.float()
+        # The paper teaches the generator to meet its condition; we give it no choice.
+        return logits.float() if self.as_paper else logits.float() + _CERTAIN * condition

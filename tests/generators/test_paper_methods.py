@@ -1,11 +1,14 @@
 """The papers' methods from files to files."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from popsynth.errors import InputError
 from popsynth.generators.ctgan import CtGan
+from popsynth.generators.methods import METHODS
 from popsynth.pipeline import synthesize
 from tests.generators import survey
 
@@ -84,3 +87,8 @@ def test_a_region_is_extracted_from_the_whole_country(tmp_path, models, method):
     persons = survey.output(run_of(tmp_path, models, method, size=2000, preparation=region))
     assert (len(persons), set(persons.region)) == (2000, {"north"})
     assert (persons.skis == "yes").mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_the_manual_lists_every_method():
+    manual = (Path(__file__).parents[2] / "docs" / "methods.md").read_text(encoding="utf-8")
+    assert [name for name in METHODS if f"`{name}`" not in manual] == []

@@ -29,6 +29,15 @@ class PairShares:
     def loss(self, chances: Tensor) -> Tensor:
         return _chi_square(chances, chances, self.shares, self._emphasis)
 
+    def conditional_loss(self, conditions: Tensor, chances: Tensor, attributes: int) -> Tensor:
+        """The loss between each row's condition, on one of so many attributes, and its rest.
+
+        Without it, errors under one condition could cancel those under another.
+        """
+        known = conditions.shape[1]
+        shares, emphasis = self.shares[:known, :known], self._emphasis[:known, :known]
+        return _chi_square(conditions * attributes, chances, shares, emphasis)
+
     def distance(self, chances: Tensor) -> float:
         """The total variation distance of a two-way table, averaged over all of them."""
         errors = (chances.T @ chances / len(chances) - self.shares).abs()
