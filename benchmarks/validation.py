@@ -115,7 +115,10 @@ def views(folder: Path, people: int) -> None:
 def nhanes_adults(folder: Path) -> Study:
     """The outside marginals are the survey's own weighted totals, so only the method differs."""
     survey = pd.read_csv(
-        SHARED / "data/surveys/NHANESraw.csv", keep_default_na=False, na_values=["NA", ""]
+        SHARED / "data/surveys/NHANESraw.csv",
+        low_memory=False,
+        keep_default_na=False,
+        na_values=["NA", ""],
     )
     survey = survey[survey["Age"] >= 20].dropna(subset=[HEALTH, *KEYS])
     survey["Age"] = pd.cut(survey["Age"], [19, 39, 59, 99], labels=["20-39", "40-59", "60+"])

@@ -113,7 +113,7 @@ def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
         counts = comparison.by_zone(comparison.uncontrolled_first[0])
         yield Plot("Counts by zone", agreement.zone_scatter(counts), {})
     for name in scores.attribute_scores(comparison).nsmallest(_MOST_BAR_CHARTS, "TVC")["Attribute"]:
-        bars = agreement.share_bars(comparison.shares(name), name).update_layout(height=280)
+        bars = agreement.share_bars(comparison.shares(name), name).update_layout(height=330)
         yield Plot(f"Shares of {name}", bars, {})
     # Nothing finer than two-way cells, which cannot be joined back into anyone's record.
     k = min(len(comparison.attributes), 2)

@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Show runs side by side, and their target years beside later surveys."""
     from popsynth.run import Run
-    from popsynth.validation import Validation, methods, overview, years
+    from popsynth.validation import Choice, Validation, methods, overview, years
 
     given = flags.references_of(files, households, weight, merges)
     runs = {str(folder): Run.open(folder) for folder in run_dirs or []}
@@ -39,7 +39,9 @@ def command(
     first = next(iter(validations.values()))
     references = given or first.run.study.references
     raise_errors(first.usable(given)[1])
-    choice = next((each for each in references if first.usable([each])[0]), None) or "sample"
+    choice: Choice = (
+        next((each for each in references if first.usable([each])[0]), None) or "sample"
+    )
     typer.echo(overview.statement(first.against(choice)))
     print_problems(first.reference(choice).problems)
     print_table("Zones by outcome", methods.zones_by_status(validations, choice))

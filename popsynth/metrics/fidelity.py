@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
+from popsynth.arrays import Floats, sum_by
 from popsynth.metrics.records import Records
 
 _DENSE_CELLS = 2**20
@@ -114,6 +114,5 @@ def _by_combination(sides: list[Records], columns: Sequence[int] | None = None) 
     groups, distinct = pd.factorize(np.concatenate([side.keys(columns) for side in sides]))
     parts = np.split(groups, np.cumsum([len(side.weights) for side in sides[:-1]]))
     return [
-        np.bincount(part, side.weights, len(distinct))
-        for part, side in zip(parts, sides, strict=True)
+        sum_by(part, side.weights, len(distinct)) for part, side in zip(parts, sides, strict=True)
     ]

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from popsynth.arrays import Floats, Ints, starts_of
+from popsynth.arrays import Floats, Ints, starts_of, sum_by
 
 _PACKED_CELLS = 256
 
@@ -32,14 +32,14 @@ class Records:
     def margins(self) -> list[Floats]:
         """Each attribute's weighted count by category."""
         return [
-            np.bincount(column, self.weights, size)
+            sum_by(column, self.weights, size)
             for column, size in zip(self.codes.T, self.sizes, strict=True)
         ]
 
     def joint(self, columns: Sequence[int]) -> Floats:
         """The weighted cross-table of a few attributes, one axis each."""
         shape = [int(self.sizes[column]) for column in columns]
-        return np.bincount(self._cells(columns), self.weights, prod(shape)).reshape(shape)
+        return sum_by(self._cells(columns), self.weights, prod(shape)).reshape(shape)
 
     @cached_property
     def pairs(self) -> Floats:
@@ -51,13 +51,15 @@ class Records:
                 packs[-1].append(column)
             else:
                 packs.append([column])
-        cells = [self._cells(pack).astype(np.int32) for pack in packs]
+        narrow = np.uint16 if max(self.sizes) <= _PACKED_CELLS else np.uint32
+        cells = [self._cells(pack).astype(narrow) for pack in packs]
         members = [_members([int(self.sizes[column]) for column in pack]) for pack in packs]
         spans = [slice(self.starts[pack[0]], self.starts[pack[-1] + 1]) for pack in packs]
         table = np.zeros((self.starts[-1], self.starts[-1]))
         for a, b in combinations_with_replacement(range(len(packs)), 2):
             rows, columns = len(members[a]), len(members[b])
-            crossed = np.bincount(cells[a] * columns + cells[b], self.weights, rows * columns)
+            crossed = np.zeros(rows * columns)
+            np.add.at(crossed, cells[a] * columns + cells[b], self.weights)
             block = members[a].T @ crossed.reshape(rows, columns) @ members[b]
             table[spans[a], spans[b]], table[spans[b], spans[a]] = block, block.T
         return table

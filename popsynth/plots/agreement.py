@@ -105,7 +105,7 @@ def bland_altman(cells: Cells) -> go.Figure:
         ],
         xaxis={"title": "Mean of the two shares (%)"},
         yaxis={"title": "Synthetic minus actual (points)", "zeroline": False},
-        margin={"l": 10, "r": 125, "t": 40, "b": 10},
+        margin={"l": 10, "r": 145, "t": 40, "b": 10},
         showlegend=True,
         height=420,
     )

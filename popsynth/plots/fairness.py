@@ -9,8 +9,7 @@ from popsynth.validation.fairness import FINDINGS, FLAGS, TOLERANCE
 
 MOST_GROUPS = 25
 _ENDS = (1 / 16, 16)
-_TICKS = {1 / 16: "0.06 or less", 0.25: "0.25", 0.5: "0.5", 0.8: "0.8", 1: "1", 1.25: "1.25"}
-_TICKS |= {2: "2", 4: "4", 16: "16 or more"}
+_TICKS = {1 / 16: "≤ 0.06", 0.25: "0.25", 0.5: "0.5", 1: "1", 2: "2", 4: "4", 16: "≥ 16"}
 _COLOURS = (theme.FLAGGED, theme.FLAGGED, theme.ACTUAL, theme.NEUTRAL, theme.SYNTHETIC)
 
 
@@ -57,6 +56,7 @@ def ratio_intervals(groups: pd.DataFrame) -> go.Figure:
         xaxis={
             "title": "Synthetic share over original share",
             "type": "log",
+            "tickangle": 0,
             "range": np.log10([least / 1.1, most * 1.1]),
             "tickvals": list(_TICKS),
             "ticktext": list(_TICKS.values()),

@@ -34,7 +34,8 @@ def run(job: Job, out: Path, progress: Progress) -> None:
 
     settings = job.record.settings
     choice = settings["reference"]
-    choice = choice if isinstance(choice, str) else ReferenceSettings.model_validate(choice)
+    if isinstance(choice, dict):
+        choice = ReferenceSettings.model_validate(choice)
     validation = Validation(Run.open(Job(job.folder.with_name(settings["run"])).output))
     find_giveaways(validation.against(choice, settings["unit"]), progress).save(out)
 

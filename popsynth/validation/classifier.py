@@ -43,7 +43,7 @@ class Giveaways(BaseModel):
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Rows x attributes of SHAP values, and of categories."""
         values = {
-            name: pd.Categorical.from_codes(np.array(coded), pd.Index(self.labels[name]))
+            name: pd.Categorical.from_codes(coded, pd.Index(self.labels[name]))
             for name, coded in self.codes.items()
         }
         return pd.DataFrame(self.shap), pd.DataFrame(values)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.arrays import Bools, Floats, Ints, sum_by
 from popsynth.errors import InputError, Problem
 from popsynth.metrics.fidelity import shares
 from popsynth.metrics.records import Records
@@ -52,14 +52,16 @@ class Comparison:
     @cached_property
     def groupings(self) -> dict[str, Grouping]:
         sample, reference = self.run.sample, self.reference
+        frame = sample.frame(self.attributes, self.unit)
+        weights = self.row_weights(sample, sample.weights)
         return {
             name: grouping(
-                column,
-                self.row_weights(sample, sample.weights),
+                frame[name],
+                weights,
                 reference.pool.categories(name),
                 reference.matches.get(name),
             )
-            for name, column in sample.frame(self.attributes, self.unit).items()
+            for name in self.attributes
         }
 
     @cached_property
@@ -105,6 +107,13 @@ class Comparison:
         """How often each of the sample's candidates comes up in a draw by weight."""
         chances = shares(original_weights(self.run))
         return np.random.default_rng(0).multinomial(max(round(size), 1), chances).astype(float)
+
+    def with_own_sample(self, reference: Reference) -> Self:
+        """Against the sample under other weights, keeping all the work that does not change."""
+        other = replace(self, reference=reference)
+        for name in ("groupings", "sample", "synthetic", "resample"):
+            vars(other)[name] = getattr(self, name)
+        return other
 
     def weighted(self, weights: Floats) -> Records:
         """The sample with other weights for its candidates."""
@@ -180,7 +189,7 @@ class Comparison:
         assert reference.zoning is not None
         assert reference.rows is not None
         cells = reference.rows[self.owners(reference.pool)] * size + self.actual.codes[:, column]
-        totals = np.bincount(cells, self.actual.weights, len(reference.zoning.zones) * size)
+        totals = sum_by(cells, self.actual.weights, len(reference.zoning.zones) * size)
         return totals.reshape(-1, size)
 
     def _counted(self, pool: Pool) -> Bools:

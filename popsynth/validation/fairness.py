@@ -46,8 +46,9 @@ class Groups:
     def findings(self) -> Ints:
         """Positions in `FINDINGS`."""
         to_expected, to_original = self.synthetic / self.expected, self.synthetic / self.original
-        flagged, moved = self._stands_out(self.expected), self._stands_out(self.original)
-        cases = [flagged & (to_expected < 1), flagged, moved, _is_large(to_original)]
+        off = self._stands_out(self.original)
+        flagged = off & self._stands_out(self.expected) & ((to_expected < 1) == (to_original < 1))
+        cases = [flagged & (to_original < 1), flagged, off, _is_large(to_original)]
         return np.select(cases, range(len(cases)), len(cases))
 
     @property
@@ -103,7 +104,7 @@ class Fairness:
 
         def count(records: Records) -> Floats:
             own = cells + (records.starts - sample.starts)[owner[cells]]
-            return records.pairs[own[:, 0], own[:, 1]]
+            return np.asarray(records.pairs[own[:, 0], own[:, 1]])
 
         return self._groups(cells, count, lambda records: records.total)
 
@@ -141,15 +142,9 @@ class Fairness:
         noise = Noise(people[kept] * mass / drawn, mass**2 / (surveyed * self._survey_noise))
         is_pair = (cells[kept, 0] != cells[kept, -1]).astype(int)
         families = np.bincount(is_pair)
-        alpha = (
-            FALSE_ALARMS / np.count_nonzero(families) / families[is_pair] if kept.any() else mass
-        )
-        shares = (values[kept] for values in (rows, original, expected, synthetic))
-        return Groups(comparison, cells[kept], *shares, noise, alpha)
-
-    @cached_property
-    def _expected_copies(self) -> Floats:
-        return self.comparison.reference.pool.weights
+        alpha = FALSE_ALARMS / (np.count_nonzero(families) * families[is_pair])
+        shares = original[kept], expected[kept], synthetic[kept]
+        return Groups(comparison, cells[kept], rows[kept], *shares, noise, alpha)
 
     @cached_property
     def _housemates(self) -> tuple[Records, Records]:
@@ -179,7 +174,7 @@ class Fairness:
         All of it for a generator, which may be nearer the truth than the sample is. Copies share
         the sample's errors, and differ only as far as the fit has used donors unevenly.
         """
-        run, expected = self.comparison.run, self._expected_copies
+        run, expected = self.comparison.run, self.comparison.reference.pool.weights
         if run.pool is not run.sample:
             return 1.0
         excess = ((self.comparison.copies - expected) ** 2 - expected).sum() / (expected**2).sum()

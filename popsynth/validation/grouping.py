@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints, split_by
+from popsynth.arrays import Floats, Ints, coded, split_by
 from popsynth.generators.coding import Attribute
 from popsynth.pool import MISSING, codes
 
@@ -39,7 +39,7 @@ def grouping(
         ours, theirs = np.arange(len(categories)), names.get_indexer(pd.Index(labels))
     else:
         names, ours, theirs = _linked(categories, labels, matches)
-    shared = pd.Series(pd.Categorical.from_codes(ours[codes(column)], names))
+    shared = pd.Series(coded(ours[codes(column)], names))
     coding = Attribute.of(shared, weights, MOST_BANDS, MOST_CATEGORIES)
     band = coding.code_of.astype(np.int8)
     titles = [_title(names[members]) for members in split_by(coding.code_of)]
@@ -75,5 +75,5 @@ def _title(members: pd.Index) -> str:
     values = pd.to_numeric(members.to_series(), errors="coerce").to_numpy(float)
     if MISSING in members or not np.isfinite(values).all():
         return f"({len(members):,} rarer categories)"
-    ends = (members[values.argmin()], members[values.argmax()])
+    ends = (members[int(values.argmin())], members[int(values.argmax())])
     return " to ".join(f"{float(end):.6g}" if len(end) > _LONGEST_NUMBER else end for end in ends)

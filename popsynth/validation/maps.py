@@ -1,8 +1,9 @@
 """What a map can show for each zone that has a shape."""
 
 import numpy as np
+import pandas as pd
 
-from popsynth.arrays import Floats, Ints
+from popsynth.arrays import Floats, sum_by
 from popsynth.geography.shapes import ZoneShapes
 from popsynth.metrics.fidelity import shares
 from popsynth.metrics.rssz import zone_scores
@@ -15,7 +16,7 @@ from popsynth.validation.reference import Zoning
 def control_errors(run: Run, shapes: ZoneShapes) -> Floats:
     """The absolute error of the controls on the smallest zones."""
     errors = zone_scores(run.population, run.controls, run.achieved)["error"]
-    return np.bincount(shapes.row_of_zone, errors, len(shapes.zones))
+    return sum_by(shapes.row_of_zone, errors.to_numpy(), len(shapes.zones))
 
 
 def category_shares(
@@ -31,9 +32,5 @@ def reference_errors(comparison: Comparison, shapes: ZoneShapes, attribute: str)
     zoning = comparison.reference.zoning
     assert zoning is not None
     tvc = scores.zone_scores(comparison.by_zone(attribute))["TVC"]
-    return _mean_by(shapes.row_of_zone, 100 * (1 - np.append(tvc, np.nan))[zoning.row_of_zone])
-
-
-def _mean_by(groups: Ints, values: Floats) -> Floats:
-    counts = np.bincount(groups, ~np.isnan(values))
-    return np.bincount(groups, np.nan_to_num(values)) / np.where(counts > 0, counts, np.nan)
+    errors = pd.Series(100 * (1 - np.append(tvc, np.nan))[zoning.row_of_zone])
+    return errors.groupby(shapes.row_of_zone).mean().to_numpy()

@@ -127,17 +127,16 @@ def _guessed(
         return own
     pool, made = comparison.reference.pool, _totals(comparison, name)
     given = np.bincount(codes(pool.frame([name], comparison.unit)[name]), pool.weights)
+    if not own:
+        cause = f"None of its {name} labels ({listing(pool.categories(name))}) is the sample's."
+        remedy = f"Merge each of {listing(map(shown, rest))} into one of them."
+        problems.append(Problem(cause, remedy, file))
+        return own
     for category in sorted(rest, key=made.__getitem__, reverse=True):
         excess = {
-            label: count - sum(made[each] for each in own[label])
+            label: count - sum(made[each] for each in own.get(label, ()))
             for label, count in zip(pool.categories(name), given, strict=False)
-            if label in own
         }
-        if not excess:
-            cause = f"None of its {name} labels ({listing(pool.categories(name))}) is the sample's."
-            remedy = f"Merge each of {listing(map(shown, rest))} into one of them."
-            problems.append(Problem(cause, remedy, file))
-            break
         if excess[label := max(excess, key=excess.__getitem__)] > made[category] / 2 > 0:
             own = _with(own, label, [category])
             cause = f"Going by the counts, {_taken_in(name, [category], label)}."

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from popsynth.arrays import Floats
 from popsynth.generators.methods import method_named
 from popsynth.metrics.rssz import STATUSES
 from popsynth.progress import Progress
@@ -86,7 +87,7 @@ def zones_by_status(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFr
     return pd.DataFrame(rows)
 
 
-def _zone_tvcs(comparison: Comparison) -> dict[str, object]:
+def _zone_tvcs(comparison: Comparison) -> dict[str, Floats]:
     zoning = comparison.reference.zoning
     if zoning is None or not comparison.has_zones:
         return {}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from popsynth.arrays import Ints, group_rows
 from popsynth.controls.figures import A_YEAR, holds_years
-from popsynth.errors import InputError, Problem, listing
+from popsynth.errors import InputError, Problem, Severity, listing
 from popsynth.geography import Geography
 from popsynth.geography.levels import locate
 from popsynth.pool import codes
@@ -95,13 +95,15 @@ def _whole_file(
 
 
 def _gaps(rows: Ints, reference: Reference, zones: tuple[str, ...], file: str) -> list[Problem]:
-    weights, causes = reference.pool.weights, []
+    weights, causes = reference.pool.weights, dict[str, Severity]()
     if outside := np.nansum(weights[rows < 0]):
-        causes.append(f"{outside / np.nansum(weights):.1%} of it lies outside this run's zones.")
+        causes[f"{outside / np.nansum(weights):.1%} of it lies outside this run's zones."] = (
+            "warning"
+        )
     if len(suppressed := np.unique(rows[np.isnan(weights) & (rows >= 0)])):
-        causes.append(f"It has unknown cells in {listing(zones[row] for row in suppressed)}.")
+        causes[f"It has unknown cells in {listing(zones[row] for row in suppressed)}."] = "warning"
     absent = np.setdiff1d(np.arange(len(zones)), rows)
-    if len(absent) and len(absent) < len(zones) - 1:
-        causes.append(f"It has no rows for {listing((zones[row] for row in absent), most=3)}.")
+    if 0 < len(absent) < len(zones) - 1:
+        causes[f"It has no rows for {listing((zones[row] for row in absent), most=3)}."] = "note"
     remedy = "That part is left out of the comparison."
-    return [Problem(cause, remedy, file, severity="note") for cause in causes]
+    return [Problem(cause, remedy, file, severity=each) for cause, each in causes.items()]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats, Ints
+from popsynth.controls.totals import reconcile
 from popsynth.errors import Problem
 from popsynth.geography import Geography
 from popsynth.pool import Pool, Unit
@@ -110,13 +111,13 @@ def reweighted_sample(run: Run) -> Reference:
     sample, copies = run.sample, copies_of(run)
     weights = original_weights(run)
     if sample.areas is not None and run.pool.areas is not None:
-        made = pd.Series(copies).groupby(run.pool.areas, observed=True).sum()
+        made = pd.Series(copies).groupby(pd.Series(run.pool.areas), observed=True).sum()
         areas = sample.areas.codes
         weights = weights * made.reindex(sample.areas.categories, fill_value=0).to_numpy()[areas]
         weights = weights / np.maximum(np.bincount(areas, sample.weights)[areas], 1e-300)
     weights = weights * copies.sum() / weights.sum()
-    tables = []
-    for table, achieved in zip(run.controls, run.achieved, strict=True):
+    tables, aimed = [], reconcile(run.controls, sample, whole=False).tables
+    for table, achieved in zip(aimed, run.achieved, strict=True):
         # Where a control says nothing, as in zones that it leaves out, the population stands in.
         totals = np.where(np.isnan(table.targets), achieved, table.targets).sum(axis=0)
         if (table.row_of_zone < 0).any():

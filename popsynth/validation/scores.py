@@ -88,7 +88,11 @@ def copied_share(comparison: Comparison) -> float:
     run = comparison.run
     if run.pool is run.sample:
         return 1.0
-    names = run.sample.attributes if comparison.unit == "persons" else list(run.sample.households)
+    names = (
+        run.sample.attributes
+        if comparison.unit == "persons"
+        else list(run.sample.households.columns)
+    )
 
     def exact(pool: Pool, weights: Floats) -> Records:
         frame = pool.frame(names, comparison.unit)

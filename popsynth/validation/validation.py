@@ -21,7 +21,7 @@ class Validation:
     def __init__(self, run: Run) -> None:
         self.run = run
         self._reference = lru_cache(_REMEMBERED)(self._read)
-        self._comparison = lru_cache(_REMEMBERED)(lambda *given: Comparison(run, *given))
+        self._comparison = lru_cache(_REMEMBERED)(self._compare)
         self._fairness = lru_cache(_REMEMBERED)(Fairness)
 
     def reference(self, choice: Choice) -> Reference:
@@ -58,6 +58,11 @@ class Validation:
     @cached_property
     def _reweighted(self) -> Reference:
         return reweighted_sample(self.run)
+
+    def _compare(self, reference: Reference, unit: Unit) -> Comparison:
+        if reference.kind == "reweighted":
+            return self.against("sample", unit).with_own_sample(reference)
+        return Comparison(self.run, reference, unit)
 
     def _read(self, key: str) -> Reference:
         if key == "sample":

@@ -37,10 +37,10 @@ HOW_TO_READ = {
     "Pairs": "The SRMSE of each two-way table. The darkest pairs were kept worst.",
     "Ratio": "A group's synthetic share over its share in the weighted original sample; 0.5 means "
     f"that half of it is gone. Groups under {RARE_BELOW:.0%} are listed, and any that is flagged.",
-    "Flags": f"A group is flagged when it is under {TOLERANCE} or over {1 / TOLERANCE} times what "
-    "the sample and the controls imply, and beyond chance. The intervals allow for the number of "
-    f"groups, so a fair population has any flag at most {FALSE_ALARMS:.0%} of the time. Groups "
-    f"with fewer than {FEWEST_ROWS} sample rows are not judged.",
+    "Flags": f"A group is flagged when it is under {TOLERANCE} or over {1 / TOLERANCE} times "
+    "its original share, beyond chance, and the controls do not explain it. The intervals allow "
+    f"for the number of groups, so a fair population has any flag at most {FALSE_ALARMS:.0%} of "
+    f"the time. Groups with fewer than {FEWEST_ROWS} sample rows are not judged.",
     "Accuracy": "How often a classifier (XGBoost) tells real rows from synthetic ones, on donors "
     "that it has not seen. 50% means that it cannot.",
     "SHAP": "How much an attribute moves the classifier's opinion of a row. To the right are "

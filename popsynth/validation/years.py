@@ -79,7 +79,7 @@ def survey_marginals(surveys: Mapping[str, Comparison], attributes: Sequence[str
         labels = [survey.groupings[name].labels for name in attributes]
         cells = pd.MultiIndex.from_product(labels, names=list(attributes))
         tables[year] = pd.Series(counts.ravel().round().astype(int), cells)
-    return pd.concat(tables, names=[YEAR]).reset_index(name="count")
+    return pd.DataFrame({"count": pd.concat(tables, names=[YEAR])}).reset_index()
 
 
 def study_of_years(study: Study, marginals: Path, method: str) -> Study:

@@ -37,6 +37,10 @@ def test_a_tables_coarser_category_is_guessed_and_said(compare, actual):
     assert tvc(compare(actual, merge={"WORK": {IDLE: [PART_TIME]}}), "WORK") < 0.75
 
 
+def test_a_label_of_the_tables_own_takes_the_categories_that_add_up_to_it(compare, actual):
+    assert tvc(compare(actual.replace({"WORK": {WORKING: "employed"}})), "WORK") > 0.97
+
+
 def test_a_table_of_adults_leaves_the_children_out(compare, actual):
     comparison = compare(actual[actual["AGE"] != "0-19"])
     assert "not to cover those whose AGE is 0-19" in said(comparison)

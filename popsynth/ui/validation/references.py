@@ -131,7 +131,7 @@ def _reading(settings: ReferenceSettings, validation: Validation, key: str) -> R
     kinds = list(_KINDS)
     changes: dict[str, Any] = {
         "kind": left.selectbox(
-            "It is", kinds, kinds.index(settings.kind), _KINDS.get, f"{key}-kind"
+            "It is", kinds, kinds.index(settings.kind), _KINDS.__getitem__, f"{key}-kind"
         ),
         "zone": middle.text_input(
             "The one year or zone that it describes", settings.zone or "", key=f"{key}-zone"
