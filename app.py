@@ -6,9 +6,10 @@ from popsynth import ui
 from popsynth.ui import home, project
 
 ui.page("Home")
-home.welcome()
-home.steps()
-st.subheader("Your studies", anchor=False)
-home.recent_studies()
-home.bundle_upload()
-project.project_upload()
+with ui.guard():
+    home.welcome()
+    home.steps()
+    st.subheader("Your studies", anchor=False)
+    home.recent_studies()
+    home.bundle_upload()
+    project.project_upload()

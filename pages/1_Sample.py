@@ -6,19 +6,20 @@ from popsynth import ui
 from popsynth.ui import sample, shaping
 
 stored = ui.page("Sample", lead="The survey that shows which kinds of people there are.")
-files = sample.files(stored)
-if stored is None or not files:
-    st.stop()
+with ui.guard():
+    files = sample.files(stored)
+    if stored is None or not files:
+        st.stop()
 
-read, problems = sample.attempt(stored.study.sample)
-st.subheader("How it is read", anchor=False)
-sample.roles(stored, files, read)
-ui.problems(problems)
-shaping.shaping(stored, files, read)
-if read:
-    sample.preparing(stored, read)
-    st.subheader("What it holds", anchor=False)
-    sample.attributes(read)
-sample.preview(files)
-if read:
-    ui.next_step("Controls", "The sample is ready. Now say how many people live in each zone.")
+    read, problems = sample.attempt(stored.study.sample)
+    st.subheader("How it is read", anchor=False)
+    sample.roles(stored, files, read)
+    ui.problems(problems)
+    shaping.shaping(stored, files, read)
+    if read:
+        sample.preparing(stored, read)
+        st.subheader("What it holds", anchor=False)
+        sample.attributes(read)
+    sample.preview(files)
+    if read:
+        ui.next_step("Controls", "The sample is ready. Now say how many people live in each zone.")

@@ -7,20 +7,21 @@ from popsynth.ui import control_table, controls, zones
 from popsynth.ui.state import review_of
 
 stored = ui.page("Controls", needs="sample", lead="How many people of each kind live in each zone.")
-controls.uploads(stored)
-if not stored.study.controls and not controls.size(stored):
-    st.stop()
+with ui.guard():
+    controls.uploads(stored)
+    if not stored.study.controls and not controls.size(stored):
+        st.stop()
 
-review = review_of(stored.study)
-shapes, shape_problems = zones.shapes_of(review)
-st.subheader("Checks", anchor=False)
-controls.checks(stored, review, [*review.problems, *shape_problems])
-if review.sources:
-    st.subheader("What was understood", anchor=False)
-    controls.overview(review)
-    control_table.details(stored, review)
-if review.study.geography.crosswalk or (review.geography and review.geography.levels):
-    st.subheader("Zones", anchor=False)
-    zones.geography(stored, review, shapes)
-if review.inputs:
-    ui.next_step("Synthesize", "The controls are ready. Now make the population.")
+    review = review_of(stored.study)
+    shapes, shape_problems = zones.shapes_of(review)
+    st.subheader("Checks", anchor=False)
+    controls.checks(stored, review, [*review.problems, *shape_problems])
+    if review.sources:
+        st.subheader("What was understood", anchor=False)
+        controls.overview(review)
+        control_table.details(stored, review)
+    if review.study.geography.crosswalk or (review.geography and review.geography.levels):
+        st.subheader("Zones", anchor=False)
+        zones.geography(stored, review, shapes)
+    if review.inputs:
+        ui.next_step("Synthesize", "The controls are ready. Now make the population.")

@@ -1,11 +1,17 @@
 """What can go wrong, in words for the planner."""
 
+import errno
+import logging
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from popsynth.files import PARTIAL
+
 Severity = Literal["error", "warning", "note"]
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,37 @@ def collecting(problems: list[Problem], *, file: str = "", place: str = "") -> I
         problems += [
             replace(p, file=p.file or file, place=p.place or place) for p in error.problems
         ]
+
+
+def is_out_of_space(error: BaseException | None) -> bool:
+    """Libraries wrap the system's error in their own, or keep only its words."""
+    if error is None or isinstance(error, PopsynthError):
+        return False
+    return (
+        getattr(error, "errno", None) in _NO_SPACE
+        or any(os.strerror(number) in str(error) for number in _NO_SPACE)
+        or is_out_of_space(error.__context__)
+    )
+
+
+def explain(error: Exception) -> tuple[Problem, ...]:
+    """Any failure, in words for the planner. One that is our own fault is logged as well."""
+    if isinstance(error, InputError):
+        return error.problems
+    if isinstance(error, PopsynthError):
+        return (Problem(str(error)),)
+    if isinstance(error, MemoryError):
+        return (Problem("The computer ran out of memory.", "Close other programs and try again."),)
+    if is_out_of_space(error):
+        cause = "The disk is full, so this was not saved. What was finished before is unharmed."
+        return (Problem(cause, "Free some space and try again."),)
+    if isinstance(error, OSError) and error.strerror:
+        cause = f"It could not be read or written: {error.strerror}."
+        file = str(error.filename or "A file").partition(PARTIAL)[0]
+        return (Problem(cause, "Check the path and the disk, and try again.", file),)
+    logging.getLogger(__name__).error("popsynth met a fault of its own", exc_info=error)
+    cause = f"popsynth met a fault of its own ({type(error).__name__}: {error})."
+    return (Problem(cause, "The details are in the window in which it was started."),)
 
 
 def listing(items: Iterable[object], *, most: int = 8) -> str:

@@ -1,34 +1,99 @@
 """Writing so that nothing half-written looks finished, and finding the files that we ship."""
 
 import hashlib
+import json
+import os
 import shutil
+import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries app.py, pages/ and assets/ inside the package; a checkout has them beside it.
 DASHBOARD = _PACKAGE / "_dashboard" if (_PACKAGE / "_dashboard").is_dir() else _PACKAGE.parent
 ASSETS = DASHBOARD / "assets"
-PARTIAL = ".partial-"
+PARTIAL = ".popsynth-partial-"
+_LOCK = ".lock"
+_READY = ".popsynth-ready"
+_PLAN = ".plan.json"
+
+
+@contextmanager
+def scratch(parent: Path | None = None) -> Iterator[Path]:
+    """An empty folder for the length of the block, by default among the system's temporary files.
+
+    It may hold survey records, so if this process is killed the next `sweep` there removes it.
+    """
+    with _partial(parent or Path(tempfile.gettempdir())) as folder:
+        folder.mkdir(0o777 if parent else 0o700)
+        yield folder
 
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or a new folder; it becomes `target` on success."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{target.suffix}")
-    try:
+    with _partial(target.parent, target.suffix) as partial:
         yield partial
+        if partial.is_file():
+            # Otherwise a power cut could leave an empty file in place of a good one.
+            with partial.open("rb+") as file:
+                os.fsync(file)
         partial.replace(target)
-    finally:
-        remove(partial)
+
+
+@contextmanager
+def replacing(
+    out: Path, earlier: Callable[[list[str]], Iterable[str]], *, marker: str = ""
+) -> Iterator[Path]:
+    """Yield an empty folder whose contents go into `out`, all or none, beside what else is there.
+
+    `earlier` is given the new names and returns those that make way, or raises. The file `marker`
+    says that the set is whole, so the old one goes first and the new one comes last.
+    """
+    finish_replacing(out)
+    with scratch(out if out.exists() else out.parent) as made:
+        yield made
+        with suppress(OSError):
+            if not out.exists():
+                made.rename(out)
+                return
+        with _turn(out):
+            _follow_plan(out)
+            new = sorted((path.name for path in made.iterdir()), key=marker.__eq__)
+            old = sorted(earlier(new), key=marker.__ne__)
+            (made / _PLAN).write_text(json.dumps([old, new]))
+            made.rename(out / _READY)
+            _follow_plan(out)
+
+
+def finish_replacing(out: Path) -> None:
+    """Complete a `replacing` that was killed, or is still at work, between old and new."""
+    if (out / _READY).exists():
+        with _turn(out):
+            _follow_plan(out)
+
+
+def sweep(folder: Path) -> None:
+    """Remove what killed processes left unfinished in a folder."""
+    for name in {path.name.removesuffix(_LOCK) for path in folder.glob(f"{PARTIAL}*")}:
+        # The system frees a dead process's locks. A live one's raise Timeout, an OSError.
+        with suppress(OSError), _holding(folder / name, wait=False):
+            pass
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder, first moving it aside so that nobody finds half of it."""
+    with suppress(FileNotFoundError):
+        remove(folder.replace(_partial_name(folder.parent)))
 
 
 def remove(path: Path) -> None:
     """Delete a file or a folder, if it is there."""
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
@@ -38,3 +103,45 @@ def digest(path: Path) -> str:
     """The SHA-256 of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _partial(parent: Path, suffix: str = "") -> AbstractContextManager[Path]:
+    parent.mkdir(parents=True, exist_ok=True)
+    sweep(parent)
+    return _holding(_partial_name(parent, suffix))
+
+
+def _partial_name(parent: Path, suffix: str = "") -> Path:
+    return parent / f"{PARTIAL}{uuid.uuid4().hex[:12]}{suffix}"
+
+
+def _turn(out: Path) -> AbstractContextManager[Path]:
+    return _holding(out / f"{PARTIAL}turn")
+
+
+@contextmanager
+def _holding(path: Path, *, wait: bool = True) -> Iterator[Path]:
+    """Own a path, by a lock beside it, and leave nothing of either."""
+    lock = path.with_name(path.name + _LOCK)
+    with FileLock(lock, blocking=wait, thread_local=False):
+        try:
+            yield path
+        finally:
+            remove(path)
+            with suppress(OSError):  # Windows removes it on release, and not before.
+                lock.unlink()
+
+
+def _follow_plan(out: Path) -> None:
+    """Every step can be taken twice, so it does not matter where an earlier try was killed."""
+    ready = out / _READY
+    if (ready / _PLAN).exists():
+        old, new = json.loads((ready / _PLAN).read_bytes())
+        present, waiting = ({path.name for path in folder.iterdir()} for folder in (out, ready))
+        for name in old:
+            if name in present and (name in waiting or name not in new):
+                remove(out / name)
+        for name in new:
+            if name in waiting:
+                (ready / name).replace(out / name)
+    remove(ready)

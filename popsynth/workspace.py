@@ -5,7 +5,9 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Callable
+import tomllib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
@@ -15,7 +17,7 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 from popsynth.errors import InputError, Problem
-from popsynth.files import PARTIAL, atomic, remove
+from popsynth.files import PARTIAL, atomic, discard, remove, sweep
 from popsynth.study.study import STUDY_FILE, Study
 
 FORMAT_VERSION = 1
@@ -72,12 +74,20 @@ class StoredStudy:
     def models(self) -> Path:
         return self.folder / "models"
 
+    def locked(self) -> FileLock:
+        """Keeps other tabs from changing the study, or dropping a file that it is about to name."""
+        if not self.exists:
+            raise InputError(Problem("That study is not here. It may have been deleted."))
+        return FileLock(self.folder / "study.lock", is_singleton=True)
+
     def change(self, edit: Callable[[Study], Study]) -> Study:
         """Edit the study under a lock, so that two tabs cannot undo each other's changes."""
-        with FileLock(self.folder / "study.lock"):
+        with self.locked():
             before = self.study
             if (after := edit(before)) != before:
                 after.save(self.folder / STUDY_FILE)
+                if set(before.files) - set(after.files):
+                    self.drop_unused_files()
         return after
 
     def update(self, **changes: Any) -> Study:
@@ -90,6 +100,36 @@ class StoredStudy:
         with atomic(path) as partial:
             partial.write_bytes(content)
         return path
+
+    @contextmanager
+    def receiving(self) -> Iterator[None]:
+        """A block that stores files and names them in some settings. If it fails, they go."""
+        with self.locked():
+            try:
+                yield
+            except Exception:
+                self.drop_unused_files()
+                raise
+
+    def drop_unused_files(self) -> None:
+        """Delete the uploads that no settings of the study or its jobs name: they are confidential.
+
+        While any of those settings cannot be read, every file stays.
+        """
+        with suppress(OSError, ValueError, InputError), self.locked():
+            named = set(self._named_paths())
+            for path in sorted(self.inputs.rglob("*"), reverse=True):
+                in_use = any(path.iterdir()) if path.is_dir() else path in named
+                if not in_use and PARTIAL not in str(path):
+                    remove(path)
+
+    def _named_paths(self) -> Iterator[Path]:
+        for folder in (self.folder, *self.folder.glob("jobs/[0-9a-f]*")):
+            for suffix, parse in ((".toml", tomllib.loads), (".json", json.loads)):
+                for file in folder.glob(f"[!.]*{suffix}"):
+                    for text in _texts(parse(file.read_text(encoding="utf-8"))):
+                        for start in (folder, self.folder):
+                            yield Path(os.path.normpath(start / text))
 
     def delete(self) -> None:
         discard(self.folder)
@@ -117,27 +157,36 @@ class Workspace:
     def create(self, make: Callable[[Path], Study] = lambda _: Study()) -> StoredStudy:
         """A new study. `make` may write its input files into the folder that it is given."""
         stored = StoredStudy(self.folder / new_id())
-        stored.inputs.mkdir(parents=True)
-        try:
-            make(stored.inputs).save(stored.folder / STUDY_FILE)
-        finally:
-            if not stored.exists:
-                remove(stored.folder)
+        with atomic(stored.folder) as folder:
+            (inputs := StoredStudy(folder).inputs).mkdir(parents=True)
+            make(inputs).save(folder / STUDY_FILE)
         return stored
 
+    def sweep(self) -> None:
+        """Remove whatever a killed dashboard left unfinished, in every owner's studies."""
+        for folder, _, _ in os.walk(self.folder.parent):
+            if PARTIAL not in folder:
+                sweep(Path(folder))
 
-def discard(folder: Path) -> None:
-    """Delete a folder, first moving it aside so that nobody finds half of it."""
-    aside = folder.with_name(f"{PARTIAL}{new_id()}")
-    if folder.exists():
-        remove(folder.replace(aside))
+
+def _texts(settings: object) -> Iterator[str]:
+    if isinstance(settings, str):
+        yield settings
+    elif isinstance(settings, dict | list):
+        for part in settings.values() if isinstance(settings, dict) else settings:
+            yield from _texts(part)
 
 
 def _check_format(marker: Path) -> None:
     if not marker.exists():
         with atomic(marker) as partial:
             partial.write_text(json.dumps({"format_version": FORMAT_VERSION}))
-    if (version := json.loads(marker.read_text())["format_version"]) != FORMAT_VERSION:
+    try:
+        version = json.loads(marker.read_bytes())["format_version"]
+    except (ValueError, KeyError, TypeError):
+        remedy = "Delete this one file, which holds only a format number."
+        raise InputError(Problem("It is damaged.", remedy, str(marker))) from None
+    if version != FORMAT_VERSION:
         cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
         remedy = "Upgrade popsynth, or set POPSYNTH_HOME to another folder."
         raise InputError(Problem(cause, remedy, str(marker.parent)))

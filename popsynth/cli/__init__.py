@@ -2,13 +2,14 @@
 
 import atexit
 import gc
+import signal
 import sys
 from importlib import import_module
 
 import typer
 
 from popsynth import __version__
-from popsynth.errors import InputError, PopsynthError
+from popsynth.errors import InputError, explain
 
 _COMMANDS = (
     "app",
@@ -30,10 +31,12 @@ def main(arguments: list[str] | None = None) -> None:
         # Sweeping the libraries' many objects, at import and at exit, takes a fifth of a small run.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # A scheduler's stop then clears up as Ctrl-C does.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         _application(arguments[0] if arguments else "")(arguments, prog_name="popsynth")
-    except (PopsynthError, OSError) as error:
-        typer.echo(error, err=True)
+    except Exception as error:  # noqa: BLE001 - whatever went wrong, it is said in words
+        typer.echo("\n".join(map(str, explain(error))), err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 

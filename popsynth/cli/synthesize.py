@@ -1,7 +1,6 @@
 """popsynth synthesize"""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ from popsynth.cli.terminal import print_problems, progress_bar
 from popsynth.controls.fit import MET_WITHIN
 from popsynth.controls.reasons import explain
 from popsynth.errors import InputError, Problem, listing
+from popsynth.files import scratch
 from popsynth.generators.methods import METHODS
 from popsynth.pipeline import RSSZ_FILE, synthesize
 from popsynth.run import Run
@@ -91,14 +91,14 @@ def command(
             zones=_by_level(zone or []) or None, mode="add" if add else None
         )
     earlier = Run.open(base) if base else None
-    with TemporaryDirectory() as scratch, progress_bar() as progress:
+    with scratch() as unpacked, progress_bar() as progress:
         chosen = Study.load(study) if study else Study()
         if populationsim:
             from popsynth.populationsim.project import read_project
 
             with progress.stage("read", "Reading the project"):
                 chosen = read_project(
-                    populationsim, Path(scratch), base=earlier.study if earlier else None
+                    populationsim, unpacked, base=earlier.study if earlier else None
                 )
         run = synthesize(
             chosen.updated(**changes),

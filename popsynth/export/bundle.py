@@ -1,11 +1,11 @@
 """A study and its inputs in one zip, which another computer can open or re-run."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 from popsynth.errors import InputError, Problem, listing
 from popsynth.export.archive import zipped
+from popsynth.files import scratch
 from popsynth.study.study import STUDY_FILE, Study
 from popsynth.unzip import unzip
 
@@ -13,9 +13,9 @@ _REMEDY = "Use the study bundle that the Results page offers."
 
 
 def make_bundle(study: Study) -> bytes:
-    with TemporaryDirectory() as scratch:
-        study.copy_to(Path(scratch))
-        return zipped(Path(scratch))
+    with scratch() as folder:
+        study.copy_to(folder)
+        return zipped(folder)
 
 
 def open_bundle(bundle: IO[bytes], name: str, folder: Path) -> Study:

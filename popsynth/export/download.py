@@ -1,13 +1,13 @@
 """A run's files for the browser: whole, or an area at a time when that would be too big."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Bools, starts_of
 from popsynth.export.archive import files_in, zipped
+from popsynth.files import scratch
 from popsynth.population import Population
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
@@ -31,6 +31,7 @@ def persons_by_area(run: Run, level: str) -> "pd.Series[int]":
 
 def run_zip(run: Run, suffix: str) -> bytes:
     """All that the run wrote but private/, with the population as `csv` or `parquet`."""
+    run.require_files()
     public = {*run.record.files, RECORD_FILE}
     files = {n: file for n, file in files_in(run.folder).items() if n.split("/")[0] in public}
     written = run.study.output_format
@@ -54,6 +55,6 @@ def _only(population: Population, zones: Bools) -> Population:
 
 
 def _with_rows(population: Population, suffix: str, files: dict[str, Path]) -> bytes:
-    with TemporaryDirectory() as scratch:
-        write_rows(population.batches(), Path(scratch), suffix, lambda _: None)
-        return zipped(files_in(Path(scratch)) | files)
+    with scratch() as folder:
+        write_rows(population.batches(), folder, suffix, lambda _: None)
+        return zipped(files_in(folder) | files)

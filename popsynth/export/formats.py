@@ -1,11 +1,10 @@
 """The exports, which the command line and the Results page both make through `export`."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal
 
 from popsynth.errors import InputError, Problem, listing
-from popsynth.files import PARTIAL
+from popsynth.files import replacing
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
@@ -49,19 +48,12 @@ def export(
     if taken and not overwrite:
         remedy = "Choose another folder, or add --overwrite."
         raise InputError(Problem(f"The folder holds {listing(taken)}.", remedy, str(out)))
-    out.mkdir(parents=True, exist_ok=True)
     with (
         progress.stage("write", f"Writing the {TITLES[kind]} files"),
-        TemporaryDirectory(prefix=PARTIAL, dir=out) as scratch,
+        replacing(out, lambda _: _FILES[kind]) as folder,
     ):
         settings, shapes = settings or run.study.outputs, shapes or run.study.geography.shapes
-        notes = _write(run, kind, Path(scratch), settings, shapes, progress)
-        for name in _FILES[kind]:
-            if (made := Path(scratch, name)).exists():
-                made.replace(out / name)
-            else:
-                (out / name).unlink(missing_ok=True)
-    return notes
+        return _write(run, kind, folder, settings, shapes, progress)
 
 
 def _write(

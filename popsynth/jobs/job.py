@@ -99,28 +99,33 @@ def create(
     stored: StoredStudy, kind: str, *, title: str, lane: Lane, study: Study, **settings: Any
 ) -> Job:
     job = Job(stored.folder / "jobs" / new_id())
-    study.save(job.folder / STUDY_FILE)
     now = datetime.now(UTC)
-    _write(job.folder, JobRecord(kind=kind, title=title, lane=lane, settings=settings, created=now))
+    with stored.locked(), atomic(job.folder) as folder:
+        study.save(folder / STUDY_FILE)
+        _write(folder, JobRecord(kind=kind, title=title, lane=lane, settings=settings, created=now))
     return job
 
 
 def find(stored: StoredStudy, job_id: str) -> Job | None:
     job = Job(stored.folder / "jobs" / job_id)
-    return job if is_id(job_id) and job.exists else None
+    return job if _record_of(job_id, job) else None
 
 
 def jobs_of(stored: StoredStudy, kind: str | None = None, **settings: Any) -> list[Job]:
     """A study's jobs, newest first; only those of this kind and with these settings, if given."""
     found = []
-    for job in filter(None, (find(stored, path.name) for path in stored.folder.glob("jobs/*"))):
-        try:
-            record = job.record
-        except (FileNotFoundError, ValidationError):
-            continue  # Deleted just now, or of a later format: it must not hide the others.
-        if kind in (None, record.kind) and settings.items() <= record.settings.items():
+    for job in map(Job, stored.folder.glob("jobs/*")):
+        record = _record_of(job.id, job)
+        if record and kind in (None, record.kind) and settings.items() <= record.settings.items():
             found.append((record.created, job))
     return [job for _, job in sorted(found, key=lambda pair: pair[0], reverse=True)]
+
+
+def _record_of(job_id: str, job: Job) -> JobRecord | None:
+    try:
+        return job.record if is_id(job_id) else None
+    except (OSError, ValidationError):
+        return None  # Deleted, damaged or of a later format: it must not hide the others.
 
 
 def _write(folder: Path, record: JobRecord) -> None:

@@ -11,11 +11,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from popsynth.errors import InputError, PopsynthError, Problem
-from popsynth.files import PARTIAL, remove
+from popsynth.errors import InputError, Problem, explain
+from popsynth.files import discard, remove, scratch
 from popsynth.jobs.job import Job, Lane, jobs_of
 from popsynth.progress import Progress
-from popsynth.workspace import StoredStudy, discard, new_id
+from popsynth.workspace import StoredStudy
 
 Task = Callable[[Job, Path, Progress], object]
 """Writes a job's result into an empty folder."""
@@ -44,14 +44,18 @@ class JobQueue:
         with self._mutex:
             if job in self._attempts or job.output.exists():
                 return
+            if not job.exists:
+                raise InputError(Problem("That job is not here. It may have been deleted."))
             attempt = _Attempt(job, task, job.record.lane, job.lock())
             try:
                 attempt.lock.acquire(timeout=1)
             except Timeout:
                 return  # Another server on this workspace has just started it.
-            for leftover in job.folder.glob(f"{PARTIAL}*"):
-                remove(leftover)
-            job.update(status="queued", error="", problems=(), curves=[])
+            try:
+                job.update(status="queued", error="", problems=(), curves=[])
+            except OSError:
+                attempt.lock.release()
+                raise
             self._attempts[job] = attempt
             self._lane(attempt.lane).put(attempt)
 
@@ -70,6 +74,7 @@ class JobQueue:
         for doomed in (*jobs_of(job.stored, run=job.id), job):
             self.cancel(doomed)
             discard(doomed.folder)
+        job.stored.drop_unused_files()
 
     def delete_study(self, stored: StoredStudy) -> None:
         for job in jobs_of(stored):
@@ -94,20 +99,18 @@ class JobQueue:
 
     def _run(self, attempt: _Attempt) -> None:
         job, began = attempt.job, time.perf_counter()
-        out = job.folder / f"{PARTIAL}{new_id()}"
         try:
             with self._mutex:
                 attempt.progress.check()
                 job.update(status="running")
-                out.mkdir()
             attempt.progress.label = "Starting"
-            attempt.task(job, out, attempt.progress)
-            with self._mutex:
-                attempt.progress.check()
-                out.replace(job.output)
-                self._finish(attempt, status="done", seconds=time.perf_counter() - began)
+            with scratch(job.folder) as out:
+                attempt.task(job, out, attempt.progress)
+                with self._mutex:
+                    attempt.progress.check()
+                    out.replace(job.output)
+                    self._finish(attempt, status="done", seconds=time.perf_counter() - began)
         except Exception as error:  # noqa: BLE001 - whatever went wrong, the planner is told
-            remove(out)
             if self._attempts.get(job) is attempt:
                 problems = explain(error)
                 self._finish(
@@ -125,22 +128,6 @@ class JobQueue:
                 finally:
                     del self._attempts[attempt.job]
                     attempt.lock.release()
-
-
-def explain(error: Exception) -> tuple[Problem, ...]:
-    """Any failure, in words for the planner."""
-    if isinstance(error, InputError):
-        return error.problems
-    if isinstance(error, PopsynthError):
-        return (Problem(str(error)),)
-    if isinstance(error, MemoryError):
-        return (Problem("The computer ran out of memory.", "Close other programs and try again."),)
-    if isinstance(error, OSError) and error.strerror:
-        cause = f"A file could not be read or written: {error.strerror}."
-        return (Problem(cause, "Check the disk and try again."),)
-    logging.getLogger(__name__).error("A job failed", exc_info=error)
-    cause = f"popsynth met a fault of its own ({type(error).__name__}: {error})."
-    return (Problem(cause, "The details are in the window that started the dashboard."),)
 
 
 QUEUE = JobQueue()

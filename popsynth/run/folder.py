@@ -1,12 +1,11 @@
 """Putting a run's folder in place, whole or not at all, without harm to other files."""
 
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from popsynth.errors import InputError, Problem, listing
-from popsynth.files import PARTIAL, atomic, remove
+from popsynth.files import replacing
 from popsynth.run.private import PRIVATE
 from popsynth.run.record import RECORD_FILE, RunRecord
 
@@ -23,28 +22,17 @@ def building(out: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder whose contents become `out`'s, in place of an earlier run's."""
     if out.is_file():
         raise InputError(Problem("This is a file.", "Name a folder for the run.", str(out)))
-    if not out.exists():
-        with atomic(out) as partial:
-            partial.mkdir()
-            yield partial
-        return
     # An earlier run's file that is now an input is the planner's, and has to stay.
-    earlier = _earlier_run(out) - {
-        file.name for file in inputs if file.parent.resolve() == out.resolve()
-    }
-    _refuse_to_overwrite(out, _USUAL, earlier)
-    partial = out / f"{PARTIAL}{uuid.uuid4().hex[:12]}"
-    partial.mkdir()
-    try:
-        yield partial
-        names = sorted((path.name for path in partial.iterdir()), key=RECORD_FILE.__eq__)
-        _refuse_to_overwrite(out, names, earlier)
-        for name in sorted(earlier, key=RECORD_FILE.__ne__):
-            remove(out / name)
-        for name in names:
-            (partial / name).replace(out / name)
-    finally:
-        remove(partial)
+    planners = {file.name for file in inputs if file.parent.resolve() == out.resolve()}
+
+    def earlier(names: Iterable[str]) -> set[str]:
+        ours = _earlier_run(out) - planners
+        _refuse_to_overwrite(out, names, ours)
+        return ours
+
+    with replacing(out, earlier, marker=RECORD_FILE) as folder:
+        earlier(_USUAL)
+        yield folder
 
 
 def _earlier_run(out: Path) -> set[str]:

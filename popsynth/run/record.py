@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from popsynth.errors import InputError, Problem
+from popsynth.files import finish_replacing
 
 FORMAT_VERSION = 1
 RECORD_FILE = "run.json"
@@ -39,6 +40,7 @@ class RunRecord(BaseModel):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        finish_replacing(folder)
         try:
             found = json.loads((folder / RECORD_FILE).read_bytes())
             if (version := found["format_version"]) != FORMAT_VERSION:

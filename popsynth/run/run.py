@@ -1,9 +1,11 @@
 """A finished run, read from its folder a part at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,15 @@ import pandas as pd
 from popsynth.arrays import Floats
 from popsynth.controls.fit import fit_table
 from popsynth.controls.table import ControlTable
-from popsynth.errors import InputError, Problem
+from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.pool import Pool
 from popsynth.population import Population
 from popsynth.run.private import PRIVATE, load_controls, load_geography, load_pool
-from popsynth.run.record import RunRecord
+from popsynth.run.record import RECORD_FILE, RunRecord
 from popsynth.study.study import STUDY_FILE, Study
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,11 @@ class Run:
             raise InputError(Problem(cause, remedy, str(self.folder)))
         return self.folder / PRIVATE
 
+    def require_files(self) -> None:
+        """Refuse a run that has lost any of the files that it wrote."""
+        if gone := [f for f in (*self.record.files, RECORD_FILE) if not (self.folder / f).exists()]:
+            raise self._damaged(f"It no longer has {listing(gone)}.")
+
     @cached_property
     def study(self) -> Study:
         """As it was run, with the run's own copies of the inputs."""
@@ -46,16 +55,15 @@ class Run:
     @cached_property
     def sample(self) -> Pool:
         """The weighted sample as read, before any balancing for training."""
-        return load_pool(self.private / "sample")
+        return self._load(load_pool, "sample")
 
     @cached_property
     def pool(self) -> Pool:
-        generated = self.private / "pool"
-        return load_pool(generated) if generated.is_dir() else self.sample
+        return self._load(load_pool, "pool") if (self.private / "pool").is_dir() else self.sample
 
     @cached_property
     def geography(self) -> Geography:
-        return load_geography(self.private)
+        return self._load(load_geography)
 
     @property
     def has_population(self) -> bool:
@@ -67,13 +75,13 @@ class Run:
         if not self.has_population:
             cause = "This run weighted the survey and made no population."
             raise InputError(Problem(cause, "Run it without weights_only.", str(self.folder)))
-        slots, starts = (np.load(self.private / f"{name}.npy") for name in ("slots", "starts"))
+        slots, starts = (self._load(np.load, f"{name}.npy") for name in ("slots", "starts"))
         return Population(self.pool, self.geography, slots, starts)
 
     @cached_property
     def weights(self) -> Floats:
         """Survey weighting's new weight for each candidate of the sample."""
-        weights: Floats = np.load(self.private / "weights.npy")
+        weights: Floats = self._load(np.load, "weights.npy")
         return weights
 
     @property
@@ -92,4 +100,13 @@ class Run:
 
     @cached_property
     def _controls(self) -> tuple[tuple[ControlTable, ...], tuple[Floats, ...]]:
-        return load_controls(self.private)
+        return self._load(load_controls)
+
+    def _load(self, load: Callable[[Path], Part], name: str = "") -> Part:
+        try:
+            return load(self.private / name)
+        except (OSError, EOFError, ValueError, LookupError, TypeError, BadZipFile) as error:
+            raise self._damaged(f"A file in its {PRIVATE} folder is missing or damaged.") from error
+
+    def _damaged(self, cause: str) -> InputError:
+        return InputError(Problem(cause, "Run its study again.", str(self.folder)))

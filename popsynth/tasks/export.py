@@ -7,10 +7,10 @@ from pydantic import TypeAdapter
 from popsynth import jobs, tasks
 from popsynth.errors import Problem
 from popsynth.export.formats import TITLES, Format, export
+from popsynth.files import discard
 from popsynth.jobs import Job
 from popsynth.progress import Progress
 from popsynth.run import Run
-from popsynth.workspace import discard
 
 KIND = "export"
 FILES = "files"

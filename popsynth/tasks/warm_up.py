@@ -1,11 +1,13 @@
-"""Compiling the allocator while the planner is still reading the first page."""
+"""Clearing up after a crash and compiling the allocator, while the planner reads the first page."""
 
 import threading
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from popsynth.errors import InputError
+from popsynth.files import scratch
 from popsynth.study import Study
+from popsynth.workspace import Workspace
 
 # Two tables that rounding alone cannot meet, so that every step of the allocator has work.
 _FILES = {
@@ -18,19 +20,26 @@ _AFTER_FIRST_PAGE_SECONDS = 1.0
 
 @cache
 def start_once() -> None:
-    timer = threading.Timer(_AFTER_FIRST_PAGE_SECONDS, warm_up)
+    timer = threading.Timer(_AFTER_FIRST_PAGE_SECONDS, _get_ready)
     timer.daemon = True
     timer.start()
+
+
+def _get_ready() -> None:
+    # Whatever is wrong with the workspace or the disk, the pages say so when it matters.
+    with suppress(InputError, OSError):
+        Workspace().sweep()
+        warm_up()
 
 
 def warm_up() -> None:
     """Make a population of four, which compiles the allocator or loads it from the cache."""
     from popsynth.pipeline import synthesize
 
-    with TemporaryDirectory() as scratch:
-        files = [Path(scratch, name) for name in _FILES]
+    with scratch() as folder:
+        files = [folder / name for name in _FILES]
         for file in files:
             file.write_text(_FILES[file.name])
         controls = [{"file": file} for file in files[1:]]
         study = Study().updated(sample={"persons": files[0]}, controls=controls)
-        synthesize(study, Path(scratch, "out"))
+        synthesize(study, folder / "out")

@@ -2,7 +2,7 @@
 
 from popsynth.ui.frame import link, next_step, page, switch_to
 from popsynth.ui.jobs import job_status
-from popsynth.ui.messages import empty_state, escape, guard, problems
+from popsynth.ui.messages import empty_state, escape, guard, guarded, problems
 from popsynth.ui.state import cached, current_run, current_study, open_run, open_study
 from popsynth.ui.widgets import chart, download, figures, table, upload
 
@@ -16,6 +16,7 @@ __all__ = [
     "escape",
     "figures",
     "guard",
+    "guarded",
     "job_status",
     "link",
     "next_step",

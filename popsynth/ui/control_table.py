@@ -33,7 +33,7 @@ def details(stored: StoredStudy, review: Review) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             source = sources[st.selectbox("Table", list(sources), key=key)]
-            remove = partial(_remove, stored, source)
+            remove = ui.guarded(partial(_remove, stored, source))
             st.button("Remove this table", on_click=remove, icon=":material/delete:")
         # Widgets are made anew when the study changes, so none holds on to an old value.
         key = f"{stored.id}-{source.name}-{hash(review.study.model_dump_json())}"

@@ -68,7 +68,7 @@ def uploads(stored: StoredStudy) -> None:
             if path := getattr(stored.study.geography, key):
                 st.markdown(label.split(" :gray")[0])
                 st.markdown(f":material/description: {ui.escape(path.name)}")
-                remove = partial(_use_geography, key, stored, [])
+                remove = ui.guarded(partial(_use_geography, key, stored, []))
                 st.button("Remove", f"remove-{key}", on_click=remove, icon=":material/close:")
             else:
                 ui.upload(label, partial(_use_geography, key), key=key, hint=_HINTS[key])
@@ -131,7 +131,7 @@ def _remedies(stored: StoredStudy, study: Study, finding: Finding) -> None:
             st.button(
                 ui.escape(remedy.label),
                 f"remedy-{hash(finding)}-{remedy.label}",
-                on_click=partial(apply, stored, study, remedy),
+                on_click=ui.guarded(partial(apply, stored, study, remedy)),
                 icon=":material/build:",
             )
         if len(finding.zones) > 3:

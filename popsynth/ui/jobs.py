@@ -9,7 +9,7 @@ from popsynth.jobs import Job
 from popsynth.jobs.job import ACTIVE
 from popsynth.jobs.queue import QUEUE
 from popsynth.progress import Progress
-from popsynth.ui.messages import duration, escape, problems
+from popsynth.ui.messages import duration, escape, guard, guarded, problems
 
 Live = Callable[[Job, Progress], object]
 _ENDINGS = {
@@ -35,8 +35,7 @@ def job_status(job: Job, *, live: Live | None = None) -> bool:
     st.button(
         "Start again",
         f"again-{job.id}",
-        on_click=tasks.start_again,
-        args=[job],
+        on_click=guarded(lambda: tasks.start_again(job)),
         icon=":material/replay:",
     )
     return False
@@ -53,7 +52,8 @@ def _watch(job: Job, live: Live | None) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         st.progress(progress.fraction, _stage(job, progress))
         if st.button("Cancel", f"cancel-{job.id}", icon=":material/close:"):
-            QUEUE.cancel(job)
+            with guard():
+                QUEUE.cancel(job)
             st.rerun()
     if live:
         live(job, progress)

@@ -1,14 +1,13 @@
 """Words on the screen: users' text, problems and empty states."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
 import streamlit as st
 
-from popsynth.errors import PopsynthError, Problem
-from popsynth.jobs.queue import explain
+from popsynth.errors import Problem, explain
 
 _SHOWN = 6
 _MOST = 200
@@ -42,10 +41,22 @@ def guard(*, stop: bool = True) -> Iterator[None]:
     """Show a failure inside the block as problems, and end the page there unless told not to."""
     try:
         yield
-    except (PopsynthError, OSError, MemoryError) as error:
+    except Exception as error:  # noqa: BLE001 - Streamlit's stop and rerun are not Exceptions
         problems(explain(error))
         if stop:
             st.stop()
+
+
+def guarded(action: Callable[[], object]) -> Callable[[], None]:
+    """A button's callback, which runs before the page and so outside its guards."""
+
+    def act() -> None:
+        try:
+            action()
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the planner is told
+            st.toast(_sentence(explain(error)[0]), icon=":material/error:", duration="long")
+
+    return act
 
 
 @contextmanager

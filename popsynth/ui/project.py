@@ -1,12 +1,12 @@
 """Opening a PopulationSim project, and changing some zones of an earlier run."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import streamlit as st
 
 from popsynth import ui
+from popsynth.files import scratch
 from popsynth.jobs import Job
 from popsynth.study import Study
 from popsynth.study.repopulate import RepopulateSettings
@@ -59,8 +59,9 @@ def repopulate_form(stored: StoredStudy) -> None:
             with st.container(key="upload-repopulation"):
                 dropped = st.file_uploader("A zip of a project that has repop steps", "zip")
             if dropped:
-                study = _read(dropped, stored.inputs, ui.open_run(runs[chosen]).study)
-                _start(stored, study, runs[chosen], study.name)
+                with stored.receiving():
+                    study = _read(dropped, stored.inputs, ui.open_run(runs[chosen]).study)
+                    _start(stored, study, runs[chosen], study.name)
 
 
 def _choose_zones(stored: StoredStudy, base: Job) -> None:
@@ -94,7 +95,7 @@ def _start(stored: StoredStudy, study: Study, base: Job, title: str) -> None:
 def _read(dropped: Any, into: Path, base: Study | None = None) -> Study:
     from popsynth.populationsim.project import read_project
 
-    with TemporaryDirectory(dir=into) as scratch:
-        archive = Path(scratch, safe_name(dropped.name))
+    with scratch(into) as folder:
+        archive = folder / safe_name(dropped.name)
         archive.write_bytes(dropped.getvalue())
         return read_project(archive, into, base=base)

@@ -37,7 +37,8 @@ def upload(
     with guard(stop=False):
         stored = open_study()
         files = dropped if multiple else [dropped]
-        use(stored, [stored.add_file(file.name, file.getvalue()) for file in files])
+        with stored.receiving():
+            use(stored, [stored.add_file(file.name, file.getvalue()) for file in files])
         st.session_state[f"turn-{key}"] += 1
         st.rerun()
 
@@ -67,7 +68,8 @@ def rename_button(name: str, rename: Callable[[str], object], *, key: str) -> No
     ):
         new = st.text_input("New name", name, max_chars=MOST_NAME_LENGTH).strip()
         if st.form_submit_button("Save the name", type="primary") and new:
-            rename(new)
+            with guard():
+                rename(new)
             st.rerun()
 
 

@@ -86,7 +86,7 @@ def test_a_waiting_job_that_is_cancelled_never_runs(queue, stored):
     ("error", "message"),
     [
         (InputError(Problem("Bad.", "Mend it.", "a.csv", "row 2")), "a.csv, row 2: Bad. Mend it."),
-        (OSError(errno.ENOSPC, "No space left on device"), "No space left on device"),
+        (OSError(errno.ENOSPC, "No space left on device"), "The disk is full"),
         (MemoryError(), "out of memory"),
         (KeyError("x"), "fault of its own (KeyError"),
     ],
