@@ -12,8 +12,15 @@ def command(
         int | None, typer.Option(min=1, max=65535, help="By default, the first free from 8501.")
     ] = None,
     browser: Annotated[bool, typer.Option(help="Open the dashboard in a browser.")] = True,
+    workshop: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="Open it to the room, at this computer's address on the room's network.",
+        ),
+    ] = None,
 ) -> None:
-    """Start the dashboard, for this computer only."""
+    """Start the dashboard, for this computer only unless it is opened for a workshop."""
     from popsynth.ui.server import serve
 
-    serve(DASHBOARD / "app.py", port=port, browser=browser)
+    serve(DASHBOARD / "app.py", port=port, browser=browser, address=workshop)

@@ -36,6 +36,12 @@ def run(job: Job, out: Path, progress: Progress) -> None:
     from popsynth.pipeline import synthesize
     from popsynth.run import Run
 
-    base_id = job.record.settings.get("base")
+    settings = job.record.settings
+    base_id = settings.get("base")
     base = Run.open(Job(job.folder.with_name(base_id)).output) if base_id else None
-    synthesize(job.study, out, progress=progress, models=job.stored.models, base=base)
+    if base and "scenario" in settings:
+        from popsynth.scenarios.apply import apply_scenario
+
+        apply_scenario(base, job.study.scenarios[-1], out, progress=progress)
+    else:
+        synthesize(job.study, out, progress=progress, models=job.stored.models, base=base)

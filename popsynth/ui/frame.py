@@ -9,7 +9,7 @@ from popsynth import jobs
 from popsynth.files import ASSETS, DASHBOARD
 from popsynth.jobs import Job
 from popsynth.tasks import synthesize, warm_up
-from popsynth.ui import state
+from popsynth.ui import state, workshop
 from popsynth.ui.jobs import job_status, runs_in_brief
 from popsynth.ui.messages import empty_state, escape, guard, moment
 from popsynth.ui.widgets import rename_button
@@ -26,6 +26,7 @@ _ICONS = {
     "Results": "bar_chart",
     "Validate": "verified",
     "Compare": "compare_arrows",
+    "Scenarios": "alt_route",
 }
 _HEADINGS = {"Sample": "Make a population", "Validate": "Check it", "Migration": "Look ahead"}
 
@@ -105,6 +106,7 @@ def _sidebar(stored: StoredStudy | None, *, choose_run: bool) -> None:
                 if title in _HEADINGS:
                     st.caption(_HEADINGS[title])
                 link(title)
+        workshop.welcome_guest()
         if stored is None:
             return
         with st.container(border=True, gap="xsmall"), guard(stop=False):

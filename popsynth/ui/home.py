@@ -8,6 +8,7 @@ from popsynth.files import ASSETS
 from popsynth.jobs.queue import QUEUE
 from popsynth.study import Study
 from popsynth.tasks import synthesize
+from popsynth.ui import workshop
 from popsynth.ui.messages import counted, moment
 from popsynth.ui.state import workspace
 from popsynth.ui.widgets import delete_button, rename_button
@@ -31,7 +32,7 @@ def welcome() -> None:
         st.markdown(
             "popsynth turns a survey sample and zonal totals into a **synthetic population**: a "
             "row for every household and person, matching each zone, ready for a travel model. "
-            "Your files stay on this computer."
+            f"Your files stay on {'the host’s' if workshop.is_open() else 'this'} computer."
         )
         with st.container(horizontal=True):
             demo = st.button("Open the demo", type="primary", icon=":material/play_arrow:")

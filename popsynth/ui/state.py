@@ -11,6 +11,7 @@ from popsynth.errors import InputError, raise_errors
 from popsynth.jobs import Job
 from popsynth.study import Study
 from popsynth.tasks import synthesize
+from popsynth.ui import workshop
 from popsynth.workspace import StoredStudy, Workspace
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _OF_RUN = ("method", "seed", "output_format", "training", "rules", "outputs", "r
 
 
 def workspace() -> Workspace:
-    return Workspace()
+    return Workspace(workshop.owner())
 
 
 def current_study() -> StoredStudy | None:
@@ -84,14 +85,16 @@ def inputs_of(study: Study) -> "Inputs":
     return found.inputs
 
 
-@st.cache_resource(max_entries=4, show_spinner="Opening the run")
+@st.cache_resource(max_entries=workshop.for_everyone(4), show_spinner="Opening the run")
 def _open_run(folder: Path) -> "Run":
     from popsynth.run import Run
 
     return Run.open(folder)
 
 
-@st.cache_resource(max_entries=12, ttl="1h", show_spinner="Reading the files")
+@st.cache_resource(
+    max_entries=workshop.for_everyone(12), ttl="1h", show_spinner="Reading the files"
+)
 def _outcome(key: str, _read: Callable[[], Any]) -> Any:
     try:
         return _read()

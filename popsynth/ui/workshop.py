@@ -2,18 +2,38 @@
 
 import hashlib
 import os
+import re
 
 import streamlit as st
 
+from popsynth.errors import InputError, Problem
 from popsynth.workspace import LOCAL_OWNER, is_id, new_id
 
-VARIABLE = "POPSYNTH_WORKSHOP"
+_VARIABLE = "POPSYNTH_WORKSHOP"
 _COOKIE = "popsynth_owner"
 _DAYS_KEPT = 30
+_ROOMIER = 10
+_UPLOAD_MEGABYTES = 200
+
+
+def open_at(address: str) -> list[str]:
+    """Turn the mode on, and return the server's options for answering at this address alone."""
+    # Digits that are all zeros mean every network that the computer is on.
+    if not re.fullmatch(r"[\w.-]+", address) or not address.strip("0."):
+        cause = f'--workshop "{address}" is not an address that guests can type.'
+        raise InputError(Problem(cause, "Give this computer's own, such as 192.168.1.20."))
+    os.environ[_VARIABLE] = "1"
+    keys = "server.address", "server.allowedHosts", "browser.serverAddress"
+    return [*(f"--{key}={address}" for key in keys), f"--server.maxUploadSize={_UPLOAD_MEGABYTES}"]
 
 
 def is_open() -> bool:
-    return os.environ.get(VARIABLE) == "1"
+    return os.environ.get(_VARIABLE) == "1"
+
+
+def for_everyone(entries: int) -> int:
+    """The size of a cache, so that guests do not push out each other's runs."""
+    return entries * _ROOMIER if is_open() else entries
 
 
 def owner() -> str:
