@@ -120,6 +120,10 @@ def _with_distinct_names(units: Units, problems: list[Problem]) -> Pool:
             if not looks_like_weight(name):
                 cause = f"Both sample files have {name}, so the persons' is called person_{name}."
                 problems.append(Problem(cause, severity="note"))
+    if "member" in persons and not _numeric(persons["member"]):
+        persons["sample_member"] = persons.pop("member")
+        cause = "The sample's member is written as sample_member, since the output has its own."
+        problems.append(Problem(cause, severity="note"))
     return replace(pool, persons=pd.DataFrame(persons, index=pool.persons.index, copy=False))
 
 

@@ -15,10 +15,11 @@ _WEIGHT = re.compile(
     r"|^exp_?fac|^(rb050|pb040|db090)$",
     re.IGNORECASE,
 )
+_OF_A_BODY = re.compile(r"birth|body|over|under|loss|gain|kg|lbs?$|pounds|gram|^bwt", re.IGNORECASE)
 
 
 def looks_like_weight(name: str) -> bool:
-    return bool(_WEIGHT.search(name))
+    return bool(_WEIGHT.search(name)) and not _OF_A_BODY.search(name)
 
 
 def weight_columns(source: Source) -> list[str]:

@@ -147,3 +147,9 @@ def test_the_profile_weighs_households_and_persons(read):
     found = {attribute.name: attribute for attribute in profile(read(PEOPLE, HOMES).pool)}
     assert found["job"].missing_share == pytest.approx(6 / 14)
     assert found["tenure"].categories["share"].to_dict() == {"own": 0.25, "rent": 0.75}
+
+
+def test_attributes_with_misleading_names_stay_attributes(read):
+    pool = read("birthweight,weight_kg,member\n3000,80,yes\n3500,60,no\n").pool
+    assert list(pool.weights) == [1, 1]
+    assert pool.attributes == ["birthweight", "weight_kg", "sample_member"]
