@@ -13,7 +13,7 @@ from popsynth.files import atomic
 from popsynth.study.study import STUDY_FILE, Study
 from popsynth.workspace import StoredStudy, is_id, new_id
 
-Lane = Literal["quick", "slow"]
+Lane = Literal["quick", "slow", "what-if"]
 Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE = ("queued", "running")
 _RECORD_FILE = "job.json"

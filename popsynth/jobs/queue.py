@@ -1,4 +1,4 @@
-"""The background workers, in two lanes so that a long training never holds up a quick job."""
+"""The background workers, in lanes so that a long training never holds up a quick job."""
 
 import logging
 import threading
@@ -19,7 +19,7 @@ from popsynth.workspace import StoredStudy
 
 Task = Callable[[Job, Path, Progress], object]
 """Writes a job's result into an empty folder."""
-WORKERS: dict[Lane, int] = {"quick": 2, "slow": 1}
+WORKERS: dict[Lane, int] = {"quick": 2, "slow": 1, "what-if": 2}
 
 
 @dataclass(eq=False)
