@@ -80,7 +80,7 @@ def forecast(
     if place is not None:
         row = whatif.row_of(evaluation, place)
         answer = whatif.what_if(evaluation, row, dict(map(_change, changes or [])))
-        shap = answer.shap.add_prefix("shap: ").to_dict()
+        shap = {f"shap: {source}": value for source, value in answer.shap.items()}
         table = evaluation.forecast_table(answer.features).assign(base=answer.base, **shap)
         notes += [*map(str, answer.notices), whatif.NOT_CAUSE]
     typer.echo("\n".join(notes), err=True)

@@ -48,7 +48,7 @@ def years(table: Table, column: str) -> Floats:
     """The year in 2018, 2018/19 or 31.12.2018, and NaN where there is none."""
     text = table.frame[column].cat
     found = text.categories.str.extract(r"(?<!\d)([12]\d{3})(?!\d)", expand=False)
-    return np.asarray(pd.to_numeric(found), float)[text.codes]
+    return np.asarray(found.astype(float)[text.codes.to_numpy()])
 
 
 def places(table: Table, column: str) -> "pd.Series[str]":

@@ -1,6 +1,6 @@
 """From a table to an evaluation: test every candidate, choose one, fit it and explain it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -102,7 +102,7 @@ def _forecasters(
 def _shap(
     panel: Panel,
     features: pd.DataFrame,
-    views: dict[str, Callable[[pd.DataFrame], Floats]],
+    views: Mapping[str, Callable[[pd.DataFrame], Floats]],
     progress: Progress,
 ) -> pd.DataFrame:
     """For the rows that are forecast, filled up with past rows where those are few."""

@@ -32,7 +32,7 @@ def own_features(panel: Panel) -> pd.DataFrame:
     places = panel.rows["place"]
     moving = panel.indicators[list(panel.varying)]
     parts = [
-        panel.rows["population"].rename(SIZE),
+        panel.rows["population"].to_frame(SIZE),
         _history(panel.rows),
         panel.indicators.add_prefix(VALUE),
     ]

@@ -61,7 +61,7 @@ class Trees(BaseModel):
 
     def predict(self, features: pd.DataFrame) -> Floats:
         inputs = features[self.columns].to_numpy(np.float32)
-        return np.asarray(self._loaded.inplace_predict(inputs), float) + self.shift
+        return np.asarray(self._loaded.inplace_predict(inputs).astype(float) + self.shift)
 
 
 class Pooled(BaseModel):

@@ -6,7 +6,7 @@ import pandas as pd
 from popsynth.migration.features import EXPECTED, SIZE, YEARS
 from popsynth.migration.models import Pooled, Trees
 
-_PLACES_OF_DOUBT = 30
+_PLACES_OF_DOUBT = 10
 _AUXILIARY_WORTH = 0.1
 
 
@@ -30,7 +30,7 @@ def fit_pooled(features: pd.DataFrame, rows: pd.DataFrame, seed: int) -> Pooled:
         base_score=0.0,
         eta=0.04,
         max_depth=5,
-        min_child_weight=10,
+        min_child_weight=5,
         reg_lambda=20,
         subsample=0.7,
         colsample_bynode=0.4,

@@ -1,6 +1,7 @@
 """From the planner's files to a panel, with every problem found on the way."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ MOST_ROWS = 200_000
 MOST_COLUMNS = 120
 _MOST_REPEATED = 0.01
 _PLACES_PER_GROUP = 3
+# While a panel is put together, its three frames lie side by side under their names.
+_KEYS: list[Any] = [("rows", "place"), ("rows", "year")]
 
 
 def read_panel(settings: Settings) -> Panel:
@@ -31,18 +34,19 @@ def read_panel(settings: Settings) -> Panel:
     rows["label"] = _labels(rows["place"], text)
     grouping = [str(name) for name in text if _is_grouping(rows["place"], text[name])]
     if unused := [name for name in text if name not in grouping]:
-        main.report(f"Not used to forecast: {listing(unused)}.", severity="note")
+        cause = f"Not used to forecast: {listing(unused)} (neither numbers nor groups of places)."
+        main.report(cause, severity="note")
     parts = {"rows": rows, "indicators": main.indicators(numeric), "groups": text[grouping]}
     frame = _with_upcoming(pd.concat(parts, axis=1), settings.lag)
     if settings.auxiliary:
         frame = _with_auxiliary(frame, _Source(read_table(settings.auxiliary)), settings, main)
-    frame = frame.sort_values([("rows", "place"), ("rows", "year")], ignore_index=True)
+    frame = frame.sort_values(_KEYS, ignore_index=True)
     rows, indicators, groups = (_part(frame, name) for name in parts)
     varies = (indicators.groupby(rows["place"]).nunique() > 1).mean() > 0.1
     panel = Panel(settings, rows, indicators, groups, tuple(varies.index[varies]))
     problems = (*main.problems, *check_panel(panel))
     raise_errors(problems)
-    return Panel(settings, rows, indicators, groups, panel.varying, problems)
+    return replace(panel, problems=problems)
 
 
 @dataclass
@@ -109,15 +113,16 @@ class _Source:
         self._refuse(rows["year"].isna(), settings.year, "Give a year, such as 2018.")
         by_year = rows.sort_values("year").groupby("place")
         rows["population"] = by_year["population"].ffill()
-        remedy = "Give a population above 0, or remove the row."
-        self._refuse(~(rows["population"] > 0), settings.population or "", remedy)
+        if settings.population and not columns.unreadable(self.table, settings.population):
+            remedy = "Give a population above 0, or remove the row."
+            self._refuse(~(rows["population"] > 0), settings.population, remedy)
         raise_errors(self.problems)
         self._check_repeats(rows.astype({"year": int}))
         if settings.current is None:
             current = columns.guess_current(self.table, rows, self.other_columns(settings))
             settings = settings.model_copy(update={"current": current or ""})
             if current:
-                self.report(f'"{current}" is taken as the row\'s own year.', severity="note")
+                self.report(f'"{current}" is taken as the current migration.', severity="note")
         rows["current"] = self.numbers(settings.current, "error")
         return rows.astype({"year": int}).assign(observed=lambda r: r["year"]), settings
 
@@ -184,20 +189,20 @@ def _labels(places: "pd.Series[str]", text: pd.DataFrame) -> "pd.Series[str]":
 def _with_upcoming(frame: pd.DataFrame, lag: tuple[str, ...]) -> pd.DataFrame:
     """Mark the rows to forecast. A place with none gets a copy of its last row, a year on."""
     place, year, target = (("rows", name) for name in ("place", "year", "target"))
-    frame = frame.sort_values([place, year])
+    frame = frame.sort_values(_KEYS)
     last_known = frame[year].where(frame[target].notna()).groupby(frame[place]).transform("max")
     frame["rows", "upcoming"] = ~(frame[year] <= last_known)
     frame["rows", "auxiliary"] = False
     carried = frame.drop_duplicates([place], keep="last")
     carried = carried[~carried["rows", "upcoming"]].copy()
     carried[year] += 1
-    carried[[target, ("rows", "current")]] = np.nan
+    carried[target] = carried["rows", "current"] = np.nan
     carried["rows", "upcoming"] = True
     return _lagged(pd.concat([frame, carried], ignore_index=True), lag)
 
 
 def _lagged(frame: pd.DataFrame, lag: tuple[str, ...]) -> pd.DataFrame:
-    frame = frame.sort_values([("rows", "place"), ("rows", "year")])
+    frame = frame.sort_values(_KEYS)
     for key in (key for name in lag if (key := ("indicators", name)) in frame):
         frame[key] = frame[key].groupby(frame["rows", "place"]).shift()
     return frame
@@ -223,6 +228,5 @@ def _with_auxiliary(
         source.report(f"It lacks {listing(absent)}, read as empty.", severity="warning")
     main.problems += source.problems
     added = _lagged(pd.concat(parts, axis=1), settings.lag)
-    keys = [("rows", "place"), ("rows", "year")]
-    known = pd.MultiIndex.from_frame(added[keys]).isin(pd.MultiIndex.from_frame(frame[keys]))
+    known = pd.MultiIndex.from_frame(added[_KEYS]).isin(pd.MultiIndex.from_frame(frame[_KEYS]))
     return pd.concat([frame, added[~known]], ignore_index=True)

@@ -114,4 +114,5 @@ def _outside_range(ranges: pd.DataFrame, values: "pd.Series[float]") -> Iterator
 def _training_ranges(evaluation: Evaluation) -> pd.DataFrame:
     """The `min` and `max` of each indicator in the table's rows that have a target."""
     panel = evaluation.panel
-    return panel.indicators[panel.scored].agg(["min", "max"]).T.dropna()
+    seen = panel.indicators[panel.scored]
+    return pd.DataFrame({"min": seen.min(), "max": seen.max()}).dropna()

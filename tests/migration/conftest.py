@@ -29,4 +29,4 @@ def settings_for(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def evaluation(settings_for):
-    return evaluate(settings_for(simulated_panel(60).query("year > 2019")))
+    return evaluate(settings_for(simulated_panel(120).query("year > 2019")))

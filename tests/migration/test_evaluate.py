@@ -30,7 +30,7 @@ def test_scores_are_those_of_the_predictions(evaluation):
         assert found.coverage == rows.actual.between(rows.low, rows.high).mean()
         assert found.skill
     years = evaluation.predictions.groupby("split", observed=True)["year"]
-    assert years.size().to_dict() == {"place": 60 * 5, "year": 60 * 2}
+    assert years.size().to_dict() == {"place": 120 * 5, "year": 120 * 2}
     assert years.min()["year"] == 2023
 
 
@@ -105,6 +105,14 @@ def test_shap_adds_up_to_the_what_if(evaluation):
         assert answer.low < answer.forecast < answer.high
     with pytest.raises(InputError, match=r'(?s)no indicator "jobs".*population cannot be 0'):
         whatif.what_if(evaluation, row, {"jobs": 1, "population": 0})
+
+
+def test_a_table_of_nothing_but_the_target(settings_for):
+    towns = simulated_panel(6).query("2021 < year < 2025")[["town", "year", TARGET]]
+    found = evaluate(settings_for(towns))
+    assert "No column is given as the population" in str(found.panel.problems[0])
+    answer = whatif.what_if(found, whatif.row_of(found, "Ashby"), {}, view="learnt")
+    assert list(answer.shap.index) == ["Own past migration"]
 
 
 def test_a_saved_evaluation_forecasts_the_same(evaluation, tmp_path):

@@ -43,8 +43,14 @@ def fit_classifier(rows: pd.DataFrame, *, trials: int, seed: int, progress: Prog
 
 
 def _fit(rows: pd.DataFrame, seed: int, parameters: dict[str, Any]) -> Trees:
-    inflow = (rows[TARGET] > 0).to_numpy(float)
-    options = {"objective": "binary:logistic", "base_score": 0.5, "seed": seed} | parameters
-    trees = Trees.fit(inputs_of(rows), inflow, **options)
+    inflow = np.where(rows[TARGET] > 0, 1.0, 0.0)
+    trees = Trees.fit(
+        inputs_of(rows),
+        inflow,
+        objective="binary:logistic",
+        base_score=0.5,
+        seed=seed,
+        **parameters,
+    )
     trees.shift = -0.5
     return trees

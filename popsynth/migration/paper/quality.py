@@ -46,7 +46,7 @@ def correlation_similarity(real: Floats, synthetic: Floats) -> float:
     """One less half the gap between two Pearson correlations, averaged over pairs of columns."""
     with np.errstate(invalid="ignore", divide="ignore"):
         first, second = (np.nan_to_num(np.corrcoef(rows.T)) for rows in (real, synthetic))
-    return float(1 - np.abs(first - second)[np.triu_indices(len(first), 1)].mean() / 2)
+    return float(1 - np.abs(first - second)[np.triu_indices(real.shape[1], 1)].mean() / 2)
 
 
 def two_sample_accuracy(real: Floats, synthetic: Floats, rng: np.random.Generator) -> float:

@@ -53,4 +53,7 @@ def choose_view(evaluation: Evaluation) -> str:
 
 @st.cache_resource(max_entries=2, show_spinner="Opening the forecasts")
 def _open(folder: Path) -> Evaluation:
-    return Evaluation.open(folder)
+    evaluation = Evaluation.open(folder)
+    # This loads the model and its library now, so that the first what-if does not wait for them.
+    _ = evaluation.forecasts
+    return evaluation
