@@ -26,6 +26,9 @@ _ICONS = {
     "Results": "bar_chart",
     "Validate": "verified",
     "Compare": "compare_arrows",
+    "Migration": "moving",
+    "Forecasts": "insights",
+    "Migration what-if": "edit_location",
     "Scenarios": "alt_route",
 }
 _HEADINGS = {"Sample": "Make a population", "Validate": "Check it", "Migration": "Look ahead"}
