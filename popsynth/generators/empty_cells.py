@@ -56,7 +56,9 @@ def conditions_of(cell: Cell, sample: Pool) -> Conditions:
         names = expressions.columns(cell.expression)
         labels = [sample.categories(name) for name in names]
         if names and prod(map(len, labels)) <= _MOST_COMBINATIONS:
-            grid = pd.MultiIndex.from_product(map(pd.Categorical, labels), names=names).to_frame()
+            grid = pd.MultiIndex.from_product(
+                [pd.CategoricalIndex(some) for some in labels], names=names
+            ).to_frame()
             met = grid[expressions.evaluate(cell.expression, grid)]
             for name in names:
                 found = frozenset(met[name].unique())

@@ -79,7 +79,7 @@ def tilted(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
         for margin in margins:
             check()
             margin.rake(weights, sizes)
-    return weights * (pool.weights.sum() / weights.sum())
+    return weights * float(pool.weights.sum() / weights.sum())
 
 
 def _views(pool: Pool, sample: Pool) -> Iterator[_View]:
@@ -95,7 +95,7 @@ def _views(pool: Pool, sample: Pool) -> Iterator[_View]:
         if not wide:
             parts = [area[of.owners][:, None], own, home[of.owners]]
         else:
-            own = np.vstack([own, np.int16(persons.sizes)])
+            own = np.vstack([own, np.array(persons.sizes, np.int16)])
             rows = (np.where(of.sizes > at, of.starts[:-1] + at, -1) for at in range(_MEMBERS))
             parts = [area[:, None], home, *(own[each] for each in rows)]
         width = sum(part.shape[1] for part in parts)

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from popsynth.allocation.places import sample_areas
-from popsynth.arrays import Floats, Ints, group_rows
+from popsynth.arrays import Floats, Ints, coded, group_rows, sum_by
 from popsynth.controls.totals import reconcile
 from popsynth.errors import InputError, Problem
 from popsynth.generators.base import Conditions, Generator
@@ -44,9 +43,9 @@ def build_pool(
         seed = int(rng.integers(2**31))
         pool = generator.draw(count, area=label, conditions=asked, seed=seed, progress=progress)
         groups, first = distinct_candidates(pool)
-        pool = replace(pool.take(first), weights=np.bincount(groups, pool.weights))
+        pool = replace(pool.take(first), weights=sum_by(groups, pool.weights))
         if sample.areas is not None:
-            labels = pd.Categorical.from_codes(np.full(len(pool), area), sample.areas.categories)
+            labels = coded(np.full(len(pool), area), sample.areas.categories)
             pool = replace(pool, areas=labels)
         return pool.take(np.flatnonzero(~breaking(yielding_to(rules, asked, sample), pool)))
 
@@ -99,7 +98,7 @@ def distinct_candidates(pool: Pool) -> tuple[Ints, Ints]:
 
 def _area_weights(inputs: Inputs) -> Floats:
     areas, _, area_count = sample_areas(inputs.sample, inputs.geography)
-    return np.bincount(areas[areas >= 0], inputs.sample.weights[areas >= 0], area_count)
+    return sum_by(areas[areas >= 0], inputs.sample.weights[areas >= 0], area_count)
 
 
 def _pool_sizes(sample: Pool, method: Method, people: Floats, area_weights: Floats) -> Ints:
@@ -111,7 +110,7 @@ def _pool_sizes(sample: Pool, method: Method, people: Floats, area_weights: Floa
     sizes *= area_weights > 0
     values_each = max((sample.households.size + sample.persons.size) / len(sample), 1)
     most = min(MOST_CANDIDATES, MOST_VALUES / values_each)
-    return np.ceil(sizes * min(most / sizes.sum(), 1)).astype(np.int64)
+    return np.asarray(np.ceil(sizes * min(most / sizes.sum(), 1)), np.int64)
 
 
 def _weighing(pool: Pool, total: float) -> Pool:

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from popsynth import inputs
+from popsynth.controls.table import Cell
 from popsynth.generators import pools
+from popsynth.generators.empty_cells import conditions_of
 from popsynth.generators.methods import method_named
 from popsynth.generators.recommend import recommend
 from popsynth.pipeline import synthesize
@@ -91,6 +93,17 @@ def test_a_zone_gets_households_that_the_sample_never_saw(tmp_path):
     assert set(by_home.size()[(homes.heads == "3") & (homes.tenure == "rent")]) == {3}
     assert homes.total.equals(by_home.pay.sum())
     assert "sample_id" not in homes
+
+    barred = study.updated(rules={"add": [{"heads": ["3"], "tenure": ["rent"]}]})
+    fit = synthesize(barred.updated(training={"epochs": 3}), tmp_path / "barred").fit
+    assert list(fit.achieved[fit.control == "heads=3, tenure=rent"]) == [0, 0]
+
+
+def test_a_control_given_as_an_expression_becomes_conditions():
+    sample = town.persons_pool(age=[5, 20, 70], sex=list("fmf"))
+    cell = Cell("old men", expression="(age > 18) & (sex == 'm')")
+    assert conditions_of(cell, sample) == {"age": {"20", "70"}, "sex": {"m"}}
+    assert conditions_of(Cell("nobody", expression="age > 99"), sample) == {}
 
 
 @pytest.mark.parametrize(

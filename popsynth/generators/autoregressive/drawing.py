@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, starts_of
+from popsynth.arrays import Bools, Floats, Ints, coded, starts_of
 from popsynth.generators.autoregressive.layout import Layout
 from popsynth.generators.autoregressive.network import Weights
 from popsynth.generators.autoregressive.sampler import Column, Pieces, Sampler
@@ -71,7 +70,7 @@ class Drawing:
             sizes=sizes,
             weights=weights,
             is_household=layout.is_household[homes[:, 1]],
-            areas=None if layout.areas is None else pd.Categorical.from_codes(areas, layout.areas),
+            areas=None if layout.areas is None else coded(areas, layout.areas),
         )
 
     def _home(self, pieces: dict[str, Pieces]) -> list[Column]:
@@ -92,7 +91,8 @@ class Drawing:
                         pieces[name],
                         (Subject(name, 1),) if is_first else (),
                     )
-                    for name, bands in attributes.items()
+                    for at, (name, bands) in enumerate(attributes.items())
+                    if at in self._layout.carried
                 ]
         return columns + [
             Column(pieces[name].band_of, pieces[name], (Subject(name), Subject(name, number)))

@@ -22,7 +22,7 @@ class Tables(NamedTuple):
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _add(source: Floats, addition: Floats, factor: float, out: Floats) -> None:
+def _add(source: Floats, addition: Floats, factor: np.float32, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = source[i] + factor * addition[i]
 

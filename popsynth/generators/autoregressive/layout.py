@@ -9,11 +9,13 @@ import pandas as pd
 
 from popsynth.arrays import Bools, Ints
 from popsynth.generators.autoregressive.network import Shape
+from popsynth.generators.autoregressive.nominal import coding_of
 from popsynth.generators.coding import Coding
 from popsynth.pool import Pool
 
 _POSITIONS = 6
 _STILL_TO_COME = 4
+_MOST_CARRIED_CODES = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +35,8 @@ class Layout:
     @classmethod
     def of(cls, sample: Pool) -> Self:
         return cls(
-            Coding.of(sample.households, sample.weights),
-            Coding.of(sample.persons, sample.weights[sample.owners]),
+            coding_of(sample.households, sample.weights),
+            coding_of(sample.persons, sample.weights[sample.owners]),
             None if sample.areas is None else sample.areas.categories,
             np.unique(make_up(sample)),
         )
@@ -49,6 +51,11 @@ class Layout:
         return self.make_ups >= 0
 
     @cached_property
+    def carried(self) -> Ints:
+        """The person attributes that later members see: not those with hundreds of codes."""
+        return np.flatnonzero(np.array(self.persons.sizes) <= _MOST_CARRIED_CODES)
+
+    @cached_property
     def household_shape(self) -> Shape:
         areas = 1 if self.areas is None else len(self.areas)
         return Shape((areas,), (len(self.make_ups), *self.households.sizes))
@@ -59,7 +66,8 @@ class Layout:
         context = [*home.context, *home.outputs]
         if self.sizes.max() > 1:
             # The extra code stands for a member who is not there.
-            context += [_POSITIONS, _STILL_TO_COME, *[size + 1 for size in self.persons.sizes] * 2]
+            earlier = [self.persons.sizes[at] + 1 for at in self.carried]
+            context += [_POSITIONS, _STILL_TO_COME, *earlier, *earlier]
         return Shape(tuple(context), tuple(self.persons.sizes))
 
     def household_rows(self, pool: Pool) -> Ints:
@@ -82,12 +90,13 @@ class Layout:
         if self.sizes.max() <= 1:
             return homes
         to_come = self.sizes[homes[:, 1]] - positions - 1
+        gone = np.array(absent, np.int16)
         columns = [
             homes,
             np.minimum(positions, _POSITIONS - 1)[:, None],
             np.minimum(to_come, _STILL_TO_COME - 1)[:, None],
-            np.where(positions[:, None] > 0, persons[rows - positions], np.int16(absent)),
-            np.where(positions[:, None] > 1, persons[rows - 1], np.int16(absent)),
+            np.where(positions[:, None] > 0, persons[rows - positions], gone)[:, self.carried],
+            np.where(positions[:, None] > 1, persons[rows - 1], gone)[:, self.carried],
         ]
         return np.hstack(columns, dtype=np.int16)
 

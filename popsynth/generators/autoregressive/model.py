@@ -9,7 +9,7 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from popsynth.allocation.rounding import systematic
-from popsynth.arrays import Floats, Ints
+from popsynth.arrays import Floats, Ints, sum_by
 from popsynth.generators.autoregressive.drawing import Drawing
 from popsynth.generators.autoregressive.layout import Layout
 from popsynth.generators.autoregressive.network import Weights
@@ -98,6 +98,6 @@ class Autoregressive:
         if areas is not None and area in areas.categories:
             counts = np.where(areas.categories == area, count, 0)
         elif areas is not None:
-            counts = systematic(np.bincount(areas.codes, self._sample.weights), count, rng)
+            counts = systematic(sum_by(areas.codes, self._sample.weights), count, rng)
         spots = [(np.arange(each) + rng.random()) / each for each in counts if each]
         return np.repeat(np.arange(len(counts)), counts), np.concatenate(spots)

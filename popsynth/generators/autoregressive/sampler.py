@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from popsynth.arrays import Bools, Floats, Ints, group_rows, starts_of
+from popsynth.arrays import Bools, Floats, Ints, group_rows, starts_of, sum_by
 from popsynth.generators.autoregressive.kernel import FORBIDDEN, Tables, draw_rows
 from popsynth.generators.autoregressive.network import Shape, Weights
 from popsynth.generators.coding import Attribute
@@ -31,7 +31,7 @@ class Pieces:
         piece_of, examples = group_rows([bands.code_of, *cuts], len(bands.code_of))
         if len(examples) == len(piece_of):
             piece_of = examples = np.arange(len(piece_of))
-        shares = np.bincount(piece_of, bands.within)
+        shares = sum_by(piece_of, bands.within)
         pieces = Attribute(bands.dtype, piece_of, bands.within / shares[piece_of])
         return cls(pieces, bands.code_of[examples], shares, examples)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.arrays import Bools, Floats, Ints, coded
 from popsynth.pool import Pool, codes
 from popsynth.sample.shaping import from_numbers, in_display_order
 
@@ -53,7 +53,7 @@ def agreeing(pool: Pool, links: Iterable[Link]) -> tuple[Pool, Bools]:
         else:
             drawn = pool.persons[link.attribute]
             valid[pool.owners[~sure]] = False
-        pool = _with(pool, link.attribute, pd.Categorical.from_codes(found, drawn.cat.categories))
+        pool = _with(pool, link.attribute, coded(found, drawn.cat.categories))
     return pool, valid
 
 

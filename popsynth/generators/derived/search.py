@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.arrays import Bools, Floats, Ints, sum_by
 from popsynth.errors import InputError
 from popsynth.generators.derived.links import Figure, Link
 from popsynth.pool import Pool, codes, label_numbers, numbers
@@ -155,7 +155,7 @@ def _of_first_member(name: str, pool: Pool) -> Floats:
 
 
 def _count(name: str, marks: Bools, pool: Pool) -> Floats:
-    return np.bincount(pool.owners, marks[codes(pool.persons[name])], len(pool))
+    return sum_by(pool.owners, marks[codes(pool.persons[name])], len(pool))
 
 
 def _over_members(how: np.ufunc, name: str, pool: Pool) -> Floats:

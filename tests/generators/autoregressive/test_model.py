@@ -101,11 +101,12 @@ def test_weights_count_and_the_seed_decides_the_model():
     pd.testing.assert_frame_equal(first, second)
 
 
-def test_hundreds_of_categories_keep_their_ties():
+@pytest.mark.parametrize("prefix", ["j", "1"])
+def test_hundreds_of_categories_keep_their_ties_even_as_numbers(prefix):
     rng = np.random.default_rng(0)
     job = rng.integers(300, size=6000)
     sex = np.where(rng.random(6000) < np.where(job % 2, 0.9, 0.1), "f", "m")
-    persons = draw(fit(town.persons_pool(sex=sex, job=[f"j{each}" for each in job]))).persons
+    persons = draw(fit(town.persons_pool(sex=sex, job=[f"{prefix}{each}" for each in job]))).persons
     odd = persons.job.astype(str).str[1:].astype(int) % 2 == 1
     assert persons.job.nunique() == 300
     assert (persons.sex[odd] == "f").mean() > 0.8
@@ -132,3 +133,16 @@ def test_training_can_be_cancelled_or_cut_short(sample):
     stopped.stop_early()
     town.assert_agrees_with_members(draw(fit(sample, stopped), 100))
     assert len(stopped.curves) <= 1
+
+
+def test_people_in_group_quarters_stay_alone_beside_households_with_many_jobs(tmp_path):
+    households, persons = town.tables(400)
+    households["kind"] = np.where((households.heads == "1") & (households.index < 200), 2, 1)
+    persons = persons[["household_id", "sex"]].assign(job=[f"j{n % 90}" for n in persons.index])
+    settings = {"group_quarters": "kind == 2"}
+    kept = households[["household_id", "kind", "heads"]]
+    sample = town.sample_of(town.study_of(tmp_path, kept, persons, sample=settings))
+    pool = draw(fit(sample))
+    assert pool.is_household.mean() == pytest.approx(sample.is_household.mean(), abs=0.03)
+    assert set(pool.sizes[~pool.is_household]) == {1}
+    assert set(pool.households.kind[pool.is_household]) == {"1"}
