@@ -37,7 +37,7 @@ VIEWS = {
     "Zones": ".st-key-zone-scatter .point",
     "Joints": ".st-key-pair-heat-map .hm",
     "Agreement": ".st-key-bland-altman .point",
-    "Map": ".st-key-zone-map .point",
+    "Map": ".st-key-zone-map .js-fill",
     "Fairness": ".st-key-ratios .point",
 }
 _CLICK = f"""async ([where, title, sign]) => {{
@@ -124,8 +124,8 @@ def nhanes_adults(folder: Path) -> Study:
     survey["Age"] = pd.cut(survey["Age"], [19, 39, 59, 99], labels=["20-39", "40-59", "60+"])
     survey["weight"] = survey["WTINT2YR"] / 2
     survey[[HEALTH, *KEYS, *OTHERS, "weight"]].to_csv(folder / "adults.csv", index=False)
-    totals = survey.groupby(KEYS, observed=True)["weight"].sum().round().astype(int)
-    totals.rename("count").to_csv(folder / "keys.csv")
+    thousands = survey.groupby(KEYS, observed=True)["weight"].sum() / 1000
+    thousands.round().astype(int).rename("count").to_csv(folder / "keys.csv")
     return Study().updated(sample={"persons": folder / "adults.csv"}, size=300_000, method="wgan")
 
 

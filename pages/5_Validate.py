@@ -16,15 +16,7 @@ COMPARISONS = {
 
 run = ui.page("Validate", needs="run", lead="Check the population before anyone else does.")
 stored, validation = ui.open_study(), parts.validation_of(run)
-view = st.segmented_control(
-    "View",
-    ["Verdict", *COMPARISONS, "Fairness", "Classifier"],
-    default="Verdict",
-    required=True,
-    key="view",
-    bind="query-params",
-    label_visibility="collapsed",
-)
+view = parts.choose_view(["Verdict", *COMPARISONS, "Fairness", "Classifier"])
 with ui.guard():
     if view == "Verdict":
         judging.summary(validation)

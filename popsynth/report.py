@@ -20,6 +20,7 @@ from popsynth.plots import agreement, theme
 from popsynth.plots.fairness import MOST_GROUPS, ratio_intervals
 from popsynth.plots.zone_map import zone_map
 from popsynth.run import Run
+from popsynth.scenarios.result import tables_of
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation, fit, maps, overview, scores, years
 from popsynth.validation.cells import joint_cells
@@ -62,6 +63,7 @@ def report_html(validation: Validation, references: Sequence[ReferenceSettings])
     by_year = years.by_year(validation, references)
     yearly = {comparison.reference.title for comparison in by_year.values()}
     sections = [
+        *_scenario(run),
         _fit(run),
         *(_against(each) for each in outside if each.reference.title not in yearly),
         *([_years(by_year)] if by_year else []),
@@ -90,6 +92,13 @@ def report_html(validation: Validation, references: Sequence[ReferenceSettings])
         settings=tomli_w.dumps(_stated(run.record.settings)),
         plotly=Markup(get_plotlyjs()),  # noqa: S704 - the library's own script
     )
+
+
+def _scenario(run: Run) -> Iterator[Section]:
+    if tables := tables_of(run):
+        lead = "It departs from the sample and the references on purpose."
+        topics: list[Topic | Plot] = [Topic(name, table, {}) for name, table in tables.items()]
+        yield Section(f"Scenario: {run.study.scenarios[-1].name}", lead, topics)
 
 
 def _fit(run: Run) -> Section:

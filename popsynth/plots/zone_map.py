@@ -10,45 +10,47 @@ from popsynth.arrays import Floats
 from popsynth.geography.shapes import ZoneShapes
 from popsynth.plots import theme
 
-_SHADES = 16
+_SHADES = 17
 _PIXELS = 2000
-_SCALE = [f"rgb{hex_to_rgb(colour)}" for colour in theme.SEQUENTIAL]
 
 
-def zone_map(shapes: ZoneShapes, values: Floats, title: str) -> go.Figure:
-    """`values` go with `shapes.zones`. A zone with NaN is grey."""
+def zone_map(shapes: ZoneShapes, values: Floats, title: str, *, centred: bool = False) -> go.Figure:
+    """`values` go with `shapes.zones`. A zone with NaN is grey. `centred` suits a change."""
     drawn = np.flatnonzero(~shapely.is_missing(shapes.geometry))
     west, south, east, north = shapely.total_bounds(shapes.geometry)
     outlines = shapely.simplify(shapes.geometry[drawn], max(east - west, north - south) / _PIXELS)
     values = values[drawn]
     known = values[~np.isnan(values)]
     low, high = (known.min(), known.max()) if len(known) else (0, 0)
+    if centred:
+        high = max(-low, high) or 1
+        low = -high
     high = high if high > low else low + 1
+    scale = [
+        f"rgb{hex_to_rgb(each)}" for each in (theme.DIVERGING if centred else theme.SEQUENTIAL)
+    ]
     shade = np.nan_to_num(((values - low) / (high - low) * (_SHADES - 1)).round(), nan=_SHADES)
-    colours = [*sample_colorscale(_SCALE, _SHADES), theme.BAND]
+    colours = [*sample_colorscale(scale, _SHADES), theme.BAND]
     fills = (_filled(outlines[shade == each], colours[int(each)]) for each in np.unique(shade))
     middles = shapely.get_coordinates(shapely.point_on_surface(outlines))
     figures = ["nobody" if np.isnan(value) else f"{value:,.4g}" for value in values]
-    # Unseen points carry the hover labels and the colour bar.
+    # An unseen line carries the hover labels: a marker a zone would take seconds to draw.
     labels = go.Scatter(
         x=middles[:, 0],
         y=middles[:, 1],
-        mode="markers",
+        mode="lines",
+        line={"width": 0, "color": theme.NEUTRAL},
         text=[f"{theme.label(shapes.zones[z])}: {f}" for z, f in zip(drawn, figures, strict=True)],
-        marker={
-            "color": np.nan_to_num(values, nan=low),
-            "cmin": low,
-            "cmax": high,
-            "colorscale": _SCALE,
-            "opacity": 0,
-            "colorbar": {"title": {"text": theme.label(title), "side": "right"}, "thickness": 12},
-        },
         hovertemplate="%{text}<extra></extra>",
     )
+    bar = {"title": {"text": theme.label(title), "side": "right"}, "thickness": 12}
+    marker = {"color": [low, high], "colorscale": scale, "colorbar": bar}
+    legend = go.Scatter(x=[None], y=[None], mode="markers", marker=marker)
     stretch = 1 / np.cos(np.radians((south + north) / 2))
     return theme.figure(
         *fills,
         labels,
+        legend,
         xaxis={"visible": False},
         yaxis={"visible": False, "scaleanchor": "x", "scaleratio": stretch},
         showlegend=False,

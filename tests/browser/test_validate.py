@@ -76,7 +76,7 @@ def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     app.choose("Category", IDLE)
     zones = plot(app, "zone-map")
     expect(zones.locator(".cbtitle")).to_have_text(f"WORK = {IDLE} (%)")
-    expect(hover(app, zones)).to_contain_text(ZONES[0])
+    expect(hover(app, zones, ".js-fill >> nth=-1")).to_contain_text(f"{ZONES[0]}: 4")
     app.screenshot("validate-map")
 
     view(app, "Fairness")
@@ -98,7 +98,7 @@ def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     page.goto(report.as_uri())
     expect(page.get_by_role("heading", level=1)).to_have_text("<b>Town</b> $1")
     expect(page.locator(".xtick", has_text=RARE)).to_have_count(1)
-    assert page.locator(".js-plotly-plot").count() == page.locator("figure").count() > 8
+    assert page.locator(".js-plotly-plot").count() == page.locator("figure").count() == 8
     expect(page.locator("b, i")).to_have_count(0)
 
 

@@ -19,6 +19,19 @@ def validation_of(run: Run) -> Validation:
     return _validation(run.folder, run)
 
 
+def choose_view(names: list[str]) -> str:
+    """Only the chosen view is worked out, and the address keeps it."""
+    return st.segmented_control(
+        "View",
+        names,
+        default=names[0],
+        required=True,
+        key="view",
+        bind="query-params",
+        label_visibility="collapsed",
+    )
+
+
 def heading(text: str) -> None:
     st.markdown(f"#### {ui.escape(text)}", anchors=False)
 
