@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from popsynth import inputs
 from popsynth.arrays import Floats
 from popsynth.controls.table import ControlTable
-from popsynth.errors import InputError, PopsynthError, Problem
+from popsynth.errors import InputError, PopsynthError, Problem, raise_errors
 from popsynth.generators.base import Generator
+from popsynth.inputs import Review
 from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
@@ -83,7 +83,11 @@ def _outside_marginals(sample: Pool, study: Study) -> ControlTable:
         preparation=study.preparation.model_copy(update={"region": {}, "missing": "keep"}),
         categories=study.categories,
     ).updated(controls=[{"file": file, "zone": ""}])
-    table, *others = inputs.load(alone).controls
+    review = Review(alone, remember=False)
+    # Only its shares count, so a table that was read need not be one that a run could meet.
+    if not review.controls:
+        raise_errors(review.problems)
+    table, *others = (control.table for control in review.controls)
     usable = not others and set(table.attributes) <= set(sample.attributes)
     if not (usable and table.is_complete(sample) and table.targets.sum() > 0):
         cause = "A top-up needs one table, with a known count for the cell of every sample row."

@@ -41,7 +41,7 @@ def test_duplicates_follow_the_weights_and_lose_no_row():
 
 
 def test_a_top_up_keeps_every_original_and_meets_the_marginals(tmp_path):
-    sample, rows = top_up(topping_up(tmp_path, child=3000, adult=5000, old=2000))
+    sample, rows = top_up(topping_up(tmp_path, child=3 * 10**8, adult=5 * 10**8, old=2 * 10**8))
     assert rows.persons[:100].equals(sample.persons)
     assert rows.persons.stage.value_counts().to_dict() == {"child": 42, "adult": 70, "old": 28}
     assert rows.weights == pytest.approx(1)
@@ -59,6 +59,12 @@ def test_a_top_up_names_what_it_lacks(tmp_path):
         top_up(study.updated(training={"marginals": None}))
     with pytest.raises(InputError, match=r"outside\.csv"):
         top_up(topping_up(tmp_path, child=30, adult=50))
+
+    for wrong in ("many", -5):
+        with pytest.raises(InputError, match=r"outside\.csv, row 3"):
+            top_up(topping_up(tmp_path, child=30, adult=wrong, old=20))
+    with pytest.raises(InputError, match="ancient"):
+        top_up(topping_up(tmp_path, child=30, adult=50, old=20, ancient=1))
 
     class Unable(Copier):
         def draw(self, count, **rest):

@@ -42,7 +42,7 @@ def test_drawn_persons_follow_the_weights_and_the_links(model):
     drawn = draw(model).persons
     assert (drawn.tenure == "rent").mean() == pytest.approx(0.8, abs=0.04)
     assert (drawn.stage == "old").mean() == pytest.approx(0.05, abs=0.025)
-    assert (drawn[drawn.stage == "child"].work == "yes").mean() < 0.1
+    assert set(drawn[drawn.stage == "child"].work) == {"no"}
     assert model.curves[-1]["held_out_error"] < model.curves[0]["held_out_error"] / 2
 
 

@@ -35,13 +35,6 @@ class OneHot:
         noisy = (columns + _gumbel(columns, rng)) / GUMBEL_TEMPERATURE
         return self._softmax_down(columns).T.contiguous(), self._softmax_down(noisy).T.contiguous()
 
-    def pick(self, chances: Tensor, rng: torch.Generator) -> Tensor:
-        """Draw each attribute's code by its chances."""
-        dice = torch.rand(len(self.sizes), len(chances), generator=rng, device=chances.device)
-        blocks = chances.T.split(self.sizes)
-        codes = [(b[:-1].cumsum(0) < die).sum(0) for b, die in zip(blocks, dice, strict=True)]
-        return torch.stack(codes, dim=1)
-
     def _softmax_down(self, columns: Tensor) -> Tensor:
         """Down columns, softmax runs on whole vector registers; along short rows it does not."""
         # The floor keeps out subnormal numbers, whose products are very slow.

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -16,10 +17,12 @@ from popsynth.arrays import Floats, Ints
 from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.adversarial.loop import Adversaries, Schedule
 from popsynth.generators.adversarial.onehot import OneHot
+from popsynth.generators.adversarial.picking import Picker
 from popsynth.generators.adversarial.shares import PairShares, TripleShares
 from popsynth.generators.base import Conditions
 from popsynth.generators.coding import Coding
 from popsynth.generators.device import choose_device, running_on
+from popsynth.generators.rules import rules_for, yielding_to
 from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
@@ -49,6 +52,8 @@ class PersonGan(Adversaries):
             sizes = [*sizes, len(sample.areas.categories)]
         self.layout = OneHot(sizes, device)
         self._refuse_too_wide()
+        self._rules = rules_for(sample, study)
+        self._picker = lru_cache(maxsize=2)(partial(Picker, self.coding))
         self.build_networks()
 
     @abstractmethod
@@ -121,9 +126,10 @@ class PersonGan(Adversaries):
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
     ) -> Pool:
         rng = np.random.default_rng(seed)
+        picker = self._picker(tuple(yielding_to(self._rules, conditions, self.sample)))
         with running_on(self.settings.device, progress), torch.no_grad():
-            coded = self._draw_codes(count, area, self.coding.chances(conditions), rng, progress)
-        pool = Pool.of_persons(self.coding.decode(coded, rng, conditions))
+            coded = self._draw_codes(count, area, conditions, picker, rng, progress)
+        pool = Pool.of_persons(picker.coding.decode(coded, rng, conditions))
         if self.sample.areas is None:
             return pool
         return replace(pool, areas=arrays.coded(coded[:, -1], self.sample.areas.categories))
@@ -132,12 +138,14 @@ class PersonGan(Adversaries):
         self,
         count: int,
         area: str | None,
-        wanted: dict[int, Floats],
+        conditions: Conditions,
+        picker: Picker,
         rng: np.random.Generator,
         progress: Progress,
     ) -> Ints:
         """Rejection sampling, which gives up when hardly a row is accepted."""
-        templates, weights, attribute = self._templates(area, wanted)
+        templates, weights, attribute = self._templates(area, self.coding.chances(conditions))
+        wanted = picker.coding.chances(conditions)
         noise = torch.Generator(self.rng.device).manual_seed(int(rng.integers(2**63)))
         cumulative = torch.tensor(np.cumsum(weights), device=noise.device)
         parts, made, tried = [templates[:0]], 0, 0
@@ -147,7 +155,7 @@ class PersonGan(Adversaries):
             chances = self.chances(
                 torch.tensor(coded, device=noise.device).long(), attribute, noise
             )
-            coded[:, : len(self.attributes.sizes)] = self.attributes.pick(chances, noise).cpu()
+            coded[:, : len(self.attributes.sizes)] = picker.pick(chances.cpu().numpy(), rng)
             for position, chance in wanted.items():
                 coded = coded[rng.random(len(coded)) < chance[coded[:, position]]]
             parts.append(coded)

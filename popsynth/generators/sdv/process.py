@@ -4,7 +4,6 @@ import json
 import queue
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from popsynth.errors import PopsynthError
+from popsynth.files import scratch
 from popsynth.generators.base import GpuMemoryError
 from popsynth.progress import Progress
 
@@ -92,8 +92,8 @@ class SdvProcess:
 def sdv_process() -> Iterator[SdvProcess]:
     """Start the child. Leaving the block ends it, whatever it is doing, and removes its files."""
     with (
-        tempfile.TemporaryDirectory(prefix="popsynth-sdv-") as folder,
-        Path(folder, "log").open("w") as log,
+        scratch() as folder,
+        (folder / "log").open("w") as log,
         subprocess.Popen(  # noqa: S603
             [sys.executable, "-m", f"{__package__}.worker", folder],
             cwd=Path(__file__).parents[3],
@@ -103,7 +103,7 @@ def sdv_process() -> Iterator[SdvProcess]:
             text=True,
         ) as child,
     ):
-        process = SdvProcess(child, Path(folder))
+        process = SdvProcess(child, folder)
         try:
             yield process
         finally:

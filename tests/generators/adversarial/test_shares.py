@@ -22,11 +22,10 @@ def test_triples_see_what_pairs_cannot():
     assert triples.loss(odd, rng) > 1
 
 
-def test_relaxed_and_picked_categories_follow_their_chances():
+def test_relaxed_categories_follow_their_chances():
     layout, rng = OneHot([3, 1, 2], CPU), torch.Generator().manual_seed(0)
     wanted = torch.tensor([0.1, 0.2, 0.7, 1.0, 0.95, 0.05])
     chances, relaxed = layout.relaxed(wanted.log().repeat(20_000, 1) + 3, rng)
     assert torch.allclose(chances[0], wanted)
     hardened = torch.stack([block.argmax(1) for block in relaxed.split(layout.sizes, 1)], 1)
-    for codes in (hardened, layout.pick(chances, rng)):
-        assert torch.allclose(layout.encode(codes).mean(0), wanted, atol=0.01)
+    assert torch.allclose(layout.encode(hardened).mean(0), wanted, atol=0.01)

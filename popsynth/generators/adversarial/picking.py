@@ -1,0 +1,99 @@
+"""From a GAN's chances to persons who keep the rules.
+
+Each attribute is drawn on its own, so with dozens of them nearly every person has a slip
+somewhere. Discarding those would leave few persons, and untypical ones: the slips are redrawn.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+
+from popsynth.arrays import Bools, Floats, Ints, starts_of
+from popsynth.generators.autoregressive.sampler import Pieces
+from popsynth.generators.coding import Coding
+from popsynth.generators.rules import Rule
+
+# What each broken pair does to a category's chance, sweep by sweep. Mild at first, so that the
+# attribute at odds with many others gives way before they do.
+_FACTORS = (0.2, 0.03, 1e-3, 1e-6, 1e-12)
+
+
+class Picker:
+    def __init__(self, bands: Coding, rules: Sequence[Rule]) -> None:
+        marks: dict[str, list[Bools]] = {name: [] for name in bands.attributes}
+        pairs = [r.sides for r in rules if [subject.member for subject in r.sides] == [0, 0]]
+        for sides in pairs:
+            for subject, marked in sides.items():
+                marks[subject.attribute].append(marked)
+        pieces = {name: Pieces.of(each, marks[name]) for name, each in bands.attributes.items()}
+        self.coding = Coding({name: each.attribute for name, each in pieces.items()})
+        """The bands, cut wherever a rule tells their values apart."""
+        self._starts = starts_of(np.array(self.coding.sizes))
+        band_starts = zip(starts_of(np.array(bands.sizes)), pieces.values(), strict=False)
+        self._band_of = np.concatenate([start + each.band_of for start, each in band_starts])
+        self._shares = np.concatenate([each.shares for each in pieces.values()], dtype=np.float32)
+
+        self._barred = np.zeros((len(self._shares), len(self._shares)), bool)
+        first = dict(zip(pieces, self._starts, strict=False))
+        for sides in pairs:
+            one, other = (
+                first[name] + np.flatnonzero(marked[pieces[name].examples])
+                for (name, _), marked in sides.items()
+            )
+            self._barred[one[:, None], other] = True
+        self._barred |= self._barred.T
+
+    def pick(self, chances: Floats, rng: np.random.Generator) -> Ints:
+        """Rows x attributes in `coding`, given each row's chance of every band."""
+        chances = np.ascontiguousarray(chances[:, self._band_of] * self._shares)
+        columns = np.empty((len(chances), len(self._starts) - 1), np.int64)
+        _pick(columns, chances, self._starts, self._barred, rng)
+        return columns - self._starts[:-1]
+
+
+@njit(cache=True, nogil=True)
+def _pick(
+    columns: Ints, chances: Floats, starts: Ints, barred: Bools, rng: np.random.Generator
+) -> None:
+    for row in range(len(columns)):
+        person = columns[row]
+        for at in range(len(person)):
+            column, left = starts[at], rng.random() - chances[row, starts[at]]
+            while left > 0 and column + 1 < starts[at + 1]:
+                column += 1
+                left -= chances[row, column]
+            person[at] = column
+        for factor in _FACTORS:
+            if not _redraw(person, chances[row], starts, barred, factor, rng):
+                break
+
+
+@njit(cache=True, nogil=True)
+def _redraw(
+    person: Ints,
+    chances: Floats,
+    starts: Ints,
+    barred: Bools,
+    factor: float,
+    rng: np.random.Generator,
+) -> bool:
+    """Draw again each attribute that is in a barred pair, and say whether there was one."""
+    found = False
+    for at in range(len(person)):
+        if _conflicts(person[at], person, barred):
+            found, total = True, 0.0
+            for column in range(starts[at], starts[at + 1]):
+                odds = chances[column] * factor ** _conflicts(column, person, barred)
+                total += odds
+                if rng.random() * total < odds:
+                    person[at] = column
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _conflicts(column: int, person: Ints, barred: Bools) -> int:
+    count = 0
+    for other in person:
+        count += barred[column, other]
+    return count
