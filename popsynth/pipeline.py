@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from popsynth.allocation.exact import allocate
 from popsynth.allocation.rssz import swap_search
 from popsynth.allocation.weighting import Weighting
 from popsynth.controls.fit import achieved_in
 from popsynth.errors import InputError, Problem, listing
+from popsynth.files import scratch
 from popsynth.generators.methods import Method, method_named
 from popsynth.inputs import Inputs, load
 from popsynth.metrics.rssz import zone_scores
@@ -47,10 +47,10 @@ def synthesize(
         from popsynth.scenarios.apply import apply_scenario
 
         *earlier, last = study.scenarios
-        with TemporaryDirectory() as scratch:
+        with scratch() as folder:
             before = synthesize(
                 study.model_copy(update={"scenarios": earlier}),
-                scratch,
+                folder / "base",
                 progress=progress,
                 models=models,
                 base=base,

@@ -17,6 +17,8 @@ from popsynth.population import Population
 from popsynth.run import Run
 from popsynth.study import Study
 
+CHOSEN = "chosen zones"
+"""The level of a lever's table whose one row is some zones together."""
 Weights = csr_array
 """Zones x candidates: how many of each candidate live in each zone, not always whole."""
 Groups = Mapping[str, Sequence[str]]
@@ -137,7 +139,7 @@ def together(table: ControlTable, zones: Bools, label: str, targets: Floats) -> 
     """The table with one row for all these zones."""
     return replace(
         table,
-        level=WHOLE if zones.all() else "chosen zones",
+        level=WHOLE if zones.all() else CHOSEN,
         zones=(WHOLE if zones.all() else label,),
         targets=targets.reshape(1, -1),
         row_of_zone=np.where(zones, 0, -1),

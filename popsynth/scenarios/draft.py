@@ -31,8 +31,8 @@ class Draft:
         self.weights = baseline.weights
         self.touched = np.zeros(len(baseline.geography), bool)
         self.goals: list[Goal] = []
-        self.mixes: list[ControlTable] = []
-        """The tables in which newcomers were described."""
+        self.described: list[ControlTable] = []
+        """Tables in which a lever counted its movers, and whose finished numbers are so set."""
         self.problems: list[Problem] = []
         self._sizes: list[tuple[str, Unit, Bools]] = []
 
@@ -58,7 +58,7 @@ class Draft:
             self.warn(lever, f"takes more than there are from {names}, so all of them leave.")
         self._resize(lever, np.maximum(amounts, -present), unit, mix)
         self._sizes.append((lever, unit, amounts != 0))
-        self.mixes += [goal.table for goal in mix]
+        self.described += [goal.table for goal in mix]
 
     def settle(self, across_zones: bool) -> bool:
         """Meet all goals at once. Returns whether the other zones had a say in the rest."""
@@ -124,18 +124,18 @@ class Draft:
             self._remove(lever, going, unit, mix)
         if coming.any():
             newcomers = self._newcomers(coming, unit, mix)
-            self.weights = self.weights + self._described(lever, newcomers, coming, unit, mix)
+            self.weights = self.weights + self._like(lever, newcomers, coming, unit, mix)
 
     def _remove(self, lever: str, going: Floats, unit: Unit, mix: Sequence[Goal]) -> None:
         each, present = self.baseline.each(unit), self.weights
         leavers = scaled(present, ratio(going, present @ each))
-        leavers = self._described(lever, leavers, going, unit, mix)
+        leavers = self._like(lever, leavers, going, unit, mix)
         # Where a kind of household runs out, more of the others go.
         for _ in range(20 if mix else 1):
             leavers = scaled(leavers, ratio(going, leavers @ each)).minimum(present)
         self.weights = present - leavers
 
-    def _described(
+    def _like(
         self, lever: str, movers: Weights, amounts: Floats, unit: Unit, mix: Sequence[Goal]
     ) -> Weights:
         if not mix:
@@ -192,7 +192,7 @@ class Draft:
         """What the levers ask of the finished weights, as tables of counts."""
         baseline, weights = self.baseline, self.weights
         implied = [goal.in_counts(baseline, weights) for goal in self.goals if goal.as_shares]
-        implied += [Goal("", table).as_reached(baseline, weights) for table in self.mixes]
+        implied += [Goal("", table).as_reached(baseline, weights) for table in self.described]
         given = [goal.table for goal in self.goals if not goal.as_shares]
         return given + [replace(goal.table, targets=goal.table.targets.round()) for goal in implied]
 

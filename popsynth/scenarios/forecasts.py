@@ -1,5 +1,6 @@
 """A migration forecast as movers in each zone, and the ages at which people move."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,10 @@ import pandas as pd
 
 from popsynth.arrays import Bools, Floats, sum_by
 from popsynth.controls.ranges import parse_ranges
+from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing, raise_errors
-from popsynth.scenarios.baseline import Baseline, ratio
+from popsynth.geography import Geography
+from popsynth.scenarios.baseline import CHOSEN, Baseline, ratio
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.names import age_attribute, groups_of, named
 from popsynth.scenarios.zones import located
@@ -51,9 +54,20 @@ def read_forecast(path: Path) -> pd.DataFrame:
     return frame[~frame.index.duplicated(keep="last")]
 
 
-def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, list[Problem]]:
-    """Persons who come to each zone less those who leave. A place's zones share by size."""
-    frame, file, problems = read_forecast(lever.file), lever.file.name, []
+def names_zones(geography: Geography, places: list[str]) -> bool:
+    try:
+        located(geography, places, None, strict=False)
+    except InputError:
+        return False
+    return True
+
+
+def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, ControlTable]:
+    """Persons who come to each zone less those who leave, and a table of persons by place.
+
+    A place's zones share its movers by their size.
+    """
+    frame, file = read_forecast(lever.file), lever.file.name
     if lever.variant not in frame:
         raise InputError(Problem(f"It has no column {lever.variant}.", "Add it.", file))
     places = list(frame.index)
@@ -61,10 +75,10 @@ def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, li
         level, place = located(draft.baseline.geography, places, None, strict=False)
         if unused := [places[row] for row in np.setdiff1d(np.arange(len(places)), place)]:
             cause = f"The run has no {level} {listing(unused, most=3)}, so they are left out."
-            problems.append(Problem(cause, file=file, severity="warning"))
+            draft.problems.append(Problem(cause, file=file, severity="warning"))
     else:
         row = places.index(named(lever.place, places, "forecast for the place"))
-        place = np.where(zones, row, -1)
+        level, place = CHOSEN, np.where(zones, row, -1)
     forecast, persons = np.append(frame[lever.variant], 0)[place], draft.sizes("persons")
     if lever.unit == "persons":
         # A place where nobody lives yet is shared evenly.
@@ -72,7 +86,15 @@ def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, li
         movers = forecast * lever.years * ratio(parts, sum_by(place + 1, parts)[place + 1])
     else:
         movers = persons * (np.maximum(1 + forecast / _PER[lever.unit], 0) ** lever.years - 1)
-    return movers * zones, problems
+    movers *= zones
+    used = np.unique(place[movers != 0])
+    return movers, replace(
+        draft.baseline.counting({}, "persons"),
+        level=level,
+        zones=tuple(places[row] for row in used),
+        targets=np.zeros((len(used), 1)),
+        row_of_zone=np.where(np.isin(place, used), np.searchsorted(used, place), -1),
+    )
 
 
 def usual_ages(baseline: Baseline) -> dict[str, float]:

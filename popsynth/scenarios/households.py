@@ -18,6 +18,8 @@ from popsynth.study.allocation import AllocationSettings
 
 # No control links more zones than this, which bounds the memory of a lever on a whole state.
 _ZONES_TOGETHER = 256
+# A miss costs the cube root: 1 for an inferred number, 3 for a zone's size, 4 for a set number.
+_SIZE_IMPORTANCE = 27 * DEFAULT_IMPORTANCE
 _ASKED_IMPORTANCE = 64 * DEFAULT_IMPORTANCE
 
 
@@ -68,7 +70,11 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
         for unit in dict.fromkeys((baseline.unit, "persons"))
     ]
     aims = []
-    for table in [*totals, *baseline.controls, *view.asked]:
+    for table, importance in {
+        **dict.fromkeys(totals, _SIZE_IMPORTANCE),
+        **dict.fromkeys(baseline.controls, DEFAULT_IMPORTANCE),
+        **dict.fromkeys(view.asked, _ASKED_IMPORTANCE),
+    }.items():
         rows = table.row_of_zone[zones]
         inside = np.flatnonzero(rows >= 0)
         if not len(inside):
@@ -79,17 +85,16 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
         row_of_zone[inside] = row
         if table in view.asked:
             sums[np.isnan(table.targets[rows[inside[first]]])] = np.nan
-        aim = replace(
-            table, zones=("",) * len(first), targets=_snapped(sums), row_of_zone=row_of_zone
-        )
         aims.append(
-            _weighing(aim, _ASKED_IMPORTANCE if table in view.asked else DEFAULT_IMPORTANCE)
+            replace(
+                table,
+                cells=tuple(replace(cell, importance=importance) for cell in table.cells),
+                zones=("",) * len(first),
+                targets=_snapped(sums),
+                row_of_zone=row_of_zone,
+            )
         )
     return aims
-
-
-def _weighing(table: ControlTable, importance: float) -> ControlTable:
-    return replace(table, cells=tuple(replace(c, importance=importance) for c in table.cells))
 
 
 def _snapped(sums: Floats) -> Floats:

@@ -59,6 +59,10 @@ def _grow(draft: Draft, lever: Grow, zones: Bools) -> None:
         amounts = draft.sizes(unit) * zones * lever.percent / 100
         _has_people(draft, lever, zones)
     draft.move(in_words(lever), amounts, unit)
+    # Households are met in any case, and persons only if the search aims at them.
+    if unit != draft.baseline.unit and amounts.any():
+        persons = draft.baseline.counting({}, unit)
+        draft.described.append(together(persons, zones, where(lever), np.zeros(1)))
 
 
 def _develop(draft: Draft, lever: Development, zones: Bools) -> None:
@@ -75,8 +79,8 @@ def _develop(draft: Draft, lever: Development, zones: Bools) -> None:
 
 def _migrate(draft: Draft, lever: Migration, zones: Bools) -> None:
     baseline, mix = draft.baseline, []
-    amounts, problems = forecasts.net_movers(draft, lever, zones)
-    draft.problems += problems
+    amounts, places = forecasts.net_movers(draft, lever, zones)
+    draft.described += [places] if amounts.any() else []
     if attribute := age_attribute(baseline.pool):
         ages = lever.ages or forecasts.usual_ages(baseline)
         if not (total := sum(ages.values())):

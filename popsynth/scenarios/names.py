@@ -22,15 +22,19 @@ def named(name: str, known: Sequence[str], what: str) -> str:
     return alike[0]
 
 
+def shown(category: str) -> str:
+    return category or "(missing)"
+
+
 def categories_meant(pool: Pool, attribute: str, label: str) -> list[str]:
     """One category, or all those inside a range such as "65+"."""
     known = pool.categories(attribute)
     if label not in known and (wanted := parse_ranges([label]).get(label)):
         spans = {each: span for each in known if (span := parse_range(each))}
         met = [each for each, span in parse_ranges(spans).items() if span.overlaps(wanted)]
-        if met and all(wanted.low <= max(spans[c].low, 0) for c in met):
-            if all(spans[c].high <= wanted.high for c in met):
-                return met
+        ends = ((max(spans[each].low, 0), spans[each].high) for each in met)
+        if met and all(wanted.low <= low and high <= wanted.high for low, high in ends):
+            return met
     return [named(label, known, attribute)]
 
 

@@ -69,8 +69,15 @@ class Shifts:
         asked = [t for t in self.view.asked if (t.row_of_zone[self.zones] >= 0).any()]
         for attribute in pool.attributes:
             groups = groups_of(pool, attribute)
-            base, scenario = self._sides(self._baseline.counting({attribute: groups})).values()
-            was, is_now = (100 * ratio(counts, counts.sum()) for counts in (base, scenario))
+            table = self._baseline.counting({attribute: groups})
+            base, scenario = self._sides(table).values()
+            # Zones that were empty are set against the whole run.
+            usual = (
+                base
+                if base.any()
+                else self._baseline.population.copies @ self._baseline.adds(table)
+            )
+            was, is_now = (100 * ratio(counts, counts.sum()) for counts in (usual, scenario))
             named = _categories_set(asked, attribute)
             sources = [SET if named & {*values} else INFERRED for values in groups.values()]
             columns.append(
@@ -131,7 +138,7 @@ class Shifts:
 
 
 def side_by_side(views: Mapping[str, Preview]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Scenarios of one run over all zones, a column each: the headline, and the shifts in points."""
+    """Scenarios of one run over all zones, a column each: the headline, and shifts in points."""
     every = {name: Shifts(view, np.ones(len(view.touched), bool)) for name, view in views.items()}
     headline = {name: shifts.headline()["scenario"] for name, shifts in every.items()}
     points = {

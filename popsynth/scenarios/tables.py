@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
@@ -11,20 +12,31 @@ from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.files import digest
 from popsynth.geography import WHOLE
 from popsynth.inputs import review
-from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.baseline import CHOSEN, Baseline
 from popsynth.scenarios.zones import located
 from popsynth.study import Study
 from popsynth.study.controls import ControlSettings
 from popsynth.study.scenario import Table
 
 _YEAR_MARK = " / "
+_Reading = tuple[tuple[ControlTable, ...], tuple[str, ...], tuple[Problem, ...]]
+"""A file's tables, years and warnings."""
 
 
 def read_controls(
     baseline: Baseline, lever: Table, zones: Bools
 ) -> tuple[list[ControlTable], list[Problem]]:
     """The file's tables, with the rows that reach these zones, and its warnings."""
-    study, file = baseline.study, lever.file
+    tables, years, problems = _reading(baseline.study, lever.file)
+    year = _year(lever, years)
+    return [_placed(baseline, table, year, zones) for table in tables], list(problems)
+
+
+def years_in(baseline: Baseline, file: Path) -> tuple[str, ...]:
+    return _reading(baseline.study, file)[1]
+
+
+def _reading(study: Study, file: Path) -> _Reading:
     if not file.is_file():
         raise InputError(Problem("There is no such file.", "Check its path.", file.name))
     # A file named as one of the study's is read in the same way.
@@ -38,15 +50,11 @@ def read_controls(
         categories=study.categories,
         controls=alike or [ControlSettings(file=file)],
     ).updated(geography={"sample_area": ""})
-    tables, years, problems = _read(alone.model_dump_json(), digest(file))
-    year = _year(lever, years)
-    return [_placed(baseline, table, year, zones) for table in tables], list(problems)
+    return _read(alone.model_dump_json(), digest(file))
 
 
 @lru_cache(maxsize=32)
-def _read(
-    settings: str, _digest: str
-) -> tuple[tuple[ControlTable, ...], tuple[str, ...], tuple[Problem, ...]]:
+def _read(settings: str, _digest: str) -> _Reading:
     study = Study.model_validate_json(settings)
     found, name = review(study), study.controls[0].file.name
     raise_errors(found.problems)
@@ -73,13 +81,13 @@ def _placed(
     if absent := [name for name in table.attributes if name not in baseline.pool.attributes]:
         cause = f"It counts by {listing(absent)}, which the run does not have."
         raise InputError(Problem(cause, "Run the study with that attribute first.", table.name))
-    labels = {row: label for row, label in enumerate(table.zones)}
+    labels = dict(enumerate(table.zones))
     if year:
         parts = {row: label.rpartition(_YEAR_MARK) for row, label in labels.items()}
         labels = {row: zone or WHOLE for row, (zone, _, its) in parts.items() if its == year}
     if list(labels.values()) == [WHOLE]:
         # A table without zones is for the chosen ones together.
-        level, row_of_zone = WHOLE if zones.all() else "chosen zones", np.where(zones, 0, -1)
+        level, row_of_zone = WHOLE if zones.all() else CHOSEN, np.where(zones, 0, -1)
     else:
         level, row_of_zone = located(baseline.geography, list(labels.values()), None)
     used = np.setdiff1d(row_of_zone[zones], [-1])

@@ -1,4 +1,4 @@
-"""Who leaves and who arrives, by kind. Only they are searched, so those who stay are not stirred."""
+"""Who leaves and who arrives, by kind. Only they are searched, so the others are not stirred."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from popsynth.arrays import Floats, Ints, sum_by
 
 _TURNS = 6
 _ROUNDS = 3
+_ASKED_ABOVE = 3.5
 # How readily a household leaves, for the sake of a control, that the levers would have kept.
 _RELUCTANCE = 0.002
 
@@ -34,7 +35,8 @@ def turnover(
     going, coming = _rounded(batch, present, expected, rng)
     constraints = batch.constraints.ravel() + 1
     gap = batch.targets - sum_by(constraints, (present @ batch.incidence).ravel())[1:]
-    is_asked = batch.costs[batch.column_of_constraint()] > batch.costs.min()
+    is_asked = batch.costs[batch.column_of_constraint()] > _ASKED_ABOVE * batch.costs.min()
+    # The last column is the number of households, which no exchange alters.
     is_asked &= ~np.isin(np.arange(len(gap)), batch.constraints[:, -1])
 
     for turn in range(_TURNS):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,19 @@ def located(
     label_of = np.full(len(column.cat.categories) + 1, -1)
     label_of[positions] = np.arange(len(labels))
     return level, label_of[codes(column)]
+
+
+def choices(geography: Geography, new: Sequence[str]) -> dict[str, list[str]]:
+    """Each level's zones, with the new ones at the finest."""
+    return {
+        level: [*geography.zones[level].cat.categories, *(() if at else new)]
+        for at, level in enumerate(geography.levels)
+    }
+
+
+def unused_name(geography: Geography, new: Sequence[str]) -> str:
+    taken = set(choices(geography, new)[geography.levels[0]])
+    return next(name for n in count(1) if (name := f"New zone {n}") not in taken)
 
 
 def with_new_zone(baseline: Baseline, new: NewZone) -> Baseline:

@@ -1,0 +1,89 @@
+"""Scenarios: how well they fill in, how quickly they answer in Chromium, and twenty users."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import CASES, print_table
+from popsynth.pipeline import synthesize
+from popsynth.population import RETIRED
+from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.preview import preview
+from popsynth.scenarios.shifts import Shifts
+from popsynth.study import Study
+from popsynth.study.scenario import Scenario
+
+INFERRED = ("SIZE", "INCOME", "TENURE", "WORK")
+
+
+def families(case: Path) -> Study:
+    return Study().updated(
+        name="families",
+        sample={"persons": case / "persons.csv", "households": case / "households.csv"},
+        controls=[{"file": case / f"{n}.csv"} for n in ("size", "income", "tenure", "age_sex")],
+    )
+
+
+def without_zone(baseline: Baseline, zone: int) -> Baseline:
+    """The base with nobody in the zone, and no targets for it."""
+    population = baseline.population
+    slots = population.slots.copy()
+    slots[population.starts[zone] : population.starts[zone + 1]] = RETIRED
+    controls = []
+    for table in baseline.controls:
+        targets = table.targets.copy()
+        targets[table.row_of_zone[zone]] = np.nan
+        controls.append(replace(table, targets=targets))
+    return replace(baseline, population=replace(population, slots=slots), controls=tuple(controls))
+
+
+def fill_in(case: Path, folder: Path, every: int = 1) -> list[dict[str, object]]:
+    """Total variation from the truth, of zones given only their ages and their households."""
+    baseline = Baseline.of(synthesize(families(case), folder / "base"))
+    truth = {
+        unit: pd.read_parquet(case / f"truth_{unit}.parquet").astype(str)
+        for unit in ("households", "persons")
+    }
+    if "zone" not in truth["persons"]:
+        truth["persons"] = truth["persons"].merge(truth["households"][["household_id", "zone"]])
+    ages = truth["persons"].groupby(["zone", "AGE"]).size().rename("count")
+    ages.to_csv(folder / "ages.csv")
+    totals = truth["households"]["zone"].value_counts()
+    actual = {
+        name: pd.crosstab(frame["zone"], frame[name], normalize="index")
+        for name in INFERRED
+        for frame in [truth["persons" if name == "WORK" else "households"]]
+    }
+    distances = []
+    for zone, label in list(enumerate(baseline.names))[::every]:
+        rest = without_zone(baseline, zone)
+        size = {"kind": "grow", "zones": [label], "number": int(totals[label])}
+        table = {"kind": "table", "zones": [label], "file": folder / "ages.csv"}
+        for way, levers, across_zones in (
+            ("the sample's mix", [size], False),
+            ("the tilt alone", [size, table], False),
+            ("the tilt and the other zones (default)", [size, table], True),
+        ):
+            view = preview(rest, Scenario.checked({"levers": levers, "across_zones": across_zones}))
+            shares = Shifts(view, view.touched).attributes().set_index(["attribute", "category"])
+            gaps = {
+                name: (shares.loc[name, "share"] / 100).sub(actual[name].loc[label], fill_value=0)
+                for name in INFERRED
+            }
+            distances.append(
+                {"filled in from": way} | {n: g.abs().sum() / 2 for n, g in gaps.items()}
+            )
+    means = pd.DataFrame(distances).groupby("filled in from", sort=False).mean()
+    return means.assign(mean=means.mean(axis=1)).reset_index().to_dict("records")
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder:
+        print_table(fill_in(CASES / "families", Path(folder)))
+
+
+if __name__ == "__main__":
+    main()

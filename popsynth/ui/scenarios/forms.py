@@ -1,0 +1,176 @@
+"""Each lever's widgets. They return the settings that they show."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from popsynth import ui
+from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.forecasts import names_zones, read_forecast, usual_ages
+from popsynth.scenarios.names import groups_of, shown
+from popsynth.scenarios.tables import years_in
+from popsynth.study.scenario import Development, Grow, Lever, Migration, Pin, Share, Table
+
+Settings = dict[str, Any]
+_EACH_PLACE = "Each place is a zone"
+
+
+def fields(baseline: Baseline, lever: Lever, key: str) -> Settings:
+    match lever:
+        case Grow():
+            return _grow(baseline, lever, key)
+        case Share():
+            return _share(baseline, lever, key)
+        case Development():
+            return _development(baseline, lever, key)
+        case Migration():
+            return _migration(baseline, lever, key)
+        case Pin():
+            attributes = baseline.pool.attributes
+            return {"attribute": one_of(st, "Keep the shares of", attributes, lever.attribute, key)}
+        case Table():
+            st.caption(ui.escape(lever.file.name))
+            if years := [int(year) for year in years_in(baseline, lever.file)]:
+                return {"year": one_of(st, "Year", years, lever.year or years[-1], key)}
+    return {}
+
+
+def for_file(baseline: Baseline, kind: str, file: Path) -> Settings:
+    """A new lever on a file, which is refused here if it cannot be read."""
+    if kind == "table":
+        return {"kind": kind, "file": file, "year": max(years_in(baseline, file), default=None)}
+    places = list(read_forecast(file).index)
+    place = None if names_zones(baseline.geography, places) else places[0]
+    return {"kind": kind, "file": file, "place": place}
+
+
+def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
+    if not zones:
+        return {}
+    has_them = (level for level, labels in zones.items() if {*lever.zones} <= {*labels})
+    level = lever.level or next(has_them, next(iter(zones)))
+    left, right = st.columns([2, 3]) if len(zones) > 1 else (None, st)
+    chosen = one_of(left, "Level", list(zones), level, key) if left else level
+    selected = lever.zones if chosen == level else []
+    options = list(dict.fromkeys([*zones.get(chosen, []), *selected]))
+    picked = right.multiselect(
+        "Zones", options, selected, key=f"zones-{chosen}-{key}", placeholder="All", select_all=False
+    )
+    return {"zones": picked, "level": lever.level if chosen == level else chosen}
+
+
+def one_of(place: Any, label: str, options: Sequence[Any], value: Any, key: str) -> Any:
+    """A select box that also offers a saved value that is not among the options."""
+    options = list(dict.fromkeys([*options, value]))
+    return place.selectbox(label, options, options.index(value), key=f"{label}-{key}")
+
+
+def _switch(label: str, options: Sequence[str], value: str, key: str) -> str:
+    return st.segmented_control(
+        label,
+        options,
+        default=value,
+        required=True,
+        key=f"{label}-{key}",
+        label_visibility="collapsed",
+    )
+
+
+def _slider(label: str, low: float, high: float, value: float, key: str) -> float:
+    """The ends stretch to a value from a file."""
+    ends = float(min(low, value)), float(max(high, value))
+    return st.slider(label, *ends, float(value), 0.5, "%g", f"{label}-{key}")
+
+
+def _grow(baseline: Baseline, lever: Grow, key: str) -> Settings:
+    ways, counts = ("By percent", "By number"), lever.counts
+    with st.container(horizontal=True, gap="xsmall"):
+        way = _switch("Way", ways, ways[lever.percent is None], key)
+        if baseline.pool.has_households:
+            counts = _switch("Unit", ("households", "persons"), counts, key)  # type: ignore[assignment]
+    if way == ways[0]:
+        percent = _slider("Change (%)", -100, 100, lever.percent or 0, key)
+        return {"percent": percent, "number": None, "counts": counts}
+    number = st.number_input("Change", value=lever.number or 0.0, step=50.0, format="%g", key=key)
+    return {"percent": None, "number": number, "counts": counts}
+
+
+def _share(baseline: Baseline, lever: Share, key: str) -> Settings:
+    pool, (left, right) = baseline.pool, st.columns([2, 3])
+    attribute = one_of(left, "Attribute", pool.attributes, lever.attribute, key)
+    labels = list(groups_of(pool, attribute)) if attribute in pool.attributes else []
+    selected = lever.categories if attribute == lever.attribute else labels[-1:]
+    categories = right.multiselect(
+        "Categories",
+        list(dict.fromkeys([*labels, *selected])),
+        selected,
+        shown,
+        f"categories-{attribute}-{key}",
+        select_all=False,
+    )
+    settings = {"attribute": attribute, "categories": categories or selected}
+    ways = "Set it", "Shift it"
+    if _switch("Way", ways, ways[lever.percent is None], key) == ways[0]:
+        percent = _slider("Share (%)", 0, 100, 30 if lever.percent is None else lever.percent, key)
+        return settings | {"percent": percent, "points": None}
+    points = _slider("Shift (points)", -30, 30, lever.points or 0, key)
+    return settings | {"percent": None, "points": points}
+
+
+def _development(baseline: Baseline, lever: Development, key: str) -> Settings:
+    pool, label = baseline.pool, baseline.unit.capitalize()
+    homes = st.number_input(label, 0.0, value=lever.households, step=50.0, format="%g", key=key)
+    given = {(name, label): p for name, mix in lever.mix.items() for label, p in mix.items()}
+    attributes = [*pool.households.columns, *pool.persons.columns]
+    options = [(name, label) for name in attributes for label in groups_of(pool, name)]
+    pairs = st.multiselect(
+        "Of which",
+        list(dict.fromkeys([*options, *given])),
+        list(given),
+        lambda pair: f"{pair[0]}: {shown(pair[1])}",
+        f"mix-{key}",
+        placeholder="As in the zone",
+        select_all=False,
+    )
+    mix: dict[str, dict[str, float]] = {}
+    for name, label in pairs:
+        title = ui.escape(f"{name}: {shown(label)} (%)")
+        mix.setdefault(name, {})[label] = _slider(title, 0, 100, given.get((name, label), 50), key)
+    return {"households": homes, "mix": mix}
+
+
+def _migration(baseline: Baseline, lever: Migration, key: str) -> Settings:
+    forecast = read_forecast(lever.file)
+    st.caption(ui.escape(lever.file.name))
+    variants = list(dict.fromkeys([*forecast.columns, lever.variant]))
+    variant = _switch("Variant", variants, lever.variant, key)
+    place = one_of(st, "Place", [_EACH_PLACE, *forecast.index], lever.place or _EACH_PLACE, key)
+    left, right = st.columns(2)
+    years = left.number_input(
+        "Years", min(lever.years, 1.0), value=lever.years, step=1.0, format="%g", key=key
+    )
+    unit = one_of(right, "Counted in", ["persons", "percent", "per thousand"], lever.unit, key)
+    place = None if place == _EACH_PLACE else place
+    ages = _ages(baseline, lever, key)
+    return {"variant": variant, "place": place, "years": years, "unit": unit, "ages": ages}
+
+
+def _ages(baseline: Baseline, lever: Migration, key: str) -> dict[str, float]:
+    usual = usual_ages(baseline)
+    # The grid keeps its edits only while it is given the same table.
+    ages = st.session_state.setdefault(f"first-ages-{key}", lever.ages or usual)
+    if not ages:
+        return {}
+    with st.expander("The movers' ages"):
+        edited = st.data_editor(
+            pd.DataFrame({"Age": list(ages), "Movers (%)": list(ages.values())}),
+            hide_index=True,
+            disabled=["Age"],
+            column_config={"Movers (%)": st.column_config.NumberColumn(min_value=0, required=True)},
+            key=f"ages-{key}",
+        )
+    chosen = dict(zip(ages, edited["Movers (%)"].fillna(0).tolist(), strict=True))
+    return {} if chosen == usual else chosen

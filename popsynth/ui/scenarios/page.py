@@ -1,0 +1,85 @@
+"""The Scenarios page: the saved scenarios, and one's levers beside its preview."""
+
+import streamlit as st
+
+from popsynth import ui
+from popsynth.demo.scenarios import ready_scenarios
+from popsynth.run import Run
+from popsynth.study.scenario import Scenario
+from popsynth.tasks.scenario import Shelf
+from popsynth.ui.scenarios import levers, result, views
+from popsynth.ui.scenarios.bench import Bench, baseline_of
+from popsynth.ui.widgets import delete_button, rename_button
+
+_ADDRESS = "scenario"
+
+
+def scenarios(run: Run) -> None:
+    job = ui.current_run()
+    assert job is not None
+    shelf, baseline = Shelf(job), baseline_of(run)
+    if origin := shelf.origin():
+        with st.container(border=True, horizontal=True, vertical_alignment="center"):
+            st.markdown("This run is itself a scenario. Levers here build on it.", width="stretch")
+            ui.link("Scenarios", "Back to its base", run=origin)
+    if not shelf.folder.exists():
+        for ready in ready_scenarios(baseline, shelf.folder):
+            shelf.add(ready)
+    if not shelf.ids():
+        shelf.add(Scenario())
+    _workbench(shelf, run, _chosen(shelf))
+
+
+def _chosen(shelf: Shelf) -> str:
+    saved = {scenario_id: shelf.load(scenario_id) for scenario_id in shelf.ids()}
+    ids, asked = list(saved), st.query_params.get(_ADDRESS, "")
+    current = asked if asked in saved else ids[0]
+    name, key = saved[current].name, f"scenario-{current}-{saved[current].name}"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.selectbox(
+            "Scenario",
+            ids,
+            ids.index(current),
+            lambda scenario_id: saved[scenario_id].name,
+            key=key,
+            on_change=lambda: st.query_params.update({_ADDRESS: st.session_state.pop(key)}),
+            width=360,
+        )
+        if st.button("New", icon=":material/add:"):
+            _open(shelf.add(Scenario()))
+        if st.button("Duplicate", icon=":material/content_copy:"):
+            _open(shelf.add(saved[current]))
+        with st.popover("Open a file", icon=":material/upload:"):
+            ui.upload(
+                "A scenario.toml",
+                lambda _, paths: _open(shelf.add(Scenario.load(paths[0], confined=True))),
+                key=f"scenario-{len(ids)}",
+                types=["toml"],
+            )
+        rename_button(
+            name, lambda new: shelf.save(current, saved[current].updated(name=new)), key=current
+        )
+        delete_button(f"Delete {ui.escape(name)}?", lambda: shelf.delete(current), key=current)
+    return current
+
+
+def _open(scenario_id: str) -> None:
+    st.query_params[_ADDRESS] = scenario_id
+    st.rerun()
+
+
+@st.fragment
+def _workbench(shelf: Shelf, run: Run, scenario_id: str) -> None:
+    """A fragment, so that moving a lever redraws nothing else."""
+    if scenario_id not in shelf.ids():
+        st.rerun()
+    left, right = st.columns([5, 9], gap="medium")
+    with ui.guard():
+        bench = Bench.open(shelf, run, scenario_id)
+        with left:
+            levers.levers(bench)
+    with right, ui.guard():
+        view = bench.preview()
+        views.views(bench, view)
+    with left, ui.guard():
+        result.population(bench)
