@@ -22,6 +22,8 @@ _MEMBERS = 3
 _PAIR_ROWS_A_SWEEP = 40_000_000
 _RANKING_ROWS = 15_000
 _MOST_PAIR_CELLS = 2_000
+_LEAST_VARIETY = 0.25
+"""The share of its effective size that a pool has to keep."""
 # The generator's own view of a cell counts as this many rows of the sample.
 _PRIOR_ONE_WAY, _PRIOR_TWO_WAY, _PRIOR_AREA = 0.1, 2.0, 5.0
 
@@ -68,18 +70,29 @@ class _Margin:
 def tilted(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
     """New weights for a pool whose areas are the sample's, in the sample's proportions."""
     views = list(_views(pool, sample))
-    margins = [margin for view in views for margin in _pairs(view, pool.weights, len(views))]
-    for view in views:
-        if view.sample.sizes[0] > 1:
-            margins += [_Margin(view, (0, 1 + at), _PRIOR_AREA) for at in range(view.by_area)]
-    for view in views:
-        margins += [_Margin(view, (at,), _PRIOR_ONE_WAY) for at in range(1, view.pool.shape[1])]
+    pairs = [margin for view in views for margin in _pairs(view, pool.weights, len(views))]
+    weights = _raked(pool, [*pairs, *_singles(views)], check)
+    # A tie that the generator missed altogether is met only by heaping weight on a few candidates.
+    if weights.sum() / (weights @ (weights / pool.weights)) < _LEAST_VARIETY:
+        weights = _raked(pool, list(_singles(views)), check)
+    return weights
+
+
+def _raked(pool: Pool, margins: list[_Margin], check: Callable[[], None]) -> Floats:
     weights, sizes = pool.weights.copy(), np.maximum(pool.sizes, 1)
     for _ in range(_SWEEPS):
         for margin in margins:
             check()
             margin.rake(weights, sizes)
     return weights * float(pool.weights.sum() / weights.sum())
+
+
+def _singles(views: list[_View]) -> Iterator[_Margin]:
+    for view in views:
+        if view.sample.sizes[0] > 1:
+            yield from (_Margin(view, (0, 1 + at), _PRIOR_AREA) for at in range(view.by_area))
+    for view in views:
+        yield from (_Margin(view, (at,), _PRIOR_ONE_WAY) for at in range(1, view.pool.shape[1]))
 
 
 def _views(pool: Pool, sample: Pool) -> Iterator[_View]:

@@ -14,7 +14,8 @@ from popsynth.generators.derived import links_in, with_exact_sums
 from popsynth.generators.empty_cells import conditions_of, empty_cells, meeting, targets_by_area
 from popsynth.generators.margins import tilted
 from popsynth.generators.methods import Method
-from popsynth.generators.rules import breaking, rules_for, yielding_to
+from popsynth.generators.rules import Rule, breaking, rules_for, yielding_to
+from popsynth.generators.rules.changes import learnt_about
 from popsynth.inputs import Inputs
 from popsynth.pool import Pool, codes
 from popsynth.progress import Progress
@@ -27,12 +28,13 @@ MOST_VALUES = 40_000_000
 _LEAST_CANDIDATES = 20_000
 _LEAST_AN_AREA = 1_000
 _DRAWS_A_CELL = 100
+_LEAST_KEPT = 0.2
 
 
 def build_pool(
     generator: Generator, inputs: Inputs, study: Study, method: Method, progress: Progress
 ) -> Pool:
-    """Distinct candidates who break no rule, with weights that add up to the sample's by area."""
+    """Distinct candidates who keep the rules, with weights that add up to the sample's by area."""
     sample, rng = inputs.sample, np.random.default_rng(study.seed)
     rules, region = rules_for(inputs.whole_sample, study), region_conditions(study)
     area_weights, people = _area_weights(inputs), np.maximum(populations(inputs), 1)
@@ -47,7 +49,7 @@ def build_pool(
         if sample.areas is not None:
             labels = coded(np.full(len(pool), area), sample.areas.categories)
             pool = replace(pool, areas=labels)
-        return pool.take(np.flatnonzero(~breaking(yielding_to(rules, asked, sample), pool)))
+        return _keeping(yielding_to(rules, asked, sample), pool)
 
     draw_area = drawing_by_cell(draw, inputs) if method.allocator == "cells" else draw
     counts = _pool_sizes(sample, method, people, area_weights)
@@ -111,6 +113,15 @@ def _pool_sizes(sample: Pool, method: Method, people: Floats, area_weights: Floa
     values_each = max((sample.households.size + sample.persons.size) / len(sample), 1)
     most = min(MOST_CANDIDATES, MOST_VALUES / values_each)
     return np.asarray(np.ceil(sizes * min(most / sizes.sum(), 1)), np.int64)
+
+
+def _keeping(rules: list[Rule], pool: Pool) -> Pool:
+    """Those who keep the rules. If that leaves too few, only the surer learnt rules count."""
+    pool = pool.take(np.flatnonzero(~breaking((r for r in rules if r.expected is None), pool)))
+    learnt = learnt_about(rules, ())
+    while pool.weights @ (kept := ~breaking(learnt, pool)) < _LEAST_KEPT * pool.weights.sum():
+        learnt = learnt[: len(learnt) // 2]
+    return pool.take(np.flatnonzero(kept))
 
 
 def _weighing(pool: Pool, total: float) -> Pool:

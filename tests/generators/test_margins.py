@@ -34,3 +34,10 @@ def test_a_large_area_keeps_its_shares_and_a_tiny_one_leans_on_the_generator():
     )
     assert weights[0] / weights[:2].sum() == pytest.approx(0.8, abs=0.005)
     assert 0.55 < weights[2] / weights[2:].sum() < 0.7
+
+
+def test_a_tie_that_few_candidates_have_is_not_forced_on_the_pool():
+    values = np.repeat(np.arange(20), 500)
+    sample = town.persons_pool(a=values, b=values)
+    pool = town.persons_pool(a=np.repeat(np.arange(20), 20), b=np.tile(np.arange(20), 20))
+    assert tilted(pool, sample, lambda: None) == pytest.approx(np.ones(400))

@@ -119,3 +119,12 @@ def test_a_model_is_recommended_where_copies_fall_short(tmp_path, columns, size,
     advice = recommend(inputs.load(study), study)
     assert advice.method.name == method
     assert words in " ".join(advice.reasons)
+
+
+def test_learnt_rules_never_leave_next_to_nobody_but_the_planners_always_hold(tmp_path):
+    values = np.repeat(np.arange(12), 200)
+    persons = pd.DataFrame({"a": values, "b": values, "c": np.arange(2400) % 2})
+    rules = {"add": [{"a": ["3"], "c": ["1"]}]}
+    pool, _, _ = build(town.study_of(tmp_path, None, persons, size=5000, rules=rules))
+    assert 0.2 * 276 <= len(pool) < 276
+    assert not ((pool.persons.a == "3") & (pool.persons.c == "1")).any()

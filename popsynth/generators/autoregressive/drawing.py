@@ -7,9 +7,10 @@ import numpy as np
 from popsynth.arrays import Bools, Floats, Ints, coded, starts_of
 from popsynth.generators.autoregressive.layout import Layout
 from popsynth.generators.autoregressive.network import Weights
-from popsynth.generators.autoregressive.sampler import Column, Pieces, Sampler
+from popsynth.generators.autoregressive.sampler import Column, Sampler
 from popsynth.generators.base import Conditions
 from popsynth.generators.coding import Coding
+from popsynth.generators.pieces import Pieces
 from popsynth.generators.rules.learning import NUMBERED_MEMBERS
 from popsynth.generators.rules.rule import Rule, Subject
 from popsynth.pool import Pool

@@ -1,39 +1,15 @@
 """A trained network made ready to draw under rules and conditions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from popsynth.arrays import Bools, Floats, Ints, group_rows, starts_of, sum_by
+from popsynth.arrays import Bools, Floats, Ints, starts_of
 from popsynth.generators.autoregressive.kernel import FORBIDDEN, Tables, draw_rows
 from popsynth.generators.autoregressive.network import Shape, Weights
-from popsynth.generators.coding import Attribute
+from popsynth.generators.pieces import Pieces
 from popsynth.generators.rules.rule import Rule, Subject
-
-
-@dataclass(frozen=True, eq=False)
-class Pieces:
-    """An attribute's bands, cut wherever a rule or a condition tells their values apart."""
-
-    attribute: Attribute
-    """Its codes are the pieces."""
-    band_of: Ints
-    shares: Floats
-    """Each piece's share of its band."""
-    examples: Ints
-    """A category in each piece."""
-
-    @classmethod
-    def of(cls, bands: Attribute, marks: Iterable[Bools]) -> Self:
-        cuts = [mark.view(np.int8) for mark in marks] if bands.is_banded else []
-        piece_of, examples = group_rows([bands.code_of, *cuts], len(bands.code_of))
-        if len(examples) == len(piece_of):
-            piece_of = examples = np.arange(len(piece_of))
-        shares = sum_by(piece_of, bands.within)
-        pieces = Attribute(bands.dtype, piece_of, bands.within / shares[piece_of])
-        return cls(pieces, bands.code_of[examples], shares, examples)
 
 
 class Column(NamedTuple):
