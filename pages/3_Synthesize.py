@@ -14,7 +14,8 @@ with ui.guard():
     busy = any(job.active for job in current)
     with st.expander("Start another run", icon=":material/add:") if busy else st.container():
         method.start_form(stored)
-    project.repopulate_form(stored)
+    with ui.guard(stop=False):  # A damaged run must still be listed, to be deleted.
+        project.repopulate_form(stored)
     runs.earlier(others)
 if any(job.output.exists() for job in others):
     ui.next_step("Results", "See how well a run fits its controls, and download the people.")

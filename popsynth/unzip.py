@@ -3,10 +3,11 @@
 import zipfile
 import zlib
 from collections.abc import Callable
+from lzma import LZMAError
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from popsynth.errors import InputError, Problem
+from popsynth.errors import InputError, Problem, is_out_of_space
 from popsynth.study.project import stays_inside
 from popsynth.tables.limits import check_size, too_large
 
@@ -34,6 +35,11 @@ def unzip(
                 raise too_large(name, len(members), MOST_FILES, "files")
             check_size(name, bytes=sum(member.file_size for member in members))
             zipped.extractall(folder, members)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, ValueError):
         cause = "It is not a zip file, or is damaged or locked with a password."
+        raise InputError(Problem(cause, remedy, name)) from None
+    except OSError as error:
+        if is_out_of_space(error):
+            raise
+        cause = f"It cannot be unpacked: {error.strerror or error}."
         raise InputError(Problem(cause, remedy, name)) from None

@@ -50,7 +50,9 @@ class Run:
     @cached_property
     def study(self) -> Study:
         """As it was run, with the run's own copies of the inputs."""
-        return Study.load(self.private / STUDY_FILE)
+        if not (study := Study.load(self.private / STUDY_FILE)).files:
+            raise self._damaged(f"Its {STUDY_FILE} is empty.")
+        return study
 
     @cached_property
     def sample(self) -> Pool:

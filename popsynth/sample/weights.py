@@ -9,6 +9,7 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.expressions import MISSING_LABELS
 from popsynth.sample.source import Source
 
+MOST_WEIGHT = 10**15
 # Common words for a weight, then the names that PUMS, IPUMS, NHANES, NHTS and EU-SILC use.
 _WEIGHT = re.compile(
     r"weight|wgh?t|(^|[^a-z])wt|wt($|[^a-z])|gewicht|vikt|poids|pond(er|$)|^peso|expan|^(exp_?)?factor$"
@@ -58,8 +59,8 @@ def read_weights(source: Source, column: str) -> Floats:
     """The weights, with 0 for one that is missing. A weight that is wrong is reported."""
     weights = source.numbers(column)
     blank = source.frame[column].isin(MISSING_LABELS).to_numpy()
-    wrong = ~blank & ~(np.isfinite(weights) & (weights >= 0))
+    wrong = ~blank & ~((weights >= 0) & (weights <= MOST_WEIGHT))
     if wrong.any():
         cause = f'{column} is "{source.frame[column][wrong].iloc[0]}", which cannot be a weight.'
-        source.report(cause, "A weight is a number, 0 or more.", rows=wrong)
+        source.report(cause, f"A weight is a number from 0 to {MOST_WEIGHT:,}.", rows=wrong)
     return np.where(blank | wrong, 0.0, weights)

@@ -1,19 +1,23 @@
 """The [allocation] section of study.toml."""
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat
 
 from popsynth.study.base import Section
+
+_Floor = Annotated[float, Field(ge=0, le=10**15)]
 
 
 class AllocationSettings(Section):
     """Bounds on how often one sample household is used in its sample area, and what is made."""
 
-    min_factor: NonNegativeFloat | None = None
+    min_factor: _Floor | None = None
     max_factor: PositiveFloat | None = None
     """As multiples of its weight, once the area's weights are scaled to the area's total."""
     hard_factors: bool = False
     """Whether the factors also hold against the weight as the sample gives it."""
-    min_copies: NonNegativeFloat | None = None
+    min_copies: _Floor | None = None
     max_copies: PositiveFloat | None = None
     weights_only: bool = False
     """Survey weighting: write fractional weights in place of a population."""

@@ -1,12 +1,14 @@
 """The [[controls]] and [geography] sections of study.toml."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveFloat
+from pydantic import Field
 
 from popsynth.study.base import Section
 from popsynth.tables.layout import Layout
+
+_Importance = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class CellSettings(Section):
@@ -16,7 +18,7 @@ class CellSettings(Section):
     column: str
     expression: str | None = None
     """Who counts toward it; unset means everyone."""
-    importance: PositiveFloat | None = None
+    importance: _Importance | None = None
     """Unset means the table's."""
 
 
@@ -44,7 +46,7 @@ class ControlSettings(Section):
     sum_of: str | None = None
     mean_of: str | None = None
     """The numeric attribute whose sums or means the table gives, in place of counts."""
-    importance: PositiveFloat | None = None
+    importance: _Importance | None = None
     scale_to: str | None = None
     """The name of the table whose totals this one is scaled to."""
 

@@ -3,7 +3,7 @@
 from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from popsynth.errors import Problem
 from popsynth.study.base import Section
@@ -24,7 +24,7 @@ def _inside(name: str) -> str:
     return name
 
 
-Inside = Annotated[str, AfterValidator(_inside)]
+Inside = Annotated[str, Field(max_length=200), AfterValidator(_inside)]
 
 
 class SyntheticFile(Section):

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
-from popsynth.errors import InputError, Problem
+from popsynth.errors import InputError, Problem, is_out_of_space
+from popsynth.files import scratch
 from popsynth.tables.delimited import read_delimited
 from popsynth.tables.limits import check_size
 from popsynth.tables.pcaxis import read_pcaxis
@@ -45,6 +45,8 @@ def refusing_damage(path: Path) -> Iterator[None]:
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise unopened(path, error) from None
     except Exception as error:
+        if is_out_of_space(error):
+            raise
         cause = f"It cannot be read as a {path.suffix} file ({str(error)[:200]})."
         remedy = "Download or save it again, without a password."
         raise InputError(Problem(cause, remedy, path.name)) from error
@@ -67,8 +69,7 @@ def _read(path: Path, origin: Path) -> list[Sheet]:
 
 
 def _unpacked(path: Path) -> list[Sheet]:
-    with TemporaryDirectory() as temporary:
-        folder = Path(temporary)
+    with scratch() as folder:
         members = _unzip(path, folder) if path.suffix.lower() == ".zip" else _gunzip(path, folder)
         return [
             replace(sheet, name=f"{name} {sheet.name}".strip())

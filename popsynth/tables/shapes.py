@@ -12,7 +12,6 @@ import zipfile
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from popsynth.errors import InputError, Problem, listing
+from popsynth.files import scratch
 from popsynth.tables.formats import extract, refusing_damage
 from popsynth.tables.limits import check_size
 from popsynth.tables.records import typed_column
@@ -53,9 +53,9 @@ def read_shapes(path: Path | str) -> Shapes:
 
     path = Path(path)
     problems: list[Problem] = []
-    with refusing_damage(path), TemporaryDirectory() as folder:
+    with refusing_damage(path), scratch() as folder:
         check_size(path.name, bytes=path.stat().st_size)
-        source = _private_copy(path, Path(folder), problems)
+        source = _private_copy(path, folder, problems)
         is_json = source.suffix not in _STARTS
         properties, geometry, system = (
             _geojson(source) if is_json else _gdal(source, path, problems)

@@ -12,6 +12,7 @@ from popsynth.ui import rules, runs, training
 from popsynth.ui.downloads import FORMATS
 from popsynth.ui.messages import counted
 from popsynth.ui.state import inputs_of, save_changes
+from popsynth.ui.widgets import key_of
 from popsynth.workspace import StoredStudy
 
 _MOST_SEED = 2**31 - 1
@@ -87,7 +88,8 @@ def _settings(study: Study, stored: StoredStudy) -> Study:
     st.markdown(f"**{method_named(study.method).title}**")
     hint = "The same seed gives the same population, and another seed an equally likely one."
     seed = st.number_input("Seed", 0, max(_MOST_SEED, study.seed), study.seed, help=hint)
-    return training.training_settings(study.updated(seed=seed), key=stored.id)
+    key = key_of(stored, study.training)
+    return training.training_settings(study.updated(seed=seed), key=key)
 
 
 def _as_run(study: Study, inputs: Inputs) -> Study:

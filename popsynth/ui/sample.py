@@ -20,6 +20,7 @@ from popsynth.ui.home import templates_button
 from popsynth.ui.messages import counted
 from popsynth.ui.preparation import preparation_settings
 from popsynth.ui.state import save_changes
+from popsynth.ui.widgets import key_of
 from popsynth.workspace import StoredStudy
 
 Files = dict[Unit, FileOutline]
@@ -129,7 +130,8 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
 def preparing(stored: StoredStudy, sample: Sample) -> None:
     with st.expander("Missing values, region and balancing", icon=":material/balance:"):
         study = stored.study
-        save_changes(stored, study, preparation_settings(study, sample.pool, key=stored.id))
+        key = key_of(stored, (study.preparation, study.training))
+        save_changes(stored, study, preparation_settings(study, sample.pool, key=key))
 
 
 def attributes(sample: Sample) -> None:

@@ -16,6 +16,14 @@ from popsynth.workspace import StoredStudy, safe_name
 MOST_NAME_LENGTH = 100
 
 
+def key_of(stored: StoredStudy, saved: object) -> str:
+    """A key for widgets that show `saved`, which changes with it.
+
+    Under a fixed key a widget keeps its old value, and would save that over another tab's change.
+    """
+    return f"{stored.id}-{hash(repr(saved))}"
+
+
 def upload(
     label: str,
     use: Callable[[StoredStudy, list[Path]], object],

@@ -1,0 +1,51 @@
+"""Stale links, and two tabs on one study."""
+
+from playwright.sync_api import expect
+
+from popsynth import jobs
+from popsynth.jobs.queue import QUEUE
+from popsynth.tasks import synthesize
+from popsynth.workspace import new_id
+from tests.browser.driver import ROOT, Dashboard
+from tests.faults.village import ended, write_village
+
+PAGES = [path.stem.split("_", 1)[1].replace("_", " ") for path in ROOT.glob("pages/*.py")]
+
+
+def test_every_page_opens_by_a_link_to_what_is_gone(app, page):
+    app.open("", study=new_id(), run=new_id())
+    expect(page.get_by_text("That study is not here")).to_be_visible()
+    for title in PAGES:
+        app.go(title)
+        expect(page.get_by_role("heading", name=title, exact=True)).to_be_visible()
+        expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+
+
+def test_a_run_that_is_damaged_or_deleted_under_a_tab(app, page, tmp_path):
+    stored = app.add_study(write_village(tmp_path))
+    assert ended(job := synthesize.start(stored, stored.study)) == "done"
+    (job.output / "private" / "controls.npz").write_bytes(b"")
+    app.open("Results", stored, run=job.id)
+    expect(page.get_by_text("is missing or damaged")).to_be_visible()
+    QUEUE.delete(job)
+    app.go("Validate")
+    expect(page.get_by_text("That run is not here")).to_be_visible()
+
+    job = jobs.create(stored, synthesize.KIND, title="Cut off", lane="quick", study=stored.study)
+    app.go("Synthesize")
+    QUEUE.delete(job)
+    page.get_by_role("button", name="Start again").click()
+    expect(page.get_by_text("That job is not here")).to_be_visible()
+
+
+def test_a_tab_does_not_undo_what_another_has_changed(app, page, browser, tmp_path):
+    stored = app.add_study(write_village(tmp_path).updated(method="autoregressive"))
+    app.open("Synthesize", stored)
+    with Dashboard(app.server, browser) as other:
+        other.open("Synthesize", stored)
+        other.choose("Training", "Quick look")
+    page.get_by_label("Seed", exact=True).fill("7")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("combobox", name="Training")).to_have_value("Quick look")
+    app.settle()
+    assert (stored.study.seed, stored.study.training.preset) == (7, "quick")

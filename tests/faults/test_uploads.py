@@ -1,0 +1,56 @@
+"""Survey records stay on disk only while something needs them."""
+
+import pytest
+
+from popsynth import jobs
+from popsynth.errors import InputError
+from popsynth.jobs.queue import QUEUE
+from popsynth.tasks import synthesize as runs
+from tests.faults.village import FILES, contents, ended, exit_code
+
+SURVEY = FILES["persons.csv"].encode()
+
+
+def holds(stored, content):
+    return content in contents(stored.folder).values()
+
+
+def test_a_replaced_survey_goes_at_once(stored):
+    stored.update(sample={"persons": stored.add_file("é new.csv", b"AGE\n1\n")})
+    assert not holds(stored, SURVEY)
+    assert all(file.exists() for file in stored.study.files)
+
+
+def test_a_removed_survey_goes_with_its_last_run(stored):
+    made = [runs.start(stored, stored.study) for _ in range(2)]
+    stored.update(sample={"persons": None})
+    assert [ended(job) for job in made] == ["done", "done"]
+    QUEUE.delete(made[0])
+    assert made[1].study.sample.persons.exists()
+    QUEUE.delete(made[1])
+    assert not holds(stored, SURVEY)
+
+
+def test_a_file_that_only_a_jobs_settings_name_stays(stored):
+    table = stored.add_file("towns.csv", b"town\n")
+    name = str(table.relative_to(stored.folder))
+    jobs.create(stored, "migration", title="", lane="slow", study=stored.study, table=name)
+    stored.update(controls=[])
+    assert table.exists()
+
+
+def test_a_refused_upload_is_not_kept(stored):
+    with pytest.raises(InputError), stored.receiving():
+        stored.update(sample={"unknown": stored.add_file("wrong.csv", b"secret")})
+    assert not holds(stored, b"secret")
+    assert holds(stored, SURVEY)
+
+
+def test_the_command_line_shares_a_study_and_its_run_with_the_dashboard(stored, tmp_path):
+    job = runs.start(stored, stored.study)
+    study, out = stored.folder / "study.toml", tmp_path / "out"
+    assert exit_code("synthesize", "--study", study, "--models", stored.models, "--out", out) == 0
+    assert ended(job) == "done"
+    assert exit_code("export", job.output, "excel", "--out", tmp_path / "excel") == 0
+    stored.delete()
+    assert exit_code("export", out, "excel", "--out", out) == 0
