@@ -39,9 +39,8 @@ def command(
     first = next(iter(validations.values()))
     references = given or first.run.study.references
     raise_errors(first.usable(given)[1])
-    choice: Choice = (
-        next((each for each in references if first.usable([each])[0]), None) or "sample"
-    )
+    usable = [each for each in references if first.usable([each])[0]]
+    choice: Choice = usable[0] if usable else "sample"
     typer.echo(overview.statement(first.against(choice)))
     print_problems(first.reference(choice).problems)
     print_table("Zones by outcome", methods.zones_by_status(validations, choice))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations_with_replacement
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +52,7 @@ class Records:
                 packs[-1].append(column)
             else:
                 packs.append([column])
+        narrow: type[np.unsignedinteger[Any]]
         narrow = np.uint16 if max(self.sizes) <= _PACKED_CELLS else np.uint32
         cells = [self._cells(pack).astype(narrow) for pack in packs]
         members = [_members([int(self.sizes[column]) for column in pack]) for pack in packs]

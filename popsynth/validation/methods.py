@@ -95,7 +95,8 @@ def _zone_tvcs(comparison: Comparison) -> dict[str, Floats]:
         return {}
     tvcs = {
         name: scores.zone_scores(comparison.by_zone(name))["TVC"]
-        for name in comparison.attributes[:_MOST_ATTRIBUTES]
+        for name in comparison.attributes
+        if name in comparison.uncontrolled_first[:_MOST_ATTRIBUTES]
     }
     return {
         f"TVC, {name}": np.append(tvc, np.nan)[zoning.row_of_zone] for name, tvc in tvcs.items()

@@ -12,6 +12,7 @@ from popsynth.controls.dimensions import attribute_named, match_dimension
 from popsynth.controls.figures import from_marginals
 from popsynth.controls.source import Source
 from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.files import digest
 from popsynth.inputs.areas import stem
 from popsynth.pool import Pool
 from popsynth.run import Run
@@ -39,12 +40,24 @@ def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
         cause = f"It was read as a {'survey' if kind == 'survey' else 'table of counts'}."
         problems.append(Problem(cause, file=settings.file.name, severity="note"))
     pool, places = (_survey if kind == "survey" else _table)(settings, run, problems)
+    if _is_input(settings, run):
+        cause = "This run was made from the same file, so agreeing with it proves little."
+        problems.append(
+            Problem(cause, "Use data that was held back.", settings.file.name, "", "warning")
+        )
     if not pool.attributes:
         cause = "None of its columns is an attribute of the sample."
         remedy = f"Name them as the sample does: {listing(run.sample.attributes)}."
         raise InputError(Problem(cause, remedy, settings.file.name))
     reference = Reference(settings.name, kind, pool, problems=tuple(problems))
     return with_merges(placed(reference, places, settings, run.geography), settings, run)
+
+
+def _is_input(settings: ReferenceSettings, run: Run) -> bool:
+    sample, size = run.study.sample, settings.file.stat().st_size
+    used = [sample.persons, sample.households, *(each.file for each in run.study.controls)]
+    alike = [file for file in used if file and file.stat().st_size == size]
+    return any(digest(file) == digest(settings.file) for file in alike)
 
 
 def kind_of(settings: ReferenceSettings, run: Run) -> Literal["survey", "table"]:

@@ -23,8 +23,8 @@ _DESCRIPTIONS: dict[Kind, str] = {
     "sample": "the sample that the population was made from, with its own weights",
     "reweighted": "the sample with weights that meet the controls' totals, so that what the "
     "controls ask for does not count as error",
-    "survey": "a survey that played no part in making the population",
-    "table": "a table of counts that was not used as a control",
+    "survey": "a held-out or later survey",
+    "table": "a table of counts, given as a check and not as a control",
 }
 
 

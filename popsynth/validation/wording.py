@@ -41,6 +41,8 @@ HOW_TO_READ = {
     "its original share, beyond chance, and the controls do not explain it. The intervals allow "
     f"for the number of groups, so a fair population has any flag at most {FALSE_ALARMS:.0%} of "
     f"the time. Groups with fewer than {FEWEST_ROWS} sample rows are not judged.",
+    "Times": "A run that reused a trained model, as the hybrid does CT-GAN's, counts only the "
+    "time to load it.",
     "Accuracy": "How often a classifier (XGBoost) tells real rows from synthetic ones, on donors "
     "that it has not seen. 50% means that it cannot.",
     "SHAP": "How much an attribute moves the classifier's opinion of a row. To the right are "
@@ -58,7 +60,7 @@ def spelt(value: object, scale: float | None = None) -> str:
         return "–"
     if number == 0 or abs(number) >= 1e6:
         return f"{number:z.3g}"
-    size = scale or abs(number)
+    size = round(scale or abs(number), 4)
     return f"{number:z,.{4 if size <= 1 else 3 if size < 10 else 2}f}"
 
 

@@ -28,7 +28,7 @@ def popsynth(capsys):
 def test_validate_prints_the_figures_and_the_verdict(popsynth, run, files):
     flags = ["validate", run.folder, "--reference", files / "actual.csv", "--merge"]
     right = popsynth(*flags, f"WORK:{PART_TIME}={WORKING}")
-    assert "a table of counts that was not used as a control" in right
+    assert "compared with “actual.csv”: a table of counts" in right
     assert re.search(r"R squared +0\.9", right)
     assert "passes every check" in right
     assert "Do not rely on this population yet. Look at: actual.csv" in popsynth(

@@ -41,6 +41,11 @@ def test_a_label_of_the_tables_own_takes_the_categories_that_add_up_to_it(compar
     assert tvc(compare(actual.replace({"WORK": {WORKING: "employed"}})), "WORK") > 0.97
 
 
+def test_a_control_given_as_a_reference_is_no_test(compare, actual, files):
+    assert "the same file" in said(compare(pd.read_csv(files / "age_sex.csv")))
+    assert "the same file" not in said(compare(actual))
+
+
 def test_a_table_of_adults_leaves_the_children_out(compare, actual):
     comparison = compare(actual[actual["AGE"] != "0-19"])
     assert "not to cover those whose AGE is 0-19" in said(comparison)

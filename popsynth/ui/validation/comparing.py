@@ -48,7 +48,7 @@ def by_method(stored: StoredStudy) -> None:
 def by_year(stored: StoredStudy) -> None:
     study = stored.study
     finished = synthesize.finished(stored)
-    if finished and years.dated(study.references):
+    if can_make := finished and years.dated(study.references):
         _queue_years(stored, _validation(finished[0]))
     _under_way(stored, "years")
     dated = {
@@ -61,11 +61,11 @@ def by_year(stored: StoredStudy) -> None:
         job = dated[st.selectbox("Run", list(dated), width=400)]
         found = years.by_year(_validation(job), study.references)
     if not found:
-        text = (
-            "This takes a run and later surveys. Add each survey as a reference on the Validate "
-            "page, with its year in its file name or in a column."
-        )
-        if not finished or not years.dated(study.references):
+        if not can_make:
+            text = (
+                "This takes a run and later surveys. Add each survey as a reference on the "
+                "Validate page, with its year in its file name."
+            )
             with ui.empty_state("No target years to compare yet", text, icon="calendar_month"):
                 ui.link("Validate", "Go to Validate")
         return
@@ -173,5 +173,14 @@ def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
     parts.heading("Every figure")
     parts.written(methods.method_scores(runs, choice))
     parts.reading_aids(
-        aids("SRMSE", "Pearson's r", "R squared", "Precision", "Recall", "Copies", "Fresh resample")
+        aids(
+            "Times",
+            "SRMSE",
+            "Pearson's r",
+            "R squared",
+            "Precision",
+            "Recall",
+            "Copies",
+            "Fresh resample",
+        )
     )

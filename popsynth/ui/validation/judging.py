@@ -1,5 +1,7 @@
 """The Validate page's verdict, fairness and classifier."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from popsynth import ui
@@ -32,7 +34,7 @@ def summary(validation: Validation) -> None:
     ui.problems(p for each in outside for p in each.reference.problems if p.severity == "warning")
     if errors:
         st.caption("Some references could not be used. Choose them under Attributes to mend them.")
-        ui.problems(errors)
+        ui.problems(replace(error, severity="warning") for error in errors)
     elif not outside:
         st.caption("Nothing from outside was checked. Add a reference for a sterner test.")
     with st.container(horizontal=True):
