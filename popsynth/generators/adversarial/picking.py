@@ -10,8 +10,8 @@ import numpy as np
 from numba import njit
 
 from popsynth.arrays import Bools, Floats, Ints, starts_of
-from popsynth.generators.autoregressive.sampler import Pieces
 from popsynth.generators.coding import Coding
+from popsynth.generators.pieces import Pieces
 from popsynth.generators.rules import Rule
 
 # What each broken pair does to a category's chance, sweep by sweep. Mild at first, so that the
