@@ -17,7 +17,7 @@ from popsynth.populationsim.settings import InputTable, Settings, read_settings,
 from popsynth.populationsim.sources import Source, Sources
 from popsynth.study import Study
 from popsynth.study.controls import ControlSettings
-from popsynth.study.project import ProjectSettings, SyntheticFile
+from popsynth.study.project import ProjectSettings
 from popsynth.study.repopulate import RepopulateSettings
 
 _CROSSWALK = "geo_cross_walk"
@@ -206,7 +206,7 @@ def _project(settings: Settings, seeds: Seeds, notes: list[Problem]) -> dict[str
             name = str(inside(file.filename or f"{unit}.csv", "output_synthetic_population"))
             found = {c: seeds.output(c, unit) for c in file.columns if c != settings.seed_geography}
             columns = {column: own for column, own in found.items() if own}
-            project[unit] = SyntheticFile(name=name, columns=columns)
+            project[unit] = {"name": name, "columns": columns}
             if absent := [column for column in found if column not in columns]:
                 cause = f"The seed {unit} have no column {listing(absent)} to write to {name}."
                 notes.append(Problem(cause, "Correct or remove it.", SETTINGS, severity="warning"))

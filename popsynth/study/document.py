@@ -51,10 +51,15 @@ class Document(Section):
             settings = tomllib.loads(_UP_TO_VALUE.sub(_plain_spaces, read_text(path)))
         except tomllib.TOMLDecodeError as error:
             raise InputError(Problem(f"{error}.", "Correct the TOML there.", path.name)) from None
+        except (RecursionError, ValueError):
+            cause = "A value is nested too deep, or has thousands of digits."
+            raise InputError(Problem(cause, "Correct it.", path.name)) from None
         if (version := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
             cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
             raise InputError(Problem(cause, "Upgrade popsynth.", path.name))
         document = cls.checked(settings, file=path.name)
+        if any("\0" in str(file) for file in document.files):
+            raise InputError(Problem("A path holds a null character.", "Correct it.", path.name))
         if confined:
             remedy = f"Keep every input beside {cls.FILE} or in a folder under it."
             outside = (file for file in document.files if not stays_inside(str(file)))
@@ -93,6 +98,11 @@ class Document(Section):
 
     def copy_to(self, folder: Path) -> Self:
         """Save it in `folder` with copies of its inputs, so that it stands alone."""
+        raise_errors(
+            Problem("There is no such file.", "Correct the path, or remove it.", str(file))
+            for file in self.files
+            if not os.path.isfile(file)  # noqa: PTH113 - Path.is_file raises on an impossible name
+        )
         copies: dict[Path, Path] = {}
         for number, file in enumerate(self.files):
             # A file's name names its table, so two of one name get folders rather than new names.

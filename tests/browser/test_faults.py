@@ -23,7 +23,8 @@ def test_every_page_opens_by_a_link_to_what_is_gone(app, page):
 
 def test_a_run_that_is_damaged_or_deleted_under_a_tab(app, page, tmp_path):
     stored = app.add_study(write_village(tmp_path))
-    assert ended(job := synthesize.start(stored, stored.study)) == "done"
+    job = synthesize.start(stored, stored.study)
+    assert ended(job) == "done"
     (job.output / "private" / "controls.npz").write_bytes(b"")
     app.open("Results", stored, run=job.id)
     expect(page.get_by_text("is missing or damaged")).to_be_visible()

@@ -165,9 +165,7 @@ def main(cases=100, first=0, *targets):
     with scratch() as folder:
         synthesize(write_village(folder), folder / "out")  # compiles, which no case should pay for
     resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
-    warnings.filterwarnings(
-        "error", "invalid value", RuntimeWarning
-    )  # a NaN on its way to a result
+    warnings.filterwarnings("error", "invalid value", RuntimeWarning)  # a NaN in the making
     signal.signal(signal.SIGPROF, signal.default_int_handler)
     seeds = range(int(first), int(first) + int(cases))
     failures = [found for t in targets or TARGETS for seed in seeds if (found := failure(t, seed))]

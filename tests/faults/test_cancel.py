@@ -39,7 +39,8 @@ def test_a_cancelled_job_leaves_nothing_and_harms_nothing(stored, monkeypatch, k
         rows = "\n".join(f"{age},{age % 3}" for age in range(200))
         persons = stored.add_file("more.csv", f"AGE,KIND\n{rows}".encode())
         stored.change(lambda _: Study(sample={"persons": persons}, size=400))
-    assert ended(base := runs.start(stored, stored.study)) == "done"
+    base = runs.start(stored, stored.study)
+    assert ended(base) == "done"
     before, stages, update = contents(base.output), [], Progress.update
 
     def cancel_in_each_new_stage(progress, fraction):

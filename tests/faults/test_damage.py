@@ -52,9 +52,11 @@ def test_a_damaged_workspace_file_is_named(tmp_path):
 
 def test_a_stale_tab_brings_nothing_deleted_back(stored):
     study = stored.study
-    assert ended(job := runs.start(stored, study)) == "done"
+    job = runs.start(stored, study)
+    assert ended(job) == "done"
     QUEUE.delete(job)
-    assert ended(made := export.start(job, "excel")) == "failed"
+    made = export.start(job, "excel")
+    assert ended(made) == "failed"
     assert "not a finished run" in made.record.problems[0].cause
     QUEUE.delete_study(stored)
     for act in (

@@ -62,7 +62,8 @@ def test_a_command_says_so_and_keeps_its_earlier_result(
 def test_a_job_says_so_and_starts_again_when_there_is_room(stored):
     assert ended(runs.start(stored, stored.study)) == "done"
     with room_for(1500):
-        assert ended(job := runs.start(stored, stored.study)) == "failed"
+        job = runs.start(stored, stored.study)
+        assert ended(job) == "failed"
     assert FULL in job.record.problems[0].cause
     with room_for(0), pytest.raises(OSError, match="too large"):
         tasks.start_again(job)

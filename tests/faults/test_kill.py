@@ -78,7 +78,8 @@ def test_a_workspace_is_whole_wherever_the_dashboard_dies(study, tmp_path):
     (bundle := tmp_path / "bundle.zip").write_bytes(make_bundle(study))
     with wrecks_of(tmp_path / "home") as wrecks:
         stored = workspace.create(lambda to: open_bundle(bundle, bundle.name, to))
-        assert ended(job := runs.start(stored, stored.study)) == "done"
+        job = runs.start(stored, stored.study)
+        assert ended(job) == "done"
         people = (job.output / "persons.csv").read_bytes()
     with wrecks_of(shutil.copytree(tmp_path / "home", tmp_path / "later")) as deleting:
         QUEUE.delete_study(Workspace(home=tmp_path / "later").studies()[0])

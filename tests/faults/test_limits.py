@@ -1,0 +1,64 @@
+"""What is past a limit is refused before memory or disk is spent on it."""
+
+import io
+import zipfile
+
+import pytest
+
+from popsynth import inputs
+from popsynth.errors import InputError
+from popsynth.export.bundle import open_bundle
+from popsynth.pipeline import synthesize
+from popsynth.study import Study
+from tests.faults.village import FILES
+
+
+def lines(header, row, count):
+    return header + "\n" + "\n".join(row.format(number) for number in range(count))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("persons.csv", lambda: "c," * 16_385 + "c\n" + "1," * 16_385 + "1", "limit is 16,384"),
+        ("persons.csv", lambda: lines("household_id,AGE", "1,{}", 100), "more than 99 members"),
+        ("cars.csv", lambda: "zone,CARS,count\n01,0,1e8\n01,1+,0\n02,0,0\n02,1+,0", "99,999,999"),
+        ("households.csv", lambda: FILES["households.csv"].replace("1.5", "1e308"), "be a weight"),
+    ],
+)
+def test_a_file_past_a_limit(study, tmp_path, name, text, said):
+    (tmp_path / "village" / name).write_text(text())
+    with pytest.raises(InputError, match=said):
+        inputs.load(study)
+
+
+def test_a_population_past_the_limit(study):
+    with pytest.raises(InputError, match="99,999,999"):
+        inputs.load(Study().updated(sample=study.sample.model_dump(), size=10**8))
+
+
+@pytest.mark.parametrize(("files", "size", "said"), [(20_001, 0, "files"), (1, 2**34, "bytes")])
+def test_a_zip_is_refused_by_its_index(tmp_path, files, size, said):
+    with zipfile.ZipFile(bundle := io.BytesIO(), "w") as archive:
+        for number in range(files):
+            archive.writestr(f"{number}.csv", "")
+        archive.filelist[0].file_size = size
+    with pytest.raises(InputError, match=f"{said}, and the limit is"):
+        open_bundle(bundle, "bundle.zip", tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "text", ["a = " + "[" * 5000, "seed = " + "9" * 5000, '[sample]\npersons = "\\u0000"']
+)
+def test_a_study_file_that_breaks_the_toml_reader(tmp_path, text):
+    (tmp_path / "study.toml").write_text(text)
+    with pytest.raises(InputError, match=r"study\.toml"):
+        Study.load(tmp_path / "study.toml")
+
+
+def test_a_missing_file_that_synthesis_never_reads_is_named(study, tmp_path):
+    with pytest.raises(InputError, match=r"zones\.geojson: There is no such file"):
+        synthesize(
+            study.updated(geography={"shapes": tmp_path / "zones.geojson"}), tmp_path / "out"
+        )
