@@ -15,9 +15,10 @@ VIEWS = {
 }
 
 stored = ui.page("Forecasts", lead="Every candidate is tested on rows that it never saw.")
-evaluation = needed_evaluation(stored)
-view = st.segmented_control(
-    "View", list(VIEWS), default="Skill", required=True, label_visibility="collapsed"
-)
-VIEWS[view](evaluation)
-ui.next_step("Migration what-if", "Move one place's indicators, and see its forecast change.")
+with ui.guard():
+    evaluation = needed_evaluation(stored)
+    view = st.segmented_control(
+        "View", list(VIEWS), default="Skill", required=True, label_visibility="collapsed"
+    )
+    VIEWS[view](evaluation)
+    ui.next_step("Migration what-if", "Move one place's indicators, and see its forecast change.")

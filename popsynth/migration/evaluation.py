@@ -4,14 +4,13 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import pandas as pd
 from pydantic import BaseModel, TypeAdapter
 
 from popsynth.errors import InputError, Problem, listing
-from popsynth.files import PARTIAL, remove
+from popsynth.files import finish_replacing, replacing
 from popsynth.migration.forecaster import Forecaster
 from popsynth.migration.names import CHOSEN
 from popsynth.migration.panel import Panel
@@ -86,13 +85,8 @@ class Evaluation:
     def save(self, out: Path) -> None:
         """Write everything aside, then put it in the place of an earlier evaluation."""
         check_folder(out, self.panel.settings)
-        out.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=PARTIAL, dir=out) as scratch:
-            self._write(Path(scratch))
-            for name in _NAMES:
-                remove(out / name)
-                if (made := Path(scratch, name)).exists():
-                    made.replace(out / name)
+        with replacing(out, lambda _: _NAMES, marker=RECORD_FILE) as folder:
+            self._write(folder)
 
     def _write(self, folder: Path) -> None:
         for name in _TABLES:
@@ -118,6 +112,7 @@ class Evaluation:
             return {name: pd.read_parquet(folder / _PRIVATE / f"{name}.parquet") for name in names}
 
         try:
+            finish_replacing(folder)
             found = json.loads((folder / RECORD_FILE).read_bytes())
             if (version := found["format_version"]) != FORMAT_VERSION:
                 cause = f"It has format {version}, and this popsynth reads {FORMAT_VERSION}."
@@ -145,6 +140,7 @@ def check_folder(out: Path, settings: Settings) -> None:
     """Refuse a folder in which saving would overwrite anything but an earlier evaluation."""
     if out.is_file():
         raise InputError(Problem("This is a file.", "Name a folder for the results.", str(out)))
+    finish_replacing(out)
     inputs = [path.resolve() for path in settings.files.values()]
     earlier = (out / RECORD_FILE).exists()
     taken = [

@@ -44,7 +44,7 @@ def differences(board: pd.DataFrame) -> go.Figure:
         customdata=gap,
         hovertemplate="%{y}: %{customdata:+,.1f} people<extra></extra>",
     )
-    left = max(min(board["difference_low"].min(), gap.min(), -0.1 * edge), -edge)
+    left = max(min(-0.1 * edge, gap.min(), board["difference_low"][gap <= edge].min()), -edge)
     figure = theme.figure(
         dots,
         xaxis={

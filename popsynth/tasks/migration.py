@@ -35,8 +35,8 @@ def draft(stored: StoredStudy) -> Settings | None:
 
 
 def save_draft(stored: StoredStudy, settings: Settings) -> None:
-    with atomic(stored.folder / _DRAFT_FILE) as partial:
-        kept = _Draft(settings=_relative(settings, stored))
+    kept = _Draft(settings=_relative(settings, stored))
+    with stored.locked(), atomic(stored.folder / _DRAFT_FILE) as partial:
         partial.write_text(kept.model_dump_json(indent=1), encoding="utf-8")
 
 

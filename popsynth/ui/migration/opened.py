@@ -23,8 +23,7 @@ def needed_evaluation(stored: StoredStudy | None) -> Evaluation:
         with ui.empty_state("No forecasts yet", "Give a table of places and years.", icon="moving"):
             ui.link("Migration", "Go to Migration")
         st.stop()
-    with ui.guard():
-        evaluation = _open(job.output)
+    evaluation = _open(job.output)
     table_heading(evaluation.panel.settings)
     return evaluation
 

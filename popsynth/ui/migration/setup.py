@@ -39,15 +39,15 @@ def table_heading(settings: Settings) -> None:
 
 
 def choose_settings(stored: StoredStudy, shown: Settings) -> Settings:
-    """Draw the form, and keep whatever the planner changes."""
-    names, key = _columns(shown.table), str(shown.table)
+    """Draw the form and save changes. Its widgets have no keys, so they follow other tabs."""
+    names = _columns(shown.table)
     chosen: dict[str, Any] = {}
     for column, (role, (label, hint)) in zip(st.columns(len(_ROLES)), _ROLES.items(), strict=True):
         nothing = "Find it for me" if role == "current" else "None"
         shown_as = {"": nothing} | {name: name for name in names}
         index = list(shown_as).index(getattr(shown, role) or "")
         chosen[role] = column.selectbox(
-            label, list(shown_as), index, shown_as.__getitem__, f"{role}-{key}", hint
+            label, list(shown_as), index, shown_as.__getitem__, help=hint
         )
     chosen["current"] = chosen["current"] or None
     taken = [chosen[role] for role in _ROLES]
@@ -56,7 +56,6 @@ def choose_settings(stored: StoredStudy, shown: Settings) -> Settings:
         "Features",
         others,
         [name for name in others if name not in shown.exclude],
-        key=f"features-{key}-{taken}",
         help="Keep only what is known before the target's year begins.",
     )
     chosen["exclude"] = [name for name in others if name not in features]
@@ -64,16 +63,16 @@ def choose_settings(stored: StoredStudy, shown: Settings) -> Settings:
         "Features to take from the year before",
         features,
         [name for name in shown.lag if name in features],
-        key=f"lag-{key}",
         placeholder="Those that overlap the target's year, if any",
     )
     with st.expander("Larger places to learn from"):
         chosen |= _auxiliary(stored, shown)
     with st.expander("The paper's generators, and other options"):
-        chosen |= _effort(shown, key)
+        chosen |= _effort(shown)
     settings = Settings.model_validate(dict(shown) | chosen)
     if settings != shown:
         task.save_draft(stored, settings)
+        st.rerun()
     return settings
 
 
@@ -96,6 +95,7 @@ def is_usable(settings: Settings) -> bool:
 
 def _use_table(stored: StoredStudy, paths: list[Path]) -> None:
     task.save_draft(stored, guess_settings(paths[0]))
+    stored.drop_unused_files()
 
 
 @st.cache_data(max_entries=8, show_spinner="Reading the table")
@@ -108,6 +108,7 @@ def _auxiliary(stored: StoredStudy, shown: Settings) -> dict[str, Any]:
         target = guess_column(read_table(path), "target") if path else None
         changes = {"auxiliary": path, "auxiliary_target": target}
         task.save_draft(stored, shown.model_copy(update=changes))
+        stored.drop_unused_files()
 
     if shown.auxiliary is None:
         label = "A table with the same columns. Its places are neither scored nor forecast."
@@ -118,16 +119,15 @@ def _auxiliary(stored: StoredStudy, shown: Settings) -> dict[str, Any]:
         f"Target in {ui.escape(shown.auxiliary.name)}",
         names,
         names.index(shown.auxiliary_target) if shown.auxiliary_target else None,
-        key=f"auxiliary-{shown.auxiliary}",
     )
-    st.button("Remove this table", on_click=keep, args=[None], icon=":material/delete:")
+    st.button(
+        "Remove this table", on_click=ui.guarded(lambda: keep(None)), icon=":material/delete:"
+    )
     return {"auxiliary_target": target}
 
 
-def _effort(shown: Settings, key: str) -> dict[str, Any]:
-    paper = st.toggle(
-        "Also try synthetic training rows and the sign classifier", shown.paper, key=f"paper-{key}"
-    )
+def _effort(shown: Settings) -> dict[str, Any]:
+    paper = st.toggle("Also try synthetic training rows and the sign classifier", shown.paper)
     st.caption(
         "CTGAN, TVAE, CopulaGAN and a guided WGAN are trained anew in every fold, which takes "
         "many minutes. The first three come from SDV, which is under the Business Source Licence."
@@ -142,5 +142,5 @@ def _effort(shown: Settings, key: str) -> dict[str, Any]:
     chosen: dict[str, Any] = {"paper": paper}
     for column, (name, (label, *span)) in zip(st.columns(len(limits)), limits.items(), strict=True):
         value = int(getattr(shown, name))
-        chosen[name] = column.number_input(label, span[0], span[1], value, key=f"{name}-{key}")
+        chosen[name] = column.number_input(label, span[0], span[1], value)
     return chosen
