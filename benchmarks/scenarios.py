@@ -1,5 +1,6 @@
-"""Scenarios: how well they fill in, how quickly they answer in Chromium, and twenty users."""
+"""Scenarios: how well they fill in, how quickly they answer in Chromium, and a full room."""
 
+import argparse
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,7 +8,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+from benchmarks import workshop
 from benchmarks.harness import CASES, print_table
+from popsynth.demo.town import write_demo
 from popsynth.pipeline import synthesize
 from popsynth.population import RETIRED
 from popsynth.scenarios.baseline import Baseline
@@ -16,6 +19,7 @@ from popsynth.scenarios.shifts import Shifts
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
 
+PARTS = ("fill-in", "levers", "room")
 INFERRED = ("SIZE", "INCOME", "TENURE", "WORK")
 
 
@@ -81,8 +85,24 @@ def fill_in(case: Path, folder: Path, every: int = 1) -> list[dict[str, object]]
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder:
-        print_table(fill_in(CASES / "families", Path(folder)))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", choices=PARTS, action="append", help="all of them by default")
+    parser.add_argument("--users", type=int, default=20)
+    parser.add_argument("--training", action="store_true", help="one user trains CT-GAN meanwhile")
+    options, case = parser.parse_args(), CASES / "families"
+    parts = options.part or PARTS
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        if "fill-in" in parts:
+            print_table(fill_in(case, folder))
+        if "levers" in parts or "room" in parts:
+            with workshop.Room(folder) as room:
+                demo = room.prepared(write_demo(folder / "demo"))
+                if "levers" in parts:
+                    studies = {"demo": demo, "families": room.prepared(families(case))}
+                    print_table([room.time_levers(name, each) for name, each in studies.items()])
+                if "room" in parts:
+                    print_table(room.crowd(demo, options.users, training=options.training))
 
 
 if __name__ == "__main__":

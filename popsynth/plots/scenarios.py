@@ -51,7 +51,7 @@ def pyramid(cells: pd.DataFrame) -> go.Figure:
             "range": [-reach * (len(sexes) > 1), reach],
             "tickvals": ticks,
             "ticktext": [f"{abs(tick):,.0f}" for tick in ticks],
-            "title": {"text": "  ◂ persons ▸  ".join(theme.labels(sexes))},
+            "title": {"text": " | ".join(theme.labels(sexes))},
         },
         yaxis={"type": "category"},
     )

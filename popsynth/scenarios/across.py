@@ -26,6 +26,7 @@ def follow_zones(
     baseline: Baseline, goals: Sequence[Goal], before: Weights, after: Weights
 ) -> Weights | None:
     """`after`, leaning as zones do that differ so; None if the base's zones cannot tell."""
+    goals = [goal for goal in goals if goal.leads]
     informative = [table for table in baseline.controls if _is_informative(table)]
     # An attribute that no zonal control sets varies across zones only through those that are set.
     seen = {name for table in informative for name in table.attributes}

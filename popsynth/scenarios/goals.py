@@ -34,6 +34,8 @@ class Goal:
     table: ControlTable
     as_shares: bool = False
     """Whether the targets are shares of all the households, or persons, in their rows."""
+    leads: bool = True
+    """Whether the rest may follow it as it does across zones."""
 
     @property
     def zones(self) -> Bools:
@@ -51,7 +53,7 @@ class Goal:
 
     def in_counts(self, baseline: Baseline, weights: Weights) -> "Goal":
         targets = self.table.targets * self.whole(baseline, weights)
-        return Goal(self.lever, replace(self.table, targets=targets))
+        return replace(self, table=replace(self.table, targets=targets), as_shares=False)
 
     def of_whole(self, baseline: Baseline, weights: Weights) -> "Goal":
         """The goal that what the shares are of stays as it is."""

@@ -86,7 +86,10 @@ def _migrate(draft: Draft, lever: Migration, zones: Bools) -> None:
         if not (total := sum(ages.values())):
             raise InputError(Problem("The movers' ages are all 0.", "Give some age a share."))
         given = {label: share / total for label, share in ages.items()}
-        mix.append(_shares(baseline, lever, amounts != 0, attribute, given))
+        goal = _shares(baseline, lever, zones, attribute, given)
+        targets = np.repeat(goal.table.targets, len(places.zones), axis=0)
+        table = replace(places, name=goal.table.name, cells=goal.table.cells, targets=targets)
+        mix.append(replace(goal, table=table))
     elif lever.ages:
         raise InputError(Problem("The run has no attribute of age.", "Leave the ages out."))
     draft.move(in_words(lever), amounts, "persons", mix if amounts.any() else [])
@@ -143,7 +146,9 @@ def _cells(draft: Draft, lever: Cells, zones: Bools) -> None:
     for label, value in lever.values.items():
         targets[labels.index(named(label, labels, "cell"))] = value
     if lever.values:
-        draft.goals.append(Goal(in_words(lever), together(table, zones, where(lever), targets)))
+        table = together(table, zones, where(lever), targets)
+        # Pinning a number at what it is already must leave the others as they are.
+        draft.goals.append(Goal(in_words(lever), table, leads=False))
 
 
 def _has_people(draft: Draft, lever: Lever, zones: Bools) -> bool:

@@ -10,7 +10,7 @@ from popsynth.errors import InputError, Problem
 from popsynth.workspace import LOCAL_OWNER, is_id, new_id
 
 _VARIABLE = "POPSYNTH_WORKSHOP"
-_COOKIE = "popsynth_owner"
+COOKIE = "popsynth_owner"
 _DAYS_KEPT = 30
 _ROOMIER = 10
 _UPLOAD_MEGABYTES = 200
@@ -37,10 +37,12 @@ def for_everyone(entries: int) -> int:
 
 
 def owner() -> str:
+    return guest(_secret()) if is_open() else LOCAL_OWNER
+
+
+def guest(secret: str) -> str:
     """A digest of the browser's secret, so that a folder's name lets nobody in."""
-    if not is_open():
-        return LOCAL_OWNER
-    return f"guest-{hashlib.sha256(_secret().encode()).hexdigest()[:24]}"
+    return f"guest-{hashlib.sha256(secret.encode()).hexdigest()[:24]}"
 
 
 def welcome_guest() -> None:
@@ -48,12 +50,12 @@ def welcome_guest() -> None:
     if not is_open():
         return
     st.caption("Workshop: your studies are kept on the host's computer, for this browser only.")
-    cookie = f"{_COOKIE}={_secret()}; path=/; max-age={_DAYS_KEPT * 86400}; samesite=strict"
+    cookie = f"{COOKIE}={_secret()}; path=/; max-age={_DAYS_KEPT * 86400}; samesite=strict"
     st.html(f"<script>document.cookie = '{cookie}'</script>", unsafe_allow_javascript=True)
 
 
 def _secret() -> str:
-    if _COOKIE not in st.session_state:
-        sent = st.context.cookies.get(_COOKIE, "")
-        st.session_state[_COOKIE] = sent if is_id(sent) else new_id()
-    return str(st.session_state[_COOKIE])
+    if COOKIE not in st.session_state:
+        sent = st.context.cookies.get(COOKIE, "")
+        st.session_state[COOKIE] = sent if is_id(sent) else new_id()
+    return str(st.session_state[COOKIE])
