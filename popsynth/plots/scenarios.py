@@ -67,6 +67,7 @@ def shift_bars(shifts: pd.DataFrame) -> go.Figure:
             y=rows.index,
             name=name,
             orientation="h",
+            width=0.8,
             marker_color=colour,
             hovertemplate="%{x:+.2f} points",
         )
@@ -105,12 +106,15 @@ def change_map(shapes: ZoneShapes, change: Floats, title: str) -> go.Figure:
     """A picked point's `customdata` is its zone's place in `shapes.zones`."""
     figure = zone_map(shapes, change.round(2), title, centred=True)
     picked = {"marker": {"opacity": 1, "color": theme.FLAGGED, "size": 11}}
-    figure.data[-1].update(
+    # Only markers can be picked, so the unseen line of hover labels becomes unseen markers.
+    return figure.update_traces(
+        selector=lambda trace: trace.text is not None,
+        mode="markers",
+        marker={"opacity": 0},
         customdata=np.flatnonzero(~shapely.is_missing(shapes.geometry)).tolist(),
         selected=picked,
         unselected={"marker": {"opacity": 0}},
     )
-    return figure
 
 
 def _by_category(

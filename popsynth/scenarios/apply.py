@@ -102,17 +102,19 @@ def _write_changes(
     still = population.slots[ranges(population.starts[:-1], had)]
     removed = np.flatnonzero((base.slots != RETIRED) & (still == RETIRED))
     added = ranges(population.starts[:-1] + had, has - had)
-    for name, source, positions in ((REMOVED, base, removed), (ADDED, population, added)):
+    for name, whole, positions in ((REMOVED, base, removed), (ADDED, population, added)):
         (folder / name).mkdir()
-        write_rows(_only(source, positions).batches(), folder / name, suffix, lambda _: None)
+        write_rows(_only(whole, positions).batches(), folder / name, suffix, lambda _: None)
     write_shifts(Shifts(view, np.ones(len(had), bool)).of(population), folder)
 
     levers = "; ".join(map(in_words, [*scenario.new_zones, *scenario.levers])) or "no lever"
     source = "the sample and the other zones" if view.across_zones else "the sample"
+    moved = view.baseline.unit
+    quarters = "" if len({*base.pool.is_household}) == 1 else " or residents of group quarters"
     notes = [
         f"This is the scenario “{scenario.name}”: {levers}.",
         f"Of {len(had):,} zones, {view.touched.sum():,} changed: {len(added):,} "
-        f"{view.baseline.unit} were added and {len(removed):,} removed. All others keep their ids.",
+        f"{moved}{quarters} were added and {len(removed):,} removed. All others keep their ids.",
         f"Targets that no lever set were inferred from {source}, and follow the whole households.",
     ]
     bounds = view.baseline.study.allocation

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -19,7 +19,7 @@ from popsynth.study import Study
 
 CHOSEN = "chosen zones"
 """The level of a lever's table whose one row is some zones together."""
-Weights = csr_array
+Weights: TypeAlias = csr_array
 """Zones x candidates: how many of each candidate live in each zone, not always whole."""
 Groups = Mapping[str, Sequence[str]]
 """Labels, and the categories of one attribute that each stands for."""

@@ -107,7 +107,7 @@ class Draft:
         sizes = self.sizes(unit)
         empty = by_row(table, sizes[:, None])[:, 0] == 0
         implies = empty | (known.all(axis=1) & table.is_complete(baseline.pool))
-        zones = goal.zones & free & implies[table.row_of_zone]
+        zones: Bools = goal.zones & free & implies[table.row_of_zone]
         amounts = sizes * (ratio(asked, present) - 1)[table.row_of_zone]
         if (new := zones & (empty & (asked > 0))[table.row_of_zone]).any():
             one_each = self._newcomers(new.astype(float), unit, [goal])
@@ -128,7 +128,7 @@ class Draft:
 
     def _remove(self, lever: str, going: Floats, unit: Unit, mix: Sequence[Goal]) -> None:
         each, present = self.baseline.each(unit), self.weights
-        leavers = scaled(present, ratio(going, present @ each))
+        leavers = scaled(self._only(present, unit), ratio(going, present @ each))
         leavers = self._like(lever, leavers, going, unit, mix)
         # Where a kind of household runs out, more of the others go.
         for _ in range(20 if mix else 1):
@@ -151,12 +151,16 @@ class Draft:
         models = np.where(self.sizes("persons") > 0, np.arange(len(zones)), baseline.models)
         like = scaled(self.weights[models], zones) + _AMONG_NEWCOMERS * self._reserve(zones, goals)
         each = baseline.each(unit)
-        like = reweighted(like, np.sign(each)[like.indices])
+        like = self._only(like, unit)
         if (lacking := zones & (like @ each == 0)).any():
             names = listing(baseline.names[lacking], most=3)
             cause = f"The sample has no {unit} for the area of {names}."
             raise InputError(Problem(cause, "Model a new zone on one where people live."))
         return scaled(like, ratio(amounts, like @ each))
+
+    def _only(self, weights: Weights, unit: Unit) -> Weights:
+        """A lever on households leaves the residents of group quarters alone."""
+        return reweighted(weights, np.sign(self.baseline.each(unit))[weights.indices])
 
     def _reserve(self, zones: Bools, goals: Sequence[Goal]) -> Weights:
         """For each of the zones, a cross-section of its area's pool that weighs 1 in all."""

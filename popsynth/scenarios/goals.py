@@ -70,7 +70,7 @@ class Goal:
         """Rows x cells, in households or persons; 0 where the tilt is as near as it goes."""
         asked = self.in_counts(baseline, weights).table.targets
         gaps = np.nan_to_num(np.abs(baseline.totals(self.table, weights) - asked))
-        return gaps * (gaps > 0.5 + 1e-3 * np.abs(np.nan_to_num(asked)))
+        return np.where(gaps > 0.5 + 1e-3 * np.abs(np.nan_to_num(asked)), gaps, 0.0)
 
 
 class Met(NamedTuple):

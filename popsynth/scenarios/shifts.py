@@ -46,7 +46,7 @@ class Shifts:
     def headline(self) -> pd.DataFrame:
         """A row a count, with columns base and scenario."""
         persons = self._copies @ self._baseline.each("persons")
-        rows = {"Persons": persons}
+        rows: dict[str, Floats] = {"Persons": persons}
         if self._baseline.pool.has_households:
             housed = self._baseline.each("households")
             households = self._copies @ housed
@@ -153,6 +153,6 @@ def _categories_set(asked: Sequence[ControlTable], attribute: str) -> set[str]:
     return {
         value
         for table in asked
-        for cell, unknown in zip(table.cells, np.isnan(table.targets).all(axis=0), strict=True)
-        for value in (() if unknown else cell.values.get(attribute, ()))
+        for cell, targets in zip(table.cells, table.targets.T, strict=True)
+        for value in (() if np.isnan(targets).all() else cell.values.get(attribute, ()))
     }

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
-import pandas as pd
 
 from popsynth.arrays import Bools, Ints
 from popsynth.controls.table import ControlTable
@@ -70,7 +69,7 @@ def with_new_zone(baseline: Baseline, new: NewZone) -> Baseline:
     models = np.flatnonzero(place >= 0)
     every = np.concatenate([np.arange(len(geography)), models])
     zones = geography.zones.take(every).reset_index(drop=True)
-    zones[level] = zones[level].cat.add_categories(pd.Index([name], column.cat.categories.dtype))
+    zones[level] = zones[level].cat.add_categories([name])
     zones.loc[len(geography) :, level] = name
     population = replace(
         baseline.population,

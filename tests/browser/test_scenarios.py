@@ -1,0 +1,144 @@
+"""The Scenarios page, along the walk-through in the docs, and a workshop of two."""
+
+import zipfile
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from popsynth import jobs
+from popsynth.demo.town import write_demo
+from popsynth.pipeline import synthesize
+from popsynth.tasks.scenario import Shelf
+from tests.browser.driver import POPSYNTH_APP, Dashboard, Server
+
+WORKSHOP = [*POPSYNTH_APP[:-1], "--workshop", "127.0.0.1", POPSYNTH_APP[-1]]
+
+
+def with_run(stored):
+    """Give a study a finished run without the pages, and return that run's scenarios."""
+    job = jobs.create(stored, "synthesize", title="Base", lane="quick", study=stored.study)
+    synthesize(job.study, job.output)
+    job.update(status="done")
+    return Shelf(job)
+
+
+@pytest.fixture
+def shelf(app):
+    shelf = with_run(app.workspace.create(write_demo))
+    app.open("Scenarios", shelf.base.stored)
+    return shelf
+
+
+def metric(page, label):
+    cards = page.get_by_test_id("stMetric").filter(has=page.get_by_text(label, exact=True))
+    return cards.get_by_test_id("stMetricValue")
+
+
+def view(app, name):
+    app.page.locator(".st-key-scenario-view").get_by_text(name, exact=True).click()
+    app.settle()
+
+
+def add(app, lever):
+    app.page.get_by_role("button", name="Add a lever").click()
+    app.page.get_by_role("menuitem", name=lever).click()
+    app.settle()
+
+
+def test_the_ready_scenarios_move_compare_and_download(app, page, shelf):
+    ageing, district, _ = shelf.ids()
+    persons = metric(page, "Persons").inner_text()
+    app.screenshot("scenarios-ageing")
+    page.get_by_role("slider").first.press("ArrowRight")
+    expect(metric(page, "Persons")).not_to_have_text(persons)
+    assert shelf.load(ageing).levers[0].percent == 30.5
+
+    view(app, "Controls")
+    app.choose("Control table", "household_size")
+    grid = page.get_by_test_id("stDataFrame").bounding_box()
+    page.mouse.click(grid["x"] + 0.7 * grid["width"], grid["y"] + 52, delay=80)
+    expect(page.get_by_text("2. Pinned numbers")).to_be_visible()
+    app.settle()
+    app.screenshot("scenarios-grid")
+    assert list(shelf.load(ageing).levers[1].values) == ["SIZE=1"]
+
+    app.choose("Scenario", "A migration forecast")
+    view(app, "Map")
+    page.get_by_text("The movers' ages").click()
+    app.screenshot("scenarios-migration")
+    view(app, "Compare")
+    expect(page.get_by_text("A migration forecast (high)").last).to_be_visible()
+    app.screenshot("scenarios-compare")
+
+    app.choose("Scenario", "A new district")
+    view(app, "Seeds")
+    expect(metric(page, "Households")).to_have_text("800")
+    page.get_by_role("button", name="Make the population").click()
+    expect(page.get_by_text("The population is ready")).to_be_visible()
+    app.screenshot("scenarios-district")
+    with zipfile.ZipFile(app.download("Added and removed")) as changes:
+        added = pd.read_csv(changes.open("added/households.csv"))
+        assert pd.read_csv(changes.open("removed/households.csv")).empty
+    assert added["zone"].value_counts().to_dict() == {"Riverside": 800}
+    assert (added["DWELLING"] == "flat").sum() == 640
+    assert "A development of 800 homes" in app.download("Report").read_text()
+
+    page.reload()
+    expect(page.get_by_text("The population is ready")).to_be_visible()
+    assert district in page.url
+    page.get_by_text("Open it as a run").click()
+    app.wait_for_results()
+    app.go("Scenarios")
+    expect(page.get_by_text("This run is itself a scenario")).to_be_visible()
+
+
+def test_levers_from_the_menu_the_map_and_a_file(app, page, shelf):
+    app.click("New")
+    expect(metric(page, "Kept")).to_have_text("100.0%")
+    view(app, "Map")
+    drawn = page.locator(".js-plotly-plot").bounding_box()
+    page.mouse.move(drawn["x"] + 0.45 * drawn["width"], drawn["y"] + drawn["height"] / 2, steps=3)
+    expect(page.locator(".hovertext")).to_be_visible()
+    page.mouse.down()
+    page.mouse.up()
+    page.get_by_role("button", name="Use 1 picked zone for").click()
+    page.get_by_role("menuitem", name="A new lever").click()
+    app.settle()
+    (grow,) = shelf.load(shelf.ids()[-1]).levers
+    assert (grow.percent, len(grow.zones)) == (10, 1)
+
+    view(app, "Shifts")
+    for lever in ("Set a share", "Pin an attribute", "New zone"):
+        add(app, lever)
+    app.click("From a file")
+    table = shelf.base.stored.inputs / "target_years.csv"
+    page.locator("[class*=st-key-upload-table] input[type=file]").set_input_files(table)
+    expect(page.get_by_text("5. Replace a table")).to_be_visible()
+    expect(page.get_by_text("contradicts").first).to_be_visible()
+    app.settle()
+    app.screenshot("scenarios-levers")
+    app.click("Duplicate")
+    copy, original = map(shelf.load, shelf.ids()[:-3:-1])
+    assert copy == original.updated(name="Untitled scenario 2")
+    assert copy.levers[-1].year == 2026
+
+
+def test_workshop_guests_find_their_own_studies_and_no_others(tmp_path, browser):
+    with Server(tmp_path, WORKSHOP) as server, Dashboard(server, browser) as ann:
+        private = server.workspace.create()
+        private.update(name="The host's own")
+        ann.open()
+        ann.click("Open the demo")
+        expect(ann.page).to_have_title("Synthesize · popsynth")
+        address = ann.page.url
+        with Dashboard(server, browser) as bob:
+            for theirs in (address, f"{server.url}/Synthesize?study={private.id}"):
+                bob.page.goto(theirs)
+                expect(bob.page.get_by_text("That study is not here")).to_be_visible()
+            bob.go("Home")
+            expect(bob.page.get_by_text("None yet.")).to_be_visible()
+        ann.open()
+        expect(ann.page.get_by_text("Alderby (simulated town)")).to_be_visible()
+        expect(ann.page.get_by_text("The host's own")).to_have_count(0)
+        ann.screenshot("workshop-home")
