@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Bools
+from popsynth.migration.folds import PLACES_TO_JUDGE
 from popsynth.migration.intervals import Calibration
 from popsynth.migration.names import NAIVE, is_classifier
 from popsynth.migration.panel import Panel
@@ -59,6 +60,8 @@ class Evidence:
         return next(clear, None) or self.naive_winner()
 
     def naive_winner(self) -> str:
+        if self.places.nunique() >= PLACES_TO_JUDGE:
+            return self._naive()[0]
         return next((model for model in self._naive() if self._beats(model, "zero", 0.9)), "zero")
 
     def best_learnt(self) -> str:

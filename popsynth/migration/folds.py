@@ -12,7 +12,7 @@ from popsynth.migration.panel import Panel
 _TESTED_YEARS = 2
 # Calm and turbulent years alternate, so one or two would size the intervals badly.
 _INNER_YEARS = 5
-_PLACES_TO_JUDGE_BY_YEAR = 30
+PLACES_TO_JUDGE = 30
 
 
 class Fold(NamedTuple):
@@ -55,7 +55,7 @@ def year_trials(panel: Panel) -> list[Trial]:
 
 def can_judge(panel: Panel, rows: Bools) -> bool:
     """Whether a few years' rows cover enough places to choose a model by."""
-    return _places_in(panel, rows) >= _PLACES_TO_JUDGE_BY_YEAR
+    return _places_in(panel, rows) >= PLACES_TO_JUDGE
 
 
 def with_auxiliary(panel: Panel, train: Bools) -> Bools:

@@ -27,7 +27,7 @@ KS = "ks:"
 """Before the name of a column, its Kolmogorov-Smirnov p-value."""
 _KINDS = {
     "linear": "Linear",
-    "forest": "Random forest",
+    "forest": "Forest",
     "xgboost": "XGBoost",
     "mlp": "MLP",
     DIRECTION: "Sign classifier",
@@ -36,7 +36,7 @@ _DATA = {
     "real": "real rows",
     "large": "large places",
     "synthetic": "synthetic rows",
-    "corrected": "synthetic rows, sign corrected",
+    "corrected": "synthetic rows + sign",
 }
 TITLES = (
     {CHOSEN: "Chosen", POOLED: "Pooled rates and history"}

@@ -71,7 +71,9 @@ def score(held_out: pd.DataFrame) -> pd.DataFrame:
         gap = difference(gaps.to_numpy(), places[gaps.index])
         record |= {"mae_sd": repeats["mae"].std(), "rows": len(gaps), "best_naive": naive}
         record |= dict(zip(("difference", "difference_low", "difference_high"), gap, strict=True))
-        records.append(record | {"skill": beats(gap, by_row[naive].mean())})
+        # A naive forecast for each size of place may beat any one of them, and is still naive.
+        learnt = not rows["made_by"].isin(NAIVE).all()
+        records.append(record | {"skill": learnt and beats(gap, by_row[naive].mean())})
     table = pd.DataFrame(records).sort_values("mae", kind="stable", ignore_index=True)
     return table.assign(skill=table["skill"].eq(True), rows=table["rows"].astype("Int64"))
 

@@ -72,7 +72,7 @@ def test_a_shuffled_target_shows_no_skill(settings_for):
     found = evaluate(settings_for(towns.assign(**{TARGET: target}), repeats=2))
     for split in ("place", "year"):
         assert summary.verdict(found, split).text.startswith("No skill shown")
-    assert set(found.forecasts["model"]) <= set(NAIVE)
+    assert set(found.forecasts["model"]) == {"typical_value"}
     assert summary.leaderboard(found, "place")["mae_sd"]["pooled"] > 0
 
 
