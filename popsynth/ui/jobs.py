@@ -14,7 +14,7 @@ from popsynth.ui.messages import duration, escape, guard, guarded, problems
 Live = Callable[[Job, Progress], object]
 _ENDINGS = {
     "cancelled": "This job was cancelled.",
-    "interrupted": "This job was interrupted when the dashboard stopped.",
+    "interrupted": "This job was interrupted when the dashboard stopped or the disk filled up.",
 }
 
 

@@ -75,6 +75,7 @@ def test_a_run_that_replaces_another_leaves_the_old_or_the_new(study, tmp_path):
 
 def test_a_workspace_is_whole_wherever_the_dashboard_dies(study, tmp_path):
     workspace = Workspace(home=tmp_path / "home")
+    study = study.updated(method="autoregressive", training={"epochs": 1})
     (bundle := tmp_path / "bundle.zip").write_bytes(make_bundle(study))
     with wrecks_of(tmp_path / "home") as wrecks:
         stored = workspace.create(lambda to: open_bundle(bundle, bundle.name, to))
