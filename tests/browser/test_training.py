@@ -38,8 +38,8 @@ def test_ctgan_on_the_demo_from_a_growing_curve_to_the_download(app, page, demo)
     app.screenshot("training")
     page.get_by_role("button", name="Stop now and use this model").click()
     app.wait_for_results()
-    page.get_by_text("How it was made").click()
-    expect(page.get_by_text("Training was stopped early")).to_be_visible()
+    page.get_by_role("tab", name="How it was made").click()
+    expect(page.get_by_text("Training was stopped early").last).to_be_visible()
     app.screenshot("training-results")
 
     with zipfile.ZipFile(app.download("Population as CSV")) as bundle:
