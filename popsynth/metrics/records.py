@@ -52,9 +52,8 @@ class Records:
                 packs[-1].append(column)
             else:
                 packs.append([column])
-        narrow: type[np.unsignedinteger[Any]]
         narrow = np.uint16 if max(self.sizes) <= _PACKED_CELLS else np.uint32
-        cells = [self._cells(pack).astype(narrow) for pack in packs]
+        cells: list[NDArray[Any]] = [self._cells(pack).astype(narrow) for pack in packs]
         members = [_members([int(self.sizes[column]) for column in pack]) for pack in packs]
         spans = [slice(self.starts[pack[0]], self.starts[pack[-1] + 1]) for pack in packs]
         table = np.zeros((self.starts[-1], self.starts[-1]))
