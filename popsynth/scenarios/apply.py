@@ -48,7 +48,7 @@ def apply_scenario(
     with building(out, [*inputs, *scenario.files]) as folder:
         with progress.stage("allocate", "Moving households"):
             population = make_households(view, scenario.seed, progress.update)
-            controls, achieved = _controls(view, population, progress)
+            controls, achieved = _controls(base, view, population, progress)
         with progress.stage("write", "Writing the population"):
             study = base.study.model_copy(update={"scenarios": [*base.study.scenarios, scenario]})
             study = study.copy_to(folder / PRIVATE)
@@ -65,7 +65,7 @@ def apply_scenario(
 
 
 def _controls(
-    view: Preview, population: Population, progress: Progress
+    base: Run, view: Preview, population: Population, progress: Progress
 ) -> tuple[list[ControlTable], list[Floats]]:
     """The scenario's targets, and what it achieved.
 
@@ -73,12 +73,14 @@ def _controls(
     and gains none. What a lever set stands as it was asked for, met or not.
     """
     baseline = view.baseline
-    controls, before = list(baseline.controls), baseline.weights
-    achieved = achieved_in(population, controls, progress.check)
-    for at, (table, totals) in enumerate(zip(baseline.controls, achieved, strict=True)):
+    controls, achieved = [], []
+    counted = achieved_in(population, baseline.controls, progress.check)
+    for table, had, has in zip(baseline.controls, base.achieved, counted, strict=True):
         moved = np.isin(np.arange(len(table.zones)), table.row_of_zone[view.touched])
-        inferred = np.maximum(table.targets + totals - baseline.totals(table, before), 0)
-        controls[at] = replace(table, targets=np.where(moved[:, None], inferred, table.targets))
+        change = np.where(moved[:, None], has - baseline.totals(table, baseline.weights), 0)
+        targets = table.targets + change
+        controls.append(replace(table, targets=targets if table.sum_of else targets.clip(min=0)))
+        achieved.append(np.pad(had, ((0, len(has) - len(had)), (0, 0))) + change)
     for asked in view.asked:
         for at, table in enumerate(controls[: len(baseline.controls)]):
             if (numbers := set_in(asked, table)) is not None:

@@ -25,6 +25,8 @@ from popsynth.scenarios.baseline import (
 # A multiplier this large multiplies someone's weight by 150, which no possible lever needs.
 _STRAINED = 5.0
 _TOTALS_COST = 3.0
+# The targets are rounded from the result, so it has to be nearer than half a household.
+_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +149,7 @@ def tilt_to(
         costs=np.repeat(costs, widths),
         seed=(0, 0),
     )
-    multipliers = tilt(batch, check).multipliers
+    multipliers = tilt(batch, check, tolerance=_TOLERANCE).multipliers
     exponents = np.einsum("ij,ij->i", batch.incidence, multipliers[place])
     # Emptying a cell takes a large multiplier, and is no sign of a contradiction.
     pulls = np.abs(multipliers) * (np.append(batch.targets, 0)[batch.constraints] != 0)

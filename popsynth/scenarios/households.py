@@ -69,6 +69,8 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
         baseline.zone_by_zone(baseline.counting({}, unit), every, np.zeros((len(every), 1)))
         for unit in dict.fromkeys((baseline.unit, "persons"))
     ]
+    # Zones that share a set number are rounded one after another, and so add up to it.
+    order = np.lexsort([zones, *(table.row_of_zone[zones] for table in view.asked)])
     aims = []
     for table, importance in {
         **dict.fromkeys(totals, _SIZE_IMPORTANCE),
@@ -83,7 +85,9 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
         sums = np.column_stack([sum_by(row, c) for c in baseline.by_zone(table, weights)[inside].T])
         row_of_zone = np.full(len(zones), -1)
         row_of_zone[inside] = row
-        if table in view.asked:
+        if table in totals:
+            sums = _rounded_in_turn(sums, order)
+        elif table in view.asked:
             sums[np.isnan(table.targets[rows[inside[first]]])] = np.nan
         aims.append(
             replace(
@@ -95,6 +99,12 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
             )
         )
     return aims
+
+
+def _rounded_in_turn(sizes: Floats, order: Ints) -> Floats:
+    rounded = np.empty_like(sizes)
+    rounded[order] = np.diff(np.floor(np.cumsum(sizes[order]) + 0.5), prepend=0)[:, None]
+    return rounded
 
 
 def _snapped(sums: Floats) -> Floats:

@@ -8,8 +8,10 @@ from playwright.sync_api import expect
 
 from popsynth import jobs
 from popsynth.demo.town import write_demo
+from popsynth.errors import InputError
 from popsynth.pipeline import synthesize
 from popsynth.tasks.scenario import Shelf
+from popsynth.ui import workshop
 from tests.browser.driver import POPSYNTH_APP, Dashboard, Server
 
 WORKSHOP = [*POPSYNTH_APP[:-1], "--workshop", "127.0.0.1", POPSYNTH_APP[-1]]
@@ -122,6 +124,13 @@ def test_levers_from_the_menu_the_map_and_a_file(app, page, shelf):
     copy, original = map(shelf.load, shelf.ids()[:-3:-1])
     assert copy == original.updated(name="Untitled scenario 2")
     assert copy.levers[-1].year == 2026
+
+
+@pytest.mark.parametrize("address", ["0.0.0.0", "", "*"])
+def test_a_workshop_needs_one_address(address):
+    with pytest.raises(InputError, match="not an address"):
+        workshop.open_at(address)
+    assert not workshop.is_open()
 
 
 def test_workshop_guests_find_their_own_studies_and_no_others(tmp_path, browser):

@@ -67,6 +67,17 @@ def test_a_development_adds_to_a_zone_and_moves_nobody(town, what_if, rows):
     assert added["SIZE"].value_counts()[["1", "2"]].tolist() == [400, 200]
 
 
+def test_a_new_version_of_a_control_takes_its_place_in_the_fit(town, what_if, rows, tmp_path):
+    cars = pd.read_csv(town.private / "inputs/cars.csv")
+    cars.loc[cars["CARS"] == "0", "count"] += 500
+    cars.to_csv(tmp_path / "cars.csv", index=False)
+    run = what_if({"kind": "table", "file": tmp_path / "cars.csv"})
+    assert [table.name for table in run.controls] == [table.name for table in town.controls]
+    asked = cars.set_index(["district", "CARS"])["count"]
+    assert sorted(run.fit.query("table == 'cars'")["target"]) == sorted(asked)
+    assert rows(run).value_counts(["district", "CARS"]).to_dict() == asked.to_dict()
+
+
 def test_a_target_years_table_replaces_the_control(town, what_if, rows, tmp_path):
     given = pd.crosstab(*(rows(town, "persons")[c] for c in ("zone", "AGE"))).loc[["Z01", "Z02"]]
     later = (given * [1, 1, 1, 1.2, 1.3, 1.2, 1.5]).round().stack().rename("count").reset_index()
