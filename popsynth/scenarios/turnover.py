@@ -41,8 +41,8 @@ def turnover(
 
     for turn in range(_TURNS):
         leavers, arrivals = _homes(stock, going), _homes(batch, coming)
-        _search(batch, arrivals, gap + _sums(stock, leavers), rng, check)
-        _search(stock, leavers, _sums(batch, arrivals) - gap, rng, check)
+        _search(batch, arrivals, gap + _sums(stock, leavers), turn, rng, check)
+        _search(stock, leavers, _sums(batch, arrivals) - gap, turn, rng, check)
         going, coming = _runs(leavers), _runs(arrivals)
         misses = np.abs(gap + _sums(stock, leavers) - _sums(batch, arrivals))
         stubborn = misses * is_asked * (misses > 10 * NEGLIGIBLE)
@@ -112,11 +112,24 @@ def _exchange_more(
 
 
 def _search(
-    batch: Batch, homes: Homes, targets: Floats, rng: np.random.Generator, check: Callable[[], None]
+    batch: Batch,
+    homes: Homes,
+    targets: Floats,
+    turn: int,
+    rng: np.random.Generator,
+    check: Callable[[], None],
 ) -> None:
     if len(homes.slots):
         aimed = batch._replace(targets=targets)
-        rounds(aimed, batch.prior, homes, rng, check, idle_rounds=_ROUNDS, most_rounds=_ROUNDS)
+        rounds(
+            aimed,
+            batch.prior,
+            homes,
+            rng,
+            check,
+            idle_rounds=_ROUNDS,
+            most_rounds=_ROUNDS + 2 * turn,
+        )
 
 
 def _homes(batch: Batch, runs: list[Ints]) -> Homes:
