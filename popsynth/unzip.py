@@ -12,6 +12,7 @@ from popsynth.study.project import stays_inside
 from popsynth.tables.limits import check_size, too_large
 
 MOST_FILES = 20_000
+_DAMAGE = zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, ValueError, IndexError
 
 
 def unzip(
@@ -35,7 +36,7 @@ def unzip(
                 raise too_large(name, len(members), MOST_FILES, "files")
             check_size(name, bytes=sum(member.file_size for member in members))
             zipped.extractall(folder, members)
-    except (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, RuntimeError, ValueError):
+    except _DAMAGE:
         cause = "It is not a zip file, or is damaged or locked with a password."
         raise InputError(Problem(cause, remedy, name)) from None
     except OSError as error:

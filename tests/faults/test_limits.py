@@ -48,6 +48,15 @@ def test_a_zip_is_refused_by_its_index(tmp_path, files, size, said):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("names", [[""], ["a", "a/b"], ["a" * 300]])
+def test_a_zip_whose_names_cannot_be_files(tmp_path, names):
+    with zipfile.ZipFile(bundle := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(zipfile.ZipInfo(name), "")
+    with pytest.raises(InputError, match=r"bundle\.zip: It "):
+        open_bundle(bundle, "bundle.zip", tmp_path)
+
+
 @pytest.mark.parametrize(
     "text", ["a = " + "[" * 5000, "seed = " + "9" * 5000, '[sample]\npersons = "\\u0000"']
 )
