@@ -61,10 +61,6 @@ class Population:
         return np.bincount(self.slots[self.slots != RETIRED], minlength=len(self.pool))
 
     @property
-    def household_count(self) -> int:
-        return int(self.copies[self.pool.is_household].sum())
-
-    @property
     def person_count(self) -> int:
         return int(self.copies @ self.pool.sizes)
 

@@ -91,6 +91,7 @@ def split(comparison: Comparison) -> Split:
 
 def find_giveaways(comparison: Comparison, progress: Progress) -> Giveaways:
     import xgboost
+    from shap import TreeExplainer
 
     rows = split(comparison)
     training, tested = (np.flatnonzero(rows.is_tested == each) for each in (0, 1))
@@ -118,7 +119,7 @@ def find_giveaways(comparison: Comparison, progress: Progress) -> Giveaways:
     accuracy = float(weights @ right)
     by_donor = np.bincount(rows.donors[tested], weights * (right - accuracy))
     explained = np.random.default_rng(0).choice(tested, _EXPLAINED, p=weights)
-    shap = model.predict(matrix(explained), pred_contribs=True)[:, :-1]
+    shap = TreeExplainer(model).shap_values(matrix(explained))
     names = comparison.attributes
     return Giveaways(
         accuracy=accuracy,
