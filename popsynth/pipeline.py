@@ -116,7 +116,9 @@ class _Making:
         scheduler: str | None,
     ) -> list[Problem]:
         folder, study, progress = self.folder, self.study, self.progress
-        pool = self._generated(inputs, models) if self.method.generator else inputs.sample
+        pool = inputs.sample
+        if self.method.generator:
+            pool, inputs = self._generated(inputs, models)
         by_rssz = self.method.allocator == "rssz"
         with progress.stage("allocate", "Fitting to the controls"):
             population = allocate(
@@ -147,7 +149,8 @@ class _Making:
             warnings.append(f"Training was stopped early, at epoch {epoch:g}.")
         return [*notes, *(Problem(warning, severity="warning") for warning in warnings)]
 
-    def _generated(self, inputs: Inputs, models: Path | None) -> Pool:
+    def _generated(self, inputs: Inputs, models: Path | None) -> tuple[Pool, Inputs]:
+        from popsynth.generators.derived.widening import widened
         from popsynth.generators.pools import build_pool
         from popsynth.generators.rules import planners_rules
         from popsynth.generators.store import trained
@@ -158,4 +161,5 @@ class _Making:
             (self.folder / PRIVATE / "model").mkdir()
             generator.save(self.folder / PRIVATE / "model")
         with self.progress.stage("generate", "Drawing candidates"):
-            return build_pool(generator, inputs, self.study, self.method, self.progress)
+            pool = build_pool(generator, inputs, self.study, self.method, self.progress)
+            return widened(pool, inputs)

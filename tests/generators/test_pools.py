@@ -13,6 +13,7 @@ from popsynth.generators.recommend import recommend
 from popsynth.pipeline import synthesize
 from popsynth.pool import Pool, numbers
 from popsynth.progress import Progress
+from popsynth.validation import Validation
 from tests.generators import town
 
 
@@ -128,3 +129,14 @@ def test_learnt_rules_never_leave_next_to_nobody_but_the_planners_always_hold(tm
     pool, _, _ = build(town.study_of(tmp_path, None, persons, size=5000, rules=rules))
     assert 0.2 * 276 <= len(pool) < 276
     assert not ((pool.persons.a == "3") & (pool.persons.c == "1")).any()
+
+
+def test_new_sums_count_toward_the_controls_and_can_be_validated(tmp_path):
+    bands, counts = ["0-49999", "50000-99999", "100000+"], [500, 300, 200]
+    control = pd.DataFrame({"zone": "a", "total": bands, "count": counts})
+    study = town.study_of(tmp_path, *town.tables(600), [control], training={"epochs": 6})
+    run = synthesize(study, tmp_path / "run")
+    totals = pd.read_csv(run.folder / "households.csv").total
+    assert list(np.histogram(totals, [0, 50_000, 100_000, np.inf])[0]) == counts
+    assert not totals.isin(town.tables(600)[0].total).all()
+    assert Validation(run).against("sample").synthetic.total == run.population.person_count
