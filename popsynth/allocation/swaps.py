@@ -1,6 +1,6 @@
 """The repair's compiled core: swapping households within one place at a time."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -11,9 +11,13 @@ EMPTY = -1
 # Sums never come out exact, so a miss of a twentieth of a household counts as none.
 NEGLIGIBLE = 0.05
 _BARRED = np.float32(-1e30)
-# These allocate nothing, and counting references to their arrays would take half of each step.
-_NO_COUNTING: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract", "nnan", "nsz"}}
-_inner = njit(cache=True, nogil=True, error_model="numpy", **_NO_COUNTING)
+Kernel = TypeVar("Kernel")
+
+
+def _inner(kernel: Kernel) -> Kernel:
+    """Compile a step that allocates nothing: counting references would take half its time."""
+    options: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract", "nnan", "nsz"}}
+    return cast(Kernel, njit(cache=True, nogil=True, error_model="numpy", **options)(kernel))
 
 
 class Choices(NamedTuple):
