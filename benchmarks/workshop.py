@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import psutil
 from playwright.sync_api import expect, sync_playwright
 
 from popsynth import jobs
@@ -27,7 +28,8 @@ _HELPERS = f"""() => {{
   window.find = (selector, text) => all(selector).find(each => each.textContent.includes(text));
   window.shares = () => all('.y2tick').map(tick => tick.textContent).join();
   window.until = async (done, began = performance.now()) => {{
-    do await new Promise(resolve => setTimeout(resolve, 10)); while (!done() || {BUSY});
+    do await new Promise(resolve => setTimeout(resolve, window.tick ?? 10));
+    while (!done() || {BUSY});
     return (performance.now() - began) / 1000;
   }};
   window.click = (element, done) => {{ element.click(); return until(done); }};
@@ -41,6 +43,7 @@ _ON_RELEASE = """() => {
     'pointerup', () => resolve(until(() => shares() !== before)), {once: true, capture: true}));
 }"""
 _GUEST = """pauses => { window.visits = (async () => {
+  window.tick = 100;  // twenty tabs that look more often would slow each other
   const rest = () => new Promise(resolve => setTimeout(resolve, 1000 * pauses.pop()));
   const seconds = {}, before = shares();
   await rest();
@@ -99,11 +102,11 @@ class Room(ExitStack):
             if training:
                 self._train(*self._admit(tabs, stored, "The trainer's"))
             apps, copies = zip(*(self._admit(tabs, stored, name) for name in names), strict=True)
-            began = time.perf_counter()
+            began, worked = time.perf_counter(), self._server_seconds()
             for app in apps:
                 app.page.evaluate(_GUEST, rng.uniform(*_THINKING_SECONDS, 4).tolist())
             visits = [app.page.evaluate("visits") for app in apps]
-            took = time.perf_counter() - began
+            took, worked = time.perf_counter() - began, self._server_seconds() - worked
             for app, name, copy in zip(apps, names, copies, strict=True):
                 text = app.page.locator("body").inner_text()
                 assert [other for other in names if other in text] == [name], "a study leaked"
@@ -114,9 +117,13 @@ class Room(ExitStack):
         steps["all but making the population"] = [
             each for step, seconds in steps.items() if "population" not in step for each in seconds
         ]
+        print(
+            f"{users} users met no error and no leak. Their four steps took {took:.0f} s and "
+            f"{worked:.0f} s of the server's CPU time; their browsers ran on the same cores.\n"
+        )
         return [
             {
-                f"{users} users in {took:.0f} s, no error and no leak": step,
+                "step": step,
                 "median (s)": median(seconds),
                 "95th percentile (s)": float(np.percentile(seconds, 95)),
             }
@@ -139,6 +146,9 @@ class Room(ExitStack):
         app.page.evaluate(_HELPERS)
         app.page.wait_for_function("shares()")
         return app, copy
+
+    def _server_seconds(self) -> float:
+        return sum(psutil.Process(self.server.process.pid).cpu_times()[:2])
 
     def _train(self, app: Dashboard, stored: StoredStudy) -> None:
         stored.update(method="ctgan", sample={"persons_only": True}, training={"epochs": 5000})
