@@ -87,7 +87,7 @@ def fill_in(case: Path, folder: Path, every: int = 1) -> list[dict[str, object]]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=PARTS, action="append", help="all of them by default")
-    parser.add_argument("--users", type=int, default=20)
+    parser.add_argument("--users", type=int, default=20, choices=range(2, 101), metavar="N")
     parser.add_argument("--training", action="store_true", help="one user trains CT-GAN meanwhile")
     options, case = parser.parse_args(), CASES / "families"
     parts = options.part or PARTS
