@@ -1,7 +1,7 @@
 """Reading a large sample, beside pyarrow reading the same file, and reading large controls.
 
 Each reader runs in a process of its own. Its time leaves out imports; its memory is the whole
-process at its peak.
+process at its peak. The quickest of three tries counts.
 """
 
 import argparse
@@ -58,8 +58,9 @@ MARGINALS = ("from popsynth.tables.marginals import read_marginals", "read_margi
 
 
 def measure(imports, call, path):
-    timing = timed(sys.executable, "-c", MEASURE.format(imports=imports, call=call), path)
-    return (*map(float, timing.output.split()[-2:]), timing.megabytes)
+    code = MEASURE.format(imports=imports, call=call)
+    timings = [timed(sys.executable, "-c", code, path) for _ in range(3)]
+    return min((*map(float, each.output.split()[-2:]), each.megabytes) for each in timings)
 
 
 def main():

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.pool import MISSING, Pool, Unit, codes
+from popsynth.tables.sheet import each_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +24,14 @@ class AttributeProfile:
 
 def profile(pool: Pool) -> list[AttributeProfile]:
     """Person attributes first. Household attributes are counted over households."""
-    profiles = []
-    person_weights = pool.weights[pool.owners]
-    for name in pool.attributes:
+    weights = {"persons": pool.weights[pool.owners], "households": pool.weights * pool.is_household}
+
+    def of(name: str) -> AttributeProfile:
         unit = pool.unit_of([name])
         column = pool.frame([name], unit)[name]
         labels, found = column.cat.categories, codes(column).astype(np.intp)
-        weights = person_weights if unit == "persons" else pool.weights * pool.is_household
-        table = {
-            "rows": np.bincount(found, minlength=len(labels)),
-            "share": np.bincount(found, weights, len(labels)) / weights.sum(),
-        }
-        profiles.append(AttributeProfile(name, unit, pd.DataFrame(table, index=labels)))
-    return profiles
+        weight = np.bincount(found, weights[unit], len(labels))
+        table = {"rows": np.bincount(found, minlength=len(labels)), "share": weight / weight.sum()}
+        return AttributeProfile(name, unit, pd.DataFrame(table, index=labels))
+
+    return each_column(of, pool.attributes, len(pool.persons))

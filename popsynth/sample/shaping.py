@@ -13,8 +13,10 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.expressions import MISSING_LABELS
 from popsynth.pool import MISSING, Pool, codes, label_numbers, numbers
 from popsynth.study.sample import Derived
+from popsynth.tables.sheet import recoded
 
 _FEW = 2000
+_ROWS_FIRST = 20_000  # these nearly always hold every category
 _BELOW = re.compile(r"<|under|less|below|up to|unter|moins", re.IGNORECASE)
 
 
@@ -76,7 +78,9 @@ def in_display_order(column: "pd.Series[str]") -> pd.Categorical:
     """Only the categories in use: numbers and ranges rising, then words, then missing."""
     labels, old = column.cat.categories, codes(column)
     used = np.zeros(len(labels), bool)
-    used[old] = True
+    used[old[:_ROWS_FIRST]] = True
+    if not used.all():
+        used[old] = True
     order: Ints = np.flatnonzero(used)
     if len(order) <= _FEW:
         order = np.array(sorted(order, key=lambda code: _display_key(labels[code])), np.int64)
@@ -86,7 +90,7 @@ def in_display_order(column: "pd.Series[str]") -> pd.Categorical:
         return pd.Categorical(column)
     new = np.zeros(len(labels), old.dtype)
     new[order] = np.arange(len(order))
-    return coded(new[old], labels[order])
+    return coded(recoded(old, new), labels[order])
 
 
 def _display_key(label: str) -> tuple[int, float, bool, list[str]]:

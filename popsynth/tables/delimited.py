@@ -33,7 +33,7 @@ def read_delimited(path: Path, file: str) -> Sheet:
         width = len(next(_rows(head, separator, padded), []))
         check_size(file, columns=width)
         widths = None
-        if padded or width < 2 or not (columns := _regular(path, separator, width)):
+        if padded or width < 2 or not (columns := _regular(path, separator, width, start)):
             text = decode(path.read_bytes(), file)
             columns, widths = from_rows(_rows(text, separator, padded), file)
         _check_end(path, columns)
@@ -73,9 +73,15 @@ def _rows(text: str, separator: str, padded: bool) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
 
 
-def _regular(path: Path, separator: str, width: int) -> list[Column] | None:
+def _regular(path: Path, separator: str, width: int, start: str) -> list[Column] | None:
     """The columns at pyarrow's speed, if the file is UTF-8 and its lines are of one length."""
     names = list(map(str, range(width)))
+    types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+    # Coding ids or amounts block by block would only hash each of them twice.
+    first = [row for row in _rows(start, separator, padded=False) if len(row) == width]
+    for name, cells in zip(names, zip(*first, strict=True), strict=False):
+        if len(set(cells)) > 0.8 * len(cells):
+            types[name] = pa.string()
     try:
         with pa.OSFile(str(path)) as stream:
             arrays = pyarrow.csv.read_csv(
@@ -84,9 +90,7 @@ def _regular(path: Path, separator: str, width: int) -> list[Column] | None:
                 pyarrow.csv.ParseOptions(
                     delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
                 ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
-                ),
+                pyarrow.csv.ConvertOptions(column_types=types),
             ).columns
     except pa.ArrowInvalid:
         return None

@@ -15,8 +15,10 @@ from popsynth.arrays import Bools, Ints, coded
 from popsynth.tables.limits import check_size
 
 Item = TypeVar("Item")
+Made = TypeVar("Made")
 Labels = Any
 """A pyarrow array of strings."""
+_ROWS_FIRST = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +31,9 @@ class Column:
     @classmethod
     def of(cls, text: Any) -> Self:
         """From a pyarrow array of strings, which may be chunked or dictionary-encoded."""
+        if len(text) > _ROWS_FIRST and pa.types.is_string(text.type) and _are_rising_ids(text):
+            labels = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+            return cls(np.arange(len(text), dtype=np.int32), labels)
         encoded = text.dictionary_encode()
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
@@ -60,7 +65,17 @@ class Column:
 
     def take(self, rows: Ints | slice) -> "Column":
         """Some rows, with just their labels, in order of appearance."""
-        codes, used = pd.factorize(self.codes[rows])
+        kept = self.codes[rows]
+        if len(kept) > _ROWS_FIRST:
+            # Most long columns show all their labels early, or never repeat one.
+            early, low, high = pd.unique(kept[:_ROWS_FIRST]), int(kept.min()), int(kept.max())
+            if len(early) == high - low + 1:
+                new = np.zeros(high + 1, kept.dtype)
+                new[early] = np.arange(len(early))
+                return Column(recoded(kept, new), self.labels.take(early))
+            if len(kept) == high - low + 1 and (np.diff(kept) == 1).all():
+                return Column(kept - low, self.labels.take(kept))
+        codes, used = pd.factorize(kept)
         return Column(_narrow(codes, len(used)), self.labels.take(used))
 
     def filled(self) -> Bools:
@@ -72,6 +87,21 @@ class Column:
         # Spares pandas from hashing millions of ids to learn what we know.
         labels._cache["is_unique"] = True  # type: ignore[attr-defined]
         return coded(self.codes, labels)
+
+
+def _are_rising_ids(text: Any) -> bool:
+    """Whether the values below the header rise, which shows them distinct without hashing."""
+    for body in (text[1:100], text[1:]):
+        longer = pc.pairwise_diff(pa.array(np.asarray(pc.binary_length(body))))[1:]
+        later = pc.and_(pc.equal(longer, 0), pc.less(body[:-1], body[1:]))
+        if not pc.all(pc.or_(pc.greater(longer, 0), later)).as_py():
+            return False
+    return not pc.any(pc.equal(text[1:], text[0])).as_py()
+
+
+def recoded(codes: Ints, new: Ints) -> Ints:
+    """`new[codes]`, for which NumPy would first widen narrow codes to 64 bits."""
+    return np.asarray(pa.array(new).take(codes))
 
 
 def _narrow(codes: Ints, labels: int) -> Ints:
@@ -103,7 +133,7 @@ class Sheet:
         return f"{self.name}, {place}" if self.name else place
 
 
-def each_column(make: Callable[[Item], Column], items: Sequence[Item], rows: int) -> list[Column]:
+def each_column(make: Callable[[Item], Made], items: Sequence[Item], rows: int) -> list[Made]:
     """`make` for each item, on several threads if the columns are long."""
     if rows < 200_000:
         return list(map(make, items))
