@@ -41,6 +41,12 @@ def compared(mine: dict, theirs: dict) -> list[dict]:
     return [mine | {"times as fast": theirs["seconds"] / mine["seconds"]}, theirs]
 
 
+def beside(case: Path, work: Path, timings: tuple[Timing, Timing], *names: str) -> list[dict]:
+    """Both programs' rows, from the folders in `work` that are named after them."""
+    programs = zip(("popsynth", "PopulationSim"), timings, strict=True)
+    return compared(*(row(case.name, p, t, score(case, work / p), *names) for p, t in programs))
+
+
 def travel(work: Path) -> list[dict]:
     case = CASES / "travel"
     timing = ours(case, work / "out")
@@ -55,12 +61,7 @@ def families(work: Path) -> list[dict]:
     timings = ours(case, work / "popsynth"), peer(project)
     timed(*CONVERTER, "collect", project, work / "PopulationSim")
     names = "control_error", "srmse_3", "household_srmse_2", "wrong_size_households"
-    return compared(
-        *(
-            row("families", program, timing, score(case, work / program), *names)
-            for program, timing in zip(("popsynth", "PopulationSim"), timings, strict=True)
-        )
-    )
+    return beside(case, work, timings, *names)
 
 
 def calm(work: Path) -> list[dict]:
@@ -75,12 +76,7 @@ def calm(work: Path) -> list[dict]:
     drawn.to_csv(work / "PopulationSim/households.csv", index=False)
     shutil.copyfile(project / "output/synthetic_persons.csv", work / "PopulationSim/persons.csv")
     names = "control_error", "control_error_TAZ", "households", "distinct_sample_households"
-    return compared(
-        *(
-            row("calm", program, timing, score(case, work / program), *names)
-            for program, timing in zip(("popsynth", "PopulationSim"), timings, strict=True)
-        )
-    )
+    return beside(case, work, timings, *names)
 
 
 def state(work: Path) -> list[dict]:
