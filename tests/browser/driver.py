@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from popsynth.workspace import Workspace
@@ -129,9 +130,20 @@ class Dashboard:
     def choose(self, label, option):
         """Pick an option in a select box or a multi-select."""
         box = self.page.get_by_role("combobox", name=label).first
-        box.click()
-        box.fill(option)
-        self.page.get_by_role("option", name=option, exact=True).click()
+        wanted = self.page.get_by_role("option", name=option, exact=True)
+        # Scrolling closes an open list, and so does an expander that is still unfolding.
+        for tries_left in reversed(range(6)):
+            box.scroll_into_view_if_needed()
+            self.page.wait_for_timeout(300)
+            box.click()
+            box.fill(option)
+            try:
+                wanted.click(timeout=5000)
+                break
+            except PlaywrightTimeout:
+                if not tries_left:
+                    raise
+                box.blur()
         self.page.keyboard.press("Escape")
         self.settle()
 
