@@ -38,3 +38,10 @@ def app(server, browser, request):
 @pytest.fixture
 def page(app):
     return app.page
+
+
+def pytest_collection_modifyitems(items):
+    """A click can race a redraw. Only the driver's own errors get a second try, never an assert."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.flaky(reruns=1, only_rerun=[r"(Locator|Page)\.\w+: "]))

@@ -133,7 +133,7 @@ class Dashboard:
         wanted = self.page.get_by_role("option", name=option, exact=True)
         # Scrolling closes an open list, and so does an expander that is still unfolding.
         for tries_left in reversed(range(6)):
-            box.scroll_into_view_if_needed()
+            box.hover()
             self.page.wait_for_timeout(300)
             box.click()
             box.fill(option)

@@ -57,7 +57,7 @@ def test_utah(app, shared):
     see("1 problem to mend")
 
     box = page.get_by_role("combobox", name="Sample attribute for")
-    box.scroll_into_view_if_needed()  # Scrolling closes an open list.
+    box.hover()  # Scrolling closes an open list.
     app.settle()
     box.click()
     box.fill("TEN")

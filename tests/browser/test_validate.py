@@ -14,7 +14,7 @@ def plot(app, key):
 
 def hover(app, chart, point=".point"):
     """The label that a point shows under the mouse."""
-    chart.scroll_into_view_if_needed()
+    chart.hover()
     box = chart.locator(point).first.bounding_box()
     app.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=2)
     return chart.locator(".hovertext")
