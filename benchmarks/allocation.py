@@ -13,6 +13,7 @@ from benchmarks.harness import (
     SHARED,
     Timing,
     case_flags,
+    part_of_state,
     populationsim,
     print_table,
     score,
@@ -81,9 +82,8 @@ def calm(work: Path) -> list[dict]:
 
 def state(work: Path) -> list[dict]:
     """PopulationSim runs two of the areas, and its time is scaled up to all of them."""
-    case, tenth = CASES / "state", work / "tenth"
+    case, tenth = CASES / "state", part_of_state(work / "tenth", 1_900_000)
     crosswalk = pd.read_csv(case / "crosswalk.csv", dtype=str)
-    _cut(case, crosswalk.head(len(crosswalk) // 10), tenth)
     small = ours(tenth, work / "small", "--format", "parquet")
     whole = ours(case, work / "out", "--format", "parquet")
     timed(*CONVERTER, "write", case, work / "project", PEER_AREAS)
@@ -95,21 +95,8 @@ def state(work: Path) -> list[dict]:
             row("state", "popsynth", whole, score(case, work / "out"), *names),
             row("state", f"PopulationSim, scaled up from {PEER_AREAS} areas", scaled, {}),
         ),
-        row("a tenth of its zones", "popsynth", small, {}),
+        row("a tenth of its people", "popsynth", small, {}),
     ]
-
-
-def _cut(case: Path, crosswalk: pd.DataFrame, folder: Path) -> None:
-    """The case with only these zones."""
-    folder.mkdir()
-    for file in case.iterdir():
-        if file.stem in ("case", "persons", "households"):
-            shutil.copyfile(file, folder / file.name)
-            continue
-        table = pd.read_csv(file, dtype=str) if file.suffix == ".csv" else pd.read_parquet(file)
-        level = table.columns[0]
-        table = table[table[level].astype(str).isin(crosswalk[level])]
-        table.to_csv(folder / f"{file.stem}.csv", index=False)
 
 
 PARTS = {part.__name__: part for part in (travel, families, calm, state)}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,8 @@ import venv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import pandas as pd
 
 HERE = Path(__file__).parent
 SHARED = Path(os.environ.get("POPSYNTH_SHARED", HERE.parents[1] / "shared")).resolve()
@@ -54,6 +57,25 @@ def case_flags(case: Path) -> list[object]:
         x for flag, stem in named for file in case.glob(f"{stem}.*") for x in (f"--{flag}", file)
     ]
     return [*flags, *(["--size", spec["size"]] if "size" in spec else [])]
+
+
+def part_of_state(folder: Path, people: int) -> Path:
+    """A case in a new `folder`: the first sample areas of `state` that hold this many people."""
+    case = CASES / "state"
+    crosswalk = pd.read_csv(case / "crosswalk.csv", dtype=str)
+    ages = pd.read_parquet(case / "age_sex.parquet").astype({"zone": str})
+    sizes = ages.merge(crosswalk).groupby("puma")["count"].sum()
+    zones = crosswalk[crosswalk["puma"].map(sizes.cumsum() - sizes) < people]
+    folder.mkdir()
+    for file in case.iterdir():
+        if file.stem in ("case", "persons", "households"):
+            shutil.copyfile(file, folder / file.name)
+            continue
+        table = pd.read_csv(file, dtype=str) if file.suffix == ".csv" else pd.read_parquet(file)
+        level = table.columns[0]
+        table = table[table[level].astype(str).isin(zones[level])]
+        table.to_csv(folder / f"{file.stem}.csv", index=False)
+    return folder
 
 
 def score(case: Path, out: Path) -> dict:
