@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-from benchmarks.harness import CASES, SHARED, print_table
+from benchmarks.harness import CASES, SHARED, part_of_state, print_table
 from popsynth.generators.balancing import balanced
 from popsynth.generators.methods import method_named
 from popsynth.generators.store import trained
@@ -66,23 +66,17 @@ def travel(folder: Path) -> Study:
     )
 
 
-def part_of_state(folder: Path, people: int) -> Study:
-    case = CASES / "state"
-    crosswalk = pd.read_csv(case / "crosswalk.csv", dtype=str)
-    ages = pd.read_parquet(case / "age_sex.parquet").astype({"zone": str})
-    sizes = ages.merge(crosswalk).groupby("puma")["count"].sum()
-    zones = crosswalk[crosswalk["puma"].map(sizes.cumsum() - sizes) < people]
-    names = ("size", "income", "tenure", "work")
-    tables = {name: pd.read_csv(case / f"{name}.csv", dtype=str) for name in names}
-    for name, table in (tables | {"age_sex": ages, "crosswalk": zones}).items():
-        level = "tract" if name == "work" else "zone"
-        table[table[level].isin(zones[level])].to_csv(folder / f"{name}.csv", index=False)
+def state_study(folder: Path, people: int) -> Study:
+    """Part of `state`, with simulated shapes."""
+    case = part_of_state(folder / "state", people)
+    zones = pd.read_csv(case / "crosswalk.csv", dtype=str)["zone"]
+    tables = ("size", "income", "tenure", "work", "age_sex")
     return Study().updated(
         sample={"persons": case / "persons.parquet", "households": case / "households.csv"},
-        controls=[{"file": folder / f"{name}.csv"} for name in (*names, "age_sex")],
+        controls=[{"file": case / f"{name}.csv"} for name in tables],
         geography={
-            "crosswalk": folder / "crosswalk.csv",
-            "shapes": write_squares(folder / "state.geojson", zones["zone"]),
+            "crosswalk": case / "crosswalk.csv",
+            "shapes": write_squares(case / "zones.geojson", zones),
         },
         output_format="parquet",
     )
@@ -107,7 +101,7 @@ def views(folder: Path, people: int) -> None:
             studies = {
                 "travel, in a fresh server": travel(folder),
                 "travel": travel(folder),
-                f"state, {people:,} persons or just over": part_of_state(folder, people),
+                f"state, {people:,} persons or just over": state_study(folder, people),
             }
             print_table([{"run": name} | view_times(app, each) for name, each in studies.items()])
 
