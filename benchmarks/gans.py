@@ -13,8 +13,9 @@ import pandas as pd
 
 from benchmarks.harness import CASES, POPSYNTH, SHARED, print_table, score, timed
 from popsynth.generators.device import thread_count
-from popsynth.pipeline import RSSZ_FILE, synthesize
+from popsynth.pipeline import synthesize
 from popsynth.progress import Progress
+from popsynth.run.write import RSSZ_FILE
 from popsynth.study import Study
 
 TRAVEL = CASES / "travel"

@@ -1,17 +1,19 @@
 """Study -> generator -> allocator -> run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from popsynth.allocation.exact import allocate
 from popsynth.allocation.rssz import swap_search
+from popsynth.allocation.sizes import with_sizes_shifted
 from popsynth.allocation.weighting import Weighting
 from popsynth.controls.fit import achieved_in
+from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.generators.methods import Method, method_named
 from popsynth.inputs import Inputs, load
-from popsynth.metrics.rssz import zone_scores
 from popsynth.pool import Pool
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
@@ -19,11 +21,8 @@ from popsynth.repopulate.merge import Repopulation
 from popsynth.run import Run
 from popsynth.run.folder import building
 from popsynth.run.private import PRIVATE
-from popsynth.run.rows import write_frame
 from popsynth.run.write import describe, write_population, write_weights
 from popsynth.study import Study
-
-RSSZ_FILE = "rssz.csv"
 
 
 def synthesize(
@@ -100,7 +99,13 @@ class _Making:
     def weights(self, inputs: Inputs) -> list[Problem]:
         given = inputs.sample, inputs.geography, inputs.controls
         with self.progress.stage("allocate", "Weighting the survey"):
-            weighting = Weighting(*given, settings=self.study.allocation, progress=self.progress)
+            weighting = Weighting(
+                inputs.sample,
+                inputs.geography,
+                self._aims(inputs),
+                settings=self.study.allocation,
+                progress=self.progress,
+            )
         with self.progress.stage("write", "Writing the weights"):
             write_weights(self.folder, *given, weighting.weights, weighting.achieved)
             return write_outputs(
@@ -119,15 +124,14 @@ class _Making:
         pool = inputs.sample
         if self.method.generator:
             pool, inputs = self._generated(inputs, models)
-        by_rssz = self.method.allocator == "rssz"
         with progress.stage("allocate", "Fitting to the controls"):
             population = allocate(
                 pool,
                 inputs.geography,
-                inputs.controls,
+                self._aims(inputs),
                 seed=study.seed,
                 settings=study.allocation,
-                solver=swap_search if by_rssz else None,
+                solver=swap_search if self.method.allocator == "rssz" else None,
                 progress=progress,
                 workers=workers,
                 scheduler=scheduler,
@@ -139,8 +143,6 @@ class _Making:
                 achieved = achieved_in(population, controls, progress.check)
         with progress.stage("write", "Writing the population"):
             write_population(folder, study, inputs.sample, population, controls, achieved, progress)
-            if by_rssz:
-                write_frame(zone_scores(population, controls, achieved), folder / RSSZ_FILE)
             made = population.pool, population.geography, controls, achieved, population
             notes = write_outputs(folder, study, *made, progress)
         warnings = [self.method.licence] if self.method.licence else []
@@ -148,6 +150,10 @@ class _Making:
             epoch = progress.curves[-1]["epoch"]
             warnings.append(f"Training was stopped early, at epoch {epoch:g}.")
         return [*notes, *(Problem(warning, severity="warning") for warning in warnings)]
+
+    def _aims(self, inputs: Inputs) -> Sequence[ControlTable]:
+        given = inputs.sample, inputs.geography, inputs.controls
+        return with_sizes_shifted(*given, self.study.allocation, self.progress)
 
     def _generated(self, inputs: Inputs, models: Path | None) -> tuple[Pool, Inputs]:
         from popsynth.generators.derived.widening import widened

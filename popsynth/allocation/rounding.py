@@ -47,6 +47,12 @@ def round_tilt(
             drawn = np.repeat(kinds, systematic(weights[run] + 1e-300, total, rng))
             runs.append(np.append(drawn, np.full(spare, EMPTY)))
     homes = homes_of(batch, runs, log_spare, tilted.multipliers)
+    keep_within(batch, homes, rng)
+    return homes
+
+
+def keep_within(batch: Batch, homes: Homes, rng: np.random.Generator) -> None:
+    """Change as few households as it takes for each kind's use to be within its bounds."""
     slots, starts = homes.slots, homes.starts
     for places in batch.places_by_area():
         first, end, _ = batch.edges[places[0]]
@@ -56,7 +62,6 @@ def round_tilt(
             kinds = slots[positions] - first
             bring_within(kinds, batch.least[first:end], batch.most[first:end], rng)
             slots[positions] = kinds + first
-    return homes
 
 
 def homes_of(batch: Batch, runs: list[Ints], log_spare: Floats, multipliers: Floats) -> Homes:

@@ -13,8 +13,9 @@ from popsynth.controls.reasons import explain
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.generators.methods import METHODS
-from popsynth.pipeline import RSSZ_FILE, synthesize
+from popsynth.pipeline import synthesize
 from popsynth.run import Run
+from popsynth.run.write import RSSZ_FILE
 from popsynth.study import Study
 
 _MISSES_SHOWN = 10

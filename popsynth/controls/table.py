@@ -57,6 +57,11 @@ class ControlTable:
             names += expressions.columns(expression) if expression else []
         return list(dict.fromkeys([*names, *([self.sum_of] if self.sum_of else [])]))
 
+    @property
+    def importance(self) -> float:
+        """That of its most important cell."""
+        return max(cell.importance for cell in self.cells)
+
     def amounts(self, pool: Pool) -> tuple[Ints, Floats]:
         """Group the pool's candidates or persons, whichever are counted, by what they add.
 

@@ -51,8 +51,7 @@ def _by_trust(tables: list[ControlTable]) -> list[ControlTable]:
         rows = table.row_of_zone[table.row_of_zone >= 0]
         zones_a_row = len(rows) / max(len(np.unique(rows)), 1)
         agreeing = np.sum(np.abs(grand - np.nansum(table.targets)) < 0.5)
-        importance = max(cell.importance for cell in table.cells)
-        return zones_a_row, -importance, len(table.cells) > 1, -float(agreeing)
+        return zones_a_row, -table.importance, len(table.cells) > 1, -float(agreeing)
 
     return sorted(tables, key=trust)
 

@@ -15,7 +15,9 @@ from popsynth.controls.fit import fit_table
 from popsynth.controls.table import ControlTable
 from popsynth.errors import Problem
 from popsynth.files import digest
+from popsynth.generators.methods import method_named
 from popsynth.geography import Geography
+from popsynth.metrics.rssz import zone_scores
 from popsynth.pool import Pool
 from popsynth.population import Population
 from popsynth.progress import Progress
@@ -25,6 +27,7 @@ from popsynth.run.rows import write_frame, write_rows
 from popsynth.run.run import Run
 from popsynth.study import Study
 
+RSSZ_FILE = "rssz.csv"
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "numba", "scipy", "torch")
 
 
@@ -43,6 +46,8 @@ def write_population(
         save_pool(population.pool, private / "pool")
     np.save(private / "slots.npy", population.slots)
     np.save(private / "starts.npy", population.starts)
+    if method_named(study.method).allocator == "rssz":
+        write_frame(zone_scores(population, controls, totals), folder / RSSZ_FILE)
     write_rows(
         population.batches(),
         folder,
@@ -77,7 +82,9 @@ def describe(folder: Path, study: Study, problems: Iterable[Problem], progress: 
     names = {file: file.relative_to(inputs).as_posix() for file in study.files}
     draft = Run(folder, RunRecord.model_construct())  # type: ignore[call-arg]
     copies = draft.population.copies if draft.has_population else draft.weights
-    errors = [np.abs(a - t.targets) for t, a in zip(draft.controls, draft.achieved, strict=True)]
+    # The hold on group quarters is our own guide, not a target that the planner gave.
+    fitted = zip(draft.controls, draft.achieved, strict=True)
+    given = [(table.targets, totals) for table, totals in fitted if not table.group_quarters]
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     record = RunRecord(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -91,8 +98,8 @@ def describe(folder: Path, study: Study, problems: Iterable[Problem], progress: 
         zones=len(draft.geography),
         households=round(float(copies @ draft.pool.is_household)),
         persons=round(float(copies @ draft.pool.sizes)),
-        control_error=sum(np.nansum(error) for error in errors),
-        control_total=sum(np.nansum(table.targets) for table in draft.controls),
+        control_error=sum(np.nansum(np.abs(totals - targets)) for targets, totals in given),
+        control_total=sum(np.nansum(targets) for targets, _ in given),
         problems=[Problem(p.cause, p.remedy, p.file, p.place, p.severity) for p in problems],
         curves=[dict(point) for point in progress.curves],
         files=sorted({path.name for path in folder.iterdir()} - {PRIVATE, RECORD_FILE}),
