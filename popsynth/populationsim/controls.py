@@ -108,6 +108,7 @@ class _Group:
     cells: list[CellSettings] = field(default_factory=list)
 
     def takes(self, other: "_Group") -> bool:
+        """Whether the other counts different people by one of the same columns."""
         return (
             (self.level, self.unit) == (other.level, other.unit)
             and not (self.sum_of or other.sum_of)
@@ -154,6 +155,7 @@ def control_tables(
 
 
 def _alone(control: Control, seeds: Seeds, data: Source) -> _Group:
+    """A group of one control: a total, a sum, or the count of those who meet a condition."""
     expression = seeds.expression(control.expression, control.unit, control.file, control.place)
     frame, columns = seeds.frames[control.unit], expressions.columns(expression)
     cell = CellSettings(

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -13,6 +13,7 @@ from popsynth.unzip import unzip
 
 CONFIGS = "configs"
 SETTINGS = "settings.yaml"
+HDF5 = (".h5", ".hdf5")
 # A whole line, unless it starts with a spreadsheet's error, or a remark after the last value.
 # Line ends stay, so that rows keep their numbers.
 _COMMENT = re.compile(r"""^[ \t]*#(?!N/A|[A-Z/0]+[!?]).*$| +#[^,;\t"'\n]*$""", re.MULTILINE)
@@ -21,40 +22,55 @@ _LAYOUT = f"A project is a folder with {CONFIGS}/{SETTINGS} and data/ in it."
 
 @dataclass(frozen=True)
 class ProjectFolder:
+    """Letter case does not count in any name, as on Windows, where most projects are written."""
+
     root: Path
+    configs: list[str]
+    """The folders of settings, in the order in which they are searched."""
     scratch: Path
     """Where files made from the project's go."""
 
     @classmethod
     def open(cls, source: Path, scratch: Path) -> "ProjectFolder":
+        """`source` is the project, a zip of it, or the one of its folders of settings to use."""
         scratch.mkdir(parents=True, exist_ok=True)
+        if source.name.lower() == SETTINGS:
+            source = source.parent
         if source.is_file():
-            return cls(_unpack(source, _new_folder(scratch)), scratch)
-        if not (source / CONFIGS / SETTINGS).is_file():
-            raise InputError(Problem(f"There is no {CONFIGS}/{SETTINGS}.", _LAYOUT, str(source)))
-        return cls(source.absolute(), scratch)
+            unpacked = _new_folder(scratch)
+            unzip(source, source.name, unpacked, f"{_LAYOUT} Zip that.", _is_input)
+            chosen = _chosen(unpacked.rglob("*"), source.name)
+        else:
+            chosen = _chosen([source.resolve(), *source.resolve().glob("*")], str(source))
+        return cls(chosen.parent, list(dict.fromkeys([chosen.name, CONFIGS])), scratch)
 
-    def find(self, name: str, folders: Sequence[str], setting: str) -> Path:
-        """The file that a setting names, in the first of `folders` to have it."""
-        paths = [self.root / inside(folder, setting) / inside(name, setting) for folder in folders]
-        for path in paths:
-            # Projects written on Windows do not mind their letter case.
-            alike = (p for p in path.parent.glob("*") if p.name.lower() == path.name.lower())
-            if found := next((p for p in (path, *alike) if p.is_file()), None):
-                return found
+    def unread_settings(self) -> list[str]:
+        """Folders of settings beside those in use, such as configs_mp."""
+        used = [name.lower() for name in self.configs]
+        found = _settings_folders(self.root.iterdir())
+        return [folder.name for folder in found if folder.name.lower() not in used]
+
+    def find_all(self, name: str, folders: Sequence[str], setting: str) -> list[Path]:
+        """The file that a setting names, in each of `folders` that has it. One at least does."""
+        paths = (
+            _file(self.root, inside(each, setting) / inside(name, setting)) for each in folders
+        )
+        if found := list(dict.fromkeys(filter(None, paths))):
+            return found
         cause = f"There is no file {name} in {listing(f'{folder}/' for folder in folders)}."
         raise InputError(Problem(cause, "Add it, or correct the name.", SETTINGS, setting))
 
-    def new_file(self, name: str) -> Path:
-        return _new_folder(self.scratch) / name
-
-    def without_comments(self, path: Path) -> Path:
-        """The file, or a copy if it has comments. A row behind a # is off, however whole it is."""
+    def table(self, name: str, folders: Sequence[str], setting: str) -> Path:
+        """The first such file, or a copy without its comments: a row behind a # is switched off."""
+        path = self.find_all(name, folders, setting)[0]
         if path.suffix.lower() != ".csv" or b"#" not in path.read_bytes():
             return path
         copy = self.new_file(path.name)
         copy.write_text(_COMMENT.sub("", read_text(path)), encoding="utf-8")
         return copy
+
+    def new_file(self, name: str) -> Path:
+        return _new_folder(self.scratch) / name
 
 
 def inside(name: str, place: str) -> PurePosixPath:
@@ -69,20 +85,33 @@ def _new_folder(parent: Path) -> Path:
     return Path(tempfile.mkdtemp(prefix="project-", dir=parent)).absolute()
 
 
-def _unpack(archive: Path, target: Path) -> Path:
-    """Unpack a project without its old results, and return its folder."""
-    unzip(
-        archive,
-        archive.name,
-        target,
-        f"{_LAYOUT} Zip that.",
-        lambda path: path.suffix != ".h5" and path.parent.name != "output",
-    )
-    roots = [path.parents[1] for path in target.rglob(f"{CONFIGS}/{SETTINGS}")]
-    if not roots:
-        raise InputError(Problem(f"It has no {CONFIGS}/{SETTINGS}.", _LAYOUT, archive.name))
-    outermost = [root for root in roots if len(root.parts) == min(len(r.parts) for r in roots)]
-    if len(outermost) > 1:
-        cause = f"It holds several projects: {listing(sorted(root.name for root in outermost))}."
-        raise InputError(Problem(cause, "Zip just one of them.", archive.name))
-    return outermost[0]
+def _is_input(path: PurePosixPath) -> bool:
+    """A zip often holds old results too, which can be far larger than the inputs."""
+    return path.suffix.lower() not in HDF5 and path.parent.name.lower() != "output"
+
+
+def _file(folder: Path, relative: PurePosixPath) -> Path | None:
+    """The file at a path in any letter case; an exact spelling comes first."""
+    for part in relative.parts:
+        alike = (path for path in folder.glob("*") if path.name.lower() == part.lower())
+        folder = folder / part if (folder / part).exists() else min(alike, default=folder / part)
+    return folder if folder.is_file() else None
+
+
+def _settings_folders(paths: Iterable[Path]) -> list[Path]:
+    named = (path for path in paths if path.name.lower().startswith("config"))
+    return sorted(path for path in named if _file(path, PurePosixPath(SETTINGS)))
+
+
+def _chosen(paths: Iterable[Path], source: str) -> Path:
+    """The outermost folder of settings; of several side by side, the one called `configs`."""
+    if not (found := _settings_folders(paths)):
+        raise InputError(Problem(f"There is no {CONFIGS}/{SETTINGS}.", _LAYOUT, source))
+    depth = min(len(folder.parts) for folder in found)
+    found = [folder for folder in found if len(folder.parts) == depth]
+    found = [folder for folder in found if folder.name.lower() == CONFIGS] or found
+    if len(found) > 1:
+        names = listing(f"{folder.parent.name}/{folder.name}" for folder in found)
+        remedy = "Give the path of the one to use, or leave the others out of a zip."
+        raise InputError(Problem(f"It holds several folders of settings: {names}.", remedy, source))
+    return found[0]

@@ -122,6 +122,7 @@ class _Files:
     def _laid_out(
         self, kind: str, frame: pd.DataFrame, levels: list[str], columns: dict[str, str]
     ) -> pd.DataFrame:
+        """The file's columns, under PopulationSim's names and in its order."""
         own_id = {} if kind == EXPANDED else {self._project.household_id: "household_id"}
         zones = {level: level for level in levels}
         first = zones | own_id if kind == "persons" else own_id | zones
@@ -138,6 +139,7 @@ class _Files:
         return {name: own for name, own in file.columns.items() if own in has}
 
     def _path(self, name: str) -> Path:
+        """Where a file goes: aside, if it would replace one of the run's own."""
         parts = PureWindowsPath(name).parts
         if parts[0].lower() in self._ours:
             parts = (_ASIDE, *parts)

@@ -11,9 +11,9 @@ from popsynth.errors import InputError, Problem, collecting, listing, raise_erro
 from popsynth.pool import Unit
 from popsynth.populationsim import zones
 from popsynth.populationsim.controls import Control, control_tables, read_controls
-from popsynth.populationsim.folder import CONFIGS, SETTINGS, ProjectFolder, inside
+from popsynth.populationsim.folder import SETTINGS, ProjectFolder, inside
 from popsynth.populationsim.seeds import Seeds
-from popsynth.populationsim.settings import InputTable, Settings, read_settings, unhonoured
+from popsynth.populationsim.settings import InputTable, Settings, Steps, read_settings, unhonoured
 from popsynth.populationsim.sources import Source, Sources
 from popsynth.study import Study
 from popsynth.study.controls import ControlSettings
@@ -22,7 +22,6 @@ from popsynth.study.repopulate import RepopulateSettings
 
 _CROSSWALK = "geo_cross_walk"
 _UNITS: tuple[Unit, ...] = ("households", "persons")
-Steps = dict[str, list[str]]
 
 
 def read_project(source: Path | str, into: Path, *, base: Study | None = None) -> Study:
@@ -42,8 +41,8 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
         raise InputError(Problem(cause, remedy, SETTINGS))
     base = base if repopulating else None
     setting = "repop_control_file_name" if base else "control_file_name"
-    controls_file = folder.find(getattr(settings, setting), [CONFIGS], setting)
-    controls = read_controls(folder.without_comments(controls_file), settings)
+    controls_file = folder.table(getattr(settings, setting), folder.configs, setting)
+    controls = read_controls(controls_file, settings)
 
     read = _read_tables(_sources(folder, settings, steps, base), settings, controls)
     crosswalk = read.pop(_CROSSWALK)
@@ -53,6 +52,9 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
         *unhonoured(settings, steps),
         *_skipped_levels(settings, steps, list(read)),
     ]
+    if unread := folder.unread_settings():
+        cause = f"The settings in {listing(unread)} were not read."
+        notes.append(Problem(cause, "To use a folder's, give its own path.", severity="note"))
     every_zone = zones.zone_table(crosswalk, settings.geographies)
     finest = max(read, key=settings.geographies.index)
     used = zones.controlled(every_zone, finest, read[finest])
@@ -62,7 +64,7 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
         project["every_zone"] = zones.saved(every_zone, crosswalk, folder)
     repopulate = RepopulateSettings(mode=_mode(steps, notes)) if base else None
     return (base or Study()).updated(
-        name=source.resolve().stem if source.is_file() else source.resolve().name,
+        name=source.stem if source.suffix.lower() == ".zip" else folder.root.name,
         seed=settings.rng_base_seed,
         sample=seeds.sample(base.sample if base else None),
         controls=tables,
@@ -142,8 +144,8 @@ def _within(
     """Leave out the control rows of zones that are not synthesized, as PopulationSim does."""
     strays = {level: zones.strays(used, level, source) for level, source in data.items()}
     for level, labels in strays.items():
-        if labels:
-            cause = f"{level} {listing(labels)} has no zone in the crosswalk, and is left out."
+        if named := [label for label in labels if label]:
+            cause = f"{level} {listing(named)} has no zone in the crosswalk, and is left out."
             remedy = "Add it to the crosswalk to use its controls."
             notes.append(Problem(cause, remedy, data[level].table.name, severity="warning"))
     return [
@@ -193,7 +195,7 @@ def _mode(steps: Steps, notes: list[Problem]) -> Literal["add", "replace"]:
 
 
 def _project(settings: Settings, seeds: Seeds, notes: list[Problem]) -> dict[str, Any]:
-    """The settings of [project]."""
+    """The settings of [project]: the files and tables to write."""
     project: dict[str, Any] = {
         "levels": settings.geographies,
         "seed_level": settings.seed_geography,

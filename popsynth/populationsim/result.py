@@ -30,7 +30,8 @@ class Result:
     @property
     def weights(self) -> Floats:
         """Each candidate's use over all zones."""
-        return self.made.copies if isinstance(self.made, Population) else self.made.weights  # type: ignore[return-value]
+        made = self.made
+        return made.copies.astype(float) if isinstance(made, Population) else made.weights
 
     @property
     def donors(self) -> pd.Categorical:
@@ -40,7 +41,7 @@ class Result:
         return self.pool.donors
 
     def by_level(self, level: str) -> "csr_array":
-        """The level's categories x candidates."""
+        """The level's zones x candidates: how much of each candidate is in each."""
         from scipy.sparse import csr_array
 
         zones, count = self.geography.zones[level], len(self.geography)

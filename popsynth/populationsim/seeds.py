@@ -45,6 +45,7 @@ class Seeds:
         }
 
     def _names(self, unit: Unit) -> dict[str, str]:
+        """The study's name for each of the file's columns."""
         source = self.sources[unit]
         ours = {plain(name) for name in (*OWN_COLUMNS, *self.settings.geographies)}
         in_households = {plain(name) for name in self.sources["households"].names.values()}
@@ -59,7 +60,7 @@ class Seeds:
         return names
 
     def _renames(self, unit: Unit) -> dict[str, str]:
-        """The project's own, those that keep attributes apart, and any that make room for them."""
+        """The entries of `sample.rename`. A column whose name another takes becomes unused_NAME."""
         source = self.sources[unit]
         keys = {self.ids[unit], *((self.area, self.weight) if unit == "households" else ())}
         renames = {
@@ -83,7 +84,7 @@ class Seeds:
         return expressions.renamed(expression, renamed)
 
     def output(self, name: str, unit: Unit) -> str | None:
-        """Keep a column that is to be written, and say where it will be found."""
+        """Keep a column that is to be written, and return its attribute, `DONOR` or None."""
         column = self.sources[unit].find(name)
         if column is None:
             return None

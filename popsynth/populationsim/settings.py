@@ -1,6 +1,7 @@
 """settings.yaml: what is honoured, what makes no difference here, and what is neither."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Literal
 
 import yaml
@@ -29,7 +30,7 @@ _HOUSEKEEPING = """
     resume_after multiprocess multiprocess_steps num_processes slice_geography fail_fast chunk_size
     checkpoints cleanup_pipeline_after_run cleanup_trace_files_on_resume pipeline_file_name strict
     memory_profile keep_mem_logs mem_tick rotate_logs instrument benchmarking cache_dir
-    create_input_store total_per_control inherit_settings include_settings
+    input_store create_input_store total_per_control inherit_settings include_settings
 """
 _STEPS = """
     input_pre_processor setup_data_structures initial_seed_balancing meta_control_factoring
@@ -38,21 +39,27 @@ _STEPS = """
     repop_balancing
 """
 
+Steps = dict[str, list[str]]
+"""The steps that a project runs, each with its arguments."""
+
 
 class _Part(BaseModel):
+    """Keeps the settings that it does not know, so that `unhonoured` can name them."""
+
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
     def _empty_is_unset(cls, given: Any) -> Any:
         if isinstance(given, dict):
-            return {str(key): value for key, value in given.items() if value is not None}
+            return {str(key): value for key, value in given.items() if value not in (None, "None")}
         return given
 
 
 class InputTable(_Part):
     tablename: str
     filename: str
+    h5_tablename: str | None = None
     index_col: str | None = None
     column_map: dict[str, str] = {}
     rename_columns: dict[str, str] = {}
@@ -78,7 +85,7 @@ class OutputTables(_Part):
     prefix: str = "final_"
 
 
-class Steps(_Part):
+class RunList(_Part):
     steps: list[str] = []
     resume_after: Any = None
 
@@ -110,13 +117,21 @@ class Settings(_Part):
     output_tables: OutputTables | None = None
     output_synthetic_population: OutputPopulation = Field(default_factory=OutputPopulation)
     models: list[str] = []
-    run_list: Steps | None = None
-    repop: Steps | None = None
+    run_list: RunList | None = None
+    repop: RunList | None = None
 
-    def steps(self, *, has_base: bool) -> dict[str, list[str]]:
-        """The steps to run, each with its arguments. With a base, those under `repop` if any."""
+    @model_validator(mode="before")
+    @classmethod
+    def _store_is_the_default_file(cls, given: dict[str, Any]) -> dict[str, Any]:
+        tables, store = given.get("input_table_list"), given.get("input_store")
+        if store and isinstance(tables, list) and all(isinstance(each, dict) for each in tables):
+            return given | {"input_table_list": [{"filename": store} | each for each in tables]}
+        return given
+
+    def steps(self, *, has_base: bool) -> Steps:
+        """With a base run, those under `repop` if there are any."""
         section = self.repop if has_base and self.repop else self.run_list
-        steps: dict[str, list[str]] = {}
+        steps: Steps = {}
         for step in section.steps if section and section.steps else self.models:
             name, _, arguments = step.lstrip("_").partition(".")
             steps.setdefault(name, []).extend(arguments.replace(" ", "").split(";"))
@@ -124,11 +139,19 @@ class Settings(_Part):
 
 
 def read_settings(folder: ProjectFolder) -> Settings:
+    given = _merged(folder, SETTINGS, ())
     try:
-        settings = Settings.model_validate(_read(folder, SETTINGS, ()))
+        settings = Settings.model_validate(given)
     except ValidationError as error:
+        missing = "It is missing.", "Add it."
+        if given.get("inherit_settings") is True:
+            missing = missing[0], f"Add it, or name the folder that it is inherited from {CONFIGS}."
         problems = (
-            Problem(f"{e['msg']}.", "Correct it.", SETTINGS, ".".join(map(str, e["loc"])))
+            Problem(
+                *(missing if e["type"] == "missing" else (f"{e['msg']}.", "Correct it.")),
+                SETTINGS,
+                ".".join(map(str, e["loc"])),
+            )
             for e in error.errors(include_input=False)
         )
         raise InputError(*problems) from None
@@ -140,26 +163,44 @@ def read_settings(folder: ProjectFolder) -> Settings:
     return settings
 
 
-def _read(folder: ProjectFolder, name: str, reading: tuple[str, ...]) -> dict[Any, Any]:
-    """A settings file, filled in from the one that it includes or inherits from."""
-    text = read_text(folder.find(name, [CONFIGS], "include_settings"))
-    if name in reading or len(text) > MOST_CHARACTERS:
-        cause = f"It includes itself, or is longer than {MOST_CHARACTERS:,} characters."
-        raise InputError(Problem(cause, "Put the settings in one short file.", name))
+def _merged(folder: ProjectFolder, name: str, reading: tuple[str, ...]) -> dict[Any, Any]:
+    """A settings file, filled in from those that it includes or inherits from.
+
+    As in PopulationSim, `inherit_settings: True` means the file of that name in the next folder.
+    """
+    if name in reading:
+        raise InputError(Problem("It includes itself.", "Put the settings in one file.", name))
+    merged: dict[Any, Any] = {}
+    for path in folder.find_all(name, folder.configs, "include_settings"):
+        given = _read(path)
+        merged = given | merged
+        other = given.get("include_settings") or given.get("inherit_settings")
+        if isinstance(other, str):
+            other += "" if other.lower().endswith(".yaml") else ".yaml"
+            return _merged(folder, other, (*reading, name)) | merged
+        if not other:
+            break
+    return merged
+
+
+def _read(path: Path) -> dict[Any, Any]:
+    if len(text := read_text(path)) > MOST_CHARACTERS:
+        cause = f"It is longer than {MOST_CHARACTERS:,} characters."
+        raise InputError(Problem(cause, "Keep only settings in it.", path.name))
     try:
         given = yaml.safe_load(text)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"It is not valid YAML: {getattr(error, 'problem', 'a value cannot be read')}."
         place = f"line {mark.line + 1}" if mark else ""
-        raise InputError(Problem(cause, "Correct it.", name, place)) from None
+        raise InputError(Problem(cause, "Correct it.", path.name, place)) from None
     if not isinstance(given, dict):
-        raise InputError(Problem("It holds no settings.", "Give one `name: value` a line.", name))
-    other = given.get("include_settings") or given.get("inherit_settings")
-    return _read(folder, other, (*reading, name)) | given if isinstance(other, str) else given
+        remedy = "Give one `name: value` a line."
+        raise InputError(Problem("It holds no settings.", remedy, path.name))
+    return given
 
 
-def unhonoured(settings: Settings, steps: dict[str, list[str]]) -> Iterator[Problem]:
+def unhonoured(settings: Settings, steps: Steps) -> Iterator[Problem]:
     """Every setting and step that popsynth does not act on, unless it cannot matter."""
     extra = settings.model_extra or {}
     if solver := [name for name in extra if name in _SOLVER.split()]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from popsynth.errors import InputError, Problem, listing
-from popsynth.populationsim.folder import SETTINGS, ProjectFolder
+from popsynth.populationsim.folder import HDF5, SETTINGS, ProjectFolder
 from popsynth.populationsim.settings import InputTable
 from popsynth.tables.read import Table, read_table
 from popsynth.tables.text import plain
@@ -14,6 +14,8 @@ from popsynth.tables.text import plain
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """One input table."""
+
     path: Path
     table: Table
     names: dict[str, str]
@@ -77,8 +79,13 @@ class Sources:
             remedy = "Add it, with its filename."
             raise InputError(Problem(cause, remedy, SETTINGS, "input_table_list"))
         entry = self.entries[tablename]
-        if entry.filename.endswith(".h5"):
+        if entry.filename.lower().endswith(HDF5):
             cause = f"{entry.filename} is an HDF5 store, which can hold code and is not opened."
-            raise InputError(Problem(cause, "Save the table as CSV.", SETTINGS, tablename))
-        path = self.folder.find(entry.filename, self.data_folders, tablename)
-        return Source.read(self.folder.without_comments(path), entry, wanted)
+            remedy = (
+                "In PopulationSim's own Python, run "
+                f"pandas.read_hdf({entry.filename!r}, {entry.h5_tablename or tablename!r})"
+                f".to_csv('{tablename}.csv') in data/, and give {tablename}.csv as the filename."
+            )
+            raise InputError(Problem(cause, remedy, SETTINGS, tablename))
+        path = self.folder.table(entry.filename, self.data_folders, tablename)
+        return Source.read(path, entry, wanted)

@@ -83,7 +83,7 @@ class Tables:
     def _shared_out(
         self, table: ControlTable, achieved: Floats
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A wider control by seed zone, whose part of the target is its part of the result."""
+        """Targets and results of a wider control by seed zone, the target split as the result."""
         seed, pool = self._project.seed_level, self._result.pool
         amounts = table.incidence(pool) * self._result.weights[:, None]
         zones = self._zones[table.row_of_zone >= 0].drop_duplicates(seed)
@@ -182,6 +182,7 @@ class Tables:
         return [f"{level}_{stage}" for level in levels for stage in self._stages]
 
     def _area(self) -> dict[str, Any]:
+        """The column of each candidate's seed zone, where the pool has one."""
         areas, seed = self._result.pool.areas, self._project.seed_level
         return (
             {seed: areas}

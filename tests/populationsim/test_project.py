@@ -101,6 +101,17 @@ def test_every_bad_control_is_refused_with_its_row(tmp_path):
         ("", {"max_expansion_factor": "lots"}, "settings.yaml, max_expansion_factor"),
         ("", {"include_settings": "settings.yaml"}, "includes itself"),
         ("", {"models": ["repop_setup_data_structures"]}, "--base"),
+        ("", {"geographies": None, "inherit_settings": True}, "missing.*inherited from"),
+        (
+            "",
+            {"input_table_list": tables_with(persons={"filename": "a.h5", "h5_tablename": "pp"})},
+            r"read_hdf\('a.h5', 'pp'\).to_csv\('persons.csv'\)",
+        ),
+        (
+            "",
+            {"input_store": "all.h5", "input_table_list": [{"tablename": "households"}]},
+            r"read_hdf\('all.h5', 'households'\)",
+        ),
     ],
 )
 def test_faults_are_named(tmp_path, control, settings, message):
@@ -134,6 +145,35 @@ def test_a_zip_reads_as_its_folder(tmp_path):
     zipped = read_project(archive, tmp_path / "unpacked")
     assert zipped.with_paths(lambda path: path.name) == study.with_paths(lambda path: path.name)
     assert all(file.is_relative_to(tmp_path / "unpacked") for file in zipped.files)
+
+
+def test_letter_case_does_not_count_in_any_folder(tmp_path):
+    tables = tables_with(households={"filename": r".\seed\households.csv"})
+    project = write_project(tmp_path / "town", input_table_list=tables)
+    (project / "data/seed").mkdir()
+    (project / "data/households.csv").rename(project / "data/seed/households.csv")
+    with zipfile.ZipFile(tmp_path / "town.zip", "w") as archive:
+        for file in project.rglob("*.*"):
+            archive.write(file, "\\".join(file.relative_to(tmp_path).parts).upper())
+    study = read_project(tmp_path / "town.zip", tmp_path / "scratch")
+    assert study.sample.households.parts[-3:] == ("DATA", "SEED", "HOUSEHOLDS.CSV")
+
+
+def test_another_folder_of_settings_is_named_or_inherits(tmp_path):
+    project, scratch = write_project(tmp_path / "town"), tmp_path / "scratch"
+    (project / "configs/settings.yaml").rename(project / "configs/base.yaml")
+    (project / "configs/settings.yaml").write_text("include_settings: base")
+    (project / "configs_2050").mkdir()
+    (project / "configs_2050/settings.yaml").write_text("inherit_settings: true\nrng_base_seed: 5")
+    (project / "configs_2050/controls.csv").write_text(CONTROLS.split("#")[0])
+    usual = read_project(project, scratch)
+    assert "The settings in configs_2050 were not read." in str(usual.project.notes)
+    later = read_project(project / "configs_2050", scratch)
+    assert (usual.seed, later.seed, later.allocation.max_factor) == (0, 5, 30)
+    assert (later.name, len(usual.controls), len(later.controls)) == ("town", 5, 1)
+    (project / "configs").rename(project / "configs_2020")
+    with pytest.raises(InputError, match="several folders of settings"):
+        read_project(project, scratch)
 
 
 def test_untidy_names_and_zones_give_the_same_population(tmp_path):
