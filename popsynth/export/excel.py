@@ -1,20 +1,22 @@
 """A workbook of summaries, in which users' text is never a formula."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xlsxwriter
 
 from popsynth.errors import Problem, listing
-from popsynth.export.summary import summarised, zone_summary
-from popsynth.pool import MISSING, codes
+from popsynth.export.summary import summarised, tally, zone_summary
+from popsynth.metrics.fidelity import shares
 from popsynth.populationsim.weights import weight_spread
 from popsynth.progress import Progress
 from popsynth.run import Run
+from popsynth.run.summary import misses
+from popsynth.validation.reference import copies_of, original_weights
 
 MOST_ROWS = 1_048_575
 MOST_CELLS = 10_000_000
@@ -40,8 +42,8 @@ def write_excel(run: Run, folder: Path, progress: Progress) -> list[Problem]:
                 sheet.set_column(at, at, min(longest + 2, 100))
                 sheet.write_string(0, at, head, bold)
             for row, values in enumerate(frame.itertuples(index=False, name=None), 1):
-                _write_row(sheet, row, values)
                 progress.update((done + row) / rows)
+                _write_row(sheet, row, values)
             done += len(frame)
     cause = f"{listing(too_large)} would be too large for a sheet."
     remedy = "The run's fit.csv and the GeoJSON export have those figures."
@@ -52,7 +54,7 @@ def _write_row(sheet: Any, row: int, values: tuple[Any, ...]) -> None:
     for at, value in enumerate(values):
         if isinstance(value, str):
             sheet.write_string(row, at, value)
-        elif np.isfinite(value):
+        elif math.isfinite(value):
             sheet.write_number(row, at, value)
 
 
@@ -77,9 +79,8 @@ def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
         *((problem.severity.capitalize(), str(problem)) for problem in record.problems),
     ]
     yield "Run", pd.DataFrame(facts, columns=["Item", "Value"])
-    fit = run.fit.assign(difference=run.fit.achieved - run.fit.target)
-    by_control = fit.assign(error=fit.difference.abs()).groupby(["level", "control"], sort=False)
-    totals = by_control[["target", "achieved", "error"]].sum()
+    fit = run.fit.assign(error=(run.fit.achieved - run.fit.target).abs())
+    totals = fit.groupby(["level", "control"], sort=False)[["target", "achieved", "error"]].sum()
     yield "Controls", totals.round(3).reset_index().rename(columns=str.capitalize)
     yield "Attributes", _shares(run)
     if run.has_population:
@@ -87,29 +88,20 @@ def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
             yield f"By {level}", zone_summary(run, level).reset_index(allow_duplicates=True)
     else:
         yield "Weights", weight_spread(run.sample, run.weights).round(3)
-    yield "Fit", fit.drop(columns="table").round(3).rename(columns=str.capitalize)
+    yield "Misses", misses(run).drop(columns="table").round(3).rename(columns=str.capitalize)
 
 
 def _shares(run: Run) -> pd.DataFrame:
     """Each category's count, and its share beside the weighted sample's."""
-    copies = run.population.copies if run.has_population else run.weights
-    rows = []
+    copies, weights, rows = copies_of(run), original_weights(run), []
     for name in summarised(run):
-        totals = []
-        for pool, weights in ((run.pool, copies), (run.sample, run.sample.weights)):
-            personal = name in pool.persons
-            each = weights[pool.owners] if personal else weights * pool.is_household
-            column, categories = (
-                (pool.persons if personal else pool.households)[name],
-                pool.categories(name),
-            )
-            totals.append(pd.Series(np.bincount(codes(column), each, len(categories)), categories))
-        made, sample = totals[0], totals[1].reindex(totals[0].index, fill_value=0)
+        made, sample = copies @ tally(run.pool, name), weights @ tally(run.sample, name)
+        in_sample = dict(zip(run.sample.categories(name), shares(sample), strict=True))
         unit = "persons" if name in run.pool.persons else "households"
         rows += [
-            (name, "(missing)" if label == MISSING else label, unit, *figures)
-            for label, *figures in zip(
-                made.index, made, made / made.sum(), sample / sample.sum(), strict=True
+            (name, label or "(missing)", unit, count, share, in_sample.get(label, 0))
+            for label, count, share in zip(
+                run.pool.categories(name), made, shares(made), strict=True
             )
         ]
     heads = ["Attribute", "Category", "Counts", "Number", "Share", "Share in the sample"]

@@ -1,8 +1,11 @@
-"""MATSim's population and households files, in which everyone is at home all day."""
+"""MATSim's population and households files, in which everyone is at home all day.
 
-import gzip
+The XML is put together from whole Arrow columns, since a state's is many gigabytes of text.
+"""
+
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,8 +15,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from isal.igzip import IGzipFile
 
-from popsynth.arrays import Ints, starts_of
+from popsynth.arrays import starts_of
 from popsynth.errors import Problem
 from popsynth.export.homes import Homes
 from popsynth.geography.shapes import ZoneShapes
@@ -21,7 +25,7 @@ from popsynth.pool import MISSING, codes
 from popsynth.population import MEMBERS_PER_HOUSEHOLD, SLOTS_PER_ZONE, Population
 from popsynth.progress import Progress
 
-_BATCH_VALUES = 400_000
+_BATCH_VALUES = 600_000
 _SCHEMAS = "http://www.matsim.org/files/dtd"
 _DECLARATION = '<?xml version="1.0" encoding="utf-8"?>\n'
 _POPULATION = f'<!DOCTYPE population SYSTEM "{_SCHEMAS}/population_v6.dtd">\n<population>\n'
@@ -30,115 +34,126 @@ _HOUSEHOLDS = (
     f'xsi:schemaLocation="{_SCHEMAS} {_SCHEMAS}/households_v1.0.xsd">\n'
 )
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-# A code with a leading zero is text.
-_CLASSES = {"Integer": r"0|-?[1-9][0-9]{0,8}", "Double": r"-?(0|[1-9][0-9]{0,8})(\.[0-9]+)?"}
+# The labels that each Java class can hold, narrowest first. A code with a leading zero is text.
+_CLASSES = {
+    "Integer": r"0|-?[1-9][0-9]{0,8}",
+    "Double": r"-?(0|[1-9][0-9]{0,8})(\.[0-9]+)?",
+    "String": r"(?s).*",
+    "Boolean": r"(?i)true|false",
+}
+# MATSim's PersonUtils casts these attributes, and fails on any other class.
+_RESERVED = {"sex": "String", "age": "Integer", "income": "Double", "employed": "Boolean"}
+
+Texts = Any
+"""An Arrow array of strings."""
+Elements = dict[str, Texts]
+"""For each column, the XML element of each of its categories."""
 
 
 def write_matsim(
     population: Population, folder: Path, shapes: ZoneShapes, crs: str | None, progress: Progress
 ) -> list[Problem]:
-    pool = population.pool
+    pool, zones, slots = population.pool, population.geography.zones, len(population.slots)
     homes = Homes(shapes, population.counts.sum(axis=1) > 0, crs)
     code = homes.crs.to_string()
-    heading = (
-        f"<attributes>{_attribute('coordinateReferenceSystem', 'String', code)}</attributes>\n"
-    )
-    attributes = _Attributes()
-    width = len(pool.attributes) + len(population.geography.levels) + 4
-    step = max(int(_BATCH_VALUES / width / pool.sizes.mean()), 1)
-    with ExitStack() as files:
+    system = f"<attributes>{_attribute('coordinateReferenceSystem', 'String', code)}</attributes>\n"
+    of_zones = _elements(zones, dict.fromkeys(zones.columns, "String"))
+    of_persons = of_zones | _elements(pool.persons, _RESERVED)
+    of_households = of_zones | _elements(pool.households, {})
+    step = max(int(_BATCH_VALUES / (len(of_persons | of_households) + 4) / pool.sizes.mean()), 1)
+    with ExitStack() as files, ThreadPoolExecutor(1) as helper:
         persons_file = files.enter_context(
-            _document(folder / "population.xml.gz", _POPULATION + heading, "</population>\n")
+            _document(folder / "population.xml.gz", _POPULATION + system, "</population>\n")
         )
         if pool.has_households:
             households_file = files.enter_context(
                 _document(folder / "households.xml.gz", _HOUSEHOLDS, "</households>\n")
             )
-        for start in range(0, len(population.slots), step):
-            progress.update(start / len(population.slots))
-            households, persons = population.rows(
-                np.arange(start, min(start + step, len(population.slots)))
-            )
-            ids = persons["person_id"].to_numpy()
-            home_ids = ids if households is None else ids // MEMBERS_PER_HOUSEHOLD
-            x, y = homes.of(home_ids, home_ids // SLOTS_PER_ZONE - 1)
-            persons_file.write(_bytes(_persons(persons, x, y, attributes)))
+        for start in range(0, slots, step):
+            progress.update(start / slots)
+            households, persons = population.rows(np.arange(start, min(start + step, slots)))
+            # Arrow and ISA-L let go of the interpreter, so the two files are made side by side.
+            writing = helper.submit(_write, persons_file, _persons(persons, of_persons, homes))
             if households is not None:
-                households_file.write(_bytes(_households(households, persons, attributes)))
+                _write(households_file, _households(households, persons, of_households))
+            writing.result()
     cause = f"Homes are random points in their {shapes.level}, in {code} ({homes.crs.name})."
     return [Problem(cause, severity="note")]
 
 
-def _persons(persons: pd.DataFrame, x: Any, y: Any, attributes: "_Attributes") -> Any:
-    household = []
-    if "household_id" in persons:
-        ids = _text(pa.array(persons["household_id"]))
+def _persons(persons: pd.DataFrame, elements: Elements, homes: Homes) -> Texts:
+    ids = persons["person_id"].to_numpy()
+    housed = "household_id" in persons
+    home, home_ids = pd.factorize(ids // MEMBERS_PER_HOUSEHOLD if housed else ids)
+    x, y = homes.of(home_ids, home_ids // SLOTS_PER_ZONE - 1)
+    household = ""
+    if housed:
         opening = '<attribute name="householdId" class="java.lang.String">'
-        household.append(pc.fill_null(_joined(opening, ids, "</attribute>"), ""))
+        household = _joined(opening, _text(persons["household_id"]), "</attribute>").fill_null("")
     return _joined(
-        *('<person id="', _text(persons["person_id"].to_numpy()), '"><attributes>'),
-        *household,
-        *attributes.of(persons),
-        '</attributes><plan selected="yes"><activity type="home" ',
-        *('x="', _text(x), '" y="', _text(y), '"/></plan></person>\n'),
+        *('<person id="', _text(ids), '"><attributes>', household, *_picked(persons, elements)),
+        '</attributes><plan selected="yes"><activity type="home" x="',
+        _joined(_text(x), '" y="', _text(y), '"/></plan></person>\n').take(home),
     )
 
 
-def _households(households: pd.DataFrame, persons: pd.DataFrame, attributes: "_Attributes") -> Any:
-    housed = persons[persons["household_id"].notna()]
-    references = _joined('<personId refId="', _text(housed["person_id"].to_numpy()), '"/>')
-    sizes: Ints = np.bincount(np.cumsum(housed["member"].to_numpy() == 1) - 1)
+def _households(households: pd.DataFrame, persons: pd.DataFrame, elements: Elements) -> Texts:
+    housed = persons["household_id"].notna().to_numpy()
+    references = _joined('<personId refId="', _text(persons["person_id"].to_numpy()[housed]), '"/>')
+    sizes = np.bincount(np.cumsum(persons["member"].to_numpy()[housed] == 1) - 1)
     members = pc.binary_join(pa.ListArray.from_arrays(starts_of(sizes), references), "")
     return _joined(
-        *('<household id="', _text(households["household_id"].to_numpy()), '">'),
-        *("<members>", members, "</members><attributes>"),
-        *attributes.of(households.drop(columns="sample_id", errors="ignore")),
-        "</attributes></household>\n",
+        *('<household id="', _text(households["household_id"]), '"><members>', members),
+        *("</members><attributes>", *_picked(households, elements), "</attributes></household>\n"),
     )
 
 
-class _Attributes:
-    """Each category's element is made once, and rows only pick among them."""
+def _elements(frame: pd.DataFrame, classes: dict[str, str]) -> Elements:
+    """A column gets the class that `classes` gives it, or else the narrowest that holds it.
 
-    def __init__(self) -> None:
-        self._elements: dict[str, Any] = {}
+    One that its given class cannot hold, such as ages in bands, is renamed to NAME_label.
+    """
+    elements = {}
+    for column in frame.columns:
+        labels = frame[column].cat.categories
+        stated = labels[labels != MISSING]
+        fitting = [kind for kind, form in _CLASSES.items() if stated.str.fullmatch(form).all()]
+        name, kind = column, classes.get(column, fitting[0])
+        if kind not in fitting:
+            name, kind = f"{column}_label", fitting[0]
+        texts = [label and _attribute(name, kind, label) for label in labels]
+        elements[column] = pa.array(texts, pa.string())
+    return elements
 
-    def of(self, frame: pd.DataFrame) -> Iterator[Any]:
-        for name in frame.select_dtypes("category").columns:
-            if name not in self._elements:
-                labels = frame[name].cat.categories
-                present = labels[labels != MISSING]
-                kinds = (
-                    kind for kind, form in _CLASSES.items() if present.str.fullmatch(form).all()
-                )
-                kind = next(kinds, "String")
-                elements = [label and _attribute(name, kind, label) for label in labels]
-                self._elements[name] = pa.array(elements, pa.string())
-            yield self._elements[name].take(codes(frame[name]))
+
+def _picked(rows: pd.DataFrame, elements: Elements) -> list[Texts]:
+    return [texts.take(codes(rows[column])) for column, texts in elements.items()]
 
 
 def _attribute(name: str, kind: str, value: str) -> str:
-    element = (
-        f'<attribute name={quoteattr(name)} class="java.lang.{kind}">{escape(value)}</attribute>'
-    )
+    text = escape(value, {"\r": "&#13;"})
+    element = f'<attribute name={quoteattr(name)} class="java.lang.{kind}">{text}</attribute>'
     return _NOT_XML.sub("\ufffd", element)
 
 
 @contextmanager
-def _document(path: Path, opening: str, closing: str) -> Iterator[gzip.GzipFile]:
-    with gzip.GzipFile(path, "wb", compresslevel=1, mtime=0) as file:
+def _document(path: Path, opening: str, closing: str) -> Iterator[IGzipFile]:
+    # ISA-L packs this text six times as fast as zlib.
+    with IGzipFile(path, "wb", compresslevel=1, mtime=0) as file:
         file.write((_DECLARATION + opening).encode())
         yield file
         file.write(closing.encode())
 
 
-def _text(values: Any) -> Any:
-    return pc.cast(values, pa.string())
+def _write(file: IGzipFile, texts: Texts) -> None:
+    """Arrow keeps a new array's strings end to end in one buffer, which is the document's text."""
+    if len(texts):
+        file.write(texts.buffers()[2][: pc.sum(pc.binary_length(texts)).as_py()])
 
 
-def _joined(*parts: Any) -> Any:
+def _text(values: Any) -> Texts:
+    return pa.array(values).cast(pa.string())
+
+
+def _joined(*parts: Texts | str) -> Texts:
     return pc.binary_join_element_wise(*parts, "")
-
-
-def _bytes(texts: Any) -> Any:
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), "")[0].as_buffer()

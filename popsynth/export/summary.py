@@ -1,28 +1,42 @@
 """A run's figures by zone, for maps and spreadsheets."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
-from popsynth.pool import MISSING, codes
+from popsynth.pool import Pool, codes
 from popsynth.run import Run
 
-MOST_CATEGORIES = 24
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_MOST_CATEGORIES = 24
 _MOST_COLUMNS = 500
 
 
 def summarised(run: Run) -> list[str]:
     """The attributes with few enough categories to have a column for each."""
     sizes = {name: len(run.pool.categories(name)) for name in run.pool.attributes}
-    few = [name for name, size in sizes.items() if size <= MOST_CATEGORIES]
+    few = [name for name, size in sizes.items() if size <= _MOST_CATEGORIES]
     widths = np.cumsum([sizes[name] for name in few])
     return [name for name, width in zip(few, widths, strict=True) if width <= _MOST_COLUMNS]
 
 
-def zone_summary(run: Run, level: str) -> pd.DataFrame:
-    """For each zone of a level: its size, its miss of that level's controls, and its categories.
+def tally(pool: Pool, attribute: str) -> "csr_array":
+    """Candidates x categories: persons for a person's attribute, else households."""
+    from scipy.sparse import csr_array
 
-    A household attribute counts households, and a person attribute persons.
-    """
+    if attribute in pool.persons:
+        counts, rows, column = np.ones(len(pool.owners)), pool.owners, pool.persons[attribute]
+    else:
+        counts, rows, column = pool.is_household, np.arange(len(pool)), pool.households[attribute]
+    shape = len(pool), len(column.cat.categories)
+    return csr_array((counts.astype(np.int64), (rows, codes(column))), shape=shape)
+
+
+def zone_summary(run: Run, level: str) -> pd.DataFrame:
+    """For each zone of a level: its size, its miss of that level's controls, and its tallies."""
     from scipy.sparse import csr_array
 
     pool, zones = run.pool, run.geography.zones[level]
@@ -36,13 +50,7 @@ def zone_summary(run: Run, level: str) -> pd.DataFrame:
         misses = (fit.achieved - fit.target).abs().groupby(fit.zone).sum()
         columns["control_error"] = misses.reindex(labels).round(3).to_numpy()
     for name in summarised(run):
-        if name in pool.persons:
-            entries = np.ones(len(pool.owners), np.int64), (pool.owners, codes(pool.persons[name]))
-        else:
-            housed = pool.is_household.astype(np.int64)
-            entries = housed, (np.arange(len(pool)), codes(pool.households[name]))
-        categories = pool.categories(name)
-        totals = (counts @ csr_array(entries, shape=(len(pool), len(categories)))).toarray()
-        for category, total in zip(categories, totals.T, strict=True):
-            columns[f"{name}: {'(missing)' if category == MISSING else category}"] = total
+        totals = (counts @ tally(pool, name)).toarray()
+        for category, total in zip(pool.categories(name), totals.T, strict=True):
+            columns[f"{name}: {category or '(missing)'}"] = total
     return pd.DataFrame(columns, index=labels.rename(level))

@@ -1,4 +1,6 @@
+import gzip
 import json
+import re
 
 import matsim
 import numpy as np
@@ -139,6 +141,54 @@ def test_activitysim_takes_what_the_study_left_out_from_the_donors(tmp_path):
         assert ages.between(*allowed[ptype]).all()
 
 
+def people(folder, **columns):
+    """Each row once, in one zone."""
+    pd.DataFrame(columns).to_csv(folder / "persons.csv", index=False)
+    link = "household_id" if "household_id" in columns else None
+    size = len(set(columns[link or "age"]))
+    pd.DataFrame({"zone": ["007"], "count": size}).to_csv(folder / "total.csv", index=False)
+    study = Study(
+        sample={"persons": folder / "persons.csv", "household_id": link},
+        controls=[{"file": folder / "total.csv"}],
+    )
+    return synthesize(study, folder / "run")
+
+
+def test_activitysim_reads_labels_of_work_as_a_person_would(tmp_path):
+    expected = {
+        "Employed full-time": (1, 3),
+        "Self-employed, works in a warehouse": (1, 3),
+        "Active (excluding full-time students): Employee: Part-time": (2, 3),
+        "Student, working part time": (2, 2),
+        "Full-time student": (3, 2),
+        "part_time_student": (3, 2),
+        "Economically active: Unemployed": (3, 3),
+        "Looking for work": (3, 3),
+        "Unable to work": (3, 3),
+        "Housework": (3, 3),
+        "NotWorking": (3, 3),
+        "Not in employment or education": (3, 3),
+    }
+    run = people(tmp_path, work=list(expected), age=range(30, 30 + len(expected)), sex="f")
+    persons = activitysim(run, tmp_path / "out")[1].sort_values("age")
+    assert list(zip(persons.pemploy, persons.pstudent, strict=True)) == list(expected.values())
+
+
+def test_activitysim_adds_up_personal_incomes_and_keeps_pupils_out_of_university(tmp_path):
+    run = people(
+        tmp_path,
+        household_id=[1, 1, 1],
+        age=[50, 19, 18],
+        sex=1,
+        ESR=6,
+        SCHG=["", 15, 14],
+        income=[900, 80, 7],
+    )
+    households, persons = activitysim(run, tmp_path / "out")
+    assert set(households.income) == {987}
+    assert list(persons.ptype[:3]) == [4, 3, 6]
+
+
 def test_an_edited_mapping_is_used(run, tmp_path):
     command = ["export", str(run.folder), "ActivitySim", "--out", str(tmp_path)]
     with pytest.raises(SystemExit, match="0"):
@@ -197,6 +247,19 @@ def test_matsim_tools_reads_everyone_at_home_inside_their_zone(run, tmp_path):
     assert set(households.NOTE) == {AWKWARD, "012"}
 
 
+def test_matsim_gets_the_classes_that_it_casts_to(run, tmp_path):
+    own = people(tmp_path, age=["0-17", "18+"], sex=[1, 2], income=[5, 6], cars=[0, 1])
+    export(own, "matsim", tmp_path, shapes=run.study.geography.shapes)
+    text = gzip.decompress((tmp_path / "population.xml.gz").read_bytes()).decode()
+    assert dict(re.findall(r'name="(\w+)" class="java.lang.(\w+)"', text)[1:]) == {
+        "zone": "String",
+        "age_label": "String",
+        "sex": "String",
+        "income": "Double",
+        "cars": "Integer",
+    }
+
+
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:1", "+proj=merc"])
 def test_matsim_needs_a_projected_system_by_its_code(run, tmp_path, crs):
     with pytest.raises(InputError, match="not a projected"):
@@ -222,6 +285,7 @@ def test_excel_keeps_text_as_text(run, tmp_path):
         cell.value for cell in cells if cell.data_type == "s"
     }
     assert not [cell for cell in cells if cell.data_type == "f"]
+    assert ("AGE", "65+", "persons", 1000, 0.3989) in [row[:5] for row in book["Attributes"].values]
     assert [row[:3] for row in book["By zone"].values][1:] == [
         ("007", 300, 707),
         ("=B", 1200, 1800),

@@ -1,7 +1,7 @@
 """Which attributes and rules make ActivitySim's columns, where the planner has not said."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import get_args
 
@@ -51,12 +51,16 @@ _PERSON_TYPES = (
     (7, "age < 16"),
     (6, "age < 18"),
     (1, "pemploy == 1"),
+    (6, "(pstudent == 1) & (age < 20)"),
     (3, "pstudent != 3"),
     (2, "pemploy == 2"),
     (5, "age >= 65"),
     (4, ""),
 )
-_NOT_WORKING = r"(not|non|un|no|never).*"
+# Patterns for the labels of an attribute such as WORK, in lower case with one space between words.
+_NOT = r"\b(not|no\b|non|never|without|out of|un[ea]|inactiv|looking|seeking|retired|house)|less\b"
+_JOB = r"work|employ|\bjob|^(yes|true)$"
+_STUDY = r"stud|school|educat|pupil"
 Rules = Iterable[tuple[int, str]]
 
 
@@ -119,12 +123,11 @@ def completed(settings: ActivitySimSettings, pool: Pool, levels: list[str]) -> A
 def _employment(pool: Pool, found: dict[str, str]) -> Rules:
     if found["ESR"]:
         # The American Community Survey's codes for civilians and soldiers with a job.
-        working = f"{found['ESR']}.isin([1, 2, 4, 5])"
-        short = f"{working} & ({found['WKHP']} < 35)" if found["WKHP"] else ""
+        working = f"{Column(None, found['ESR'])}.isin([1, 2, 4, 5])"
+        short = f"{working} & ({Column(None, found['WKHP'])} < 35)" if found["WKHP"] else ""
     else:
-        short = _among(pool, found["work"], r".*(part|half)time.*")
-        jobs = rf"(?!{_NOT_WORKING}).*(fulltime|work|employ).*|yes|true"
-        working = _among(pool, found["work"], jobs)
+        working = _among(pool, found["work"], _works)
+        short = _among(pool, found["work"], _works_part_time)
     rules = [(code, where) for code, where in ((2, short), (1, working)) if where]
     return [(4, "age < 16"), *rules, (3, "")] if rules else []
 
@@ -136,12 +139,28 @@ def _study(pool: Pool, found: dict[str, str]) -> Rules:
         # That survey had 7 grades until 2007, and has had 16 since.
         highest = np.nanmax(label_numbers(pd.Index(pool.categories(grade))), initial=0)
         rules += [(2, f"{grade} >= {6 if highest <= 7 else 15}"), (1, f"{grade} >= 1")]
-    elif student := _among(pool, found["work"], rf"(?!{_NOT_WORKING}).*(stud|school|educat).*"):
+    elif student := _among(pool, found["work"], _studies):
         rules.append((2, f"{student} & (age >= 18)"))
     return [*rules, (3, "")]
 
 
-def _among(pool: Pool, attribute: str, pattern: str) -> str:
+def _works(words: str) -> bool:
+    """A "full-time student" has no job, and nor has someone "looking for work"."""
+    hours = re.search("(full|part|half) ?time", words) and not re.search(_STUDY, words)
+    return bool(hours or re.search(_JOB, words)) and not re.search(_NOT, words)
+
+
+def _works_part_time(words: str) -> bool:
+    return _works(words) and bool(re.search("(part|half) ?time", words))
+
+
+def _studies(words: str) -> bool:
+    denied = rf"\b(not?|non|exclud).*({_STUDY})|pre ?school"
+    return bool(re.search(_STUDY, words)) and not re.search(denied, words)
+
+
+def _among(pool: Pool, attribute: str, meets: Callable[[str], bool]) -> str:
+    """The condition that the attribute's label is one of those that meet the test, if any do."""
     labels = pool.categories(attribute) if attribute else []
-    matching = [label for label in labels if re.fullmatch(pattern, plain(label))]
+    matching = [label for label in labels if meets(re.sub(r"[\W_]+", " ", label.lower()).strip())]
     return f"{Column(None, attribute)}.isin({matching!r})" if matching else ""

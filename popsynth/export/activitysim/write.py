@@ -46,21 +46,31 @@ def write_activitysim(
 
 
 class _Converter:
+    """Checks the mapping against the pool at once, and then converts batches of rows."""
+
     def __init__(self, settings: ActivitySimSettings, pool: Pool, geography: Geography) -> None:
         self._settings, self._columns = settings, settings.columns
         self._lone_persons = not pool.has_households
         self._households = self._persons = 0
+        self._adds_incomes = False
         self._values: dict[Mapped, Values] = {}
         self.zone_key: pd.DataFrame | None = None
         made_from = (f"{column} from {name}" for column, name in self._columns.items() if name)
         cause = f"The columns are {listing(made_from)}. {MAPPING_FILE} has these and the rules."
         self.notes = [Problem(cause, severity="note")]
+        if not settings.consecutive_ids:
+            cause = "The ids are the run's, and too long for ActivitySim on Windows with NumPy 1."
+            remedy = "There, number them 1, 2, 3 with consecutive_ids in the mapping."
+            self.notes.append(Problem(cause, remedy, severity="note"))
         for column in self._columns:
             with collecting(self.notes, place=column):
                 if column == "home_zone_id":
                     self._zone_ids = self._number_zones(geography)
                 else:
                     self._read_values(column, pool)
+        if self._adds_incomes:
+            cause = "It differs between a household's members, so theirs are added up."
+            self.notes.append(Problem(cause, place="income", severity="note"))
         if not settings.rules["pemploy"]:
             cause = "No attribute was found that tells who works."
             self.notes.append(Problem(cause, "Give rules for it.", place="pemploy"))
@@ -90,6 +100,9 @@ class _Converter:
             attribute = (pool.persons if name in pool.persons else pool.households)[name]
             given = self._settings.values.get(column, {})
             self._values[column] = Values.of(column, attribute, given)
+            if column == "income" and name in pool.persons:
+                own = codes(attribute)
+                self._adds_incomes = bool((own != own[pool.starts[pool.owners]]).any())
         elif name or column not in _HOUSEHOLD_COLUMNS:
             raise InputError(
                 Problem(f"The population has no attribute {name or 'for it'}.", choose)
@@ -123,22 +136,25 @@ class _Converter:
         self._households += len(households)
         self._persons += len(persons)
 
-        mapped = {
-            column: self._values[column].at(frame[self._columns[column]])[first]
-            if column in self._values
-            else pd.arrays.IntegerArray(np.zeros(len(first), int), np.ones(len(first), bool))
+        of_members = {
+            column: self._values[column].at(frame[self._columns[column]])
             for column in _HOUSEHOLD_COLUMNS
+            if column in self._values
         }
-        if "HHT" not in self._values:
+        mapped = {column: values[first] for column, values in of_members.items()}
+        if self._adds_incomes:
+            mapped["income"] = np.add.reduceat(of_members["income"], first)
+        if "HHT" not in mapped:
             mapped["HHT"] = _household_types(own, home, first, sizes)
+        empty = pd.arrays.IntegerArray(np.zeros(len(first), int), np.ones(len(first), bool))
         level = self._columns["home_zone_id"]
         household_rows = {
             "household_id": household_ids,
             "home_zone_id": self._zone_ids[codes(households[level]) if level else sizes * 0],
-            "income": mapped["income"],
+            "income": mapped.get("income", empty),
             "hhsize": sizes,
             "HHT": mapped["HHT"],
-            "auto_ownership": mapped["auto_ownership"],
+            "auto_ownership": mapped.get("auto_ownership", empty),
             "num_workers": np.bincount(home[own["pemploy"] <= 2], minlength=len(sizes)),
         }
         ids = {"person_id": person_ids, "household_id": household_ids[home], "PNUM": member}
