@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats
+from popsynth.geography.codes import in_one_spelling
 from popsynth.migration.settings import Settings
 from popsynth.tables.read import Table, read_table
 from popsynth.tables.text import plain
@@ -53,12 +54,7 @@ def years(table: Table, column: str) -> Floats:
 
 def places(table: Table, column: str) -> "pd.Series[str]":
     """One spelling for each place: two spellings could fall on both sides of a split."""
-    text = table.frame[column].astype(str)
-    return text.groupby(place_keys(text)).transform("first")
-
-
-def place_keys(names: "pd.Series[str]") -> "pd.Series[str]":
-    return names.map({name: " ".join(name.casefold().split()) for name in names.unique()})
+    return in_one_spelling(table.frame[column]).astype(str)
 
 
 def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> str | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.errors import InputError, Problem, Severity, listing, raise_errors
+from popsynth.geography.codes import match_codes
 from popsynth.migration import columns
 from popsynth.migration.checks import check_panel
 from popsynth.migration.panel import Panel
@@ -216,9 +217,9 @@ def _with_auxiliary(
     current = source.table.column(settings.current) if settings.current else None
     own = {"target": target, "current": current, "exclude": (), "lag": ()}
     rows, _ = source.rows(source.resolve(settings.model_copy(update=own)))
-    ours = _part(frame, "rows")
-    spelling = dict(zip(columns.place_keys(ours["place"]), ours["place"], strict=True))
-    rows["place"] = columns.place_keys(rows["place"]).map(spelling).fillna(rows["place"])
+    ours, theirs = list(frame["rows", "place"].unique()), list(rows["place"].unique())
+    pairs = zip(theirs, match_codes(theirs, ours).positions, strict=True)
+    rows["place"] = rows["place"].map({name: ours[at] if at >= 0 else name for name, at in pairs})
     parts = {
         "rows": rows.assign(label=rows["place"], upcoming=False, auxiliary=True),
         "indicators": source.indicators(list(_part(frame, "indicators").columns)),

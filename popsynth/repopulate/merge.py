@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from popsynth.arrays import Bools, Floats, Ints, ranges, starts_of
 from popsynth.controls.fit import achieved
@@ -12,11 +11,12 @@ from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography.codes import match_codes
 from popsynth.geography.crosswalk import tidied
+from popsynth.geography.levels import level_named
 from popsynth.inputs import Inputs
 from popsynth.pool import codes
 from popsynth.population import RETIRED, Population
 from popsynth.repopulate.pools import concatenated, in_terms_of
-from popsynth.repopulate.zones import joined
+from popsynth.repopulate.zones import joined, rows_of
 from popsynth.run import Run
 from popsynth.study import Study
 from popsynth.study.repopulate import RepopulateSettings
@@ -24,7 +24,7 @@ from popsynth.study.repopulate import RepopulateSettings
 
 @dataclass(frozen=True, eq=False)
 class Repopulation:
-    """Allocate `inputs` as any others, and hand the result to `merged`."""
+    """A study cut down to some zones. Allocate its `inputs` as usual, then call `merged`."""
 
     inputs: Inputs
     """The chosen zones, and what is left of each control for them to meet."""
@@ -60,7 +60,7 @@ class Repopulation:
         for table in inputs.controls:
             if not (table.row_of_zone[own] >= 0).any():
                 continue
-            table = _rows_of(table, own)
+            table = rows_of(table, own)
             row_of_zone = np.full(len(geography), -1)
             row_of_zone[numbers] = table.row_of_zone
             controls.append(replace(table, row_of_zone=row_of_zone))
@@ -126,12 +126,11 @@ def _chosen(inputs: Inputs, settings: RepopulateSettings) -> Bools:
     """The zones that the settings name, or else those of the finest controls."""
     zones = inputs.geography.zones
     chosen = np.zeros(len(zones), bool)
-    for level, wanted in settings.zones.items():
+    for spelt, wanted in settings.zones.items():
+        level, names = level_named(zones, spelt) or spelt, list(dict.fromkeys(wanted))
         labels = list(zones[level].cat.categories) if level in zones else []
-        found = match_codes(list(dict.fromkeys(wanted)), labels).positions
-        if absent := [
-            zone for zone, at in zip(dict.fromkeys(wanted), found, strict=True) if at < 0
-        ]:
+        found = match_codes(names, labels).positions
+        if absent := [zone for zone, at in zip(names, found, strict=True) if at < 0]:
             remedy = f"Name zones of the controls, at the levels {listing(zones.columns)}."
             cause = f"The study has no {level} {listing(absent)}."
             raise InputError(Problem(cause, remedy, place="repopulate.zones"))
@@ -143,14 +142,3 @@ def _chosen(inputs: Inputs, settings: RepopulateSettings) -> Bools:
                 known = np.append(~np.isnan(table.targets).all(axis=1), False)
                 chosen |= known[table.row_of_zone]
     return chosen
-
-
-def _rows_of(table: ControlTable, zones: Ints) -> ControlTable:
-    """The table with only the rows that these zones are in."""
-    rows = np.setdiff1d(table.row_of_zone[zones], [-1])
-    return replace(
-        table,
-        zones=tuple(table.zones[row] for row in rows),
-        targets=table.targets[rows],
-        row_of_zone=pd.Index(rows).get_indexer(pd.Index(table.row_of_zone)),
-    )

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Ints
+from popsynth.arrays import Bools, Ints
+from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.geography.codes import match_codes
@@ -41,6 +42,17 @@ def joined(base: Geography, new: Geography) -> tuple[Geography, Ints]:
     zones = pd.concat([base.zones.astype(str), respelt[added]], ignore_index=True)
     shares = np.concatenate([base.shares, new.shares[added]])
     return replace(base, zones=tidied(zones.astype("category")), shares=shares), numbers
+
+
+def rows_of(table: ControlTable, zones: Ints | Bools) -> ControlTable:
+    """The table with only the rows that these smallest zones are in."""
+    rows = np.setdiff1d(table.row_of_zone[zones], [-1])
+    return replace(
+        table,
+        zones=tuple(table.zones[row] for row in rows),
+        targets=table.targets[rows],
+        row_of_zone=pd.Index(rows).get_indexer(pd.Index(table.row_of_zone)),
+    )
 
 
 def _require(levels: Sequence[str], zones: pd.DataFrame, base: Geography) -> None:

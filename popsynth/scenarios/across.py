@@ -2,6 +2,10 @@
 
 The tilt knows only what holds within households: the old work less. Zones with many old people
 also differ in their other households, and that part is regressed across the base's zones.
+
+The regression says how zones differ from each other, not how a whole region changes: older zones
+have fewer rented homes, but no rented home is sold because everyone ages. So it acts only on how
+far a zone moves beyond all zones together.
 """
 
 from collections.abc import Sequence
@@ -25,8 +29,12 @@ _MOST_SHIFT = 2.0
 def follow_zones(
     baseline: Baseline, goals: Sequence[Goal], before: Weights, after: Weights
 ) -> Weights | None:
-    """`after`, leaning as zones do that differ so; None if the base's zones cannot tell."""
+    """`after`, reweighted toward the base's zones that have such shares, or None if they are few.
+
+    `before` and `after` are the weights of the levers' zones, on either side of the tilt.
+    """
     goals = [goal for goal in goals if goal.leads]
+    sizes = baseline.weights.sum(axis=1)
     informative = [table for table in baseline.controls if _is_informative(table)]
     # An attribute that no zonal control sets varies across zones only through those that are set.
     seen = {name for table in informative for name in table.attributes}
@@ -37,7 +45,8 @@ def follow_zones(
         if not goal.is_total
     ]
     effects = [(baseline.adds(table), table.counts) for table in informative]
-    if not causes or sum(adds.shape[1] for adds, _ in causes + effects) > _MOST_COLUMNS:
+    width = sum(adds.shape[1] for adds, _ in causes + effects)
+    if not causes or width > _MOST_COLUMNS or (sizes > 0).sum() < LEAST_ZONES:
         return None
     if baseline.pool.has_households:
         size = csr_array(baseline.each("persons")[:, None]), baseline.unit
@@ -61,12 +70,10 @@ def follow_zones(
     spread = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
     recipe, covariance = recipe / spread, covariance / np.outer(spread, spread)
 
-    sizes = baseline.weights.sum(axis=1)
-    if (sizes > 0).sum() < LEAST_ZONES:
-        return None
     beyond = _beyond_tilt(shares(baseline.weights) / spread, sizes, covariance, set_count)
     pulls = np.linalg.solve(covariance + _DAMPING * np.eye(len(unit)), beyond.T)
     moved = ((shares(after) - shares(before)) / spread)[:, :set_count]
+    moved -= np.average(moved, axis=0, weights=np.maximum(sizes, after.sum(axis=1)))
     leanings, zone = columns @ (recipe @ pulls), zone_of_entry(after)
     shifts = sum(leanings[after.indices, cause] * moved[zone, cause] for cause in range(set_count))
     leant = reweighted(after, np.exp(np.clip(shifts, -_MOST_SHIFT, _MOST_SHIFT)))

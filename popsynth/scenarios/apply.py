@@ -20,6 +20,7 @@ from popsynth.run.private import PRIVATE
 from popsynth.run.rows import write_rows
 from popsynth.run.write import describe, write_population
 from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.bounds import broken_bounds
 from popsynth.scenarios.households import make_households
 from popsynth.scenarios.preview import Preview, preview, set_in
 from popsynth.scenarios.result import ADDED, REMOVED, write_shifts
@@ -98,7 +99,7 @@ def _controls(
 def _write_changes(
     folder: Path, view: Preview, population: Population, scenario: Scenario
 ) -> list[Problem]:
-    """Those who came and went, and the shifts. Returns the notes that say what was done."""
+    """Write added/, removed/ and shifts.csv, and return the notes that say what was done."""
     base, suffix = view.baseline.population, view.baseline.study.output_format
     had, has = np.diff(base.starts), np.diff(population.starts)
     still = population.slots[ranges(population.starts[:-1], had)]
@@ -119,12 +120,7 @@ def _write_changes(
         f"{moved}{quarters} were added and {len(removed):,} removed. All others keep their ids.",
         f"Targets that no lever set were inferred from {source}, and follow the whole households.",
     ]
-    bounds = view.baseline.study.allocation
-    warnings = ["The study's bounds on the use of a sample household do not hold for newcomers."]
-    return [
-        *(Problem(note, severity="note") for note in notes),
-        *(Problem(text, severity="warning") for text in warnings if bounds != type(bounds)()),
-    ]
+    return [*(Problem(note, severity="note") for note in notes), *broken_bounds(view, population)]
 
 
 def _only(population: Population, positions: Ints) -> Population:

@@ -33,6 +33,7 @@ class Baseline:
     models: Ints
     """For each zone, the one that it is modelled on: itself, unless it is new."""
     _known: dict[object, Any] = field(default_factory=dict)
+    """What has been worked out from the pool. Copies with new zones share it."""
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -77,7 +78,7 @@ class Baseline:
         return (self.pool.sizes if unit == "persons" else self.pool.is_household).astype(float)
 
     def adds(self, table: ControlTable) -> csr_array:
-        """Candidates x cells: the table's incidence."""
+        """Candidates x cells: what one of each candidate adds to the table."""
         key = id(table.cells), table.counts, table.sum_of, table.group_quarters
         if key not in self._known:
             groups, amounts = table.amounts(self.pool)
@@ -85,16 +86,17 @@ class Baseline:
             members = csr_array(
                 (np.ones(len(groups)), (owners, groups)), (len(self.pool), len(amounts))
             )
-            self._known[key] = members @ csr_array(amounts)
-        return self._known[key]
+            # The cells are kept, or Python could give their id to another table's.
+            self._known[key] = members @ csr_array(amounts), table.cells
+        return self._known[key][0]
 
     def by_zone(self, table: ControlTable, weights: Weights) -> Floats:
-        """Smallest zones x cells."""
+        """Smallest zones x cells: what the weights add up to."""
         found: Floats = (weights @ self.adds(table)).toarray()
         return found
 
     def totals(self, table: ControlTable, weights: Weights) -> Floats:
-        """The table's rows x cells."""
+        """The table's rows x cells: what the weights add up to."""
         return by_row(table, self.by_zone(table, weights))
 
     def counting(self, groups: Mapping[str, Groups], unit: Unit | None = None) -> ControlTable:
@@ -167,7 +169,7 @@ def zone_of_entry(weights: Weights) -> Ints:
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
-    """Zero where `bottom` is."""
+    """`top / bottom`, and 0 where `bottom` is 0."""
     return top / np.where(bottom > 0, bottom, np.inf)
 
 

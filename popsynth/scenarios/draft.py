@@ -1,4 +1,8 @@
-"""A scenario's weights while the levers are pulled: sizes change at once, and goals wait."""
+"""A scenario's weights while its levers are pulled.
+
+Levers that add or remove people call `move`, which acts at once. The others append to `goals`,
+which `settle` then meets together.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,8 +21,8 @@ from popsynth.scenarios.goals import Goal, meet, tilt_to
 
 MOST_GROWTH = 10
 ALWAYS_ALLOWED = 5_000_000
-# In households of the area's sample: a zone of a few says little about who else would come, and
-# a kind of household that a zone lacks must be able to appear.
+# A zone's own households are mixed with this many households' worth of its area's pool: a zone
+# of a few says little about who else would come, and a kind that it lacks must be able to appear.
 _AMONG_NEWCOMERS = 5.0
 _AMONG_RESIDENTS = 0.2
 _RESERVE_ENTRIES = 20_000
@@ -32,9 +36,10 @@ class Draft:
         self.touched = np.zeros(len(baseline.geography), bool)
         self.goals: list[Goal] = []
         self.described: list[ControlTable] = []
-        """Tables in which a lever counted its movers, and whose finished numbers are so set."""
+        """Tables that describe a lever's movers. Their finished numbers count as set."""
         self.problems: list[Problem] = []
-        self._sizes: list[tuple[str, Unit, Bools]] = []
+        self._resized: list[tuple[str, Unit, Bools]] = []
+        """Each lever that moved people, with the unit that it counted in and its zones."""
 
     def sizes(self, unit: Unit) -> Floats:
         found: Floats = self.weights @ self.baseline.each(unit)
@@ -57,7 +62,7 @@ class Draft:
             names = listing(self.baseline.names[amounts + present < -0.5], most=3)
             self.warn(lever, f"takes more than there are from {names}, so all of them leave.")
         self._resize(lever, np.maximum(amounts, -present), unit, mix)
-        self._sizes.append((lever, unit, amounts != 0))
+        self._resized.append((lever, unit, amounts != 0))
         self.described += [goal.table for goal in mix]
 
     def settle(self, across_zones: bool) -> bool:
@@ -71,18 +76,18 @@ class Draft:
         before = scaled(self.weights, zones) + _AMONG_RESIDENTS * reserve
         after, goals_met, problems = meet(baseline, before, goals, self._check)
         self.problems += problems
-        leant = follow_zones(baseline, goals_met, before, after) if across_zones else None
-        if leant is not None:
-            after, _ = tilt_to(baseline, leant, goals_met, self._check)
+        leaning = follow_zones(baseline, goals_met, before, after) if across_zones else None
+        if leaning is not None:
+            after, _ = tilt_to(baseline, leaning, goals_met, self._check)
         self.weights = scaled(self.weights, ~zones) + after
         self._refuse_too_many(self.weights.sum())
-        return leant is not None
+        return leaning is not None
 
     def _totals(self, zones: Bools) -> list[Goal]:
         """A zone keeps the size that a lever gave it, or else its own, unless counts imply one."""
         baseline, totals = self.baseline, []
         free = np.ones(len(zones), bool)
-        for lever, unit, sized in reversed(self._sizes):
+        for lever, unit, sized in reversed(self._resized):
             totals.append(self._total(lever, unit, sized & free & zones, self.sizes(unit)))
             free &= ~sized
         held = free & np.any([goal.zones & goal.as_shares for goal in self.goals], axis=0)
@@ -124,20 +129,21 @@ class Draft:
             self._remove(lever, going, unit, mix)
         if coming.any():
             newcomers = self._newcomers(coming, unit, mix)
-            self.weights = self.weights + self._like(lever, newcomers, coming, unit, mix)
+            self.weights = self.weights + self._with_mix(lever, newcomers, coming, unit, mix)
 
     def _remove(self, lever: str, going: Floats, unit: Unit, mix: Sequence[Goal]) -> None:
         each, present = self.baseline.each(unit), self.weights
         leavers = scaled(self._only(present, unit), ratio(going, present @ each))
-        leavers = self._like(lever, leavers, going, unit, mix)
+        leavers = self._with_mix(lever, leavers, going, unit, mix)
         # Where a kind of household runs out, more of the others go.
         for _ in range(20 if mix else 1):
             leavers = scaled(leavers, ratio(going, leavers @ each)).minimum(present)
         self.weights = present - leavers
 
-    def _like(
+    def _with_mix(
         self, lever: str, movers: Weights, amounts: Floats, unit: Unit, mix: Sequence[Goal]
     ) -> Weights:
+        """The movers, tilted to the mix that the lever describes."""
         if not mix:
             return movers
         goals = [*mix, self._total("", unit, amounts > 0, amounts)]
@@ -188,9 +194,7 @@ class Draft:
         most = max(MOST_GROWTH * self.baseline.weights.sum(), ALWAYS_ALLOWED)
         if size > most:
             cause = f"That makes {size:,.0f} {self.baseline.unit}, and the limit is {most:,.0f}."
-            raise InputError(
-                Problem(cause, "For so large a change, run a study with new controls.")
-            )
+            raise InputError(Problem(cause, "For such a change, run a study with new controls."))
 
     def asked(self) -> list[ControlTable]:
         """What the levers ask of the finished weights, as tables of counts."""

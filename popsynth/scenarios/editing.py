@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import get_args
 
 from popsynth.scenarios.forecasts import read_forecast
 from popsynth.scenarios.preview import Preview
-from popsynth.study.scenario import Cells, Grow, Lever, Migration, Scenario
+from popsynth.study.scenario import Cells, Grow, Lever, Migration, Scenario, Variant
 
 
 def changed_zones(view: Preview) -> list[str]:
@@ -64,7 +65,7 @@ def with_variants(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:
             name += " (again)"
         named[name] = scenario
         forecasts = [lever for lever in scenario.levers if isinstance(lever, Migration)]
-        for variant in ("low", "forecast", "high"):
+        for variant in get_args(Variant):
             is_other = any(lever.variant != variant for lever in forecasts)
             if is_other and all(variant in read_forecast(lever.file) for lever in forecasts):
                 levers = [

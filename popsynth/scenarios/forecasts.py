@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -11,55 +12,53 @@ from popsynth.controls.ranges import parse_ranges
 from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.geography import Geography
+from popsynth.geography.levels import at_level
+from popsynth.migration import columns
+from popsynth.repopulate.zones import rows_of
 from popsynth.scenarios.baseline import CHOSEN, Baseline, ratio
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.names import age_attribute, groups_of, named
-from popsynth.scenarios.zones import located
-from popsynth.study.scenario import Migration
+from popsynth.scenarios.zones import level_of_column, located
+from popsynth.study.scenario import Migration, Variant
 from popsynth.tables.read import read_table
 
-VARIANTS = ("low", "forecast", "high")
 _PER = {"percent": 100, "per thousand": 1000}
 _OLDEST = 90
 
 
 def read_forecast(path: Path) -> pd.DataFrame:
-    """A row a place, of its last year, with a column for each variant that the file has."""
+    """Each place's last year, indexed by place, with a column for each variant that it has."""
     table = read_table(path)
-    columns = {variant: name for variant in VARIANTS if (name := table.column(variant))}
-    others = [name for name in table.frame.columns if name not in columns.values()]
+    variants = {variant: name for variant in get_args(Variant) if (name := table.column(variant))}
     year = table.column("year")
-    place = table.column("place") or next((name for name in others if name != year), None)
-    if "forecast" not in columns or place is None:
+    others = (name for name in table.frame.columns if name not in (year, *variants.values()))
+    place = table.column("place") or next(others, None)
+    if "forecast" not in variants or place is None:
         cause = f"It has the columns {listing(table.frame.columns)}."
         remedy = "A forecast needs place and forecast, and may have low and high."
         raise InputError(Problem(cause, remedy, table.name))
-    places = pd.Index(table.frame[place].astype(str))
-    frame = pd.DataFrame(
-        {variant: table.numbers(name) for variant, name in columns.items()}, places
-    )
-    problems = [
-        Problem(f"Its {name} is not a number.", "Correct it.", table.name, table.place(row))
-        for variant, name in columns.items()
-        for row in np.flatnonzero(~np.isfinite(frame[variant]))[:5].tolist()
-    ]
-    years = table.numbers(year) if year else np.zeros(len(places))
+    places = pd.Index(columns.places(table, place), name=place)
+    years = columns.years(table, year) if year else np.zeros(len(places))
+    frame = pd.DataFrame({v: columns.numbers(table, name) for v, name in variants.items()}, places)
     repeated = pd.MultiIndex.from_arrays([places, years]).duplicated()
-    problems += [
-        Problem(f"{places[row]} comes twice.", "Keep one of them.", table.name, table.place(row))
-        for row in np.flatnonzero(repeated)[:5].tolist()
-    ]
-    raise_errors(problems)
+    faults = {
+        "It names no place.": places == "",
+        "Its year is not one such as 2030.": np.isnan(years),
+        **{f"Its {name} is not a number.": frame[v].isna() for v, name in variants.items()},
+        "Its place has an earlier row for the same year.": repeated & (places != ""),
+    }
+    raise_errors(
+        Problem(cause, "Correct or remove the row.", table.name, table.place(row))
+        for cause, wrong in faults.items()
+        for row in np.flatnonzero(wrong)[:5].tolist()
+    )
     frame = frame.iloc[np.argsort(years, kind="stable")]
     return frame[~frame.index.duplicated(keep="last")]
 
 
 def names_zones(geography: Geography, places: list[str]) -> bool:
-    try:
-        located(geography, places, None, strict=False)
-    except InputError:
-        return False
-    return True
+    """Whether any of a forecast's places is a zone of the run, at any level."""
+    return any(at_level(geography.zones, level, places).match.matched for level in geography.levels)
 
 
 def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, ControlTable]:
@@ -72,7 +71,9 @@ def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, Co
         raise InputError(Problem(f"It has no column {lever.variant}.", "Add it.", file))
     places = list(frame.index)
     if lever.place is None:
-        level, place = located(draft.baseline.geography, places, None, strict=False)
+        geography = draft.baseline.geography
+        level = level_of_column(geography, str(frame.index.name), places)
+        level, place = located(geography, places, level, strict=False)
         if unused := [places[row] for row in np.setdiff1d(np.arange(len(places)), place)]:
             cause = f"The run has no {level} {listing(unused, most=3)}, so they are left out."
             draft.problems.append(Problem(cause, file=file, severity="warning"))
@@ -87,14 +88,14 @@ def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, Co
     else:
         movers = persons * (np.maximum(1 + forecast / _PER[lever.unit], 0) ** lever.years - 1)
     movers *= zones
-    used = np.unique(place[movers != 0])
-    return movers, replace(
+    by_place = replace(
         draft.baseline.counting({}, "persons"),
         level=level,
-        zones=tuple(places[row] for row in used),
-        targets=np.zeros((len(used), 1)),
-        row_of_zone=np.where(np.isin(place, used), np.searchsorted(used, place), -1),
+        zones=tuple(places),
+        targets=np.zeros((len(places), 1)),
+        row_of_zone=place,
     )
+    return movers, rows_of(by_place, movers != 0)
 
 
 def usual_ages(baseline: Baseline) -> dict[str, float]:
@@ -114,7 +115,10 @@ def usual_ages(baseline: Baseline) -> dict[str, float]:
 
 
 def _rate(age: Floats) -> Floats:
-    """Rogers and Castro's standard schedule: small children, and a peak in the early twenties."""
+    """The yearly rate of moving: high for small children, with a peak in the early twenties.
+
+    The seven numbers are Rogers and Castro's fundamental parameters (1981, IIASA RR-81-30).
+    """
     young_adults = 0.06 * np.exp(-0.1 * (age - 20) - np.exp(-0.4 * (age - 20)))
     rate: Floats = 0.02 * np.exp(-0.1 * age) + young_adults + 0.003
     return rate

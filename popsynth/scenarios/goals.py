@@ -31,6 +31,8 @@ _TOLERANCE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Goal:
+    """Numbers that a scenario's weights have to meet."""
+
     lever: str
     """The lever that asks for it, in words; "" for a total that merely stays as it is."""
     table: ControlTable
@@ -41,6 +43,7 @@ class Goal:
 
     @property
     def zones(self) -> Bools:
+        """The smallest zones that it has a target for."""
         return np.append(~np.isnan(self.table.targets).all(axis=1), False)[self.table.row_of_zone]
 
     @property
@@ -48,7 +51,7 @@ class Goal:
         return not self.table.attributes
 
     def whole(self, baseline: Baseline, weights: Weights) -> Floats:
-        """What the targets are multiples of, as a column."""
+        """A column of what the targets are shares of, or of ones if they are counts."""
         if not self.as_shares:
             return np.ones((len(self.table.zones), 1))
         return by_row(self.table, (weights @ baseline.each(self.table.counts))[:, None])
@@ -58,18 +61,18 @@ class Goal:
         return replace(self, table=replace(self.table, targets=targets), as_shares=False)
 
     def of_whole(self, baseline: Baseline, weights: Weights) -> "Goal":
-        """The goal that what the shares are of stays as it is."""
+        """A goal that holds the rows' households, or persons, at their present number."""
         cells = baseline.counting({}, self.table.counts).cells
         return Goal("", replace(self.table, cells=cells, targets=self.whole(baseline, weights)))
 
     def as_reached(self, baseline: Baseline, weights: Weights) -> "Goal":
-        """The goal that these weights meet."""
+        """The goal with its targets moved to what these weights give."""
         reached = ratio(baseline.totals(self.table, weights), self.whole(baseline, weights))
         targets = np.where(np.isnan(self.table.targets), np.nan, reached)
         return replace(self, table=replace(self.table, targets=targets))
 
     def misses(self, baseline: Baseline, weights: Weights) -> Floats:
-        """Rows x cells, in households or persons; 0 where the tilt is as near as it goes."""
+        """Rows x cells: the gaps in households or persons, but 0 within the tilt's tolerance."""
         asked = self.in_counts(baseline, weights).table.targets
         gaps = np.nan_to_num(np.abs(baseline.totals(self.table, weights) - asked))
         return np.where(gaps > 0.5 + 1e-3 * np.abs(np.nan_to_num(asked)), gaps, 0.0)
@@ -106,7 +109,8 @@ def tilt_to(
 ) -> tuple[Weights, list[float]]:
     """The tilted weights, and each goal's largest multiplier.
 
-    Each zone is a place with kinds of its own: its candidates, told apart by the goals alone.
+    This builds one batch for the allocator's tilt. Each zone is a place, and its kinds are its
+    own candidates, grouped by what they add to the goals.
     """
     weights = weights.copy()
     weights.eliminate_zeros()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from popsynth.allocation.plan import Plan
@@ -12,6 +13,7 @@ from popsynth.arrays import Floats, Ints, group_rows, ranges, sum_by
 from popsynth.controls.table import DEFAULT_IMPORTANCE, ControlTable
 from popsynth.population import RETIRED, Population
 from popsynth.repopulate.merge import with_arrivals
+from popsynth.scenarios.bounds import Bounds, bounds_of
 from popsynth.scenarios.preview import Preview
 from popsynth.scenarios.turnover import turnover
 from popsynth.study.allocation import AllocationSettings
@@ -40,29 +42,38 @@ def make_households(
         (np.ones(len(kind)), (kinds.members, kind)), (len(pool), len(kinds.weights))
     )
     present, expected = baseline.weights[zones] @ of_kind, view.weights[zones] @ of_kind
+    bounds = bounds_of(view)
+    room = kinds.sum(bounds.room(base))
 
     leavers: dict[int, Ints] = {}
     arrivals: dict[int, Ints] = {}
     for places, batch in zip(plan.groups, plan.batches(seed), strict=True):
         own = plan.kinds_of(places)
         had, wanted = (matrix[places][:, own].sorted_indices() for matrix in (present, expected))
+        batch = batch._replace(most=room[own])
         moved = turnover(batch, had, wanted, lambda: report(len(leavers) / len(zones)))
         for place, going, coming in zip(places, *moved, strict=True):
-            leavers[place], arrivals[place] = (
-                _net(own[going], own[coming]),
-                _net(own[coming], own[going]),
-            )
+            leavers[place] = own[_net(going, coming)]
+            arrivals[place] = own[_net(coming, going)]
+            np.subtract.at(room, arrivals[place], 1)
+        np.maximum(room, 0, out=room)
 
     order = range(len(zones))
-    newcomers = spread(plan, pool, part, [arrivals[place] for place in order], seed, lambda: None)
     kind_of = np.full(len(pool) + 1, -1)
     kind_of[kinds.members] = kind
-    kept = _retired(base, zones, kind_of, [leavers[place] for place in order], seed)
+    kept = _retired(base, zones, kind_of, [leavers[place] for place in order], bounds, seed)
+    if np.isfinite(bounds.most).any():
+        most = bounds.room(kept)
+        # Where the levers need more of a kind than its donors allow, the levers win.
+        needed = np.bincount(np.concatenate([*arrivals.values()]), minlength=len(room))
+        most[kinds.members[(needed > kinds.sum(most))[kind]]] = np.inf
+        plan.bounds = np.zeros(len(pool)), most
+    newcomers = spread(plan, pool, part, [arrivals[place] for place in order], seed, lambda: None)
     return with_arrivals(kept, zones, newcomers.slots, newcomers.starts)
 
 
 def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
-    """What the touched zones add to each table in the preview."""
+    """The targets for whole households: what the touched zones add to each table in the preview."""
     baseline, weights = view.baseline, view.weights[zones]
     every = np.ones(len(view.touched), bool)
     totals = [
@@ -102,6 +113,7 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
 
 
 def _rounded_in_turn(sizes: Floats, order: Ints) -> Floats:
+    """Round a column so that its running total, in this order, is never off by more than a half."""
     rounded = np.empty_like(sizes)
     rounded[order] = np.diff(np.floor(np.cumsum(sizes[order]) + 0.5), prepend=0)[:, None]
     return rounded
@@ -120,14 +132,20 @@ def _net(kinds: Ints, others: Ints) -> Ints:
 
 
 def _retired(
-    base: Population, zones: Ints, kind_of: Ints, leavers: list[Ints], seed: int
+    base: Population, zones: Ints, kind_of: Ints, leavers: list[Ints], bounds: Bounds, seed: int
 ) -> Population:
     """The base without the leavers, who are taken at random from their kinds."""
     sizes = np.diff(base.starts)[zones]
     positions, place = ranges(base.starts[zones], sizes), np.repeat(np.arange(len(zones)), sizes)
     width = len(kind_of) + 1
     keys = place * width + kind_of[base.slots[positions]] + 1
-    order = np.lexsort((np.random.default_rng([seed, 2]).random(len(keys)), keys))
+    turns = np.random.default_rng([seed, 2]).random(len(keys))
+    if bounds.least.any():
+        # The copies that a donor's lower bound needs go last.
+        donors = base.slots[positions]
+        ranks = pd.Series(turns).groupby(donors).rank().to_numpy()
+        turns += ranks > (base.copies - bounds.least)[donors]
+    order = np.lexsort((turns, keys))
     going = np.concatenate([at * width + kinds + 1 for at, kinds in enumerate(leavers)])
     going, counts = np.unique(going, return_counts=True)
     slots = base.slots.copy()

@@ -25,9 +25,13 @@ from popsynth.study.scenario import (
 )
 
 
-def moves_people(lever: Lever) -> bool:
-    """These levers go first, in their order. The others then act together on the result."""
-    return isinstance(lever, Grow | Development | Migration)
+def turn_of(lever: Lever) -> int:
+    """Levers are pulled in this order, and within a turn in the planner's.
+
+    Those that move people go first. Shares then need to know which empty zones a table fills, and
+    pins which zones change at all.
+    """
+    return {"table": 1, "cells": 1, "share": 2, "pin": 3}.get(lever.kind, 0)
 
 
 def pull(draft: Draft, lever: Lever) -> None:
@@ -99,28 +103,23 @@ def _shares(
     baseline: Baseline, lever: Lever, zones: Bools, attribute: str, shares: dict[str, float]
 ) -> Goal:
     attribute = named(attribute, baseline.pool.attributes, "attribute")
-    groups = {label: _meant(baseline, attribute, label) for label in shares}
+    groups = {label: categories_meant(baseline.pool, attribute, label) for label in shares}
     targets = np.array(list(shares.values()))
     table = together(baseline.counting({attribute: groups}), zones, where(lever), targets)
     return Goal(in_words(lever), table, as_shares=True)
 
 
-def _meant(baseline: Baseline, attribute: str, label: str) -> list[str]:
-    shown = groups_of(baseline.pool, attribute)
-    return shown.get(label) or categories_meant(baseline.pool, attribute, label)
-
-
 def _share(draft: Draft, lever: Share, zones: Bools) -> None:
-    baseline = draft.baseline
-    attribute = named(lever.attribute, baseline.pool.attributes, "attribute")
-    values = [value for label in lever.categories for value in _meant(baseline, attribute, label)]
+    baseline, pool = draft.baseline, draft.baseline.pool
+    attribute = named(lever.attribute, pool.attributes, "attribute")
+    values = [v for label in lever.categories for v in categories_meant(pool, attribute, label)]
     table = baseline.counting({attribute: {" or ".join(lever.categories): values}})
     goal = Goal(in_words(lever), together(table, zones, where(lever), np.zeros(1)), as_shares=True)
     present = goal.as_reached(baseline, draft.weights).table.targets
     share = present + (lever.points or 0) / 100 if lever.percent is None else lever.percent / 100
     share = np.reshape(share, (1, 1))
     if not 0 <= share.item() <= 1:
-        draft.warn(goal.lever, f"would make it {share.item():.1%}, so it stops at the end.")
+        draft.warn(goal.lever, f"would make it {share.item():.1%}, and stops at 0% or 100%.")
     if _has_people(draft, lever, zones):
         draft.goals.append(replace(goal, table=replace(goal.table, targets=share.clip(0, 1))))
 

@@ -27,7 +27,9 @@ def shown(category: str) -> str:
 
 
 def categories_meant(pool: Pool, attribute: str, label: str) -> list[str]:
-    """One category, or all those inside a range such as "65+"."""
+    """One category, one of the groups that `groups_of` shows, or all in a range such as "65+"."""
+    if group := groups_of(pool, attribute).get(label):
+        return group
     known = pool.categories(attribute)
     if label not in known and (wanted := parse_ranges([label]).get(label)):
         spans = {each: span for each in known if (span := parse_range(each))}

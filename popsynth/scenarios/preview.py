@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from popsynth.arrays import Bools, Floats, Ints
-from popsynth.controls.table import ControlTable
+from popsynth.controls.table import Cell, ControlTable
 from popsynth.errors import Problem, collecting, raise_errors
 from popsynth.scenarios.baseline import Baseline, Weights
 from popsynth.scenarios.draft import Draft
-from popsynth.scenarios.levers import moves_people, pull
+from popsynth.scenarios.levers import pull, turn_of
 from popsynth.scenarios.zones import with_new_zone
-from popsynth.study.scenario import Pin, Scenario, Share
+from popsynth.study.scenario import Scenario
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +37,7 @@ def preview(
         with collecting(problems, place=f"new zone {number}"):
             baseline = with_new_zone(baseline, new)
     draft = Draft(baseline, check)
-    # Shares need to know which zones counts will fill, and pins which zones change at all.
-    for number, lever in sorted(
-        enumerate(scenario.levers, 1),
-        key=lambda pair: (
-            not moves_people(pair[1]),
-            isinstance(pair[1], Pin),
-            isinstance(pair[1], Share),
-        ),
-    ):
+    for number, lever in sorted(enumerate(scenario.levers, 1), key=lambda pair: turn_of(pair[1])):
         with collecting(problems, place=f"lever {number}"):
             pull(draft, lever)
     raise_errors(problems)
@@ -55,27 +47,26 @@ def preview(
 
 
 def same_cells(asked: ControlTable, control: ControlTable) -> Ints | None:
-    """Where each asked cell is in the control, if it has them all."""
+    """Each asked cell's index among the control's cells, or None if the control lacks one."""
 
-    def keys(table: ControlTable) -> list[object]:
-        return [
-            (
-                table.counts,
-                table.sum_of,
-                table.group_quarters,
-                frozenset(c.values.items()),
-                c.expression,
-            )
-            for c in table.cells
-        ]
+    if any(
+        getattr(asked, n) != getattr(control, n) for n in ("counts", "sum_of", "group_quarters")
+    ):
+        return None
 
-    own = {key: at for at, key in enumerate(keys(control))}
-    found = [own.get(key, -1) for key in keys(asked)]
+    def key(cell: Cell) -> object:
+        return frozenset(cell.values.items()), cell.expression
+
+    own = {key(cell): at for at, cell in enumerate(control.cells)}
+    found = [own.get(key(cell), -1) for cell in asked.cells]
     return None if -1 in found else np.array(found)
 
 
 def set_in(asked: ControlTable, control: ControlTable) -> Floats | None:
-    """The asked numbers in the shape of a control, with NaN elsewhere, if it has their zones."""
+    """The asked numbers laid out as the control's targets, with NaN in its other cells.
+
+    None unless the control has those very cells and rows.
+    """
     cells = same_cells(asked, control)
     reached = np.isin(control.row_of_zone, control.row_of_zone[asked.row_of_zone >= 0])
     pairs = np.unique(np.column_stack([asked.row_of_zone, control.row_of_zone])[reached], axis=0)

@@ -12,8 +12,9 @@ from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.files import digest
 from popsynth.geography import WHOLE
 from popsynth.inputs import review
+from popsynth.repopulate.zones import rows_of
 from popsynth.scenarios.baseline import CHOSEN, Baseline
-from popsynth.scenarios.zones import located
+from popsynth.scenarios.zones import level_of_column, located
 from popsynth.study import Study
 from popsynth.study.controls import ControlSettings
 from popsynth.study.scenario import Table
@@ -78,6 +79,7 @@ def _year(lever: Table, years: tuple[str, ...]) -> str | None:
 def _placed(
     baseline: Baseline, table: ControlTable, year: str | None, zones: Bools
 ) -> ControlTable:
+    """One year's rows of the table on the run's zones, less those that reach none of `zones`."""
     if absent := [name for name in table.attributes if name not in baseline.pool.attributes]:
         cause = f"It counts by {listing(absent)}, which the run does not have."
         raise InputError(Problem(cause, "Run the study with that attribute first.", table.name))
@@ -85,19 +87,15 @@ def _placed(
     if year:
         parts = {row: label.rpartition(_YEAR_MARK) for row, label in labels.items()}
         labels = {row: zone or WHOLE for row, (zone, _, its) in parts.items() if its == year}
-    if list(labels.values()) == [WHOLE]:
+    names, geography = tuple(labels.values()), baseline.geography
+    if names == (WHOLE,):
         # A table without zones is for the chosen ones together.
         level, row_of_zone = WHOLE if zones.all() else CHOSEN, np.where(zones, 0, -1)
     else:
-        level, row_of_zone = located(baseline.geography, list(labels.values()), None)
-    used = np.setdiff1d(row_of_zone[zones], [-1])
-    if not len(used):
+        own_level = level_of_column(geography, table.level.partition(_YEAR_MARK)[0], names)
+        level, row_of_zone = located(geography, names, own_level)
+    targets = table.targets[list(labels)]
+    table = replace(table, level=level, zones=names, targets=targets, row_of_zone=row_of_zone)
+    if not (table := rows_of(table, zones)).zones:
         raise InputError(Problem("It has none of the lever's zones.", "Choose others.", table.name))
-    rows = np.array(list(labels))[used]
-    return replace(
-        table,
-        level=level,
-        zones=tuple(labels[row] for row in rows),
-        targets=table.targets[rows],
-        row_of_zone=np.where(np.isin(row_of_zone, used), np.searchsorted(used, row_of_zone), -1),
-    )
+    return table

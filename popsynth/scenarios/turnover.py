@@ -8,12 +8,13 @@ from scipy.sparse import csr_array
 
 from popsynth.allocation.batch import Batch
 from popsynth.allocation.repair import rounds, tally_of
-from popsynth.allocation.rounding import homes_of, systematic
+from popsynth.allocation.rounding import homes_of, keep_within, systematic
 from popsynth.allocation.swaps import NEGLIGIBLE, Homes
 from popsynth.arrays import Floats, Ints, sum_by
 
 _TURNS = 6
 _ROUNDS = 3
+# Between the costs of missing a zone's size and of missing a set number, in households.py.
 _ASKED_ABOVE = 3.5
 # How readily a household leaves, for the sake of a control, that the levers would have kept.
 _RELUCTANCE = 0.002
@@ -29,7 +30,11 @@ class Turnover(NamedTuple):
 def turnover(
     batch: Batch, present: csr_array, expected: csr_array, check: Callable[[], None]
 ) -> Turnover:
-    """`present` and `expected` are places x the batch's kinds."""
+    """Round the preview to whole movers, then search arrivals and leavers in turn for the targets.
+
+    `present` (the base) and `expected` (the preview) are places x the batch's kinds, and
+    `batch.most` is how many of each kind may arrive.
+    """
     rng = np.random.default_rng(batch.seed)
     stock = _stock(batch, present, expected)
     going, coming = _rounded(batch, present, expected, rng)
@@ -41,6 +46,8 @@ def turnover(
 
     for turn in range(_TURNS):
         leavers, arrivals = _homes(stock, going), _homes(batch, coming)
+        if turn == 0:
+            keep_within(batch, arrivals, rng)
         _search(batch, arrivals, gap + _sums(stock, leavers), turn, rng, check)
         _search(stock, leavers, _sums(batch, arrivals) - gap, turn, rng, check)
         going, coming = _runs(leavers), _runs(arrivals)
@@ -120,16 +127,8 @@ def _search(
     check: Callable[[], None],
 ) -> None:
     if len(homes.slots):
-        aimed = batch._replace(targets=targets)
-        rounds(
-            aimed,
-            batch.prior,
-            homes,
-            rng,
-            check,
-            idle_rounds=_ROUNDS,
-            most_rounds=_ROUNDS + 2 * turn,
-        )
+        aimed, most = batch._replace(targets=targets), _ROUNDS + 2 * turn
+        rounds(aimed, batch.prior, homes, rng, check, idle_rounds=_ROUNDS, most_rounds=most)
 
 
 def _homes(batch: Batch, runs: list[Ints]) -> Homes:

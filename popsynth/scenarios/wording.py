@@ -50,4 +50,5 @@ def _action(lever: Lever) -> str:
         case Migration():
             end = "" if lever.variant == "forecast" else f", {lever.variant} end,"
             years = "one year" if lever.years == 1 else f"{lever.years:g} years"
-            return f"{years.capitalize()} of forecast migration{end}"
+            place = f" for {lever.place}" if lever.place else ""
+            return f"{years.capitalize()} of forecast migration{place}{end}"

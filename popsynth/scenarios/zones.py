@@ -11,6 +11,7 @@ from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.geography.codes import match_codes
+from popsynth.geography.levels import at_level, level_named
 from popsynth.pool import codes
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.names import named
@@ -19,21 +20,28 @@ from popsynth.study.scenario import NewZone
 
 def chosen(geography: Geography, zones: Sequence[str], level: str | None) -> Bools:
     """The smallest zones inside these; all of them if none is named."""
-    if not zones:
-        return np.ones(len(geography), bool)
-    return located(geography, list(dict.fromkeys(zones)), level)[1] >= 0
+    inside = np.full(len(geography), not zones)
+    labels = list(dict.fromkeys(zones))
+    # Each round takes the labels of one level, so zones and districts can be named together.
+    while labels:
+        place = located(geography, labels, level, strict=False)[1]
+        inside |= place >= 0
+        labels = [labels[at] for at in np.setdiff1d(np.arange(len(labels)), place)]
+    return inside
 
 
 def located(
     geography: Geography, labels: Sequence[str], level: str | None, *, strict: bool = True
 ) -> tuple[str, Ints]:
-    """The level that has most of these distinct labels, and each zone's place among them or -1."""
+    """The level of some distinct labels, and for each smallest zone its label's index or -1.
+
+    Without `level` it is the finest one that has most of them. `strict` refuses any unknown label;
+    otherwise one known label is enough.
+    """
     if not geography.levels:
         raise InputError(Problem("This run has no zones.", "Leave the zones out."))
     levels = [named(level, geography.levels, "level")] if level else geography.levels
-    matches = {
-        name: match_codes(labels, list(geography.zones[name].cat.categories)) for name in levels
-    }
+    matches = {name: at_level(geography.zones, name, labels).match for name in levels}
     level = max(matches, key=lambda name: matches[name].matched)
     positions, column = matches[level].positions, geography.zones[level]
     if (positions < 0).any() if strict else (positions < 0).all():
@@ -43,6 +51,17 @@ def located(
     label_of = np.full(len(column.cat.categories) + 1, -1)
     label_of[positions] = np.arange(len(labels))
     return level, label_of[codes(column)]
+
+
+def level_of_column(geography: Geography, name: str, labels: Sequence[str]) -> str | None:
+    """The level that a file's column of zones is of: by its name, or else by its labels.
+
+    Districts 1 to 5 are not zones 1 to 5 of 90, so a tie goes to the level that they fill.
+    """
+    zones = geography.zones
+    return level_named(zones, name) or max(
+        geography.levels, key=lambda level: at_level(zones, level, labels).fit, default=None
+    )
 
 
 def choices(geography: Geography, new: Sequence[str]) -> dict[str, list[str]]:

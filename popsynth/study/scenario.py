@@ -1,9 +1,9 @@
 """A scenario: levers on a finished run. It is a file of its own, and a section of study.toml."""
 
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 from pydantic_core import PydanticCustomError
 
 from popsynth.pool import Unit
@@ -11,26 +11,46 @@ from popsynth.study.base import Section
 from popsynth.study.document import Document
 
 SCENARIO_FILE = "scenario.toml"
+
+
+def _without_percent_sign(value: Any) -> Any:
+    return value.strip().removesuffix("%") if isinstance(value, str) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+def _in_lower_case(lever: Any) -> Any:
+    """A lever's keywords, whatever their letter case. Labels and files keep theirs."""
+    if not isinstance(lever, dict):
+        return lever
+    keywords = (key for key in ("kind", "counts", "variant", "unit") if key in lever)
+    return lever | {key: str(lever[key]).strip().lower() for key in keywords}
+
+
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Count = Annotated[Number, Field(ge=0)]
-Percent = Annotated[Number, Field(ge=0, le=100)]
+Percent = Annotated[Number, Field(ge=0, le=100), BeforeValidator(_without_percent_sign)]
+Growth = Annotated[Number, Field(ge=-100), BeforeValidator(_without_percent_sign)]
 # A planner types zone 101 or size 2 as a number, and means the label.
 Label = Annotated[str, Field(coerce_numbers_to_str=True)]
+Labels = Annotated[list[Label], BeforeValidator(_as_list)]
 Variant = Literal["low", "forecast", "high"]
 
 
 class NewZone(Section):
-    """It starts empty, in the same wider zones as its model, whose mix of people it takes."""
+    """An empty zone that takes its wider zones and its mix of people from the zone it is `like`."""
 
     name: Annotated[Label, Field(pattern=r"\S")]
     like: Label
 
 
 class _Lever(Section):
-    zones: list[Label] = []
+    zones: Labels = []
     """Unset means all."""
     level: str | None = None
-    """Unset means the finest level that has those zones."""
+    """Unset means that the zones may be of any level, and the finest where two share a label."""
 
     def _one_of(self, first: str, second: str) -> Self:
         if (getattr(self, first) is None) == (getattr(self, second) is None):
@@ -40,7 +60,7 @@ class _Lever(Section):
 
 class Grow(_Lever):
     kind: Literal["grow"]
-    percent: Annotated[Number, Field(ge=-100)] | None = None
+    percent: Growth | None = None
     number: Number | None = None
     """For the zones together."""
     counts: Unit = "households"
@@ -51,11 +71,11 @@ class Grow(_Lever):
 
 
 class Share(_Lever):
-    """The share of the zones together, which keep their differences."""
+    """Sets or shifts some categories' share in the zones together, which stay unlike each other."""
 
     kind: Literal["share"]
     attribute: str
-    categories: Annotated[list[Label], Field(min_length=1)]
+    categories: Annotated[Labels, Field(min_length=1)]
     percent: Percent | None = None
     points: Number | None = None
 
@@ -115,9 +135,11 @@ Lever = Grow | Share | Development | Table | Cells | Pin | Migration
 class Scenario(Document):
     FILE: ClassVar[str] = SCENARIO_FILE
 
-    name: str = "Untitled scenario"
+    name: Label = "Untitled scenario"
     seed: NonNegativeInt = 0
     across_zones: bool = True
     """Whether the rest is also filled in from how the controls move together across zones."""
     new_zones: list[NewZone] = []
-    levers: list[Annotated[Lever, Field(discriminator="kind")]] = []
+    levers: list[
+        Annotated[Lever, Field(discriminator="kind"), BeforeValidator(_in_lower_case)]
+    ] = []

@@ -1,6 +1,7 @@
 """What a scenario keeps, and that its folder is a run like any other."""
 
 import io
+import json
 
 import pandas as pd
 import pytest
@@ -81,10 +82,19 @@ def test_the_file_and_the_bundle_both_run_again(town, what_if, tmp_path):
 
 def test_the_report_and_exports_work_on_a_new_zone(what_if, tmp_path):
     run = what_if(HOMES, AGEING | {"zones": ["Z01", "Z02"]}, new_zones=[RIVERSIDE])
-    assert "A new zone, Riverside, modelled on Z20" in write_report(run).read_text()
-    for kind in ("activitysim", "geojson"):
-        export(run, kind, tmp_path / kind)
+    report = write_report(run).read_text()
+    assert "A new zone, Riverside, modelled on Z20" in report
+    export(run, "activitysim", tmp_path / "activitysim")
     assert len(pd.read_csv(tmp_path / "activitysim/households.csv")) == run.record.households
+
+    assert "no shape: Riverside" in report
+    export(run, "geojson", tmp_path / "geojson")
+    (file,) = (tmp_path / "geojson").glob("*.geojson")
+    last = json.loads(file.read_text())["features"][-1]
+    assert last["geometry"] is None
+    assert (last["properties"]["zone"], last["properties"]["households"]) == ("Riverside", 300)
+    with pytest.raises(InputError, match="Riverside"):
+        export(run, "matsim", tmp_path / "matsim")
 
 
 def test_the_command_line(town, tmp_path, rows, capsys):
@@ -114,3 +124,27 @@ def test_survey_weights_are_refused(town, tmp_path, what_if):
     base = synthesize(town.study.updated(allocation={"weights_only": True}), tmp_path / "weights")
     with pytest.raises(InputError, match="made no population"):
         what_if(base=base)
+
+
+def test_movers_keep_to_the_bounds_on_donor_use(tmp_path, what_if, rows):
+    people = [f"{age},{weight}" for age in range(50, 80) for weight in (1, 10)]
+    (tmp_path / "persons.csv").write_text("\n".join(["age,weight", *people]))
+    study = Study().updated(sample={"persons": tmp_path / "persons.csv"}, size=330)
+    bounds = {"min_copies": 2, "max_copies": 10}
+    base = synthesize(study.updated(allocation=bounds), tmp_path / "base")
+    for number in (200, -180):
+        run = what_if({"kind": "grow", "number": number}, base=base)
+        uses = rows(run, "persons")["sample_id"].value_counts()
+        assert (len(uses), uses.sum()) == (60, 330 + number)
+        assert uses.between(2, 10).all()
+        assert all(problem.severity == "note" for problem in run.record.problems)
+    with pytest.raises(InputError, match="allow 120 to 600"):
+        what_if({"kind": "grow", "number": 300}, base=base)
+    older = what_if(AGEING | {"attribute": "age", "percent": 95}, base=base)
+    assert any("bounds" in problem.cause for problem in older.record.problems)
+
+
+def test_a_scenario_of_a_swap_search_has_its_zone_scores(tmp_path, town, what_if):
+    study = town.study.updated(method="fbs-co", controls=town.study.controls[2:])
+    run = what_if(HOMES, new_zones=[RIVERSIDE], base=synthesize(study, tmp_path / "base"))
+    assert pd.read_csv(run.folder / "rssz.csv")["zone"].iloc[-1] == "Riverside"

@@ -7,9 +7,11 @@ import pytest
 
 from benchmarks.scenarios import fill_in
 from popsynth.errors import InputError
+from popsynth.pipeline import synthesize
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.preview import preview
 from popsynth.scenarios.shifts import Shifts
+from popsynth.study import Study
 from popsynth.study.scenario import Scenario
 
 
@@ -158,3 +160,57 @@ def test_a_zone_can_be_emptied_and_an_empty_one_filled(town, what_if, rows):
 def test_other_zones_improve_the_fill_in_on_real_data(shared, tmp_path):
     mix, tilt, both = (row["mean"] for row in fill_in(shared / "cases/families", tmp_path, every=4))
     assert both < 0.085 < tilt < mix
+
+
+def test_other_zones_speak_for_one_zone_and_not_for_a_whole_region(town):
+    def sizes(zones, across_zones):
+        levers = [share("AGE", "65+", points=10, zones=zones)]
+        scenario = Scenario.checked({"levers": levers, "across_zones": across_zones})
+        view = preview(Baseline.of(town), scenario)
+        shifts = Shifts(view, view.touched).attributes().set_index(["attribute", "category"])
+        return shifts["points"]["SIZE"].to_numpy()
+
+    assert sizes([], True) == pytest.approx(sizes([], False), abs=0.1)
+    assert abs(sizes(["Z20"], True) - sizes(["Z20"], False)).max() > 0.5
+
+
+def test_levers_as_people_type_them(town, what_if, rows):
+    typed = {"kind": "Grow", "percent": "10 %", "counts": "Households", "zones": "Z01"}
+    assert Scenario.checked({"levers": [typed]}).levers[0].model_dump(exclude_defaults=True) == {
+        "kind": "grow", "percent": 10, "zones": ["Z01"]
+    }  # fmt: skip
+    added = rows(what_if(typed | {"zones": ["Z01", "west", "z01"]}), "added/households")
+    assert {*added.query("zone != 'Z01'")["district"]} == {"West"}
+    assert "Z01" in {*added["zone"]}
+
+
+def test_a_file_of_districts_is_not_read_as_zones_of_the_same_numbers(tmp_path, what_if, rows):
+    files = {
+        "persons": "works\nyes\nno\n",
+        "crosswalk": "zone,district\n1,1\n2,1\n3,2\n4,2\n",
+        "work": "zone,works,count\n" + "".join(f"{z},yes,50\n{z},no,50\n" for z in "1234"),
+        "later": "district,works,count\n1,yes,200\n1,no,100\n",
+        "forecast": "place,forecast\n1,40\n2,-20\n",
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    study = Study().updated(
+        sample={"persons": tmp_path / "persons.csv"},
+        controls=[{"file": tmp_path / "work.csv"}],
+        geography={"crosswalk": tmp_path / "crosswalk.csv"},
+    )
+    base = synthesize(study, tmp_path / "base")
+    for kind, name, sizes in (
+        ("table", "later", [150, 150, 100, 100]),
+        ("migration", "forecast", [120, 120, 90, 90]),
+    ):
+        run = what_if({"kind": kind, "file": tmp_path / f"{name}.csv"}, base=base)
+        assert rows(run, "persons").groupby("zone").size().tolist() == sizes
+
+
+def test_a_forecasts_faults_are_named_by_row(tmp_path, what_if):
+    file = tmp_path / "forecast.csv"
+    file.write_text("place,year,forecast\nWest,2030,1\nWEST,2030,2\n,2030,3\nEast,2030,many\n")
+    with pytest.raises(InputError) as raised:
+        what_if({"kind": "migration", "file": file})
+    assert {problem.place for problem in raised.value.problems} == {"row 3", "row 4", "row 5"}
