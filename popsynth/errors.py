@@ -75,7 +75,7 @@ def is_out_of_space(error: BaseException | None) -> bool:
         return False
     return (
         getattr(error, "errno", None) in _NO_SPACE
-        or any(os.strerror(number) in str(error) for number in _NO_SPACE)
+        or any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EFBIG))
         or (isinstance(error, OSError) and " requested and " in str(error))  # NumPy's short write
         or is_out_of_space(error.__context__)
     )

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -20,6 +21,7 @@ PARTIAL = ".popsynth-partial-"
 _LOCK = ".lock"
 _READY = ".popsynth-ready"
 _PLAN = ".plan.json"
+_TRIES = 40 if os.name == "nt" else 0
 
 
 @contextmanager
@@ -42,7 +44,7 @@ def atomic(target: Path) -> Iterator[Path]:
             # Otherwise a power cut could leave an empty file in place of a good one.
             with partial.open("rb+") as file:
                 os.fsync(file)
-        partial.replace(target)
+        move(partial, target)
 
 
 @contextmanager
@@ -66,7 +68,7 @@ def replacing(
             new = sorted((path.name for path in made.iterdir()), key=marker.__eq__)
             old = sorted(earlier(new), key=marker.__ne__)
             (made / _PLAN).write_text(json.dumps([old, new]))
-            made.rename(out / _READY)
+            move(made, out / _READY)
             _follow_plan(out)
 
 
@@ -88,7 +90,16 @@ def sweep(folder: Path) -> None:
 def discard(folder: Path) -> None:
     """Delete a folder, first moving it aside so that nobody finds half of it."""
     with suppress(FileNotFoundError):
-        remove(folder.replace(_partial_name(folder.parent)))
+        remove(move(folder, _partial_name(folder.parent)))
+
+
+def move(source: Path, target: Path) -> Path:
+    """Rename. Windows refuses while a reader or a virus scanner has the file open, so wait."""
+    for _ in range(_TRIES):
+        with suppress(PermissionError):
+            return source.replace(target)
+        time.sleep(0.05)
+    return source.replace(target)
 
 
 def remove(path: Path) -> None:
@@ -143,5 +154,5 @@ def _follow_plan(out: Path) -> None:
                 remove(out / name)
         for name in new:
             if name in waiting:
-                (ready / name).replace(out / name)
+                move(ready / name, out / name)
     remove(ready)

@@ -36,10 +36,10 @@ class Batch(NamedTuple):
         found[self.constraints[places, columns]] = columns
         return found
 
-    def shared_columns(self) -> Bools:
-        """Whether any constraint in a column is on several places."""
-        sharing = np.bincount(self.constraints.ravel() + 1)[self.constraints + 1]
-        return np.asarray(((sharing > 1) & (self.constraints >= 0)).any(axis=0))
+    def sharing(self) -> Ints:
+        """For each column, the most places that one of its constraints is on, and at least 1."""
+        places = np.bincount(self.constraints.ravel() + 1)[self.constraints + 1]
+        return np.asarray(places.max(axis=0, initial=1, where=self.constraints >= 0))
 
     def places_by_area(self) -> list[Ints]:
         return split_by(self.edges[:, 0] + self.edges[:, 2])

@@ -11,13 +11,15 @@ from popsynth.allocation.rounding import round_tilt
 from popsynth.allocation.spread import spread
 from popsynth.allocation.tilt import tilt
 from popsynth.allocation.workers import Solver, solve_all
-from popsynth.arrays import Ints
+from popsynth.arrays import Ints, starts_of
 from popsynth.controls.table import ControlTable
 from popsynth.geography import Geography
 from popsynth.pool import Pool
 from popsynth.population import Population
 from popsynth.progress import Progress
 from popsynth.study.allocation import AllocationSettings
+
+_STEPS_A_PLACE_BY_HALFWAY = 2
 
 
 def allocate(
@@ -38,10 +40,11 @@ def allocate(
     """
     progress = progress or Progress()
     plan = Plan(pool, geography, controls, settings or AllocationSettings())
+    bar = _Bar(progress, [len(places) for places in plan.groups])
     solved = solve_all(
         solver(plan) if solver else _solve,
         plan.batches(seed),
-        progress.check,
+        bar.step,
         workers=workers,
         scheduler=scheduler,
     )
@@ -49,9 +52,26 @@ def allocate(
     for places, results in zip(plan.groups, solved, strict=True):
         kinds = plan.kinds_of(places).astype(np.int32)
         homes.update(zip(places, (kinds[result] for result in results), strict=True))
-        progress.update(0.95 * len(homes) / len(plan.places.area))
+        bar.finish_batch()
     ordered = [homes[place] for place in range(len(homes))]
     return spread(plan, pool, geography, ordered, seed, progress.check)
+
+
+class _Bar:
+    """Progress by finished batches, and by steps within one: a regional control makes just one."""
+
+    def __init__(self, progress: Progress, places: list[int]) -> None:
+        self._progress, self._starts = progress, starts_of(np.array([*places, 1]))
+        self._batch = self._steps = 0
+
+    def step(self) -> None:
+        self._steps += 1
+        first, end = self._starts[self._batch : self._batch + 2]
+        part = 1 - 0.5 ** (self._steps / (_STEPS_A_PLACE_BY_HALFWAY * (end - first)))
+        self._progress.update(0.95 * (first + part * (end - first)) / self._starts[-1])
+
+    def finish_batch(self) -> None:
+        self._batch, self._steps = self._batch + 1, 0
 
 
 def _solve(batch: Batch, check: Callable[[], None]) -> list[Ints]:

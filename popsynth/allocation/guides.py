@@ -20,7 +20,7 @@ _COST = 10.0
 def with_guides(batch: Batch, achieved: Floats) -> Batch | None:
     """The batch with a column for each implied control, given what the tilt achieved."""
     counts = (batch.incidence % 1 == 0).all(axis=0)
-    own = np.flatnonzero(counts & (batch.constraints >= 0).any(axis=0) & ~batch.shared_columns())
+    own = np.flatnonzero(counts & (batch.constraints >= 0).any(axis=0) & (batch.sharing() == 1))
     if not 0 < len(own) <= _MOST_COLUMNS:
         return None
     recipes = _slow_directions(batch.incidence[:, own], batch.prior)

@@ -25,8 +25,10 @@ def repair(
     if (guided := with_guides(batch, tilted.achieved)) is not None:
         multipliers = np.pad(homes.multipliers, ((0, 0), (0, len(guided.costs) - len(batch.costs))))
         guided_homes = homes._replace(multipliers=multipliers, constraints=guided.constraints)
-        rounds(guided, tilted.prior, guided_homes, rng, check, idle_rounds=3)
-    rounds(batch, tilted.prior, homes, rng, check, idle_rounds=5 if guided else 12)
+        rounds(guided, tilted.prior, guided_homes, rng, check, idle_rounds=3, ease_in=True)
+        rounds(batch, tilted.prior, homes, rng, check, idle_rounds=5)
+    else:
+        rounds(batch, tilted.prior, homes, rng, check, idle_rounds=12, ease_in=True)
 
 
 def rounds(
@@ -38,8 +40,13 @@ def rounds(
     *,
     idle_rounds: int,
     most_rounds: int = _MOST_ROUNDS,
+    ease_in: bool = False,
 ) -> None:
-    """Go over the places until no miss is left, or `idle_rounds` in a row gain next to nothing."""
+    """Go over the places until no miss is left, or `idle_rounds` in a row gain next to nothing.
+
+    With `ease_in`, a control that many places share starts cheap and doubles in cost each round.
+    What their swaps do to it mostly cancels, and at full cost it would block nearly all of them.
+    """
     choices = Choices(
         columns=np.ascontiguousarray(batch.incidence.T, np.float32),
         incidence=np.ascontiguousarray(batch.incidence),
@@ -50,12 +57,16 @@ def rounds(
     )
     tally, sizes = tally_of(batch, homes)
     costs = batch.costs[batch.column_of_constraint()]
+    sharing = batch.sharing() if ease_in else np.ones(1)
     best, idle = np.inf, 0
     for number in range(most_rounds):
         error = float(costs @ np.abs(tally.misses))
         best, idle = (error, 0) if error < 0.999 * best - NEGLIGIBLE else (best, idle + 1)
         if error < NEGLIGIBLE or idle == idle_rounds:
             return
+        ease = np.minimum(2.0**number / sharing, 1)
+        if ease.min() < 1:
+            best = np.inf
         order = rng.permutation(len(batch.total))
         for start in range(0, len(order), _PLACES_A_CALL):
             check()
@@ -64,7 +75,7 @@ def rounds(
                 homes,
                 tally,
                 order[start : start + _PLACES_A_CALL],
-                batch.costs,
+                batch.costs * ease,
                 sizes,
                 1.5**number,
                 _COLDNESS[number % len(_COLDNESS)],

@@ -102,7 +102,7 @@ def _pooling(batch: Batch, used: Floats, check: Callable[[], None]) -> Floats:
 class _Solver:
     def __init__(self, batch: Batch, check: Callable[[], None], tolerance: float) -> None:
         self.batch, self.check, self.tolerance = batch, check, tolerance
-        column, is_shared = batch.column_of_constraint(), batch.shared_columns()
+        column, is_shared = batch.column_of_constraint(), batch.sharing() > 1
         self.free = np.flatnonzero(is_shared[column])
         walls = _WALL * batch.costs[column]
         self.goals = Goals(batch.targets, walls, np.clip(_first_step(batch, column), -walls, walls))

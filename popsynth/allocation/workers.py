@@ -1,10 +1,11 @@
 """Running batches on this machine's cores or on a Dask cluster, with the same results."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+
+import numba
 
 from popsynth.allocation.batch import Batch
 from popsynth.errors import InputError, Problem
@@ -23,7 +24,8 @@ def solve_all(
 ) -> Iterator[Result]:
     """Results in the batches' order. Only a few batches are made ahead, to bound memory."""
     if scheduler is None:
-        workers = workers or os.cpu_count() or 1
+        # numba counts the cores that this process may use, not those of the whole machine.
+        workers = workers or numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
         with ThreadPoolExecutor(workers) as threads:
             yield from _in_order(
                 lambda batch: threads.submit(solve, batch, check), batches, 4 * workers, check

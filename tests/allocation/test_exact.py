@@ -169,6 +169,23 @@ def test_the_seed_decides_and_the_number_of_workers_does_not():
     assert (one != allocate(*given, seed=1).slots).any()
 
 
+def test_the_bar_moves_while_a_regional_control_makes_one_batch_of_all_zones():
+    rng, shown = np.random.default_rng(3), []
+    pool = random_households(rng)
+    truth = true_copies(rng, pool, [30] * 100)
+    regional = table(pool, "age", tabulate(pool, "age", truth).sum(axis=0), [0] * 100)
+
+    class Watched(Progress):
+        def update(self, fraction):
+            shown.append(fraction)
+
+    controls = [table(pool, "size", tabulate(pool, "size", truth)), regional]
+    made = copies(allocate(pool, zones(100), controls, progress=Watched()))
+    assert not tabulate(pool, "age", made - truth).sum(axis=0).any()
+    assert len(set(shown)) > 50
+    assert 0.2 < max(shown) < 1
+
+
 def test_a_cancelled_job_stops():
     pool, progress = random_households(np.random.default_rng(0)), Progress()
     progress.cancel()
