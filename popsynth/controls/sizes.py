@@ -94,7 +94,7 @@ def _gap(
     # Group quarters may be anywhere, so a surplus in one area proves nothing if there are any.
     excess = held - given if unhoused != 0 else np.abs(held - given)
     odd = excess > _allowed(deviation, variance)
-    wanted = given.sum() * (1 - unhoused / max(np.nansum(people.targets), 1))
+    wanted = given.sum() * (1 - unhoused / max(float(np.nansum(people.targets)), 1))
     if households[odd].sum() <= _ODD_SHARE * households.sum() and not (
         abs(wanted - held.sum()) > _allowed(deviation.sum(), variance.sum())
     ):
