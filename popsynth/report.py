@@ -23,7 +23,7 @@ from popsynth.run import Run
 from popsynth.scenarios.result import tables_of
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation, fit, maps, overview, scores, years
-from popsynth.validation.cells import joint_cells
+from popsynth.validation.cells import MOST_POINTS, joint_cells
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.overview import Topic
 from popsynth.validation.verdict import GRADES, verdict
@@ -32,6 +32,10 @@ from popsynth.validation.wording import aids, as_text
 REPORT_FILE = "report.html"
 _MOST_BAR_CHARTS = 6
 _MOST_ROWS = 10
+_MOST_IN_HEAT_MAP = 20
+# In pixels. Two plots or three bar charts fill a printed page.
+_PLOT_HEIGHT = 380
+_BARS_HEIGHT = 260
 
 
 class Plot(NamedTuple):
@@ -113,8 +117,10 @@ def _fit(run: Run) -> Section:
 
 def _against(comparison: Comparison) -> Section:
     blocks = [*overview.topics(comparison), *_plots(comparison)]
-    title = f"Against “{comparison.reference.title}”"
-    return Section(title, overview.statement(comparison), blocks, comparison.reference.problems)
+    reference, lead = comparison.reference, overview.statement(comparison)
+    if reference.is_own_sample:
+        lead += " Changes that the controls ask for count as error here, but not in the verdict."
+    return Section(f"Against “{reference.title}”", lead, blocks, reference.problems)
 
 
 def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
@@ -122,18 +128,22 @@ def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
         counts = comparison.by_zone(comparison.uncontrolled_first[0])
         yield Plot("Counts by zone", agreement.zone_scatter(counts), {})
     for name in scores.attribute_scores(comparison).nsmallest(_MOST_BAR_CHARTS, "TVC")["Attribute"]:
-        bars = agreement.share_bars(comparison.shares(name), name).update_layout(height=330)
-        yield Plot(f"Shares of {name}", bars, {})
+        bars = agreement.share_bars(comparison.shares(name), name)
+        yield Plot(f"Shares of {name}", bars.update_layout(height=_BARS_HEIGHT, xaxis_title=""), {})
+    if len(comparison.attributes) == 1:
+        return
     # Nothing finer than two-way cells, which cannot be joined back into anyone's record.
-    k = min(len(comparison.attributes), 2)
-    cells = joint_cells(comparison, k)
-    yield Plot(f"Frequencies of {k}-way cells", agreement.joint_scatter(cells), {})
-    yield Plot("Bland-Altman", agreement.bland_altman(cells), aids("Bland-Altman"))
+    cells = joint_cells(comparison, 2)
+    yield Plot("Frequencies of 2-way cells", _fitted(agreement.joint_scatter(cells)), {})
+    how = aids("Bland-Altman", *(["Thinning"] if len(cells.cells) > MOST_POINTS else []))
+    yield Plot("Bland-Altman", _fitted(agreement.bland_altman(cells)), how)
     if len(outliers := cells.outliers()):
         yield Topic("The largest outliers", outliers.head(_MOST_ROWS), {})
-    if k == 2:
-        heat = agreement.pair_heat_map(scores.pair_errors(comparison))
-        yield Plot("Which pairs were kept worst", heat, aids("Pairs"))
+    errors = scores.pair_errors(comparison)
+    worst = errors.index.isin(errors.max().nlargest(_MOST_IN_HEAT_MAP).index)
+    heat = agreement.pair_heat_map(errors.loc[worst, worst])
+    among = "" if worst.all() else f", among the {_MOST_IN_HEAT_MAP} weakest attributes"
+    yield Plot(f"Which pairs were kept worst{among}", heat, aids("Pairs"))
 
 
 def _years(by_year: dict[str, Comparison]) -> Section:
@@ -147,11 +157,16 @@ def _years(by_year: dict[str, Comparison]) -> Section:
 
 
 def _fairness(validation: Validation) -> Section:
-    topic = overview.small_groups(validation.fairness().groups)
-    blocks: list[Topic | Plot] = [topic._replace(table=topic.table.head(MOST_GROUPS))]
-    if len(topic.table):
-        blocks.append(Plot("Ratios and their intervals", ratio_intervals(topic.table), {}))
-    lead = "Small groups are compared with the weighted original sample, the furthest out first."
+    groups = validation.fairness().groups
+    topic = overview.small_groups(groups)
+    listed = topic.table.head(min(max(groups.flagged, _MOST_ROWS), MOST_GROUPS))
+    blocks: list[Topic | Plot] = [Topic(topic.heading, listed, aids("Ratio", "Flags"))]
+    if len(listed):
+        blocks.append(Plot("Ratios and their intervals", ratio_intervals(listed), {}))
+    lead = (
+        "Small groups are compared with the weighted original sample. Flagged groups come first, "
+        "then the single categories that are furthest from their share."
+    )
     return Section("Fairness", lead, blocks)
 
 
@@ -159,14 +174,21 @@ def _maps(path: Path, sample: Comparison, outside: Sequence[Comparison]) -> Sect
     shapes = zone_shapes(path, sample.run.geography)
     errors = maps.control_errors(sample.run, shapes)
     blocks: list[Topic | Plot] = [
-        Plot("Control error", zone_map(shapes, errors, "Absolute error"), {})
+        Plot("Control error", _fitted(zone_map(shapes, errors, "Absolute error")), {})
     ]
     if zoned := next((each for each in outside if each.has_zones), None):
         name = zoned.uncontrolled_first[0]
         errors = maps.reference_errors(zoned, shapes, name)
         heading = f"{name} against “{zoned.reference.title}”"
-        blocks.append(Plot(heading, zone_map(shapes, errors, "In the wrong category (%)"), {}))
-    return Section("Maps", "", blocks, shapes.problems)
+        figure = zone_map(shapes, errors, "In the wrong category (%)")
+        blocks.append(Plot(heading, _fitted(figure), {}))
+    return Section(
+        "Maps", f"By {shapes.level}. Grey means that there is no figure.", blocks, shapes.problems
+    )
+
+
+def _fitted(figure: go.Figure) -> go.Figure:
+    return figure.update_layout(height=_PLOT_HEIGHT)
 
 
 def _drawn(figure: go.Figure) -> Markup:

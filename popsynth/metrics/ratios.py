@@ -7,6 +7,11 @@ import numpy as np
 from popsynth.arrays import Floats
 
 
+def effective_size(weights: Floats) -> float:
+    """Kish's: how many records of equal weight would give as precise a mean."""
+    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
+
+
 @dataclass(frozen=True)
 class Noise:
     """Chance in the two shares, as the counts of independent people that would be as noisy.

@@ -5,6 +5,7 @@ import pandas as pd
 
 from popsynth.arrays import Floats, split_by
 from popsynth.errors import Problem
+from popsynth.metrics.ratios import effective_size
 from popsynth.pool import Pool
 
 
@@ -34,11 +35,6 @@ def _spread(initial: Floats, weights: Floats) -> dict[str, float]:
         "initial_effective_size": effective_size(initial),
         "effective_size": effective_size(weights),
     }
-
-
-def effective_size(weights: Floats) -> float:
-    """Kish's: how many records of equal weight would give as precise a mean."""
-    return float(weights.sum() ** 2 / max(weights @ weights, 1e-300))
 
 
 def spread_note(spread: pd.DataFrame) -> Problem:

@@ -10,6 +10,7 @@ import pandas as pd
 from popsynth.arrays import Bools, Floats, Ints, sum_by
 from popsynth.errors import InputError, Problem
 from popsynth.metrics.fidelity import shares
+from popsynth.metrics.ratios import effective_size
 from popsynth.metrics.records import Records
 from popsynth.pool import Pool, Unit, codes
 from popsynth.run import Run
@@ -28,9 +29,17 @@ class ZoneCounts(NamedTuple):
     resample: Floats
 
 
+def drawn_copies(weights: Floats, size: float) -> Floats:
+    """How often each candidate comes up in a fixed random draw by weight."""
+    return np.random.default_rng(0).multinomial(max(round(size), 1), shares(weights)).astype(float)
+
+
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Only the zones, attributes and people that the reference covers are compared."""
+    """Only the zones, attributes and people that the reference covers are compared.
+
+    Its sides are `actual` (the reference), `synthetic`, `sample` and `resample`.
+    """
 
     run: Run
     reference: Reference
@@ -79,10 +88,13 @@ class Comparison:
 
     @cached_property
     def copies(self) -> Floats:
-        """By candidate of the run's pool."""
+        """The copies of each of the run's candidates in the zones that the reference covers."""
         zoning = self.reference.zoning
         if zoning is None or (zoning.row_of_zone >= 0).all():
             return copies_of(self.run)
+        if not self.run.has_population:
+            cause = "It covers only some zones, and survey weighting gives weights for all at once."
+            raise InputError(Problem(cause, "Use one that covers them all.", self.reference.title))
         return np.asarray((zoning.row_of_zone >= 0) @ self.run.population.counts, float)
 
     @cached_property
@@ -100,13 +112,15 @@ class Comparison:
         """
         weights, size = original_weights(self.run), self.copies.sum()
         if self.reference.is_own_sample:
-            size = min(size, weights.sum() ** 2 / (weights**2).sum())
-        return self.weighted(self.drawn_copies(size))
+            size = min(size, effective_size(weights))
+        return self.weighted(drawn_copies(weights, size))
 
-    def drawn_copies(self, size: float) -> Floats:
-        """How often each of the sample's candidates comes up in a draw by weight."""
-        chances = shares(original_weights(self.run))
-        return np.random.default_rng(0).multinomial(max(round(size), 1), chances).astype(float)
+    @cached_property
+    def resurvey(self) -> Records:
+        """A survey's rows drawn again at its effective size: how far chance alone moves it."""
+        pool = self.reference.pool
+        copies = drawn_copies(pool.weights, effective_size(pool.weights))
+        return replace(self.actual, weights=self.row_weights(pool, copies))
 
     def with_own_sample(self, reference: Reference) -> Self:
         """Against the sample under other weights, keeping all the work that does not change."""
@@ -133,8 +147,9 @@ class Comparison:
         geography, own = self.run.geography, self.reference.zoning
         if not self.run.has_population:
             return {}
-        levels = {level: Zoning.of(geography, level) for level in geography.levels}
-        return levels if own is None else {own.level: own} | levels | {own.level: own}
+        first = {} if own is None else {own.level: own}
+        others = (level for level in geography.levels if level not in first)
+        return first | {level: Zoning.of(geography, level) for level in others}
 
     @property
     def has_zones(self) -> bool:
@@ -193,6 +208,7 @@ class Comparison:
         return totals.reshape(-1, size)
 
     def _counted(self, pool: Pool) -> Bools:
+        """The rows that are of the unit, and in no category that the reference leaves out."""
         counted = (
             pool.is_household if self.unit == "households" else np.ones(len(pool.persons), bool)
         )

@@ -59,7 +59,7 @@ class Groups:
         """Flagged groups first, single categories before pairs, then the furthest from 1."""
         ratios, flagged = self.synthetic / self.original, self.findings < len(FLAGS)
         is_pair = self.cells[:, 0] != self.cells[:, -1]
-        distance = np.abs(np.log(ratios + 0.01))
+        distance = np.abs(np.log(ratios.clip(0.01)))
         order = np.lexsort([-distance, self.findings, is_pair, ~flagged])
         listed = flagged | (self.original < RARE_BELOW) | (not rare_only)
         order = order[listed[order]][:MOST_LISTED]
@@ -78,6 +78,7 @@ class Groups:
         return pd.DataFrame(columns)
 
     def _stands_out(self, base: Floats) -> Bools:
+        """The groups that are far from these shares, and further than chance explains."""
         ratios = self.synthetic / base
         found = _is_large(ratios)
         large = np.flatnonzero(found)
@@ -129,6 +130,7 @@ class Fairness:
         count: Callable[[Records], Floats],
         among: Callable[[Records], Floats | float],
     ) -> Groups:
+        """A group's share is its `count` over those that it is `among`."""
         comparison = self.comparison
         sides = comparison.sample, comparison.actual, comparison.synthetic
         rows = count(replace(sides[0], weights=(sides[0].weights > 0).astype(float)))

@@ -12,7 +12,7 @@ from popsynth.pool import MISSING, codes
 
 MOST_BANDS = 24
 MOST_CATEGORIES = 60
-_LONGEST_NUMBER = 12
+_LONGEST_NUMBER = 7
 
 
 class Grouping(NamedTuple):
@@ -70,10 +70,16 @@ def _linked(
 
 
 def _title(members: pd.Index) -> str:
+    """What to call a group of labels: a band of numbers goes by its ends."""
     if len(members) == 1:
         return str(members[0])
     values = pd.to_numeric(members.to_series(), errors="coerce").to_numpy(float)
     if MISSING in members or not np.isfinite(values).all():
         return f"({len(members):,} rarer categories)"
-    ends = (members[int(values.argmin())], members[int(values.argmax())])
-    return " to ".join(f"{float(end):.6g}" if len(end) > _LONGEST_NUMBER else end for end in ends)
+    return " to ".join(_short(members[int(at)]) for at in (values.argmin(), values.argmax()))
+
+
+def _short(number: str) -> str:
+    if len(number) <= _LONGEST_NUMBER:
+        return number
+    return f"{float(number):.0f}" if abs(float(number)) >= 1000 else f"{float(number):.4g}"

@@ -64,8 +64,9 @@ def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> 
             left_out[name] = frozenset(left)
             gone = listing(shown(category) for category in categories if category in left)
             problems.append(_note(f"It is taken not to cover those whose {name} is {gone}.", file))
-    changes = {"matches": matches, "left_out": left_out, "unmatched": unmatched}
-    return replace(reference, **changes, problems=tuple(problems))  # type: ignore[arg-type]
+    return replace(
+        reference, matches=matches, left_out=left_out, unmatched=unmatched, problems=tuple(problems)
+    )
 
 
 def choices_of(reference: Reference, name: str) -> dict[str, str | bool]:
@@ -102,6 +103,7 @@ def _uncovered(categories: Sequence[str], matches: Matches) -> list[str]:
 
 
 def _with(matches: Matches, label: str, more: Sequence[str]) -> Matches:
+    """The matches, with these categories moved to this label."""
     others = {other: values.difference(more) for other, values in matches.items()}
     return others | {label: others.get(label, frozenset()).union(more)}
 
@@ -122,7 +124,7 @@ def _guessed(
     problems: list[Problem],
     file: str,
 ) -> Matches:
-    """A table holds a category that it does not name under the label with that many too many."""
+    """Put each category that a table does not name under the label that has room for it."""
     if not rest or len(rest) > _MOST_GUESSED:
         return own
     pool, made = comparison.reference.pool, _totals(comparison, name)
@@ -147,6 +149,7 @@ def _guessed(
 
 
 def _lacking(comparison: Comparison, name: str, rest: list[str], file: str) -> list[Problem]:
+    """A warning of the categories that a survey lacks, though it should have had some."""
     totals = _totals(comparison, name) if rest else {}
     least = _EXPECTED_ROWS * sum(totals.values()) / len(comparison.reference.pool)
     if not (absent := [shown(category) for category in rest if totals[category] >= least]):

@@ -50,7 +50,9 @@ def small_groups(groups: Groups, *, rare_only: bool = True) -> Topic:
 
 def topics(comparison: Comparison) -> list[Topic]:
     """All of them but fairness, with the first uncontrolled attribute by zone."""
-    found = [attributes(comparison), joints(comparison), combinations(comparison)]
+    found = [attributes(comparison)]
+    if len(comparison.attributes) > 1:
+        found += [joints(comparison), combinations(comparison)]
     if comparison.has_zones:
         found.append(zones(comparison.by_zone(comparison.uncontrolled_first[0])))
     return found

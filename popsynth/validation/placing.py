@@ -95,11 +95,11 @@ def _whole_file(
 
 
 def _gaps(rows: Ints, reference: Reference, zones: tuple[str, ...], file: str) -> list[Problem]:
+    """What the reference and the run do not both cover."""
     weights, causes = reference.pool.weights, dict[str, Severity]()
     if outside := np.nansum(weights[rows < 0]):
-        causes[f"{outside / np.nansum(weights):.1%} of it lies outside this run's zones."] = (
-            "warning"
-        )
+        share = outside / np.nansum(weights)
+        causes[f"{share:.1%} of it lies outside this run's zones."] = "warning"
     if len(suppressed := np.unique(rows[np.isnan(weights) & (rows >= 0)])):
         causes[f"It has unknown cells in {listing(zones[row] for row in suppressed)}."] = "warning"
     absent = np.setdiff1d(np.arange(len(zones)), rows)

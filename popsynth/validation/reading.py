@@ -145,6 +145,7 @@ def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> t
 
 
 def _readdressed(problem: Problem) -> Problem:
+    """A problem of reading a sample, pointing at the page on which a reference is mended."""
     return replace(problem, remedy=problem.remedy.replace("Sample page", "Validate page"))
 
 

@@ -12,7 +12,8 @@ from popsynth.metrics.records import Records
 from popsynth.metrics.rssz import absolute_error, rssz
 from popsynth.pool import MISSING, Pool, codes
 from popsynth.validation.cells import WAYS, Cells, joint_cells, most_sets
-from popsynth.validation.comparison import Comparison, ZoneCounts
+from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
+from popsynth.validation.reference import original_weights
 
 SIDES = ["Population", "Fresh resample"]
 
@@ -21,6 +22,12 @@ def stated_tvc(labels: list[str], actual: Floats, synthetic: Floats) -> Floats:
     """TVC among those whose value is not missing, as SDMetrics takes it."""
     stated = np.array(labels, object) != MISSING
     return fidelity.tvc(actual[..., stated], synthetic[..., stated])
+
+
+def tvcs(comparison: Comparison, side: Records) -> Floats:
+    """Each attribute's TVC between the reference and one side."""
+    each = zip(comparison.groupings.values(), comparison.actual.margins, side.margins, strict=True)
+    return np.array([stated_tvc(grouping.labels, *counts) for grouping, *counts in each])
 
 
 def attribute_scores(comparison: Comparison) -> pd.DataFrame:
@@ -78,8 +85,8 @@ def combination_scores(comparison: Comparison) -> pd.DataFrame:
         rows["Recall of unseen rows"] = [each.unseen_recall for each in found]
     rows["Rows that copy a sample row (%)"] = [100 * copied_share(comparison), 100.0]
     if run.pool.donors is not None and run.has_population:
-        most = comparison.copies.max(), comparison.drawn_copies(comparison.copies.sum()).max()
-        rows["Most copies of one donor"] = [int(copies) for copies in most]
+        fresh = drawn_copies(original_weights(run), comparison.copies.sum())
+        rows["Most copies of one donor"] = [int(comparison.copies.max()), int(fresh.max())]
     return measures(rows)
 
 

@@ -18,6 +18,8 @@ _REMEMBERED = 16
 
 
 class Validation:
+    """Remembers the references that it has read, and the comparisons that it has made."""
+
     def __init__(self, run: Run) -> None:
         self.run = run
         self._reference = lru_cache(_REMEMBERED)(self._read)
@@ -48,7 +50,10 @@ class Validation:
         for each in references:
             if not each.zone or any(each.zone in zones[level].cat.categories for level in zones):
                 with collecting(errors):
-                    found.append(self.against(each))
+                    comparison = self.against(each)
+                    # Counting the sides is what finds that they have nobody in common.
+                    if comparison.actual.total and comparison.synthetic.total:
+                        found.append(comparison)
         return found, errors
 
     def fairness(self, unit: Unit = "persons") -> Fairness:

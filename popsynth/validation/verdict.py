@@ -3,15 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from popsynth.arrays import Floats
 from popsynth.errors import listing
 from popsynth.metrics.fidelity import srmse
 from popsynth.metrics.rssz import SUCCESS_BELOW
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.fairness import FLAGS
 from popsynth.validation.fit import control_error, zone_fit
-from popsynth.validation.scores import attribute_scores
+from popsynth.validation.scores import tvcs
 from popsynth.validation.validation import Validation
 
 GRADES = ("Good", "Fair", "Poor")
@@ -44,7 +46,7 @@ class Verdict(NamedTuple):
         return _HEADLINES[self.grade] + (f" Look at: {weakest}." if self.grade else "")
 
     def table(self) -> pd.DataFrame:
-        rows = [check._replace(grade=GRADES[check.grade]) for check in self.checks]  # type: ignore[arg-type]
+        rows = [(name, GRADES[grade], *rest) for name, grade, *rest in self.checks]
         return pd.DataFrame(rows, columns=["Check", "Grade", "Finding", "Thresholds"])
 
 
@@ -75,13 +77,11 @@ def _controls(validation: Validation) -> Iterator[Check]:
 
 
 def _sample(comparison: Comparison) -> Iterator[Check]:
-    scores = attribute_scores(comparison)
-    shortfalls = (scores["TVC, resample"] - scores["TVC"]).fillna(0)
-    worst = scores.iloc[int(shortfalls.argmax())]
-    finding = f"Against the reweighted sample, the weakest is {worst['Attribute']}, with a TVC of "
-    finding += f"{worst['TVC']:.3f}; a fresh resample has {worst['TVC, resample']:.3f}."
-    yield _check("Attributes", finding, shortfalls.max(), 0.02, 0.05, "{} lower")
-    if len(scores) > 1:
+    name, tvc, bar = _weakest(comparison, tvcs(comparison, comparison.resample))
+    finding = f"Against the reweighted sample, the weakest is {name}, with a TVC of {tvc:.3f}; "
+    finding += f"a fresh resample has {bar:.3f}."
+    yield _check("Attributes", finding, bar - tvc, 0.02, 0.05, "{} lower")
+    if len(comparison.attributes) > 1:
         sides = comparison.synthetic, comparison.resample
         made, noise = (srmse(comparison.actual, side, 2) for side in sides)
         finding = f"Two-way tables have an SRMSE of {made:.3f}; a fresh resample has {noise:.3f}."
@@ -94,20 +94,25 @@ def _small_groups(validation: Validation) -> Check:
     if groups.flagged:
         table = groups.table()
         names = table[table["Finding"].isin(FLAGS)]["Group"]
-        finding += f", first of all {'; '.join(names.head(3))}"
-    return _check(
-        "Small groups",
-        f"{finding}.",
-        groups.flagged / max(len(groups.cells), 1),
-        0,
-        0.05,
-        "{:.0%} flagged",
-    )
+        finding += f", first of all {listing(f'“{name}”' for name in names.head(3))}"
+    share = groups.flagged / max(len(groups.cells), 1)
+    return _check("Small groups", f"{finding}.", share, 0, 0.05, "{:.0%} flagged")
 
 
 def _reference(comparison: Comparison) -> Check:
-    scores = attribute_scores(comparison)
-    worst = scores.iloc[int(scores["TVC"].fillna(1).argmin())]
-    finding = f"The lowest TVC is {worst['TVC']:.3f}, for {worst['Attribute']}; "
-    finding += f"a fresh resample has {worst['TVC, resample']:.3f}."
-    return _check(comparison.reference.title, finding, worst["TVC"], 0.95, 0.9, "{:.2f}")
+    """A table is taken as exact. A survey has errors of its own, which are not the population's."""
+    title = comparison.reference.title
+    if comparison.reference.kind == "table":
+        name, tvc, _ = _weakest(comparison, np.ones(len(comparison.attributes)))
+        return _check(title, f"The lowest TVC is {tvc:.3f}, for {name}.", tvc, 0.95, 0.9, "{:.2f}")
+    name, tvc, bar = _weakest(comparison, tvcs(comparison, comparison.resurvey))
+    finding = f"The weakest is {name}, with a TVC of {tvc:.3f}; "
+    finding += f"the survey's own sampling error allows {bar:.3f}."
+    return _check(title, finding, bar - tvc, 0.05, 0.1, "{} lower")
+
+
+def _weakest(comparison: Comparison, bars: Floats) -> tuple[str, float, float]:
+    """The attribute whose TVC is furthest below its bar, or else lowest; its TVC; and its bar."""
+    found, bars = np.nan_to_num([tvcs(comparison, comparison.synthetic), bars], nan=1)
+    at = (bars - found).argmax() if (bars > found).any() else found.argmin()
+    return comparison.attributes[at], found[at], bars[at]

@@ -4,6 +4,7 @@ from numbers import Integral, Real
 
 import pandas as pd
 
+from popsynth.validation.cells import MOST_POINTS
 from popsynth.validation.fairness import FALSE_ALARMS, FEWEST_ROWS, RARE_BELOW, TOLERANCE
 
 HOW_TO_READ = {
@@ -34,6 +35,8 @@ HOW_TO_READ = {
     "Bland-Altman": "Each cell's difference against its size. About 95% of cells lie between the "
     "limits of agreement: the narrower, the better. The bias is 0 where both sides' shares add "
     "up to 100%, as here. Cells that are empty on both sides are left out.",
+    "Thinning": f"Only the {MOST_POINTS // 2:,} points furthest out and an even spread of the rest "
+    "are drawn. The figures use them all.",
     "Pairs": "The SRMSE of each two-way table. The darkest pairs were kept worst.",
     "Ratio": "A group's synthetic share over its share in the weighted original sample; 0.5 means "
     f"that half of it is gone. Groups under {RARE_BELOW:.0%} are listed, and any that is flagged.",

@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 
 from popsynth.cli import main
+from popsynth.geography.shapes import zone_shapes
 from popsynth.pipeline import synthesize
 from popsynth.report import write_report
 from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
-from popsynth.validation import Validation, methods, years
-from tests.validation.town import IDLE, PART_TIME, WORKING, counts, people
+from popsynth.validation import Validation, maps, methods, scores, years
+from popsynth.validation.verdict import verdict
+from tests.validation.town import IDLE, PART_TIME, WORKING, ZONES, counts, people
 
 
 @pytest.fixture
@@ -60,6 +62,40 @@ def test_survey_weighting_gets_a_report_too(run, files, tmp_path):
         synthesize(study, tmp_path / "run"), [ReferenceSettings(file=files / "truth.csv")]
     )
     assert "passes every check" in path.read_text()
+
+
+def test_a_reference_that_cannot_be_used_does_not_stop_the_report(run, files, tmp_path):
+    truth = pd.read_csv(files / "truth.csv")
+    truth[truth.zone == ZONES[0]].to_csv(tmp_path / "part.csv", index=False)
+    study = run.study.updated(
+        allocation={"weights_only": True}, references=[{"file": tmp_path / "part.csv"}]
+    )
+    page = write_report(synthesize(study, tmp_path / "run")).read_text()
+    assert "part.csv: It covers only some zones" in page
+
+
+def test_a_small_surveys_own_error_is_not_held_against_the_population(run, tmp_path):
+    survey = people(6, 80).drop(columns="zone")
+    survey.to_csv(tmp_path / "fair.csv", index=False)
+    survey.assign(SEX=["f"] * 70 + ["m"] * 10).to_csv(tmp_path / "unlike.csv", index=False)
+    validation = Validation(run)
+    fair, unlike = (
+        validation.against(ReferenceSettings(file=tmp_path / name))
+        for name in ("fair.csv", "unlike.csv")
+    )
+    assert scores.attribute_scores(fair).TVC.min() < 0.95
+    assert [check.grade for check in verdict(validation, [fair, unlike]).checks[-2:]] == [0, 2]
+
+
+def test_the_map_shows_each_zones_share(run, files):
+    shapes = zone_shapes(files / "zones.geojson", run.geography)
+    comparison = Validation(run).against()
+    code = comparison.groupings["WORK"].labels.index(IDLE)
+    persons = pd.read_csv(run.folder / "persons.csv")
+    expected = 100 * (persons.WORK == IDLE).groupby(persons.zone).mean()[list(shapes.zones)]
+    assert maps.category_shares(comparison, shapes, "WORK", code) == pytest.approx(
+        expected.tolist()
+    )
 
 
 def test_compare_runs_each_method(popsynth, run, files, tmp_path):
