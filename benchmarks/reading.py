@@ -1,7 +1,8 @@
 """Reading a large sample, beside pyarrow reading the same file, and reading large controls.
 
 Each reader runs in a process of its own. Its time leaves out imports; its memory is the whole
-process at its peak. The quickest of three tries counts.
+process at its peak. The quickest of three tries counts. Beside the Windows-1252 and the titled
+CSV, pyarrow reads the clean one.
 """
 
 import argparse
@@ -30,6 +31,9 @@ for number in range(36):
 sample = pa.table(columns)
 unquoted = pyarrow.csv.WriteOptions(quoting_style="none")
 pyarrow.csv.write_csv(sample, f"{folder}/sample.csv", unquoted)
+text = open(f"{folder}/sample.csv", "rb").read()
+open(f"{folder}/latin.csv", "wb").write(text.replace(b"kind", "känd".encode("cp1252")))
+open(f"{folder}/titled.csv", "wb").write(b"A survey\\n" + text + b"Source: simulated\\n")
 pyarrow.parquet.write_table(sample, f"{folder}/sample.parquet")
 zone, age = np.divmod(np.arange(rows // 2), 20)
 ages = pa.array([f"{5 * band}-{5 * band + 4}" for band in range(20)]).take(age)
@@ -73,10 +77,13 @@ def main():
         for name, job, reader in (
             ("sample.csv", f"read and profile {rows:,} x 40, CSV", PROFILE),
             ("sample.parquet", f"read and profile {rows:,} x 40, Parquet", PROFILE),
+            ("latin.csv", "the same CSV in Windows-1252", PROFILE),
+            ("titled.csv", "the same CSV with a title and a footer", PROFILE),
             ("controls.csv", f"read and check {rows // 2:,} control cells", MARGINALS),
         ):
             path = Path(folder, name)
-            ours, theirs = measure(*reader, path), measure(*PYARROW[path.suffix], path)
+            clean = Path(folder, "sample.csv") if name in ("latin.csv", "titled.csv") else path
+            ours, theirs = measure(*reader, path), measure(*PYARROW[path.suffix], clean)
             results.append({"job": job})
             for unit, own, other in zip(("s", "CPU s", "MB"), ours, theirs, strict=True):
                 results[-1] |= {unit: own, f"pyarrow {unit}": other, f"{unit} ratio": own / other}

@@ -6,8 +6,8 @@ import pyarrow as pa
 from popsynth.arrays import Ints
 from popsynth.errors import InputError, Problem
 from popsynth.tables import numbers
-from popsynth.tables.sheet import Column, Sheet
-from popsynth.tables.words import TOTAL
+from popsynth.tables.sheet import Sheet
+from popsynth.tables.words import NO_VALUE, TOTAL, names_dimension
 
 _EDGE = 200
 """How many rows a title or a footer may have."""
@@ -24,8 +24,16 @@ def find_body(sheet: Sheet, file: str) -> tuple[int, Ints, list[Problem]]:
     header = 0 if sheet.records else _header(sheet, rows[:_EDGE], filled)
     rows = rows[rows > header]
     notes = []
+    if header and filled[header - 1] == filled[header] > 1:
+        cause = f'"{_first(sheet, header - 1)[:60]}" is read as a title over the header.'
+        notes.append(Problem(cause, "", file, sheet.place(header - 1), "note"))
     if len(rows) > 1 and not sheet.records:
-        finders = {"a comment": _comments, "a note": _footer, "a total": _total, "units": _units}
+        finders = {
+            "a comment": _comments,
+            "a note": _footer,
+            "a total": _total,
+            "part of the header": _second_header,
+        }
         for what, find in finders.items():
             if len(rows) and len(left_out := find(sheet, rows, filled, header)):
                 cause = f'"{_first(sheet, left_out[0])[:60]}" is read as {what}, and left out.'
@@ -39,11 +47,8 @@ def find_body(sheet: Sheet, file: str) -> tuple[int, Ints, list[Problem]]:
 
 
 def _first(sheet: Sheet, row: int) -> str:
+    """A row's first cell that is not empty."""
     return next(filter(None, (column[row] for column in sheet.columns)))
-
-
-def _once(column: Column, row: int) -> bool:
-    return bool(np.count_nonzero(column.codes[:5_000] == column.codes[row]) <= 1)
 
 
 def _names_columns(sheet: Sheet, row: int) -> bool:
@@ -51,10 +56,12 @@ def _names_columns(sheet: Sheet, row: int) -> bool:
     used = [column for column in sheet.columns if column[row]]
     cells = pa.array([column[row] for column in used])
     counts = numbers.is_number(cells) & ~numbers.matches(cells, r"^(19|20)\d\d$")
-    return not counts.any() and all(_once(column, row) for column in used)
+    repeats = (np.count_nonzero(own.codes[:5_000] == own.codes[row]) > 1 for own in used)
+    return not counts.any() and not any(repeats)
 
 
 def _header(sheet: Sheet, rows: Ints, filled: Ints) -> int:
+    """The first of the fullest rows, unless it is a record, a title or a row of group names."""
     rows = np.array([r for r in rows[:20] if not _is_remark(sheet, r, filled)] + list(rows[20:]))
     if not len(rows):
         return int(filled.argmax())
@@ -66,10 +73,21 @@ def _header(sheet: Sheet, rows: Ints, filled: Ints) -> int:
     for row in rows[(rows > fullest) & (filled[rows] == filled[fullest])][:10]:
         if not filled[row - 1] and _names_columns(sheet, row) and _over_numbers(sheet, row):
             return int(row)
+    # Group names are as wide as a narrow table too, but name fewer things that we know.
+    below = fullest + 1
+    if below < rows[-1] and filled[below] == filled[fullest] > 1 and _names_columns(sheet, below):
+        upper, lower = _known_names(sheet, fullest), _known_names(sheet, below)
+        if lower > upper and (lower - upper == filled[below] or _over_numbers(sheet, below)):
+            return below
     return fullest
 
 
+def _known_names(sheet: Sheet, row: int) -> int:
+    return sum(names_dimension(column[row]) for column in sheet.columns)
+
+
 def _is_remark(sheet: Sheet, row: int, filled: Ints) -> bool:
+    """Whether a row is a `# comment`, Excel's `sep=;` or a line such as `Source:,ours`."""
     if filled[row] > 2:
         return False
     first = _first(sheet, row)
@@ -122,13 +140,18 @@ def _total(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
     return rows[:0]
 
 
-def _units(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
-    """The first row, if it leaves some columns empty and has only words over numbers."""
-    if len(rows) > 2 and filled[rows[0]] < filled[header] and _names_columns(sheet, rows[0]):
-        below = (c.take(rows[1:_EDGE]).labels for c in sheet.columns if c[rows[0]])
-        if all((numbers.is_number(b) | numbers.matches(b, "^$")).all() for b in below):
-            return rows[:1]
-    return rows[:0]
+def _second_header(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
+    """The first row, if it has units or longer names: words that stand over numbers."""
+    if len(rows) < 3 or filled[header] < 2 or not _names_columns(sheet, rows[0]):
+        return rows[:0]
+    over_numbers = []
+    for column in (column for column in sheet.columns if column[rows[0]]):
+        below = column.take(rows[1:_EDGE]).labels
+        is_numeric = (numbers.is_number(below) | numbers.matches(below, "^$")).all()
+        is_word = not column[rows[0]].isdecimal() and not NO_VALUE.are(column[rows[0]])
+        over_numbers.append(is_numeric and is_word)
+    is_full = filled[rows[0]] == filled[header]
+    return rows[:1] if all(over_numbers) or (is_full and sum(over_numbers) > 1) else rows[:0]
 
 
 def _check_lengths(sheet: Sheet, header: int, rows: Ints, file: str) -> None:
@@ -139,8 +162,9 @@ def _check_lengths(sheet: Sheet, header: int, rows: Ints, file: str) -> None:
     for column in sheet.columns[sheet.widths[header] :]:
         ragged |= column.filled()[rows]
     if ragged.any():
-        row, more = rows[ragged.argmax()], ragged.sum() - 1
-        cause = f"It has {sheet.widths[row]} fields, and the header has {named}."
-        cause += f" So it is with {more:,} more rows." if more else ""
+        row, count = rows[ragged.argmax()], ragged.sum()
+        width = int(sheet.widths[row])
+        cause = f"It has {width} field{'s' * (width != 1)}, and the header has {named}."
+        cause += f" In all, {count:,} rows have the wrong length." if count > 1 else ""
         remedy = "Look for a missing or an extra separator, or a quotation mark left open."
         raise InputError(Problem(cause, remedy, file, sheet.place(row)))

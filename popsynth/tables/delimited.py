@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
@@ -22,20 +23,25 @@ _WHOLE_FIELD = re.compile(r'[^\t;|,"]*|[-\d\s.,]+')
 
 
 def read_delimited(path: Path, file: str) -> Sheet:
+    """pyarrow reads lines of one length. Only the csv module keeps titles and footers as rows."""
     with path.open("rb") as stream:
         # Separators are ASCII in every encoding, once UTF-16's zero bytes are out of the way.
         head = stream.read(_HEAD_BYTES).replace(b"\0", b"").decode("utf-8-sig", "replace")
     start = head[:50_000]
     separator = max(_SEPARATORS, key=lambda candidate: _fitness(start, candidate))
-    unquoted = re.sub(r'"[^"]*"', '"', start)
-    padded = separator != "\t" and f'{separator} "' in unquoted
+    padded = separator != "\t" and f'{separator} "' in re.sub(r'"[^"]*"', '"', start)
     try:
-        width = len(next(_rows(head, separator, padded), []))
+        width = len(next(_rows(head.encode(), separator, padded), []))
         check_size(file, columns=width)
-        widths = None
-        if padded or width < 2 or not (columns := _regular(path, separator, width, start)):
-            text = decode(path.read_bytes(), file)
-            columns, widths = from_rows(_rows(text, separator, padded), file)
+        types = _types(start, separator, width) if width > 1 and not padded else {}
+        with pa.OSFile(str(path)) as stream:
+            columns, widths = _regular(stream, separator, types), None
+        if not columns:
+            data = decode(path.read_bytes(), file).encode()
+            if len(data) != path.stat().st_size:  # It was not UTF-8, which pyarrow needs.
+                columns = _regular(pa.BufferReader(data), separator, types)
+            if not columns:
+                columns, widths = from_rows(_rows(data, separator, padded), file)
         _check_end(path, columns)
     except csv.Error:
         cause = "A field never ends: a quotation mark is not closed, or this is not a table."
@@ -57,7 +63,8 @@ def _fitness(start: str, separator: str) -> float:
     Sniffers expect every line to be a record, so titles and decimal commas mislead them.
     """
     scores: defaultdict[int, float] = defaultdict(float)
-    for row in islice(_rows(start, separator, padded=True), 60) if separator in start else ():
+    rows = _rows(start.encode(), separator, padded=True)
+    for row in islice(rows, 60 if separator in start else 0):
         if len(row) > 1:
             seen = row[:20]
             whole = sum(bool(_WHOLE_FIELD.fullmatch(field)) for field in seen) / len(seen)
@@ -67,31 +74,35 @@ def _fitness(start: str, separator: str) -> float:
     return weight * max(scores.values(), default=0) + (separator == ",") / 10
 
 
-def _rows(text: str, separator: str, padded: bool) -> Iterator[list[str]]:
-    # StringIO would take four bytes a character.
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+def _rows(utf8: bytes, separator: str, padded: bool) -> Iterator[list[str]]:
+    """`padded` is whether a space stands between separators and quoted fields."""
+    lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
 
 
-def _regular(path: Path, separator: str, width: int, start: str) -> list[Column] | None:
-    """The columns at pyarrow's speed, if the file is UTF-8 and its lines are of one length."""
-    names = list(map(str, range(width)))
-    types = dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
-    # Coding ids or amounts block by block would only hash each of them twice.
-    first = [row for row in _rows(start, separator, padded=False) if len(row) == width]
-    for name, cells in zip(names, zip(*first, strict=True), strict=False):
+def _types(start: str, separator: str, width: int) -> dict[str, Any]:
+    """Dictionary-encoded text, but for ids and amounts, which that would only hash twice."""
+    types = dict.fromkeys(map(str, range(width)), pa.dictionary(pa.int32(), pa.string()))
+    first = [row for row in _rows(start.encode(), separator, padded=False) if len(row) == width]
+    for number, cells in enumerate(zip(*first, strict=True)):
         if len(set(cells)) > 0.8 * len(cells):
-            types[name] = pa.string()
+            types[str(number)] = pa.string()
+    return types
+
+
+def _regular(stream: Any, separator: str, types: dict[str, Any]) -> list[Column]:
+    """The columns, or none unless the stream is UTF-8 and each line has a field for each type."""
+    if not types:
+        return []
     try:
-        with pa.OSFile(str(path)) as stream:
-            arrays = pyarrow.csv.read_csv(
-                stream,
-                pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(column_types=types),
-            ).columns
+        arrays = pyarrow.csv.read_csv(
+            stream,
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=2**22),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=types),
+        ).columns
     except pa.ArrowInvalid:
-        return None
+        return []
     return each_column(Column.of, arrays, len(arrays[0]))

@@ -27,7 +27,8 @@ def read_sheets(path: Path) -> list[Sheet]:
     """The sheets of a workbook, the tables of an archive, or the one table of any other file."""
     with refusing_damage(path):
         check_size(path.name, bytes=path.stat().st_size)
-        sheets = _unpacked(path) if path.suffix.lower() in (".zip", ".gz") else _read(path, path)
+        is_archive = path.suffix.lower() in (".zip", ".gz")
+        sheets = _unpacked(path) if is_archive else _read(path, path.name)
     if not (sheets := [sheet for sheet in sheets if len(sheet)]):
         raise InputError(Problem("It is empty.", "Choose a file that holds a table.", path.name))
     for sheet in sheets:
@@ -58,14 +59,15 @@ def extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, copy: Path) -> No
         shutil.copyfileobj(source, target)
 
 
-def _read(path: Path, origin: Path) -> list[Sheet]:
+def _read(path: Path, file: str) -> list[Sheet]:
+    """`file` is the name for messages, which for an unpacked copy is the archive's."""
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
-        return read_workbook(path, origin.name)
+        return read_workbook(path, file)
     if suffix in STATISTICAL:
-        return [read_statistical(path, origin.name)]
+        return [read_statistical(path, file)]
     readers = {".parquet": read_parquet, ".pq": read_parquet, ".px": read_pcaxis}
-    return [readers.get(suffix, read_delimited)(path, origin.name)]
+    return [readers.get(suffix, read_delimited)(path, file)]
 
 
 def _unpacked(path: Path) -> list[Sheet]:
@@ -74,18 +76,20 @@ def _unpacked(path: Path) -> list[Sheet]:
         return [
             replace(sheet, name=f"{name} {sheet.name}".strip())
             for name, member in members.items()
-            for sheet in _read(member, path)
+            for sheet in _read(member, path.name)
         ]
 
 
 def _unzip(path: Path, folder: Path) -> dict[str, Path]:
     members: dict[str, Path] = {}
+    stems: dict[PurePosixPath, int] = {}  # A SAS file and its catalog must keep one stem.
     with zipfile.ZipFile(path) as archive:
         check_size(path.name, bytes=sum(member.file_size for member in archive.infolist()))
-        for number, member in enumerate(archive.infolist()):
+        for member in archive.infolist():
             name = PurePosixPath(member.filename)
             suffix = name.suffix.lower()
             if suffix in {*_TABLES, ".sas7bcat"} and not name.name.startswith("."):
+                number = stems.setdefault(name.with_suffix(""), len(stems))
                 copy = folder / f"{number}{suffix}"
                 extract(archive, member, copy)
                 members |= {member.filename: copy} if suffix in _TABLES else {}

@@ -15,7 +15,7 @@ AREA = r"^([A-Za-z]{0,3})(\d*):([A-Za-z]{0,3})(\d*)$"
 class Layout(BaseModel):
     """What is left unset is guessed. Names and labels match whatever their case and spacing."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
     sheet: str | None = None
     """A sheet of a workbook, or a file in an archive."""

@@ -18,6 +18,7 @@ _OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
 def _pattern(mark: Mark) -> str:
+    """A number with that decimal mark, in groups of three or India's groups, or ungrouped."""
     group = f"[{_OTHER[mark]}{_SPACES}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
     return rf"^[-+−]?({whole}([{mark}]\d+)?|[{mark}]\d+)([eE][-+]?\d+)?$"
@@ -54,7 +55,7 @@ def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -
         return "."
     used: Mark = "," if "," in unsure[0].as_py() else "."
     is_beside_small = matches(labels, r"^\d{1,3}$").any()
-    if used == "." and separator in ("", ",") and not is_beside_small:
+    if used == "." and separator == "," and not is_beside_small:
         return "."
     if len(shown := {mark for mark in others if mark}) == 1:
         return shown.pop()
@@ -68,7 +69,7 @@ def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -
 
 def respelled(labels: Labels, mark: Mark) -> Labels:
     """Numbers with no thousands marks, a decimal point and no idle `.0`; other labels untouched."""
-    odd = matches(labels, rf"[,−{_SPACES}]|\.0+$" if mark == "." else rf"[.,−{_SPACES}]")
+    odd = matches(labels, rf"[,−{_SPACES}]|[eE]\+|" + (r"\.0+$" if mark == "." else r"\."))
     if not odd.any():
         return labels
     odd &= matches(labels, _pattern(mark))
@@ -77,7 +78,16 @@ def respelled(labels: Labels, mark: Mark) -> Labels:
     # Census tracts such as 101.00 and 101.10 are codes, which keep their zeros.
     zeros = "0" if matches(labels, rf"[{mark}]\d*[1-9]").any() else "0+"
     text = pc.replace_substring_regex(text, rf"^(-?(0|[1-9]\d*))\.{zeros}$", r"\1")
+    # R writes the id 100000 as 1e+05. Larger powers are ids that a spreadsheet has cut short.
+    if (is_power := matches(text, r"[eE]\+0?\d$")).any():
+        whole = pa.array([f"{value:.15g}" for value in values(text.filter(is_power))])
+        text = pc.replace_with_mask(text, pa.array(is_power), whole)
     return pc.replace_with_mask(labels, pa.array(odd), text)
+
+
+def signed(labels: Labels) -> Labels:
+    """With the accountant's `(123)` and `123-` as `-123`."""
+    return pc.replace_substring_regex(labels, r"^\((\d[^()]*)\)$|^(\d.*)-$", r"-\1\2")
 
 
 def values(labels: Labels) -> Floats:

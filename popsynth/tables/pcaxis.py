@@ -1,5 +1,6 @@
 """PC-Axis, the format of PxWeb."""
 
+import itertools
 import math
 import re
 from pathlib import Path
@@ -17,6 +18,9 @@ _QUOTED = r'"[^"]*"'
 _ENTRY = re.compile(rf'\s*([\w-]+)(\[[\w-]+\])?(?:\(((?:{_QUOTED}|[^")])*)\))?\s*=\s*')
 _VALUE = re.compile(rf'(?:{_QUOTED}|[^";])*+')
 
+Entries = dict[tuple[str, str], list[str]]
+"""Values by keyword and variable: `entries["VALUES", "age"]`."""
+
 
 def read_pcaxis(path: Path, file: str) -> Sheet:
     """One row a cell, in the file's first language."""
@@ -25,7 +29,10 @@ def read_pcaxis(path: Path, file: str) -> Sheet:
     labels = {name: entries.get(("VALUES", name), []) for name in names}
     cells = math.prod(map(len, labels.values()))
     check_size(file, rows=cells)
-    values = data.replace('"', " ").replace(";", " ").replace(",", " ").split()
+    if any(keyword == "KEYS" for keyword, _ in entries):
+        values = _keyed_values(data, entries, cells)
+    else:
+        values = data.replace('"', " ").replace(";", " ").replace(",", " ").split()
     if not names or len(values) != cells:
         cause = f"Its labels make {cells if names else 0:,} cells, and DATA holds {len(values):,}."
         raise InputError(Problem(cause, "Download it again, as a whole table or as CSV.", file))
@@ -37,13 +44,30 @@ def read_pcaxis(path: Path, file: str) -> Sheet:
             columns.append(_column(f"{name} code", codes, position))
     columns.append(Column.of(pa.array(["value", *values])))
     # ELIMINATION names the label that stands for all the others.
-    totals = frozenset(label for name in names for label in entries.get(("ELIMINATION", name), []))
+    declared = (label for name in names for label in entries.get(("ELIMINATION", name), []))
+    totals = frozenset(declared) - {"YES", "NO"}
     title = " ".join(entries.get(("TITLE", ""), []) + entries.get(("UNITS", ""), []))
     return Sheet("", columns, records=True, title=title, totals=totals)
 
 
-def _entries(text: str) -> tuple[dict[tuple[str, str], list[str]], str]:
-    """Each keyword's quoted values, by keyword and variable; then the text of DATA."""
+def _keyed_values(data: str, entries: Entries, cells: int) -> list[str]:
+    """With KEYS, each row starts with its labels or codes, and rows of zeros are left out."""
+    stub = entries["STUB", ""]
+    keys = [entries[entries["KEYS", name][0], name] for name in stub]
+    numbers = {key: number for number, key in enumerate(itertools.product(*keys))}
+    values, width = ["0"] * cells, cells // len(numbers)
+    tokens = [token.strip('"').strip() for token in re.findall(rf'{_QUOTED}|[^\s",;]+', data)]
+    for at in range(0, len(tokens), len(stub) + width):
+        key = tuple(tokens[at : at + len(stub)])
+        if key not in numbers:
+            raise ValueError(f"the row {', '.join(key)} is unknown or repeated")
+        start = numbers.pop(key) * width
+        values[start : start + width] = tokens[at + len(stub) : at + len(stub) + width]
+    return values
+
+
+def _entries(text: str) -> tuple[Entries, str]:
+    """The keywords before DATA, and the text of DATA."""
     entries = {}
     at = 0
     while (entry := _ENTRY.match(text, at)) and entry[1] != "DATA":
@@ -52,7 +76,7 @@ def _entries(text: str) -> tuple[dict[tuple[str, str], list[str]], str]:
         if not entry[2]:
             joined = re.sub(r'"\s*\n\s*"', "", value[0])  # A long text runs on over lines.
             labels = [label[1:-1].strip() for label in re.findall(_QUOTED, joined)]
-            entries[entry[1], (entry[3] or "").strip('"').strip()] = labels
+            entries[entry[1], (entry[3] or "").strip('"').strip()] = labels or joined.split()
         at = value.end() + 1
     return entries, text[entry.end() :] if entry else ""
 

@@ -1,9 +1,10 @@
 """A plain table: one header, then a record a row."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -14,7 +15,7 @@ from popsynth.tables.body import find_body
 from popsynth.tables.formats import read_sheets
 from popsynth.tables.sheet import Sheet, column_letters, each_column
 from popsynth.tables.spelling import respell
-from popsynth.tables.text import plain
+from popsynth.tables.text import named, plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Table:
     """Notes and warnings on what was left out or guessed."""
     _sheet: Sheet
     _rows: Ints
+    _marks: Mapping[str, numbers.Mark]
 
     def place(self, row: int) -> str:
         """Where a row of `frame` is in the file: `row 14`."""
@@ -39,14 +41,20 @@ class Table:
 
     def column(self, name: str) -> str | None:
         """The column of that name, whatever its letter case and spacing."""
-        if name in self.frame.columns:
-            return name
-        return next((own for own in self.frame.columns if plain(own) == plain(name)), None)
+        return named(name, self.frame.columns)
 
     def numbers(self, column: str) -> Floats:
-        """A column's values, with NaN where a cell is not a number."""
+        """A column's values, with NaN where a cell is not a number.
+
+        `(123)` and `123-` are negative only here: as labels they may be a code and an open class.
+        """
         text = self.frame[column].cat
-        return numbers.values(pa.array(text.categories, pa.string()))[text.codes.to_numpy()]
+        labels = pa.array(text.categories, pa.string())
+        values = numbers.values(labels)
+        rest = numbers.signed(labels.filter(np.isnan(values)))
+        mark = self._marks.get(column, ".")
+        values[np.isnan(values)] = numbers.values(numbers.respelled(rest, mark))
+        return values[text.codes.to_numpy()]
 
 
 def read_table(path: Path | str, columns: Collection[str] | None = None) -> Table:
@@ -66,11 +74,11 @@ def read_table(path: Path | str, columns: Collection[str] | None = None) -> Tabl
     taken = each_column(lambda name: sheet.columns[names[name]].take(kept), chosen, len(rows))
     sheet.columns.clear()
     body = dict(zip(chosen, taken, strict=True))
-    problems += respell(body, sheet.separator, path.name)
+    marks, guesses = respell(body, sheet.separator, path.name)
     frame = pd.DataFrame(
         {name: own.categorical() for name, own in body.items()}, range(len(rows)), copy=False
     )
-    return Table(path.name, frame, tuple(names), tuple(problems), sheet, rows)
+    return Table(path.name, frame, tuple(names), (*problems, *guesses), sheet, rows, marks)
 
 
 def _names(
@@ -93,7 +101,11 @@ def _main_sheet(sheets: list[Sheet], file: str) -> tuple[Sheet, list[Problem]]:
     """The first sheet that is not far smaller than the largest, as a sheet of notes is."""
     sizes = [len(sheet) * (len(sheet.columns) - 0.9) for sheet in sheets]
     first, *others = (s for s, size in zip(sheets, sizes, strict=True) if size >= max(sizes) / 4)
-    if not others:
+    if len(sheets) == 1:
         return first, []
-    cause = f'"{first.name}" was read, and not {listing(s.name for s in others)}.'
-    return first, [Problem(cause, "To use another, save it as a file.", file, severity="warning")]
+    rest = listing(f'"{sheet.name}"' for sheet in sheets if sheet is not first)
+    cause, remedy = (
+        f'"{first.name}" was read, and not {rest}.',
+        "To use another, save it as a file.",
+    )
+    return first, [Problem(cause, remedy, file, severity="warning" if others else "note")]

@@ -44,17 +44,24 @@ def read_statistical(path: Path, file: str) -> Sheet:
     _check(file, about.number_rows or 0, about.number_columns)
     frame, about = read(str(path))
     labels = about.variable_value_labels
-    if catalogs := sorted(path.parent.glob("*.sas7bcat")) if path.suffix == ".sas7bdat" else []:
-        own = path.with_suffix(".sas7bcat")
-        formats = pyreadstat.read_sas7bcat(str(own if own in catalogs else catalogs[0]))[1]
-        labels = {
-            name: formats.value_labels.get(form, {})
-            for name, form in about.variable_to_label.items()
-        }
-    columns = [
-        typed_column(name, pa.array(frame.pop(name)), labels.get(name)) for name in list(frame)
-    ]
+    if path.suffix.lower() == ".sas7bdat":
+        formats = _catalog(path)
+        labels = {name: formats.get(form) for name, form in about.variable_to_label.items()}
+    columns = []
+    for name in list(frame):
+        values = pa.array(frame.pop(name))
+        if about.readstat_variable_types[name] == "float" and pa.types.is_floating(values.type):
+            values = values.cast(pa.float32())  # Or Stata's 5.1 would be 5.099999904632568.
+        columns.append(typed_column(name, values, labels.get(name)))
     return Sheet("", columns, records=True)
+
+
+def _catalog(path: Path) -> Mapping[str, Mapping[Any, str]]:
+    """The labels of each format in the catalog of a SAS file's name, or else in any beside it."""
+    import pyreadstat
+
+    catalogs = sorted(path.parent.glob("*.sas7bcat"), key=lambda c: (c.stem != path.stem, c))
+    return pyreadstat.read_sas7bcat(str(catalogs[0]))[1].value_labels if catalogs else {}
 
 
 def _check(file: str, rows: int, columns: int) -> None:
@@ -62,7 +69,7 @@ def _check(file: str, rows: int, columns: int) -> None:
 
 
 def typed_column(name: str, values: Any, names: Mapping[Any, str] | None = None) -> Column:
-    """Typed values as text, under their header."""
+    """Typed values as text, with `name` in row 0. `names` gives labels for some values."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if pa.types.is_nested(values.type) or pa.types.is_binary(values.type):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import Any, Self, TypeVar
 
@@ -18,7 +18,8 @@ Item = TypeVar("Item")
 Made = TypeVar("Made")
 Labels = Any
 """A pyarrow array of strings."""
-_ROWS_FIRST = 20_000
+_EARLY_ROWS = 20_000
+"""So many rows of a long column nearly always show all its categories."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Column:
     @classmethod
     def of(cls, text: Any) -> Self:
         """From a pyarrow array of strings, which may be chunked or dictionary-encoded."""
-        if len(text) > _ROWS_FIRST and pa.types.is_string(text.type) and _are_rising_ids(text):
+        if len(text) > _EARLY_ROWS and pa.types.is_string(text.type) and _are_rising_ids(text):
             labels = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
             return cls(np.arange(len(text), dtype=np.int32), labels)
         encoded = text.dictionary_encode()
@@ -53,6 +54,7 @@ class Column:
         return Column(merged.codes[self.codes], merged.labels)
 
     def stripped(self) -> "Column":
+        """Without spaces around its labels, and with each character in one Unicode form."""
         text = np.frombuffer(self.labels.buffers()[2] or b"", np.int8)
         if text.min(initial=127) > ord(" "):  # No space, and nothing beyond ASCII.
             return self
@@ -64,11 +66,11 @@ class Column:
         return self.relabelled(labels)
 
     def take(self, rows: Ints | slice) -> "Column":
-        """Some rows, with just their labels, in order of appearance."""
+        """Some rows, keeping only the labels that they use, in order of appearance."""
         kept = self.codes[rows]
-        if len(kept) > _ROWS_FIRST:
+        if len(kept) > _EARLY_ROWS:
             # Most long columns show all their labels early, or never repeat one.
-            early, low, high = pd.unique(kept[:_ROWS_FIRST]), int(kept.min()), int(kept.max())
+            early, low, high = pd.unique(kept[:_EARLY_ROWS]), int(kept.min()), int(kept.max())
             if len(early) == high - low + 1:
                 new = np.zeros(high + 1, kept.dtype)
                 new[early] = np.arange(len(early))
@@ -79,6 +81,7 @@ class Column:
         return Column(_narrow(codes, len(used)), self.labels.take(used))
 
     def filled(self) -> Bools:
+        """Which rows are not empty."""
         filled: Bools = self.codes != pc.index(self.labels, "").as_py()
         return filled
 
@@ -110,12 +113,14 @@ def _narrow(codes: Ints, labels: int) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
+    """One grid of a file. Row 0 of a column is the file's first line, header or not."""
+
     name: str
     """Its name in a workbook or archive, or "" where the file is one table."""
     columns: list[Column]
     widths: Ints | None = None
     """How many fields each line had, where they differ."""
-    merged: Sequence[tuple[tuple[int, int], tuple[int, int]]] = field(default=())
+    merged: Sequence[tuple[tuple[int, int], tuple[int, int]]] = ()
     """The first and last (row, column) of each merged range."""
     separator: str = ""
     records: bool = False

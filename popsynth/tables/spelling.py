@@ -10,9 +10,11 @@ from popsynth.tables.sheet import Column
 _LABELS_SEEN = 500
 
 
-def respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]:
-    """Give the numbers of each numeric column one spelling, in place."""
-    seen = {name: column.labels[:_LABELS_SEEN] for name, column in body.items()}
+def respell(
+    body: dict[str, Column], separator: str, file: str
+) -> tuple[dict[str, numbers.Mark], list[Problem]]:
+    """Respell in place. Returns the decimal mark that columns had, and warnings on any guess."""
+    seen = {name: numbers.signed(column.labels[:_LABELS_SEEN]) for name, column in body.items()}
     # A third of the labels leaves room for "", "NA" and the like.
     numeric = {
         name: labels
@@ -21,7 +23,7 @@ def respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]
         and np.mean(numbers.is_number(labels)) >= 1 / 3
     }
     shown = [numbers.shown_mark(labels) for labels in numeric.values()]
-    problems = []
+    marks, problems = {}, []
     for name, labels in numeric.items():
         mark = numbers.likely_mark(labels, shown, separator)
         if mark == separator == "," and "." in shown:
@@ -33,6 +35,6 @@ def respell(body: dict[str, Column], separator: str, file: str) -> list[Problem]
             remedy = "If that is wrong, save the file without marks between thousands."
             cause = f"{example} is read as {read}."
             problems.append(Problem(cause, remedy, file, f"column {name}", "warning"))
-        spelt = numbers.respelled(body[name].labels, mark)
-        body[name] = body[name].relabelled(spelt)
-    return problems
+        body[name] = body[name].relabelled(numbers.respelled(body[name].labels, mark))
+        marks[name] = mark
+    return marks, problems

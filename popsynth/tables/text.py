@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from pathlib import Path
 
 from popsynth.errors import InputError, Problem
@@ -11,6 +12,7 @@ _ENCODINGS = ["utf_16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949
 
 
 def decode(data: bytes, file: str) -> str:
+    """The detector's own `best()` garbles some valid UTF-8 and many Western files."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -38,3 +40,8 @@ def unopened(path: Path, error: OSError) -> InputError:
 def plain(name: str) -> str:
     """A name without its letter case and spacing: `Household ID` and `household_id` are one."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def named(name: str, names: Collection[str]) -> str | None:
+    """The one of `names` that is `name`, exactly if possible, else in another case or spacing."""
+    return name if name in names else next((n for n in names if plain(n) == plain(name)), None)

@@ -19,9 +19,11 @@ class Words:
         return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
 
     def within(self, label: str) -> bool:
+        """Whether one of the words is somewhere in a label."""
         return bool(self._pattern.search(_bare(label)))
 
     def are(self, label: str) -> bool:
+        """Whether one of the words is the whole label."""
         return bool(self._pattern.fullmatch(_bare(label)))
 
 
@@ -56,12 +58,19 @@ NO_COUNT = Words(r"""
     ^\D*(per_?cent(age)?s?|%|pct|prozent|procent|pourcentage|porcentaje|anteil|andel|osuus)
     ^(share|proportion) ratio$ (sex|dependency)_ratio \w+_rate$ density per_(1_?0+|km2?|sq|hectare)
     ^(median|mean|average|avg)_\w+ durchschnitts\w+ (âge|edad)_(moyen|médian|media)
+    ^(net_|numeric_)?change(_\d+)*$ ^[bcs]\d{4,5}\w*(_c\d\d)?_\d{3}(m|ma|ea)$ ^a\w{3}m\d{3}$
+    ^(lat|lon|lng|latitude|longitude|acres|hectares|a(land|water)\d*|sq_?(mi|km)|km2)$
+    ^shape_(area|leng(th)?)$ ^area_(ha|km2|sq_?(mi|km))$
 """)
+"""Measures beside the counts, with the US census's codes for errors and a map's own columns."""
+NO_VALUE = Words(r"n_?a nan null none missing unknown")
+SERIAL = Words(r"index unnamed_0 x row(_?(id|no|number))? (object|f|o)id s[lr]?_no")
+"""What programs and printers call the column that numbers the rows."""
 ERROR = Words(r"moe r?se cv")
 """Also a town, a country or a compass point, where there are many labels."""
 REMARK = Words(r"""
     remarks? comments? (foot)?notes? (obs_)?flags? obs_status symbols? is_total source_cell vector
-    coordinate conf_status
+    coordinate conf_status value_q
 """)
 COUNT = Words(r"count (obs_)?value observation valor valeur wert n freq(uency)? number anzahl")
 THOUSANDS = Words(r"""
@@ -76,14 +85,17 @@ ZONE = Words(r"""
     parish(es)? city cities towns? villages? country countries territor\w+ prefectures? cantons?
     neighbou?rhoods? suburbs? boroughs? local_authorit\w+ places? locations? localit\w+ postcodes?
     zip zcta\d* fips [lm]soa\w* oa\d* sa[1-4] lga nuts\d? iris codgeo ags powiat gmina okres kraj
-    район регион 地域
+    plz poa район регион 地域
 """)
 ABOUT_PLACE = Words(r"birth origin type status size class urban rural floor citizenship")
 """With one of these, `Country of birth` or `Area type` is an attribute."""
 MEASURE = Words(r"estimates? population persons households dwellings counts? values?")
 SETTING = Words(r"city towns? villages? suburbs? country state")
 """Words for zones that are categories too: of where people live, or whom they rent from."""
-CODE = Words(r"codes? id cod código kod koodi key no nr mnemonic name nom nombre")
+CODE = Words(r"""
+    codes? id cod código kod koodi key no nr mnemonic name nom nombre
+    (state|county|tract|blkgrp)(a|fp|ce)\d*
+""")
 TIME = Words(r"""
     years? date time(_period)? periods? ref_date quarter jahr stichtag année año ano anno år vuosi
     jaar perioden periodo tid rok год
@@ -97,8 +109,8 @@ SEXES = Words(r"""
 """)
 YEARS_OLD = Words(r"years? yrs? ans años anos anni jahren? jaar år лет 歳")
 TOPIC = Words(r"""
-    labels? categor(y|ies) characteristics? variables? indicators? measures? units? size income
-    tenure race ethnic\w* status type class group(ing)? education occupation industry bracket
+    (?<!row_)labels? categor(y|ies) characteristics? variables? indicators? measures? units? size
+    income tenure race ethnic\w* status type class group(ing)? education occupation industry bracket
 """)
 
 

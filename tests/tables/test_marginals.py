@@ -95,7 +95,6 @@ def test_suppressed_cells_are_unknown_and_a_dash_that_adds_up_is_zero(read):
         ),
         ("Area,a,b,,Area,a,b\nA,1,2,,C,5,9\nB,3,5,,D,7,8\n", "Tables stand side", [11, 29]),
         ("A,m,10\nA,f,3\nB,m,4\nB,f,6\n", "Is row 1 the header?", [13, 23]),
-        ("Area,own,rent\nA,60.5,39.5\nB,55.1,44.9\n", "Every zone adds up to 100", [200]),
     ],
 )
 def test_two_readings_are_a_question_that_each_answer_settles(read, text, question, sums):

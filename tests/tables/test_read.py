@@ -40,6 +40,7 @@ WAYS = {
     "comments": [["# made in May"], ROWS[0], ROWS[1], ["# checked"], *ROWS[2:]],
     "group names": [["Details", "", "", "", "Values"], *ROWS],
     "units": [ROWS[0], ["", "", "", "", "persons"], *ROWS[1:]],
+    "longer names": [ROWS[0], ["Person", "Home", "Marital", "Post code", "Factor"], *ROWS[1:]],
     "empty rows": [[], *ROWS[:2], [], [""] * 5, *ROWS[2:], [""] * 5],
     "footer": [*ROWS, [], ["Source: the survey"]],
     "total": [*ROWS, ["Total", "", "", "", "1236.75"]],
@@ -99,6 +100,7 @@ def test_other_formats(tmp_path):
     for name in ("t.parquet", "t.xlsx", "t.csv.gz", "t.zip", "t.xpt"):
         assert cells(tmp_path / name) == ROWS, name
     assert read_table(tmp_path / "t.xlsx").place(0) == "Data, row 3"
+    assert read_table(tmp_path / "t.xlsx").problems[0].cause == '"Data" was read, and not "Notes".'
 
 
 @pytest.mark.parametrize("suffix", ["dta", "sav"])
@@ -132,11 +134,42 @@ def test_places_numbers_and_names(tmp_path):
         'modes,weight,size\n"1,3",6.184,1.5\n2,7.201,2\n',
         "AGE\n0-6\n7-15\n",
         "a,b,c\nNA,NA,NA\n1,2,3\n4,5,6\n",
+        "zone,district\nExternal,Outside\n1,North\n2,South\n3,South\n",
+        "name,kind\nCity,Town\nA,B\nC,D\n",
+        "AGE\nrefused\n1\n2\n3\n",
+        "id,code\n1.23457E+11,1E5\n2,3\n",
     ],
 )
 def test_records_and_codes_are_not_mistaken_for_anything_else(tmp_path, text):
     (tmp_path / "t.csv").write_text(text)
     assert cells(tmp_path / "t.csv") == list(csv.reader(text.splitlines()))
+
+
+@pytest.mark.parametrize(
+    "text", ["zone,district\nA,North\nB,South\nC,South\n", "place,net\nA,3\nB,-4\nC,5\n"]
+)
+def test_group_names_over_two_columns_are_not_the_header(tmp_path, text):
+    (tmp_path / "t.csv").write_text(f"Details,Values\n{text}")
+    assert cells(tmp_path / "t.csv") == list(csv.reader(text.splitlines()))
+    assert "is read as a title" in read_table(tmp_path / "t.csv").problems[0].cause
+
+
+def test_an_accountants_negatives_are_numbers_and_stay_as_labels(tmp_path):
+    written = ["(1.234,5)", "89-", "2.000", "12 km"]
+    rows = [["id", "net"], *enumerate(written)]
+    table = read_table(save_csv(tmp_path / "t.csv", rows, separator=";"))
+    np.testing.assert_array_equal(table.numbers("net"), [-1234.5, -89, 2000, np.nan])
+    assert list(table.frame["net"]) == ["(1.234,5)", "89-", "2000", "12 km"]
+
+
+def test_an_id_that_r_wrote_as_a_power_is_the_id(tmp_path):
+    (tmp_path / "t.csv").write_text("id,size\n99999,1\n1e+05,2\n")
+    assert cells(tmp_path / "t.csv")[2] == ["100000", "2"]
+
+
+def test_thousands_points_in_a_workbook_go_with_its_decimal_commas(tmp_path):
+    rows = [["income", "weight"], ["12.345", "1.234,5"], ["56.789", "2,25"]]
+    assert cells(save_workbook(tmp_path / "t.xlsx", {"Data": rows}))[1] == ["12345", "1234.5"]
 
 
 def test_a_number_that_could_be_either_is_pointed_out(tmp_path):
@@ -154,7 +187,7 @@ def test_a_number_that_could_be_either_is_pointed_out(tmp_path):
         ("t.csv", b"a,b\n", "a header and no rows"),
         ("t.csv", b"a,b,c\n1,2,3\n4,5\n6,7,8\n", "row 3: It has 2 fields, and the header has 3"),
         ("t.csv", b"a,b,c\n1,2,3\n4,5,6,7\n", "row 3: It has 4 fields, and the header has 3"),
-        ("t.csv", b"a,b,c\n1,2,3\n4,5", "row 3: It has 2 fields"),
+        ("t.csv", b"a,b,c\n1,2,3\n4", "row 3: It has 1 field, and"),
         ("t.csv", b'a,b\n1,"x\n2,y\n3,z\n', "quotation mark"),
         ("t.csv", b"a," * 20_000 + b"\n", "columns, and the limit is"),
         ("t.csv", bytes(range(256)) * 4, "not a text file"),

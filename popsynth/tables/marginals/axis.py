@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from popsynth.arrays import Bools, Floats, Ints, group_rows
+from popsynth.tables import words
 from popsynth.tables.marginals.dimension import SECTION, Dimension
 from popsynth.tables.sheet import Column
 
@@ -18,14 +19,27 @@ _LINES = 60
 
 @dataclass(eq=False)
 class Axis:
-    """Dimensions that go together, such as a zone's code, its name and its county."""
+    """Dimensions that go together, such as a zone's code, its name and its county.
+
+    Each combination of their labels is one label of the axis. `others` cross it.
+    """
 
     dimensions: list[Dimension]
     others: list[Dimension]
 
     @cached_property
     def main(self) -> Dimension:
-        return max(self.dimensions, key=lambda dimension: dimension.size)
+        """The finest. Categories go by their names: a sample's codes may not be the office's."""
+        size = max(own.size for own in self.dimensions)
+        finest = [own for own in self.dimensions if own.size == size]
+        named = (
+            own
+            for own in finest
+            if (words.names_attribute(own.name) or own.is_age or own.is_sex)
+            and not all(map(str.isdecimal, own.labels.categories))
+        )
+        is_coded = len(finest) > 1 and not words.ZONE.within(finest[0].name)
+        return next(named, finest[0]) if is_coded else finest[0]
 
     @cached_property
     def _groups(self) -> tuple[Ints, Ints]:
@@ -69,6 +83,7 @@ class Axis:
         return found
 
     def among(self, labels: Collection[str]) -> Bools:
+        """Which labels are one of `labels` in some dimension."""
         chosen = [own.labels.categories.isin(labels)[self.of(own)] for own in self.dimensions]
         found: Bools = np.logical_or.reduce(chosen)
         return found
@@ -89,6 +104,7 @@ class Axis:
 
 
 def find_axes(dimensions: list[Dimension]) -> list[Axis]:
+    """Group the dimensions that nest. One with a single label is on no axis."""
     varied = [dimension for dimension in dimensions if dimension.size > 1]
     groups: list[list[Dimension]] = []
     for dimension in varied:

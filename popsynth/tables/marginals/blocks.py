@@ -60,6 +60,7 @@ def find_blocks(grid: Grid, layout: Layout, known: frozenset[str]) -> Iterator[B
 
 
 def _rows_with_counts(grid: Grid) -> Ints:
+    """Numbers that look like years count only in a sheet that has no others."""
     is_number = grid.kinds == NUMBER
     if not is_number[grid.filled > 1].any():
         is_number = grid.numeric & (np.cumsum(grid.filled > 1) > 1)[:, None]

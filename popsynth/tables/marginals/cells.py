@@ -61,6 +61,8 @@ def _is_section(block: Block, row: int) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
+    """Every cell of a table, row by row: its label in each dimension, its text and its place."""
+
     dimensions: list[Dimension]
     text: Column
     sheets: Sequence[Sheet]

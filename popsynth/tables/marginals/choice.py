@@ -30,7 +30,10 @@ def choose(
     if not tables:
         where = f" in {listing(layout.values)}" if layout.values else ""
         cause = f"No table of counts was found{where}."
-        raise findings.refusal(cause, "It needs a header, and rows with labels and numbers.")
+        remedy = "It needs a header, and rows with labels and numbers."
+        if sheets[0].separator and len(sheets[0].columns) == 1:
+            remedy = "It has one column. Separate columns with commas, semicolons or tabs."
+        raise findings.refusal(cause, remedy)
     ranked = sorted(tables.values(), key=lambda parts: -sum(map(len, parts)))
     # A sheet of notes may have a number or two in it.
     rivals = [parts for parts in ranked if len(parts[0].rows) > 1 and _is_mostly_counts(parts[0])]
@@ -50,6 +53,7 @@ def _is_mostly_counts(part: Part) -> bool:
 
 
 def _answer(part: Part) -> tuple[str, dict[str, str]]:
+    """A table in words, and the corrections that choose it."""
     sheet, area = part.block.grid.sheet.name, part.block.area
     title = " ".join(part.titles[-1])[:60] if part.titles else ""
     where = {"sheet": sheet, "area": area} if sheet else {"area": area}
@@ -73,10 +77,16 @@ def _check_left_out(parts: list[Part], findings: Findings) -> None:
 
 
 def _check_shape(part: Part, layout: Layout, findings: Findings) -> None:
+    """Refuse or ask where the header or the columns are in doubt."""
     block, roles = part.block, part.block.roles
     if layout.values and len(roles.values) < len(set(layout.values)):
         cause = f"It lacks some of the columns {listing(layout.values)}."
         raise findings.refusal(cause, "Give each column's name as in the header, or its letter.")
+    widths = block.grid.sheet.widths
+    is_wide = len(block.header) == 1 and len(roles.values) > 1
+    if widths is not None and is_wide and roles.values[-1] >= widths[block.header[0]]:
+        cause = "The header has fewer fields than the rows, so its names may be out of place."
+        raise findings.refusal(cause, "Give every column a name, the first one too.")
     if layout.header_rows is None and (block.header_is_guess or not block.header):
         row = block.header[-1] if block.header else block.first
         whole = _answer(part)[1]

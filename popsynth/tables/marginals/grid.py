@@ -19,15 +19,20 @@ _SUPPRESSED = (
     r"|k\.? ?a\.?|n[./]?[adp]\.?|#n/a"
     r"|nan|null|ns|supp(ressed)?|confidential|not (available|applicable))$"
 )
-# What offices put around a number: ±12, 12%, 12 p, 12 (r), 12*, 12E.
-_FLAGGED = r"^(?:±|\+/-)? ?(.*\d)(?: ?%| [bcdeimnprsuz]{1,3}| ?[(\[][a-zA-Z]{1,3}[)\]]| ?[*†E]+)?$"
+# What offices put around a number: ±12, 12%, 12 p, 12 (r), 12*, 12E, 12 (3.4%), 12 ±3.
+_FLAGGED = (
+    r"^(?:±|\+/-)? ?(.*?\d)(?: ?%| [bcdeimnprsuz]{1,3}| ?[(\[][a-zA-Z]{1,3}[)\]]| ?[*†E]+"
+    r"| ?\([\d.,]+ ?%\)| ?\(?(?:±|\+/-) ?[\d.,]+\)?)?$"
+)
 
 
 def unflagged(labels: Labels) -> Labels:
+    """Numbers without the flags and signs around them."""
     return pc.replace_substring_regex(labels, _FLAGGED, r"\1")
 
 
 def kinds_of(labels: Labels) -> Ints:
+    """For each label, `EMPTY`, `TEXT`, `NUMBER`, `YEAR` or `SUPPRESSED`."""
     kinds = np.full(len(labels), TEXT, np.int8)
     kinds[numbers.matches(labels, _SUPPRESSED)] = SUPPRESSED
     kinds[numbers.is_number(unflagged(labels))] = NUMBER
@@ -37,7 +42,7 @@ def kinds_of(labels: Labels) -> Ints:
 
 
 class Grid:
-    """Cells outside `area` count as empty."""
+    """`kinds` holds the kind of each cell, rows x columns. Cells outside `area` count as empty."""
 
     def __init__(self, sheet: Sheet, area: str | None) -> None:
         self.sheet = sheet

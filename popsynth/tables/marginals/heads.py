@@ -13,7 +13,7 @@ Parts = list[tuple[str, list[str]]]
 """The name and the labels of each of several dimensions."""
 
 _ENDS = (r"(?P<sex>{})[ _,:;/-]+(?P<rest>.+)", r"(?P<rest>.+?)[ _,:;/(-]+(?P<sex>{})\)?")
-_YEAR = re.compile(r"(?<![\w$£€.,-])((?:19|20)\d\d)(?![\w.,-])")
+_YEAR = re.compile(r"(?<![^\W_]|[$£€.,-])((?:19|20)\d\d)(?![^\W_]|[.,-])")
 
 
 def column_dimensions(block: Block, header: list[int]) -> list[Dimension]:
@@ -79,13 +79,20 @@ def _named(labels: list[str]) -> tuple[str, list[str]]:
 
 def _dated(labels: list[str]) -> Parts:
     """`Men 2019 Population`: the year, and what stands on each side of it."""
-    pieces = [[piece.strip(" ,()") for piece in _YEAR.split(label)] for label in labels]
-    if any(len(own) != 3 for own in pieces) or not any(own[0] or own[2] for own in pieces):
+    pieces = {label: [piece.strip(" ,()_") for piece in _YEAR.split(label)] for label in labels}
+    dated = [own for own in pieces.values() if len(own) == 3]
+    undated = [label for label, own in pieces.items() if len(own) != 3]
+    years, rests = {own[1] for own in dated}, {(own[0], own[2]) for own in dated}
+    if not dated or len(years) * len(rests) != len(dated):
         return []
-    before, years, after = map(list, zip(*pieces, strict=True))
-    if len(set(years)) * len(set(zip(before, after, strict=True))) != len(set(labels)):
+    # `2020, 2030` and `hh_2020, hh_2030` are years as they stand.
+    is_bare = rests == {("", "")} or (len(rests) == 1 and "_" in labels[0])
+    if is_bare or not all(map(words.NO_COUNT.within, undated)):
         return []
-    return [("", part) for part in (before, years, after) if any(part)]
+    # A column such as `Change` goes with the words, and is left out later.
+    pieces |= {label: [label, "", ""] if dated[0][0] else ["", "", label] for label in undated}
+    parts = zip(*(pieces[label] for label in labels), strict=True)
+    return [("", list(part)) for part in parts if any(part)]
 
 
 def _crossed(labels: list[str]) -> list[tuple[str, str]]:

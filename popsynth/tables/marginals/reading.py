@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.arrays import Bools
 from popsynth.errors import listing
 from popsynth.tables import words
 from popsynth.tables.formats import read_sheets
@@ -19,7 +19,7 @@ from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.marking import mark_totals
 from popsynth.tables.marginals.result import Marginals
 from popsynth.tables.marginals.values import are_counts, check_cells, read_values
-from popsynth.tables.marginals.zones import describe, guess_zone
+from popsynth.tables.marginals.zones import describe, guess_zone, zone_above
 from popsynth.tables.text import plain
 
 _MOST_ANSWERS = 60
@@ -43,6 +43,7 @@ def read_marginals(
     parts = choose(sheets, layout, known | places, findings)
     is_tidy = parts[0].block.roles.is_tidy
     cells = join(parts, path.name)
+    cells.dimensions.extend(zone_above(parts[0].titles, cells.dimensions, known))
     give_names(cells.dimensions)
     choices = {own.name: own.labels.categories for own in cells.dimensions}
     layout = _spelt_as_in(cells, layout, findings)
@@ -69,9 +70,8 @@ def read_marginals(
     dimensions = [own for own in rest if own.name not in fixed]
     title = _title(parts[0])
     _ask_date(dimensions, layout, known, findings)
-    _ask_scale([title, *fixed.values()], layout, findings)
-    if zone and not is_tidy:
-        _ask_shares(zone.codes[~is_total], values[~is_total], title, layout, findings)
+    if layout.scale is None:
+        _ask_scale([title, *fixed.values()], findings)
     if unknown := int(np.isnan(values[~is_total]).sum()):
         findings.note(f"Suppressed or empty cells are unknown, not zero: {unknown:,} here.")
     ordered = [*([zone] if zone else []), *(own for own in cells.dimensions if own is not zone)]
@@ -119,6 +119,7 @@ def _spelt_as_in(cells: Cells, layout: Layout, findings: Findings) -> Layout:
 
 
 def _kept(cells: Cells, layout: Layout) -> Bools:
+    """The cells that `layout.keep` allows."""
     kept = np.ones(len(cells), bool)
     for own in cells.dimensions:
         if own.name in layout.keep:
@@ -148,30 +149,15 @@ def _ask_date(
     for own in dimensions:
         if own.is_time and own.name not in layout.keep and plain(own.name) not in attributes:
             dates = sorted(own.labels.categories, reverse=True)
-            answers = {date: {"keep": {own.name: [date]}} for date in dates[:_MOST_ANSWERS]}
+            answers = {date: {"keep": {own.name: [date]}} for date in dates[:_MOST_ANSWERS] if date}
             answers["All of them"] = {"keep": {own.name: dates}}
             findings.ask(
                 f"It has counts for {listing(dates, most=3)}. Which are to be used?", answers
             )
 
 
-def _ask_shares(
-    zones: Ints, values: Floats, title: str, layout: Layout, findings: Findings
-) -> None:
-    sums = np.bincount(zones, np.nan_to_num(values))
-    hinted = (values % 1 > 0).any() or words.NO_COUNT.within(title)
-    if (
-        layout.scale is None
-        and hinted
-        and sums.any()
-        and (np.abs(sums[sums > 0] - 100) < 1.5).all()
-    ):
-        text = "Every zone adds up to 100. If these are percentages, export the table as counts."
-        findings.ask(text, {"They are counts": {"scale": 1}})
-
-
-def _ask_scale(texts: list[str], layout: Layout, findings: Findings) -> None:
+def _ask_scale(texts: list[str], findings: Findings) -> None:
     lines = (line for text in texts for line in text.splitlines())
-    if layout.scale is None and (line := next(filter(words.THOUSANDS.within, lines), None)):
+    if line := next(filter(words.THOUSANDS.within, lines), None):
         answers = {"In thousands": {"scale": 1000}, "As they stand": {"scale": 1}}
         findings.ask(f'It says "{line[:80]}". Are the counts in thousands?', answers)

@@ -60,6 +60,7 @@ class Marginals:
 
         lines = [f"Zones: {labels(self.zone) if self.zone else 'none.'}"]
         lines += [f"Categories: {labels(name)}" for name in self.dimensions]
-        lines += [f"Totals in {name}: {listing(own, most=4)}." for name, own in self.totals.items()]
+        for name, totals in self.totals.items():
+            lines.append(f"Totals in {name}: {listing((t or '(empty)' for t in totals), most=4)}.")
         whole = f"{np.nansum(self.values[counted]):,.0f}"
         return [*lines, f"Without totals, {counted.sum():,} cells add up to {whole}."]

@@ -17,6 +17,8 @@ _SEEN = 5_000
 
 @dataclass(frozen=True)
 class Roles:
+    """Column numbers."""
+
     labels: list[int]
     values: list[int]
     is_tidy: bool
@@ -61,7 +63,7 @@ def assign_roles(
         chosen = [c for c in names if plain(names[c]) in wanted]
         wanted -= {plain(names[column]) for column in chosen}
         values = sorted([*chosen, *(c for c in names if column_letters(c).lower() in wanted)])
-    labels = [column for column in labels if column not in values]
+    labels = _without_serial(grid, rows, [c for c in labels if c not in values], names, known)
     return Roles(labels, values, len(values) == 1 and values == counts)
 
 
@@ -73,32 +75,52 @@ def _values(
     names: dict[int, str],
     known: frozenset[str],
 ) -> list[int]:
-    """The columns of numbers, less those that are codes, ages or years."""
-    values = [c for c in figures if not _is_code(grid, rows, c, names[c])] or figures[-1:]
+    """Those of the `figures` that are counts, and not codes, ages or years."""
+    if not figures:
+        return []
+    codes = [c for c in figures if _is_code(grid, rows, c, names[c])]
+    # `state` may be a kind of landlord, but not if `county` comes next.
+    codes += [c for c in figures if c + 1 in codes and words.ZONE.are(names[c])]
+    values = [column for column in figures if column not in codes] or figures[-1:]
     labels = [column for column in used if column not in values]
-    # Counts follow the labels, as a rule, though a name or a region may come after them.
-    dividers = [
-        c for c in labels if c < max(values, default=0) and (c not in figures or c == labels[0])
-    ]
+    # Numbers that stand before a column of labels are labels too, unless most counts stand there.
+    end = next((c for c in values[::-1] if not words.NO_COUNT.within(names[c])), used[-1])
+    dividers = [c for c in labels if c < end and (c not in figures or c == labels[0])]
     before = [c for c in values if c < max(dividers, default=0)]
-    if not _is_key(grid, rows, labels):
-        before = before or [column for column in values[:-1] if column == used[0]]
-    elif len(before) * 2 > len(values):
-        before = []
+    if _is_key(grid, rows, labels) and len(before) * 2 > len(values):
+        before = [c for c in values if used[0] in values and labels[0] < c < labels[-1]]
     values = [column for column in values if column not in before]
-    while len(values) > 1 and not _is_key(
-        grid, rows, labels := [c for c in used if c not in values]
-    ):
-        ends = (values[0], values[-1])
-        named = [c for c in ends if plain(names[c]) in known or words.names_attribute(names[c])]
-        crossed = [column for column in ends if _is_crossed(grid, rows, column, labels)]
-        if not (
-            found := [c for c in named if c in crossed]
-            or [c for c in (*named, *crossed) if c == ends[0]]
-        ):
+    # While rows have the same labels, a column at one end of the counts must be a label.
+    while len(values) > 1:
+        labels = [column for column in used if column not in values]
+        if _is_key(grid, rows, labels):
             break
-        values.remove(found[0])
+        first, last = ends = values[0], values[-1]
+        named = {c for c in ends if plain(names[c]) in known or words.names_attribute(names[c])}
+        crossed = {column for column in ends if _is_crossed(grid, rows, column, labels)}
+        if first == used[0]:
+            is_last = bool(labels) and last in crossed and first not in named | crossed
+        else:
+            is_last = last in named & crossed and first not in named & crossed
+            if not is_last and first not in named | crossed:
+                break
+        values.remove(last if is_last else first)
     return values
+
+
+def _without_serial(
+    grid: Grid, rows: Ints, labels: list[int], names: dict[int, str], known: frozenset[str]
+) -> list[int]:
+    """Less a first column that only numbers the rows of a long table, as pandas and R write."""
+    if len(labels) < 3:
+        return labels
+    first, *rest = labels
+    name = names[first]
+    is_serial = (not name or words.SERIAL.are(name)) and plain(name) not in known
+    if not (is_serial and grid.numeric[rows, first].all() and _is_key(grid, rows, [first])):
+        return labels
+    is_long = _is_key(grid, rows, rest) and not any(_is_key(grid, rows, [c]) for c in rest)
+    return rest if is_long else labels
 
 
 def _is_mostly_withheld(grid: Grid, rows: Ints, column: int) -> bool:
@@ -122,8 +144,7 @@ def _is_crossed(grid: Grid, rows: Ints, column: int, labels: list[int]) -> bool:
     """Whether a column's numbers come round again and again, as ages do and counts do not."""
     own = grid.columns[column].codes[rows]
     times = np.bincount(own)[own]
-    even = np.mean(times >= max(2, 0.8 * np.median(times))) > 0.9 and times.max() <= 2 * np.median(
-        times
-    )
+    usual = np.median(times)
+    even = np.mean(times >= max(2, 0.8 * usual)) > 0.9 and times.max() <= 2 * usual
     groups, _ = group_rows((grid.columns[c].codes[rows] for c in labels), len(rows))
     return bool(even) and len(group_rows([groups, own], len(rows))[1]) > groups.max() + 1

@@ -53,12 +53,9 @@ def _headings(block: Block, rows: Ints) -> Bools:
         lists_zones = is_zone and not is_heading[0] and np.bincount(codes).max() == 1
         is_label = roles.is_tidy or lists_zones or np.isin(codes, codes[~is_heading])
         is_heading &= (labels == 0) | np.logical_not(is_label)
-    is_heading[0] |= not values[0].any() and not roles.is_tidy and _is_stub_head(block, rows)
+    if not values[0].any() and not roles.is_tidy:
+        is_heading[0] |= not any(grid.recurs(rows[0], column, rows) for column in roles.labels)
     return is_heading
-
-
-def _is_stub_head(block: Block, rows: Ints) -> bool:
-    return not any(block.grid.recurs(rows[0], column, rows) for column in block.roles.labels)
 
 
 def _names_labels(block: Block, row: int, names: dict[int, str]) -> bool:

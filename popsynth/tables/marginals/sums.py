@@ -62,9 +62,7 @@ class Sums:
         totals: list[int] = []
         largest = leaves[np.argsort(-self._sizes[leaves])]
         for label in largest[: min(200, _FAR_WORK // max(len(leaves), 1))].tolist():
-            others = leaves[~np.isin(leaves, [*totals, label])]
-            run = self._closest_run(label, others)
-            if len(run) > 1 and self._bits(label, run) >= SURE + np.log2(len(leaves)):
+            if self.run_making(label, leaves[~np.isin(leaves, [*totals, label])]):
                 totals.append(label)
         if len(totals) > 2 and max(totals) - min(totals) < 2 * len(totals):
             self.doubtful.update(range(min(totals), max(totals)))  # A list of regions.
@@ -76,13 +74,16 @@ class Sums:
         slack: Floats = np.minimum(rounding + 0.005 * hinted * total, 0.1 * total + self._unit)
         return slack
 
-    def _closest_run(self, label: int, others: Ints) -> list[int]:
+    def run_making(self, label: int, others: Ints) -> list[int]:
+        """Some of `others`, next to each other, that surely add up to a label; or none."""
         lines = np.column_stack([self._sizes[others], self._counts[others, :5]])
         running = np.cumsum(np.insert(lines, 0, 0, axis=0), axis=0)
         total = [self._sizes[label], *self._counts[label, :5]]
         ends = np.searchsorted((running[1:, 0] + running[:-1, 0]) / 2, running[:, 0] + total[0])
         start = np.abs(running[ends] - running - total).sum(axis=1).argmin()
-        return list(others[start : ends[start]])
+        run = list(others[start : ends[start]])
+        is_sure = len(run) > 1 and self._bits(label, run) >= SURE + np.log2(len(others) + 1)
+        return run if is_sure else []
 
     def _nest(self, order: list[int], *, singles: bool) -> tuple[list[int], dict[int, list[int]]]:
         """Take labels in turn, each replacing the latest labels if it is their sum."""

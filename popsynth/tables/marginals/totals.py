@@ -14,10 +14,13 @@ from popsynth.tables.marginals.sums import ANY, SURE, Sums
 
 _MOST_SUMMED, _MOST_SUMMED_TIDY = 300_000, 1_000
 """Among more labels than this, subtotals are sought only if some label sounds like one."""
+_MOST_BROKEN_DOWN = 5
 
 
 @dataclass(eq=False)
 class Totals:
+    """The search on one axis. Labels are numbered as in `Axis.codes`."""
+
     axis: Axis
     lines: Floats
     """Labels x some lines, NaN where suppressed."""
@@ -47,6 +50,8 @@ class Totals:
         is_few = len(hinted) <= (_MOST_SUMMED_TIDY if self.is_tidy else _MOST_SUMMED)
         sums = Sums(self.lines, hinted, SURE, subtotals=is_few or bool(self._worded.any()))
         is_total = self._marks(sums)
+        if self._ask_breakdown(sums, is_total):
+            return is_total, None
         whole = self._whole(sums, is_total)
         largest = int(self._sizes.argmax())
         is_country = self.is_zone and not self.is_tidy and self._sizes.mean() > 50
@@ -64,6 +69,7 @@ class Totals:
         return is_total, whole
 
     def _marks(self, sums: Sums) -> Bools:
+        """The totals that `sums` proves, and those whose words nothing contradicts."""
         counts, sizes = self.counts, self._sizes
         is_total: Bools = self._named & self._could_be_total()
         if self._named.sum() == 1:
@@ -78,6 +84,30 @@ class Totals:
         is_total |= self.axis.worded(words.PART.within) | (self._parents & (sizes == 0))
         return is_total
 
+    def _ask_breakdown(self, sums: Sums, is_total: Bools) -> bool:
+        """Ask which to read, if a total is broken down twice: by size and then by income."""
+        has_sections = any(own.source == SECTION for own in self.axis.dimensions)
+        if self.is_zone or self.is_tidy or has_sections:
+            return False
+        totals = np.flatnonzero(is_total)
+        for total in totals[np.argsort(-self._sizes[totals])][:_MOST_BROKEN_DOWN].tolist():
+            runs, rest = [], np.flatnonzero(~is_total)
+            while run := sums.run_making(total, rest):
+                runs.append(run)
+                rest = np.setdiff1d(rest, run)
+            if len(runs) > 1:
+                answers = {
+                    self._quoted(run): {"keep": {self.axis.main.name: self.axis.names(run)}}
+                    for run in sorted(runs)
+                }
+                text = (
+                    f"{self._quoted([total])} is broken down in {len(runs)} ways. Which is to be "
+                    "read? Add the file again for each of the others."
+                )
+                self.findings.ask(text, answers)
+                return True
+        return False
+
     def _could_be_total(self) -> Bools:
         """A total is no smaller than a label beside it; a category named `Total` may be."""
         sizes = np.concatenate([[np.inf], self._sizes, [np.inf]])
@@ -85,6 +115,7 @@ class Totals:
         return could
 
     def _whole(self, sums: Sums, is_total: Bools) -> int | None:
+        """The grand total, if just one label can be it."""
         tops = np.intersect1d(sums.tops, np.flatnonzero(is_total & (self._sizes > 0))).tolist()
         for kind in (self._named, self._worded):
             if wholes := [top for top in tops if kind[top]]:

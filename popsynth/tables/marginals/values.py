@@ -44,7 +44,7 @@ def _ask_mark(example: str, findings: Findings) -> None:
 def are_counts(cells: Cells, values: Floats, layout: Layout, findings: Findings) -> Bools:
     """Which cells are not margins of error, percentages, medians and the like."""
     kept = np.ones(len(cells), bool)
-    signed = numbers.matches(cells.text.labels, r"%|±|\+/-")[cells.text.codes]
+    signed = numbers.matches(cells.text.labels, r"%$|^(±|\+/-)")[cells.text.codes]
     chosen = [
         own
         for own in cells.dimensions
@@ -62,7 +62,8 @@ def are_counts(cells: Cells, values: Floats, layout: Layout, findings: Findings)
     if (kept & signed).any() and layout.values is None:
         cell = int((kept & signed).argmax())
         cause = f'"{cells.text[cell]}" is a percentage or a margin of error, not a count.'
-        findings.fault(cause, "Export the table as counts.", cells.place(cell))
+        remedy = "Export counts, or take off the % signs if each zone adds up to 100."
+        findings.fault(cause, remedy, cells.place(cell))
     return kept
 
 
@@ -84,13 +85,16 @@ def _shaped(dimension: Dimension, values: Floats, signed: Bools, kept: Bools) ->
     fractions = _by_label(dimension, kept & (values % 1 > 0))
     is_fractional = (fractions * 2 >= known) & (known > 2)
     is_whole = (fractions == 0) & (known > 2)
-    is_small = np.bincount(dimension.codes, np.nan_to_num(values) * kept) < 200 * known
-    if dimension.source == COLUMN and is_whole.sum() >= dimension.size / 2:
-        other |= is_fractional & is_small
+    if dimension.source == COLUMN and is_whole.any():
+        # Shares of 1 give themselves away. Percentages do only if most columns are whole.
+        usual_most = 200 if is_whole.sum() >= dimension.size / 2 else 1
+        sums = np.bincount(dimension.codes, np.nan_to_num(values) * kept)
+        other |= is_fractional & (sums < usual_most * known)
     return other
 
 
 def _by_label(dimension: Dimension, chosen: Bools) -> Ints:
+    """How many of the `chosen` cells have each label."""
     return np.bincount(dimension.codes[chosen], minlength=dimension.size)
 
 

@@ -7,8 +7,8 @@ from popsynth.arrays import Bools, group_rows
 from popsynth.errors import listing
 from popsynth.tables import words
 from popsynth.tables.layout import Layout
-from popsynth.tables.marginals.axis import Axis
-from popsynth.tables.marginals.dimension import COLUMN, SECTION, Dimension
+from popsynth.tables.marginals.axis import Axis, find_axes
+from popsynth.tables.marginals.dimension import COLUMN, SECTION, Dimension, categorical
 from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.text import plain
 
@@ -48,6 +48,19 @@ def guess_zone(
     return likely[0]
 
 
+def zone_above(
+    titles: list[list[str]], dimensions: list[Dimension], attributes: frozenset[str]
+) -> list[Dimension]:
+    """The one zone of a table that has no zones in it, from a line such as `Geography,Canada`."""
+    lines = (Dimension(line[0], categorical(line[1:])) for line in titles if len(line) == 2)
+    zones = [line for line in lines if _is_named_zone(line, attributes)]
+    if not zones or not dimensions or any(_is_named_zone(own, attributes) for own in dimensions):
+        return []
+    if not all(_is_attribute_axis(axis, attributes) for axis in find_axes(dimensions)):
+        return []
+    return [zones[-1].take(np.zeros_like(dimensions[0].codes))]
+
+
 def _is_named_zone(dimension: Dimension, attributes: frozenset[str]) -> bool:
     name = dimension.name
     about = any(kind.within(name) for kind in (words.AGE, words.SEX, words.ABOUT_PLACE))
@@ -66,6 +79,7 @@ def is_attribute(dimension: Dimension, attributes: frozenset[str]) -> bool:
 
 
 def _has_places(dimension: Dimension) -> bool:
+    """Whether its labels look like zones: `Tract 12`, or long codes."""
     labels = dimension.labels.categories[:50]
     coded = [words.ZONE.within(own) or sum(map(str.isdecimal, own)) >= 4 for own in labels]
     return bool(np.mean(coded) > 0.5) or words.CODE.within(dimension.name)
@@ -92,7 +106,7 @@ def describe(
     is_tidy: bool,
     attributes: frozenset[str],
 ) -> tuple[Dimension | None, dict[str, str]]:
-    """The finest of the zone's dimensions, and what each dimension that adds nothing describes."""
+    """The zone at its finest level, and the details (`Marginals.details`) of it and of others."""
     described = {}
     for axis in axes:
         main, is_zone = axis.main, zone in axis.dimensions
