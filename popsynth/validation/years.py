@@ -84,10 +84,12 @@ def survey_marginals(surveys: Mapping[str, Comparison], attributes: Sequence[str
 
 def study_of_years(study: Study, marginals: Path, method: str) -> Study:
     """The study with no zones, and no control but the file of `survey_marginals`."""
+    # A column with one value is not read as the years, so a lone year has to be stated.
+    first, *others = pd.read_csv(marginals, usecols=[YEAR])[YEAR].unique().tolist()
     return study.updated(
         method=method,
         size=None,
         sample={"persons_only": True},
-        controls=[{"file": marginals}],
+        controls=[{"file": marginals, "year": None if others else first}],
         geography=GeographySettings(),
     )

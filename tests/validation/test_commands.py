@@ -137,3 +137,12 @@ def test_each_year_is_compared_with_its_own_survey(run, files, tmp_path):
     assert "This run has the years" in str(
         validation.usable([ReferenceSettings(file=files / "actual.csv")])[1][0]
     )
+
+
+def test_one_later_survey_is_enough_for_a_target_year(run, files, tmp_path):
+    later = ReferenceSettings(file=files / "survey_2030.csv")
+    table = years.survey_marginals({"2030": Validation(run).against(later)}, ["AGE", "SEX"])
+    table.to_csv(tmp_path / "years.csv", index=False)
+    study = years.study_of_years(run.study, tmp_path / "years.csv", "resample")
+    found = years.by_year(Validation(synthesize(study, tmp_path / "run")), [later])
+    assert {year: each.synthetic.total for year, each in found.items()} == {"2030": 1500}
