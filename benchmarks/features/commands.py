@@ -1,0 +1,38 @@
+"""The features as whole commands, start-up included."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.features.library import trainings
+from benchmarks.features.region import CONTROLS, MIGRATION, PLACES
+from benchmarks.features.table import Time
+from benchmarks.harness import POPSYNTH, timed
+from popsynth.export.formats import TITLES
+from popsynth.study import Study
+
+
+def time_commands(study: Study, inputs: Path, out: Path) -> Iterator[Time]:
+    commands = {
+        "start: --help": ["--help"],
+        "inspect": ["inspect", inputs / CONTROLS[0]],
+        "synthesize": ["synthesize", "--study", inputs / "study.toml", "--out", "run"],
+    }
+    out.mkdir()
+    for method, each in trainings(study).items():
+        each.save(file := out / f"{method}.toml")
+        commands[f"synthesize by {method}"] = ["synthesize", "--study", file, "--out", method]
+    columns = [word for role, column in MIGRATION.items() for word in (f"--{role}", column)]
+    evaluate = ["evaluate", "--table", inputs / PLACES, *columns, "--out", "migration"]
+    what_if = ["forecast", "migration", "--place", "Place 0", "--set", "jobs=1"]
+    commands |= {
+        "validate": ["validate", "run"],
+        "compare two runs": ["compare", "run", "autoregressive"],
+        "report": ["report", "run"],
+        **{f"export {name}": ["export", "run", k, "--out", k] for k, name in TITLES.items()},
+        "scenario: grow every zone": ["scenario", "run", "--grow", "*=10%", "--out", "grown"],
+        "migration: train and test": ["migration", *evaluate],
+        "migration: what-if": ["migration", *what_if],
+    }
+    for feature, words in commands.items():
+        timing = timed(POPSYNTH, *words, cwd=out)
+        yield Time(feature, timing.seconds, timing.cpu_seconds)

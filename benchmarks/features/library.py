@@ -1,0 +1,85 @@
+"""The features as library calls. Each opens the run afresh, so that none gains from another."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.features.region import MIGRATION, PLACES
+from benchmarks.features.table import Time
+from benchmarks.harness import timed
+from popsynth.export.bundle import make_bundle
+from popsynth.export.download import run_zip
+from popsynth.export.formats import TITLES, export
+from popsynth.inputs import check
+from popsynth.migration import whatif
+from popsynth.migration.evaluate import evaluate
+from popsynth.migration.evaluation import Evaluation
+from popsynth.migration.settings import Settings
+from popsynth.pipeline import synthesize
+from popsynth.progress import Progress
+from popsynth.report import write_report
+from popsynth.run import Run
+from popsynth.scenarios.apply import apply_scenario
+from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.preview import preview
+from popsynth.study import Study
+from popsynth.study.scenario import Scenario
+from popsynth.validation import Validation
+from popsynth.validation.classifier import find_giveaways
+from popsynth.validation.methods import method_scores, studies_for
+from popsynth.validation.verdict import verdict
+
+TRAINED = ("autoregressive", "ctgan", "wgan")
+EPOCHS = 2
+
+
+def trainings(study: Study) -> dict[str, Study]:
+    """The study under each method that trains, cut short and of persons only where it must be."""
+    short = study.updated(training={"epochs": EPOCHS})
+    return {method: studies_for(short, [method])[0] for method in TRAINED}
+
+
+def time_library(study: Study, inputs: Path, out: Path) -> Iterator[Time]:
+    start = timed(sys.executable, "-c", "import popsynth.pipeline")
+    yield Time("start: import", start.seconds, start.cpu_seconds)
+    for feature, work in _features(study, inputs, out):
+        began, cpu_began = time.perf_counter(), time.process_time()
+        work()
+        yield Time(feature, time.perf_counter() - began, time.process_time() - cpu_began)
+
+
+def _features(study: Study, inputs: Path, out: Path) -> Iterator[tuple[str, Callable[[], object]]]:
+    def run(name: str = "run") -> Run:
+        return Run.open(out / name)
+
+    def judge() -> None:
+        validation = Validation(run())
+        verdict(validation, validation.usable(study.references)[0])
+
+    def compare() -> None:
+        method_scores({name: Validation(run(name)) for name in ("run", "fbs-co")}, "sample")
+
+    def what_if() -> None:
+        evaluation = Evaluation.open(out / "migration")
+        whatif.what_if(evaluation, whatif.row_of(evaluation, "Place 0"), {"jobs": 1})
+
+    growth = Scenario(levers=[{"kind": "grow", "percent": 10}])
+    forecasting = Settings(table=inputs / PLACES, **MIGRATION)
+    yield "check the inputs", lambda: check(study)
+    yield "synthesize", lambda: synthesize(study, out / "run")
+    for method, each in ({"fbs-co": study.updated(method="fbs-co")} | trainings(study)).items():
+        yield f"synthesize by {method}", lambda m=method, s=each: synthesize(s, out / m)
+    yield "validate", judge
+    yield "classifier", lambda: find_giveaways(Validation(run()).against("sample"), Progress())
+    yield "compare two runs", compare
+    yield "report", lambda: write_report(run())
+    yield "download as CSV", lambda: run_zip(run(), "csv")
+    yield "download as Parquet", lambda: run_zip(run(), "parquet")
+    yield "study bundle", lambda: make_bundle(study)
+    for kind, title in TITLES.items():
+        yield f"export {title}", lambda kind=kind: export(run(), kind, out / kind)
+    yield "scenario: preview", lambda: preview(Baseline.of(run()), growth)
+    yield "scenario: grow every zone", lambda: apply_scenario(run(), growth, out / "grown")
+    yield "migration: train and test", lambda: evaluate(forecasting).save(out / "migration")
+    yield "migration: what-if", what_if

@@ -1,0 +1,77 @@
+"""Timing a page from inside the browser, so that the driver's own delays do not count."""
+
+import time
+from collections.abc import Callable
+
+import psutil
+from playwright.sync_api import Locator
+
+from benchmarks.features.table import Time
+from tests.browser.driver import BUSY, Dashboard
+
+_ARM = """() => {
+  const watch = window.watch = {};
+  for (const type of ['click', 'keydown', 'change'])
+    addEventListener(type, () => watch.began ??= performance.now(), {capture: true, once: true});
+  new MutationObserver(() => watch.ran = 'began' in watch).observe(
+    document.querySelector('[data-testid=stApp]'), {attributeFilter: ['data-test-script-state']});
+}"""
+_ERRORS = "[data-testid=stException], [data-testid=stAlertContentError]"
+_VERDICT = "Do not rely on this population"
+_DRAWN = f"""pattern => watch.ran && !{BUSY}
+  && !document.querySelector('[data-testid=stPlotlyChart]:not(:has(.main-svg))')
+  && document.querySelector('[data-testid=stMain]').textContent.match(pattern)
+  && (performance.now() - watch.began) / 1000"""
+
+
+class Stopwatch:
+    """Times what a planner does in one tab. CPU seconds are the server's."""
+
+    def __init__(self, app: Dashboard) -> None:
+        self.app, self.page = app, app.page
+        self._server = psutil.Process(app.server.process.pid)
+
+    def server_cpu(self) -> float:
+        return sum(self._server.cpu_times()[:2])
+
+    def answer(self, feature: str, act: Callable[[], object], until: str = "") -> Time:
+        """From the click, key or upload until the page is drawn, with its plots and `until`."""
+        self.page.evaluate(_ARM)
+        cpu = self.server_cpu()
+        act()
+        seconds = self.page.wait_for_function(_DRAWN, arg=until).json_value()
+        cpu = self.server_cpu() - cpu
+        # A page that is quick because it failed must not count.
+        errors = self.page.locator(_ERRORS).filter(has_not_text=_VERDICT).all_inner_texts()
+        assert not errors, f"{feature}: {errors}"
+        return Time(feature, seconds, cpu, within_a_second=True)
+
+    def job(self, feature: str, button: str, until: str) -> Time:
+        """From a click that starts a job until its result is drawn."""
+        return self.answer(feature, self.button(button).click, until)._replace(
+            within_a_second=False
+        )
+
+    def visit(self, title: str, feature: str = "") -> Time:
+        links = self.page.locator(".st-key-navigation a")
+        link = links.filter(has=self.page.get_by_text(title, exact=True))
+        return self.answer(feature or title, link.click)
+
+    def view(self, title: str, name: str, role: str = "radio") -> Time:
+        choice = self.page.get_by_role(role, name=name, exact=True).first
+        return self.answer(f"{title}: {name}", choice.click)
+
+    def upload(self, feature: str, key: str, *files: object) -> Time:
+        field = self.page.locator(f".st-key-upload-{key} input[type=file]")
+        return self.answer(f"upload {feature}", lambda: field.set_input_files(files))
+
+    def download(self, feature: str, button: str) -> Time:
+        """From the click until the file is on disk."""
+        began, cpu = time.perf_counter(), self.server_cpu()
+        with self.page.expect_download() as started:
+            self.button(button).dispatch_event("click")
+        started.value.path()
+        return Time(feature, time.perf_counter() - began, self.server_cpu() - cpu, True)
+
+    def button(self, label: str) -> Locator:
+        return self.page.get_by_role("button", name=label).locator("visible=true").first
