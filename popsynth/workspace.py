@@ -17,7 +17,7 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 from popsynth.errors import InputError, Problem
-from popsynth.files import PARTIAL, atomic, discard, remove, sweep
+from popsynth.files import PARTIAL, atomic, digest, discard, remove, sweep
 from popsynth.study.study import STUDY_FILE, Study
 
 FORMAT_VERSION = 1
@@ -117,13 +117,23 @@ class StoredStudy:
         While any of those settings cannot be read, every file stays.
         """
         with suppress(OSError, ValueError, InputError), self.locked():
-            named = set(self._named_paths())
+            # On macOS, a file uploaded twice may have either upload's letter case.
+            named = {str(path).casefold() for path in self._named_paths()}
             for path in sorted(self.inputs.rglob("*"), reverse=True):
-                in_use = any(path.iterdir()) if path.is_dir() else path in named
+                in_use = any(path.iterdir()) if path.is_dir() else str(path).casefold() in named
                 if not in_use and PARTIAL not in str(path):
                     remove(path)
 
+    def drop_unused_models(self) -> None:
+        """Delete the trained models of which no run has a copy: they tell of the survey too."""
+        with suppress(OSError, InputError), self.locked():
+            copies = list(map(_digests, self.folder.glob("jobs/*/output/private/model")))
+            for model in self.models.glob("[0-9a-f]*"):
+                if not any(map(_digests(model).issuperset, copies)):
+                    discard(model)
+
     def _named_paths(self) -> Iterator[Path]:
+        """Every text in the study's and its jobs' settings, taken as a path."""
         for folder in (self.folder, *self.folder.glob("jobs/[0-9a-f]*")):
             for suffix, parse in ((".toml", tomllib.loads), (".json", json.loads)):
                 for file in folder.glob(f"[!.]*{suffix}"):
@@ -167,6 +177,10 @@ class Workspace:
         for folder, _, _ in os.walk(self.folder.parent):
             if PARTIAL not in folder:
                 sweep(Path(folder))
+
+
+def _digests(folder: Path) -> set[str]:
+    return {digest(path) for path in folder.rglob("*") if path.is_file()}
 
 
 def _texts(settings: object) -> Iterator[str]:

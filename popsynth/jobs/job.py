@@ -20,6 +20,8 @@ _RECORD_FILE = "job.json"
 
 
 class JobRecord(BaseModel):
+    """What job.json holds."""
+
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
 
     format_version: Literal[1] = 1
@@ -38,7 +40,7 @@ class JobRecord(BaseModel):
 
 @dataclass(frozen=True)
 class Job:
-    """Every property reads the disk, so that all tabs see the same thing."""
+    """A job's folder. Every property reads the disk, so that all tabs see the same thing."""
 
     folder: Path
 
@@ -70,14 +72,14 @@ class Job:
 
     @property
     def status(self) -> Status:
-        if self.record.status not in ACTIVE:
-            return self.record.status
+        if (status := self.record.status) not in ACTIVE:
+            return status
         # The system frees a dead server's locks, which tells a cut-off job from a live one.
         try:
             with self.lock().acquire(blocking=False):
-                status = self.record.status
+                status = self.record.status  # It may have ended since it was read.
         except Timeout:
-            return self.record.status
+            return status
         if status not in ACTIVE:
             return status
         return "done" if self.output.exists() else "interrupted"
@@ -85,6 +87,10 @@ class Job:
     @property
     def active(self) -> bool:
         return self.status in ACTIVE
+
+    def named_in(self, setting: str) -> "Job":
+        """The study's other job whose id is one of this job's settings, such as its `run`."""
+        return Job(self.folder.with_name(self.record.settings[setting]))
 
     def lock(self) -> FileLock:
         """Held by the process that has the job in its queue."""
@@ -98,6 +104,7 @@ class Job:
 def create(
     stored: StoredStudy, kind: str, *, title: str, lane: Lane, study: Study, **settings: Any
 ) -> Job:
+    """Make a job's folder. `popsynth.tasks.start` also queues it."""
     job = Job(stored.folder / "jobs" / new_id())
     now = datetime.now(UTC)
     with stored.locked(), atomic(job.folder) as folder:
@@ -108,22 +115,26 @@ def create(
 
 def find(stored: StoredStudy, job_id: str) -> Job | None:
     job = Job(stored.folder / "jobs" / job_id)
-    return job if _record_of(job_id, job) else None
+    return job if is_id(job_id) and _record_of(job) else None
 
 
 def jobs_of(stored: StoredStudy, kind: str | None = None, **settings: Any) -> list[Job]:
     """A study's jobs, newest first; only those of this kind and with these settings, if given."""
     found = []
     for job in map(Job, stored.folder.glob("jobs/*")):
-        record = _record_of(job.id, job)
+        record = _record_of(job) if is_id(job.id) else None
         if record and kind in (None, record.kind) and settings.items() <= record.settings.items():
             found.append((record.created, job))
     return [job for _, job in sorted(found, key=lambda pair: pair[0], reverse=True)]
 
 
-def _record_of(job_id: str, job: Job) -> JobRecord | None:
+def latest(stored: StoredStudy, kind: str, **settings: Any) -> Job | None:
+    return next(iter(jobs_of(stored, kind, **settings)), None)
+
+
+def _record_of(job: Job) -> JobRecord | None:
     try:
-        return job.record if is_id(job_id) else None
+        return job.record
     except (OSError, ValidationError):
         return None  # Deleted, damaged or of a later format: it must not hide the others.
 

@@ -12,18 +12,20 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from popsynth.errors import InputError, Problem, explain
-from popsynth.files import discard, remove, scratch
+from popsynth.files import discard, move, remove, scratch
 from popsynth.jobs.job import Job, Lane, jobs_of
 from popsynth.progress import Progress
 from popsynth.workspace import StoredStudy
 
 Task = Callable[[Job, Path, Progress], object]
 """Writes a job's result into an empty folder."""
-WORKERS: dict[Lane, int] = {"quick": 2, "slow": 1, "what-if": 2}
+_WORKERS: dict[Lane, int] = {"quick": 2, "slow": 1, "what-if": 2}
 
 
 @dataclass(eq=False)
 class _Attempt:
+    """One try at a job. Starting a job again makes another."""
+
     job: Job
     task: Task
     lane: Lane
@@ -32,7 +34,11 @@ class _Attempt:
 
 
 class JobQueue:
-    """An attempt counts only while it is listed, so cancelling never waits for its thread."""
+    """Runs jobs on threads.
+
+    Cancelling takes an attempt off the list and does not wait for its thread. Whatever that thread
+    goes on to write or to raise is thrown away.
+    """
 
     def __init__(self) -> None:
         self._attempts: dict[Job, _Attempt] = {}
@@ -70,11 +76,15 @@ class JobQueue:
             self._finish(attempt, status="cancelled")
 
     def delete(self, job: Job) -> None:
-        """Delete a job, and those that work on its result and so have it as their `run`."""
+        """Delete a job, its exports and classifiers, and the files that only they needed."""
         for doomed in (*jobs_of(job.stored, run=job.id), job):
             self.cancel(doomed)
             discard(doomed.folder)
         job.stored.drop_unused_files()
+        # A training that is under way, or may be started again, has no run yet to show its model.
+        trainings = (other for other in jobs_of(job.stored) if other.record.lane == "slow")
+        if all(other.output.exists() for other in trainings):
+            job.stored.drop_unused_models()
 
     def delete_study(self, stored: StoredStudy) -> None:
         for job in jobs_of(stored):
@@ -84,7 +94,7 @@ class JobQueue:
     def _lane(self, lane: Lane) -> SimpleQueue[_Attempt]:
         if lane not in self._lanes:
             self._lanes[lane] = SimpleQueue()
-            for _ in range(WORKERS[lane]):
+            for _ in range(_WORKERS[lane]):
                 # Daemons, so that closing the dashboard does not wait for a training to end.
                 threading.Thread(target=self._work, args=[lane], daemon=True).start()
         return self._lanes[lane]
@@ -108,7 +118,7 @@ class JobQueue:
                 attempt.task(job, out, attempt.progress)
                 with self._mutex:
                     attempt.progress.check()
-                    out.replace(job.output)
+                    move(out, job.output)
                     self._finish(attempt, status="done", seconds=time.perf_counter() - began)
         except Exception as error:  # noqa: BLE001 - whatever went wrong, the planner is told
             if self._attempts.get(job) is attempt:

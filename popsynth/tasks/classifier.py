@@ -1,7 +1,7 @@
 """The job that trains a classifier to tell a run's rows from real ones."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from popsynth import jobs, tasks
 from popsynth.jobs import Job
@@ -15,16 +15,14 @@ if TYPE_CHECKING:
 KIND = "classifier"
 
 
-def start(made: Job, choice: "Choice", unit: Unit) -> Job:
-    title = "Real or synthetic?"
-    return tasks.start(
-        made.stored, KIND, title=title, run=made.id, reference=_stored(choice), unit=unit
-    )
+def start(source: Job, choice: "Choice", unit: Unit) -> Job:
+    """Queue a classifier of the run that `source` made, against a reference."""
+    settings = _settings(source, choice, unit)
+    return tasks.start(source.stored, KIND, title="Real or synthetic?", **settings)
 
 
-def find(made: Job, choice: "Choice", unit: Unit) -> Job | None:
-    found = jobs.jobs_of(made.stored, KIND, run=made.id, reference=_stored(choice), unit=unit)
-    return next(iter(found), None)
+def find(source: Job, choice: "Choice", unit: Unit) -> Job | None:
+    return jobs.latest(source.stored, KIND, **_settings(source, choice, unit))
 
 
 def run(job: Job, out: Path, progress: Progress) -> None:
@@ -36,9 +34,10 @@ def run(job: Job, out: Path, progress: Progress) -> None:
     choice = settings["reference"]
     if isinstance(choice, dict):
         choice = ReferenceSettings.model_validate(choice)
-    validation = Validation(Run.open(Job(job.folder.with_name(settings["run"])).output))
+    validation = Validation(Run.open(job.named_in("run").output))
     find_giveaways(validation.against(choice, settings["unit"]), progress).save(out)
 
 
-def _stored(choice: "Choice") -> object:
-    return choice if isinstance(choice, str) else choice.model_dump(mode="json")
+def _settings(source: Job, choice: "Choice", unit: Unit) -> dict[str, Any]:
+    reference = choice if isinstance(choice, str) else choice.model_dump(mode="json")
+    return {"run": source.id, "reference": reference, "unit": unit}

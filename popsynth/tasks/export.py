@@ -27,7 +27,7 @@ def start(source: Job, kind: Format) -> Job:
 
 
 def latest(source: Job, kind: Format) -> Job | None:
-    return next(iter(jobs.jobs_of(source.stored, KIND, run=source.id, format=kind)), None)
+    return jobs.latest(source.stored, KIND, run=source.id, format=kind)
 
 
 def notes(job: Job) -> list[Problem]:
@@ -35,13 +35,13 @@ def notes(job: Job) -> list[Problem]:
 
 
 def run(job: Job, out: Path, progress: Progress) -> None:
-    study, settings = job.study, job.record.settings
-    made = export(
-        Run.open(Job(job.folder.with_name(settings["run"])).output),
-        settings["format"],
+    study = job.study
+    found = export(
+        Run.open(job.named_in("run").output),
+        job.record.settings["format"],
         out / FILES,
         settings=study.outputs,
         shapes=study.geography.shapes,
         progress=progress,
     )
-    (out / _NOTES_FILE).write_bytes(_NOTES.dump_json(made))
+    (out / _NOTES_FILE).write_bytes(_NOTES.dump_json(found))

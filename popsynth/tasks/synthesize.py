@@ -37,8 +37,7 @@ def run(job: Job, out: Path, progress: Progress) -> None:
     from popsynth.run import Run
 
     settings = job.record.settings
-    base_id = settings.get("base")
-    base = Run.open(Job(job.folder.with_name(base_id)).output) if base_id else None
+    base = Run.open(job.named_in("base").output) if settings.get("base") else None
     if base and "scenario" in settings:
         from popsynth.scenarios.apply import apply_scenario
 

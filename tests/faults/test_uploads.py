@@ -31,6 +31,31 @@ def test_a_removed_survey_goes_with_its_last_run(stored):
     assert not holds(stored, SURVEY)
 
 
+def test_a_model_goes_with_the_last_run_that_used_it(stored):
+    made = []
+    for seed in (1, 1, 2):  # The second run reuses the first one's model.
+        study = stored.study.updated(method="autoregressive", seed=seed, training={"epochs": 1})
+        made.append(runs.start(stored, study))
+        assert ended(made[-1]) == "done"
+    left = []
+    for job in made:
+        left.append(len(list(stored.models.iterdir())))
+        QUEUE.delete(job)
+    assert (left, list(stored.models.iterdir())) == ([2, 2, 1], [])
+
+
+def test_a_model_stays_for_a_training_that_can_be_started_again(stored):
+    (model := stored.models / "0123").mkdir(parents=True)
+    cut_off, other = (
+        jobs.create(stored, runs.KIND, title="", lane=lane, study=stored.study)
+        for lane in ("slow", "quick")
+    )
+    QUEUE.delete(other)
+    assert model.exists()
+    QUEUE.delete(cut_off)
+    assert not model.exists()
+
+
 def test_a_file_that_only_a_jobs_settings_name_stays(stored):
     table = stored.add_file("towns.csv", b"town\n")
     name = str(table.relative_to(stored.folder))
