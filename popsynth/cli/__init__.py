@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 import typer
 
@@ -33,14 +34,19 @@ def main(arguments: list[str] | None = None) -> None:
         atexit.register(gc.freeze)
         # A scheduler's stop then clears up as Ctrl-C does.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        # Windows would write a redirected stream in a code page that lacks most labels' letters.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        _application(arguments[0] if arguments else "")(arguments, prog_name="popsynth")
+        application(arguments[0] if arguments else "")(arguments, prog_name="popsynth")
     except Exception as error:  # noqa: BLE001 - whatever went wrong, it is said in words
         typer.echo("\n".join(map(str, explain(error))), err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
-def _application(asked: str) -> typer.Typer:
+def application(asked: str = "") -> typer.Typer:
+    """With only the command `asked` for, if there is one, so that no other's imports are paid."""
     # A traceback with local variables could show survey records.
     app = typer.Typer(
         no_args_is_help=True,
@@ -57,11 +63,10 @@ def _application(asked: str) -> typer.Typer:
         if version:
             typer.echo(__version__)
 
-    # Only the command asked for is imported, so that it pays for no other.
     for name in [asked] if asked in _COMMANDS else _COMMANDS:
         module = import_module(f"{__name__}.{name}")
         if hasattr(module, "command"):
-            app.command(name)(module.command)
+            app.command(name, short_help=module.command.__doc__.splitlines()[0])(module.command)
         else:
             app.add_typer(module.app, name=name)
     return app

@@ -8,13 +8,12 @@ import typer
 from typer import Option
 
 from popsynth.cli.terminal import print_problems, progress_bar
-from popsynth.controls.fit import MET_WITHIN
-from popsynth.controls.reasons import explain
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.generators.methods import METHODS
 from popsynth.pipeline import synthesize
 from popsynth.run import Run
+from popsynth.run.summary import misses
 from popsynth.run.write import RSSZ_FILE
 from popsynth.study import Study
 
@@ -74,19 +73,25 @@ def command(
     """Make a population from a sample and controls."""
     if study and populationsim:
         raise InputError(Problem("Both --study and --populationsim are given.", "Choose one."))
-    changes = _given(size=size, method=method, seed=seed, output_format=output_format) | {
-        **_given(controls=[{"file": file} for file in controls] if controls else None),
-        "sample": _given(
+    changes = _given(
+        size=size,
+        method=method,
+        seed=seed,
+        output_format=output_format and output_format.lower(),
+        controls=[{"file": file} for file in controls] if controls else None,
+        sample=_given(
             persons=persons,
             households=households,
             weight=weight,
             household_id=household_id,
             persons_only=persons_only or None,
         ),
-        "geography": _given(crosswalk=crosswalk, sample_area=sample_area),
-        "training": _given(preset=preset, epochs=epochs, device=device),
-        "allocation": _given(weights_only=weights_only or None),
-    }
+        geography=_given(crosswalk=crosswalk, sample_area=sample_area),
+        training=_given(
+            preset=preset and preset.lower(), epochs=epochs, device=device and device.lower()
+        ),
+        allocation=_given(weights_only=weights_only or None),
+    )
     if zone or add:
         changes["repopulate"] = _given(
             zones=_by_level(zone or []) or None, mode="add" if add else None
@@ -117,22 +122,14 @@ def print_run(run: Run) -> None:
     """What was guessed, what was missed and why, and what was written."""
     record = run.record
     print_problems(record.problems)
-    missed = run.fit[(run.fit["achieved"] - run.fit["target"]).abs() > MET_WITHIN]
-    if len(missed):
-        worst = missed.loc[
-            (missed["achieved"] - missed["target"]).abs().nlargest(_MISSES_SHOWN).index
-        ]
-        reasons = explain(run.controls, run.pool, run.geography, missed, run.study.allocation)[
-            worst.index
-        ]
+    if record.control_error and len(missed := misses(run)):
         typer.echo(
             f"Missed {len(missed):,} of {len(run.fit):,} controls; fit.csv has them all. The worst:"
         )
-        for row, reason in zip(worst.itertuples(), reasons, strict=True):
+        for row in missed.head(_MISSES_SHOWN).itertuples():
             place = f"{row.level!s} {row.zone!s}, {row.control!s}"
-            typer.echo(
-                f"  {place}: {row.achieved:,.10g} for a target of {row.target:,.10g}. {reason}"
-            )
+            miss = f"{row.achieved:,.10g} for a target of {row.target:,.10g}"
+            typer.echo(f"  {place}: {miss}. {row.reason!s}")
     typer.echo(
         f"Total error: {record.control_error:,.0f} on targets of {record.control_total:,.0f}."
     )
@@ -156,4 +153,5 @@ def _by_level(zones: list[str]) -> dict[str, list[str]]:
 
 
 def _given(**flags: Any) -> dict[str, Any]:
+    """The flags that were given, so that the others leave the study as it is."""
     return {name: value for name, value in flags.items() if value is not None}
