@@ -26,7 +26,10 @@ from popsynth.export.bundle import make_bundle, open_bundle
 from popsynth.files import scratch
 from popsynth.pipeline import synthesize
 from popsynth.populationsim.project import read_project
+from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.preview import preview
 from popsynth.study import Study
+from popsynth.study.scenario import Scenario
 from popsynth.tables.read import read_table
 from tests.faults.village import FILES, STUDY, write_village
 from tests.populationsim.projects import write_project
@@ -51,6 +54,15 @@ Zone,Total,0 to 17 years,18 years and over,Total,0 to 17 years,18 years and over
 02,7,..,5,4,-,4
 Total,12,3,9,"1,010",6,"1,004"
 Source: simulated
+"""
+SCENARIO = """new_zones = [{ name = "New", like = "01" }]
+levers = [
+  { kind = "grow", zones = ["01"], percent = 10 },
+  { kind = "grow", zones = ["02"], number = 2 },
+  { kind = "development", zones = ["New"], households = 4, mix = { CARS = { "0" = 50 } } },
+  { kind = "share", attribute = "AGE", categories = ["65+"], percent = 30 },
+  { kind = "pin", attribute = "SEX" },
+]
 """
 LABELS = ["0-17", "Under 5 years", "$25,000 to $49,999", "65+", "<= 1.5k", "3 or more", "AGE_5_9"]
 CONDITIONS = ["(households.AGE > 0) & (AGE < np.inf)", "~SEX.isin(['f']) or AGE * 2 in (1, 2)"]
@@ -141,7 +153,16 @@ def project(rng, folder, show):
     run_if_small(read_project(root, folder / "made"), folder)
 
 
-TARGETS = {f.__name__: f for f in (table, ranges, expression, study, setting, bundle, project)}
+def scenario(rng, folder, show):
+    run = synthesize(write_village(folder), folder / "out")
+    (folder / "scenario.toml").write_text(show(mutated(SCENARIO, rng)))
+    preview(Baseline.of(run), Scenario.load(folder / "scenario.toml", confined=True))
+
+
+TARGETS = {
+    target.__name__: target
+    for target in (table, ranges, expression, study, setting, bundle, project, scenario)
+}
 
 
 def failure(target, seed):

@@ -24,8 +24,13 @@ KINDS = {
     "weighting": run_with(allocation={"weights_only": True}),
     "fbs-co": run_with(method="fbs-co"),
     "autoregressive": run_with(method="autoregressive", training={"epochs": 1}),
+    "ctgan": run_with(
+        method="ctgan", sample={"persons_only": True}, training={"epochs": 1}, controls=[], size=9
+    ),
     "scenario": lambda base: Shelf(base).start(GROWTH),
     "excel": lambda base: export.start(base, "excel"),
+    "activitysim": lambda base: export.start(base, "activitysim"),
+    "geojson": lambda base: export.start(base, "geojson"),
     "matsim": lambda base: export.start(base, "matsim"),
     "classifier": lambda base: classifier.start(base, "sample", "persons"),
     "migration": lambda base: migration.start(base.stored, add_towns(base.stored)),

@@ -25,6 +25,19 @@ from popsynth import cli, pipeline
 pipeline.describe = lambda *_: (print("writing", flush=True), time.sleep(600))
 cli.main()
 """
+WAITS_IN_A_STAGE = """
+import pathlib, sys, time
+from popsynth import jobs, tasks
+from popsynth.progress import Progress
+def wait(progress, _):
+    if progress.label.startswith(sys.argv[2]):
+        print("waiting", flush=True)
+        time.sleep(600)
+Progress.update = wait
+tasks.start_again(job := jobs.Job(pathlib.Path(sys.argv[1])))
+while job.active:
+    time.sleep(0.05)
+"""
 
 
 @contextmanager
@@ -100,6 +113,34 @@ def test_a_workspace_is_whole_wherever_the_dashboard_dies(study, tmp_path):
     for job in states.values():
         assert ended(job) == "done"
         assert (job.output / "persons.csv").read_bytes() == people
+
+
+@pytest.mark.parametrize(
+    ("method", "stage"),
+    [("autoregressive", "Training"), ("resample", "Fitting"), ("resample", "Writing")],
+)
+def test_a_worker_that_is_killed_in_a_stage_can_be_started_again(stored, tmp_path, method, stage):
+    earlier = runs.start(stored, stored.study)
+    assert ended(earlier) == "done"
+    before = contents(earlier.output)
+    study = stored.study.updated(method=method, training={"epochs": 1})
+    job = jobs.create(stored, runs.KIND, title="", lane="slow", study=study)
+    with subprocess.Popen(
+        [sys.executable, "-c", WAITS_IN_A_STAGE, job.folder, stage],
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as worker:
+        try:
+            assert worker.stdout.readline() == "waiting\n"
+            Workspace(home=tmp_path / "home").sweep()  # as a second dashboard would on starting
+            assert (job.status, bool(unfinished(job.folder))) == ("running", True)
+        finally:
+            worker.kill()
+    assert (job.status, runs.finished(stored)) == ("interrupted", [earlier])
+    tasks.start_again(job)
+    assert ended(job) == "done"
+    assert not unfinished(stored.folder)
+    assert contents(earlier.output) == before
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])

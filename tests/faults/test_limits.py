@@ -10,6 +10,7 @@ from popsynth.errors import InputError
 from popsynth.export.bundle import open_bundle
 from popsynth.pipeline import synthesize
 from popsynth.study import Study
+from popsynth.tables import limits
 from tests.faults.village import FILES
 
 
@@ -23,6 +24,7 @@ def lines(header, row, count):
         ("persons.csv", lambda: "c," * 16_385 + "c\n" + "1," * 16_385 + "1", "limit is 16,384"),
         ("persons.csv", lambda: lines("household_id,AGE", "1,{}", 100), "more than 99 members"),
         ("cars.csv", lambda: "zone,CARS,count\n01,0,1e8\n01,1+,0\n02,0,0\n02,1+,0", "99,999,999"),
+        ("zones.csv", lambda: lines("zone,district", "{},North", 1_000_001), "limit is 1,000,000"),
         ("households.csv", lambda: FILES["households.csv"].replace("1.5", "1e308"), "be a weight"),
     ],
 )
@@ -30,6 +32,19 @@ def test_a_file_past_a_limit(study, tmp_path, name, text, said):
     (tmp_path / "village" / name).write_text(text())
     with pytest.raises(InputError, match=said):
         inputs.load(study)
+
+
+def test_a_table_of_too_many_rows(study, monkeypatch):
+    monkeypatch.setitem(limits.MOST, "rows", 6)
+    with pytest.raises(InputError, match=r"persons\.csv: .* rows, and the limit is 6"):
+        inputs.load(study)
+
+
+def test_a_control_of_too_many_categories(tmp_path):
+    (persons := tmp_path / "persons.csv").write_text(lines("JOB", "job {0}\njob {0}", 10_001))
+    (control := tmp_path / "jobs.csv").write_text(lines("zone,JOB,count", "a,job {},1", 10_001))
+    with pytest.raises(InputError, match="10,000 cells"):
+        inputs.load(Study(sample={"persons": persons}, controls=[{"file": control}]))
 
 
 def test_a_population_past_the_limit(study):
