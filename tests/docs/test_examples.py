@@ -1,0 +1,112 @@
+"""Every block in the manual is run, a page at a time, in a folder of the files that it names."""
+
+import io
+import shlex
+import shutil
+import subprocess
+import zipfile
+
+import pandas as pd
+import pyreadstat
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from popsynth.demo.migration import simulated_panel
+from popsynth.demo.town import templates
+from popsynth.pipeline import synthesize
+from popsynth.study import Study
+from popsynth.study.scenario import Scenario
+from popsynth.tasks import synthesize as runs
+from popsynth.workspace import Workspace
+from tests.docs.manual import PAGES, ROOT, blocks
+from tests.faults.village import ended, exit_code, write_village
+from tests.populationsim.projects import write_project, write_repopulation
+
+NOT_RUN = {
+    "py -m pip install .": "tests/test_wheel.py builds and starts what this installs",
+    "streamlit run app.py": "tests/browser/test_starting.py runs it",
+}
+WARDS = "Ward,Total,Males,Females\nAshby,250,120,130\n"
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """The templates, a run of them, and the few other files that examples name."""
+    folder = tmp_path_factory.mktemp("examples")
+    zipfile.ZipFile(io.BytesIO(templates())).extractall(folder)
+    study = Study.load(folder / "study.toml").updated(training={"epochs": 1})
+    study.save(folder / "study.toml")
+    synthesize(study, folder / "run")
+    simulated_panel(towns=20).query("year >= 2021").to_csv(folder / "towns.csv", index=False)
+    write_project(folder / "my_project")
+    write_repopulation(folder / "my_repop_project", "replace")
+    (folder / "wards.csv").write_text(WARDS)
+    wards = pd.read_csv(folder / "wards.csv")
+    years = pd.concat(wards.assign(year=year) for year in (2022, 2023))
+    years[["year", *wards]].to_excel(folder / "wards.xlsx", index=False)
+    pyreadstat.write_sav(pd.read_csv(folder / "persons.csv", nrows=50), folder / "persons.sav")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _no_server(monkeypatch):
+    """`popsynth app` has its flags read and stops there. tests/browser/ starts real servers."""
+    monkeypatch.setattr("popsynth.ui.server.serve", lambda *_, **__: None)
+
+
+def run_command(line):
+    program, *words = shlex.split(line.replace("py -m popsynth", "popsynth"), comments=True)
+    if program == "popsynth":
+        if words[0] == "synthesize" and "--method" in words:
+            words += ["--epochs", "1"]
+        assert exit_code(*words) == 0, line
+    elif program == "make":
+        subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True, capture_output=True)
+    else:
+        assert " ".join([program, *words]) in NOT_RUN, f"Nothing runs this: {line}"
+
+
+def run_page_script(code, folder):
+    """Add it to a copy of the dashboard, and open it on a finished run."""
+    shutil.copytree(ROOT / "pages", folder / "pages")
+    (folder / "pages/99_Example.py").write_text(f"from popsynth import ui\n{code}")
+    stored = Workspace().create(write_village(folder / "village").copy_to)
+    assert ended(runs.start(stored, stored.study)) == "done"
+    app = AppTest.from_file(shutil.copy(ROOT / "app.py", folder), default_timeout=120)
+    app.query_params["study"] = stored.id
+    app.switch_page("pages/99_Example.py").run()
+    assert not app.exception
+    assert not app.error
+    assert app.title
+
+
+def read_settings(text, folder):
+    """A scenario stays as scenario.toml, for the page's commands."""
+    document = Scenario if "[[levers]]" in text else Study
+    file = folder / ("scenario.toml" if document is Scenario else "example.toml")
+    file.write_text(text, encoding="utf-8")
+    document.load(file)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+def test_the_examples_run(page, examples, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(folder := shutil.copytree(examples, tmp_path / "examples"))
+    names = {}
+    for language, text in sorted(blocks(page), key=lambda block: block.language != "toml"):
+        if language == "toml":
+            read_settings(text, folder)
+        elif language == "sh":
+            for line in text.replace("\\\n", "").splitlines():
+                if shlex.split(line, comments=True):
+                    run_command(line)
+        elif language == "console":
+            command, output = text.removeprefix("$ ").split("\n", 1)
+            capsys.readouterr()
+            run_command(command)
+            assert capsys.readouterr().out == output
+        elif language == "python" and "ui.page(" in text:
+            run_page_script(text, folder)
+        elif language == "python":
+            exec(text, names)
+        else:
+            assert language in ("csv", "text"), f"Give this block a language:\n{text}"
