@@ -54,11 +54,6 @@ class Column(NamedTuple):
         return f"{self.table or TABLES[0]}[{self.name!r}]"
 
 
-def check(expression: str) -> None:
-    """Raise an `InputError` that names whatever is not allowed."""
-    _parse(expression)
-
-
 def columns(expression: str) -> list[str]:
     """The names of the columns that it reads."""
     return list(dict.fromkeys(column.name for column in references(expression)))
@@ -196,10 +191,12 @@ class _Labels:
 
     def meet(self, how: Comparison, value: Value) -> Bools:
         if isinstance(value, str):
+            self._refuse_misspelt([value])
             return np.asarray(how(self.text, value) & ((how is operator.eq) | ~self.missing))
         return np.asarray(how(self.numbers(all_of_them=how is not operator.eq), value))
 
     def among(self, values: list[Value]) -> Bools:
+        self._refuse_misspelt([value for value in values if isinstance(value, str)])
         numbers = [value for value in values if not isinstance(value, str)]
         found = self.text.isin(values) | np.isin(self.numbers(all_of_them=False), numbers)
         return found | self.missing if np.isnan(numbers).any() else found
@@ -208,6 +205,17 @@ class _Labels:
         numbers = self.numbers(all_of_them=False)
         self._refuse(~np.isin(numbers, (0, 1)), "true or false")
         return np.asarray(numbers == 1)
+
+    def _refuse_misspelt(self, texts: list[str]) -> None:
+        """Text that is a category but for its letter case would silently match nobody."""
+        for text in texts:
+            if text not in self.text and len(
+                alike := self.text[self.text.str.lower() == text.lower()]
+            ):
+                cause = f"An expression looks for {_quoted(text)} in {self.column.name}, which has"
+                raise InputError(
+                    Problem(f"{cause} {_quoted(alike[0])}.", "Spell it as the sample does.")
+                )
 
     def _refuse(self, unfit: Bools, what: str) -> None:
         used = np.bincount(codes(self.column), minlength=len(self.text)) > 0
@@ -223,7 +231,7 @@ def _literal(node: ast.expr) -> Value | None:
             return text
         case ast.Constant(int(number) | float(number)) if not 1e308 < number < np.inf:
             return float(number)
-        case ast.Attribute(ast.Name("np"), "inf" | "nan" as name):
+        case ast.Attribute(ast.Name("np"), "inf" | "Inf" | "nan" | "NaN" as name):
             return float(name)
         case ast.UnaryOp(ast.USub(), ast.Constant() | ast.Attribute() as part):
             return -value if isinstance(value := _literal(part), float) else None

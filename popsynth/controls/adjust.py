@@ -1,5 +1,6 @@
-"""Targets that depend on another table: scaled to its totals, or means turned into sums."""
+"""Targets that depend on another table: shares and counts scaled to it, and means made sums."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,36 +8,103 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats, Ints, group_rows
+from popsynth.controls.cells import Control
 from popsynth.controls.conflicts import Overlay
 from popsynth.controls.source import Source
 from popsynth.controls.table import ControlTable
-from popsynth.errors import InputError, Problem, listing
+from popsynth.errors import InputError, Problem, collecting, listing
 from popsynth.pool import Pool, label_numbers
 
+_ROUNDING = 0.03
+# Fewer zones of about 100 people, in whole numbers, may be chance or a toy example.
+_TELLING_ZONES = 10
+_PERCENT = re.compile(r"percent|pct|share|%|prozent|anteil|pourcent|porcent", re.IGNORECASE)
 
-def scaled(
+
+def adjusted(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[Control]:
+    """Each step sees the tables as the one before left them, whatever their order in the study."""
+    shares = {control.table.name for control in controls if _holds_shares(control)}
+    done = list(controls)
+    steps = {
+        _shares_as_counts: shares,
+        _scaled: {c.table.name for c in controls if c.source.settings.scale_to} - shares,
+        _means_as_sums: {c.table.name for c in controls if c.source.settings.mean_of},
+    }
+    for step, names in steps.items():
+        waiting = shares if step is _shares_as_counts else set()
+        tables = [control.table for control in done if control.table.name not in waiting]
+        for at, control in enumerate(done):
+            if control.table.name in names:
+                with collecting(problems):
+                    targets, note = step(control.source, control.table, tables, pool)
+                    done[at] = replace(control, table=replace(control.table, targets=targets))
+                    problems.append(control.source.note(note))
+    return done
+
+
+def _holds_shares(control: Control) -> bool:
+    """Whether every zone adds up to 100 or to 1, and there is more to show it than chance."""
+    settings, table = control.source.settings, control.table
+    if settings.cells or settings.layout.scale or table.sum_of or len(table.cells) < 2:
+        return False
+    sums = table.targets.sum(axis=1)
+    sums = sums[sums > 0]
+    is_named = _PERCENT.search(f"{table.name} {control.figures.about}")
+    is_telling = is_named or len(sums) >= _TELLING_ZONES or np.nansum(table.targets % 1)
+    is_whole = any(np.allclose(sums, whole, _ROUNDING) for whole in (1, 100))
+    return bool(len(sums) and is_whole and is_telling)
+
+
+def _shares_as_counts(
     source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
-) -> tuple[ControlTable, Problem]:
+) -> tuple[Floats, str]:
+    """Multiply by each zone's total in a table of counts: the one to scale to, or the finest."""
+    asked = source.settings.scale_to
+    for other in sorted(tables, key=lambda other: (other.name != asked, -len(other.zones))):
+        if other.counts != table.counts or not other.is_complete(pool):
+            continue
+        overlay = Overlay.of(table, other)
+        if len(np.unique(overlay.areas[0])) == len(table.zones) and overlay.covered.any():
+            targets: Floats = table.targets * _factors(table, other, overlay)
+            if not np.nansum(other.targets % 1):
+                targets = _whole(targets, np.arange(len(targets)))
+            return targets, f"It holds shares, which became counts by the totals of {other.name}."
+    cause = "Each of its zones adds up to 100 or to 1, so it seems to hold shares, not counts."
+    remedy = (
+        f"Add a table that counts all {table.counts} in the same zones or smaller ones. If they "
+        "are counts, say so on the Controls page, or with layout = { scale = 1 } in study.toml."
+    )
+    as_given = source.setting(
+        "They are counts", layout=source.settings.layout.updated({"scale": 1})
+    )
+    raise InputError(source.finding(cause, remedy, as_given))
+
+
+def _scaled(
+    source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
+) -> tuple[Floats, str]:
     """Scale in the least areas that are whole zones of both tables, where both are known."""
     name, undo = source.settings.scale_to, source.setting("Do not scale it", scale_to=None)
     trusted = next((other for other in tables if other.name == name), None)
     if trusted is None:
         remedy = f"The tables are {listing(other.name for other in tables)}."
         raise InputError(source.finding(f'There is no table "{name}" to scale to.', remedy, undo))
-    if trusted.counts != table.counts or not (
-        table.is_complete(pool) and trusted.is_complete(pool)
-    ):
+    if trusted.counts != table.counts or not all(t.is_complete(pool) for t in (table, trusted)):
         cause = f"It cannot be scaled to {name}: both have to count all {table.counts} once."
         raise InputError(source.finding(cause, "Remove scale_to.", undo))
     overlay = Overlay.of(table, trusted)
-    own, theirs = (overlay.sums(i, t.targets.sum(axis=1)) for i, t in enumerate((table, trusted)))
-    factor = np.nan_to_num(theirs / np.where(own > 0, own, np.nan), nan=1.0)
-    targets: Floats = table.targets * factor[overlay.areas[0], None]
+    targets = table.targets * np.nan_to_num(_factors(table, trusted, overlay), nan=1.0)
     if not any(np.nansum(given.targets % 1) for given in (table, trusted)):
         targets = _whole(targets, np.argsort(overlay.areas[0], kind="stable"))
-    cause = f"As the study asks, it was scaled to the totals of {name}, from "
-    cause += f"{np.nansum(table.targets):,.0f} to {np.nansum(targets):,.0f} {table.counts}."
-    return replace(table, targets=targets), source.note(cause)
+    note = f"As the study asks, it was scaled to the totals of {name}, from "
+    note += f"{np.nansum(table.targets):,.0f} to {np.nansum(targets):,.0f} {table.counts}."
+    return targets, note
+
+
+def _factors(table: ControlTable, trusted: ControlTable, overlay: Overlay) -> Floats:
+    """As a column, what brings each row to the trusted totals; NaN where nothing does."""
+    own, theirs = (overlay.sums(i, t.targets.sum(axis=1)) for i, t in enumerate((table, trusted)))
+    return (theirs / np.where(own > 0, own, np.nan))[overlay.areas[0], None]
 
 
 def _whole(targets: Floats, rows: Ints) -> Floats:
@@ -47,33 +115,31 @@ def _whole(targets: Floats, rows: Ints) -> Floats:
     return np.where(np.isnan(targets), np.nan, whole)
 
 
-def as_sums(
-    source: Source, means: ControlTable, tables: Sequence[ControlTable], pool: Pool
-) -> tuple[ControlTable, Problem]:
+def _means_as_sums(
+    source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
+) -> tuple[Floats, str]:
     """Multiply each mean by the count that another table gives for the same zone and cell."""
-    name = str(means.sum_of)
-    cells = replace(means, sum_of=None)
+    name, cells = str(table.sum_of), replace(table, sum_of=None)
     for other in tables:
-        usable = other.counts == means.counts and not other.sum_of
+        usable = other.counts == table.counts and not other.sum_of
         if usable and (counts := _counts(cells, other, pool)) is not None:
-            # A mean is over those who have a value, whose share only the sample tells.
-            labels = pd.Index(pool.categories(name))
-            known = labels[~np.isnan(label_numbers(labels))]
-            narrowed = tuple(
-                replace(
-                    c, values={**c.values, name: c.values.get(name, frozenset(known)) & {*known}}
-                )
-                for c in cells.cells
-            )
-            everyone = cells.weighted_totals(pool)
-            share = replace(cells, cells=narrowed).weighted_totals(pool) / np.maximum(
-                everyone, 1e-9
-            )
             note = f"Its means of {name} became sums, by the counts in {other.name}."
-            return replace(means, targets=means.targets * counts * share), source.note(note)
-    cause = f"A mean of {name} needs the number of {means.counts} that it is the mean of."
+            return table.targets * counts * _share_with_value(cells, name, pool), note
+    cause = f"A mean of {name} needs the number of {table.counts} that it is the mean of."
     remedy = "Add a table that counts them, in the same zones or smaller ones."
     raise InputError(source.finding(cause, remedy))
+
+
+def _share_with_value(table: ControlTable, name: str, pool: Pool) -> Floats:
+    """A mean is over those who have a value, whose share of each cell only the sample tells."""
+    labels = pd.Index(pool.categories(name))
+    numeric = frozenset(labels[~np.isnan(label_numbers(labels))])
+    cells = tuple(
+        replace(cell, values={**cell.values, name: cell.values.get(name, numeric) & numeric})
+        for cell in table.cells
+    )
+    having = replace(table, cells=cells).weighted_totals(pool)
+    return having / np.maximum(table.weighted_totals(pool), 1e-9)
 
 
 def _counts(table: ControlTable, other: ControlTable, pool: Pool) -> Floats | None:

@@ -5,212 +5,170 @@ from itertools import combinations
 
 import numpy as np
 
+from popsynth.controls import remedies
 from popsynth.controls.cells import Control
 from popsynth.controls.conflicts import THIN_BELOW, Conflict, find_conflicts
-from popsynth.controls.dimensions import Dimension
-from popsynth.controls.suggest import weighted_shares
+from popsynth.controls.sizes import SizeGap, size_gaps
+from popsynth.controls.table import ControlTable
 from popsynth.errors import listing
 from popsynth.geography import Geography
 from popsynth.geography.levels import straddling
 from popsynth.pool import Pool, codes
-from popsynth.study.controls import GeographySettings
-from popsynth.study.remedy import Finding, Key, Remedy
+from popsynth.study import Study
+from popsynth.study.remedy import Finding, Remedy
 
-_LOWER = 0.1
+Wording = tuple[str, str, list[Remedy]]
+"""A cause, advice, and the remedies on offer."""
 
 
 def check_controls(
-    controls: Sequence[Control], pool: Pool, geography: Geography, settings: GeographySettings
+    controls: Sequence[Control],
+    tables: Sequence[ControlTable],
+    pool: Pool,
+    geography: Geography,
+    study: Study,
 ) -> Iterator[Finding]:
-    by_name = {control.table.name: control for control in controls}
+    """Every warning. `tables` are those of the controls, and any that popsynth has added."""
+    by_name, given = {c.table.name: c for c in controls}, [c.table for c in controls]
     yield from _nesting(controls, geography)
-    for conflict in find_conflicts([control.table for control in controls], pool, geography):
+    yield from _unknown_zones(given, geography)
+    gaps = {gap.table.name: gap for gap in size_gaps(tables, pool, study.allocation)}
+    most = max((table.importance for table in given if table.counts == "persons"), default=0)
+    yield from (_sizes(gap, by_name[name], pool, most) for name, gap in gaps.items())
+    for conflict in find_conflicts(given, pool, geography):
         control = by_name[conflict.table.name]
-        if conflict.other is None:
-            cause, advice, remedies = _sample(conflict, control, pool, geography, settings)
+        other = by_name[conflict.other.name] if conflict.other else None
+        if other is None:
+            wording = _too_little_sample(conflict, control, pool, geography, study)
         elif conflict.kind == "totals":
-            alike = [c for c in controls if c.table.counts == control.table.counts]
-            peers = [c for c in alike if c is not control and c.table.is_complete(pool)]
-            cause, advice, remedies = _totals(
-                conflict, control, by_name[conflict.other.name], peers
-            )
+            wording = _totals(conflict, control, other, controls, pool)
         elif conflict.kind == "margins":
-            cause, advice, remedies = _margins(conflict, control, by_name[conflict.other.name])
+            wording = _margins(conflict, control, other)
+        elif conflict.kind == "no households" or other.table.name not in gaps:
+            wording = _housing(conflict, control, other, pool)
         else:
-            cause, advice, remedies = _housing(
-                conflict, control, by_name[conflict.other.name], pool
-            )
-        zones = [conflict.table.zones[row] for row in conflict.rows]
-        cause = cause.replace("{zones}", _zones(zones), 1)
-        yield control.source.finding(cause, advice, *remedies, severity="warning", zones=zones)
+            continue
+        cause, advice, offered = wording
+        zones = conflict.zones
+        yield control.source.finding(cause, advice, *offered, severity="warning", zones=zones)
 
 
-Wording = tuple[str, str, list[Remedy]]
-
-
-def _zones(zones: Sequence[str]) -> str:
-    return (
-        f"zone {zones[0]}"
-        if len(zones) == 1
-        else f"{len(zones):,} zones ({listing(zones, most=3)})"
-    )
+def _in_words(zones: Sequence[str]) -> str:
+    if len(zones) == 1:
+        return f"zone {zones[0]}"
+    return f"{len(zones):,} zones ({listing(zones, most=3)})"
 
 
 def _nesting(controls: Sequence[Control], geography: Geography) -> Iterator[Finding]:
-    area = geography.sample_area
+    area, zones = geography.sample_area, geography.zones
     used = {control.table.level for control in controls} | {area}
     for one, other in combinations([level for level in geography.levels if level in used], 2):
-        columns = [geography.zones[level] for level in (one, other)]
-        split = [
-            a.cat.categories[straddling(codes(a), codes(b))] for a, b in (columns, columns[::-1])
-        ]
-        if split[0].empty or split[1].empty:
+        split = {
+            a: zones[a].cat.categories[straddling(codes(zones[a]), codes(zones[b]))].tolist()
+            for a, b in ((one, other), (other, one))
+        }
+        if not all(split.values()):
             continue
         lesser = other if other != area else one
-        remedies = _lowering(
-            f"the {lesser} tables", [c for c in controls if c.table.level == lesser]
-        )
-        if area in (one, other):
-            edits: dict[Key, object] = {("geography", "sample_area"): ""}
-            remedies.append(Remedy("Let every zone draw on the whole sample", edits))
+        own = (control for control in controls if control.table.level == lesser)
+        offered = remedies.lowering(f"the {lesser} tables", *own)
+        if area in split:
+            label = "Let every zone draw on the whole sample"
+            offered.append(Remedy(label, {("geography", "sample_area"): ""}))
         yield Finding(
-            f"The levels {one} and {other} do not nest: {one} is split in {_zones([*split[0]])}, "
-            f"and {other} in {_zones([*split[1]])}.",
+            f"The levels {one} and {other} do not nest: {one} is split in {_in_words(split[one])}, "
+            f"and {other} in {_in_words(split[other])}.",
             "The run copes by fitting the pieces together, so nothing has to change.",
             severity="warning",
-            zones=tuple(
-                f"{level} {z}" for level, zs in zip((one, other), split, strict=True) for z in zs
-            ),
-            remedies=tuple(remedies),
+            zones=tuple(f"{level} {zone}" for level in split for zone in split[level]),
+            remedies=tuple(offered),
         )
 
 
-def _lowering(what: str, controls: Sequence[Control]) -> list[Remedy]:
-    """Offered once: only for tables whose importance the planner has not set."""
-    edits: dict[Key, object] = {
-        ("controls", c.source.number, "importance"): c.table.cells[0].importance * _LOWER
-        for c in controls
-        if c.source.settings.importance is None and not c.source.settings.cells
-    }
-    return [Remedy(f"Lower the importance of {what}", edits)] if edits else []
+def _unknown_zones(tables: Sequence[ControlTable], geography: Geography) -> Iterator[Finding]:
+    known = [np.append(~np.isnan(t.targets).all(axis=1), False)[t.row_of_zone] for t in tables]
+    if tables and (unknown := ~np.any(known, axis=0)).any():
+        rows, names = geography.rows_by(geography.levels[:1])
+        zones = tuple(names[row] for row in np.unique(rows[unknown]))
+        cause = f"No control has a known count for {_in_words(zones)}, so nobody will live there."
+        remedy = "Give its counts, or add a table on a wider level."
+        yield Finding(cause, remedy, severity="warning", zones=zones)
 
 
-def _totals(conflict: Conflict, control: Control, kept: Control, peers: list[Control]) -> Wording:
-    source, unit, name = control.source, conflict.table.counts, kept.source.name
+def _sizes(gap: SizeGap, control: Control, pool: Pool, most_important: float) -> Finding:
+    """The difference is put as the mean size of the top class, which a planner can judge."""
+    table, top = gap.table, int(gap.mean_sizes.argmax())
+    usual, zones = gap.mean_sizes[top], [table.zones[row] for row in gap.rows]
     cause = (
-        f"Its totals disagree with {name} in {{zones}}: {conflict.given:,.0f} {unit} here and "
-        f"{conflict.possible:,.0f} there, {conflict.size:,.0f} apart zone by zone."
+        f"Its households hold about {gap.held:,.0f} people, and {gap.people.name} has "
+        f"{gap.wanted:,.0f}{'' if pool.is_household.all() else ' outside group quarters'}."
     )
-    scaling = source.setting(f"Scale it to {name}", scale_to=kept.source.settings.scale_to or name)
-    edits: dict[Key, object] = {
-        ("controls", c.source.number, "scale_to"): source.name for c in peers
-    }
-    edits[("controls", source.number, "scale_to")] = None
-    trusting = Remedy("Trust it, and scale the others", edits)
-    return cause, f"The fit keeps the totals of {name}.", [scaling, trusting]
+    implied = usual + (gap.wanted - gap.held) / (np.nansum(table.targets[:, top]) or np.nan)
+    if implied >= 1 and abs(implied - usual) >= 0.1:
+        cause += f' To meet both, "{table.cells[top].label}" would have to average {implied:.1f} '
+        cause += f"people, where the sample has {usual:.1f}."
+    if zones:
+        cause += f" The two are far apart in {_in_words(zones)}."
+    advice = (
+        "They are likely of different years, or estimated with different weights. The fit keeps "
+        "the number of households and the people, and shifts every size class a little."
+    )
+    label = "Meet the size classes as they are"
+    keeping = control.source.setting(label, importance=2 * most_important)
+    return control.source.finding(cause, advice, keeping, severity="warning", zones=zones)
+
+
+def _totals(
+    conflict: Conflict, control: Control, kept: Control, controls: Sequence[Control], pool: Pool
+) -> Wording:
+    unit, name = conflict.table.counts, kept.source.name
+    cause = (
+        f"Its totals disagree with {name} in {_in_words(conflict.zones)}: {conflict.given:,.0f} "
+        f"{unit} here and {conflict.possible:,.0f} there, {conflict.size:,.0f} apart zone by zone."
+    )
+    peers = [c for c in controls if c.table.counts == unit and c.table.is_complete(pool)]
+    return cause, f"The fit keeps the totals of {name}.", remedies.scaling(control, kept, peers)
 
 
 def _margins(conflict: Conflict, control: Control, other: Control) -> Wording:
     cause = (
-        f"Its counts by {conflict.attribute} disagree with {other.source.name} in {{zones}}, "
-        f"by {conflict.size:,.0f} {conflict.table.counts} over all categories."
+        f"Its counts by {conflict.attribute} disagree with {other.source.name} in "
+        f"{_in_words(conflict.zones)}, by {conflict.size:,.0f} {conflict.table.counts} over all "
+        "categories."
     )
-    remedies = [remedy for one in (control, other) for remedy in _lowering(one.source.name, [one])]
-    return cause, "The more important table is met more closely.", remedies
-
-
-def _without_zones(control: Control, conflict: Conflict) -> list[Remedy]:
-    figures = control.figures
-    if figures.zone is None:
-        return []
-    rows = control.table.row_of_zone[np.isin(conflict.table.row_of_zone, conflict.rows)]
-    zones = figures.rows[figures.zone].take(control.origins[np.unique(rows[rows >= 0])])
-    if zones.nunique() == figures.rows[figures.zone].nunique():
-        return []
-    label = f"Leave these zones out of {control.source.name}"
-    return [control.source.leaving_out(label, figures.zone, zones)]
+    offered = [each for one in (control, other) for each in remedies.lowering(one.source.name, one)]
+    return cause, "The more important table is met more closely.", offered
 
 
 def _housing(conflict: Conflict, people: Control, households: Control, pool: Pool) -> Wording:
     name = households.source.name
-    cause = f"It has {conflict.given:,.0f} people in {{zones}}, where "
+    cause = f"It has {conflict.given:,.0f} people in {_in_words(conflict.zones)}, where "
     advice = "The fit keeps the number of households, so some controls there will be missed."
+    offered = [r for one in (people, households) for r in remedies.leaving_zones_out(one, conflict)]
     if conflict.kind == "no households":
-        cause += f"{name} has no households."
         if not pool.is_household.all():
             advice = "They will live in group quarters, as far as the sample has such residents."
-    else:
-        bound = "need at least" if conflict.kind == "too few people" else "hold at most"
-        cause += f"the households of {name} {bound} {conflict.possible:,.0f}."
-    remedies = [*_without_zones(people, conflict), *_without_zones(households, conflict)]
-    if conflict.kind != "no households":
-        remedies += _lowering(people.source.name, [people])
-    return cause, advice, remedies
+        return f"{cause}{name} has no households.", advice, offered
+    bound = "need at least" if conflict.kind == "too few people" else "hold at most"
+    cause += f"the households of {name} {bound} {conflict.possible:,.0f}."
+    return cause, advice, offered + remedies.lowering(people.source.name, people)
 
 
-def _sample(
-    conflict: Conflict,
-    control: Control,
-    pool: Pool,
-    geography: Geography,
-    settings: GeographySettings,
+def _too_little_sample(
+    conflict: Conflict, control: Control, pool: Pool, geography: Geography, study: Study
 ) -> Wording:
     table, area = conflict.table, geography.sample_area
     cells = np.flatnonzero(conflict.marked.any(axis=0))
     labels = listing((f'"{table.cells[cell].label}"' for cell in cells), most=4)
-    lack = "no record" if conflict.kind == "empty" else f"fewer than {THIN_BELOW} records"
+    lack, advice = f"fewer than {THIN_BELOW} records", "Those few will be copied many times."
+    if conflict.kind == "empty":
+        lack, advice = "no record", "Resampling will miss these cells."
     amount = f"of {table.sum_of}" if table.sum_of else table.counts
     cause = (
-        f"In {{zones}} the sample{f' of the same {area}' if area else ''} has {lack} for {labels}, "
+        f"In {_in_words(conflict.zones)} the sample{f' of the same {area}' if area else ''} has "
+        f"{lack} for {labels}, where the table asks for {conflict.given:,.0f} {amount}."
     )
-    cause += f"where the table asks for {conflict.given:,.0f} {amount}."
-    advice = "Those few will be copied many times."
-    if conflict.kind == "empty":
-        advice = "Resampling will miss these cells."
-    remedies = []
-    if area and settings.borrow_from != "" and table.weighted_totals(pool)[cells].any():
-        inner = codes(geography.zones[area])
-        used_up = geography.levels.index(settings.borrow_from or area) + 1
-        wider = [
-            level
-            for level in geography.levels[used_up:]
-            if 1 < geography.zones[level].nunique() < geography.zones[area].nunique()
-            and not len(straddling(inner, codes(geography.zones[level])))
-        ]
-        for level in [*wider[:1], ""]:
-            label = f"Borrow from the same {level}" if level else "Borrow from the whole sample"
-            remedies.append(Remedy(label, {("geography", "borrow_from"): level}))
-    remedies += _merging(control, cells.tolist(), pool)
-    return cause, advice, remedies or _lowering(control.source.name, [control])
-
-
-def _merging(control: Control, cells: list[int], pool: Pool) -> list[Remedy]:
-    """Merge the rarest label of each cell with the nearest that has sample and is not so marked."""
-    options = [dimension for dimension in control.dimensions if len(dimension.groups) > 1]
-    if not options or control.source.settings.mean_of:
-        return []
-    shares, titles = {}, {}
-    for d in options:
-        each, groups = weighted_shares(pool, str(d.attribute)), range(len(d.groups))
-        shares[d] = [sum(each[value] for value in d.values(group)) for group in groups]
-        titles[d] = {d.title(group): group for group in groups}
-    rare: dict[Dimension, set[int]] = {}
-    for cell in cells:
-        named = control.table.cells[cell].categories
-        at = {d: titles[d][named[str(d.attribute)]] for d in options}
-        rarest = min((shares[d][group], n) for n, (d, group) in enumerate(at.items()))[1]
-        rare.setdefault(options[rarest], set()).add(at[options[rarest]])
-    edits: dict[Key, object] = {}
-    words = []
-    for d, groups_ in rare.items():
-        hosts = [g for g, share in enumerate(shares[d]) if share and g not in groups_]
-        merged: dict[int, list[str]] = {}
-        for group in sorted(groups_) if hosts else []:
-            host = min((abs(other - group), other) for other in hosts)[1]
-            merged.setdefault(host, [*d.groups[host]]).extend(d.groups[group])
-            words.append(f"{d.title(group)} with {d.title(host)}")
-        for labels in merged.values():
-            entries = [entry for label in labels for entry in d.chosen.get(label, [label])]
-            entries = list(dict.fromkeys(entries))
-            edits |= {("categories", str(d.attribute), label): entries for label in labels}
-    return [Remedy(f"Merge {listing(words, most=2)}", edits)] if words else []
+    offered = remedies.merging(control, cells.tolist(), pool)
+    if table.weighted_totals(pool)[cells].any():
+        offered[:0] = remedies.borrowing(geography, study.geography.borrow_from)
+    return cause, advice, offered or remedies.lowering(control.source.name, control)

@@ -41,6 +41,10 @@ class Conflict:
     def rows(self) -> Ints:
         return np.flatnonzero(self.marked.any(axis=1))
 
+    @property
+    def zones(self) -> list[str]:
+        return [self.table.zones[row] for row in self.rows]
+
 
 class Overlay(NamedTuple):
     """Two tables' rows, gathered into the least areas that are whole rows of both."""
@@ -72,7 +76,7 @@ def find_conflicts(
     complete = [table for table in tables if table.is_complete(pool)]
     reconciled = reconcile(complete, pool, whole=False)
     kept = reconciled.totals
-    found = [c for table in complete for c in _totals(table, kept[table.counts])]
+    found = [c for table in complete for c in _totals(table, kept[table.counts], complete)]
     pairs = combinations(zip(complete, reconciled.tables, strict=True), 2)
     for (other, theirs), (table, own) in pairs:
         found += (replace(c, table=table, other=other) for c in _margins(own, theirs))
@@ -93,9 +97,23 @@ def _where(
         yield Conflict(kind, table, marked, given[wrong].sum(), limit[wrong].sum(), size, other)
 
 
-def _totals(table: ControlTable, kept: ControlTable) -> Iterator[Conflict]:
+def _totals(
+    table: ControlTable, kept: ControlTable, tables: Sequence[ControlTable]
+) -> Iterator[Conflict]:
+    """A conflict with each of the tables that the kept totals come from."""
     overlay = Overlay.of(table, kept)
-    yield from _where("totals", table, kept, overlay, overlay.sums(1, kept.targets[:, 0]))
+    totals = overlay.sums(1, kept.targets[:, 0])
+    totals[~(np.abs(overlay.sums(0, table.targets.sum(axis=1)) - totals) >= 0.5)] = np.nan
+    others = [other for other in tables if other.counts == table.counts and other is not table]
+    for other in sorted(others, key=lambda other: (other.name != kept.name, -len(other.zones))):
+        if np.isnan(totals).all():
+            return
+        theirs = Overlay.of(kept, other)
+        gaps = theirs.sums(0, kept.targets[:, 0]) - theirs.sums(1, other.targets.sum(axis=1))
+        is_source = np.zeros(len(totals), bool)
+        is_source[overlay.areas[1][np.abs(gaps[theirs.areas[0]]) < 0.5]] = True
+        yield from _where("totals", table, other, overlay, np.where(is_source, totals, np.nan))
+        totals[is_source] = np.nan
 
 
 def _margins(table: ControlTable, other: ControlTable) -> Iterator[Conflict]:

@@ -1,7 +1,6 @@
 """A table's columns of labels, each tied to a sample attribute and its categories."""
 
 import difflib
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,25 +8,25 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from popsynth.controls.figures import HEADS, Figures
+from popsynth.controls.figures import HEADS, Figures, unit_named
 from popsynth.controls.matching import Match, cells_of, folded, match_labels
 from popsynth.controls.source import Source
 from popsynth.controls.suggest import Suggestion, sex_codes, suggest
 from popsynth.errors import Problem, listing
 from popsynth.pool import Pool, codes, label_numbers
 from popsynth.study.remedy import Finding, Key, Remedy
-from popsynth.tables.text import plain
+from popsynth.tables.text import named
 
 Categories = Mapping[str, Mapping[str, list[str]]]
+APART = "sample_"
+"""The prefix of a sample column that is named as a level."""
 _SUGGESTED = 3
-_TOTALS = {
-    "households": re.compile(r"(tot(al)?|num)?(households?|hhs?)(total)?"),
-    "persons": re.compile(r"(tot(al)?|num)?(pop(ulation)?|persons?|people|residents)(total)?"),
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Dimension:
+    """One column of labels."""
+
     name: str
     totals: dict[str, float]
     """Each label's count over the whole table."""
@@ -62,21 +61,21 @@ def shown(label: str) -> str:
 
 
 def attribute_named(pool: Pool, name: str) -> str | None:
-    if name in pool.attributes:
-        return name
-    return next((own for own in pool.attributes if plain(own) == plain(name)), None)
+    """The pool's own name for a column that a study or a table names."""
+    return named(name, pool.attributes) or named(APART + name, pool.attributes)
 
 
 def match_dimension(
     figures: Figures, name: str, pool: Pool, categories: Categories, problems: list[Problem]
 ) -> Dimension:
+    """Find the attribute of the column `name`, and the categories of each of its labels."""
     source, column = figures.source, figures.labels[name]
     counts = np.bincount(codes(column), np.nan_to_num(figures.values))
     totals = dict(zip(column.cat.categories, counts.tolist(), strict=True))
     attribute = _attribute(source, name, totals, pool, problems)
     if not attribute:
         return Dimension(name, totals, attribute)
-    chosen = next((own for key, own in categories.items() if plain(key) == plain(attribute)), {})
+    chosen = categories.get(named(attribute, categories) or attribute, {})
     known = pool.categories(attribute)
     matches = match_labels(list(totals), known, chosen)
     dimension = Dimension(name, totals, attribute, matches, cells_of(matches, known), chosen)
@@ -88,8 +87,9 @@ def match_dimension(
 def _attribute(
     source: Source, name: str, totals: dict[str, float], pool: Pool, problems: list[Problem]
 ) -> str | None:
-    stated = {plain(key): value for key, value in source.settings.attributes.items()}
-    if (asked := stated.get(plain(name))) == "":
+    """The study's choice, else the one of its name, else one that is safe to guess."""
+    stated = source.settings.attributes
+    if (asked := stated.get(named(name, stated) or name)) == "":
         problems.append(source.note(f"As the study asks, the table is added up over {name}."))
         return ""
     if attribute := attribute_named(pool, asked or name):
@@ -118,12 +118,7 @@ def _attribute(
 
 def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
     """Columns such as `households` and `population` are each a table of their own."""
-    units = {
-        head: unit
-        for head in heads
-        for unit, name in _TOTALS.items()
-        if name.fullmatch(plain(head))
-    }
+    units = {head: unit for head in heads if (unit := unit_named(head))}
     if len(units) == len(heads):
         first, *others = (
             {
@@ -179,6 +174,7 @@ def _unmatched(figures: Figures, dimension: Dimension, pool: Pool) -> Iterator[F
 
 
 def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator[Finding]:
+    """Notes on how the labels were matched, and warnings where that looks wrong."""
     name, attribute, matches = dimension.name, dimension.attribute, dimension.matches
     manners = {"spelling": "by spelling", "range": "as ranges", "chosen": "as the study asks"}
     for how, words in manners.items():

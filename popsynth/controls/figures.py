@@ -14,7 +14,8 @@ from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.expressions import MISSING_LABELS
 from popsynth.geography.codes import in_one_spelling
 from popsynth.geography.crosswalk import columns_named, tidied
-from popsynth.pool import codes
+from popsynth.pool import Unit, codes
+from popsynth.study.base import LARGEST
 from popsynth.study.remedy import Finding
 from popsynth.tables.marginals import Marginals
 from popsynth.tables.read import Table
@@ -27,10 +28,17 @@ HEADS = "column"
 """The reader's name for the labels that head a wide table's columns."""
 _MOST_YEARS_UNASKED = 12
 A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
+_ROUNDED_CODE = re.compile(r"\d[.,]\d+E\+\d+")
+_UNITS: dict[Unit, re.Pattern[str]] = {
+    "households": re.compile(r"(tot(al)?|num)?(households?|hhs?)(total)?"),
+    "persons": re.compile(r"(tot(al)?|num)?(pop(ulation)?|persons?|people|residents)(total)?"),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Figures:
+    """The values of one control file that are used, without its totals."""
+
     source: Source
     rows: pd.DataFrame
     """One row a zone and year: `zone`, the zone's other names, and `year`, where there are any."""
@@ -46,6 +54,8 @@ class Figures:
     """Each row's total as the file states it."""
     about: str = ""
     """The table's title and the labels that are the same throughout."""
+    unit: Unit | None = None
+    """What the file says that it counts, as in a column headed `households`."""
 
     @property
     def years(self) -> list[str]:
@@ -60,6 +70,10 @@ class Figures:
         if column in self.labels:
             return self.place(int(np.argmax(self.labels[column] == label)))
         return self.place(int(np.argmax((self.rows[column] == label).to_numpy()[self.row])))
+
+
+def unit_named(word: str) -> Unit | None:
+    return next((unit for unit, name in _UNITS.items() if name.fullmatch(plain(word))), None)
 
 
 def with_target_years(table: Marginals) -> Marginals:
@@ -90,6 +104,7 @@ def questions(source: Source, table: Marginals) -> list[Finding]:
 
 
 def from_marginals(source: Source, table: Marginals, problems: list[Problem]) -> Figures:
+    """The figures of a table as the reader found it, less what the study leaves out."""
     if table.zone:
         zones = in_one_spelling(table.labels[table.zone])
         table = replace(table, labels=table.labels.assign(**{table.zone: zones}))
@@ -111,6 +126,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
     other_names = [name for name, subject in table.details.items() if subject == table.zone]
     everyone, _ = group_rows([codes(table.labels[key]) for key in keys], len(wanted))
     row, first = _in_order(everyone[entries])
+    units = filter(None, map(unit_named, table.fixed.values()))
     figures = Figures(
         source,
         tidied(table.labels[[*keys, *other_names]].take(entries[first])),
@@ -121,11 +137,12 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         table.values[entries],
         lambda entry: table.place(int(entries[entry])),
         about=" ".join([table.title, *(f"{k}={v};" for k, v in table.fixed.items())]),
+        unit=None if source.settings.sum_of or source.settings.mean_of else next(units, None),
     )
     if np.isnan(figures.values).any():
         totals = _stated_totals(figures, table, everyone, everyone[entries[first]])
         figures = replace(figures, totals=totals)
-    return _finished(figures)
+    return _checked(figures)
 
 
 def from_columns(source: Source, table: Table, problems: list[Problem]) -> Figures:
@@ -167,15 +184,26 @@ def from_columns(source: Source, table: Table, problems: list[Problem]) -> Figur
         values.ravel(),
         lambda entry: table.place(int(lines[entry // width])),
     )
-    return _finished(figures)
+    return _checked(figures)
 
 
-def _finished(figures: Figures) -> Figures:
+def _checked(figures: Figures) -> Figures:
+    """Refuse figures that cannot be used, and give the others the study's year."""
     source = figures.source
     if not len(figures.values):
         remedy = "Leave less of it out, or remove the table."
         raise InputError(source.finding("The table has no counts.", remedy))
-    if figures.zone and "" in figures.rows[figures.zone].cat.categories:
+    if len(huge := np.flatnonzero(np.abs(figures.values) > LARGEST)):
+        cause = f"It has {figures.values[huge[0]]:g}, and the limit is {LARGEST:,}."
+        raise InputError(source.finding(cause, "Correct it.", place=figures.place(int(huge[0]))))
+    zones = figures.rows[figures.zone].cat.categories.tolist() if figures.zone else []
+    if figures.zone and (rounded := next(filter(_ROUNDED_CODE.fullmatch, zones), None)):
+        cause = f"{figures.zone} is {rounded}, a long code that a spreadsheet has rounded."
+        remedy = "Use the file as it was downloaded, or format the column as text."
+        raise InputError(
+            source.finding(cause, remedy, place=figures.place_of(figures.zone, rounded))
+        )
+    if figures.zone and "" in zones:
         drop = source.leaving_out("Leave out rows with no zone", figures.zone, [""])
         cause, place = f"{figures.zone} is empty.", figures.place_of(figures.zone, "")
         raise InputError(source.finding(cause, "Give every row its zone.", drop, place=place))

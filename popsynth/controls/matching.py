@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.controls.ranges import Range, is_closed, parse_ranges
+from popsynth.geography.codes import unaccented
 from popsynth.pool import label_numbers
 
 How = Literal["same", "spelling", "range", "chosen"]
@@ -69,6 +70,7 @@ def match_labels(
 
 
 def _match(labels: Sequence[str], categories: Sequence[str]) -> dict[str, Match]:
+    """By the same text, else by another spelling of it, else as ranges of numbers."""
     known = set(categories)
     matches = {label: Match(frozenset([label]), "same") for label in labels if label in known}
     if len(matches) == len(labels):
@@ -76,12 +78,13 @@ def _match(labels: Sequence[str], categories: Sequence[str]) -> dict[str, Match]
     spellings: dict[str, list[str]] = {}
     for category in categories:
         spellings.setdefault(folded(category), []).append(category)
+    spellings = {unaccented(key): own for key, own in spellings.items()} | spellings
     if (theirs := sexes(labels)) and (ours := sexes(categories)):
         spellings |= {folded(label): spellings[folded(ours[sex])] for sex, label in theirs.items()}
     spelt = {
-        label: Match(frozenset(spellings[folded(label)]), "spelling")
+        label: Match(frozenset(own), "spelling")
         for label in labels
-        if folded(label) in spellings
+        if (own := spellings.get(folded(label)) or spellings.get(unaccented(folded(label))))
     }
     if len(spelt) == len(labels):
         return spelt | matches
@@ -98,6 +101,7 @@ def _match(labels: Sequence[str], categories: Sequence[str]) -> dict[str, Match]
 
 
 def _by_range(spans: dict[str, Range], categories: Sequence[str]) -> dict[str, frozenset[str]]:
+    """The categories inside each range. They may be plain numbers, bands, or some of each."""
     if not spans:
         return {}
     names = np.array(categories, object)

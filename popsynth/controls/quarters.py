@@ -8,6 +8,7 @@ from popsynth.arrays import Floats, Ints, sum_by
 from popsynth.controls.conflicts import areas_of
 from popsynth.controls.table import Cell, ControlTable
 from popsynth.controls.totals import reconcile
+from popsynth.errors import Problem
 from popsynth.geography import WHOLE, Geography
 from popsynth.pool import Pool, Unit
 
@@ -18,14 +19,18 @@ _SAME_POPULATION = (0.8, 1.25)
 
 
 def hold_group_quarters(
-    tables: Sequence[ControlTable], pool: Pool, geography: Geography, year: str | None
-) -> ControlTable | None:
+    tables: Sequence[ControlTable],
+    pool: Pool,
+    geography: Geography,
+    year: str | None,
+    notes: list[Problem],
+) -> list[ControlTable]:
     """A control for each sample area and year, unless the study has one on group quarters.
 
     Without it they soak up the fit: they meet any person control at no cost to a household one.
     """
-    if not pool.has_households or pool.is_household.all() or _controlled(tables, pool):
-        return None
+    if not (tables and pool.has_households) or pool.is_household.all() or _controlled(tables, pool):
+        return []
     own, zone_areas, count = areas_of(pool, geography)
     rows, labels = geography.rows_by([geography.sample_area, year])
     area = np.zeros(len(labels), np.int64)
@@ -37,7 +42,9 @@ def hold_group_quarters(
         sampled = pool.weights * pool.is_household if unit == "households" else people
         targets *= _growth(kept[unit], geography, rows, sum_by(own, sampled, count)[area])
     least = min(cell.importance for table in tables for cell in table.cells)
-    return ControlTable(
+    cause = f"No control is on group quarters, so they are held near {targets.round().sum():,.0f}"
+    notes.append(Problem(f"{cause} people, from the sample.", severity="note"))
+    held = ControlTable(
         name=NAME,
         level=geography.sample_area or WHOLE,
         counts="persons",
@@ -47,6 +54,7 @@ def hold_group_quarters(
         row_of_zone=rows,
         group_quarters=True,
     )
+    return [held]
 
 
 def _controlled(tables: Sequence[ControlTable], pool: Pool) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 from popsynth.arrays import Bools, Floats, sum_by
 from popsynth.controls.conflicts import THIN_BELOW, Conflict, find_conflicts
 from popsynth.controls.fit import MET_WITHIN
+from popsynth.controls.sizes import size_gaps
 from popsynth.controls.table import ControlTable
 from popsynth.errors import listing
 from popsynth.geography import Geography
@@ -36,6 +37,8 @@ def explain(
     conflicts = find_conflicts(tables, pool, geography) if len(missed) else []
     zones, labels = (pd.Index(fit[name].iloc[missed], dtype=object) for name in ("zone", "control"))
     settings = settings or AllocationSettings()
+    gapped = size_gaps(tables, pool, settings) if len(missed) else []
+    bent = {each.table: each.people.name for each in gapped}
     for table in tables:
         cells = pd.Index([cell.label for cell in table.cells]).get_indexer(labels)
         if not (own := cells >= 0).any():
@@ -43,7 +46,7 @@ def explain(
         rows, cells, lines = pd.Index(table.zones).get_indexer(zones[own]), cells[own], missed[own]
         gap = np.zeros(table.targets.shape)
         gap[rows, cells] = gaps[lines]
-        for reason, marked in _causes(table, gap, conflicts, tables, pool, settings):
+        for reason, marked in _causes(table, gap, conflicts, bent, tables, pool, settings):
             applies = np.broadcast_to(marked, gap.shape)[rows, cells] & (reasons[lines] == "")
             reasons[lines[applies]] = reason
     return pd.Series(reasons, fit.index, dtype=object)
@@ -53,6 +56,7 @@ def _causes(
     table: ControlTable,
     gap: Floats,
     conflicts: list[Conflict],
+    bent: dict[ControlTable, str],
     tables: Sequence[ControlTable],
     pool: Pool,
     settings: AllocationSettings,
@@ -61,17 +65,12 @@ def _causes(
     own = {conflict.kind: conflict for conflict in conflicts if conflict.table is table}
     if "empty" in own:
         yield "No sample record that this zone draws on falls in the cell.", own["empty"].marked
-    if clash := own.get("totals"):
-        assert clash.other is not None
-        yield f"The table's total here differs from that of {clash.other.name}.", clash.marked
+    yield from _totals(table, conflicts)
+    if people := bent.get(table):
+        yield f"The size classes were shifted to hold the people of {people}.", True
     if not settings.weights_only:
         yield "The target is not a whole number.", (gap < 1) & (table.targets % 1 != 0)
-    for conflict in conflicts:
-        if conflict.other and conflict.attribute and table in (conflict.table, conflict.other):
-            reason = f"{conflict.table.name} and {conflict.other.name} disagree here on "
-            yield f"{reason}{conflict.attribute}.", _sharing_zones(table, conflict)
-        elif conflict.kind in _HOUSING:
-            yield _HOUSING[conflict.kind], _sharing_zones(table, conflict)
+    yield from _disagreements(table, conflicts)
     if table.group_quarters:
         yield "Group quarters are only held near the sample's number; controls come first.", True
     if "thin" in own:
@@ -85,20 +84,31 @@ def _causes(
     yield _no_mix(table, tables, pool, settings), True
 
 
+def _totals(table: ControlTable, conflicts: list[Conflict]) -> Iterator[tuple[str, Bools]]:
+    for clash in conflicts:
+        if clash.kind == "totals" and clash.table is table and clash.other:
+            yield f"The table's total here differs from that of {clash.other.name}.", clash.marked
+
+
+def _disagreements(table: ControlTable, conflicts: list[Conflict]) -> Iterator[tuple[str, Bools]]:
+    for conflict in conflicts:
+        if conflict.other and conflict.attribute and table in (conflict.table, conflict.other):
+            reason = f"{conflict.table.name} and {conflict.other.name} disagree here on "
+            yield f"{reason}{conflict.attribute}.", _sharing_zones(table, conflict)
+        elif conflict.kind in _HOUSING:
+            yield _HOUSING[conflict.kind], _sharing_zones(table, conflict)
+
+
 def _no_mix(
     table: ControlTable, tables: Sequence[ControlTable], pool: Pool, settings: AllocationSettings
 ) -> str:
     none = f"No mix of the sample's {'households' if pool.has_households else 'persons'} was found"
     others = "the zone's other controls"
-    if max(map(_importance, tables)) > _importance(table):
+    if any(other.importance > table.importance for other in tables):
         others = "the controls of higher importance"
     bounds = [name for name in _BOUNDS if getattr(settings, name)]
     within = f", within the study's {listing(bounds)}" if bounds else ""
     return f"{none} to meet it along with {others}{within}."
-
-
-def _importance(table: ControlTable) -> float:
-    return max(cell.importance for cell in table.cells)
 
 
 def _sharing_zones(table: ControlTable, conflict: Conflict) -> Bools:

@@ -1,6 +1,7 @@
 """One [[controls]] entry: its name, and how its problems and remedies are addressed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,7 @@ class Source:
         return self.finding(cause, severity="note")
 
     def setting(self, label: str, **changes: Any) -> Remedy:
+        """The remedy that changes some keys of this entry."""
         return Remedy(label, {("controls", self.number, k): v for k, v in changes.items()})
 
     def leaving_out(self, label: str, column: str, labels: Iterable[str]) -> Remedy:
@@ -40,17 +42,23 @@ class Source:
         more = list(dict.fromkeys([*left.get(column, []), *labels]))
         return self.setting(label, leave_out=left | {column: more})
 
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Errors raised inside name this file."""
+        try:
+            yield
+        except InputError as error:
+            findings = (self.finding(p.cause, p.remedy, place=p.place) for p in error.problems)
+            raise InputError(*findings) from None
+
     @property
-    def columns_needed(self) -> list[str]:
-        """The sample's columns that the settings name."""
+    def columns_read(self) -> list[str]:
+        """The sample's columns that its conditions read, and that it adds up."""
         settings = self.settings
-        names = [*settings.attributes.values(), settings.sum_of, settings.mean_of]
-        for expression in filter(None, [settings.where, *(c.expression for c in settings.cells)]):
-            try:
-                names += expressions.columns(expression)
-            except InputError as error:
-                findings = (self.finding(p.cause, p.remedy, place=p.place) for p in error.problems)
-                raise InputError(*findings) from None
+        names = [settings.sum_of or settings.mean_of]
+        with self.blamed():
+            for condition in [settings.where, *(cell.expression for cell in settings.cells)]:
+                names += expressions.columns(condition) if condition else []
         return list(dict.fromkeys(filter(None, names)))
 
 

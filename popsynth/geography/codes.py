@@ -14,6 +14,8 @@ from popsynth.arrays import Ints, coded
 
 _CENSUS_PREFIX = re.compile(r"^\w{5,7}US(?=\d)", re.IGNORECASE)
 _CODE_AND_NAME = re.compile(r"^([a-z]*\d\w*)(?:\s*[:-]\s*|\s+)([^\W\d].*)")
+_DECIMAL = re.compile(r"\d+\.\d+")
+_MARKS = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?![\W\d])")
 
 
 def bare(code: str) -> str:
@@ -38,7 +40,20 @@ def in_one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _unpadded(code: str) -> str:
-    return _plain(bare(code)).removesuffix(".0").lstrip("0")
+    """Without the zeros that a spreadsheet drops: 0101.10 is 101.1, and 102.00 is 102."""
+    code = _plain(bare(code))
+    return (code.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(code) else code).lstrip("0")
+
+
+def unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+
+
+def _letters(code: str) -> str:
+    """Names as they are typed in capitals. Marks between digits stay: 1-12 is not 11-2."""
+    return _MARKS.sub("", unaccented(_plain(code)))
 
 
 def _code_part(code: str) -> str:
@@ -52,10 +67,13 @@ def _name_part(code: str) -> str:
 _READINGS: dict[str, Callable[[str], str]] = {
     "ignoring letter case and spacing": _plain,
     "without the Census prefix": bare,
-    "ignoring leading zeros": _unpadded,
+    "ignoring leading zeros": lambda code: _plain(bare(code)).lstrip("0"),
+    "ignoring zeros after the point": _unpadded,
+    "ignoring accents and punctuation": _letters,
     "by the code before the name": _code_part,
     "by the name after the code": _name_part,
 }
+# All that can differ between codes of digits alone, and quicker to try.
 _OF_DIGITS: dict[str, Callable[[str], str]] = {
     "ignoring leading zeros": methodcaller("lstrip", "0")
 }

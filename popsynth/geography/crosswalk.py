@@ -10,6 +10,7 @@ from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.geography import Geography
 from popsynth.geography.codes import in_one_spelling
 from popsynth.pool import codes
+from popsynth.study.base import LARGEST
 from popsynth.study.controls import GeographySettings
 from popsynth.tables.read import Table, read_table
 
@@ -45,9 +46,8 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
         notes.append(Problem(cause, file=table.name, severity="note"))
     shares = sum_by(groups, shares) if share else shares[first]
     order = np.argsort(first)
-    return Geography(
-        tidied(zones.take(first[order])), np.maximum(shares[order], _LEAST_SHARE)
-    ), notes
+    zones, shares = tidied(zones.take(first[order])), np.maximum(shares[order], _LEAST_SHARE)
+    return Geography(zones, shares), notes
 
 
 def tidied(zones: pd.DataFrame) -> pd.DataFrame:
@@ -83,8 +83,10 @@ def _share_column(table: Table, settings: GeographySettings, notes: list[Problem
 
 def _shares(table: Table, column: str) -> Floats:
     shares = table.numbers(column)
-    if len(wrong := np.flatnonzero(~(np.isfinite(shares) & (shares >= 0)))):
+    if len(wrong := np.flatnonzero(~((shares >= 0) & (shares <= LARGEST)))):
         cause = f'{column} is "{table.frame[column].iloc[wrong[0]]}", which is not a share.'
         places = listing((table.place(row) for row in wrong.tolist()), most=5)
-        raise InputError(Problem(cause, "Give a number of 0 or more.", table.name, places))
+        raise InputError(
+            Problem(cause, f"Give a number from 0 to {LARGEST:,}.", table.name, places)
+        )
     return shares

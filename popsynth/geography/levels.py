@@ -11,7 +11,7 @@ import pandas as pd
 from popsynth.arrays import Ints, group_rows
 from popsynth.geography.codes import CodeMatch, bare, match_codes
 from popsynth.pool import codes
-from popsynth.tables.text import plain
+from popsynth.tables.text import named
 
 # Short codes, such as 1 to 20, turn up in any level by chance.
 _TELLING_LENGTH = 5
@@ -37,9 +37,7 @@ class Location(NamedTuple):
 
 
 def level_named(zones: pd.DataFrame, name: str) -> str | None:
-    if name in zones:
-        return name
-    return next((level for level in zones.columns if plain(level) == plain(name)), None)
+    return named(name, zones.columns)
 
 
 def at_level(zones: pd.DataFrame, level: str, labels: Sequence[str]) -> Location:
@@ -54,9 +52,9 @@ def locate(
     Short codes under another name have to share `least` of their zones with a level.
     """
     level = level_named(zones, name)
-    named = at_level(zones, level, labels) if level else None
-    if named and max(named.fit) >= 0.5:
-        return named
+    by_name = at_level(zones, level, labels) if level else None
+    if by_name and max(by_name.fit) >= 0.5:
+        return by_name
     telling = min(len(bare(label)) for label in labels) >= _TELLING_LENGTH
     as_given = (at_level(zones, other, labels) for other in zones.columns if other != level)
     for search in (as_given, _within_codes(zones, labels)):
@@ -65,7 +63,7 @@ def locate(
         ]
         if found:
             return max(found, key=lambda location: sum(location.fit))
-    return named
+    return by_name
 
 
 def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Location]:

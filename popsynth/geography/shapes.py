@@ -43,7 +43,9 @@ def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
             )
     ways = "".join(f", {way}" for way in [location.how, *location.match.liberties] if way)
     cause = f"Its {column} was matched to {location.level}{ways}."
-    problems = [*shapes.problems, Problem(cause, file=shapes.name, severity="note")]
+    problems = list(shapes.problems)
+    if ways or column != location.level:
+        problems.append(Problem(cause, file=shapes.name, severity="note"))
     if len(lacking := zones[shapely.is_missing(geometry)]):
         cause = f"{len(lacking):,} zones have no shape: {listing(lacking, most=3)}."
         problems.append(Problem(cause, "Maps leave them out.", shapes.name, severity="warning"))

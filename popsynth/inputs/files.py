@@ -1,7 +1,6 @@
 """A study's files, each read on its own, with the problems of them all."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 from popsynth.controls import figures
 from popsynth.controls.figures import Figures
 from popsynth.controls.source import Source, sources_of
-from popsynth.errors import InputError, Problem
+from popsynth.errors import Problem, collecting
 from popsynth.geography import Geography
 from popsynth.geography.crosswalk import read_crosswalk
 from popsynth.inputs.areas import stem
@@ -25,6 +24,8 @@ Read = TypeVar("Read")
 
 @dataclass(frozen=True)
 class _Request:
+    """A reading, which a cache knows by its key alone."""
+
     key: str
     read: Callable[[], Any] = field(compare=False)
 
@@ -33,7 +34,7 @@ _LAST_SAMPLE, _LAST_TABLES = (lru_cache(size)(lambda request: request.read()) fo
 
 
 class StudyFiles:
-    """A part that an error kept from being read is absent."""
+    """The crosswalk, the sample and each control's figures. One with an error may be absent."""
 
     def __init__(self, study: Study, *, remember: bool) -> None:
         """With `remember`, a file that was lately read in the same way is not read again."""
@@ -47,52 +48,45 @@ class StudyFiles:
         self.needed = list(study.preparation.region)
         """The sample's columns that the controls and the region name."""
         self._plain_table = cache(read_table)
-        with self.collecting():
-            self._read()
+        self._read()
 
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.severity == "error"]
 
-    @contextmanager
-    def collecting(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self.problems += error.problems
-
     def _read(self) -> None:
-        geography = self.study.geography
-        if geography.crosswalk:
-            with self.collecting():
-                self.crosswalk, notes = read_crosswalk(geography)
+        """The crosswalk and the sample come first, since their names help to read the controls."""
+        study, readable = self.study, []
+        if study.geography.crosswalk:
+            with collecting(self.problems):
+                self.crosswalk, notes = read_crosswalk(study.geography)
                 self.problems += notes
-        sound = []
         for source in self.sources:
-            with self.collecting():
-                self.needed += source.columns_needed
-                sound.append(source)
+            with collecting(self.problems):
+                self.needed += [*source.columns_read, *source.settings.attributes.values()]
+                readable.append(source)
         levels = self.crosswalk.levels if self.crosswalk else []
-        columns = {*self.needed, *levels, *map(stem, levels), geography.sample_column or ""}
+        columns = {*self.needed, *levels, *map(stem, levels), study.geography.sample_column or ""}
         # Matching a table to an attribute that is kept anyway must not make this a new reading.
-        matched = {name for own in self.study.controls for name in own.attributes.values()}
-        kept = self.study.sample.attributes
-        columns -= matched if kept is None else set(kept)
-        with self.collecting():
-            self.sample = self._sample(columns)
-        for source in sound:
-            with self.collecting():
+        matched = {name for own in study.controls for name in own.attributes.values()}
+        columns -= matched if study.sample.attributes is None else set(study.sample.attributes)
+        self._read_sample(columns)
+        for source in readable:
+            with collecting(self.problems):
                 self.figures += self._figures(source, levels)
         self.figures = figures.with_file_years(self.figures, self.problems)
-        if self.sample:
-            self.needed += [name for table in self.figures for name in table.labels.columns]
-            named = {plain(name) for name in [*self.needed, *(t.zone or "" for t in self.figures)]}
-            unread = (c.name for c in self.sample.columns if c.role != "attribute")
-            if more := {name for name in unread if plain(name) in named}:
-                self.sample = self._sample(columns | more)
-            self.problems[:0] = self.sample.problems
+        self.needed += [name for table in self.figures for name in table.labels.columns]
+        # Only now is it known whether a table is by a column that the sample had left out.
+        named = {plain(name) for name in [*self.needed, *(t.zone or "" for t in self.figures)]}
+        left_out = (
+            [c.name for c in self.sample.columns if c.role != "attribute"] if self.sample else []
+        )
+        if more := {name for name in left_out if plain(name) in named}:
+            self._read_sample(columns | more)
+        self.problems[:0] = self.sample.problems if self.sample else []
 
     def _recall(self, memory: Any, files: list[Path | None], read: "partial[Read]") -> Read:
+        """What `read` gives, from `memory` if its arguments and its files are as they were."""
         paths = [file for file in files if file]
         if not self._remember or not all(path.is_file() for path in paths):
             return read()
@@ -100,10 +94,11 @@ class StudyFiles:
         found: Read = memory(_Request(repr((stamps, read.args, read.keywords)), read))
         return found
 
-    def _sample(self, columns: set[str]) -> Sample:
+    def _read_sample(self, columns: set[str]) -> None:
         settings = self.study.sample
         read = partial(read_sample, settings, sorted(columns))
-        return self._recall(_LAST_SAMPLE, [settings.persons, settings.households], read)
+        with collecting(self.problems):
+            self.sample = self._recall(_LAST_SAMPLE, [settings.persons, settings.households], read)
 
     def _figures(self, source: Source, levels: list[str]) -> list[Figures]:
         settings = source.settings

@@ -1,33 +1,40 @@
 """Joining a study's sample, zones and controls, and checking them against each other."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from popsynth.controls import adjust
-from popsynth.controls.cells import Control, is_about_people, make_controls
+from popsynth.controls.cells import Control, make_controls
 from popsynth.controls.checks import check_controls
-from popsynth.controls.dimensions import Dimension, match_dimension
+from popsynth.controls.counted import is_about_people
+from popsynth.controls.coverage import check_coverage
+from popsynth.controls.dimensions import Dimension, attribute_named, match_dimension
 from popsynth.controls.figures import Figures
 from popsynth.controls.quarters import hold_group_quarters
 from popsynth.controls.source import Source
 from popsynth.controls.table import Cell, ControlTable
-from popsynth.errors import InputError, Problem, listing
+from popsynth.errors import InputError, Problem, collecting, listing
 from popsynth.geography import WHOLE, Geography
 from popsynth.inputs import areas
+from popsynth.inputs.borrowing import with_borrowed
 from popsynth.inputs.files import StudyFiles
 from popsynth.inputs.limits import refuse_too_many
 from popsynth.inputs.zoning import Zoning, zoning_of
 from popsynth.pool import Pool
 from popsynth.sample.preparation import in_region, prepare
 from popsynth.sample.read import Sample
+from popsynth.sample.shaping import without
 from popsynth.study import Study
 from popsynth.tables.text import plain
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
+    """All that a run needs from a study's files."""
+
     sample: Pool
     """What the zones draw on: the study's region, with any borrowed records."""
     whole_sample: Pool
@@ -36,10 +43,12 @@ class Inputs:
     controls: tuple[ControlTable, ...]
     problems: tuple[Problem, ...]
     """The warnings, and a note for every guess and every change that the study asks for."""
+    region: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The categories that a draw from a model of the whole sample must have to be in `sample`."""
 
 
 class Review(StudyFiles):
-    """What was understood of a study, as far as its errors allow."""
+    """What was understood of a study, as far as its errors allow. Without any, it has `inputs`."""
 
     def __init__(self, study: Study, *, remember: bool) -> None:
         super().__init__(study, remember=remember)
@@ -49,112 +58,112 @@ class Review(StudyFiles):
         self.controls: list[Control] = []
         self.inputs: Inputs | None = None
         if self.crosswalk or not study.geography.crosswalk:
-            with self.collecting():
+            with collecting(self.problems):
                 self._join()
         self.problems = list(dict.fromkeys(self.problems))
 
     def _join(self) -> None:
-        study, tables = self.study, self.figures
+        """The zones, then the sample, then the controls, and last the checks across them."""
+        study, files, problems = self.study, self.figures, self.problems
         if self.sample and study.sample.persons_only:
-            tables = self._for_persons(self.sample)
-        zoning = zoning_of(tables, self.crosswalk, self.problems)
+            files = self._without_household_controls(self.sample)
+        zoning = zoning_of(files, self.crosswalk, problems)
         self.geography = zoning.geography
         if self.sample is None:
             return
-        whole, self.geography = self._sample_in_areas(self.sample.pool, zoning)
-        whole, notes = prepare(whole, study, self.needed)
-        self.problems += notes
-        self.pool = in_region(whole, study)
-        for table in tables:
-            with self.collecting():
-                made = self._controls(table, self.pool)
-                self.controls += map(zoning.placed, made) if table in zoning.located else []
-        self._finish(self.pool, whole, self.geography, zoning.year)
 
-    def _for_persons(self, sample: Sample) -> list[Figures]:
-        settings, pool, tables = sample.settings, sample.pool, self.figures
+        whole, geography = self._in_areas(self.sample.pool, zoning)
+        self.geography = geography
+        whole, notes = prepare(whole, study, [attribute_named(whole, n) or n for n in self.needed])
+        problems += notes
+        region = {
+            attribute_named(whole, name) or name: frozenset(labels)
+            for name, labels in study.preparation.region.items()
+        }
+        self.pool = pool = in_region(whole, region)
+
+        for figures in files:
+            with collecting(problems):
+                self.controls += self._controls(figures, zoning, pool)
+        self.controls = _with_distinct_labels(self.controls)
+        self._check_coverage(pool)
+        if not self.errors:
+            self.controls = adjust.adjusted(self.controls, pool, problems)
+        tables = self._tables(pool, geography)
+        held = hold_group_quarters(tables, pool, geography, zoning.year, problems)
+
+        pool = with_borrowed(pool, geography, tables, study.geography.borrow_from, problems)
+        problems += check_controls(self.controls, tables + held, pool, geography, study)
+        if not self.errors:
+            said = tuple(dict.fromkeys(problems))
+            self.inputs = Inputs(pool, whole, geography, (*tables, *held), said, region)
+
+    def _without_household_controls(self, sample: Sample) -> list[Figures]:
+        """The pool is of persons by now, so it is the sample's files that tell them apart."""
         units = {plain(column.name): column.unit for column in sample.columns}
 
-        def counts_households(table: Figures) -> bool:
-            source = table.source
-            if source.settings.counts or not (settings.households or settings.household_id):
+        def counts_households(figures: Figures) -> bool:
+            source = figures.source
+            if not (sample.settings.households or sample.settings.household_id):
                 return source.settings.counts == "households"
-            names = source.columns_needed
-            if not source.settings.cells:
-                names += [str(d.attribute) for d in self._matched(table, pool, []) if d.attribute]
-            if not names:
-                return table.labels.columns.empty and not is_about_people(table)
-            return all(units.get(plain(name)) == "households" for name in names)
+            if stated := source.settings.counts or figures.unit:
+                return stated == "households"
+            matched = (d.attribute for d in self._matched(figures, sample.pool, []))
+            if names := [*source.columns_read, *filter(None, matched)]:
+                return all(units.get(plain(name)) == "households" for name in names)
+            return figures.labels.columns.empty and not is_about_people(figures)
 
-        if left := [table for table in tables if counts_households(table)]:
-            names = listing((table.source.name for table in left), most=len(left))
+        if left := [figures for figures in self.figures if counts_households(figures)]:
+            names = listing((figures.source.name for figures in left), most=len(left))
             cause = f"This run makes persons only, so it leaves out the household controls {names}."
             self.problems.append(Problem(cause, severity="warning"))
-        return [table for table in tables if table not in left]
+        return [figures for figures in self.figures if figures not in left]
 
-    def _sample_in_areas(self, pool: Pool, zoning: Zoning) -> tuple[Pool, Geography]:
+    def _in_areas(self, pool: Pool, zoning: Zoning) -> tuple[Pool, Geography]:
+        """Tie the sample to its areas, and drop the columns that were read only to find them."""
         study, geography = self.study, zoning.geography
         levels = [level for level in geography.levels if level != zoning.year]
-        with self.collecting():
-            pool, geography = areas.with_sample_area(
-                pool, geography, levels, study.geography, self.problems
-            )
-        if study.sample.attributes is not None:
-            asked = {
-                plain(n) for n in [*study.sample.attributes, *study.sample.derive, *self.needed]
-            }
-            pool = areas.without(
-                pool, [name for name in pool.attributes if plain(name) not in asked]
-            )
+        area_column = None
+        with collecting(self.problems):
+            if found := areas.find_area(pool, geography, levels, study.geography, self.problems):
+                pool = replace(pool, areas=found.of_candidates)
+                geography, area_column = replace(geography, sample_area=found.level), found.column
+        asked = pool.attributes if study.sample.attributes is None else study.sample.attributes
+        kept = {plain(name) for name in [*asked, *study.sample.derive]} - {plain(area_column or "")}
+        kept |= set(map(plain, self.needed))
+        pool = without(pool, [name for name in pool.attributes if plain(name) not in kept])
         return areas.apart_from_levels(pool, geography.levels, self.problems), geography
 
-    def _matched(self, table: Figures, pool: Pool, problems: list[Problem]) -> list[Dimension]:
-        names = [] if table.source.settings.cells else list(table.labels.columns)
-        return [match_dimension(table, n, pool, self.study.categories, problems) for n in names]
+    def _matched(self, figures: Figures, pool: Pool, problems: list[Problem]) -> list[Dimension]:
+        names = [] if figures.source.settings.cells else list(figures.labels.columns)
+        return [match_dimension(figures, n, pool, self.study.categories, problems) for n in names]
 
-    def _controls(self, table: Figures, pool: Pool) -> list[Control]:
-        errors = len(self.errors)
-        dimensions = self.dimensions[table.source] = self._matched(table, pool, self.problems)
-        # The errors in its cells are known, and would only be found again in other words.
-        read = self.marginals.get(table.source)
-        if len(self.errors) > errors or (read and {*read.problems} & {*self.errors}):
+    def _controls(self, figures: Figures, zoning: Zoning, pool: Pool) -> list[Control]:
+        """None for a file with errors, which would only be found again in other words."""
+        errors_before, read = len(self.errors), self.marginals.get(figures.source)
+        dimensions = self.dimensions[figures.source] = self._matched(figures, pool, self.problems)
+        misread = read and {*read.problems} & {*self.errors}
+        if misread or len(self.errors) > errors_before or figures not in zoning.placements:
             return []
-        return make_controls(table, dimensions, pool, self.problems)
+        return make_controls(figures, dimensions, zoning.placements[figures], pool, self.problems)
 
-    def _finish(self, pool: Pool, whole: Pool, geography: Geography, year: str | None) -> None:
-        study = self.study
-        self.controls = _with_distinct_labels(self.controls)
-        if not self.errors:
-            self._adjust(pool)
+    def _check_coverage(self, pool: Pool) -> None:
+        # A table that has errors may turn out to give the total.
+        has_total = bool(self.errors) or any(c.table.is_complete(pool) for c in self.controls)
+        for control in self.controls:
+            for dimension in control.dimensions:
+                self.problems += check_coverage(
+                    control.source, control.table, dimension, pool, has_total=has_total
+                )
+
+    def _tables(self, pool: Pool, geography: Geography) -> list[ControlTable]:
         tables = [control.table for control in self.controls]
         if not tables and not self.errors:
-            tables = [_of_size(study, pool, geography)]
-        elif study.size and tables:
+            tables = [_of_size(self.study.size, pool, geography)]
+        elif tables and self.study.size:
             self.problems.append(Problem("The controls set the size.", severity="note"))
         refuse_too_many(tables, pool)
-        held = hold_group_quarters(tables, pool, geography, year) if tables else None
-        if held:
-            cause = (
-                f"No control is on group quarters, so they are held near {held.targets.sum():,.0f}"
-            )
-            self.problems.append(Problem(f"{cause} people, from the sample.", severity="note"))
-        wider = study.geography.borrow_from
-        pool = areas.with_borrowed(pool, geography, tables, wider, self.problems)
-        self.problems += check_controls(self.controls, pool, geography, study.geography)
-        if not self.errors:
-            problems = tuple(dict.fromkeys(self.problems))
-            self.inputs = Inputs(pool, whole, geography, (*tables, *filter(None, [held])), problems)
-
-    def _adjust(self, pool: Pool) -> None:
-        """Scaling sees the totals as given, and means then see the counts as scaled."""
-        for change, setting in ((adjust.scaled, "scale_to"), (adjust.as_sums, "mean_of")):
-            tables = [control.table for control in self.controls]
-            for at, control in enumerate(self.controls):
-                if getattr(control.source.settings, setting):
-                    with self.collecting():
-                        table, note = change(control.source, control.table, tables, pool)
-                        self.controls[at] = replace(control, table=table)
-                        self.problems.append(note)
+        return tables
 
 
 def _with_distinct_labels(controls: list[Control]) -> list[Control]:
@@ -169,11 +178,11 @@ def _with_distinct_labels(controls: list[Control]) -> list[Control]:
     return [replace(control, table=renamed(control.table)) for control in controls]
 
 
-def _of_size(study: Study, pool: Pool, geography: Geography) -> ControlTable:
-    if study.size is None:
+def _of_size(size: int | None, pool: Pool, geography: Geography) -> ControlTable:
+    if size is None:
         cause = "There is no control to say how many people to make."
         raise InputError(Problem(cause, "Add a control table, or give a size."))
     unit = pool.unit_of([])
     everywhere = np.zeros(len(geography), np.int64)
-    targets = np.array([[study.size]], float)
+    targets = np.array([[size]], float)
     return ControlTable("size", WHOLE, unit, (Cell(unit),), (WHOLE,), targets, everywhere)

@@ -1,13 +1,14 @@
 """Laying the controls' zones and years over the crosswalk, or making one from them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats, Ints, coded
-from popsynth.controls.cells import Control
+from popsynth.controls.cells import Placement
 from popsynth.controls.figures import HEADS, YEAR, Figures
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import WHOLE, Geography
@@ -22,50 +23,44 @@ class Zoning:
     geography: Geography
     year: str | None
     """The level of target years."""
-    located: dict[Figures, tuple[str | None, Ints]]
-    """Each table's level, and its row for each smallest zone or -1. None is the whole area."""
+    placements: dict[Figures, Placement]
+    """A table whose zones could not be found has none."""
 
-    def placed(self, control: Control) -> Control:
-        level, origin = self.located[control.figures]
-        groups, labels = self.geography.rows_by([level, self.year])
-        origins = np.full(len(labels), -1)
-        origins[groups] = origin
-        used = origins >= 0
-        table = replace(
-            control.table,
-            level=level or WHOLE,
-            zones=tuple(np.array(labels, object)[used]),
-            targets=control.table.targets[origins[used]],
-            row_of_zone=np.where(used, np.cumsum(used) - 1, -1)[groups],
-        )
-        return replace(control, table=table, origins=origins[used])
+
+class _Found(NamedTuple):
+    """Where a table lies, before its years are laid over the zones."""
+
+    level: str | None
+    """None for a table of the whole study area."""
+    own: Ints
+    """For each smallest zone, the position of its code among the table's zones, or -1."""
 
 
 def zoning_of(
     tables: Sequence[Figures], crosswalk: Geography | None, problems: list[Problem]
 ) -> Zoning:
+    """The zones that some control reaches, once for each target year, and each table's place."""
     zoned = [table for table in tables if table.zone]
     zones = crosswalk.zones.copy(deep=False) if crosswalk else _from_controls(zoned)
     shares = crosswalk.shares if crosswalk else np.ones(len(zones))
-    found: dict[Figures, tuple[str | None, Ints]] = {
-        table: (None, np.zeros(len(zones), np.int64)) for table in tables if not table.zone
-    }
+    everywhere = _Found(None, np.zeros(len(zones), np.int64))
+    found = {table: everywhere for table in tables if not table.zone}
     for table in zoned:
         if location := _locate(table, zones, crosswalk is not None, problems):
             level = location.level or _new_level(table, zones, location)
             own = np.full(len(location.column.cat.categories) + 1, -1)
             own[location.match.positions] = np.arange(len(location.match.positions))
-            found[table] = level, own[codes(location.column)]
+            found[table] = _Found(level, own[codes(location.column)])
     kept = np.arange(len(zones))
     if zoned and len(found) == len(tables):
-        kept = np.flatnonzero(np.any([found[table][1] >= 0 for table in zoned], axis=0))
+        kept = np.flatnonzero(np.any([found[table].own >= 0 for table in zoned], axis=0))
     if len(kept) < len(zones):
         dropped = zones[_finest_first(zones, set())[0]].drop(kept)
         cause = f"{len(dropped):,} rows of the crosswalk are in no control and are left out: "
         problems.append(Problem(f"{cause}{listing(dropped, most=3)}.", severity="note"))
     zones = tidied(zones.take(kept))
     zones = zones[_finest_first(zones, {level for level, _ in found.values()})]
-    found = {table: (level, own[kept]) for table, (level, own) in found.items()}
+    found = {table: _Found(level, own[kept]) for table, (level, own) in found.items()}
     problems += _oddities(zones, shares[kept])
     for table, (name, own) in found.items():
         if name and len(absent := zones[name][own < 0].unique()):
@@ -80,6 +75,15 @@ def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
         if level in OWN_COLUMNS:
             cause = f"A level cannot be called {level}, which is a column of the output."
             yield Problem(cause, "Rename that column of zones.")
+        labels = zones[level].cat.categories
+        if len(
+            twins := labels.intersection(labels[labels.str[:1] == "0"].str.lstrip("0")).drop(
+                "", errors="ignore"
+            )
+        ):
+            cause = f"{level} has {listing(twins, most=3)} both with and without leading zeros."
+            remedy = "They are taken as different zones. If they are one, spell them alike."
+            yield Problem(cause, remedy, severity="warning")
         if blank := int((zones[level] == "").sum()):
             cause = f"The crosswalk gives no {level} in {blank:,} of its rows."
             yield Problem(cause, "No control on that level reaches them.", severity="warning")
@@ -94,6 +98,7 @@ def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
 
 
 def _name(table: Figures) -> str:
+    """What the table or the study calls its level."""
     unnamed = table.zone in (HEADS, "row")
     return table.source.settings.level or ("zone" if unnamed else str(table.zone))
 
@@ -121,6 +126,7 @@ def _finest_first(zones: pd.DataFrame, controlled: set[str | None]) -> list[str]
 
 
 def _best_location(table: Figures, zones: pd.DataFrame) -> Location | None:
+    """By its zone codes or, if some of those are not found, by its zones' other names."""
     labels = _labels(table)
     best = locate(zones, _name(table), labels)
     if stated := level_named(zones, table.source.settings.level or ""):
@@ -137,6 +143,7 @@ def _best_location(table: Figures, zones: pd.DataFrame) -> Location | None:
 def _locate(
     table: Figures, zones: pd.DataFrame, has_crosswalk: bool, problems: list[Problem]
 ) -> Location | None:
+    """The table's location, with a note on how it was found and errors for what was not."""
     source, column, labels = table.source, str(table.zone), np.array(_labels(table), object)
     location = _best_location(table, zones)
     known = "the crosswalk" if has_crosswalk else "the other controls"
@@ -181,30 +188,37 @@ def _new_level(table: Figures, zones: pd.DataFrame, location: Location) -> str:
     return name
 
 
-def _by_year(
-    geography: Geography, found: dict[Figures, tuple[str | None, Ints]], problems: list[Problem]
-) -> Zoning:
+def _by_year(geography: Geography, found: dict[Figures, _Found], problems: list[Problem]) -> Zoning:
     """Repeat the zones for each target year. A table with no year holds for all of them."""
     years = sorted({year for table in found for year in table.years})
     count, repeats = len(geography), max(len(years), 1)
     if count * repeats > MOST_ZONES:
         cause = f"The study has {count * repeats:,} zones over all its years. "
         raise InputError(Problem(f"{cause}The limit is {MOST_ZONES:,}.", "Split it into several."))
-    located = {}
-    for table, (level, own) in found.items():
-        zone = codes(table.rows[table.zone]) if table.zone else np.zeros(len(table.rows), int)
-        rows = np.full((repeats, zone.max() + 2), -1)
-        when = (
-            np.searchsorted(years, table.rows[table.year].tolist()) if table.year else slice(None)
-        )
-        rows[when, zone] = np.arange(len(zone))
-        located[table] = level, rows[:, own].ravel()
-    if not years:
-        return Zoning(geography, None, located)
-    name = next(table.year for table in found if table.year)
+    name = next((table.year for table in found if table.year), None)
     name = YEAR if name == HEADS else name
-    zones = geography.zones.take(np.tile(np.arange(count), repeats)).reset_index(drop=True)
-    zones[name] = coded(np.repeat(np.arange(repeats), count), pd.Index(years))
-    cause = f"Each zone gets a population for each {name}: {listing(years)}."
-    problems.append(Problem(cause, severity="note"))
-    return Zoning(Geography(zones, np.tile(geography.shares, repeats)), name, located)
+    if name:
+        zones = geography.zones.take(np.tile(np.arange(count), repeats)).reset_index(drop=True)
+        zones[name] = coded(np.repeat(np.arange(repeats), count), pd.Index(years))
+        geography = Geography(zones, np.tile(geography.shares, repeats))
+        cause = f"Each zone gets a population for each {name}: {listing(years)}."
+        problems.append(Problem(cause, severity="note"))
+    placements = {}
+    for table, (level, own) in found.items():
+        groups, labels = geography.rows_by([level, name])
+        origins = np.full(len(labels), -1)
+        origins[groups] = _rows_by_year(table, years)[:, own].ravel()
+        used = origins >= 0
+        row_of_zone = np.where(used, np.cumsum(used) - 1, -1)[groups]
+        names = tuple(np.array(labels, object)[used])
+        placements[table] = Placement(level or WHOLE, names, row_of_zone, origins[used])
+    return Zoning(geography, name, placements)
+
+
+def _rows_by_year(table: Figures, years: list[str]) -> Ints:
+    """Years x the table's zones: its row, or -1. A last column of -1 is for zones that it lacks."""
+    zone = codes(table.rows[table.zone]) if table.zone else np.zeros(len(table.rows), int)
+    rows = np.full((max(len(years), 1), int(zone.max()) + 2), -1)
+    when = np.searchsorted(years, table.rows[table.year].tolist()) if table.year else slice(None)
+    rows[when, zone] = np.arange(len(zone))
+    return rows

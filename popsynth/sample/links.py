@@ -8,14 +8,12 @@ import pandas as pd
 from popsynth.arrays import Ints
 from popsynth.errors import InputError, Problem, listing
 from popsynth.pool import MISSING, codes
-from popsynth.sample.source import Source
-from popsynth.tables.text import plain
+from popsynth.sample.file import SampleFile
 
 _ID = re.compile(
     r"(?i:(^|[^a-z])(id|no|nr|num|number|key)$|^id([^a-z]|$)|serial|seqn"
     r"|^(p|h|hh|per|person|house|household|resp|case)(id|no|nr|num)$|^[dhpr][bx]030$)|[a-z]I[Dd]$"
 )
-MEMBER_NAMES = ("member", "SPORDER", "PERNUM", "per_num", "PNUM", "person_num", "person_number")
 
 
 def is_unique(column: "pd.Series[str]") -> bool:
@@ -34,13 +32,7 @@ def looks_like_id(column: "pd.Series[str]") -> bool:
     return bool(values.isna().all() or (np.diff(values) == 1).all())
 
 
-def member_column(persons: Source) -> str | None:
-    """The column that numbers the members of each household."""
-    named = filter(None, map(persons.find, MEMBER_NAMES))
-    return next((name for name in named if (persons.numbers(name) >= 0).all()), None)
-
-
-def guess_household_id(households: Source, persons: Source) -> str:
+def guess_household_id(households: SampleFile, persons: SampleFile) -> str:
     if (named := households.find("household_id")) and persons.find(named):
         return named
     common = [name for name in households.frame.columns if persons.find(name)]
@@ -57,7 +49,7 @@ def guess_household_id(households: Source, persons: Source) -> str:
     raise InputError(Problem(cause, remedy, households.name))
 
 
-def link(households: Source, persons: Source, name: str) -> Ints:
+def link(households: SampleFile, persons: SampleFile, name: str) -> Ints:
     """Each person's row among the households, or -1. Ids that cannot link are reported."""
     own = households.frame[households.require(name, "the household id")]
     theirs = persons.frame[persons.require(name, "the household id")]
@@ -78,5 +70,5 @@ def link(households: Source, persons: Source, name: str) -> Ints:
 
 
 def _loosely(label: str) -> str:
-    """An id as it survives a spreadsheet, which drops leading zeros."""
-    return plain(label).lstrip("0")
+    """An id without the letter case and leading zeros that a spreadsheet may have changed."""
+    return label.casefold().lstrip("0") or label[:1]

@@ -1,14 +1,16 @@
 """The EU-SILC paper's steps before training: missing values, and the region to synthesize."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.pool import MISSING, Pool
+from popsynth.sample.shaping import without
 from popsynth.study import Study
+
+_REGION = "preparation.region"
 
 
 def prepare(pool: Pool, study: Study, needed: Collection[str] = ()) -> tuple[Pool, list[Problem]]:
@@ -18,10 +20,12 @@ def prepare(pool: Pool, study: Study, needed: Collection[str] = ()) -> tuple[Poo
         return pool, []
     shares = missing_shares(pool)
     if settings.drop_above is not None:
-        kept = [*needed, *settings.region]
-        dropped = shares.index[(shares > settings.drop_above) & ~shares.index.isin(kept)]
+        dropped = shares.index[(shares > settings.drop_above) & ~shares.index.isin(needed)]
+        if len(dropped) == len(shares):
+            cause = "Every attribute has more missing values than the limit."
+            raise InputError(Problem(cause, "Raise the limit.", place="preparation.drop_above"))
         if len(dropped):
-            pool, shares = _without(pool, list(dropped)), shares.drop(dropped)
+            pool, shares = without(pool, dropped), shares.drop(dropped)
             cause = (
                 f"Left out for being over {settings.drop_above:.0%} missing: {listing(dropped)}."
             )
@@ -47,40 +51,23 @@ def region_conditions(study: Study) -> dict[str, frozenset[str]]:
     return {name: frozenset(labels) for name, labels in study.preparation.region.items()}
 
 
-def in_region(pool: Pool, study: Study) -> Pool:
-    """The candidates of the study's region; of a household, one member there is enough."""
-    if not (conditions := region_conditions(study)):
+def in_region(pool: Pool, region: Mapping[str, frozenset[str]]) -> Pool:
+    """The candidates who have these categories; of a household, one member is enough."""
+    if not region:
         return pool
-    raise_errors(_region_problems(pool, conditions))
-    frame = pool.frame(list(conditions), "persons")
-    meets = np.all([frame[name].isin(labels) for name, labels in conditions.items()], axis=0)
+    raise_errors(Problem(*words, place=_REGION) for words in _unknown(pool, region))
+    frame = pool.frame(list(region), "persons")
+    meets = np.all([frame[name].isin(labels) for name, labels in region.items()], axis=0)
     if not meets.any():
-        raise InputError(_region_problem("Nobody in the sample is in this region.", "Widen it."))
+        raise InputError(
+            Problem("Nobody in the sample is in this region.", "Widen it.", place=_REGION)
+        )
     return pool.take(np.unique(pool.owners[meets]))
 
 
-def _region_problems(pool: Pool, conditions: dict[str, frozenset[str]]) -> list[Problem]:
-    problems = []
-    for name, labels in conditions.items():
+def _unknown(pool: Pool, region: Mapping[str, frozenset[str]]) -> Iterator[tuple[str, str]]:
+    for name, labels in region.items():
         if name not in pool.attributes:
-            remedy = f"The attributes are {listing(pool.attributes)}."
-            problems.append(_region_problem(f'The sample has no attribute "{name}".', remedy))
-        elif unknown := sorted(labels - set(pool.categories(name))):
-            remedy = f"It has {listing(pool.categories(name), most=12)}."
-            problems.append(_region_problem(f"{name} has no {listing(unknown)}.", remedy))
-    return problems
-
-
-def _region_problem(cause: str, remedy: str) -> Problem:
-    return Problem(cause, remedy, place="preparation.region")
-
-
-def _without(pool: Pool, names: list[str]) -> Pool:
-    if len(names) == len(pool.attributes):
-        cause = "Every attribute has more missing values than the limit."
-        raise InputError(Problem(cause, "Raise the limit.", place="preparation.drop_above"))
-    return replace(
-        pool,
-        persons=pool.persons.drop(columns=names, errors="ignore"),
-        households=pool.households.drop(columns=names, errors="ignore"),
-    )
+            yield f'The sample has no attribute "{name}".', f"It has {listing(pool.attributes)}."
+        elif unknown := sorted(labels - set(known := pool.categories(name))):
+            yield f"{name} has no {listing(unknown)}.", f"It has {listing(known, most=12)}."

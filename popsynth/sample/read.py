@@ -1,6 +1,6 @@
 """Reading the sample as its settings say, guessing what they leave open."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -12,12 +12,15 @@ from popsynth.errors import InputError, Problem, collecting, listing, raise_erro
 from popsynth.pool import Pool, Unit, codes
 from popsynth.population import OWN_COLUMNS
 from popsynth.sample import shaping
-from popsynth.sample.links import MEMBER_NAMES, looks_like_id
-from popsynth.sample.source import Source
+from popsynth.sample.file import SampleFile
+from popsynth.sample.links import looks_like_id
+from popsynth.sample.members import MEMBER_NAMES, PERSON_ID_NAMES, SIZE_NAMES
 from popsynth.sample.units import Units, households_with_members, lone_persons
 from popsynth.sample.weights import looks_like_weight
 from popsynth.study.sample import SampleSettings
 from popsynth.tables.text import plain
+
+Role = Literal["attribute", "weight", "id", "left out"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Column:
     name: str
     unit: Unit
     """Whom it describes in the files, which `persons_only` does not change."""
-    role: Literal["attribute", "weight", "id", "left out"]
+    role: Role
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +49,18 @@ def read_sample(settings: SampleSettings, needed: Collection[str] | None = None)
     households, persons = open_sources(
         settings, problems, None if needed is None else _columns_in_use(settings, needed)
     )
+    files = [file for file in (households, persons) if file]
+    if idle := [old for old, new in settings.rename.items() if not any(f.find(new) for f in files)]:
+        cause = f"The study renames {listing(idle)}, which the sample does not have."
+        problems.append(Problem(cause, "Correct or remove it.", severity="warning"))
     if settings.keep_persons:
         persons.keep(persons.where(settings.keep_persons))
-    if households is None and not settings.household_id:
-        units = lone_persons(persons, settings) if len(persons.frame) else None
+    if persons.frame.empty:
+        units = None
+    elif households is None and not settings.household_id:
+        units = lone_persons(persons, settings)
     else:
-        units = (
-            households_with_members(households, persons, settings) if len(persons.frame) else None
-        )
+        units = households_with_members(households, persons, settings)
     if units is None or len(units.pool) == 0:
         remedy = "Check the weight column and any conditions on the rows to keep."
         raise InputError(Problem("No row of the sample is left.", remedy, persons.name))
@@ -78,16 +85,16 @@ def read_sample(settings: SampleSettings, needed: Collection[str] | None = None)
 
 def open_sources(
     settings: SampleSettings, problems: list[Problem], columns: Collection[str] | None = None
-) -> tuple[Source | None, Source]:
+) -> tuple[SampleFile | None, SampleFile]:
     """The household file, if there is one, and the person file, with their columns renamed."""
     if settings.persons is None:
         remedy = "Upload one on the Sample page, or give --persons."
         raise InputError(Problem("There is no file of sample persons.", remedy))
-    sources: dict[Unit, Source] = {}
+    sources: dict[Unit, SampleFile] = {}
     for unit in get_args(Unit):
         if path := getattr(settings, unit):
             with collecting(problems):
-                sources[unit] = Source(path, unit, settings.rename, problems, columns)
+                sources[unit] = SampleFile(path, unit, settings.rename, problems, columns)
     raise_errors(problems)
     return sources.get("households"), sources["persons"]
 
@@ -99,7 +106,8 @@ def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[st
         return None
     conditions = [settings.keep_households, settings.keep_persons, settings.group_quarters]
     conditions += [rule.where for rule in settings.derive.values()]
-    names = [*keys, *needed, *settings.attributes, *settings.merge, *settings.bands, *MEMBER_NAMES]
+    names = [*keys, *needed, *settings.attributes, *settings.merge, *settings.bands]
+    names += [*MEMBER_NAMES, *PERSON_ID_NAMES, *SIZE_NAMES]
     names += [rule.of for rule in settings.derive.values()]
     names += [name for text in conditions if text for name in expressions.columns(text)]
     names += [old.split(".", 1)[-1] for old in settings.rename] + list(settings.rename)
@@ -137,17 +145,14 @@ def _shaped(pool: Pool, settings: SampleSettings, problems: list[Problem]) -> Po
                 raise InputError(Problem(cause, "Add the households, or choose another name."))
             frames[0][name] = shaping.derived(pool, rule)
 
-    def change(name: str, how: Callable[["pd.Series[str]"], pd.Categorical]) -> None:
+    for name in dict.fromkeys([*settings.bands, *settings.merge]):
         with collecting(problems, place=f"attribute {name}"):
-            frame = next((frame for frame in frames if name in frame), None)
-            if frame is None:
+            if (frame := next((frame for frame in frames if name in frame), None)) is None:
                 raise InputError(_unknown([name], pool))
-            frame[name] = how(frame[name])
-
-    for name, starts in settings.bands.items():
-        change(name, lambda column, starts=starts: shaping.banded(column, starts))  # type: ignore[misc]
-    for name, merges in settings.merge.items():
-        change(name, lambda column, merges=merges: shaping.merged(column, merges))  # type: ignore[misc]
+            if name in settings.bands:
+                frame[name] = shaping.banded(frame[name], settings.bands[name])
+            if name in settings.merge:
+                frame[name] = shaping.merged(frame[name], settings.merge[name])
     return replace(pool, households=frames[0], persons=frames[1])
 
 
@@ -164,9 +169,7 @@ def _roles(
     if unknown := [name for name in settings.attributes or [] if plain(name) not in has]:
         problems.append(_unknown(unknown, pool))
 
-    def role(
-        name: str, column: "pd.Series[str]"
-    ) -> Literal["attribute", "weight", "id", "left out"]:
+    def role(name: str, column: "pd.Series[str]") -> Role:
         if plain(name) in map(plain, OWN_COLUMNS):
             return "id"
         if plain(name) in asked:
@@ -205,6 +208,7 @@ def _numeric(column: "pd.Series[str]") -> bool:
 def _finished(
     frame: pd.DataFrame, attributes: list[str], settings: SampleSettings, problems: list[Problem]
 ) -> pd.DataFrame:
+    """Just the attributes, each with its categories in one spelling and in display order."""
     columns = {}
     for name in frame.columns.intersection(attributes, sort=False):
         column = frame[name]

@@ -1,7 +1,8 @@
 """Deriving, merging, banding and ordering the sample's categories."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +17,6 @@ from popsynth.study.sample import Derived
 from popsynth.tables.sheet import recoded
 
 _FEW = 2000
-_ROWS_FIRST = 20_000  # these nearly always hold every category
 _BELOW = re.compile(r"<|under|less|below|up to|unter|moins", re.IGNORECASE)
 
 
@@ -36,6 +36,15 @@ def derived(pool: Pool, rule: Derived) -> pd.Categorical:
         return pd.Categorical(first.reindex(range(len(pool)), fill_value=MISSING))
     values = pd.Series(np.where(counted, _numbers_only(column), np.nan))
     return from_numbers(values.groupby(pool.owners).agg(rule.how).to_numpy())
+
+
+def without(pool: Pool, names: Collection[str]) -> Pool:
+    """The pool without these attributes. Unlike `DataFrame.drop`, it copies no column."""
+    households, persons = (
+        pd.DataFrame({n: frame[n] for n in frame if n not in names}, frame.index, copy=False)
+        for frame in (pool.households, pool.persons)
+    )
+    return replace(pool, households=households, persons=persons)
 
 
 def merged(column: "pd.Series[str]", merges: Mapping[str, Sequence[str]]) -> pd.Categorical:
@@ -78,7 +87,7 @@ def in_display_order(column: "pd.Series[str]") -> pd.Categorical:
     """Only the categories in use: numbers and ranges rising, then words, then missing."""
     labels, old = column.cat.categories, codes(column)
     used = np.zeros(len(labels), bool)
-    used[old[:_ROWS_FIRST]] = True
+    used[old[: 10 * _FEW]] = True  # The first rows nearly always hold every category.
     if not used.all():
         used[old] = True
     order: Ints = np.flatnonzero(used)

@@ -8,12 +8,11 @@ import pandas as pd
 from popsynth.arrays import Bools, Floats, Ints, coded, group_rows, sum_by
 from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.pool import MISSING, Pool, codes
-from popsynth.sample.links import guess_household_id, is_unique, link, looks_like_id, member_column
-from popsynth.sample.source import Source
+from popsynth.sample.file import SampleFile
+from popsynth.sample.links import guess_household_id, is_unique, link, looks_like_id
+from popsynth.sample.members import MOST_MEMBERS, member_column, report_missing, report_repeats
 from popsynth.sample.weights import guess_weight, read_weights, weight_columns
 from popsynth.study.sample import SampleSettings
-
-MOST_MEMBERS = 99
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class Units:
     member: str | None = None
 
 
-def lone_persons(persons: Source, settings: SampleSettings) -> Units:
+def lone_persons(persons: SampleFile, settings: SampleSettings) -> Units:
     weight = _weight_column(persons, settings.weight)
     weights = read_weights(persons, weight) if weight else np.ones(len(persons.frame))
     raise_errors(persons.problems)
@@ -48,9 +47,9 @@ def lone_persons(persons: Source, settings: SampleSettings) -> Units:
 
 
 def households_with_members(
-    households: Source | None, persons: Source, settings: SampleSettings
+    households: SampleFile | None, persons: SampleFile, settings: SampleSettings
 ) -> Units:
-    """With no household file, what the members of every household agree on is the household's."""
+    """Link the two files. With a person file alone, group it by the household id."""
     if households is None:
         assert settings.household_id
         name = persons.require(settings.household_id, "the household id")
@@ -62,6 +61,7 @@ def households_with_members(
             households.report(f"{name} links households and persons.", severity="note")
     name = households.require(name, "the household id")
     owners = _without_orphans(persons, owners, households.name)
+    report_repeats(persons, owners)
     weights, own_weights, chosen = _weights(households, persons, owners, settings)
     raise_errors(persons.problems)
 
@@ -69,14 +69,13 @@ def households_with_members(
     wanted = np.ones(len(weights), bool)
     if settings.keep_households:
         wanted = households.where(settings.keep_households)
-    apart = _group_quarters(
-        households, settings, weights, sizes, sum_by(owners, own_weights, len(sizes))
-    )
-    households.report(
-        "Households with no person, such as vacant homes, are left out.",
-        severity="note",
-        rows=wanted & (sizes == 0),
-    )
+    personal = sum_by(owners, own_weights, len(sizes))
+    apart = _group_quarters(households, settings, weights, sizes, personal)
+    if settings.keep_persons:
+        cause = "Households with no person to keep are left out."
+        households.report(cause, severity="note", rows=wanted & (sizes == 0))
+    else:
+        report_missing(households, persons, sizes, wanted)
     _report_unweighted(households, wanted & (sizes > 0) & (weights == 0) & ~apart)
     cause = f"A household has more than {MOST_MEMBERS} members."
     remedy = "Check the household id, or mark such records as group quarters."
@@ -102,7 +101,7 @@ def households_with_members(
     return Units(pool, own_weights[rows], chosen | {"household_id": name}, member)
 
 
-def _weight_column(source: Source, given: str | None) -> str:
+def _weight_column(source: SampleFile, given: str | None) -> str:
     if given is not None:
         return given and source.require(given, "the weight")
     found = guess_weight(source)
@@ -115,7 +114,7 @@ def _weight_column(source: Source, given: str | None) -> str:
 
 
 def _weights(
-    households: Source, persons: Source, owners: Ints, settings: SampleSettings
+    households: SampleFile, persons: SampleFile, owners: Ints, settings: SampleSettings
 ) -> tuple[Floats, Floats, dict[str, str]]:
     """The households' weights, and the persons' own, which are all 0 if they have none."""
     given, count = settings.weight, len(households.frame)
@@ -138,7 +137,7 @@ def _weights(
 
 
 def _group_quarters(
-    households: Source, settings: SampleSettings, weights: Floats, sizes: Ints, personal: Floats
+    households: SampleFile, settings: SampleSettings, weights: Floats, sizes: Ints, personal: Floats
 ) -> Bools:
     if settings.group_quarters is not None:
         given = settings.group_quarters
@@ -155,7 +154,7 @@ def _group_quarters(
     return apart
 
 
-def _grouped(persons: Source, name: str) -> tuple[Source, Ints]:
+def _grouped(persons: SampleFile, name: str) -> tuple[SampleFile, Ints]:
     """Split the columns that never differ within a household off into a table of households."""
     frame = persons.frame
     owners, first = group_rows([codes(frame[name])], len(frame))
@@ -172,7 +171,7 @@ def _grouped(persons: Source, name: str) -> tuple[Source, Ints]:
     return households, np.where(frame[name] == MISSING, -1, owners)
 
 
-def _without_orphans(persons: Source, owners: Ints, households: str) -> Ints:
+def _without_orphans(persons: SampleFile, owners: Ints, households: str) -> Ints:
     lost = owners < 0
     if lost.mean() > 0.5:
         cause = f"{lost.sum():,} of {len(lost):,} persons have no household in {households}."
@@ -184,6 +183,6 @@ def _without_orphans(persons: Source, owners: Ints, households: str) -> Ints:
     return owners[~lost]
 
 
-def _report_unweighted(source: Source, rows: Bools) -> None:
+def _report_unweighted(source: SampleFile, rows: Bools) -> None:
     cause = "Rows whose weight is zero or missing stand for nobody, and are left out."
     source.report(cause, "Give them a weight to keep them.", "warning", rows=rows)

@@ -7,9 +7,9 @@ import numpy as np
 from popsynth.arrays import Floats
 from popsynth.errors import InputError, Problem, listing
 from popsynth.expressions import MISSING_LABELS
-from popsynth.sample.source import Source
+from popsynth.sample.file import SampleFile
+from popsynth.study.base import LARGEST
 
-MOST_WEIGHT = 10**15
 # Common words for a weight, then the names that PUMS, IPUMS, NHANES, NHTS and EU-SILC use.
 _WEIGHT = re.compile(
     r"weight|wgh?t|(^|[^a-z])wt|wt($|[^a-z])|gewicht|vikt|poids|pond(er|$)|^peso|expan|^(exp_?)?factor$"
@@ -23,7 +23,7 @@ def looks_like_weight(name: str) -> bool:
     return bool(_WEIGHT.search(name)) and not _OF_A_BODY.search(name)
 
 
-def weight_columns(source: Source) -> list[str]:
+def weight_columns(source: SampleFile) -> list[str]:
     """The columns that could be the weight, without its numbered replicates."""
     named = [name for name in source.frame.columns if looks_like_weight(name)]
     stems = [name.lower().rstrip("0123456789") for name in named]
@@ -31,7 +31,7 @@ def weight_columns(source: Source) -> list[str]:
     return [name for name in single if (source.numbers(name) > 0).any()]
 
 
-def guess_weight(source: Source) -> str | None:
+def guess_weight(source: SampleFile) -> str | None:
     """The weight column, if the file has one; an `InputError` asks where that is in doubt."""
     found = weight_columns(source)
     named = source.find("weight")
@@ -55,12 +55,12 @@ def guess_weight(source: Source) -> str | None:
     raise InputError(Problem(doubt, remedy, source.name))
 
 
-def read_weights(source: Source, column: str) -> Floats:
+def read_weights(source: SampleFile, column: str) -> Floats:
     """The weights, with 0 for one that is missing. A weight that is wrong is reported."""
     weights = source.numbers(column)
     blank = source.frame[column].isin(MISSING_LABELS).to_numpy()
-    wrong = ~blank & ~((weights >= 0) & (weights <= MOST_WEIGHT))
+    wrong = ~blank & ~((weights >= 0) & (weights <= LARGEST))
     if wrong.any():
         cause = f'{column} is "{source.frame[column][wrong].iloc[0]}", which cannot be a weight.'
-        source.report(cause, f"A weight is a number from 0 to {MOST_WEIGHT:,}.", rows=wrong)
+        source.report(cause, f"A weight is a number from 0 to {LARGEST:,}.", rows=wrong)
     return np.where(blank | wrong, 0.0, weights)

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from popsynth.study.base import Section
+from popsynth.study.base import LARGEST, Section
 from popsynth.tables.layout import Layout
 
-_Importance = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Importance = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST, allow_inf_nan=False)]
 
 
 class CellSettings(Section):
@@ -43,6 +43,8 @@ class ControlSettings(Section):
     """For a column of labels, zones or years, those that are not used."""
     where: str | None = None
     """The subset that the table covers, as an expression."""
+    covers_all: bool | None = None
+    """Whether the table counts everyone, so that nobody is in a category that no label covers."""
     sum_of: str | None = None
     mean_of: str | None = None
     """The numeric attribute whose sums or means the table gives, in place of counts."""

@@ -5,7 +5,7 @@ import re
 import shutil
 import tomllib
 from collections.abc import Callable
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import tomli_w
@@ -37,7 +37,7 @@ class Document(Section):
                     "This is not a setting." if e["type"] == "extra_forbidden" else f"{e['msg']}.",
                     "Correct or remove it.",
                     file,
-                    ".".join(map(str, e["loc"])),
+                    _place(e["loc"]),
                 )
                 for e in error.errors()
             )
@@ -54,7 +54,7 @@ class Document(Section):
         except (RecursionError, ValueError):
             cause = "A value is nested too deep, or has thousands of digits."
             raise InputError(Problem(cause, "Correct it.", path.name)) from None
-        if (version := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        if (version := str(settings.pop("format_version", FORMAT_VERSION))) != str(FORMAT_VERSION):
             cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
             raise InputError(Problem(cause, "Upgrade popsynth.", path.name))
         document = cls.checked(settings, file=path.name)
@@ -70,10 +70,8 @@ class Document(Section):
 
     def save(self, path: Path | str) -> None:
         path = Path(path).absolute()
-        settings = _map_paths(
-            self.model_dump(exclude_defaults=True),
-            lambda file: PurePath(os.path.relpath(file, path.parent)).as_posix(),
-        )
+        settings = self.model_dump(exclude_defaults=True)
+        settings = _map_paths(settings, lambda file: _relative(file, path.parent))
         text = tomli_w.dumps({"format_version": FORMAT_VERSION} | settings)
         with atomic(path) as partial:
             partial.write_text(text, encoding="utf-8")
@@ -113,6 +111,20 @@ class Document(Section):
         document = self.with_paths(copies.__getitem__)
         document.save(folder / self.FILE)
         return document
+
+
+def _place(keys: tuple[int | str, ...]) -> str:
+    """`controls 2, importance`: people count from 1."""
+    parts = (f" {key + 1}, " if isinstance(key, int) else f".{key}" for key in keys)
+    return "".join(parts).replace(", .", ", ").strip("., ")
+
+
+def _relative(file: Path, folder: Path) -> str:
+    """The way from where the folder really is, since `load` follows links as the system does."""
+    try:
+        return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # Windows has no way from one drive to another.
+        return file.resolve().as_posix()
 
 
 def _plain_spaces(key: re.Match[str]) -> str:

@@ -1,7 +1,9 @@
 """The [sample] section of study.toml."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field, FiniteFloat
 
 from popsynth.study.base import Section
 
@@ -41,5 +43,5 @@ class SampleSettings(Section):
     derive: dict[str, Derived] = {}
     merge: dict[str, dict[str, list[str]]] = {}
     """For an attribute, each new category and the categories that it replaces."""
-    bands: dict[str, list[float]] = {}
+    bands: dict[str, Annotated[list[FiniteFloat], Field(min_length=1)]] = {}
     """For a numeric attribute, the values at which a new band starts."""

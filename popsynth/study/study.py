@@ -1,10 +1,11 @@
 """The study and its file, study.toml."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from popsynth.study.allocation import AllocationSettings
+from popsynth.study.base import LARGEST
 from popsynth.study.controls import ControlSettings, GeographySettings
 from popsynth.study.document import Document
 from popsynth.study.outputs import OutputSettings
@@ -27,7 +28,7 @@ class Study(Document):
     """Whether the inputs are simulated, which pages and reports then say."""
     method: str = "resample"
     seed: NonNegativeInt = 0
-    size: PositiveInt | None = None
+    size: Annotated[PositiveInt, Field(le=LARGEST)] | None = None
     """How many persons, or households if the sample has them, where there are no controls."""
     output_format: Literal["csv", "parquet"] = "csv"
     sample: SampleSettings = SampleSettings()

@@ -25,6 +25,7 @@ QUARTERS = {
 }
 TENURE = "zone,TENURE,count\na,own,6\na,rent,4\nb,own,3\nb,rent,2"
 CROSSWALK = "zone,district\na,north\nb,south"
+ONE_TOWN = "zone,town\na,T\nb,T"
 
 
 def study_in(

@@ -5,9 +5,8 @@ from popsynth import inputs
 from popsynth.controls.fit import fit_table
 from popsynth.controls.reasons import explain
 from popsynth.study import Study
-from tests.inputs.studies import CROSSWALK, TENURE, remedied, said, study_in, targets
+from tests.inputs.studies import CROSSWALK, ONE_TOWN, TENURE, remedied, said, study_in, targets
 
-ONE_TOWN = "zone,town\na,T\nb,T"
 SIZES = "town,SIZE,count\nT,1,10\nT,2+,20"
 
 
@@ -25,6 +24,45 @@ def test_totals_that_disagree_are_given_both_and_either_can_be_trusted(tmp_path)
 
     trusted.save(tmp_path / "study.toml")
     assert Study.load(tmp_path / "study.toml") == trusted
+
+
+def test_a_total_is_said_to_disagree_with_the_table_that_it_comes_from(tmp_path):
+    study = study_in(
+        tmp_path,
+        first=("zone,TENURE,count\na,own,6\na,rent,4", {"importance": 3000}),
+        second=("zone,count\na,10\nb,6", {"importance": 2000}),
+        third="zone,SIZE,count\na,1,6\na,2+,6\nb,1,4\nb,2+,5",
+    )
+    assert [finding.cause.split(" apart")[0] for finding in said(study, "disagree")] == [
+        "Its totals disagree with first in zone a: 12 households here and 10 there, 2",
+        "Its totals disagree with second in zone b: 9 households here and 6 there, 3",
+    ]
+
+
+def test_size_classes_that_cannot_hold_the_people_at_a_likely_size(tmp_path):
+    # The sample's "4+" has a mean of 4.5 people, so the table's households hold 6,900.
+    files = {
+        "households": "household_id,SIZE\n" + "\n".join(f"{n},{n}" for n in range(1, 6)),
+        "persons": "household_id,X\n" + "\n".join(f"{n},x" for n in range(1, 6) for _ in range(n)),
+        "size": "zone,SIZE,count\na,1,1000\na,2,1000\na,3,1000\na,4+,200",
+    }
+    assert not said(study_in(tmp_path, people="zone,count\na,6910", **files), "hold about")
+    study = study_in(tmp_path, people="zone,count\na,7300", **files)
+    (finding,) = said(study, "hold about 6,900 people, and people has 7,300")
+    assert "average 6.5 people, where the sample has 4.5" in finding.cause
+    assert not said(study, "hold at most")
+    assert finding.zones == ("a",)
+    assert not said(remedied(study, "hold about", "as they are"), "hold about")
+
+    loaded = inputs.load(study)
+    fit = fit_table(loaded.controls, [np.array([[7300.0]]), np.array([[900.0, 1000, 1000, 300]])])
+    reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit)
+    assert ["shifted to hold" in reason for reason in reasons] == [False, True, False, False, True]
+
+
+def test_a_zone_with_no_known_count_is_said_to_stay_empty(tmp_path):
+    study = study_in(tmp_path, tenure=TENURE + "\nc,own,x\nc,rent,x")
+    assert said(study, "nobody will live")[0].zones == ("c",)
 
 
 def test_levels_that_do_not_nest_are_named_and_still_compared(tmp_path):

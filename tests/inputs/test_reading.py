@@ -8,7 +8,17 @@ from popsynth import inputs
 from popsynth.controls import editing
 from popsynth.errors import InputError
 from popsynth.study import Study
-from tests.inputs.studies import CROSSWALK, QUARTERS, TENURE, remedied, said, study_in, targets
+from tests.inputs.studies import (
+    CROSSWALK,
+    HOUSEHOLDS,
+    ONE_TOWN,
+    QUARTERS,
+    TENURE,
+    remedied,
+    said,
+    study_in,
+    targets,
+)
 
 
 def test_families_gives_the_files_own_counts(shared):
@@ -93,6 +103,91 @@ def test_uncovered_values_are_shown_unless_the_subset_is_stated(tmp_path):
     assert "AGE 3 and 10 (70 persons" in said(study_in(tmp_path, t=table), "No label")[0].cause
     study = study_in(tmp_path, t=(table, {"where": "AGE >= 16"}))
     assert not said(study, "No label")
+
+
+def test_a_table_that_may_or_may_not_count_everyone_is_asked_about(tmp_path):
+    study = study_in(tmp_path, t="zone,INCOME,count\na,Under 20000,4\na,20000+,6")
+    assert said(study, "INCOME (empty) (40 households")[0].severity == "error"
+    everyone = remedied(study, "No label", "counts everyone")
+    assert list(targets(everyone, "t")["a"].values()) == [4, 6, 0]
+    assert list(targets(remedied(study, "No label", "subset"), "t")["a"].values()) == [4, 6]
+    with_total = study_in(tmp_path, tenure=TENURE, t="zone,INCOME,count\na,0+,4\nb,0+,1")
+    assert said(with_total, "No label")[0].severity == "warning"
+
+
+def test_a_few_unanswered_records_do_not_add_to_the_total(tmp_path):
+    households = HOUSEHOLDS.replace("1,north,10,1,own", "1,north,1,1,")
+    loaded = inputs.load(study_in(tmp_path, households=households, tenure=TENURE))
+    assert loaded.controls[0].targets.tolist() == [[6, 4, 0], [3, 2, 0]]
+    assert loaded.controls[0].is_complete(loaded.sample)
+
+
+@pytest.mark.parametrize(
+    "shares",
+    [
+        "zone,TENURE,count\na,own,60.2\na,rent,39.9\nb,own,30\nb,rent,70",
+        "zone,TENURE,count\na,own,0.6\na,rent,0.4\nb,own,0.3\nb,rent,0.7",
+        "zone,TENURE,percent\na,own,60\na,rent,40\nb,own,30\nb,rent,70",
+    ],
+)
+def test_shares_become_counts_or_are_refused(tmp_path, shares):
+    study = study_in(tmp_path, tenure=shares, total="zone,households\na,10\nb,20")
+    assert inputs.load(study).controls[0].targets.tolist() == [[6, 4], [6, 14]]
+    wider = study_in(tmp_path, tenure=shares, total="town,count\nT,30", crosswalk=ONE_TOWN)
+    with pytest.raises(InputError, match="shares, not counts"):
+        inputs.load(wider)
+    assert not said(remedied(wider, "shares, not counts", "are counts"), "shares")
+
+
+@pytest.mark.parametrize(
+    ("table", "counts"),
+    [
+        ("zone,TENURE,persons\na,own,6\na,rent,4", "persons"),
+        ("zone,TENURE,count\na,own,6\na,rent,4", "households"),
+        ("zone,households\na,6\nb,4", "households"),
+    ],
+)
+def test_the_head_of_the_counts_says_what_is_counted(tmp_path, table, counts):
+    assert inputs.load(study_in(tmp_path, population=table)).controls[0].counts == counts
+
+
+def test_households_by_a_person_attribute_are_not_taken_for_persons(tmp_path):
+    study = study_in(tmp_path, t="zone,AGE,households\na,0-40,5\na,41+,6")
+    assert said(study, "which describes persons")[0].severity == "error"
+
+
+def test_labels_match_without_their_accents(tmp_path):
+    households = HOUSEHOLDS.replace("own", "propriétaire")
+    study = study_in(tmp_path, households=households, t=TENURE.replace("own", "PROPRIETAIRE"))
+    loaded = inputs.load(study)
+    assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [80, 20]
+
+
+def test_a_condition_in_another_letter_case(tmp_path):
+    table = "zone,SEX,count\na,f,5\na,m,7"
+    loaded = inputs.load(study_in(tmp_path, t=(table, {"where": "age >= 16"})))
+    assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [70, 90]
+    assert said(study_in(tmp_path, t=(table, {"where": "TENURE != 'Own'"})), 'which has "own"')
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"also": {"size": 10**400}},
+        {"t": (TENURE, {"importance": 1e308})},
+        {"t": TENURE, "also": {"sample": {"bands": {"AGE": []}}}},
+        {"t": TENURE, "also": {"sample": {"bands": {"AGE": [math.inf]}}}},
+        {"t": TENURE, "crosswalk": "zone,taz,share\na,1,1e308\na,2,1e308\nb,2,1"},
+        {"t": ("zone,count\na,1e300\nb,1", {"sum_of": "INCOME"})},
+        {
+            "t": ("zone,count\na,9\nb,1", {"sum_of": "INCOME"}),
+            "households": HOUSEHOLDS + "1e308",
+        },
+    ],
+)
+def test_numbers_too_large_to_work_with_are_refused(tmp_path, changes):
+    with pytest.raises(InputError, match=r"000,?000,?000|at least 1 item|finite"):
+        inputs.load(study_in(tmp_path, **changes))
 
 
 def test_a_subset_counts_only_its_members(tmp_path):

@@ -79,6 +79,38 @@ def test_a_column_read_only_to_find_the_area_is_not_written(tmp_path):
     assert loaded.sample.attributes == ["AGE", "TENURE"]
 
 
+def test_a_condition_may_name_the_sample_area(tmp_path):
+    northern = ("zone,SEX,count\na,f,5\na,m,7", {"where": "district == 'north'"})
+    loaded = inputs.load(study_in(tmp_path, tenure=TENURE, sex=northern, crosswalk=CROSSWALK))
+    assert loaded.geography.sample_area == "district"
+    assert loaded.controls[1].weighted_totals(loaded.sample).tolist() == [30, 20]
+
+
+@pytest.mark.parametrize("region", [{"district": ["north"]}, {"INCOME": ["10000", "30000"]}])
+def test_a_region_may_name_the_sample_area_or_empty_one(tmp_path, region):
+    also = {"preparation": {"region": region}}
+    loaded = inputs.load(study_in(tmp_path, tenure=TENURE, crosswalk=CROSSWALK, also=also))
+    assert sorted(zip(loaded.sample.areas, loaded.sample.donors, strict=True)) == [
+        (area, donor) for area in ("north", "south") for donor in "12"
+    ]
+    assert len(loaded.whole_sample) == 4
+    assert set(loaded.region) <= set(loaded.whole_sample.attributes)
+
+
+def test_the_samples_column_alone_finds_the_sample_area(tmp_path):
+    households = HOUSEHOLDS.replace("district", "stratum")
+    study = study_in(tmp_path, households=households, tenure=TENURE, crosswalk=CROSSWALK)
+    found = inputs.load(study.updated(geography={"sample_column": "stratum"}))
+    assert found.geography.sample_area == "district"
+    assert said(study.updated(geography={"sample_column": "strata"}), "no column strata")
+
+
+def test_codes_that_a_spreadsheet_has_changed(tmp_path):
+    rounded = TENURE.replace("\na,", "\n4.9001E+10,").replace("\nb,", "\n4.9003E+10,")
+    assert said(study_in(tmp_path, tenure=rounded), "has rounded")[0].severity == "error"
+    assert said(study_in(tmp_path, t="zone,count\n01,5\n1,6\n02,7"), "with and without")
+
+
 def test_an_area_with_no_sample_draws_on_the_rest(tmp_path):
     crosswalk = CROSSWALK.replace("south", "east")
     study = study_in(tmp_path, tenure=TENURE, crosswalk=crosswalk)

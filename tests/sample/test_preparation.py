@@ -74,7 +74,7 @@ def test_those_without_a_household_get_no_household_values(how):
 
 def test_a_region_keeps_whole_households():
     pool = households([2, 1], [1, 2], {"state": ["n", "s"]}, {"job": list("abc")})
-    north = in_region(pool, Study(preparation={"region": {"state": ["n"]}}))
+    north = in_region(pool, {"state": {"n"}})
     assert list(north.persons.job) == ["a", "b"]
 
 
@@ -88,4 +88,4 @@ def test_a_region_keeps_whole_households():
 )
 def test_a_region_that_is_not_there(region, words):
     with pytest.raises(InputError, match=words):
-        in_region(gappy(), Study(preparation={"region": region}))
+        in_region(gappy(), {name: set(labels) for name, labels in region.items()})

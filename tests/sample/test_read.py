@@ -86,6 +86,41 @@ def test_a_person_with_no_household_is_reported_and_a_wrong_link_refused(read):
         read(PEOPLE.replace("00", "5"), HOMES)
 
 
+def test_a_person_with_no_id_does_not_join_household_0(read):
+    sample = read("id,age\n0,30\n,50\n1,9\n", "id,x\n0,a\n1,b\n")
+    assert list(sample.pool.persons["age"]) == ["30", "9"]
+
+
+def test_a_person_on_two_rows_is_refused_and_twins_are_not(read):
+    with pytest.raises(InputError, match="row 5: member 2 is on an earlier row"):
+        read(PEOPLE + "008,2,4,\n", HOMES)
+    twins = "household_id,age\n007,70\n008,4\n008,4\n"
+    assert list(read(twins, HOMES).pool.sizes) == [1, 2]
+
+
+def lines(head, rows):
+    return "\n".join([head, *rows])
+
+
+@pytest.mark.parametrize("size", ["NP", "rooms"])
+def test_a_person_file_that_was_cut_off_is_refused(read, size):
+    homes = lines(f"id,{size}", (f"{n},2" for n in range(40)))
+    with pytest.raises(InputError, match=r"row 36, .* have no person in persons.csv.*cut off"):
+        read(lines("id,age", (f"{n // 2},{n % 7}" for n in range(67))), homes)
+
+
+def test_vacant_homes_are_left_out_and_lacking_members_are_said(read):
+    homes = lines("id,NP", (f"{n},{2 * (n < 34)}" for n in range(40)))
+    sample = read(lines("id,age", (f"{n // 2},{n % 7}" for n in range(67))), homes)
+    assert len(sample.pool) == 34
+    (warning,) = (str(problem) for problem in sample.problems if problem.severity == "warning")
+    assert "row 35: persons.csv has fewer members" in warning
+
+
+def test_a_rename_of_no_column_is_said(read):
+    assert "renames agep" in said(read(PEOPLE, HOMES, rename={"agep": "years", "job": "work"}))
+
+
 def test_one_file_is_grouped_into_households(read):
     pool = read("hh,region,age,wt\n1,N,30,4\n2,S,50,1\n1,N,3,2\n", household_id="hh").pool
     assert pool.households.to_dict("list") == {"region": ["N", "S"]}

@@ -13,10 +13,10 @@ from popsynth.arrays import Bools, Floats, Ints
 from popsynth.errors import InputError, Problem, Severity, listing
 from popsynth.pool import Unit, numbers
 from popsynth.tables.read import read_table
-from popsynth.tables.text import plain
+from popsynth.tables.text import named
 
 
-class Source:
+class SampleFile:
     """`frame` keeps the file's row numbers as its index, so that a problem can name its rows."""
 
     def __init__(
@@ -42,9 +42,7 @@ class Source:
 
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its letter case and spacing."""
-        if name in self.frame.columns:
-            return name
-        return next((own for own in self.frame.columns if plain(own) == plain(name)), None)
+        return named(name, self.frame.columns)
 
     def require(self, name: str, role: str) -> str:
         if (column := self.find(name)) is None:
@@ -57,6 +55,7 @@ class Source:
         return numbers(self.frame[column])
 
     def where(self, expression: str) -> Bools:
+        """Which rows meet the condition."""
         try:
             return expressions.evaluate(expression, self.frame)
         except InputError as error:
