@@ -88,6 +88,11 @@ class Pool:
         return bool(self.is_household.any())
 
     @property
+    def unit(self) -> Unit:
+        """What a candidate is, group quarters aside."""
+        return "households" if self.has_households else "persons"
+
+    @property
     def attributes(self) -> list[str]:
         """Person attributes, then household attributes."""
         return [*self.persons.columns, *self.households.columns]

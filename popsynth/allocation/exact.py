@@ -1,10 +1,12 @@
 """The exact allocator: kinds, tilt, round, repair, spread."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from popsynth.allocation.batch import Batch
+from popsynth.allocation.blocks import with_blocks_joined
 from popsynth.allocation.plan import Plan
 from popsynth.allocation.repair import repair
 from popsynth.allocation.rounding import round_tilt
@@ -39,7 +41,8 @@ def allocate(
     `solver` puts another search in the place of tilt, round and repair.
     """
     progress = progress or Progress()
-    plan = Plan(pool, geography, controls, settings or AllocationSettings())
+    joined, controls = with_blocks_joined(pool, geography, controls)
+    plan = Plan(pool, joined, controls, settings or AllocationSettings())
     bar = _Bar(progress, [len(places) for places in plan.groups])
     solved = solve_all(
         solver(plan) if solver else _solve,
@@ -54,7 +57,7 @@ def allocate(
         homes.update(zip(places, (kinds[result] for result in results), strict=True))
         bar.finish_batch()
     ordered = [homes[place] for place in range(len(homes))]
-    return spread(plan, pool, geography, ordered, seed, progress.check)
+    return replace(spread(plan, pool, joined, ordered, seed, progress.check), geography=geography)
 
 
 class _Bar:

@@ -9,7 +9,7 @@ gets it right first. The same goes for workers, children and any other open-ende
 import numpy as np
 
 from popsynth.allocation.batch import Batch, numbered
-from popsynth.arrays import Floats
+from popsynth.arrays import Bools, Floats, Ints, group_rows
 
 _MOST_GUIDES = 3
 _MOST_COLUMNS = 300
@@ -20,23 +20,36 @@ _COST = 10.0
 def with_guides(batch: Batch, achieved: Floats) -> Batch | None:
     """The batch with a column for each implied control, given what the tilt achieved."""
     counts = (batch.incidence % 1 == 0).all(axis=0)
-    own = np.flatnonzero(counts & (batch.constraints >= 0).any(axis=0) & (batch.sharing() == 1))
+    own, zone_of_place, first = _widest_level(batch, counts & (batch.constraints >= 0).any(axis=0))
     if not 0 < len(own) <= _MOST_COLUMNS:
         return None
     recipes = _slow_directions(batch.incidence[:, own], batch.prior)
     if recipes.shape[1] == 0:
         return None
-    constraints = batch.constraints[:, own]
+    constraints = batch.constraints[np.ix_(first, own)]
     targets = np.append(batch.targets, 0)[constraints] @ recipes
     # Where the controls contradict each other, what they imply is out of reach too.
     usable = np.abs(np.append(achieved, 0)[constraints] @ recipes - targets) < 0.5
     usable &= (constraints < 0) @ np.abs(recipes) < 1e-9
     return batch._replace(
         incidence=np.hstack([batch.incidence, (batch.incidence[:, own] @ recipes).round(6)]),
-        constraints=np.hstack([batch.constraints, numbered(usable, len(batch.targets))]),
+        constraints=np.hstack(
+            [batch.constraints, numbered(usable, len(batch.targets))[zone_of_place]]
+        ),
         targets=np.concatenate([batch.targets, targets[usable].round(6)]),
         costs=np.concatenate([batch.costs, np.full(recipes.shape[1], _COST)]),
     )
+
+
+def _widest_level(batch: Batch, usable: Bools) -> tuple[Ints, Ints, Ints]:
+    """The level with the most of these columns: they, each place's zone, and each zone's first."""
+    sharing = batch.sharing()
+    columns = np.flatnonzero(usable & (sharing == np.bincount(sharing, usable).argmax()))
+    zones, first = group_rows(batch.constraints[:, columns].T + 1, len(batch.total))
+    # Two levels can have zones of one size. Their constraints would be counted twice.
+    constraints = batch.constraints[np.ix_(first, columns)]
+    once = np.bincount(constraints[constraints >= 0]).max(initial=0) <= 1
+    return columns if once else columns[:0], zones, first
 
 
 def _slow_directions(incidence: Floats, prior: Floats) -> Floats:

@@ -30,7 +30,7 @@ class Plan:
         settings: AllocationSettings,
     ) -> None:
         reconciled = reconcile(controls, pool, whole=not settings.weights_only)
-        total = reconciled.totals.get("households" if pool.has_households else "persons")
+        total = reconciled.totals.get(pool.unit)
         total = total if total is not None and len(total.zones) else None
         # The widest table goes first, which keeps the tilt's factorization sparse.
         self.tables = sorted(reconciled.tables, key=lambda table: -len(table.cells))

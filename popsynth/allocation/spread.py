@@ -31,7 +31,12 @@ def spread(
         candidates = _candidates(plan, pool, area, [homes[place] for place in places], rng)
         for place, living in zip(places, candidates, strict=True):
             inside = zones_of_place[place]
-            parts = _deal(living, geography.shares[inside], rng) if len(inside) > 1 else [living]
+            parts = [living]
+            if len(inside) > 1:
+                # Apart from group quarters, so that a share that is a count of households is met.
+                housed, shares = pool.is_household[living], geography.shares[inside]
+                dealt = [_deal(living[which], shares, rng) for which in (housed, ~housed)]
+                parts = [np.concatenate(both) for both in zip(*dealt, strict=True)]
             # Shuffled, so that the first rows of a zone are a fair sample of it.
             zones.update(zip(inside, map(rng.permutation, parts), strict=True))
     ordered = [zones[zone] for zone in range(len(geography))]

@@ -185,7 +185,8 @@ class _Solver:
         index = np.searchsorted(self.free, self.block_constraints)
         entries = hessians[block, row, column], (index[block, row], index[block, column])
         system = coo_array(entries, shape=(len(slope), len(slope)))
-        system += diags_array(curvature + np.abs(slope) / 30)
+        # Tables of the same people leave flat directions, in which noise would take long steps.
+        system += diags_array(curvature + np.abs(slope) / 30 + self.tolerance)
         return np.atleast_1d(spsolve(system.tocsc(), slope, permc_spec="MMD_AT_PLUS_A"))
 
 
