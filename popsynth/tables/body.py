@@ -148,8 +148,8 @@ def _second_header(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
     for column in (column for column in sheet.columns if column[rows[0]]):
         below = column.take(rows[1:_EDGE]).labels
         is_numeric = (numbers.is_number(below) | numbers.matches(below, "^$")).all()
-        is_word = not column[rows[0]].isdecimal() and not NO_VALUE.are(column[rows[0]])
-        over_numbers.append(is_numeric and is_word)
+        word = column[rows[0]].strip(".?*0123456789")
+        over_numbers.append(is_numeric and bool(word) and not NO_VALUE.are(word))
     is_full = filled[rows[0]] == filled[header]
     return rows[:1] if all(over_numbers) or (is_full and sum(over_numbers) > 1) else rows[:0]
 

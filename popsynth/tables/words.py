@@ -60,7 +60,7 @@ NO_COUNT = Words(r"""
     ^(median|mean|average|avg)_\w+ durchschnitts\w+ (âge|edad)_(moyen|médian|media)
     ^(net_|numeric_)?change(_\d+)*$ ^[bcs]\d{4,5}\w*(_c\d\d)?_\d{3}(m|ma|ea)$ ^a\w{3}m\d{3}$
     ^(lat|lon|lng|latitude|longitude|acres|hectares|a(land|water)\d*|sq_?(mi|km)|km2)$
-    ^shape_(area|leng(th)?)$ ^area_(ha|km2|sq_?(mi|km))$
+    ^shape_(area|leng(th)?)$ ^area_(ha|km2|sq_?(mi|km))$ ^(median|avg)\w{3,}
 """)
 """Measures beside the counts, with the US census's codes for errors and a map's own columns."""
 NO_VALUE = Words(r"n_?a nan null none missing unknown")

@@ -39,6 +39,8 @@ EXPORTS = {
     "a code among labels at the end": wide(
         "own,rent,Ward,,", "{own},{rent},W{z},100{z},31.12.2019"
     ),
+    "a median among the counts": wide("TAZ,own,rent,MedianIncome", "{z},{own},{rent},5{all}"),
+    "Stata": long("zone,tenure,Freq.,Percent,Cum.", "{z},{kind},{n},1{i}.5,{i}1.25"),
     "pandas": long(",zone,tenure,count", "{i},10{z},{kind},{n}"),
     "R": long('"","zone","tenure","Freq"', '"{i}","10{z}","{kind}",{n}'),
     "codes before names": long("Area,Tenure Code,Tenure,Observation", "W{z},{kind},{kind},{n}")

@@ -105,6 +105,12 @@ def test_two_readings_are_a_question_that_each_answer_settles(read, text, questi
     assert not any(asked in table.questions for table in answered)
 
 
+@pytest.mark.filterwarnings("error")
+def test_counts_too_large_to_add_up_are_errors(read):
+    table = read("zone,TENURE,count\na,own,1e308\na,rent,1e308\nb,own,3\n")
+    assert [place for place, _ in errors(table)] == ["row 2", "row 3"]
+
+
 def test_percentages_alone_are_refused(read):
     assert "percentage" in errors(read("zone,own,rent\nA,60%,40%\nB,55%,45%\n"))[0][1]
 

@@ -136,6 +136,7 @@ def test_places_numbers_and_names(tmp_path):
         "a,b,c\nNA,NA,NA\n1,2,3\n4,5,6\n",
         "zone,district\nExternal,Outside\n1,North\n2,South\n3,South\n",
         "name,kind\nCity,Town\nA,B\nC,D\n",
+        "a,b\n.,.\n1,2\n4,5\n",
         "AGE\nrefused\n1\n2\n3\n",
         "id,code\n1.23457E+11,1E5\n2,3\n",
     ],

@@ -56,7 +56,6 @@ def read_marginals(
         cells, values = cells.take(np.flatnonzero(kept)), values[kept]
     cells.dimensions[:] = [own for own in cells.dimensions if not own.blank.all()]
     check_cells(cells, values, findings)
-    values[values < 0] = np.nan
 
     axes = find_axes(cells.dimensions)
     if layout.zone is None:

@@ -57,6 +57,7 @@ def assign_roles(
     labels = [c for c in used if c not in values]
     if len(values) == 1:
         measures = [c for c in figures if words.NO_COUNT.within(names[c])]
+        measures += [c for c in figures if c > values[0] and _is_fraction(grid, rows, c, names[c])]
         labels = [c for c in labels if c not in measures or plain(names[c]) in known]
     if layout.values is not None:
         wanted = set(map(plain, layout.values))
@@ -132,6 +133,13 @@ def _is_mostly_withheld(grid: Grid, rows: Ints, column: int) -> bool:
 def _is_code(grid: Grid, rows: Ints, column: int, name: str) -> bool:
     labels = grid.columns[column].take(rows).labels
     return bool(numbers.matches(labels, r"^(0\d+|\d{11,})$").any()) or words.names_code(name)
+
+
+def _is_fraction(grid: Grid, rows: Ints, column: int, name: str) -> bool:
+    """Whether most of a column's numbers have decimals, though it is not named as labels are."""
+    labels = grid.columns[column].take(rows).labels
+    is_named = words.names_code(name) or words.names_attribute(name) or words.ZONE.within(name)
+    return not is_named and bool(numbers.matches(labels, r"[.,]\d*[1-9]").mean() > 0.5)
 
 
 def _is_key(grid: Grid, rows: Ints, columns: list[int]) -> bool:

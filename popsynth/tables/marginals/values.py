@@ -15,6 +15,7 @@ from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, kinds_of, unflagged
 
 _MOST_LISTED = 5
+_MOST_COUNT = 10**15
 _MOST_MEASURES = 5_000
 
 
@@ -99,7 +100,7 @@ def _by_label(dimension: Dimension, chosen: Bools) -> Ints:
 
 
 def check_cells(cells: Cells, values: Floats, findings: Findings) -> None:
-    """Report the cells that are no number, negative or given twice."""
+    """Report cells that are no number, out of range or repeated. Those out of range become NaN."""
     unread = np.isnan(values)
     if unread.any():
         unread &= ~np.isin(kinds_of(cells.text.labels), (EMPTY, SUPPRESSED))[cells.text.codes]
@@ -109,6 +110,10 @@ def check_cells(cells: Cells, values: Floats, findings: Findings) -> None:
     for cell in _listed(np.flatnonzero(values < 0), "are negative", findings):
         remedy = "Give a count of 0 or more, or leave the cell empty if it is unknown."
         findings.fault(f"The count {cells.text[cell]} is negative.", remedy, cells.place(cell))
+    for cell in _listed(np.flatnonzero(values > _MOST_COUNT), "are too large", findings):
+        cause = f"The count {cells.text[cell]} is above {_MOST_COUNT:,}."
+        findings.fault(cause, "Correct it.", cells.place(cell))
+    values[(values < 0) | (values > _MOST_COUNT)] = np.nan
     groups, first = group_rows((own.codes for own in cells.dimensions), len(cells))
     again = np.flatnonzero(first[groups] != np.arange(len(cells)))
     for cell in _listed(again, "are repeated", findings):
