@@ -129,6 +129,7 @@ def _training(watch: Stopwatch) -> Iterator[Time]:
     for method, study in studies.items():
         prepare(study)
         yield watch.job(f"synthesize by {method}", _MAKE, _RESULTS)
+    yield watch.visit("Compare", "Compare: six runs")
 
     prepare(studies["ctgan"].updated(training={"epochs": 50_000}))
     watch.job("start training", _MAKE, "Stop now and use this model")

@@ -25,22 +25,28 @@ _DRAWN = f"""pattern => watch.ran && !{BUSY}
 
 
 class Stopwatch:
-    """Times what a planner does in one tab. CPU seconds are the server's."""
+    """Times what a planner does in one tab. CPU seconds are the server's and the tab's."""
 
     def __init__(self, app: Dashboard) -> None:
         self.app, self.page = app, app.page
         self._server = psutil.Process(app.server.process.pid)
+        self._tab = app.context.new_cdp_session(app.page)
+        self._tab.send("Performance.enable")
 
     def server_cpu(self) -> float:
         return sum(self._server.cpu_times()[:2])
 
+    def cpu(self) -> float:
+        metrics = self._tab.send("Performance.getMetrics")["metrics"]
+        return self.server_cpu() + next(m["value"] for m in metrics if m["name"] == "ThreadTime")
+
     def answer(self, feature: str, act: Callable[[], object], until: str = "") -> Time:
         """From the click, key or upload until the page is drawn, with its plots and `until`."""
         self.page.evaluate(_ARM)
-        cpu = self.server_cpu()
+        cpu = self.cpu()
         act()
         seconds = self.page.wait_for_function(_DRAWN, arg=until).json_value()
-        cpu = self.server_cpu() - cpu
+        cpu = self.cpu() - cpu
         # A page that is quick because it failed must not count.
         errors = self.page.locator(_ERRORS).filter(has_not_text=_VERDICT).all_inner_texts()
         assert not errors, f"{feature}: {errors}"
@@ -67,11 +73,11 @@ class Stopwatch:
 
     def download(self, feature: str, button: str) -> Time:
         """From the click until the file is on disk."""
-        began, cpu = time.perf_counter(), self.server_cpu()
+        began, cpu = time.perf_counter(), self.cpu()
         with self.page.expect_download() as started:
             self.button(button).dispatch_event("click")
         started.value.path()
-        return Time(feature, time.perf_counter() - began, self.server_cpu() - cpu, True)
+        return Time(feature, time.perf_counter() - began, self.cpu() - cpu, True)
 
     def button(self, label: str) -> Locator:
         return self.page.get_by_role("button", name=label).locator("visible=true").first
