@@ -109,8 +109,8 @@ def _migration(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
     watch.visit("Migration")
     yield watch.upload("a migration table", "migration", inputs / PLACES)
     yield watch.job("migration: train and test", "Train and test", "are ready")
-    yield watch.visit("Forecasts", "Forecasts: Skill")
-    for view in ("Forecasts", "Drivers", "Correlations"):
+    yield watch.visit("Forecasts", "Forecasts: Forecasts")
+    for view in ("Skill", "Drivers", "Correlations"):
         yield watch.view("Forecasts", view)
     yield watch.visit("Migration what-if")
     jobs = watch.page.get_by_role("spinbutton", name="jobs")
