@@ -22,11 +22,11 @@ _AGEING = {"kind": "share", "attribute": "AGE", "categories": ["65+"], "percent"
 _MOVES = 4
 _THINKING_SECONDS = (3, 7)
 
-# A preview has appeared once the chart of shifts shows other numbers and the page is idle.
+# A preview has appeared once the shifts show other numbers and the page is idle.
 _HELPERS = f"""() => {{
   const all = selector => [...document.querySelectorAll(selector)];
   window.find = (selector, text) => all(selector).find(each => each.textContent.includes(text));
-  window.shares = () => all('.y2tick').map(tick => tick.textContent).join();
+  window.shares = () => all('.shifts small').map(tick => tick.textContent).join();
   window.until = async (done, began = performance.now()) => {{
     do await new Promise(resolve => setTimeout(resolve, window.tick ?? 10));
     while (!done() || {BUSY});

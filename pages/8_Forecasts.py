@@ -7,18 +7,21 @@ from popsynth.ui.migration import views
 from popsynth.ui.migration.opened import needed_evaluation
 
 VIEWS = {
-    "Skill": views.skill,
     "Forecasts": views.forecasts,
+    "Skill": views.skill,
     "Drivers": views.drivers,
     "Correlations": views.correlations,
     "Synthetic rows": views.synthetic,
 }
 
-stored = ui.page("Forecasts", lead="Every candidate is tested on rows that it never saw.")
+stored = ui.page(
+    "Forecasts",
+    lead="Next year's net migration, and how well such forecasts did on rows they never saw.",
+)
 with ui.guard():
     evaluation = needed_evaluation(stored)
     view = st.segmented_control(
-        "View", list(VIEWS), default="Skill", required=True, label_visibility="collapsed"
+        "View", list(VIEWS), default="Forecasts", required=True, label_visibility="collapsed"
     )
     VIEWS[view](evaluation)
     ui.next_step("Migration what-if", "Move one place's indicators, and see its forecast change.")

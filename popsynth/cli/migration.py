@@ -29,7 +29,9 @@ def evaluate(
     target: Annotated[str, Option(help="The net migration of the year after the row's.")],
     out: Annotated[Path, Option(help="The folder to write the results to.")],
     population: Annotated[str | None, Option(help="For rates per head.")] = None,
-    current: Annotated[str | None, Option(help="The net migration of the row's year.")] = None,
+    current: Annotated[
+        str | None, Option(help="The net migration of the row's year; it may be the target too.")
+    ] = None,
     exclude: Annotated[Columns, Option(help="A column not to use; repeat for more.")] = None,
     lag: Annotated[Columns, Option(help="A column to take from the year before.")] = None,
     auxiliary: Annotated[Path | None, Option(help="Larger places to learn from.")] = None,

@@ -13,17 +13,18 @@ from popsynth.tables.read import Table, read_table
 from popsynth.tables.text import plain
 
 _BLANK = re.compile(r"(?i)|n/?a|#n/a|nan|null|none|x|\(x\)|[.…:–—-]+")
+# For each role, patterns of column names, the most telling first.
 _NAMES = {
-    "place": r"fips|geoid|place|town|city|settlement|municipality|county|zone|.*code|id|name",
-    "year": r"year|jahr|année|año|anno|jaar|год",
-    "target": r".*(migr|saldo).*next.*|.*next.*(migr|saldo).*|target|.*(migr|saldo).*",
-    "population": r"(total)?pop(ulation|size)?|inhabitants|residents",
+    "place": "fips geoid place town city settlement municipality county zone .*code id name",
+    "year": "year jahr année año anno jaar год",
+    "target": ".*(migr|saldo).*next.* .*next.*(migr|saldo).* target .*(migr|saldo).*",
+    "population": "(total)?pop(ulation|size)? inhabitants residents",
 }
 
 
 def guess_column(table: Table, role: str) -> str | None:
     """The column whose name suggests `place`, `year`, `target` or `population`."""
-    patterns = re.split(r"\|(?![^(]*\))", _NAMES[role])
+    patterns = _NAMES[role].split()
     found = (name for p in patterns for name in table.frame if re.fullmatch(p, plain(str(name))))
     return next(map(str, found), None)
 
@@ -57,10 +58,15 @@ def places(table: Table, column: str) -> "pd.Series[str]":
     return in_one_spelling(table.frame[column]).astype(str)
 
 
+def of_other_year(rows: pd.DataFrame, column: str, later: int) -> Floats:
+    """For each row, a column's value in the same place that many years later, or NaN."""
+    moved = rows.assign(year=rows["year"] - later).drop_duplicates(["place", "year"])
+    return rows[["place", "year"]].merge(moved, how="left")[column].to_numpy(float)
+
+
 def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> str | None:
     """The column that repeats the target of the year before, in most rows."""
-    earlier = rows.assign(year=rows["year"] + 1).drop_duplicates(["place", "year"])
-    before = rows[["place", "year"]].merge(earlier, how="left")["target"].to_numpy()
+    before = of_other_year(rows, "target", -1)
     telling = np.isfinite(before) & (before != 0)
     for name in candidates:
         if np.isclose(numbers(table, name), before)[telling].sum() > max(telling.sum() / 2, 2):

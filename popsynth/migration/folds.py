@@ -61,7 +61,7 @@ def can_judge(panel: Panel, rows: Bools) -> bool:
 def with_auxiliary(panel: Panel, train: Bools) -> Bools:
     """Add the auxiliary rows, except those of held-out places and of later years."""
     rows = panel.rows
-    held_out = np.setdiff1d(rows["place"][panel.scored].unique(), rows["place"][train].unique())
+    held_out = {*rows["place"][panel.scored].unique()} - {*rows["place"][train].unique()}
     usable = rows["target"].notna() & (rows["year"] <= rows["year"][train].max())
     return np.asarray(train | (rows["auxiliary"] & usable & ~rows["place"].isin(held_out)))
 

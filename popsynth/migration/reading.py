@@ -84,7 +84,8 @@ class _Source:
         named |= {r: name for r in ("population", "current") if (name := getattr(settings, r))}
         roles = {role: spelled(name, f"for the {role}") for role, name in named.items()}
         for name in set(roles.values()):
-            if len(both := [role for role in roles if roles[role] == name]) > 1:
+            both = [role for role in roles if roles[role] == name]
+            if len(both) > 1 and both != ["target", "current"]:
                 self.report(f'"{name}" is given as {listing(both)}.', "Each needs its own column.")
         exclude = tuple(spelled(name, "to exclude") for name in settings.exclude)
         lag = tuple(spelled(name, "to lag") for name in settings.lag)
@@ -125,6 +126,8 @@ class _Source:
             if current:
                 self.report(f'"{current}" is taken as the current migration.', severity="note")
         rows["current"] = self.numbers(settings.current, "error")
+        if settings.current == settings.target:
+            rows["target"] = columns.of_other_year(rows, "current", 1)
         return rows.astype({"year": int}).assign(observed=lambda r: r["year"]), settings
 
     def numbers(

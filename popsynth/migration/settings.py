@@ -17,7 +17,7 @@ class Settings(Section):
     population: str | None = None
     """None guesses the column, and "" says that there is none. So too for `current`."""
     current: str | None = None
-    """The net migration of the row's own year."""
+    """The net migration of the row's own year. If it is the target too, that moves up a year."""
     exclude: tuple[str, ...] = ()
     lag: tuple[str, ...] = ()
     """Indicators that overlap the target's year, so that the year before has to serve."""

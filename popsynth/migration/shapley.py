@@ -1,7 +1,9 @@
 """SHAP values for any forecaster, in people.
 
 The chosen model may be trees, a network, a naive rule or a product of two models, so the values
-come from permutations of the sources, which add up exactly whatever the model is.
+come from permutations of the sources, which add up exactly whatever the model is. The shap
+library's PermutationExplainer would not do: it compiles for seconds in each new process, which a
+what-if cannot wait for, and it moves single features where a source's have to move together.
 """
 
 from collections.abc import Callable

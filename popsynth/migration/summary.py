@@ -1,4 +1,4 @@
-"""An evaluation in the planner's words and in the tables that its plots need."""
+"""An evaluation in the planner's words, and the tables that its plots need."""
 
 from typing import NamedTuple
 
@@ -76,10 +76,12 @@ def tested(evaluation: Evaluation, split: str, size: str, model: str) -> pd.Data
 def correlations(evaluation: Evaluation) -> pd.DataFrame:
     """Pearson's, among the target and the indicators that go most with it."""
     panel, settings = evaluation.panel, evaluation.panel.settings
+    target = (
+        f"{settings.target} next year" if settings.target == settings.current else settings.target
+    )
     named = {settings.current: panel.rows["current"]} if settings.current else {}
-    table = panel.indicators.assign(**named, **{settings.target: panel.rows["target"]})
-    matrix = table[panel.scored].corr()
-    leading = matrix[settings.target].abs().dropna().nlargest(_MOST_CORRELATED).index
+    matrix = panel.indicators.assign(**named, **{target: panel.rows["target"]})[panel.scored].corr()
+    leading = matrix[target].abs().dropna().nlargest(_MOST_CORRELATED).index
     kept = [name for name in matrix.columns if name in leading]
     return matrix.loc[kept, kept]
 

@@ -1,5 +1,6 @@
 """What moves a migration forecast."""
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -45,9 +46,15 @@ def waterfall(answer: WhatIf) -> go.Figure:
         connector={"line": {"color": theme.BAND}},
         hoverinfo="y+text",
     )
+    ends = np.cumsum([0, answer.base, *steps.values()])
+    margin = 0.14 * (np.ptp(ends) or 1)  # for the numbers beside the bars
     return theme.figure(
         bars,
-        xaxis={"title": "Net migration (people)", "zerolinecolor": theme.NEUTRAL},
+        xaxis={
+            "title": "Net migration (people)",
+            "zerolinecolor": theme.NEUTRAL,
+            "range": [ends.min() - margin, ends.max() + margin],
+        },
         yaxis={"type": "category", "autorange": "reversed"},
         height=190 + 34 * len(steps),
     )

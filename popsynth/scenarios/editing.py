@@ -1,12 +1,24 @@
-"""Changes to a scenario's levers that come from its preview: a map's zones, a grid's cells."""
+"""The edits that the page makes to a scenario: from a file, a map's zones or a grid's cells."""
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import get_args
+from pathlib import Path
+from typing import Any, get_args
 
-from popsynth.scenarios.forecasts import read_forecast
+from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.forecasts import names_zones, read_forecast
 from popsynth.scenarios.preview import Preview
+from popsynth.scenarios.tables import years_in
 from popsynth.study.scenario import Cells, Grow, Lever, Migration, Scenario, Variant
+
+
+def lever_on_file(baseline: Baseline, kind: str, file: Path) -> dict[str, Any]:
+    """A new `table` or `migration` lever. A file that cannot be read is refused here."""
+    if kind == "table":
+        return {"kind": kind, "file": file, "year": max(years_in(baseline, file), default=None)}
+    places = list(read_forecast(file).index)
+    place = None if names_zones(baseline.geography, places) else places[0]
+    return {"kind": kind, "file": file, "place": place}
 
 
 def changed_zones(view: Preview) -> list[str]:

@@ -26,6 +26,16 @@ def shown(category: str) -> str:
     return category or "(missing)"
 
 
+def pair_shown(pair: tuple[str, str]) -> str:
+    return f"{pair[0]}: {shown(pair[1])}"
+
+
+def categories_of(pool: Pool) -> list[tuple[str, str]]:
+    """Every attribute with each of its categories, the households' first."""
+    attributes = [*pool.households.columns, *pool.persons.columns]
+    return [(name, label) for name in attributes for label in groups_of(pool, name)]
+
+
 def categories_meant(pool: Pool, attribute: str, label: str) -> list[str]:
     """One category, one of the groups that `groups_of` shows, or all in a range such as "65+"."""
     if group := groups_of(pool, attribute).get(label):

@@ -17,6 +17,7 @@ from popsynth.scenarios.names import age_attribute, groups_of, sex_attribute
 from popsynth.scenarios.preview import Preview, same_cells
 
 SET, INFERRED = "set", "inferred"
+HOUSEHOLD_SIZE = "Household size"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Shifts:
             housed = self._baseline.each("households")
             households = self._copies @ housed
             size = ratio(self._copies @ (housed * self._baseline.pool.sizes), households)
-            rows = {"Households": households, "Persons": persons, "Persons a household": size}
+            rows = {"Households": households, "Persons": persons, HOUSEHOLD_SIZE: size}
         return pd.DataFrame.from_dict(rows, orient="index", columns=["base", "scenario"])
 
     def kept(self) -> float:

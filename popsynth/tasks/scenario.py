@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from popsynth import jobs, tasks
+from popsynth.errors import InputError, Problem, listing
 from popsynth.files import atomic, digest, remove
 from popsynth.jobs import Job
 from popsynth.study.scenario import Scenario
 from popsynth.tasks import synthesize
-from popsynth.workspace import new_id
+from popsynth.workspace import new_id, safe_name
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,24 @@ class Shelf:
         with atomic(copy) as partial:
             partial.write_bytes(file.read_bytes())
         return copy
+
+    def add_upload(self, files: list[Path]) -> str:
+        """Add a scenario file, whose levers' files are found by name among the others."""
+        documents = [file for file in files if file.suffix.lower() == ".toml"]
+        if len(documents) != 1:
+            cause = f"{len(documents)} of these files are .toml files."
+            raise InputError(
+                Problem(cause, "Choose one scenario.toml and the files that it names.")
+            )
+        scenario, given = Scenario.load(documents[0], confined=True), {f.name: f for f in files}
+        names = [safe_name(file.name) for file in scenario.files]
+        if absent := [name for name in names if name not in given or names.count(name) > 1]:
+            cause = f"Its levers need {listing(absent)}."
+            remedy = "Choose it together with those files, each under a name of its own."
+            raise InputError(Problem(cause, remedy, documents[0].name))
+        scenario = scenario.with_paths(lambda file: self.keep(given[safe_name(file.name)]))
+        self.base.stored.drop_unused_files()
+        return self.add(scenario)
 
     def forecasts(self) -> dict[str, Path]:
         """The study's finished migration forecasts, newest first."""

@@ -4,15 +4,13 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from popsynth.demo.migration import simulated_panel
-
-
-def view(app, name):
-    app.page.get_by_role("radio", name=name, exact=True).click()
-    app.settle()
+from popsynth.demo.town import write_demo
+from popsynth.run import Run
+from tests.browser.test_scenarios import with_run
 
 
 def train(app):
-    app.page.get_by_text("The paper's generators, and other options").click()
+    app.unfold("The paper's generators, and other options")
     folds = app.page.get_by_role("spinbutton", name="Folds of places")
     folds.fill("3")
     folds.press("Enter")
@@ -26,28 +24,27 @@ def figure(app, label):
     return float(card.get_by_test_id("stMetricValue").inner_text().replace(",", ""))
 
 
-def test_simulated_towns_from_table_to_what_if(app):
-    app.open("Migration")
-    app.click("Use the simulated towns")
-    expect(app.page.get_by_text("1,600 rows of 160 places")).to_be_visible()
+def test_the_demo_from_table_to_what_if_and_scenario(app):
+    shelf = with_run(app.workspace.create(write_demo))
+    app.open("Migration", shelf.base.stored)
+    app.click("Use the demo town's zones")
+    expect(app.page.get_by_text("840 rows of 84 places")).to_be_visible()
     train(app)
     app.screenshot("migration")
 
     app.go("Forecasts")
-    expect(app.page.get_by_text("Simulated data")).to_be_visible()
+    expect(app.page.get_by_test_id("stMain").get_by_text("Simulated data")).to_be_visible()
     expect(app.page.get_by_text("The chosen model beats the naive forecasts.")).to_be_visible()
-    expect(app.page.locator(".js-plotly-plot")).to_have_count(3)
-    app.screenshot("migration-skill")
-    for name, plots in (("Drivers", 3), ("Correlations", 1), ("Forecasts", 0)):
-        view(app, name)
+    for name, plots in (("Skill", 3), ("Drivers", 3), ("Correlations", 1), ("Forecasts", 0)):
+        app.view(name)
         expect(app.page.locator(".js-plotly-plot")).to_have_count(plots)
         app.screenshot(f"migration-{name.lower()}")
     forecasts = pd.read_csv(app.download("Forecasts"))
-    assert len(forecasts) == 160
-    assert set(forecasts["migration_year"]) == {2026}
+    assert len(forecasts) == 84
+    assert set(forecasts["migration_year"]) == {2021}
 
     app.go("Migration what-if")
-    assert abs(figure(app, "Net migration in 2026") - forecasts["forecast"][0]) < 0.06
+    assert abs(figure(app, "Net migration in 2021") - forecasts["forecast"][0]) < 0.06
     homes = app.page.get_by_role("spinbutton", name="new homes per 1000")
     homes.fill("60")
     homes.press("Enter")
@@ -58,6 +55,18 @@ def test_simulated_towns_from_table_to_what_if(app):
     app.screenshot("migration-what-if")
     app.click("Reset")
     assert figure(app, "From your changes") == 0
+
+    app.go("Forecasts")
+    app.click("Apply to the population")
+    app.see("1. Migration forecast")
+    app.choose("Look at", "All zones")
+    net, persons = forecasts["forecast"].sum(), Run.open(shelf.base.output).record.persons
+    assert abs(figure(app, "Persons") - persons - net) < 1 < abs(net)
+    assert len(shelf.ids()) == 4
+    app.click("From a file")
+    app.click("Use this forecast")
+    app.see("2. Migration forecast")
+    assert abs(figure(app, "Persons") - persons - 2 * net) < 1
 
 
 def test_an_upload_without_skill_says_so(app, tmp_path):
@@ -72,7 +81,7 @@ def test_an_upload_without_skill_says_so(app, tmp_path):
     app.go("Forecasts")
     expect(app.page.get_by_text(re.compile("^No skill shown"))).to_be_visible()
     app.screenshot("migration-no-skill")
-    view(app, "Correlations")
+    app.view("Correlations")
     expect(app.page.get_by_text("<b>*saldo*</b>").first).to_be_visible()
     app.go("Migration what-if")
     app.page.get_by_text("Look at the best learnt model instead").click()

@@ -37,11 +37,6 @@ def metric(page, label):
     return cards.get_by_test_id("stMetricValue")
 
 
-def view(app, name):
-    app.page.locator(".st-key-scenario-view").get_by_text(name, exact=True).click()
-    app.settle()
-
-
 def add(app, lever):
     app.page.get_by_role("button", name="Add a lever").click()
     app.page.get_by_role("menuitem", name=lever).click()
@@ -56,7 +51,7 @@ def test_the_ready_scenarios_move_compare_and_download(app, page, shelf):
     expect(metric(page, "Persons")).not_to_have_text(persons)
     assert shelf.load(ageing).levers[0].percent == 30.5
 
-    view(app, "Controls")
+    app.view("Controls")
     app.choose("Control table", "household_size")
     grid = page.get_by_test_id("stDataFrame").bounding_box()
     page.mouse.click(grid["x"] + 0.7 * grid["width"], grid["y"] + 52, delay=80)
@@ -66,15 +61,15 @@ def test_the_ready_scenarios_move_compare_and_download(app, page, shelf):
     assert list(shelf.load(ageing).levers[1].values) == ["SIZE=1"]
 
     app.choose("Scenario", "A migration forecast")
-    view(app, "Map")
-    page.get_by_text("The movers' ages").click()
+    app.view("Map")
+    app.unfold("The movers' ages")
     app.screenshot("scenarios-migration")
-    view(app, "Compare")
+    app.view("Compare")
     expect(page.get_by_text("A migration forecast (high)").last).to_be_visible()
     app.screenshot("scenarios-compare")
 
     app.choose("Scenario", "A new district")
-    view(app, "Seeds")
+    app.view("Seeds")
     expect(metric(page, "Households")).to_have_text("800")
     page.get_by_role("button", name="Make the population").click()
     expect(page.get_by_text("The population is ready")).to_be_visible()
@@ -98,7 +93,7 @@ def test_the_ready_scenarios_move_compare_and_download(app, page, shelf):
 def test_levers_from_the_menu_the_map_and_a_file(app, page, shelf):
     app.click("New")
     expect(metric(page, "Kept")).to_have_text("100.0%")
-    view(app, "Map")
+    app.view("Map")
     drawn = page.locator(".js-plotly-plot").bounding_box()
     page.mouse.move(drawn["x"] + 0.45 * drawn["width"], drawn["y"] + drawn["height"] / 2, steps=3)
     expect(page.locator(".hovertext")).to_be_visible()
@@ -110,7 +105,7 @@ def test_levers_from_the_menu_the_map_and_a_file(app, page, shelf):
     (grow,) = shelf.load(shelf.ids()[-1]).levers
     assert (grow.percent, len(grow.zones)) == (10, 1)
 
-    view(app, "Shifts")
+    app.view("Shifts")
     for lever in ("Set a share", "Pin an attribute", "New zone"):
         add(app, lever)
     app.click("From a file")
@@ -124,6 +119,18 @@ def test_levers_from_the_menu_the_map_and_a_file(app, page, shelf):
     copy, original = map(shelf.load, shelf.ids()[:-3:-1])
     assert copy == original.updated(name="Untitled scenario 2")
     assert copy.levers[-1].year == 2026
+
+
+def test_a_scenario_file_opens_with_the_files_that_it_names(app, page, shelf, tmp_path):
+    file, forecast = tmp_path / "scenario.toml", tmp_path / "movers.csv"
+    forecast.write_text("place,forecast\nWest,500\n")
+    file.write_text('[[levers]]\nkind = "migration"\nfile = "lever_files/1/movers.csv"\n')
+    app.click("Open a file")
+    app.upload("scenario-3", file)
+    app.see("Its levers need movers.csv")
+    app.upload("scenario-3", forecast)
+    expect(page.get_by_test_id("stMetricDelta").filter(has_text="+500")).to_be_visible()
+    assert shelf.load(shelf.ids()[-1]).files[0].read_text() == forecast.read_text()
 
 
 @pytest.mark.parametrize("address", ["0.0.0.0", "", "*"])

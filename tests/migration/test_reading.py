@@ -62,11 +62,25 @@ def test_history_is_earlier_targets_across_a_gap(towns, settings_for):
     np.testing.assert_allclose(own[features.MEAN], [np.nan, 0.1, 0.2, 0.11])
 
 
+def test_a_target_of_the_rows_own_year_is_refused_or_moved_up(settings_for):
+    towns = simulated_panel(30)
+    own_year = towns.drop(columns=TARGET)
+    with pytest.raises(InputError, match="migration of the row's own year"):
+        read_panel(settings_for(own_year, target="net migration"))
+    moved = read_panel(settings_for(own_year, target="net migration", current="net migration"))
+    pd.testing.assert_frame_equal(moved.rows, read_panel(settings_for(towns)).rows)
+
+
+def test_accents_typed_in_two_ways_are_one_place(towns, settings_for):
+    towns.loc[:4, "town"] = ["Besan\u00e7on"] * 3 + ["Besanc\u0327on"] * 2
+    assert read_panel(settings_for(towns)).rows["place"].nunique() == 15
+
+
 @pytest.mark.parametrize(
     ("spoil", "changes", "message"),
     [
         (lambda t: t, {"place": "x", "exclude": ["y"]}, r'(?s)no column "x".*no column "y"'),
-        (lambda t: t, {"current": TARGET}, "is given as target and current"),
+        (lambda t: t, {"current": "year"}, "is given as year and current"),
         (lambda t: t, {"place": "region"}, "has a second row for"),
         (lambda t: t, {"lag": ["region"]}, "not among the numeric indicators"),
         (lambda t: with_cell(t, 2, TARGET, "many"), {}, f'row 4: {TARGET} is "many"'),
@@ -80,6 +94,13 @@ def test_history_is_earlier_targets_across_a_gap(towns, settings_for):
 def test_unusable_tables_are_refused(towns, settings_for, spoil, changes, message):
     with pytest.raises(InputError, match=message):
         read_panel(settings_for(spoil(towns), **changes))
+
+
+def test_too_many_repeats_of_a_large_table_are_refused(settings_for):
+    rows = np.arange(12_000)
+    table = pd.DataFrame({"town": rows // 4, "year": 2000 + rows % 4, TARGET: rows % 7})
+    with pytest.raises(InputError, match="83 repeats or fewer"):
+        read_panel(settings_for(table, repeats=84))
 
 
 def test_an_auxiliary_in_other_units_is_refused(towns, settings_for):

@@ -9,14 +9,15 @@ from popsynth.migration import summary
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.names import CHOSEN, LEARNT
 from popsynth.tasks import migration as task
+from popsynth.ui import workshop
 from popsynth.ui.migration.setup import table_heading
 from popsynth.workspace import StoredStudy
 
 
 def needed_evaluation(stored: StoredStudy | None) -> Evaluation:
     """The study's newest finished evaluation, or else directions and the end of the page."""
-    if stored and (newest := task.latest(stored)) and newest.active:
-        ui.job_status(newest)
+    newest = task.latest(stored) if stored else None
+    if newest and not ui.job_status(newest) and newest.active:
         st.stop()
     job = task.latest_finished(stored) if stored else None
     if job is None:
@@ -25,15 +26,16 @@ def needed_evaluation(stored: StoredStudy | None) -> Evaluation:
         st.stop()
     evaluation = _open(job.output)
     table_heading(evaluation.panel.settings)
+    if newest and newest.id != job.id:
+        st.caption("The last training did not finish, so these forecasts are from an earlier one.")
     return evaluation
 
 
 def show_verdict(evaluation: Evaluation, split: str, size: str = "all") -> None:
     skill, text = summary.verdict(evaluation, split, size)
-    if skill:
-        st.success(ui.escape(text), icon=":material/verified:")
-    else:
-        st.warning(ui.escape(text), icon=":material/warning:")
+    show, icon = (st.success, "verified") if skill else (st.warning, "warning")
+    opening, _, figures = text.partition(". ")
+    show(f"**{ui.escape(opening)}.**  \n{ui.escape(figures)}", icon=f":material/{icon}:")
 
 
 def choose_view(evaluation: Evaluation) -> str:
@@ -50,7 +52,7 @@ def choose_view(evaluation: Evaluation) -> str:
     return LEARNT
 
 
-@st.cache_resource(max_entries=2, show_spinner="Opening the forecasts")
+@st.cache_resource(max_entries=workshop.for_everyone(2), show_spinner="Opening the forecasts")
 def _open(folder: Path) -> Evaluation:
     evaluation = Evaluation.open(folder)
     # This loads the model and its library now, so that the first what-if does not wait for them.

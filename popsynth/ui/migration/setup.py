@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from popsynth import ui
 from popsynth.demo import migration as demo
+from popsynth.migration.checks import FEWEST_PLACES
 from popsynth.migration.columns import guess_column, guess_settings
 from popsynth.migration.reading import read_panel
 from popsynth.migration.settings import Settings
@@ -17,63 +19,77 @@ from popsynth.ui.messages import counted
 from popsynth.workspace import StoredStudy
 
 _ROLES = {
-    "place": ("Place", "One row for each place and year."),
+    "place": ("Place", None),
     "year": ("Year", None),
     "target": ("Target", "Net migration in the year after the row's. Empty rows are forecast."),
     "population": ("Population", "For rates per head."),
-    "current": ("Current migration", "Of the row's own year. Without it, earlier targets serve."),
+    "current": (
+        "Current migration",
+        "Net migration in the row's own year. If that is all you have, make it the target too.",
+    ),
+}
+_EXAMPLE = {
+    "town": ["Ashby", "Ashby", "Dunford", "Dunford"],
+    "year": ["2023", "2024", "2023", "2024"],
+    "population": ["8,400", "8,460", "21,900", "21,750"],
+    "unemployment": ["4.1", "3.8", "7.2", "7.5"],
+    "net migration next year": ["60", "", "-150", ""],
 }
 
 
-def choose_table() -> None:
+def choose_table(stored: StoredStudy | None) -> None:
     ui.upload("Table of places and years", _use_table, key="migration", types=EXTENSIONS)
-    if st.button("Use the simulated towns", icon=":material/science:"):
-        stored = ui.open_study()
-        _use_table(stored, [stored.add_file(demo.FILE, demo.panel_csv())])
-        st.rerun()
+    offered = {"Use the simulated towns": (demo.TOWNS_FILE, demo.simulated_panel)}
+    if stored and stored.study.simulated:
+        offered = {"Use the demo town's zones": (demo.ZONES_FILE, demo.zones_panel), **offered}
+    with st.container(horizontal=True):
+        for label, (name, panel) in offered.items():
+            if st.button(label, icon=":material/science:"):
+                stored = ui.open_study()
+                _use_table(stored, [stored.add_file(name, demo.as_csv(panel()))])
+                st.rerun()
+
+
+def show_example() -> None:
+    st.markdown(
+        "The table has a row for each place and year, as in this made-up one. Any other columns "
+        "of numbers are indicators to forecast from. It takes at least "
+        f"{FEWEST_PLACES} places, and the more years the better."
+    )
+    ui.table(pd.DataFrame(_EXAMPLE), width="content")
 
 
 def table_heading(settings: Settings) -> None:
-    simulated = " :violet-badge[Simulated data]" if settings.table.name == demo.FILE else ""
-    st.markdown(f"**{ui.escape(settings.table.name)}**{simulated}")
+    is_simulated = settings.table.name in (demo.TOWNS_FILE, demo.ZONES_FILE)
+    badge = " :violet-badge[Simulated data]" if is_simulated else ""
+    st.markdown(f"**{ui.escape(settings.table.name)}**{badge}")
 
 
-def choose_settings(stored: StoredStudy, shown: Settings) -> Settings:
-    """Draw the form and save changes. Its widgets have no keys, so they follow other tabs."""
-    names = _columns(shown.table)
-    chosen: dict[str, Any] = {}
-    for column, (role, (label, hint)) in zip(st.columns(len(_ROLES)), _ROLES.items(), strict=True):
-        nothing = "Find it for me" if role == "current" else "None"
-        shown_as = {"": nothing} | {name: name for name in names}
-        index = list(shown_as).index(getattr(shown, role) or "")
-        chosen[role] = column.selectbox(
-            label, list(shown_as), index, shown_as.__getitem__, help=hint
-        )
-    chosen["current"] = chosen["current"] or None
-    taken = [chosen[role] for role in _ROLES]
-    others = [name for name in names if name not in taken]
-    features = st.multiselect(
-        "Features",
-        others,
-        [name for name in others if name not in shown.exclude],
-        help="Keep only what is known before the target's year begins.",
-    )
-    chosen["exclude"] = [name for name in others if name not in features]
-    chosen["lag"] = st.multiselect(
-        "Features to take from the year before",
-        features,
-        [name for name in shown.lag if name in features],
-        placeholder="Those that overlap the target's year, if any",
-    )
+def choose_columns(stored: StoredStudy, shown: Settings) -> None:
+    """These widgets, like the options, have no keys, so they follow changes from other tabs."""
+    names, chosen = _columns(shown.table), {}
+    with st.container(horizontal=True):
+        for role, (label, hint) in _ROLES.items():
+            nothing = "Find it for me" if role == "current" else "None"
+            options = {"": nothing} | {name: name for name in names}
+            index = list(options).index(getattr(shown, role) or "")
+            width = 230 if role == "target" else 150
+            chosen[role] = st.selectbox(
+                label, list(options), index, options.__getitem__, help=hint, width=width
+            )
+    taken = chosen.values()
+    left = {key: [n for n in getattr(shown, key) if n not in taken] for key in ("exclude", "lag")}
+    _save(stored, shown, chosen | left | {"current": chosen["current"] or None})
+
+
+def choose_options(stored: StoredStudy, shown: Settings) -> None:
+    with st.expander("Indicators to forecast from"):
+        chosen = _indicators(shown)
     with st.expander("Larger places to learn from"):
         chosen |= _auxiliary(stored, shown)
     with st.expander("The paper's generators, and other options"):
         chosen |= _effort(shown)
-    settings = Settings.model_validate(dict(shown) | chosen)
-    if settings != shown:
-        task.save_draft(stored, settings)
-        st.rerun()
-    return settings
+    _save(stored, shown, chosen)
 
 
 def is_usable(settings: Settings) -> bool:
@@ -93,6 +109,12 @@ def is_usable(settings: Settings) -> bool:
     return False
 
 
+def _save(stored: StoredStudy, shown: Settings, chosen: dict[str, Any]) -> None:
+    if (settings := Settings.model_validate(dict(shown) | chosen)) != shown:
+        task.save_draft(stored, settings)
+        st.rerun()
+
+
 def _use_table(stored: StoredStudy, paths: list[Path]) -> None:
     task.save_draft(stored, guess_settings(paths[0]))
     stored.drop_unused_files()
@@ -101,6 +123,24 @@ def _use_table(stored: StoredStudy, paths: list[Path]) -> None:
 @st.cache_data(max_entries=8, show_spinner="Reading the table")
 def _columns(path: Path) -> list[str]:
     return list(read_table(path).frame.columns)
+
+
+def _indicators(shown: Settings) -> dict[str, Any]:
+    taken = [getattr(shown, role) for role in _ROLES]
+    others = [name for name in _columns(shown.table) if name not in taken]
+    used = st.multiselect(
+        "Indicators",
+        others,
+        [name for name in others if name not in shown.exclude],
+        help="Keep only what is known before the target's year begins.",
+    )
+    lag = st.multiselect(
+        "Take from the year before",
+        used,
+        [name for name in shown.lag if name in used],
+        placeholder="Those that overlap the target's year, if any",
+    )
+    return {"exclude": [name for name in others if name not in used], "lag": lag}
 
 
 def _auxiliary(stored: StoredStudy, shown: Settings) -> dict[str, Any]:
@@ -140,7 +180,7 @@ def _effort(shown: Settings) -> dict[str, Any]:
         "large_from": ("Large from a population of", 1, 10**9),
     }
     chosen: dict[str, Any] = {"paper": paper}
-    for column, (name, (label, *span)) in zip(st.columns(len(limits)), limits.items(), strict=True):
-        value = int(getattr(shown, name))
-        chosen[name] = column.number_input(label, span[0], span[1], value)
+    with st.container(horizontal=True):
+        for name, (label, least, most) in limits.items():
+            chosen[name] = st.number_input(label, least, most, int(getattr(shown, name)))
     return chosen

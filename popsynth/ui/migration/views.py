@@ -64,7 +64,8 @@ def skill(evaluation: Evaluation) -> None:
     st.caption("Bars are 95% intervals, and arrows are off the scale. Grey marks naive forecasts.")
     _table(board, _BOARD, height="content")
     st.caption(
-        "Errors are in people, and weights are populations. Coverage should be near 0.80. "
+        "MAE is the mean error in people and MSE the mean squared error; weights are populations. "
+        "AUC and F1 say how well gains are told from losses. Coverage should be near 0.80. "
         "Only Chosen was picked without seeing these rows: the top of a list is partly luck."
     )
     models = list(board.index)
@@ -84,10 +85,25 @@ def forecasts(evaluation: Evaluation) -> None:
     made_with = summary.made_with(evaluation)
     st.markdown(f"Net migration in people, with 80% intervals, by {made_with}.")
     with st.container(horizontal=True):
+        _apply_button(evaluation)
         ui.download("Forecasts", lambda: as_csv(evaluation.forecasts), "forecasts.csv")
         ui.download("Scores", lambda: as_csv(evaluation.scores), "scores.csv")
         ui.download("Held-out rows", lambda: as_csv(evaluation.predictions), "predictions.csv")
     _table(summary.labelled_forecasts(evaluation), _FORECASTS)
+
+
+def _apply_button(evaluation: Evaluation) -> None:
+    """Offered where the study has a population and the places are its zones."""
+    if (run := ui.current_run()) is None:
+        return
+    from popsynth.scenarios.forecasts import names_zones
+    from popsynth.ui.scenarios.page import open_forecast
+
+    places, made = list(evaluation.forecasts["place"].unique()), ui.open_run(run)
+    if not (made.has_population and names_zones(made.geography, places)):
+        return
+    if st.button("Apply to the population", type="primary", icon=":material/alt_route:"):
+        open_forecast(run, f"Forecast from {evaluation.panel.settings.table.stem}")
 
 
 def drivers(evaluation: Evaluation) -> None:
@@ -98,13 +114,13 @@ def drivers(evaluation: Evaluation) -> None:
         view, unit = DIRECTION, "chance of a gain"
         st.caption("Its AUC on held-out rows, under Skill, says whether it can be trusted.")
     shap, values = summary.global_shap(evaluation, view)
-    st.caption(f"SHAP values of {len(shap):,} rows. {NOT_CAUSE}")
-    left, right = st.columns(2)
-    with left:
-        ui.chart(shap_plots.bar(shap, unit=unit))
-    with right:
-        ui.chart(shap_plots.beeswarm(shap, values, unit=unit))
-    source = st.selectbox("Dependence on", list(shap.columns))
+    st.caption(
+        f"A SHAP value is how far an indicator moves one forecast. These are of {len(shap):,} "
+        f"rows. {NOT_CAUSE}"
+    )
+    ui.chart(shap_plots.bar(shap, unit=unit))
+    ui.chart(shap_plots.beeswarm(shap, values, unit=unit))
+    source = st.selectbox("Dependence on", list(shap.columns), width=360)
     ui.chart(migration_shap.dependence(shap[source], values[source], unit=unit))
 
 

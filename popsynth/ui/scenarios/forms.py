@@ -1,7 +1,6 @@
 """Each lever's widgets. They return the settings that they show."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -9,8 +8,8 @@ import streamlit as st
 
 from popsynth import ui
 from popsynth.scenarios.baseline import Baseline
-from popsynth.scenarios.forecasts import names_zones, read_forecast, usual_ages
-from popsynth.scenarios.names import groups_of, shown
+from popsynth.scenarios.forecasts import read_forecast, usual_ages
+from popsynth.scenarios.names import categories_of, groups_of, pair_shown, shown
 from popsynth.scenarios.tables import years_in
 from popsynth.study.scenario import Development, Grow, Lever, Migration, Pin, Share, Table
 
@@ -38,34 +37,32 @@ def fields(baseline: Baseline, lever: Lever, key: str) -> Settings:
     return {}
 
 
-def for_file(baseline: Baseline, kind: str, file: Path) -> Settings:
-    """A new lever on a file, which is refused here if it cannot be read."""
-    if kind == "table":
-        return {"kind": kind, "file": file, "year": max(years_in(baseline, file), default=None)}
-    places = list(read_forecast(file).index)
-    place = None if names_zones(baseline.geography, places) else places[0]
-    return {"kind": kind, "file": file, "place": place}
-
-
 def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
     if not zones:
         return {}
     has_them = (level for level, labels in zones.items() if {*lever.zones} <= {*labels})
     level = lever.level or next(has_them, next(iter(zones)))
-    left, right = st.columns([2, 3]) if len(zones) > 1 else (None, st)
-    chosen = one_of(left, "Level", list(zones), level, key) if left else level
+    row = st.container(horizontal=True, gap="xsmall")
+    chosen = one_of(row, "Level", list(zones), level, key, 105) if len(zones) > 1 else level
     selected = lever.zones if chosen == level else []
     options = list(dict.fromkeys([*zones.get(chosen, []), *selected]))
-    picked = right.multiselect(
+    picked = row.multiselect(
         "Zones", options, selected, key=f"zones-{chosen}-{key}", placeholder="All", select_all=False
     )
     return {"zones": picked, "level": lever.level if chosen == level else chosen}
 
 
-def one_of(place: Any, label: str, options: Sequence[Any], value: Any, key: str) -> Any:
+def one_of(
+    place: Any,
+    label: str,
+    options: Sequence[Any],
+    value: Any,
+    key: str,
+    width: int | str = "stretch",
+) -> Any:
     """A select box that also offers a saved value that is not among the options."""
     options = list(dict.fromkeys([*options, value]))
-    return place.selectbox(label, options, options.index(value), key=f"{label}-{key}")
+    return place.selectbox(label, options, options.index(value), key=f"{label}-{key}", width=width)
 
 
 def _switch(label: str, options: Sequence[str], value: str, key: str) -> str:
@@ -99,11 +96,11 @@ def _grow(baseline: Baseline, lever: Grow, key: str) -> Settings:
 
 
 def _share(baseline: Baseline, lever: Share, key: str) -> Settings:
-    pool, (left, right) = baseline.pool, st.columns([2, 3])
-    attribute = one_of(left, "Attribute", pool.attributes, lever.attribute, key)
+    pool, row = baseline.pool, st.container(horizontal=True, gap="xsmall")
+    attribute = one_of(row, "Attribute", pool.attributes, lever.attribute, key)
     labels = list(groups_of(pool, attribute)) if attribute in pool.attributes else []
     selected = lever.categories if attribute == lever.attribute else labels[-1:]
-    categories = right.multiselect(
+    categories = row.multiselect(
         "Categories",
         list(dict.fromkeys([*labels, *selected])),
         selected,
@@ -124,20 +121,18 @@ def _development(baseline: Baseline, lever: Development, key: str) -> Settings:
     pool, label = baseline.pool, baseline.unit.capitalize()
     homes = st.number_input(label, 0.0, value=lever.households, step=50.0, format="%g", key=key)
     given = {(name, label): p for name, mix in lever.mix.items() for label, p in mix.items()}
-    attributes = [*pool.households.columns, *pool.persons.columns]
-    options = [(name, label) for name in attributes for label in groups_of(pool, name)]
     pairs = st.multiselect(
         "Of which",
-        list(dict.fromkeys([*options, *given])),
+        list(dict.fromkeys([*categories_of(pool), *given])),
         list(given),
-        lambda pair: f"{pair[0]}: {shown(pair[1])}",
+        pair_shown,
         f"mix-{key}",
         placeholder="As in the zone",
         select_all=False,
     )
     mix: dict[str, dict[str, float]] = {}
     for name, label in pairs:
-        title = ui.escape(f"{name}: {shown(label)} (%)")
+        title = ui.escape(f"{pair_shown((name, label))} (%)")
         mix.setdefault(name, {})[label] = _slider(title, 0, 100, given.get((name, label), 50), key)
     return {"households": homes, "mix": mix}
 

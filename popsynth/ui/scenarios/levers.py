@@ -7,7 +7,7 @@ import streamlit as st
 
 from popsynth import ui
 from popsynth.scenarios.baseline import Baseline
-from popsynth.scenarios.editing import with_zone_renamed
+from popsynth.scenarios.editing import lever_on_file, with_zone_renamed
 from popsynth.scenarios.names import age_attribute, groups_of
 from popsynth.scenarios.wording import in_words
 from popsynth.scenarios.zones import choices, unused_name
@@ -19,7 +19,7 @@ from popsynth.ui.scenarios.bench import Bench
 TITLES = {
     "grow": "Grow or shrink",
     "share": "Set a share",
-    "development": "Housing development",
+    "development": "New homes",
     "pin": "Pin an attribute",
     "table": "Replace a table",
     "migration": "Migration forecast",
@@ -34,18 +34,26 @@ def levers(bench: Bench) -> None:
     zones = choices(bench.baseline.geography, [zone["name"] for zone in new_zones])
     pulled = [_card(bench, at, lever, zones) for at, lever in enumerate(scenario.levers)]
     if not new_zones and not pulled:
-        st.markdown(":gray[No lever yet, so this is the base run.]")
+        st.markdown(":gray[No lever yet, so this is the base run. Add one to change it.]")
     _add(bench)
-    with st.expander("How the rest is filled in"):
+    bench.follow_widgets(new_zones=new_zones, levers=pulled, **_fill_in(bench))
+
+
+def _fill_in(bench: Bench) -> dict[str, Any]:
+    """Like the files below, drawn only when open: every widget adds to the cost of a move."""
+    fold = st.expander("How the rest is filled in", key="fill-in", on_change="rerun")
+    if not fold.open:
+        return {}
+    with fold:
         across_zones = st.toggle(
             "Learn from the other zones",
-            scenario.across_zones,
+            bench.scenario.across_zones,
             f"across-{bench.key}",
             "Zones with more of what you set differ in other ways too. Turn this off to change "
             "only what follows within households. It needs controls on 20 zones or more.",
         )
-        seed = st.number_input("Seed", 0, value=scenario.seed, key=f"seed-{bench.key}")
-    bench.follow_widgets(new_zones=new_zones, levers=pulled, across_zones=across_zones, seed=seed)
+        seed = st.number_input("Seed", 0, value=bench.scenario.seed, key=f"seed-{bench.key}")
+    return {"across_zones": across_zones, "seed": seed}
 
 
 def _heading(bench: Bench, title: str, field: str, at: int) -> None:
@@ -89,8 +97,10 @@ def _add(bench: Bench) -> None:
     with st.container(horizontal=True):
         options = [*titles, *([_NEW_ZONE] if baseline.geography.levels else [])]
         title = st.menu_button("Add a lever", options, icon=":material/add:")
-        with st.popover("From a file", key=f"files-{bench.key}"):
-            _from_files(bench)
+        files = st.popover("From a file", key=f"files-{bench.key}", on_change="rerun")
+        if files.open:
+            with files:
+                _from_files(bench)
     if title == _NEW_ZONE:
         name = unused_name(baseline.geography, [zone.name for zone in scenario.new_zones])
         largest = baseline.geography.zones.iloc[baseline.weights.sum(axis=1).argmax(), 0]
@@ -114,7 +124,7 @@ def _first_settings(baseline: Baseline) -> dict[str, dict[str, Any]]:
 
 def _from_files(bench: Bench) -> None:
     def add(kind: str, file: Path) -> None:
-        lever = forms.for_file(bench.baseline, kind, bench.shelf.keep(file))
+        lever = lever_on_file(bench.baseline, kind, bench.shelf.keep(file))
         bench.change(levers=[*bench.scenario.levers, lever])
 
     for kind, label in (

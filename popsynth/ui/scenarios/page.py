@@ -4,8 +4,12 @@ import streamlit as st
 
 from popsynth import ui
 from popsynth.demo.scenarios import ready_scenarios
+from popsynth.files import ASSETS
+from popsynth.jobs import Job
 from popsynth.run import Run
+from popsynth.scenarios.editing import lever_on_file
 from popsynth.study.scenario import Scenario
+from popsynth.tables.formats import EXTENSIONS
 from popsynth.tasks.scenario import Shelf
 from popsynth.ui.scenarios import levers, result, views
 from popsynth.ui.scenarios.bench import Bench, baseline_of
@@ -17,20 +21,39 @@ _ADDRESS = "scenario"
 def scenarios(run: Run) -> None:
     job = ui.current_run()
     assert job is not None
-    shelf, baseline = Shelf(job), baseline_of(run)
+    shelf = _shelf_of(job)
+    st.html(ASSETS / "scenarios.css")
     if origin := shelf.origin():
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown("This run is itself a scenario. Levers here build on it.", width="stretch")
             ui.link("Scenarios", "Back to its base", run=origin)
-    if not shelf.folder.exists():
-        for ready in ready_scenarios(baseline, shelf.folder):
-            shelf.add(ready)
     if not shelf.ids():
         shelf.add(Scenario())
     _workbench(shelf, run, _chosen(shelf))
 
 
+def open_forecast(run: Job, name: str) -> None:
+    """Come to this page from another, with a new scenario that applies the newest forecast."""
+    shelf = _shelf_of(run)
+    file = next(iter(shelf.forecasts().values()))
+    lever = lever_on_file(baseline_of(ui.open_run(run)), "migration", shelf.keep(file))
+    st.session_state[_ADDRESS] = shelf.add(Scenario.checked({"name": name, "levers": [lever]}))
+    ui.switch_to("Scenarios", run=run)
+
+
+def _shelf_of(run: Job) -> Shelf:
+    """On the first visit, the demo's shelf gets its ready scenarios."""
+    shelf = Shelf(run)
+    if not shelf.folder.exists():
+        for ready in ready_scenarios(baseline_of(ui.open_run(run)), shelf.folder):
+            shelf.add(ready)
+    return shelf
+
+
 def _chosen(shelf: Shelf) -> str:
+    """Draw the row that picks and manages scenarios, and return the open one's id."""
+    if _ADDRESS in st.session_state:
+        st.query_params[_ADDRESS] = st.session_state.pop(_ADDRESS)
     saved = {scenario_id: shelf.load(scenario_id) for scenario_id in shelf.ids()}
     ids, asked = list(saved), st.query_params.get(_ADDRESS, "")
     current = asked if asked in saved else ids[0]
@@ -51,10 +74,11 @@ def _chosen(shelf: Shelf) -> str:
             _open(shelf.add(saved[current]))
         with st.popover("Open a file", icon=":material/upload:"):
             ui.upload(
-                "A scenario.toml",
-                lambda _, paths: _open(shelf.add(Scenario.load(paths[0], confined=True))),
+                "A scenario.toml, with any files that its levers name",
+                lambda _, paths: _open(shelf.add_upload(paths)),
                 key=f"scenario-{len(ids)}",
-                types=["toml"],
+                multiple=True,
+                types=["toml", *EXTENSIONS],
             )
         rename_button(
             name, lambda new: shelf.save(current, saved[current].updated(name=new)), key=current

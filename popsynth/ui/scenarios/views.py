@@ -9,12 +9,13 @@ import streamlit as st
 from popsynth import ui
 from popsynth.geography import Geography
 from popsynth.geography.shapes import ZoneShapes, zone_shapes
+from popsynth.plots import scenario_bars
 from popsynth.plots import scenarios as plots
 from popsynth.plots.theme import CONFIG
 from popsynth.scenarios.editing import changed_zones, with_cells, with_variants, with_zones
-from popsynth.scenarios.names import groups_of, shown
+from popsynth.scenarios.names import categories_of, pair_shown
 from popsynth.scenarios.preview import Preview
-from popsynth.scenarios.shifts import SET, Shifts, side_by_side
+from popsynth.scenarios.shifts import HOUSEHOLD_SIZE, SET, Shifts, side_by_side
 from popsynth.scenarios.zones import choices, chosen
 from popsynth.ui import workshop
 from popsynth.ui.messages import counted
@@ -72,28 +73,30 @@ def _look_at(view: Preview) -> tuple[str | None, list[str]]:
 
 
 def _headline(shifts: Shifts) -> None:
-    headline = shifts.headline()
-    *columns, last = st.columns(len(headline) + 1, gap="xsmall")
-    for column, (name, (base, scenario)) in zip(columns, headline.iterrows(), strict=True):
-        digits = 2 if " " in str(name) else 0
-        change = round(scenario - base, digits) + 0.0
-        column.metric(
-            str(name),
-            f"{scenario:,.{digits}f}",
-            f"{change:+,.{digits}f}" if change else "0",
-            "off",
-            help=f"The base has {base:,.{digits}f}.",
-            delta_arrow="auto" if change else "off",
-        )
-    hint = f"The share of the base's {shifts.view.baseline.unit} that stay, under the same ids."
-    last.metric("Kept", f"{shifts.kept():.1%}", help=hint)
+    with st.container(horizontal=True, gap="medium"):
+        for name, base, scenario in shifts.headline().itertuples():
+            digits = _digits(name)
+            change = round(scenario - base, digits)
+            st.metric(
+                name,
+                f"{scenario:,.{digits}f}",
+                f"{change:+,.{digits}f}" if change and (base or not digits) else None,
+                "off",
+                width="content",
+            )
+        hint = f"The share of the base's {shifts.view.baseline.unit} that stay, under the same ids."
+        st.metric("Kept", f"{shifts.kept():.1%}", help=hint, width="content")
+
+
+def _digits(name: str) -> int:
+    return 2 if name == HOUSEHOLD_SIZE else 0
 
 
 def _shifts(shifts: Shifts) -> None:
     if (cells := shifts.pyramid()) is not None:
-        ui.chart(plots.pyramid(cells), key="pyramid")
+        st.html(scenario_bars.pyramid(cells))
     if shifts.view.baseline.pool.attributes:
-        ui.chart(plots.shift_bars(shifts.attributes()), key="shifts")
+        st.html(scenario_bars.shift_bars(shifts.attributes()))
     if not shifts.headline()["base"].any():
         st.caption("Nobody lived here, so the shares are set against the whole base run.")
 
@@ -101,24 +104,23 @@ def _shifts(shifts: Shifts) -> None:
 def _seeds(bench: Bench, shifts: Shifts) -> None:
     st.caption(
         f"The bars are the preview, and the whiskers span the populations of {_SEEDS} seeds. "
-        "A shift inside its whisker's width is noise, which matters most in small zones."
+        "A shift smaller than its whisker is noise, which matters most in small zones."
     )
     first = bench.scenario.seed
     with st.spinner(f"Making {_SEEDS} populations"):
         spread = shifts.over_seeds(range(first, first + _SEEDS))
-    ui.chart(plots.shift_bars(spread))
+    st.html(scenario_bars.shift_bars(spread))
 
 
 def _map(bench: Bench, shifts: Shifts) -> None:
     baseline, levers = shifts.view.baseline, bench.scenario.levers
-    path, pool = baseline.study.geography.shapes, baseline.pool
+    path = baseline.study.geography.shapes
     assert path is not None
     shapes = _shapes(path, bench.baseline.geography)
-    categories = [(name, label) for name in pool.attributes for label in groups_of(pool, name)]
     category = st.selectbox(
         "Show the change in",
-        [None, *categories],
-        format_func=lambda pair: f"{pair[0]}: {shown(pair[1])}" if pair else "Persons",
+        [None, *categories_of(baseline.pool)],
+        format_func=lambda pair: pair_shown(pair) if pair else "Persons",
         placeholder="Persons",
     )
     # A new zone has no shape, and is drawn with the one that it is modelled on.
@@ -192,7 +194,7 @@ def _compare(bench: Bench) -> None:
             views[name] = bench.preview(scenario)
     if views:
         headline, points = side_by_side(views)
-        table = headline.T.round({name: 2 if " " in name else 0 for name in headline.index})
+        table = headline.T.round({name: _digits(name) for name in headline.index})
         columns = dict.fromkeys(table.columns, st.column_config.NumberColumn(format="localized"))
         ui.table(table.reset_index(names="All zones"), column_config=columns)
         ui.chart(plots.scenario_dots(points))
