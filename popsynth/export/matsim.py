@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
@@ -137,15 +137,16 @@ def _attribute(name: str, kind: str, value: str) -> str:
 
 
 @contextmanager
-def _document(path: Path, opening: str, closing: str) -> Iterator[IGzipFile]:
+def _document(path: Path, opening: str, closing: str) -> Iterator[IO[bytes]]:
     # ISA-L packs this text six times as fast as zlib.
-    with IGzipFile(path, "wb", compresslevel=1, mtime=0) as file:
+    file: IO[bytes] = IGzipFile(path, "wb", compresslevel=1, mtime=0)  # type: ignore[assignment, no-untyped-call]
+    with file:
         file.write((_DECLARATION + opening).encode())
         yield file
         file.write(closing.encode())
 
 
-def _write(file: IGzipFile, texts: Texts) -> None:
+def _write(file: IO[bytes], texts: Texts) -> None:
     """Arrow keeps a new array's strings end to end in one buffer, which is the document's text."""
     if len(texts):
         file.write(texts.buffers()[2][: pc.sum(pc.binary_length(texts)).as_py()])

@@ -28,11 +28,15 @@ def tally(pool: Pool, attribute: str) -> "csr_array":
     from scipy.sparse import csr_array
 
     if attribute in pool.persons:
-        counts, rows, column = np.ones(len(pool.owners)), pool.owners, pool.persons[attribute]
+        counted, rows, column = (
+            np.ones(len(pool.owners), bool),
+            pool.owners,
+            pool.persons[attribute],
+        )
     else:
-        counts, rows, column = pool.is_household, np.arange(len(pool)), pool.households[attribute]
+        counted, rows, column = pool.is_household, np.arange(len(pool)), pool.households[attribute]
     shape = len(pool), len(column.cat.categories)
-    return csr_array((counts.astype(np.int64), (rows, codes(column))), shape=shape)
+    return csr_array((counted.astype(np.int64), (rows, codes(column))), shape=shape)
 
 
 def zone_summary(run: Run, level: str) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from popsynth.arrays import sum_by
 from popsynth.controls.dimensions import shown
 from popsynth.controls.matching import match_labels
 from popsynth.errors import InputError, Problem, listing, raise_errors
@@ -19,6 +20,7 @@ from popsynth.validation.reference import Reference
 
 Matches = dict[str, frozenset[str]]
 _MOST_GUESSED = 8
+_SAME_SIZE = 0.95
 # A survey that would have had this many rows of a category does not lack it by chance.
 _EXPECTED_ROWS = 10
 
@@ -128,16 +130,22 @@ def _guessed(
     if not rest or len(rest) > _MOST_GUESSED:
         return own
     pool, made = comparison.reference.pool, _totals(comparison, name)
-    given = np.bincount(codes(pool.frame([name], comparison.unit)[name]), pool.weights)
+    labels = pool.categories(name)
+    given = sum_by(codes(pool.frame([name], comparison.unit)[name]), pool.weights, len(labels))
     if not own:
-        cause = f"None of its {name} labels ({listing(pool.categories(name))}) is the sample's."
+        cause = f"None of its {name} labels ({listing(labels)}) is the sample's."
         remedy = f"Merge each of {listing(map(shown, rest))} into one of them."
         problems.append(Problem(cause, remedy, file))
         return own
+    named = np.array([sum(made[each] for each in own.get(label, ())) for label in labels])
+    both = (named > 0) & (given > 0)
+    if both.any() and not _SAME_SIZE * named.sum() < given.sum() < sum(made.values()) / _SAME_SIZE:
+        # The table is of a larger or smaller population, by what most of its labels say.
+        given = given * np.quantile(named[both] / given[both], 0.5, method="higher")
     for category in sorted(rest, key=made.__getitem__, reverse=True):
         excess = {
             label: count - sum(made[each] for each in own.get(label, ()))
-            for label, count in zip(pool.categories(name), given, strict=False)
+            for label, count in zip(labels, given, strict=True)
         }
         if excess[label := max(excess, key=excess.__getitem__)] > made[category] / 2 > 0:
             own = _with(own, label, [category])

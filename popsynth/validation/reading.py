@@ -9,7 +9,7 @@ import pandas as pd
 from popsynth import expressions
 from popsynth.arrays import Floats
 from popsynth.controls.dimensions import attribute_named, match_dimension
-from popsynth.controls.figures import from_marginals
+from popsynth.controls.figures import Figures, from_marginals
 from popsynth.controls.source import Source
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.files import digest
@@ -29,7 +29,9 @@ from popsynth.validation.merging import in_sample_bands, with_merges
 from popsynth.validation.placing import placed
 from popsynth.validation.reference import Reference
 
+_ROUNDING = 0.015
 Places = dict[str, "pd.Series[str]"]
+"""For each column of zones or years, where each of a reference's rows lies."""
 
 
 def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
@@ -98,6 +100,10 @@ def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tu
     problems += [*table.problems, *(question.problem(table.name) for question in table.questions)]
     raise_errors(problems)
     figures = from_marginals(Source(0, table.name, ControlSettings(file=settings.file)), table, [])
+    if not settings.layout.scale and _holds_shares(figures):
+        cause = "Each of its zones adds up to 100 or to 1, so it seems to hold shares, not counts."
+        remedy = "Use a table of counts, or set layout = { scale = 1 } if these are counts."
+        raise InputError(Problem(cause, remedy, table.name))
     columns = {}
     for name, column in figures.labels.items():
         attribute = match_dimension(
@@ -114,6 +120,13 @@ def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tu
     }
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(figures.values)))
     return _of_rows(frame, figures.values, run), places
+
+
+def _holds_shares(figures: Figures) -> bool:
+    """Shares would make every zone weigh the same. Those of a single area do no harm."""
+    sums = np.bincount(figures.row, np.nan_to_num(figures.values))
+    sums = sums[sums > 0]
+    return len(sums) > 1 and any(np.allclose(sums, whole, _ROUNDING) for whole in (1, 100))
 
 
 def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:

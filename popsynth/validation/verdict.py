@@ -51,7 +51,11 @@ class Verdict(NamedTuple):
 
 
 def verdict(validation: Validation, outside: Sequence[Comparison] = ()) -> Verdict:
-    """Judge a run by its controls and its sample, and by any references from outside."""
+    """Judge a run by its controls and its sample, and by any references from outside.
+
+    A scenario departs from those references on purpose, and is not judged by them.
+    """
+    outside = () if validation.run.study.scenarios else outside
     checks = [*_controls(validation), *_sample(validation.against("reweighted"))]
     return Verdict([*checks, _small_groups(validation), *map(_reference, outside)])
 

@@ -8,8 +8,10 @@ from popsynth.cli import main
 from popsynth.geography.shapes import zone_shapes
 from popsynth.pipeline import synthesize
 from popsynth.report import write_report
+from popsynth.scenarios.apply import apply_scenario
 from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
+from popsynth.study.scenario import Scenario
 from popsynth.validation import Validation, maps, methods, scores, years
 from popsynth.validation.verdict import verdict
 from tests.validation.town import IDLE, PART_TIME, WORKING, ZONES, counts, people
@@ -85,6 +87,14 @@ def test_a_small_surveys_own_error_is_not_held_against_the_population(run, tmp_p
     )
     assert scores.attribute_scores(fair).TVC.min() < 0.95
     assert [check.grade for check in verdict(validation, [fair, unlike]).checks[-2:]] == [0, 2]
+
+
+def test_a_scenario_is_not_judged_by_outside_references(run, files, tmp_path):
+    grown = apply_scenario(run, Scenario(levers=[{"kind": "grow", "percent": 5}]), tmp_path / "run")
+    for each, judged in ((run, True), (grown, False)):
+        validation = Validation(each)
+        outside = [validation.against(ReferenceSettings(file=files / "actual.csv"))]
+        assert (verdict(validation, outside).checks[-1].name == "actual.csv") == judged
 
 
 def test_the_map_shows_each_zones_share(run, files):

@@ -117,3 +117,20 @@ def test_a_survey_is_shaped_as_the_sample_was(compare, run, tmp_path):
 def test_a_reference_that_cannot_be_used_says_why(compare, actual, change, settings, message):
     with pytest.raises(InputError, match=message):
         scores.attribute_scores(compare(change(actual), **settings))
+
+
+def test_a_table_of_each_zones_percentages_is_not_taken_for_counts(compare, actual):
+    percent = 100 * actual["count"] / actual.groupby("zone")["count"].transform("sum")
+    with pytest.raises(InputError, match="shares, not counts"):
+        compare(actual.assign(count=percent.round(2)))
+
+
+@pytest.mark.parametrize("size", [0.6, 1.5])
+def test_a_table_of_another_size_gets_the_same_guess(compare, actual, files, size):
+    def resized(table):
+        return compare(table.assign(count=(table["count"] * size).round()))
+
+    assert f"WORK {PART_TIME} is counted as {WORKING}" in said(resized(actual))
+    truth = pd.read_csv(files / "truth.csv")
+    partial = resized(counts(truth[truth.WORK != PART_TIME], "zone", "WORK"))
+    assert f"not to cover those whose WORK is {PART_TIME}" in said(partial)
