@@ -165,6 +165,8 @@ def test_activitysim_reads_labels_of_work_as_a_person_would(tmp_path):
         "Economically active: Unemployed": (3, 3),
         "Looking for work": (3, 3),
         "Unable to work": (3, 3),
+        "Employed, not at work": (1, 3),
+        "No work": (3, 3),
         "Housework": (3, 3),
         "NotWorking": (3, 3),
         "Not in employment or education": (3, 3),

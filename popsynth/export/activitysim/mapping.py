@@ -58,8 +58,10 @@ _PERSON_TYPES = (
     (4, ""),
 )
 # Patterns for the labels of an attribute such as WORK, in lower case with one space between words.
-_NOT = r"\b(not|no\b|non|never|without|out of|un[ea]|inactiv|looking|seeking|retired|house)|less\b"
-_JOB = r"work|employ|\bjob|^(yes|true)$"
+_NOT = (
+    r"\b(no[tn ]|nowork|never|without|out of|un[ea]|inactiv|looking|seeking|retired|house)|less\b"
+)
+_JOB = r"(work|employ|\bjob)\w*|^(yes|true)$"
 _STUDY = r"stud|school|educat|pupil"
 Rules = Iterable[tuple[int, str]]
 
@@ -145,9 +147,11 @@ def _study(pool: Pool, found: dict[str, str]) -> Rules:
 
 
 def _works(words: str) -> bool:
-    """A "full-time student" has no job, and nor has someone "looking for work"."""
-    hours = re.search("(full|part|half) ?time", words) and not re.search(_STUDY, words)
-    return bool(hours or re.search(_JOB, words)) and not re.search(_NOT, words)
+    """Not a "full-time student" or one "looking for work", but one "employed, not at work"."""
+    if job := re.search(_JOB, words):
+        return not re.search(_NOT, words[: job.end()])
+    hours = re.search("(full|part|half) ?time", words)
+    return bool(hours) and not re.search(f"{_STUDY}|{_NOT}", words)
 
 
 def _works_part_time(words: str) -> bool:
