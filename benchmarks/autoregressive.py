@@ -3,6 +3,7 @@
     python -m benchmarks.autoregressive                     rich and families, about 4 minutes
     python -m benchmarks.autoregressive --sdv-epochs 0      SDV's own 300 epochs: half an hour
     python -m benchmarks.autoregressive state eusilc nhanes wide
+    python -m benchmarks.autoregressive rules               real records that learnt rules forbid
 
 Every program gets the same threads. "Train and draw" is a peer's fit and sample calls, and all of
 our stages from training to allocation, the loading of torch included.
@@ -15,6 +16,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.harness import (
     CASES,
     HERE,
@@ -26,6 +29,9 @@ from benchmarks.harness import (
     score,
     timed,
 )
+from popsynth.generators.rules import breaking, rules_for
+from popsynth.inputs import load
+from popsynth.study import Study
 
 SURVEYS = SHARED / "data/surveys"
 EUSILC = "--persons", SURVEYS / "eusilc13puf.csv", "--weight", "rb050"
@@ -43,6 +49,7 @@ FIGURES = {
     ],
     "state": ["persons", "control_error", "control_total", "area_tvc", "wrong_size_households"],
 }
+PARTS = [*FIGURES, *FILES, "rules"]
 MOSTLYAI = (
     ("install", "torch==2.13.0"),
     ("install", "torch==2.13.0", "mostlyai-engine==2.7.*"),
@@ -96,11 +103,27 @@ def on_case(name, folder, options):
     print_table(rows)
 
 
+def false_rules(seed):
+    """Learn rules from four fifths of each survey, and try them on the rest."""
+    eusilc = {"persons": SURVEYS / "eusilc13puf.csv", "weight": "rb050"}
+    for title, settings in {
+        "NHANES": {"persons": SURVEYS / "NHANESraw.csv", "weight": "WTINT2YR"},
+        "EU-SILC as persons": eusilc,
+        "EU-SILC as households": eusilc | {"household_id": "db030"},
+    }.items():
+        study = Study(sample=settings, size=1)
+        sample = load(study).sample
+        held_out = np.random.default_rng(seed).permutation(len(sample)) % 5 == 0
+        rules = rules_for(sample.take(np.flatnonzero(~held_out)), study)
+        broken = breaking(rules, sample.take(np.flatnonzero(held_out)))
+        yield {"survey": title, "rules": len(rules), "held-out share forbidden": broken.mean()}
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("parts", nargs="*", help=", ".join([*FIGURES, *FILES]))
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
     parser.add_argument(
         "--peers", nargs="*", choices=["mostlyai", "sdv"], default=["mostlyai", "sdv"]
     )
@@ -110,7 +133,7 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*FIGURES, *FILES}:
+    if unknown := set(options.parts) - {*PARTS}:
         parser.error(f"no such part: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
         # The kernels are compiled once for an installation, which is no part of a run's time.
@@ -121,6 +144,8 @@ def main():
             folder = Path(scratch) / part
             if part in FIGURES:
                 on_case(part, folder, options)
+            elif part == "rules":
+                print_table(list(false_rules(options.seed)))
             else:
                 title, *flags = FILES[part]
                 measured = ours("autoregressive", flags, folder, options)

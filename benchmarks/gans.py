@@ -1,6 +1,8 @@
-"""The papers' methods beside SDV on `travel`, and the WGAN on two wide surveys.
+"""Our trained methods beside SDV on `travel`, and the WGAN on two wide surveys.
 
-python -m benchmarks.gans [travel] [sdv] [paper] [surveys] [--epochs N]
+python -m benchmarks.gans [travel] [sdv] [paper] [surveys] [--device cpu|cuda] [--epochs N]
+
+Every model, SDV's too, trains on a CUDA GPU if there is one. The table names the device.
 """
 
 import argparse
@@ -29,6 +31,7 @@ PARTS = {
         ("hybrid", "default", None),
         ("fbs-co", "default", None),
         ("wgan", "default", None),
+        ("autoregressive", "default", None),
     ],
     "sdv": [("ctgan", "paper", 20), ("sdv-ctgan", "paper", None)],
     "paper": [("ctgan", "paper", None), ("wgan", "paper", None)],
@@ -54,13 +57,15 @@ class Clocked(Progress):
         return {"epochs": round(last), "s an epoch": each, "training, s": each * last}
 
 
-def on_travel(method: str, preset: str, epochs: int | None, seed: int, folder: Path) -> dict:
+def on_travel(
+    method: str, preset: str, epochs: int | None, args: argparse.Namespace, folder: Path
+) -> dict:
     study = Study(
         method=method,
-        seed=seed,
+        seed=args.seed,
         sample={"persons": TRAVEL / "persons.csv"},
         controls=[{"file": TRAVEL / "age_sex.csv"}],
-        training={"preset": preset, "epochs": epochs},
+        training={"preset": preset, "epochs": args.epochs or epochs, "device": args.device},
     )
     progress = Clocked()
     run = synthesize(study, folder / "out", progress=progress, models=folder / "models")
@@ -77,7 +82,7 @@ def on_travel(method: str, preset: str, epochs: int | None, seed: int, folder: P
 def beside_sdv(rows: list[dict]) -> None:
     if peer := next((row for row in rows if row["method"] == "sdv-ctgan"), None):
         for row in rows:
-            if row["method"] == "ctgan" and "epochs" in row:
+            if row is not peer and "epochs" in row:
                 name = "s an epoch" if row["preset"] == "paper" else "training, s"
                 row["against SDV"] = f"{peer[name] / row[name]:.1f}x ({name})"
 
@@ -88,7 +93,7 @@ def on_survey(file: str, size: int, sample: dict, args: argparse.Namespace, fold
         seed=args.seed,
         size=size,
         sample={"persons": SURVEYS / file} | sample,
-        training={"epochs": args.epochs},
+        training={"epochs": args.epochs, "device": args.device},
     ).save(folder / "study.toml")
     out = folder / "out"
     timing = timed(POPSYNTH, "synthesize", "--study", folder / "study.toml", "--out", out)
@@ -108,15 +113,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["travel", "sdv"])
     parser.add_argument("--epochs", type=int, help="for every model, to try the script out")
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     if unknown := set(args.parts) - {*PARTS, "surveys"}:
         parser.error(f"no such part: {', '.join(unknown)}")
-    print(f"Every model trains on {thread_count()} thread(s).\n")
+    print(f"Every model has {thread_count()} CPU thread(s).\n")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows = [
-            on_travel(method, preset, args.epochs or epochs, args.seed, folder)
+            on_travel(method, preset, epochs, args, folder)
             for part in args.parts
             for method, preset, epochs in PARTS.get(part, [])
         ]

@@ -10,22 +10,27 @@ from popsynth.progress import Progress
 from popsynth.study import Study
 
 Conditions = Mapping[str, frozenset[str]]
-"""For some attributes, the categories allowed. One member has to meet those on persons."""
-
-GPU_MEMORY_MESSAGE = (
-    "The GPU ran out of memory. Close other programs that use it, or train on the CPU: "
-    'choose CPU as the device, or set device = "cpu" under [training] in study.toml.'
-)
+"""The categories allowed for some attributes. In a household, one member must meet them all."""
 
 
-class GpuMemoryError(PopsynthError):
-    """The same study would run on the CPU."""
+class GpuError(PopsynthError):
+    """Training failed on the GPU. The same study may well run on the CPU."""
 
     def __str__(self) -> str:
-        return GPU_MEMORY_MESSAGE
+        return (
+            f"{self.args[0]} You can train on the CPU: choose CPU as the device, or set "
+            'device = "cpu" under [training] in study.toml.'
+        )
+
+
+class GpuMemoryError(GpuError):
+    def __init__(self) -> None:
+        super().__init__("The GPU ran out of memory. Closing other programs that use it may help.")
 
 
 class Generator(Protocol):
+    """A model of the sample. `methods.METHODS` lists the classes that follow this protocol."""
+
     @classmethod
     def fit(cls, sample: Pool, study: Study, progress: Progress) -> Self:
         """Train with the study's seed and settings. The controls play no part."""
@@ -33,7 +38,11 @@ class Generator(Protocol):
     def draw(
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
     ) -> Pool:
-        """`count` candidates of weight 1, or fewer if the model cannot meet the conditions."""
+        """`count` candidates of weight 1, or fewer if the model cannot meet the conditions.
+
+        They have the sample's columns and categories. `area` is a label of `sample.areas`, or
+        None for the whole sample.
+        """
 
     def save(self, folder: Path) -> None:
         """Write safetensors, Parquet and JSON into an existing folder."""

@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats, Ints, coded, starts_of, sum_by
+from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.base import Conditions
 from popsynth.pool import MISSING, codes, label_numbers
 from popsynth.study.training import DEFAULT_BANDS
 
 MOST_CATEGORIES = 600
+MOST_CODES = 10_000
+"""Of all attributes together. Networks and the search for rules grow with its square."""
 _UNSEEN_WEIGHT = 1e-12
 
 
@@ -102,6 +105,10 @@ class Coding:
         """How many codes each attribute has."""
         return [attribute.size for attribute in self.attributes.values()]
 
+    @property
+    def sizes_by_name(self) -> dict[str, int]:
+        return dict(zip(self.attributes, self.sizes, strict=True))
+
     def encode(self, frame: pd.DataFrame) -> Ints:
         """Rows x attributes, for a frame with the sample's categories."""
         numbered = np.empty((len(frame), len(self.attributes)), np.int16)
@@ -126,6 +133,28 @@ class Coding:
             for position, (name, attribute) in enumerate(self.attributes.items())
         }
         return pd.DataFrame(columns, index=pd.RangeIndex(len(numbered)), copy=False)
+
+
+def refuse_over(most: int, sizes: Mapping[str, int], model: str = "a model") -> None:
+    """Refuse attributes that have more codes in all than a model takes."""
+    if (total := sum(sizes.values())) > most:
+        largest = sorted(sizes, key=lambda name: -sizes[name])[:3]
+        cause = f"The attributes have {total:,} categories in all, and {model} takes {most:,}."
+        raise InputError(
+            Problem(cause, f"Leave out or merge some: {listing(largest)} have the most.")
+        )
+
+
+def cross_table(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Ints:
+    """How often each pair of codes occurs."""
+    cells = rows.astype(np.intp) * shape[1] + columns
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def rising_numbers(labels: "pd.Index[str]") -> Ints:
+    """The positions of the labels that are numbers, from the least to the greatest."""
+    values = label_numbers(labels)
+    return np.argsort(values)[: np.isfinite(values).sum()]
 
 
 def _bands(values: Floats, mass: Floats, most: int) -> Ints:

@@ -68,4 +68,8 @@ def conditions_of(cell: Cell, sample: Pool) -> Conditions:
 
 def meeting(pool: Pool, table: ControlTable, cell: int) -> Pool:
     """The candidates that count toward a cell."""
-    return pool.take(np.flatnonzero(table.incidence(pool)[:, cell])) if len(pool) else pool
+    if not len(pool):
+        return pool
+    groups, amounts = table.amounts(pool)
+    rows = np.flatnonzero(amounts[groups, cell])
+    return pool.take(rows if table.counts == "households" else np.unique(pool.owners[rows]))

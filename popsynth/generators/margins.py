@@ -42,6 +42,8 @@ class _View(NamedTuple):
 
 @dataclass
 class _Margin:
+    """The cross-table of one or two of a view's columns, and the factors it has applied so far."""
+
     view: _View
     columns: tuple[int, ...]
     prior: float
@@ -79,15 +81,18 @@ def tilted(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
 
 
 def _raked(pool: Pool, margins: list[_Margin], check: Callable[[], None]) -> Floats:
-    weights, sizes = pool.weights.copy(), np.maximum(pool.sizes, 1)
+    weights, total, sizes = pool.weights.copy(), pool.weights.sum(), np.maximum(pool.sizes, 1)
     for _ in range(_SWEEPS):
         for margin in margins:
             check()
             margin.rake(weights, sizes)
-    return weights * float(pool.weights.sum() / weights.sum())
+            # Each margin that the pool cannot meet shrinks every weight, and thousands do to 0.
+            weights *= total / weights.sum()
+    return weights
 
 
 def _singles(views: list[_View]) -> Iterator[_Margin]:
+    """The one-way margins, by area and then overall."""
     for view in views:
         if view.sample.sizes[0] > 1:
             yield from (_Margin(view, (0, 1 + at), _PRIOR_AREA) for at in range(view.by_area))

@@ -13,10 +13,13 @@ class Method:
     name: str
     title: str
     when: str
+    """When to use it, for the Synthesize page."""
     generator: str | None = None
     """`module:Class` in this package, imported on first use; None means the sample itself."""
     allocator: Literal["exact", "cells", "rssz"] = "exact"
-    models_households: bool = True
+    """`cells` draws for each cell of a lone table before the exact allocator; `rssz` is FBS-CO."""
+    models_households: bool = False
+    """Whether it takes a sample of households. If not, a run on one has to be of persons only."""
     pool_per_record: int | None = None
     """A generated pool's size as a multiple of the sample's; None makes it the population's."""
     licence: str = ""
@@ -35,8 +38,7 @@ _SDV_LICENCE = (
 
 
 def _sdv_method(name: str, title: str, when: str, generator: str) -> Method:
-    generator = f"sdv.generator:{generator}"
-    return Method(name, title, when, generator, models_households=False, licence=_SDV_LICENCE)
+    return Method(name, title, when, f"sdv.generator:{generator}", licence=_SDV_LICENCE)
 
 
 METHODS = {
@@ -47,6 +49,7 @@ METHODS = {
             "Resample the survey",
             "Start here: it needs no training and never invents a person, but its output holds "
             "real survey records.",
+            models_households=True,
         ),
         Method(
             "autoregressive",
@@ -54,6 +57,7 @@ METHODS = {
             "New, believable persons and whole households in seconds. For a thin sample, or "
             "controls that ask for people whom the sample lacks.",
             "autoregressive.model:Autoregressive",
+            models_households=True,
         ),
         Method(
             "ctgan",
@@ -62,7 +66,6 @@ METHODS = {
             "table such as age by sex, in one target year or several.",
             "ctgan:CtGan",
             allocator="cells",
-            models_households=False,
         ),
         Method(
             "fbs-co",
@@ -70,6 +73,7 @@ METHODS = {
             "The classic baseline: swaps real survey records until each zone fits, and scores "
             "every zone by RSSZ. It needs no training.",
             allocator="rssz",
+            models_households=True,
         ),
         Method(
             "hybrid",
@@ -78,7 +82,6 @@ METHODS = {
             "more variety than FBS-CO, with the same scores by zone.",
             "ctgan:CtGan",
             allocator="rssz",
-            models_households=False,
             pool_per_record=2,
         ),
         Method(
@@ -87,7 +90,6 @@ METHODS = {
             "New persons from a small Wasserstein GAN. For surveys with dozens of attributes, "
             "such as EU-SILC.",
             "wgan:Wgan",
-            models_households=False,
         ),
         _sdv_method(
             "tvae", "TVAE (SDV)", "A variational autoencoder, for comparison with others.", "Tvae"

@@ -9,8 +9,8 @@ from popsynth.arrays import Floats, Ints, coded, group_rows, sum_by
 from popsynth.controls.totals import reconcile
 from popsynth.errors import InputError, Problem
 from popsynth.generators.base import Conditions, Generator
-from popsynth.generators.cells import drawing_by_cell
-from popsynth.generators.derived import links_in, with_exact_sums
+from popsynth.generators.cells import Draw, drawing_by_cell
+from popsynth.generators.derived import agreeing, links_in, with_exact_sums
 from popsynth.generators.empty_cells import conditions_of, empty_cells, meeting, targets_by_area
 from popsynth.generators.margins import tilted
 from popsynth.generators.methods import Method
@@ -37,6 +37,7 @@ def build_pool(
     """Distinct candidates who keep the rules, with weights that add up to the sample's by area."""
     sample, rng = inputs.sample, np.random.default_rng(study.seed)
     rules, region = rules_for(inputs.whole_sample, study), region_conditions(study)
+    links = links_in(inputs.whole_sample, study.sample)
     area_weights, people = _area_weights(inputs), np.maximum(populations(inputs), 1)
 
     def draw(count: int, area: int, conditions: Conditions) -> Pool:
@@ -44,18 +45,22 @@ def build_pool(
         asked = region | {name: some & region.get(name, some) for name, some in conditions.items()}
         seed = int(rng.integers(2**31))
         pool = generator.draw(count, area=label, conditions=asked, seed=seed, progress=progress)
+        if sample.areas is not None:
+            pool = replace(pool, areas=coded(np.full(len(pool), area), sample.areas.categories))
+        if not study.training.as_paper:
+            pool, valid = agreeing(pool, links, asked)
+            pool = pool if valid.all() else pool.take(np.flatnonzero(valid))
         groups, first = distinct_candidates(pool)
         pool = replace(pool.take(first), weights=sum_by(groups, pool.weights))
-        if sample.areas is not None:
-            labels = coded(np.full(len(pool), area), sample.areas.categories)
-            pool = replace(pool, areas=labels)
-        return _keeping(yielding_to(rules, asked, sample), pool)
+        return _keeping_rules(yielding_to(rules, asked, sample), pool)
 
-    draw_area = drawing_by_cell(draw, inputs) if method.allocator == "cells" else draw
+    draw_area: Draw = draw
+    if method.allocator == "cells":
+        draw_area = drawing_by_cell(draw, inputs, as_paper=study.training.as_paper)
     counts = _pool_sizes(sample, method, people, area_weights)
     parts = []
     for area in np.flatnonzero(counts).tolist():
-        parts.append(_weighing(draw_area(int(counts[area]), area, {}), area_weights[area]))
+        parts.append(_scaled_to(draw_area(int(counts[area]), area, {}), area_weights[area]))
         progress.update(0.7 * counts[: area + 1].sum() / counts.sum())
     pool = Pool.concat(parts)
     if not len(pool):
@@ -71,8 +76,8 @@ def build_pool(
     for table, cell, area, target in empty_cells(pool, inputs):
         if area_weights[area] and (conditions := conditions_of(table.cells[cell], sample)):
             drawn = meeting(draw(_DRAWS_A_CELL, area, conditions), table, cell)
-            parts.append(_weighing(drawn, area_weights[area] * min(target / people[area], 1)))
-    return with_exact_sums(Pool.concat(parts), links_in(inputs.whole_sample, study.sample))
+            parts.append(_scaled_to(drawn, area_weights[area] * min(target / people[area], 1)))
+    return with_exact_sums(Pool.concat(parts), links)
 
 
 def populations(inputs: Inputs) -> Floats:
@@ -115,8 +120,8 @@ def _pool_sizes(sample: Pool, method: Method, people: Floats, area_weights: Floa
     return np.asarray(np.ceil(sizes * min(most / sizes.sum(), 1)), np.int64)
 
 
-def _keeping(rules: list[Rule], pool: Pool) -> Pool:
-    """Those who keep the rules. If that leaves too few, only the surer learnt rules count."""
+def _keeping_rules(rules: list[Rule], pool: Pool) -> Pool:
+    """The candidates that keep the rules. If too few do, only the surer learnt rules count."""
     pool = pool.take(np.flatnonzero(~breaking((r for r in rules if r.expected is None), pool)))
     learnt = learnt_about(rules, ())
     while pool.weights @ (kept := ~breaking(learnt, pool)) < _LEAST_KEPT * pool.weights.sum():
@@ -124,5 +129,5 @@ def _keeping(rules: list[Rule], pool: Pool) -> Pool:
     return pool.take(np.flatnonzero(kept))
 
 
-def _weighing(pool: Pool, total: float) -> Pool:
+def _scaled_to(pool: Pool, total: float) -> Pool:
     return replace(pool, weights=pool.weights * (total / (pool.weights.sum() or 1)))

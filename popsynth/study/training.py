@@ -23,14 +23,14 @@ class TrainingSettings(Section):
     """The outside table that `top-up` adds generated rows to meet."""
 
     @property
-    def uses_rules(self) -> bool:
-        """Whether a generated pool is cleared of impossible pairs, which no paper does."""
-        return self.preset != "paper"
+    def as_paper(self) -> bool:
+        """Whether to leave out what no paper does, such as learning rules."""
+        return self.preset == "paper"
 
     @property
     def tilts_pool(self) -> bool:
         """Whether a generated pool is tilted to the sample's margins, which would undo a top-up."""
-        return self.preset != "paper" and self.balancing != "top-up"
+        return not self.as_paper and self.balancing != "top-up"
 
 
 class PreparationSettings(Section):

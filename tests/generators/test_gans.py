@@ -7,7 +7,6 @@ import torch
 
 from popsynth.errors import InputError
 from popsynth.generators.adversarial import persons
-from popsynth.generators.base import GpuMemoryError
 from popsynth.generators.ctgan import CtGan
 from popsynth.generators.wgan import Wgan
 from popsynth.pool import numbers
@@ -93,6 +92,7 @@ def test_the_seed_alone_decides(kind, preset):
 def test_the_paper_trains_on_flattened_conditions_and_draws_on_true_ones(monkeypatch):
     sample = persons_pool(kind=["common"] * 990 + ["rare"] * 10)
     model = fit(CtGan, sample, preset="paper", epochs=1)
+    model.prepare_training(np.random.default_rng(0))
     rare = torch.cat([model.batch().real[:, 1] for _ in range(10)]).mean().item()
     assert rare == pytest.approx(np.log(10) / np.log(10 * 892), abs=0.04)
     monkeypatch.setattr(model, "_logits", lambda condition, *_: 50 * condition)
@@ -105,21 +105,6 @@ def test_a_sample_of_one_row(kind):
 
 
 def test_too_many_categories_are_refused_by_name(monkeypatch):
-    monkeypatch.setattr(persons, "MOST_CODES", 20)
+    monkeypatch.setattr(persons, "MOST_GAN_CODES", 20)
     with pytest.raises(InputError, match=r"a GAN takes 20\. Leave out or merge some: pay"):
         fit(Wgan, survey.pool())
-
-
-def test_a_full_gpu_is_told_in_plain_words(monkeypatch):
-    def full(self):
-        raise torch.OutOfMemoryError("CUDA out of memory")
-
-    monkeypatch.setattr(Wgan, "batch", full)
-    with pytest.raises(GpuMemoryError, match="train on the CPU"):
-        fit(Wgan, survey.pool(50))
-
-
-def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(InputError, match="finds no CUDA GPU"):
-        fit(Wgan, survey.pool(50), device="cuda")

@@ -36,6 +36,12 @@ def test_a_large_area_keeps_its_shares_and_a_tiny_one_leans_on_the_generator():
     assert 0.55 < weights[2] / weights[2:].sum() < 0.7
 
 
+def test_margins_that_the_pool_cannot_meet_leave_its_weights_usable():
+    sample = town.persons_pool(**{f"a{n}": ["common"] * 999 + ["rare"] for n in range(30)})
+    nobody_common = sample.take(np.array([999, 999]))
+    assert tilted(nobody_common, sample, lambda: None) == pytest.approx([1, 1])
+
+
 def test_a_tie_that_few_candidates_have_is_not_forced_on_the_pool():
     values = np.repeat(np.arange(20), 500)
     sample = town.persons_pool(a=values, b=values)

@@ -81,6 +81,23 @@ def test_a_cell_that_the_model_cannot_make_is_named(tmp_path, models, monkeypatc
         run_of(tmp_path, models, "ctgan", TABLE)
 
 
+def test_the_paper_sorts_ordinary_draws_into_cells_and_asks_only_for_rare_ones(
+    tmp_path, monkeypatch
+):
+    draw, asked = CtGan.draw, []
+
+    def no_ordinary_old_renters(self, count, *, conditions, **rest):
+        asked.append(conditions)
+        pool = draw(self, count, conditions=conditions, **rest)
+        rare = (pool.persons.stage == "old") & (pool.persons.tenure == "rent")
+        return pool if conditions else pool.take(np.flatnonzero(~rare))
+
+    monkeypatch.setattr(CtGan, "draw", no_ordinary_old_renters)
+    study = survey.study(tmp_path, "ctgan", [TABLE], training={"preset": "paper", "epochs": 1})
+    assert_meets(synthesize(study, tmp_path / "out"), TABLE)
+    assert asked == [{}, {"stage": {"old"}, "tenure": {"rent"}}]
+
+
 @pytest.mark.parametrize("method", ["wgan", "resample"])
 def test_a_region_is_extracted_from_the_whole_country(tmp_path, models, method):
     region = {"region": {"region": ["north"]}}

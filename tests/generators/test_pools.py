@@ -63,6 +63,17 @@ def test_any_generators_pool_is_merged_cleared_and_tilted(by_area):
     assert shares(pool) == pytest.approx(shares(loaded.sample), abs=0.003)
 
 
+def test_any_generators_persons_agree_with_themselves(tmp_path):
+    age = np.arange(300) % 90
+    persons = pd.DataFrame({"age": age, "years": age, "group": np.where(age < 18, "young", "old")})
+    study = town.study_of(tmp_path, None, persons, size=1000)
+    made = build(study)[0].persons
+    assert (numbers(made.years) == numbers(made.age)).all()
+    assert ((made.group == "young") == (numbers(made.age) < 18)).all()
+    young = build(study.updated(preparation={"region": {"group": ["young"]}}))[0].persons
+    assert set(numbers(young.age)) == set(range(18))
+
+
 def test_the_pool_is_capped_or_follows_the_sample(by_area, monkeypatch):
     _, loaded, asked = build(by_area, pool_per_record=2)
     assert sum(asked.values()) == pytest.approx(2 * len(loaded.sample), abs=2)
@@ -124,7 +135,8 @@ def test_a_model_is_recommended_where_copies_fall_short(tmp_path, columns, size,
 
 def test_learnt_rules_never_leave_next_to_nobody_but_the_planners_always_hold(tmp_path):
     values = np.repeat(np.arange(12), 200)
-    persons = pd.DataFrame({"a": values, "b": values, "c": np.arange(2400) % 2})
+    near = (values + np.arange(2400) % 4 // 2) % 12
+    persons = pd.DataFrame({"a": values, "b": near, "c": np.arange(2400) % 2})
     rules = {"add": [{"a": ["3"], "c": ["1"]}]}
     pool, _, _ = build(town.study_of(tmp_path, None, persons, size=5000, rules=rules))
     assert 0.2 * 276 <= len(pool) < 276

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from popsynth.errors import InputError
 from popsynth.generators.rules import breaking, changes, rules_for, yielding_to
 from popsynth.generators.rules.settings import as_pair
+from popsynth.pool import Pool
 from popsynth.study import Study
 from tests.generators import town
 
@@ -47,7 +48,36 @@ def test_learns_what_the_first_member_never_is_and_rules_between_members(sample)
 
 def test_real_people_outside_the_sample_seldom_break_a_rule(sample):
     rules = rules_for(sample.take(np.arange(1000)), Study())
-    assert breaking(rules, sample.take(np.arange(1000, 1500))).mean() < 0.05
+    assert breaking(rules, sample.take(np.arange(1000, 1500))).mean() < 0.01
+
+
+def test_the_thin_tail_of_a_distribution_is_not_forbidden():
+    rng = np.random.default_rng(0)
+    readings = 120 + 15 * rng.normal(size=(8000, 1)) + 5 * rng.normal(size=(8000, 8))
+    pool = town.persons_pool(**{f"r{n}": readings[:, n].round().astype(int) for n in range(8)})
+    rules = rules_for(pool.take(np.arange(4000)), Study())
+    assert breaking(rules, pool.take(np.arange(4000, 8000))).mean() < 0.005
+    unrelated = Pool.of_persons(pool.persons.assign(r0=pool.persons.r0.array[::-1]))
+    assert breaking(rules, unrelated).mean() > 0.1
+
+
+def test_real_people_of_a_wide_survey_seldom_break_a_rule(shared):
+    file = shared / "data/surveys/NHANESraw.csv"
+    sample = town.sample_of(Study(sample={"persons": file, "weight": "WTINT2YR"}))
+    held_out = np.arange(len(sample)) % 5 == 0
+    rules = rules_for(sample.take(np.flatnonzero(~held_out)), Study())
+    assert breaking(rules, sample.take(np.flatnonzero(held_out))).mean() < 0.015
+    child = sample.take(np.flatnonzero(sample.persons.Age == "12")[:1])
+    assert not breaking(rules, child).any()
+    child.persons.loc[0, "Work"] = "Working"
+    about_age = [rule for rule in rules if {s.attribute for s in rule.sides} == {"Age", "Work"}]
+    assert breaking(about_age, child).all()
+
+
+def test_too_many_categories_to_look_through_are_refused():
+    pool = town.persons_pool(**{f"a{n}": [f"w{row}" for row in range(600)] for n in range(17)})
+    with pytest.raises(InputError, match="10,200 categories in all, and a model takes 10,000"):
+        rules_for(pool, Study())
 
 
 def test_a_pair_too_rare_to_judge_is_no_rule():

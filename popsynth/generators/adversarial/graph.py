@@ -3,6 +3,7 @@
 The networks are small, so a GPU would spend a step waiting for Python to launch its kernels.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 
 import torch
@@ -11,12 +12,16 @@ from torch import Tensor
 _WARM_UP_STEPS = 3
 
 
-def replayed(step: Callable[[], Tensor], rng: torch.Generator) -> Callable[[], Tensor]:
-    """`step`, recorded and replayed on a GPU. Its result is valid until the next call."""
-    return _replays(step, rng).__next__ if rng.device.type == "cuda" else step
+def repeated(step: Callable[[], Tensor], rng: torch.Generator) -> Iterator[Tensor]:
+    """Take `step` again and again. Each result is valid until the next is asked for."""
+    if rng.device.type == "cuda":
+        yield from _replays(step, rng)
+    while True:
+        yield step()
 
 
 def _replays(step: Callable[[], Tensor], rng: torch.Generator) -> Iterator[Tensor]:
+    """Endless, unless the step cannot be recorded."""
     # Optimiser state and library handles must exist before recording, made off the main stream.
     stream = torch.cuda.Stream()
     for _ in range(_WARM_UP_STEPS):
@@ -25,11 +30,20 @@ def _replays(step: Callable[[], Tensor], rng: torch.Generator) -> Iterator[Tenso
             result = step()
         torch.cuda.current_stream().wait_stream(stream)
         yield result
-    graph = torch.cuda.CUDAGraph()
-    graph.register_generator_state(rng)
-    # Another job's thread may use the GPU meanwhile.
-    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-        result = step()
+    try:
+        graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(rng)
+        # The outer context restores the stream if recording fails, which the inner one does not.
+        # "thread_local" lets another job's thread use the GPU meanwhile.
+        with (
+            torch.cuda.stream(stream),
+            torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
+        ):
+            result = step()
+    except RuntimeError as error:
+        # Recording runs no kernel, so the networks are as the warm-up left them.
+        logging.getLogger(__name__).warning("Training goes on without a CUDA graph: %s", error)
+        return
     while True:
         graph.replay()
         yield result

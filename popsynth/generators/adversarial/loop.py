@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from popsynth.errors import PopsynthError
-from popsynth.generators.adversarial.graph import replayed
+from popsynth.generators.adversarial.graph import repeated
 from popsynth.generators.adversarial.networks import Critic
 from popsynth.generators.device import has_fast_bfloat16
 from popsynth.progress import Progress
@@ -33,7 +33,7 @@ class Schedule:
 
     @property
     def steps_per_point(self) -> int:
-        """A point of the curves covers whole epochs, unless that would keep the planner waiting."""
+        """Steps for each point of the loss curves: whole epochs, unless an epoch is long."""
         whole_epochs = -(-self.epochs // _CURVE_POINTS) * self.steps_per_epoch
         return min(whole_epochs, _MOST_STEPS_A_POINT)
 
@@ -46,7 +46,7 @@ class Batch(NamedTuple):
 
 
 class Adversaries(ABC):
-    """A model gives its two networks, on the device of `rng`, and its batches."""
+    """A GAN. A subclass sets its two networks, on the device of `rng`, and defines `batch`."""
 
     generator: nn.Module
     critic: Critic
@@ -71,7 +71,7 @@ class Adversaries(ABC):
     def train(self, schedule: Schedule, progress: Progress) -> None:
         """Train to the end or to an early stop, and leave the generator ready to draw."""
         optimisers = _Optimisers(self, schedule)
-        step = replayed(lambda: self._step(optimisers, schedule.critic_steps), self.rng)
+        results = repeated(lambda: self._step(optimisers, schedule.critic_steps), self.rng)
         steps = schedule.epochs * schedule.steps_per_epoch
         steps_per_point = schedule.steps_per_point
         losses, counted = torch.zeros(2, device=self.rng.device), 0
@@ -79,7 +79,7 @@ class Adversaries(ABC):
         for done in range(1, steps + 1):
             if schedule.falling_rates:
                 optimisers.scale_rates(1 - (done - 1) / steps)
-            losses += step()
+            losses += next(results)
             counted += 1
             progress.update(done / steps)
             last = done == steps or progress.stopping_early

@@ -1,34 +1,33 @@
 """What the GANs of persons share: their training rows, drawing by rejection, and storage."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from popsynth import arrays
 from popsynth.arrays import Floats, Ints
-from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.adversarial.loop import Adversaries, Schedule
 from popsynth.generators.adversarial.onehot import OneHot
 from popsynth.generators.adversarial.picking import Picker
 from popsynth.generators.adversarial.shares import PairShares, TripleShares
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import Coding
-from popsynth.generators.device import choose_device, running_on
+from popsynth.generators.coding import Coding, refuse_over
+from popsynth.generators.device import CPU, limit_threads, running_on
 from popsynth.generators.rules import rules_for, yielding_to
 from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
 
 BATCH = 500
-MOST_CODES = 4000
+MOST_GAN_CODES = 4000
 _MOST_HELD_OUT = 5000
 _DRAW_BATCH = 4000
 _FREE_TRIES = 100_000
@@ -37,36 +36,42 @@ _WEIGHTS_FILE = "generator.safetensors"
 
 
 class PersonGan(Adversaries):
-    """The generator is told a person's sample area, if there are areas, and makes the rest."""
+    """A GAN whose generator is told a person's sample area, if any, and makes the attributes.
+
+    `attributes` lays out the generator's output, and `layout` a whole row: that, then the area.
+    """
 
     def __init__(self, sample: Pool, study: Study, device: torch.device) -> None:
         self.sample, self.settings = sample, study.training
-        self.as_paper = study.training.preset == "paper"
+        self.as_paper = study.training.as_paper
         self.rng = torch.Generator(device).manual_seed(study.seed % 2**64)
         self.coding = Coding.of(sample.persons, sample.weights, bands=study.training.bands)
         self.codes = self.coding.encode(sample.persons)
-        sizes = self.coding.sizes
-        self.attributes = OneHot(sizes, device)
+        sizes = self.coding.sizes_by_name
         if sample.areas is not None:
             self.codes = np.column_stack([self.codes, sample.areas.codes])
-            sizes = [*sizes, len(sample.areas.categories)]
-        self.layout = OneHot(sizes, device)
-        self._refuse_too_wide()
+            sizes["the sample area"] = len(sample.areas.categories)
+        refuse_over(MOST_GAN_CODES, sizes, "a GAN")
+        self.attributes = OneHot(self.coding.sizes, device)
+        self.layout = OneHot(list(sizes.values()), device)
         self._rules = rules_for(sample, study)
         self._picker = lru_cache(maxsize=2)(partial(Picker, self.coding))
         self.build_networks()
 
     @abstractmethod
-    def build_networks(self) -> None: ...
+    def build_networks(self) -> None:
+        """Set `generator` and `critic`."""
 
     @abstractmethod
-    def schedule(self) -> Schedule: ...
+    def schedule(self) -> Schedule:
+        """How long and how fast to train, by the preset."""
 
     @abstractmethod
     def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
-        """Each category's chance for new persons, who live in the areas of these sample rows.
+        """Each category's chance for one new person for each template, a sample row in codes.
 
-        A conditional generator is also told one attribute of each row: `attribute`, or any.
+        The person lives in the template's area. A conditional generator is also told one of its
+        attributes: the one at position `attribute`, or else a random one.
         """
 
     @classmethod
@@ -75,7 +80,22 @@ class PersonGan(Adversaries):
             model = cls(sample, study, device)
             model.prepare_training(np.random.default_rng(study.seed))
             model.train(model.schedule(), progress)
+            return cls._ready_to_draw(model.generator.state_dict(), sample, study)
+
+    @classmethod
+    def load(cls, folder: Path, sample: Pool, study: Study) -> Self:
+        return cls._ready_to_draw(load_file(folder / _WEIGHTS_FILE), sample, study)
+
+    @classmethod
+    def _ready_to_draw(cls, weights: Mapping[str, Tensor], sample: Pool, study: Study) -> Self:
+        """On the CPU, so that a stored model draws the same persons with or without a GPU."""
+        model = cls(sample, study, CPU)
+        model.generator.load_state_dict(weights)
+        model.generator.eval()
         return model
+
+    def save(self, folder: Path) -> None:
+        save_file(self.generator.state_dict(), folder / _WEIGHTS_FILE)
 
     def prepare_training(self, rng: np.random.Generator) -> None:
         """Set a tenth of the rows aside, but leave training a row of every category."""
@@ -120,20 +140,23 @@ class PersonGan(Adversaries):
         chosen = weighted_choice(self.weights.cumsum(0), _DRAW_BATCH, rng)
         templates = self.rows[chosen].long()
         areas = self.area_part(self.layout.encode(templates))
-        return self._held_out.distance(torch.cat([self.chances(templates, None, rng), areas], 1))
+        chances = torch.cat([self.chances(templates, None, rng), areas], 1)
+        with self.fast_products():
+            return self._held_out.distance(chances)
 
     def draw(
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
     ) -> Pool:
         rng = np.random.default_rng(seed)
         picker = self._picker(tuple(yielding_to(self._rules, conditions, self.sample)))
-        with running_on(self.settings.device, progress), torch.no_grad():
-            coded = self._draw_codes(count, area, conditions, picker, rng, progress)
+        limit_threads()
+        coded = self._draw_codes(count, area, conditions, picker, rng, progress)
         pool = Pool.of_persons(picker.coding.decode(coded, rng, conditions))
         if self.sample.areas is None:
             return pool
         return replace(pool, areas=arrays.coded(coded[:, -1], self.sample.areas.categories))
 
+    @torch.no_grad()
     def _draw_codes(
         self,
         count: int,
@@ -146,16 +169,14 @@ class PersonGan(Adversaries):
         """Rejection sampling, which gives up when hardly a row is accepted."""
         templates, weights, attribute = self._templates(area, self.coding.chances(conditions))
         wanted = picker.coding.chances(conditions)
-        noise = torch.Generator(self.rng.device).manual_seed(int(rng.integers(2**63)))
-        cumulative = torch.tensor(np.cumsum(weights), device=noise.device)
+        noise = torch.Generator().manual_seed(int(rng.integers(2**63)))
+        cumulative = torch.tensor(np.cumsum(weights))
         parts, made, tried = [templates[:0]], 0, 0
         while len(templates) and made < count and tried < _FREE_TRIES + _TRIES_PER_PERSON * made:
             progress.check()
-            coded = templates[weighted_choice(cumulative, _DRAW_BATCH, noise).cpu().numpy()]
-            chances = self.chances(
-                torch.tensor(coded, device=noise.device).long(), attribute, noise
-            )
-            coded[:, : len(self.attributes.sizes)] = picker.pick(chances.cpu().numpy(), rng)
+            coded = templates[weighted_choice(cumulative, _DRAW_BATCH, noise).numpy()]
+            chances = self.chances(torch.tensor(coded).long(), attribute, noise)
+            coded[:, : len(self.attributes.sizes)] = picker.pick(chances.numpy(), rng)
             for position, chance in wanted.items():
                 coded = coded[rng.random(len(coded)) < chance[coded[:, position]]]
             parts.append(coded)
@@ -178,31 +199,10 @@ class PersonGan(Adversaries):
         templates[:, -1] = list(self.sample.areas.categories).index(area)
         return templates, weights[usable], attribute
 
-    def save(self, folder: Path) -> None:
-        save_file(self.generator.state_dict(), folder / _WEIGHTS_FILE)
-
-    @classmethod
-    def load(cls, folder: Path, sample: Pool, study: Study) -> Self:
-        model = cls(sample, study, choose_device(study.training.device))
-        model.generator.load_state_dict(load_file(folder / _WEIGHTS_FILE))
-        model.generator.eval()
-        return model
-
     def _tensors(self, rows: Ints) -> tuple[Tensor, Tensor]:
         device = self.rng.device
         weights = torch.tensor(self.sample.weights[rows], dtype=torch.float64, device=device)
         return torch.tensor(self.codes[rows], device=device), weights
-
-    def _refuse_too_wide(self) -> None:
-        if self.layout.width > MOST_CODES:
-            sizes = pd.Series(self.coding.sizes, list(self.coding.attributes))
-            raise InputError(
-                Problem(
-                    f"The attributes and sample areas have {self.layout.width:,} categories in "
-                    f"all, and a GAN takes {MOST_CODES:,}.",
-                    f"Leave out or merge some: {listing(sizes.nlargest(3).index)} have the most.",
-                )
-            )
 
 
 def weighted_choice(cumulative: Tensor, count: int, rng: torch.Generator) -> Tensor:

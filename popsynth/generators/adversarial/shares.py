@@ -40,9 +40,9 @@ class PairShares:
 
     def distance(self, chances: Tensor) -> float:
         """The total variation distance of a two-way table, averaged over all of them."""
-        errors = (chances.T @ chances / len(chances) - self.shares).abs()
-        tables = self.shares[self._distinct].sum().clamp(min=1)
-        return float(errors[self._distinct].sum() / tables / 2)
+        errors = (chances.T @ chances / len(chances) - self.shares).abs() * self._distinct
+        tables = (self.shares * self._distinct).sum().clamp(min=1)
+        return float(errors.sum() / tables / 2)
 
 
 class TripleShares:

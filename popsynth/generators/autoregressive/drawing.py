@@ -24,11 +24,13 @@ class Drawing:
     ) -> None:
         self._layout = layout
         attributes = {**layout.households.attributes, **layout.persons.attributes}
-        self.conditions: dict[str, Bools] = {
+        self._conditions: dict[str, Bools] = {
             name: attributes[name].dtype.categories.isin(labels)
             for name, labels in conditions.items()
         }
-        marks = {name: [self.conditions[name]] if name in conditions else [] for name in attributes}
+        marks = {
+            name: [self._conditions[name]] if name in conditions else [] for name in attributes
+        }
         for rule in rules:
             for subject, marked in rule.sides.items():
                 marks[subject.attribute].append(marked)
@@ -47,18 +49,18 @@ class Drawing:
         """A candidate for each area code and spot, weighted by its chance under the conditions."""
         layout, weights = self._layout, np.ones(len(spots))
         given = areas.astype(np.int16)[:, None]
-        homes = np.hstack([given, self._households.draw(given, self.conditions, spots, weights)])
+        homes = np.hstack([given, self._households.draw(given, self._conditions, spots, weights)])
         sizes = layout.sizes[homes[:, 1]]
         starts = starts_of(sizes)
         # One member meets the conditions. Trying each position as often lets the weights say which.
         chosen = np.full(len(sizes), -1)
-        if self.conditions.keys() & layout.persons.attributes.keys():
+        if self._conditions.keys() & layout.persons.attributes.keys():
             chosen = (rng.random(len(sizes)) * sizes).astype(np.int64)
             weights *= sizes
         persons = np.zeros((starts[-1], len(layout.persons.attributes)), np.int16)
         for position in range(sizes.max() if persons.size else 0):
             sampler = self._members[min(position, len(self._members) - 1)]
-            for conditions, taken in ((self.conditions, True), ({}, False)):
+            for conditions, taken in ((self._conditions, True), ({}, False)):
                 some = np.flatnonzero((sizes > position) & ((chosen == position) == taken))
                 rows, own_spots, own_weights = starts[some] + position, spots[some], weights[some]
                 positions, absent = np.full(len(some), position), self._person_coding.sizes
@@ -75,6 +77,7 @@ class Drawing:
         )
 
     def _home(self, pieces: dict[str, Pieces]) -> list[Column]:
+        """The household network's columns, in the order that `Layout` gives."""
         shape = self._layout.household_shape
         return [Column(np.arange(shape.context[0])), Column(np.arange(shape.outputs[0]))] + [
             Column(pieces[name].band_of, pieces[name], (Subject(name),))
@@ -82,6 +85,7 @@ class Drawing:
         ]
 
     def _member(self, pieces: dict[str, Pieces], number: int) -> list[Column]:
+        """The member network's columns, named as rules know them for the member of this number."""
         columns, attributes = self._home(pieces), self._layout.persons.attributes
         if counters := self._layout.member_shape.context[len(columns) : len(columns) + 2]:
             columns += [Column(np.arange(size)) for size in counters]

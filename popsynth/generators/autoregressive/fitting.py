@@ -21,9 +21,9 @@ _HELD_OUT_ONE_IN = 10
 _MOST_PERSONS = 1_000_000
 
 
-def fit_networks(sample: Pool, study: Study, progress: Progress) -> list[Weights]:
+def fit_networks(layout: Layout, sample: Pool, study: Study, progress: Progress) -> list[Weights]:
     """The household network's weights, then the members'."""
-    settings, layout, rng = study.training, Layout.of(sample), np.random.default_rng(study.seed)
+    settings, rng = study.training, np.random.default_rng(study.seed)
     epochs = settings.epochs or (_QUICK_EPOCHS if settings.preset == "quick" else _MOST_EPOCHS)
     sample = _thinned(sample, rng)
     # Members are held out with their household, or they would give one another away.

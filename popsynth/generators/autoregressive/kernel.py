@@ -22,9 +22,16 @@ class Tables(NamedTuple):
 
 
 @njit(cache=True, nogil=True, fastmath=True, inline="always")
-def _add(source: Floats, addition: Floats, factor: np.float32, out: Floats) -> None:
+def _add(out: Floats, addition: Floats, factor: np.float32) -> None:
     for i in range(len(out)):
-        out[i] = source[i] + factor * addition[i]
+        out[i] += factor * addition[i]
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _sum(first: Floats, second: Floats, out: Floats) -> None:
+    """Not for adding in place: where `out` is also an input, the loop is not vectorised."""
+    for i in range(len(out)):
+        out[i] = first[i] + second[i]
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -63,9 +70,10 @@ def draw_rows(
         for column in range(context.shape[1]):
             shared = shared and context[row, column] == context[row - 1, column]
         if not shared:
-            _add(start, start, np.float32(0), states[0])
+            states[0] = 0
+            _add(states[0], start, one)
             for code in context[row]:
-                _add(states[0], push[code], one, states[0])
+                _add(states[0], push[code], one)
         for output in range(outputs):
             state, low, high = states[output], logit_starts[output], logit_starts[output + 1]
             if not shared:
@@ -73,11 +81,11 @@ def draw_rows(
                     before = states[output - 1]
                     known = push[first_output + logit_starts[output - 1] + drawn[row, output - 1]]
                     unit = unit_starts[output]
-                    _add(before[unit:units], known[unit:units], one, state[unit:units])
-                    _add(before[low:], known[low:], one, state[low:])
+                    _sum(before[unit:units], known[unit:units], state[unit:units])
+                    _sum(before[low:], known[low:], state[low:])
                 for unit in range(unit_starts[output], unit_starts[output + 1]):
                     if state[unit] > 0:
-                        _add(state[low:], read[unit, low - units :], state[unit], state[low:])
+                        _add(state[low:], read[unit, low - units :], state[unit])
                 chances[output] = _add_up_chances(
                     state[low:high], allowed[low - units : high - units], sums[low:high]
                 )

@@ -14,9 +14,10 @@ from popsynth.generators.autoregressive.drawing import Drawing
 from popsynth.generators.autoregressive.layout import Layout
 from popsynth.generators.autoregressive.network import Weights
 from popsynth.generators.base import Conditions
+from popsynth.generators.coding import MOST_CODES, refuse_over
 from popsynth.generators.derived import agreeing, links_in
 from popsynth.generators.rules import breaking, rules_for, yielding_to
-from popsynth.pool import Pool, codes
+from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
 
@@ -29,9 +30,10 @@ _LEAST_TRIES = 2_000
 class Autoregressive:
     """Rules play no part in training, so a stored model serves whichever the planner sets."""
 
-    def __init__(self, weights: Sequence[Weights], sample: Pool, study: Study) -> None:
-        self._weights, self._sample = weights, sample
-        self._layout = Layout.of(sample)
+    def __init__(
+        self, layout: Layout, weights: Sequence[Weights], sample: Pool, study: Study
+    ) -> None:
+        self._layout, self._weights, self._sample = layout, weights, sample
         self._rules = rules_for(sample, study)
         self._links = links_in(sample, study.sample)
         self._last: tuple[Conditions, Drawing] | None = None
@@ -41,7 +43,9 @@ class Autoregressive:
         # Only training needs torch, so a run with a stored model does not wait for it.
         from popsynth.generators.autoregressive.fitting import fit_networks
 
-        return cls(fit_networks(sample, study, progress), sample, study)
+        layout = Layout.of(sample)
+        refuse_over(MOST_CODES, layout.households.sizes_by_name | layout.persons.sizes_by_name)
+        return cls(layout, fit_networks(layout, sample, study, progress), sample, study)
 
     def draw(
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
@@ -59,16 +63,10 @@ class Autoregressive:
             progress.check()
             batch = slice(start, start + step)
             batches.append(drawing.candidates(areas[batch], spots[batch], rng))
-        pool, valid = agreeing(Pool.concat(batches), self._links)
-        # Only a value that was worked out afterwards can be at odds with a rule or a condition.
+        pool, valid = agreeing(Pool.concat(batches), self._links, conditions)
+        # Only a value that was worked out afterwards can be at odds with a rule.
         derived = {link.attribute for link in self._links}
         valid &= ~breaking((r for r in rules if any(s.attribute in derived for s in r.sides)), pool)
-        for name in conditions.keys() & derived:
-            frame = pool.households if name in pool.households else pool.persons
-            meets = drawing.conditions[name][codes(frame[name])]
-            valid &= (
-                meets if name in pool.households else np.bincount(pool.owners, meets, tries) > 0
-            )
         weights = pool.weights * valid
         if tries != count or (weights != 1).any():
             copies = systematic(weights, count, rng) if weights.any() else np.zeros(tries, int)
@@ -90,10 +88,13 @@ class Autoregressive:
             Weights(*(tensors[f"{network}.{part}"] for part in Weights._fields))
             for network in _NETWORKS
         ]
-        return cls(weights, sample, study)
+        return cls(Layout.of(sample), weights, sample, study)
 
     def _spots(self, count: int, area: str | None, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Each candidate's area code, and spots evenly spaced within each area."""
+        """Each candidate's area code, and its spot: the number from 0 to 1 that decides its draws.
+
+        Spots are evenly spaced within an area, which makes the draw systematic.
+        """
         areas, counts = self._sample.areas, np.array([count])
         if areas is not None and area in areas.categories:
             counts = np.where(areas.categories == area, count, 0)

@@ -40,7 +40,7 @@ class Shape:
     def unit_starts(self) -> Ints:
         """The first hidden unit that is settled just before each output is drawn, and the end."""
         count = len(self.outputs)
-        return np.arange(count + 1) * max(min(_UNITS_AN_OUTPUT, _MOST_UNITS // count), 4)
+        return np.arange(count + 1) * max(min(_UNITS_AN_OUTPUT, _MOST_UNITS // max(count, 1)), 4)
 
     @property
     def units(self) -> int:
@@ -49,7 +49,7 @@ class Shape:
     @cached_property
     def output_of(self) -> Ints:
         """Each output code's column among the outputs."""
-        return np.repeat(np.arange(len(self.outputs)), self.outputs)
+        return np.repeat(np.arange(len(self.outputs)), np.array(self.outputs, int))
 
     def masks(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Which entries of `push` and `read` may be other than 0: nothing looks ahead."""

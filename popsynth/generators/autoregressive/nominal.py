@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats, Ints
-from popsynth.generators.coding import MOST_CATEGORIES, Attribute, Coding
+from popsynth.generators.coding import MOST_CATEGORIES, Attribute, Coding, cross_table
 from popsynth.pool import codes, label_numbers
 
 _MOST_WITNESS_CODES = 30
@@ -46,8 +46,8 @@ def _tie(first: Ints, second: Ints) -> float:
 
     Each row is guessed from the others, so rare values gain nothing by chance.
     """
-    table = np.zeros((int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1))
-    np.add.at(table, (first, second), 1)
+    shape = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
+    table = cross_table(first, second, shape)
     rows = table.sum(axis=1)
     alike = (table * (table - 1)).sum(axis=1)[rows > 1] / (rows[rows > 1] - 1)
     if not len(alike):

@@ -15,15 +15,15 @@ from popsynth.progress import Progress
 
 _RATE = 0.02
 _WARM_UP_STEPS = 20
-_STEPS_AN_EPOCH = 50, 200
-_BATCH = 32, 1024
+_LEAST_STEPS, _MOST_STEPS = 50, 200
+_LEAST_BATCH, _MOST_BATCH = 32, 1024
 _PATIENCE = 3
 _LEAST_GAIN = 2e-4
 _COOLING_SHARE = 2
 _MOST_HELD_OUT = 10_000
 _LOGIT_LIMIT = 40.0
-_BAR = 0.2, 1.6
-_NARROW = 32
+_LEAST_PENALTY, _MOST_PENALTY = 0.2, 1.6
+_FULL_RATE_COLUMNS = 32
 
 
 class Examples(NamedTuple):
@@ -51,11 +51,15 @@ def train(
 
     So the held-out rows say how long to train, and are not lost to the model.
     """
+    if not shape.outputs:
+        return Weights(np.zeros(0, np.float32), *shape.masks())
     learner = _Learner(shape, examples, rng, device, progress)
     if max(shape.outputs) == 1:
         return learner.weights()
     kept = examples.weights * ~examples.held_out
     tested = rng.permutation(np.flatnonzero(examples.held_out))[:_MOST_HELD_OUT]
+    if not (len(tested) and kept.any()):  # Too few households to hold any out.
+        kept, tested = examples.weights, np.arange(len(kept))
     best_loss, best_epoch, best = math.inf, 0, learner.parameters.clone()
     steady = math.ceil(epochs / (1 + _COOLING_SHARE))
     epoch = 0
@@ -80,7 +84,7 @@ def train(
 
 
 class _Learner:
-    """All parameters lie in one tensor, and gradients are worked by hand.
+    """A network in training, with all parameters in one tensor and gradients worked by hand.
 
     The network is so small that autograd and a step for each tensor would take half the time.
     """
@@ -96,16 +100,17 @@ class _Learner:
         self.shape, self.examples, self.rng = shape, examples, rng
         self.device, self.progress = device, progress
         rows = examples.weights.sum() ** 2 / (examples.weights @ examples.weights)
-        self.batch = int(np.clip(rows / _STEPS_AN_EPOCH[0], *_BATCH))
-        self.steps = int(np.clip(rows / self.batch, *_STEPS_AN_EPOCH))
+        self.batch = int(np.clip(rows / _LEAST_STEPS, _LEAST_BATCH, _MOST_BATCH))
+        self.steps = int(np.clip(rows / self.batch, _LEAST_STEPS, _MOST_STEPS))
         push, read = shape.masks()
-        # Adam scales a gradient by its noise in a batch. Against that, the sample's own noise is
-        # the square root below, and a weight needs some multiple of it to leave 0: a greater one
-        # the more weights there are for each row, since more would pass by chance.
-        bar = np.clip(((push.sum() + read.sum()) / rows) ** (2 / 3) / 15, *_BAR)
-        self.sparsity = float(bar) * math.sqrt(self.batch / rows)
+        # An L1 penalty keeps a weight at 0 unless its gradient stands out from the sample's noise,
+        # which is sqrt(batch / rows) on Adam's scale. The more weights there are for each row, the
+        # more would stand out by chance, so the penalty grows with them.
+        penalty = ((push.sum() + read.sum()) / rows) ** (2 / 3) / 15
+        penalty = np.clip(penalty, _LEAST_PENALTY, _MOST_PENALTY)
+        self.sparsity = float(penalty) * math.sqrt(self.batch / rows)
         # A step moves a logit once for every column that feeds it.
-        self.rate = _RATE * min(math.sqrt(_NARROW / examples.codes.shape[1]), 1.0)
+        self.rate = _RATE * min(math.sqrt(_FULL_RATE_COLUMNS / examples.codes.shape[1]), 1.0)
         start = np.ones(push.shape[1])
         self.shapes = [part.shape for part in (start, push, read)]
         self.mask = self._joined(start, push, read)
@@ -136,7 +141,7 @@ class _Learner:
 
     def loss(self, parameters: torch.Tensor, rows: Ints) -> float:
         """The weighted mean of some rows' negative log likelihood."""
-        batches = self._inputs(rows).split(_BATCH[1])
+        batches = self._inputs(rows).split(_MOST_BATCH)
         losses = torch.cat([self._forward(parameters, batch)[-1] for batch in batches])
         return float(np.average(losses.cpu().numpy(), weights=self.examples.weights[rows]))
 
@@ -144,6 +149,7 @@ class _Learner:
         return Weights(*(part.cpu().numpy().copy() for part in self._parts(self.parameters)))
 
     def _forward(self, parameters: torch.Tensor, batch: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """The one-hot inputs, the hidden units, every output code's chance, and each row's loss."""
         start, push, read = self._parts(parameters)
         inputs = push.new_zeros(len(batch), len(push)).scatter_(1, batch, 1.0)
         state = torch.addmm(start, inputs, push)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, coded
+from popsynth.arrays import Bools, Floats, Ints, coded, sum_by
+from popsynth.generators.base import Conditions
 from popsynth.pool import Pool, codes
 from popsynth.sample.shaping import from_numbers, in_display_order
 
@@ -16,7 +17,7 @@ Figure = Callable[[Pool], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """In the whole sample, an attribute's category is settled by a figure."""
+    """An attribute whose category, in every row of the sample, follows from a figure."""
 
     attribute: str
     figure: Figure
@@ -38,9 +39,10 @@ class Link:
         return found, seen | ((above > 0) & (self.categories[above - 1] == found)) | self.is_amount
 
 
-def agreeing(pool: Pool, links: Iterable[Link]) -> tuple[Pool, Bools]:
-    """The pool with its linked attributes worked out, and for which candidates they could be.
+def agreeing(pool: Pool, links: Iterable[Link], conditions: Conditions) -> tuple[Pool, Bools]:
+    """The pool with its linked attributes worked out, and which candidates are valid.
 
+    One is not if the sample does not vouch for its new value, or that value fails a condition.
     An amount stays one of the sample's, the next one up, until `with_exact_sums`.
     """
     valid = np.ones(len(pool), bool)
@@ -54,6 +56,10 @@ def agreeing(pool: Pool, links: Iterable[Link]) -> tuple[Pool, Bools]:
             drawn = pool.persons[link.attribute]
             valid[pool.owners[~sure]] = False
         pool = _with(pool, link.attribute, coded(found, drawn.cat.categories))
+        if link.attribute in conditions:
+            meets = drawn.cat.categories.isin(conditions[link.attribute])[found]
+            in_persons = link.attribute in pool.persons
+            valid &= sum_by(pool.owners, meets, len(pool)) > 0 if in_persons else meets
     return pool, valid
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from popsynth.arrays import Bools, Floats, Ints, sum_by
 from popsynth.errors import InputError
+from popsynth.generators.coding import cross_table
 from popsynth.generators.derived.links import Figure, Link
 from popsynth.pool import Pool, codes, label_numbers, numbers
 from popsynth.sample import shaping
@@ -61,8 +62,8 @@ def _countable(sample: Pool, name: str, attribute: str) -> Iterator[Bools]:
     home, own = sample.households[name], sample.persons[attribute]
     if len(home.cat.categories) > DEFAULT_BANDS:
         return
-    table = np.zeros((len(home.cat.categories), len(own.cat.categories)), np.int64)
-    np.add.at(table, (codes(home)[sample.owners], codes(own)), 1)
+    shape = len(home.cat.categories), len(own.cat.categories)
+    table = cross_table(codes(home)[sample.owners], codes(own), shape)
     others = len(sample) - np.bincount(codes(home), minlength=len(table))
     values = label_numbers(own.cat.categories)
     for absent in (table == 0)[((table == 0) @ table.sum(axis=0) >= others) & (others > 0)]:

@@ -1,4 +1,8 @@
-"""Learning rules from the pairs of categories that a sample never shows."""
+"""Learning rules from the pairs of categories that a sample never shows.
+
+Each two attributes are cross-tabulated, and an empty cell is set against the count that it would
+have if they were unrelated. The rest of the file guards against cells that are empty by chance.
+"""
 
 from collections.abc import Iterator
 from itertools import combinations, product
@@ -7,40 +11,57 @@ from typing import NamedTuple
 import numpy as np
 
 from popsynth.arrays import Bools, Floats, Ints
-from popsynth.generators.coding import Attribute, Coding
+from popsynth.generators.coding import (
+    MOST_CODES,
+    Attribute,
+    Coding,
+    cross_table,
+    refuse_over,
+    rising_numbers,
+)
 from popsynth.generators.rules.rule import Rule, Subject, observed
 from popsynth.metrics.records import Records
-from popsynth.pool import Pool, codes, label_numbers
+from popsynth.pool import Pool, codes
 
 NUMBERED_MEMBERS = 2
 _LEAST_EXPECTED = 5.0
+_NARROW_CODES = 80
+"""Each doubling past this many codes in all adds `_LEAST_EXPECTED` to the evidence needed."""
 _MOST_EXACT_VALUES = 128
-_SHARP_EDGE = 3
+_HARDLY_SEEN = 3
 _DOUBT = 5
+"""How many times the usual evidence it takes where a cell is more likely to be empty by chance."""
+_WELL_SEEN = 10
+_TAIL_BANDS = 2
 
 
 class _Axis(NamedTuple):
-    """An attribute as it is counted: value by value where it can be, as age can, else by band."""
+    """How an attribute is counted: in steps, which are gathered in bands to weigh the evidence.
+
+    A step is a band, unless the attribute has few enough values to count each, as age has.
+    """
 
     step_of: Ints
     """Each category's step."""
     band_of: Ints
-    """Each step's band, in which evidence is gathered."""
-    rising: Ints
-    """The steps that are numbers, in order; none unless bands hold several."""
+    """Each step's band."""
+    rising_steps: Ints
+    """The steps that are single numbers, in order."""
+    rising_bands: Ints
+    """The bands of numbers, in order."""
 
     @classmethod
     def of(cls, attribute: Attribute) -> "_Axis":
-        labels = attribute.dtype.categories
-        if not attribute.is_banded or len(labels) > _MOST_EXACT_VALUES:
-            return cls(attribute.code_of, np.arange(attribute.size), np.arange(0))
-        values = label_numbers(labels)
-        rising = np.argsort(values)[: np.isfinite(values).sum()]
-        return cls(np.arange(len(labels)), attribute.code_of, rising)
+        labels, none = attribute.dtype.categories, np.arange(0)
+        rising = rising_numbers(labels) if attribute.is_banded else none
+        bands = np.unique(attribute.code_of[rising])
+        if not len(rising) or len(labels) > _MOST_EXACT_VALUES:
+            return cls(attribute.code_of, np.arange(attribute.size), none, bands)
+        return cls(np.arange(len(labels)), attribute.code_of, rising, bands)
 
     def gathered(self, table: Floats) -> Floats:
-        """A table with a row a step as one with a row a band."""
-        if not len(self.rising):
+        """Add up a table's rows, one for each step, by band."""
+        if not len(self.rising_steps):
             return table
         return np.eye(self.band_of.max() + 1)[self.band_of].T @ table
 
@@ -52,9 +73,11 @@ def learn(sample: Pool) -> list[Rule]:
         for frame in (sample.persons, sample.households)
         for name, attribute in Coding.of(frame, np.ones(len(frame))).attributes.items()
     }
+    sizes = {name: int(axis.band_of.max()) + 1 for name, axis in axes.items()}
+    refuse_over(MOST_CODES, sizes)
     # The more cells are looked at, the more are empty by chance.
-    cells = sum(axis.band_of.max() + 1 for axis in axes.values()) ** 2 / 2
-    least = max(_LEAST_EXPECTED, np.log(max(cells, 1) / 20))
+    least = _LEAST_EXPECTED * max(np.log2(sum(sizes.values()) / _NARROW_CODES) + 1, 1)
+    # What holds for any person needs no rule of its own for a numbered member.
     general: dict[tuple[str, str], Bools] = {}
     rules = list(_by_position(sample, axes, least))
     for pairs in _pairs(sample):
@@ -76,11 +99,11 @@ def _by_position(sample: Pool, axes: dict[str, _Axis], least: float) -> Iterator
     """What the first or second member never is, although others are."""
     positions = np.arange(len(sample.persons)) - sample.starts[sample.owners]
     positions = np.minimum(positions, NUMBERED_MEMBERS)
-    rows = _Axis(np.arange(0), np.arange(NUMBERED_MEMBERS + 1), np.arange(0))
+    rows = _Axis(np.arange(0), np.arange(NUMBERED_MEMBERS + 1), np.arange(0), np.arange(0))
     for name, column in sample.persons.items() if positions.any() else ():
         axis = axes[str(name)]
-        table = np.zeros((NUMBERED_MEMBERS + 1, len(axis.band_of)))
-        np.add.at(table, (positions, axis.step_of[codes(column)]), 1)
+        shape = NUMBERED_MEMBERS + 1, len(axis.band_of)
+        table = cross_table(positions, axis.step_of[codes(column)], shape).astype(float)
         missing, expected = _missing(table, rows, axis, least)
         for row in np.flatnonzero(missing[:-1].any(axis=1)).tolist():
             sides = {Subject(str(name), row + 1): missing[row][axis.step_of]}
@@ -103,6 +126,7 @@ def _pairs(sample: Pool) -> Iterator[list[tuple[Subject, Subject]]]:
 def _tables(
     sample: Pool, pairs: list[tuple[Subject, Subject]], axes: dict[str, _Axis]
 ) -> Iterator[tuple[tuple[Subject, Subject], Floats]]:
+    """Each pair's cross-table of steps."""
     if not pairs:
         return
     subjects = list(dict.fromkeys(subject for pair in pairs for subject in pair))
@@ -123,13 +147,21 @@ def _missing(table: Floats, first: _Axis, second: _Axis, least: float) -> tuple[
     by_row = first.gathered(table), first.gathered(expected)
     by_column = second.gathered(table.T), second.gathered(expected.T)
     seen, due = (second.gathered(each.T).T for each in by_row)
-    banded = _empty_cells(seen, due, least) | _empty_cells(seen.T, due.T, least).T
+    in_tail = _in_tails(seen, second.rising_bands) | _in_tails(seen.T, first.rising_bands).T
+    banded = (
+        _empty_cells(seen, due, least)
+        | _empty_cells(seen.T, due.T, least).T
+        | _beyond_edges(seen, due * ~in_tail, second.rising_bands, _DOUBT * least, sharp=False)
+        | _beyond_edges(
+            seen.T, (due * ~in_tail).T, first.rising_bands, _DOUBT * least, sharp=False
+        ).T
+    )
     missing = (
         banded[first.band_of][:, second.band_of]
-        | _beyond_edges(*by_row, second.rising, least)[first.band_of]
-        | _beyond_edges(*by_column, first.rising, least)[second.band_of].T
+        | _beyond_edges(*by_row, second.rising_steps, least, sharp=True)[first.band_of]
+        | _beyond_edges(*by_column, first.rising_steps, least, sharp=True)[second.band_of].T
     )
-    return missing, expected
+    return missing & ~in_tail[first.band_of][:, second.band_of], expected
 
 
 def _empty_cells(seen: Floats, expected: Floats, least: float) -> Bools:
@@ -140,21 +172,34 @@ def _empty_cells(seen: Floats, expected: Floats, least: float) -> Bools:
     child commutes by car, bus or bicycle, none commutes by taxi.
     """
     empty = (seen == 0) & (expected > 0)
-    tails_off = ((seen > 0) & (seen < _SHARP_EDGE)).any(axis=1)
+    tails_off = ((seen > 0) & (seen < _HARDLY_SEEN)).any(axis=1)
     strong = empty & (expected >= np.where(tails_off, _DOUBT * least, least)[:, None])
     settled = ((seen > 0).sum(axis=1) == 1) & ((expected * strong).sum(axis=1) >= _DOUBT * least)
     found: Bools = strong | (empty & settled[:, None])
     return found
 
 
-def _beyond_edges(seen: Floats, expected: Floats, rising: Ints, least: float) -> Bools:
-    """For each row, the values past a sharp first or last one, as workers' ages start at 16."""
+def _in_tails(seen: Floats, rising: Ints) -> Bools:
+    """For each row, the bands close to a thinly filled one, where more people would be found."""
+    thin = ((seen > 0) & (seen < _WELL_SEEN))[:, rising]
+    places = np.arange(len(rising))
+    in_tail = np.zeros(seen.shape, bool)
+    in_tail[:, rising] = thin @ (abs(places[:, None] - places) <= _TAIL_BANDS)
+    return in_tail
+
+
+def _beyond_edges(seen: Floats, expected: Floats, rising: Ints, least: float, sharp: bool) -> Bools:
+    """For each row, the numbers before its first or after its last, if many were expected there.
+
+    A `sharp` edge is a value that is well seen itself, as workers' ages start at 16.
+    """
     beyond = np.zeros(seen.shape, bool)
     for order in (rising, rising[::-1]) if len(rising) else ():
         counts = seen[:, order]
         before = counts.cumsum(axis=1) == 0
         at_edge = counts[np.arange(len(counts)), np.argmax(counts > 0, axis=1)]
-        sure = (at_edge >= _SHARP_EDGE) & ((expected[:, order] * before).sum(axis=1) >= least)
+        sure = (expected[:, order] * before).sum(axis=1) >= least
+        sure &= (at_edge >= _WELL_SEEN) | (not sharp)
         beyond[:, order] |= before & sure[:, None]
     return beyond
 

@@ -29,7 +29,7 @@ class Subject(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """Nobody has a marked category of every subject."""
+    """Forbids having a marked category on one side together with a marked one on the other."""
 
     sides: dict[Subject, Bools]
     """Two subjects, or one alone, each with a mark for every category of its attribute."""
@@ -52,7 +52,7 @@ class Rule:
 
 
 def yielding_to(rules: list[Rule], conditions: Conditions, sample: Pool) -> list[Rule]:
-    """Without learnt rules that leave no way to meet the conditions: a control knows better."""
+    """The rules, less learnt ones that make the conditions impossible: a control knows better."""
     asked = {name: pd.Index(sample.categories(name)).isin(conditions[name]) for name in conditions}
     learnt = (rule for rule in rules if rule.expected is not None)
     lifted: set[Rule] = set()
@@ -82,7 +82,7 @@ def breaking(rules: Iterable[Rule], pool: Pool) -> Bools:
 
 
 def observed(pool: Pool, subjects: list[Subject]) -> tuple[Ints, list[Ints]]:
-    """Every case that has all the subjects: its candidate, and each subject's category."""
+    """For each person or household that has all the subjects: its candidate, and their codes."""
     if all(subject.attribute in pool.households for subject in subjects):
         return np.arange(len(pool)), [codes(pool.households[name]) for name, _ in subjects]
     if last := max(subject.member for subject in subjects):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from popsynth.arrays import Bools
 from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.generators.coding import rising_numbers
 from popsynth.generators.rules.learning import NUMBERED_MEMBERS, learn
 from popsynth.generators.rules.rule import Rule, Subject
 from popsynth.pool import Pool, label_numbers
@@ -22,7 +23,7 @@ _learnt: WeakKeyDictionary[Pool, list[Rule]] = WeakKeyDictionary()
 def rules_for(sample: Pool, study: Study) -> list[Rule]:
     """Every rule in force. The planner's own come first, and no lift touches them."""
     added, lifted = planners_rules(sample, study.rules)
-    if not (study.rules.learn and study.training.uses_rules):
+    if study.training.as_paper or not study.rules.learn:
         return added
     if sample not in _learnt:
         _learnt[sample] = learn(sample)
@@ -84,6 +85,7 @@ def _labels(sample: Pool, subject: Subject) -> "pd.Index[str]":
 
 
 def _marks(name: str, labels: "pd.Index[str]", words: list[str]) -> Bools:
+    """Which labels these words name, each being a label or a range of numbers."""
     if not words:
         raise InputError(Problem(f"The rule names no category of {name}."))
     marks = labels.isin(words)
@@ -99,14 +101,14 @@ def _marks(name: str, labels: "pd.Index[str]", words: list[str]) -> Bools:
 
 
 def _words(labels: "pd.Index[str]", marks: Bools) -> list[str]:
+    """The marked labels, with each long run of numbers as a range."""
     if marks.sum() < _LEAST_RUN:
         return list(labels[marks])
-    values = label_numbers(labels)
-    rising = np.argsort(values)[: np.isfinite(values).sum()]
+    rising = rising_numbers(labels)
     words: list[str] = []
     for run in np.split(rising, np.flatnonzero(np.diff(marks[rising])) + 1):
         if marks[run].sum() >= _LEAST_RUN:
             words.append(f"{labels[run[0]]}{RANGE}{labels[run[-1]]}")
         else:
             words += list(labels[run[marks[run]]])
-    return words + list(labels[marks & ~np.isfinite(values)])
+    return words + list(labels[marks & ~np.isfinite(label_numbers(labels))])

@@ -10,7 +10,7 @@ import pandas as pd
 from popsynth.allocation.rounding import systematic
 from popsynth.arrays import Floats, Ints
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import Coding
+from popsynth.generators.coding import MOST_CODES, Coding, refuse_over
 from popsynth.generators.sdv.process import SdvModel, sdv_process
 from popsynth.pool import MISSING, Pool, codes, numbers
 from popsynth.progress import Progress
@@ -41,6 +41,7 @@ class SdvGenerator:
         settings, rng = study.training, np.random.default_rng(study.seed)
         frame = _with_areas(sample)
         coding = Coding.of(frame, sample.weights, bands=settings.bands)
+        refuse_over(MOST_CODES, Coding.of(sample.persons, sample.weights).sizes_by_name)
         real = pd.DataFrame(coding.encode(frame), columns=frame.columns)
         numeric = [n for n, a in coding.attributes.items() if a.is_banded and _is_numeric(frame[n])]
         real = real.assign(**{name: numbers(frame[name]) for name in numeric})

@@ -125,6 +125,18 @@ def test_a_tiny_sample_still_gives_people(rows):
     assert set(draw(fit(sample), 50).persons.a) == set(sample.persons.a)
 
 
+def test_one_household_is_enough(sample):
+    one = sample.take(np.flatnonzero(sample.sizes == 3)[:1])
+    assert list(draw(fit(one, training={"epochs": 3}), 4).sizes) == [3] * 4
+
+
+def test_members_need_no_attributes(sample, tmp_path):
+    bare = replace(sample, persons=sample.persons[[]])
+    fit(bare, training={"epochs": 6}).save(tmp_path)
+    pool = draw(Autoregressive.load(tmp_path, bare, Study()))
+    assert len(pool.persons) / len(pool) == pytest.approx(sample.sizes.mean(), abs=0.1)
+
+
 def test_training_can_be_cancelled_or_cut_short(sample):
     cancelled, stopped = Progress(), Progress()
     cancelled.cancel()
