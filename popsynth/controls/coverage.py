@@ -59,7 +59,7 @@ def check_coverage(
     if not rest or settings.covers_all is False:
         return
     sets = [*(frozenset([value]) for value in rest[:_MOST_NAMED]), frozenset(rest)]
-    cells = tuple(Cell("", {}, {name: values}, settings.where) for values in sets)
+    cells = tuple(Cell("", {}, {name: values}, table.cells[0].expression) for values in sets)
     *each, total = replace(table, cells=cells, sum_of=None).weighted_totals(pool)
     if not total:
         return

@@ -10,6 +10,7 @@ import pandas as pd
 
 from popsynth.controls.figures import HEADS, Figures, unit_named
 from popsynth.controls.matching import Match, cells_of, folded, match_labels
+from popsynth.controls.ranges import A_DATE
 from popsynth.controls.source import Source
 from popsynth.controls.suggest import Suggestion, sex_codes, suggest
 from popsynth.errors import Problem, listing
@@ -151,6 +152,13 @@ def _unmatched(figures: Figures, dimension: Dimension, pool: Pool) -> Iterator[F
         cause = f"{name} {listing(map(shown, unused))} is not in the sample and counts nobody"
         yield source.note(f"{cause}, so it is left out.")
     if not (labels := [label for label in lacking if dimension.totals[label]]):
+        return
+    if dates := [label for label in labels if A_DATE.fullmatch(label)]:
+        cause = (
+            f"{name} is {listing(dates)}: a spreadsheet has turned a band such as 5-9 into a date."
+        )
+        remedy = 'Use the file as it was downloaded, or type the band as "5 to 9".'
+        yield source.finding(cause, remedy, place=figures.place_of(name, dates[0]))
         return
     known = pool.categories(attribute)
     guess = sex_codes(labels, attribute, pool) or {

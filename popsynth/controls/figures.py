@@ -223,8 +223,10 @@ def _in_order(groups: Ints) -> tuple[Ints, Ints]:
 def holds_years(name: str, column: "pd.Series[str]") -> bool:
     """Target years, which the year that a home was built is not."""
     bare = re.sub(r"(?i)^(target|forecast|projection|model|scenario|plan)", "", name)
-    is_time = TIME.are(bare) or name == HEADS
-    return is_time and all(len(A_YEAR.findall(label)) == 1 for label in column.cat.categories)
+    labels = column.cat.categories
+    # Heads such as own2020 and rent2020 are categories.
+    is_time = TIME.are(bare) or (name == HEADS and len({A_YEAR.sub("", n) for n in labels}) == 1)
+    return is_time and all(len(A_YEAR.findall(label)) == 1 for label in labels)
 
 
 def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bools:

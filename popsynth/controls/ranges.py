@@ -47,6 +47,13 @@ _AND_MORE = _words(
 )  # fmt: skip
 _JOINED = _words("to", "and", "or", "thru", "through", "bis", "à", "a", "till", "tot", "y", "et")
 _NOTHING = re.compile(r"(no|none|zero)\b")
+_NO_ANSWER = re.compile(r"#|n/a\b|not\b|no (answer|response|reply|data|information|opinion)")
+_MONTH = "(jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sept?|oct|okt|nov|dec|dez)"
+A_DATE = re.compile(
+    rf"\d\d?[-. ]+{_MONTH}|{_MONTH}[-. ]+\d\d|\d{{4}}-\d\d-\d\d\b.*|\d\d?[/.]\d\d?[/.]\d{{4}}",
+    re.IGNORECASE,
+)
+"""What a spreadsheet makes of the bands 5-9 and 10-14."""
 _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-") | {"≤": "<=", "≥": ">="})
 
 
@@ -63,6 +70,8 @@ def _value(number: re.Match[str]) -> float:
 def parse_range(label: str) -> Range | None:
     """The numbers that one label names, taken at its word; None if it names none."""
     text = " ".join(label.casefold().translate(_DASHES).split())
+    if _NO_ANSWER.match(text) or A_DATE.fullmatch(text):
+        return None
     numbers = list(_NUMBER.finditer(text))
     if len(numbers) == 1:
         (only,) = numbers
@@ -74,6 +83,7 @@ def parse_range(label: str) -> Range | None:
 
 
 def _around(value: float, before: str, after: str) -> Range:
+    """The range of a label with one number, by the words on either side of it."""
     before, after = before.replace("_", " ").strip(), after.replace("_", " ").strip()
     if _BELOW.search(before) or before.endswith("<"):
         return Range(-math.inf, value)

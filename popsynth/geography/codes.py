@@ -53,7 +53,7 @@ def unaccented(text: str) -> str:
 
 def _letters(code: str) -> str:
     """Names as they are typed in capitals. Marks between digits stay: 1-12 is not 11-2."""
-    return _MARKS.sub("", unaccented(_plain(code)))
+    return _MARKS.sub("", unaccented(_plain(code))) if any(map(str.isalpha, code)) else code
 
 
 def _code_part(code: str) -> str:

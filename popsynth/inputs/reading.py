@@ -87,8 +87,8 @@ class Review(StudyFiles):
                 self.controls += self._controls(figures, zoning, pool)
         self.controls = _with_distinct_labels(self.controls)
         self._check_coverage(pool)
-        if not self.errors:
-            self.controls = adjust.adjusted(self.controls, pool, problems)
+        # A table to scale to may be absent only for its errors, which is not worth another.
+        self.controls = adjust.adjusted(self.controls, pool, [] if self.errors else problems)
         tables = self._tables(pool, geography)
         held = hold_group_quarters(tables, pool, geography, zoning.year, problems)
 

@@ -75,11 +75,11 @@ def banded(column: "pd.Series[str]", starts: Sequence[float]) -> pd.Categorical:
 def in_one_case(column: "pd.Series[str]") -> tuple[pd.Categorical, list[str]]:
     """Spell `male` and `Male` the commoner way; also return the spellings given up."""
     labels = column.cat.categories
-    if len(labels) > _FEW // 10 or labels.str.casefold().is_unique:
+    if len(labels) > _FEW // 10 or (keys := labels.str.normalize("NFKC").str.casefold()).is_unique:
         return pd.Categorical(column), []
-    rarest_first = labels[np.argsort(np.bincount(codes(column), minlength=len(labels)))]
-    spelling = {label.casefold(): label for label in rarest_first}
-    spelt = [spelling[label.casefold()] for label in labels]
+    rarest_first = np.argsort(np.bincount(codes(column), minlength=len(labels)))
+    spelling = dict(zip(keys[rarest_first], labels[rarest_first], strict=True))
+    spelt = [spelling[key] for key in keys]
     return _relabelled(codes(column), spelt), [label for label in labels if label not in spelt]
 
 

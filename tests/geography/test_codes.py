@@ -25,7 +25,9 @@ def test_one_zone_under_two_codes(code, known, how):
     assert how in match.liberties[0]
 
 
-@pytest.mark.parametrize(("code", "known"), [("1-12", "11-2"), ("10", "1.0"), ("1.1", "11")])
+@pytest.mark.parametrize(
+    ("code", "known"), [("1-12", "11-2"), ("10", "1.0"), ("1.1", "11"), ("-1", "1")]
+)
 def test_other_numbers_are_other_zones(code, known):
     assert match_codes([code], [known]).matched == 0
 

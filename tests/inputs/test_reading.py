@@ -163,6 +163,18 @@ def test_labels_match_without_their_accents(tmp_path):
     assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [80, 20]
 
 
+@pytest.mark.parametrize("date", ["05-Sep", "Oct-14", "2014-10-01", "10/14/2026"])
+def test_a_band_that_became_a_date_is_refused(tmp_path, date):
+    study = study_in(tmp_path, t=f"zone,AGE,count\na,0-4,3\na,{date},4\na,15-44,5\na,45+,7")
+    assert said(study, f"row 3: AGE is {date}: a spreadsheet")[0].severity == "error"
+
+
+@pytest.mark.parametrize("value", ["#DIV/0!", "No answer", "N/A (under 16)"])
+def test_a_sample_value_that_is_no_answer_is_in_no_range(tmp_path, value):
+    table = "zone,INCOME,count\na,0-19999,4\na,20000+,6"
+    assert said(study_in(tmp_path, households=HOUSEHOLDS + value, t=table), f"INCOME {value} (40")
+
+
 def test_a_condition_in_another_letter_case(tmp_path):
     table = "zone,SEX,count\na,f,5\na,m,7"
     loaded = inputs.load(study_in(tmp_path, t=(table, {"where": "age >= 16"})))

@@ -80,10 +80,10 @@ def test_a_column_read_only_to_find_the_area_is_not_written(tmp_path):
 
 
 def test_a_condition_may_name_the_sample_area(tmp_path):
-    northern = ("zone,SEX,count\na,f,5\na,m,7", {"where": "district == 'north'"})
+    northern = ("zone,AGE,count\na,18-64,5\na,65+,7", {"where": "district == 'north'"})
     loaded = inputs.load(study_in(tmp_path, tenure=TENURE, sex=northern, crosswalk=CROSSWALK))
     assert loaded.geography.sample_area == "district"
-    assert loaded.controls[1].weighted_totals(loaded.sample).tolist() == [30, 20]
+    assert loaded.controls[1].weighted_totals(loaded.sample).tolist() == [40, 10]
 
 
 @pytest.mark.parametrize("region", [{"district": ["north"]}, {"INCOME": ["10000", "30000"]}])
