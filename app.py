@@ -3,7 +3,7 @@
 import streamlit as st
 
 from popsynth import ui
-from popsynth.ui import home, project
+from popsynth.ui import home
 
 ui.page("Home")
 with ui.guard():
@@ -11,5 +11,4 @@ with ui.guard():
     home.steps()
     st.subheader("Your studies", anchor=False)
     home.recent_studies()
-    home.bundle_upload()
-    project.project_upload()
+    home.open_from_zip()

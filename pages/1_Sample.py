@@ -12,14 +12,17 @@ with ui.guard():
         st.stop()
 
     read, problems = sample.attempt(stored.study.sample)
-    st.subheader("How it is read", anchor=False)
-    sample.roles(stored, files, read)
-    ui.problems(problems)
+    # However much a container holds, the panels below keep their place, and so stay open.
+    with st.container():
+        st.subheader("How it is read", anchor=False)
+        sample.roles(stored, files, read)
+        ui.problems(problems)
+        if read:
+            ready = "The sample is ready. Now say how many people live in each zone."
+            ui.next_step("Controls", f":green[:material/check_circle:] {ready}")
+            st.subheader("What it holds", anchor=False)
+            sample.attributes(read)
+    sample.preview(files)
     shaping.shaping(stored, files, read)
     if read:
         sample.preparing(stored, read)
-        st.subheader("What it holds", anchor=False)
-        sample.attributes(read)
-    sample.preview(files)
-    if read:
-        ui.next_step("Controls", "The sample is ready. Now say how many people live in each zone.")

@@ -14,8 +14,10 @@ with ui.guard():
 
     review = review_of(stored.study)
     shapes, shape_problems = zones.shapes_of(review)
-    st.subheader("Checks", anchor=False)
-    controls.checks(stored, review, [*review.problems, *shape_problems])
+    # However many problems there are, the tabs below keep their place, and so stay open.
+    with st.container():
+        st.subheader("Checks", anchor=False)
+        controls.checks(stored, review, [*review.problems, *shape_problems])
     if review.sources:
         st.subheader("What was understood", anchor=False)
         controls.overview(review)
@@ -23,5 +25,3 @@ with ui.guard():
     if review.study.geography.crosswalk or (review.geography and review.geography.levels):
         st.subheader("Zones", anchor=False)
         zones.geography(stored, review, shapes)
-    if review.inputs:
-        ui.next_step("Synthesize", "The controls are ready. Now make the population.")

@@ -10,7 +10,8 @@ stored = ui.page("Synthesize", needs="sample", lead=lead)
 with ui.guard():
     current, others = runs.split(stored)
     runs.under_way(stored, current)
-    project.project_notes(stored.study)
+    if opened := stored.study.project:
+        ui.problems(opened.notes)
     busy = any(job.active for job in current)
     with st.expander("Start another run", icon=":material/add:") if busy else st.container():
         method.start_form(stored)

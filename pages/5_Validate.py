@@ -6,6 +6,16 @@ from popsynth import ui
 from popsynth.ui.validation import judging, parts, references, views
 from popsynth.validation.overview import statement
 
+QUESTIONS = {
+    "Verdict": "Can this population be trusted?",
+    "Attributes": "Does each attribute have the right shares?",
+    "Zones": "Are the right people in each zone?",
+    "Joints": "Do attributes go together as they do in life?",
+    "Agreement": "Which combinations of categories are furthest off?",
+    "Map": "Where do people live, and where are the errors?",
+    "Fairness": "Have small groups been shrunk or lost?",
+    "Classifier": "Can a model tell the synthetic people from real ones?",
+}
 COMPARISONS = {
     "Attributes": views.attributes,
     "Zones": views.zones,
@@ -14,21 +24,15 @@ COMPARISONS = {
     "Map": views.zone_maps,
 }
 
-run = ui.page("Validate", needs="run", lead="Check the population before anyone else does.")
-stored, validation = ui.open_study(), parts.validation_of(run)
-view = parts.choose_view(["Verdict", *COMPARISONS, "Fairness", "Classifier"])
+run = ui.page("Validate", needs="run")
 with ui.guard():
+    view, validation = parts.choose_view(QUESTIONS), parts.validation_of(run)
     if view == "Verdict":
         judging.summary(validation)
     elif view == "Fairness":
-        judging.fairness(validation, references.choose_unit(validation.reference("sample")))
+        judging.fairness(validation)
     else:
-        row = st.container(horizontal=True, vertical_alignment="bottom")
-        with row:
-            choice = references.choose(stored)
-        references.corrections(stored, validation, choice)
-        with row:
-            unit = references.choose_unit(validation.reference(choice))
+        choice, unit = references.choose(ui.open_study(), validation)
         comparison = validation.against(choice, unit)
         st.caption(ui.escape(statement(comparison)))
         if view == "Classifier":

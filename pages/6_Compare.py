@@ -3,9 +3,14 @@
 from popsynth import ui
 from popsynth.ui.validation import comparing, parts
 
-VIEWS = {"Methods": comparing.by_method, "Target years": comparing.by_year}
+QUESTIONS = {
+    "Methods": "Which method does best on this study?",
+    "Target years": "How well do later years follow from their totals alone?",
+}
 
-stored = ui.page("Compare", needs="sample", lead="Run several methods or years on this study.")
-view = parts.choose_view(list(VIEWS))
+stored = ui.page("Compare", needs="sample")
 with ui.guard():
-    VIEWS[view](stored)
+    if parts.choose_view(QUESTIONS) == "Methods":
+        comparing.by_method(stored)
+    else:
+        comparing.by_year(stored)

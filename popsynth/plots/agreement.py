@@ -25,13 +25,15 @@ def share_bars(shares: pd.DataFrame, attribute: str, *, actual: str = "Actual") 
             x=theme.labels(shares.index),
             y=shares[column],
             marker_color=colour,
-            hovertemplate="%{x}: %{y:.2%}",
+            hovertext=theme.labels(shares.index),
+            hovertemplate="%{hovertext}: %{y:.2%}",
         )
         for name, column, colour in series
     )
     return theme.figure(
         *bars,
-        xaxis={"type": "category", "title": theme.label(attribute)},
+        xaxis=theme.category_axis(shares.index) | {"title": theme.label(attribute)},
+        bargap=theme.bar_gap(len(shares)),
         yaxis={"title": "Share", "tickformat": ".1~%"},
     )
 
@@ -46,7 +48,7 @@ def zone_scatter(counts: ZoneCounts) -> go.Figure:
         points = go.Scatter(
             x=counts.actual[own, column],
             y=counts.synthetic[own, column],
-            name=theme.label(category),
+            name=theme.short(category),
             text=theme.labels(counts.zones[row] for row in own),
             mode="markers",
             marker={"color": theme.SERIES[colour], "symbol": _SYMBOLS[turn % 4], "opacity": 0.75},
@@ -55,7 +57,7 @@ def zone_scatter(counts: ZoneCounts) -> go.Figure:
         traces.append(points)
     r_squared = agreement(counts.actual.ravel(), counts.synthetic.ravel()).r_squared
     most = max(counts.actual.max(), counts.synthetic.max())
-    legend = {"title": {"text": theme.label(counts.attribute), "side": "top"}}
+    legend = {"title": {"text": theme.label(counts.attribute), "side": "left"}}
     return _against_diagonal(traces, most, r_squared, "count", showlegend=True, legend=legend)
 
 
@@ -128,7 +130,7 @@ def pair_heat_map(errors: pd.DataFrame) -> go.Figure:
         xgap=1,
         ygap=1,
     )
-    axis = {"type": "category", "showgrid": False, "dtick": 1}
+    axis = theme.category_axis(errors.index) | {"showgrid": False, "dtick": 1}
     height = min(300 + 18 * len(names), 1100)
     return theme.figure(cells, xaxis=axis, yaxis=axis | {"autorange": "reversed"}, height=height)
 

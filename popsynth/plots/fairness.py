@@ -8,6 +8,7 @@ from popsynth.plots import theme
 from popsynth.validation.fairness import FINDINGS, FLAGS, TOLERANCE
 
 MOST_GROUPS = 25
+_LONGEST_NAME = 64
 _ENDS = (1 / 16, 16)
 _TICKS = {1 / 16: "≤ 0.06", 0.25: "0.25", 0.5: "0.5", 1: "1", 2: "2", 4: "4", 16: "≥ 16"}
 _COLOURS = (theme.FLAGGED, theme.FLAGGED, theme.ACTUAL, theme.NEUTRAL, theme.SYNTHETIC)
@@ -23,6 +24,7 @@ def ratio_intervals(groups: pd.DataFrame) -> go.Figure:
         points = go.Scatter(
             x=ratio,
             y=theme.labels(own["Group"]),
+            hovertext=theme.labels(own["Group"]),
             name=finding,
             mode="markers",
             marker={
@@ -37,7 +39,7 @@ def ratio_intervals(groups: pd.DataFrame) -> go.Figure:
                 "width": 0,
             },
             customdata=own[["Ratio", "From", "To", "Controls imply"]],
-            hovertemplate="%{y}<br>ratio %{customdata[0]:.2f} (%{customdata[1]:.2f} to "
+            hovertemplate="%{hovertext}<br>ratio %{customdata[0]:.2f} (%{customdata[1]:.2f} to "
             "%{customdata[2]:.2f}); the controls imply %{customdata[3]:.2f}",
         )
         traces.append(points)
@@ -61,11 +63,8 @@ def ratio_intervals(groups: pd.DataFrame) -> go.Figure:
             "tickvals": list(_TICKS),
             "ticktext": list(_TICKS.values()),
         },
-        yaxis={
-            "type": "category",
-            "categoryarray": theme.labels(groups["Group"])[::-1],
-            "dtick": 1,
-        },
+        yaxis=theme.category_axis(groups["Group"], _LONGEST_NAME)
+        | {"categoryarray": theme.labels(groups["Group"])[::-1], "dtick": 1},
         showlegend=True,
         height=150 + 24 * len(groups),
     )

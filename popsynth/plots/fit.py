@@ -1,5 +1,7 @@
 """Figures of the sample's shares and of a run's fit to its controls."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -14,33 +16,35 @@ _MOST_UPRIGHT = 20
 
 def category_shares(shares: "pd.Series[float]") -> go.Figure:
     """One attribute of the sample. Very many categories become a histogram, or the commonest."""
-    names, heights = shares.index, shares.to_numpy()
-    xaxis = {"type": "category"}
-    if len(names) > _MOST_CATEGORIES:
-        values, known = label_numbers(names), names != MISSING
-        if np.isfinite(values[known]).all():
-            heights, edges = np.histogram(values[known], MOST_BARS, weights=heights[known])
-            names, xaxis = pd.Index((edges[:-1] + edges[1:]) / 2), {"hoverformat": ",.3~r"}
-        else:
-            xaxis["title"] = f"The commonest {MOST_BARS} of {len(names):,} categories"
-            commonest = np.argsort(-heights)[:MOST_BARS]
-            names, heights = names[commonest], heights[commonest]
-    bars = go.Bar(
-        x=theme.labels(names) if "type" in xaxis else names,
-        y=heights,
-        marker_color=theme.ACTUAL,
-        hovertemplate="%{x}: %{y:.1%}<extra></extra>",
-    )
+    values, known = label_numbers(shares.index), shares.index != MISSING
+    if len(shares) > _MOST_CATEGORIES and np.isfinite(values[known]).all():
+        heights, edges = np.histogram(values[known], MOST_BARS, weights=shares[known])
+        bars = go.Bar(x=(edges[:-1] + edges[1:]) / 2, y=heights)
+        names, xaxis = [f"{low:,.6g} to {high:,.6g}" for low, high in pairwise(edges)], {}
+    else:
+        title = None
+        if len(shares) > _MOST_CATEGORIES:
+            title = f"The commonest {MOST_BARS} of {len(shares):,} categories"
+            shares = shares.nlargest(MOST_BARS)
+        names = theme.labels(shares.index)
+        bars, xaxis = (
+            go.Bar(x=names, y=shares),
+            theme.category_axis(shares.index) | {"title": title},
+        )
+    hover = "%{hovertext}: %{y:.1%}<extra></extra>"
+    bars.update(marker_color=theme.ACTUAL, hovertext=names, hovertemplate=hover)
     yaxis = {"title": "Weighted share", "tickformat": ".1~%"}
-    return theme.figure(bars, xaxis=xaxis, yaxis=yaxis, height=320)
+    return theme.figure(
+        bars, xaxis=xaxis, yaxis=yaxis, height=320, bargap=theme.bar_gap(len(names))
+    )
 
 
 def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
     """Target against synthetic shares, for the rows of `run.summary.by_control`."""
     shown = controls.nlargest(MOST_BARS, "total").sort_index()
     names = theme.labels(shown["control"])
-    if len(names) <= _MOST_UPRIGHT:
-        names = [name.replace(", ", "<br>") for name in names]
+    between = "<br>" if len(names) <= _MOST_UPRIGHT else ", "
+    ticks = [between.join(map(theme.short, name.split(", "))) for name in shown["control"]]
     series = (("Target", "total", theme.ACTUAL), ("Synthetic", "achieved", theme.SYNTHETIC))
     bars = (
         go.Bar(
@@ -49,7 +53,8 @@ def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
             y=shown[column] / (controls[column].sum() or 1),
             customdata=shown[column],
             marker_color=colour,
-            hovertemplate="%{x}<br>%{y:.1%} (%{customdata:,.1~f})",
+            hovertext=names,
+            hovertemplate="%{hovertext}<br>%{y:.1%} (%{customdata:,.1~f})",
         )
         for name, column, colour in series
     )
@@ -58,7 +63,8 @@ def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
         "tickformat": ".1~%",
         "rangemode": "nonnegative",
     }
-    return theme.figure(*bars, xaxis={"type": "category"}, yaxis=yaxis)
+    xaxis = {"type": "category", "tickvals": names, "ticktext": ticks}
+    return theme.figure(*bars, xaxis=xaxis, yaxis=yaxis, bargap=theme.bar_gap(len(names)))
 
 
 def zone_errors(zones: pd.DataFrame) -> go.Figure:

@@ -21,11 +21,12 @@ def bar(shap: pd.DataFrame, *, unit: str) -> go.Figure:
             y=names,
             orientation="h",
             marker_color=theme.SYNTHETIC,
-            hovertemplate="%{y}: %{x:.3g}<extra></extra>",
+            hovertext=names,
+            hovertemplate="%{hovertext}: %{x:.3g}<extra></extra>",
         ),
-        xaxis_title=f"Mean size of the SHAP value ({theme.label(unit)})",
-        yaxis={"type": "category", "autorange": "reversed"},
-        height=130 + 28 * len(names),
+        xaxis_title=f"Mean SHAP size<br>({theme.label(unit)})",
+        yaxis=theme.category_axis(effects.index) | {"autorange": "reversed"},
+        height=_height(len(names)),
     )
 
 
@@ -37,7 +38,7 @@ def beeswarm(shap: pd.DataFrame, values: pd.DataFrame, *, unit: str) -> go.Figur
         xaxis={"title": f"SHAP value ({theme.label(unit)})", "zerolinecolor": theme.NEUTRAL},
         yaxis={
             "tickvals": list(range(len(features))),
-            "ticktext": theme.labels(features),
+            "ticktext": [theme.short(name) for name in features],
             "range": [len(features) - 0.4, -0.6],
             "zeroline": False,
         },
@@ -53,8 +54,12 @@ def beeswarm(shap: pd.DataFrame, values: pd.DataFrame, *, unit: str) -> go.Figur
             },
         },
         showlegend=False,
-        height=150 + 36 * len(features),
+        height=_height(len(features)),
     )
+
+
+def _height(features: int) -> int:
+    return 150 + 34 * features
 
 
 def _leading(shap: pd.DataFrame) -> "pd.Series[float]":

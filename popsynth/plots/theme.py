@@ -52,3 +52,22 @@ def label(text: object) -> str:
 
 def labels(texts: Iterable[object]) -> list[str]:
     return [label(text) for text in texts]
+
+
+def short(text: object, most: int = 28) -> str:
+    """A `label` without its middle if it is long: similar labels often differ at the end."""
+    whole = str(text)
+    return label(whole if len(whole) <= most else f"{whole[: most - 10]}…{whole[-9:]}")
+
+
+def category_axis(texts: Iterable[object], most: int = 28) -> dict[str, Any]:
+    """For an axis of `labels(texts)`. Long ones are cut, so give traces their `hovertext`."""
+    ticks = {label(text): short(text, most) for text in texts}
+    if all(whole == cut for whole, cut in ticks.items()):
+        return {"type": "category"}
+    return {"type": "category", "tickvals": list(ticks), "ticktext": list(ticks.values())}
+
+
+def bar_gap(count: int) -> float:
+    """Two or three categories would otherwise make bars as wide as walls."""
+    return max(0.25, 1 - 0.2 * count)

@@ -33,7 +33,7 @@ def zone_map(shapes: ZoneShapes, values: Floats, title: str, *, centred: bool = 
     colours = [*sample_colorscale(scale, _SHADES), theme.BAND]
     fills = (_filled(outlines[shade == each], colours[int(each)]) for each in np.unique(shade))
     middles = shapely.get_coordinates(shapely.point_on_surface(outlines))
-    figures = ["nobody" if np.isnan(value) else f"{value:,.4g}" for value in values]
+    figures = [_spelt(value) for value in values]
     # An unseen line carries the hover labels: a marker a zone would take seconds to draw.
     labels = go.Scatter(
         x=middles[:, 0],
@@ -43,7 +43,12 @@ def zone_map(shapes: ZoneShapes, values: Floats, title: str, *, centred: bool = 
         text=[f"{theme.label(shapes.zones[z])}: {f}" for z, f in zip(drawn, figures, strict=True)],
         hovertemplate="%{text}<extra></extra>",
     )
-    bar = {"title": {"text": theme.label(title), "side": "right"}, "thickness": 12}
+    bar = {
+        "title": {"text": theme.label(title), "side": "right"},
+        "thickness": 12,
+        "outlinewidth": 0,
+        "len": 0.8,
+    }
     marker = {"color": [low, high], "colorscale": scale, "colorbar": bar}
     legend = go.Scatter(x=[None], y=[None], mode="markers", marker=marker)
     stretch = 1 / np.cos(np.radians((south + north) / 2))
@@ -55,8 +60,14 @@ def zone_map(shapes: ZoneShapes, values: Floats, title: str, *, centred: bool = 
         yaxis={"visible": False, "scaleanchor": "x", "scaleratio": stretch},
         showlegend=False,
         hoverdistance=60,
-        height=560,
+        height=520,
     )
+
+
+def _spelt(value: float) -> str:
+    if np.isnan(value):
+        return "no figure"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _filled(outlines: NDArray[np.object_], colour: str) -> go.Scatter:

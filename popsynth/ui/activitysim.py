@@ -10,6 +10,7 @@ from popsynth.export.activitysim.mapping import CODES, completed, source_pool
 from popsynth.pool import Pool
 from popsynth.run import Run
 from popsynth.study.outputs import ActivitySimSettings, Mapped, Ruled
+from popsynth.ui.widgets import pick
 
 _COLUMNS: dict[Mapped, str] = {
     "home_zone_id": "Home zone",
@@ -31,14 +32,9 @@ def mapping(run: Run, saved: ActivitySimSettings) -> dict[str, Any]:
     for (column, title), cell in zip(
         _COLUMNS.items(), [*st.columns(3), *st.columns(3)], strict=True
     ):
-        choices = levels if column == "home_zone_id" else ["", *pool.attributes]
-        choices = list(dict.fromkeys([*choices, shown.columns[column]]))
-        chosen = cell.selectbox(
-            f"{title} ({column})".replace("_", r"\_"),
-            choices,
-            choices.index(shown.columns[column]),
-            lambda name: name or "None",
-        )
+        words, names = ({}, levels) if column == "home_zone_id" else ({"": "None"}, pool.attributes)
+        with cell:
+            chosen = pick(f"{title} (`{column}`)", shown.columns[column], words, names)
         if chosen != guessed.columns[column]:
             columns[column] = chosen
     *tabs, numbers = st.tabs([*(f"{title} ({name})" for name, title in _RULES.items()), "Numbers"])

@@ -1,6 +1,8 @@
 """One control table on the Controls page: its matching, its options and its reading."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -15,13 +17,20 @@ from popsynth.errors import listing
 from popsynth.inputs import Review
 from popsynth.pool import Pool
 from popsynth.study.remedy import Remedy
-from popsynth.ui.controls import GUESS, apply, pick
+from popsynth.ui.controls import apply
 from popsynth.ui.table_reading import table_reading
+from popsynth.ui.widgets import GUESS, key_of, pick
 from popsynth.workspace import StoredStudy
+
+_COVERAGE = {
+    None: GUESS,
+    True: "Make none: it counts everyone",
+    False: "Make them too: it is of a subset",
+}
 
 
 def details(stored: StoredStudy, review: Review) -> None:
-    """The chosen table, which turns to the next with an error as errors are mended."""
+    """One table at a time. As errors are mended, the choice moves on to the next that has one."""
     sources = {source.name: source for source in review.sources}
     key = f"table-{stored.id}"
     files = {error.file for error in review.errors}
@@ -32,11 +41,10 @@ def details(stored: StoredStudy, review: Review) -> None:
         st.session_state[key] = faulty or next(iter(sources))
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            source = sources[st.selectbox("Table", list(sources), key=key)]
+            source = sources[st.selectbox("Look at one table", list(sources), key=key)]
             remove = ui.guarded(partial(_remove, stored, source))
             st.button("Remove this table", on_click=remove, icon=":material/delete:")
-        # Widgets are made anew when the study changes, so none holds on to an old value.
-        key = f"{stored.id}-{source.name}-{hash(review.study.model_dump_json())}"
+        key = key_of(stored, (source.name, review.study))
         matching, options, reading = st.tabs(["Matching", "Options", "How the file is read"])
         with matching:
             changes = [_matching(review, source, key)]
@@ -113,21 +121,26 @@ def _dimension(
 
 
 def _options(review: Review, source: Source, key: str) -> Remedy | None:
-    settings, choose = source.settings, partial(pick, key=key)
+    settings = source.settings
     others = [other.name for other in review.sources if other is not source]
     levels = review.crosswalk.levels if review.crosswalk else []
     attributes = review.pool.attributes if review.pool else []
     chosen: dict[str, object] = {}
+
+    def choose(
+        name: str, label: str, words: Mapping[Any, str], names: list[str], hint: str = ""
+    ) -> None:
+        now = getattr(settings, name)
+        chosen[name] = pick(label, now, words, names, key=f"{name}-{key}", help=hint or None)
+
     what, where, trust = st.columns(3)
     with what:
         units = {None: GUESS, "households": "Households", "persons": "Persons"}
-        chosen["counts"] = choose("It counts", settings.counts, units)
-        for setting, label in (("sum_of", "Its numbers are sums of"), ("mean_of", "Or means of")):
-            chosen[setting] = choose(
-                label, getattr(settings, setting), {None: "Nothing"}, attributes
-            )
+        choose("counts", "It counts", units, [])
+        choose("sum_of", "Its numbers are sums of", {None: "Nothing"}, attributes)
+        choose("mean_of", "Or means of", {None: "Nothing"}, attributes)
     with where:
-        chosen["level"] = choose("Its level", settings.level, {None: GUESS}, levels)
+        choose("level", "Its level", {None: GUESS}, levels)
         chosen["year"] = st.number_input(
             "Target year",
             value=settings.year,
@@ -144,14 +157,10 @@ def _options(review: Review, source: Source, key: str) -> Remedy | None:
             key=f"where-{key}",
         )
         chosen["where"] = subset.strip() or None
+        choose("covers_all", "Sample categories in no label", _COVERAGE, [])
     with trust:
-        chosen["scale_to"] = choose(
-            "Scale its totals to",
-            settings.scale_to,
-            {None: "No other table"},
-            others,
-            hint="The table that you trust where totals disagree.",
-        )
+        hint = "The table that you trust where totals disagree."
+        choose("scale_to", "Scale its totals to", {None: "No other table"}, others, hint)
         chosen["importance"] = st.number_input(
             "Importance",
             min(settings.importance or 1.0, 1.0),

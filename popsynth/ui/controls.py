@@ -1,6 +1,6 @@
 """The Controls page's uploads, its checks with their remedies, and its list of tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -15,9 +15,9 @@ from popsynth.inputs import Review
 from popsynth.study import Study
 from popsynth.study.remedy import Finding, Remedy
 from popsynth.ui.messages import counted
+from popsynth.ui.widgets import file_card, key_of
 from popsynth.workspace import StoredStudy
 
-GUESS = "Work it out"
 _WITH_BUTTONS = 25
 _ZONES_LISTED = 500
 _GEOGRAPHY = {
@@ -25,7 +25,7 @@ _GEOGRAPHY = {
     "shapes": "**Zone shapes** :gray[· optional]",
 }
 _HINTS = {
-    "crosswalk": "One row for each smallest zone, and a column a level.",
+    "crosswalk": "Says which district or county each zone lies in: a row a zone, a column a level.",
     "shapes": "GeoJSON, a zipped Shapefile or a GeoPackage, for maps.",
 }
 
@@ -35,41 +35,17 @@ def apply(stored: StoredStudy, seen: Study, remedy: Remedy) -> None:
     stored.change(lambda now: remedy.applied(now) if now.controls == seen.controls else now)
 
 
-def pick(
-    label: str,
-    now: str | None,
-    words: Mapping[str | None, str],
-    names: Iterable[str] = (),
-    *,
-    key: str,
-    hint: str | None = None,
-) -> str | None:
-    """A select box for a setting: its special values in `words`, then the study's own names."""
-    options = list(dict.fromkeys([*words, *names, now]))
-    return st.selectbox(
-        label,
-        options,
-        options.index(now),
-        lambda option: words.get(option, str(option)),
-        key=f"{label}-{key}",
-        help=hint,
-        placeholder=words[None],
-    )
-
-
 def uploads(stored: StoredStudy) -> None:
     first, *others = st.columns(3, border=True)
     with first:
         hint = "Counts by zone, as downloaded. A file with the name of an earlier one replaces it."
-        label = "**Control tables** :gray[· one or many]"
+        count = len(stored.study.controls)
+        label = f"**Control tables** :gray[· {f'{count} so far' if count else 'any number'}]"
         ui.upload(label, _add_controls, key="controls", multiple=True, hint=hint)
     for slot, (key, label) in zip(others, _GEOGRAPHY.items(), strict=True):
         with slot:
             if path := getattr(stored.study.geography, key):
-                st.markdown(label.split(" :gray")[0])
-                st.markdown(f":material/description: {ui.escape(path.name)}")
-                remove = ui.guarded(partial(_use_geography, key, stored, []))
-                st.button("Remove", f"remove-{key}", on_click=remove, icon=":material/close:")
+                file_card(label, path, partial(_use_geography, key, stored, []), key=key)
             else:
                 ui.upload(label, partial(_use_geography, key), key=key, hint=_HINTS[key])
 
@@ -101,10 +77,11 @@ def size(stored: StoredStudy) -> bool:
             width=260,
             placeholder="Such as 100000",
             help="How many households, or persons if the sample has no households.",
-            key=f"size-{stored.id}",
+            key=f"size-{key_of(stored, now)}",
         )
     if chosen != now:
         stored.update(size=chosen)
+        st.rerun()
     return chosen is not None
 
 
@@ -115,7 +92,9 @@ def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> Non
         st.markdown(f"{counted(len(errors), 'problem')} to mend before the run.")
     else:
         more = f", with {counted(len(warnings), 'warning')} to read" if warnings else ""
-        st.success(f"The study is ready to run{more}.", icon=":material/check_circle:")
+        ui.next_step(
+            "Synthesize", f":green[:material/check_circle:] The study is ready to run{more}."
+        )
     shown = [*errors, *warnings][:_WITH_BUTTONS]
     for number, problem in enumerate(shown):
         with st.container(gap="xsmall", key=f"problem-{number}"):

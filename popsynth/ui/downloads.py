@@ -15,7 +15,7 @@ FORMATS = {"csv": "CSV", "parquet": "Parquet"}
 
 
 def downloads(run: Run) -> None:
-    people, study = st.columns(2, border=True)
+    people, study = st.columns([3, 2], border=True)
     with people:
         if not run.has_population:
             _about("The weights", "A new weight for each sample record, and the fit.")

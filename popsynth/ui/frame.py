@@ -4,6 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal, NoReturn, overload
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from popsynth import jobs
 from popsynth.files import ASSETS, DASHBOARD
@@ -11,8 +12,8 @@ from popsynth.jobs import Job
 from popsynth.tasks import synthesize, warm_up
 from popsynth.ui import state, workshop
 from popsynth.ui.jobs import job_status, runs_in_brief
-from popsynth.ui.messages import empty_state, escape, guard, moment
-from popsynth.ui.widgets import rename_button
+from popsynth.ui.messages import empty_state, escape, guard
+from popsynth.ui.widgets import pick_in_address, rename_button
 from popsynth.workspace import StoredStudy
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ _ICONS = {
     "Scenarios": "alt_route",
 }
 _HEADINGS = {"Sample": "Make a population", "Validate": "Check it", "Migration": "Look ahead"}
+_SIDEBAR_PIXELS = 232
 
 
 @overload
@@ -44,14 +46,15 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
     """Start a page, and end it with directions if what it `needs` is not there yet."""
     warm_up.start_once()
     logo = str(ASSETS / "icon.svg")
-    st.set_page_config(f"{title} · popsynth", logo, layout="wide")
+    st.set_page_config(f"{title} · popsynth", logo, "wide", _SIDEBAR_PIXELS)
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=logo)
     st.html(ASSETS / "dashboard.css")
     with guard():
         stored = state.current_study()
-        _sidebar(stored, choose_run=needs == "run")
+        _sidebar(stored)
         if title != "Home":
-            st.title(title, anchor=False)
+            header = st.container(horizontal=True, vertical_alignment="center", key="header")
+            header.title(title, anchor=False)
         if lead:
             st.markdown(f":gray[{lead}]")
         if stored is None and "study" in st.query_params:
@@ -60,18 +63,19 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
         if not needs:
             return stored
         if stored is None:
-            _send_to("Home", "No study is open", "Open the demo or one of your studies first.")
+            text = "Open the demo or one of your studies on Home, or start one with a sample."
+            _send_to("No study is open", text, "Home", "Sample")
         if needs == "run":
-            return state.open_run(_needed_run(stored))
+            return state.open_run(_needed_run(stored, header))
         sample = stored.study.sample
         if needs == "sample" and not (sample.persons or sample.households):
-            _send_to("Sample", "No sample yet", "This step needs the survey sample.")
+            _send_to("No sample yet", "This step needs the survey sample.", "Sample")
     return stored
 
 
 def link(title: str, label: str = "", *, run: Job | None = None) -> None:
     """A link to a page that keeps the study and the run."""
-    icon = f":material/{_ICONS.get(title, 'moving')}:"
+    icon = f":material/{_ICONS.get(title, 'description')}:"
     st.page_link(_scripts()[title], label=label or title, icon=icon, query_params=_address(run))
 
 
@@ -80,7 +84,7 @@ def switch_to(title: str, *, run: Job | None = None) -> NoReturn:
 
 
 def next_step(title: str, text: str) -> None:
-    """Close a page by saying what comes next."""
+    """A bar that says what comes next, and leads there. A page has at most one."""
     with st.container(horizontal=True, vertical_alignment="center", key="next-step"):
         st.markdown(text, width="stretch")
         link(title, f"Next: {title}")
@@ -102,7 +106,7 @@ def _address(run: Job | None) -> dict[str, str]:
     return {key: st.query_params[key] for key in ("study", "run") if key in st.query_params}
 
 
-def _sidebar(stored: StoredStudy | None, *, choose_run: bool) -> None:
+def _sidebar(stored: StoredStudy | None) -> None:
     with st.sidebar:
         with st.container(gap="xxsmall", key="navigation"):
             for title in _scripts():
@@ -120,28 +124,12 @@ def _sidebar(stored: StoredStudy | None, *, choose_run: bool) -> None:
             st.markdown(f"**{escape(study.name)}**")
             if study.simulated:
                 st.badge("Simulated data", icon=":material/science:", color="violet")
-            if choose_run and (current := state.current_run()):
-                _run_picker(stored, current)
         if active := [job for job in jobs.jobs_of(stored, synthesize.KIND) if job.active]:
             runs_in_brief(active[::-1])
 
 
-def _run_picker(stored: StoredStudy, current: Job) -> None:
-    records = {job.id: job.record for job in synthesize.finished(stored)}
-    ids, key = list(records), f"run-{current.id}"
-    st.selectbox(
-        "Run",
-        ids,
-        ids.index(current.id),
-        lambda run: f"{len(ids) - ids.index(run)}. {records[run].title}",
-        key=key,
-        on_change=lambda: st.query_params.update(run=st.session_state.pop(key)),
-    )
-    record = records[current.id]
-    st.caption(f"{escape(record.title)}  \n{moment(record.created)}")
-
-
-def _needed_run(stored: StoredStudy) -> Job:
+def _needed_run(stored: StoredStudy, header: DeltaGenerator) -> Job:
+    """The finished run to show, which is named in the header, where another can be picked."""
     run_id = st.query_params.get("run", "")
     asked = jobs.find(stored, run_id)
     if run_id and asked is None:
@@ -149,16 +137,23 @@ def _needed_run(stored: StoredStudy) -> Job:
         st.warning("That run is not here. It may have been deleted.")
     job = asked or state.current_run() or next(iter(jobs.jobs_of(stored, synthesize.KIND)), None)
     if job is None or job.record.kind != synthesize.KIND:
-        _send_to("Synthesize", "No population yet", "Make one first. It often takes seconds.")
+        _send_to("No population yet", "Make one first. It often takes seconds.", "Synthesize")
     if not job_status(job):
         link("Synthesize", "Back to Synthesize")
         st.stop()
     if asked is None:
         st.query_params["run"] = job.id
+    with header:
+        titles = {run.id: f"Run {title}" for run, title in state.numbered_runs(stored).items()}
+        pick_in_address("Run", "run", job.id, titles, label_visibility="collapsed", width=380)
+    if state.is_outdated(job):
+        text = "The sample or the controls have changed since this run. Make a new one to use them."
+        st.info(text, icon=":material/history:")
     return job
 
 
-def _send_to(title: str, heading: str, text: str) -> NoReturn:
-    with empty_state(heading, text, icon=_ICONS[title]):
-        link(title, f"Go to {title}")
+def _send_to(heading: str, text: str, *titles: str) -> NoReturn:
+    with empty_state(heading, text, icon=_ICONS[titles[0]]):
+        for title in titles:
+            link(title, f"Go to {title}")
     st.stop()

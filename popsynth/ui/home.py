@@ -1,5 +1,10 @@
 """The parts of the home page."""
 
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
 import streamlit as st
 
 from popsynth import jobs, ui
@@ -10,11 +15,11 @@ from popsynth.study import Study
 from popsynth.tasks import synthesize
 from popsynth.ui import workshop
 from popsynth.ui.messages import counted, moment
+from popsynth.ui.project import read_dropped_project
 from popsynth.ui.state import workspace
-from popsynth.ui.widgets import delete_button, rename_button
+from popsynth.ui.widgets import delete_button, recent, rename_button
 from popsynth.workspace import StoredStudy
 
-_RECENT = 6
 _STEPS = {
     "Sample": "Upload a survey of persons, or of households and their members.",
     "Controls": "Add census tables or forecasts that say how many live in each zone.",
@@ -39,10 +44,9 @@ def welcome() -> None:
             fresh = st.button("Start a new study", icon=":material/add:")
             templates_button()
         st.caption("The demo is a simulated town of 90 zones, with everything already filled in.")
-    with ui.guard():
-        if demo:
-            ui.open_study(_demo())
-            ui.switch_to("Synthesize")
+    if demo:
+        ui.open_study(_demo())
+        ui.switch_to("Synthesize")
     if fresh:
         st.query_params.clear()
         ui.switch_to("Sample")
@@ -57,24 +61,15 @@ def recent_studies() -> None:
     studies = workspace().studies()
     if not studies:
         st.markdown(":gray[None yet. Studies and their runs are saved here as you work.]")
-    for stored in studies[:_RECENT]:
-        _study_row(stored)
-    if len(studies) > _RECENT and st.toggle(f"Show {len(studies) - _RECENT:,} older"):
-        for stored in studies[_RECENT:]:
-            _study_row(stored)
+    recent(studies, _study_row)
 
 
-def bundle_upload() -> None:
-    from popsynth.export.bundle import open_bundle
-
+def open_from_zip() -> None:
     with st.expander("Open a study bundle", icon=":material/folder_zip:"):
-        with st.container(key="upload-bundle"):
-            bundle = st.file_uploader("A zip saved from the Results page", "zip")
-        if bundle:
-            with ui.guard(stop=False):
-                stored = workspace().create(lambda to: open_bundle(bundle, bundle.name, to))
-                ui.open_study(stored)
-                ui.switch_to("Synthesize")
+        _study_upload("A zip saved from the Results page", _read_bundle, key="bundle")
+    with st.expander("Open a PopulationSim project", icon=":material/drive_folder_upload:"):
+        label = "A zip of the folder that holds configs and data"
+        _study_upload(label, read_dropped_project, key="project")
 
 
 def templates_button() -> None:
@@ -85,6 +80,24 @@ def templates_button() -> None:
 
     hint = "The simulated town's files: a survey, controls, a crosswalk and zone shapes."
     ui.download("Templates", make, "popsynth-templates.zip", help=hint)
+
+
+def _study_upload(label: str, read: Callable[[Any, Path], Study], *, key: str) -> None:
+    """A drop zone for a zip that becomes a new study."""
+    with st.container(key=f"upload-{key}"):
+        dropped = st.file_uploader(label, "zip")
+    if dropped:
+        with ui.guard(stop=False):
+            with st.spinner("Reading the zip"):
+                stored = workspace().create(partial(read, dropped))
+            ui.open_study(stored)
+            ui.switch_to("Synthesize")
+
+
+def _read_bundle(dropped: Any, into: Path) -> Study:
+    from popsynth.export.bundle import open_bundle
+
+    return open_bundle(dropped, dropped.name, into)
 
 
 def _demo() -> StoredStudy:
@@ -123,7 +136,17 @@ def _study_row(stored: StoredStudy) -> None:
         if st.button("Open", f"open-{stored.id}", icon=":material/arrow_forward:"):
             st.query_params.clear()
             ui.open_study(stored)
-            ui.switch_to("Synthesize" if busy else "Results" if runs else "Sample")
+            ui.switch_to(_where_it_was_left(stored))
+
+
+def _where_it_was_left(stored: StoredStudy) -> str:
+    newest = next(iter(jobs.jobs_of(stored)), None)
+    if newest is None:
+        return "Sample"
+    if newest.record.kind == "migration":
+        return "Forecasts" if newest.status == "done" else "Migration"
+    unfinished = newest.record.kind == synthesize.KIND and newest.status != "done"
+    return "Synthesize" if unfinished else "Results"
 
 
 def _delete(stored: StoredStudy) -> None:

@@ -15,6 +15,8 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit turns :smile:, -> and >= into symbols after parsing, so a backslash cannot stop it.
 _SYMBOLS = re.compile(r"(?<=:)(?=[\w+/-]+:)|(?<=\s[-<>~])(?=[-=>]+(?:\s|$))")
 _WORD_JOINER = "\u2060"
+# A remedy names a page and then the way on the command line, which is no help on that page.
+_OTHER_WAY = re.compile(r"(?<= page),? or (\w+ --[\w-]+|.*study\.toml.*?(?=\.?$))")
 
 
 def escape(text: object) -> str:
@@ -86,7 +88,7 @@ def counted(number: int, noun: str) -> str:
 
 def _sentence(problem: Problem) -> str:
     where = ", ".join(filter(None, (problem.file, problem.place)))
-    what = escape(f"{problem.cause} {problem.remedy}")
+    what = escape(f"{problem.cause} {_OTHER_WAY.sub('', problem.remedy)}")
     return f"**{escape(where)}:** {what}" if where else what
 
 

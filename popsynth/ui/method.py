@@ -11,15 +11,17 @@ from popsynth.tasks import synthesize
 from popsynth.ui import rules, runs, training
 from popsynth.ui.downloads import FORMATS
 from popsynth.ui.messages import counted
-from popsynth.ui.state import inputs_of, save_changes
+from popsynth.ui.state import inputs_of, review_of, save_changes
 from popsynth.ui.widgets import key_of
 from popsynth.workspace import StoredStudy
 
 _MOST_SEED = 2**31 - 1
+_FIRST_METHODS = 3
 
 
 def start_form(stored: StoredStudy) -> None:
     study = stored.study
+    key = key_of(stored, study.training)
     if not study.controls and not study.size:
         with ui.empty_state("No controls yet", "They say how many people to make.", icon="tune"):
             ui.link("Controls", "Go to Controls")
@@ -27,18 +29,21 @@ def start_form(stored: StoredStudy) -> None:
     try:
         inputs = inputs_of(study)
     except InputError as error:
+        page = "Sample" if review_of(study).sample is None else "Controls"
+        with ui.empty_state("Not ready to run", "Settle the problems below first.", icon="tune"):
+            ui.link(page, f"Go to {page}")
         ui.problems(error.problems)
-        with ui.empty_state("Not ready to run", "Settle the problems above first.", icon="tune"):
-            ui.link("Controls", "Go to Controls")
-        save_changes(stored, study, _more_settings(study, has_households=False))
+        save_changes(stored, study, _more_settings(study, key, has_households=False))
         return
     _summary(inputs)
-    choice, settings = st.columns([5, 6], gap="large")
+    choice, settings = st.columns([5, 6], gap="medium")
     with choice:
         chosen = _method(study)
+        with ui.guard(stop=False):
+            chosen = rules.recommendation(chosen)
     with settings, ui.guard(stop=False):
         with st.container(border=True, key="run-settings"):
-            chosen = _settings(chosen, stored)
+            chosen = _settings(chosen, key)
             accepted = _persons_offer(chosen, inputs)
             label = "Weight the survey" if study.allocation.weights_only else "Make the population"
             icon = ":material/play_arrow:"
@@ -46,10 +51,9 @@ def start_form(stored: StoredStudy) -> None:
                 label, type="primary", icon=icon, width="stretch", disabled=not accepted
             )
             rules.privacy(chosen)
-        chosen = rules.recommendation(chosen)
         if accepted:
             chosen = chosen.updated(rules=rules.rule_editor(_as_run(chosen, inputs)).rules)
-        chosen = _more_settings(chosen, has_households=inputs.sample.has_households)
+        chosen = _more_settings(chosen, key, has_households=inputs.sample.has_households)
         # A click can arrive together with a changed setting, so it is acted on before any rerun.
         if start:
             runs.watch(synthesize.start(stored, _as_run(chosen, inputs)))
@@ -73,23 +77,33 @@ def _summary(inputs: Inputs) -> None:
 
 
 def _method(study: Study) -> Study:
-    names = list(METHODS)
-    name = st.radio(
+    """The first few methods and the chosen one, or on request all."""
+    now = study.method.lower() if study.method.lower() in METHODS else Study().method
+    choice, names = st.container(), list(METHODS)
+    if not st.toggle(f"Show all {len(METHODS)} methods"):
+        names = list(dict.fromkeys([*names[:_FIRST_METHODS], now]))
+    name = choice.radio(
         "Method",
         names,
-        names.index(study.method.lower()) if study.method.lower() in names else 0,
+        names.index(now),
         lambda name: f"**{METHODS[name].title}**",
-        captions=[method.when for method in METHODS.values()],
+        captions=[METHODS[name].when for name in names],
+        label_visibility="collapsed",
     )
     return study.updated(method=name)
 
 
-def _settings(study: Study, stored: StoredStudy) -> Study:
-    st.markdown(f"**{method_named(study.method).title}**")
+def _settings(study: Study, key: str) -> Study:
+    method = method_named(study.method)
+    st.markdown(f"**{method.title}**")
+    if method.licence:
+        st.info(ui.escape(method.licence), icon=":material/gavel:")
     hint = "The same seed gives the same population, and another seed an equally likely one."
-    seed = st.number_input("Seed", 0, max(_MOST_SEED, study.seed), study.seed, help=hint)
-    key = key_of(stored, study.training)
-    return training.training_settings(study.updated(seed=seed), key=key)
+    with st.container(horizontal=True):
+        if method.generator:
+            study = training.preset(study, key=key)
+        seed = st.number_input("Seed", 0, max(_MOST_SEED, study.seed), study.seed, help=hint)
+    return study.updated(seed=seed)
 
 
 def _as_run(study: Study, inputs: Inputs) -> Study:
@@ -106,12 +120,14 @@ def _persons_offer(study: Study, inputs: Inputs) -> bool:
     tables = [table.name for table in inputs.controls if table.counts == "households"]
     left_out = f" It leaves out the household controls {listing(tables)}." if tables else ""
     text = f"{method.title} models persons, so this run makes no households.{left_out}"
-    st.info(ui.escape(text), icon=":material/person:")
+    st.info(f"{ui.escape(text)} Tick the box to go on.", icon=":material/person:")
     return st.checkbox("Persons only")
 
 
-def _more_settings(study: Study, *, has_households: bool) -> Study:
+def _more_settings(study: Study, key: str, *, has_households: bool) -> Study:
     with st.expander("More settings", icon=":material/settings:"):
+        if study.method.lower() in METHODS and method_named(study.method).generator:
+            study = training.epochs_and_device(study, key=key)
         output_format = st.radio(
             "Format of the files on disk",
             list(FORMATS),

@@ -1,7 +1,5 @@
 """The Sample page's options for missing values, balancing and a region."""
 
-from collections.abc import Mapping
-
 import streamlit as st
 
 from popsynth.errors import listing
@@ -10,7 +8,7 @@ from popsynth.sample.preparation import missing_shares
 from popsynth.study import Study
 from popsynth.study.training import MOST_BANDS
 from popsynth.ui.messages import escape
-from popsynth.ui.widgets import upload
+from popsynth.ui.widgets import pick, upload
 
 _MISSING = {
     "keep": 'Keep "missing" as a category',
@@ -37,7 +35,9 @@ def _missing_values(study: Study, sample: Pool, key: str) -> Study:
     left, right = st.columns(2)
     with left:
         hint = 'Imputing also fills gaps that mean "does not apply", such as a child\'s income.'
-        missing = _choice("Missing values", _MISSING, settings.missing, key, hint)
+        missing = pick(
+            "Missing values", settings.missing, _MISSING, key=f"missing-{key}", help=hint
+        )
     percent = right.number_input(
         "Leave out attributes with more missing than (%)",
         0.0,
@@ -61,14 +61,9 @@ def _region(study: Study, sample: Pool, key: str) -> Study:
     names = [name for name in sample.attributes if len(sample.categories(name)) <= _MOST_REGIONS]
     before = next((name for name in region if name in names), "")
     left, right = st.columns(2)
-    name = left.selectbox(
-        "Extract a region by",
-        ["", *names],
-        ["", *names].index(before),
-        lambda name: name or "None: the whole sample",
-        key=f"region-attribute-{key}",
-        help="A model still learns from the whole sample.",
-    )
+    with left:
+        hint, words = "A model still learns from the whole sample.", {"": "None: the whole sample"}
+        name = pick("Extract a region by", before, words, names, key=f"by-{key}", help=hint)
     options = sample.categories(name) if name else []
     chosen = right.multiselect(
         "Regions to keep",
@@ -87,7 +82,8 @@ def _balancing(study: Study, key: str) -> Study:
     left, right = st.columns(2)
     with left:
         hint = "How the rows that a model trains on are made to stand for the population."
-        balancing = _choice("Balancing before training", _BALANCING, settings.balancing, key, hint)
+        label = "Balancing before training"
+        balancing = pick(label, settings.balancing, _BALANCING, key=f"balance-{key}", help=hint)
     bands = right.number_input(
         "Bands of a numeric attribute in a GAN",
         2,
@@ -105,8 +101,3 @@ def _balancing(study: Study, key: str) -> Study:
         if settings.marginals:
             st.caption(f"Topping up to {escape(settings.marginals.name)}.")
     return study.updated(training={"balancing": balancing, "bands": bands})
-
-
-def _choice(label: str, options: Mapping[str, str], value: str, key: str, hint: str) -> str:
-    index = list(options).index(value)
-    return st.selectbox(label, list(options), index, options.__getitem__, f"{label}-{key}", hint)

@@ -1,4 +1,4 @@
-"""Opening a PopulationSim project, and changing some zones of an earlier run."""
+"""Reading an uploaded PopulationSim project, and changing some zones of an earlier run."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from popsynth.study import Study
 from popsynth.study.repopulate import RepopulateSettings
 from popsynth.tasks import synthesize
 from popsynth.ui.messages import counted
-from popsynth.ui.state import review_of, workspace
+from popsynth.ui.state import numbered_runs, review_of
 from popsynth.workspace import StoredStudy, safe_name
 
 _MODES = {"replace": "Make the zones again", "add": "Add households to them"}
@@ -22,46 +22,25 @@ _MODE_HINTS = (
 )
 
 
-def project_upload() -> None:
-    with st.expander("Open a PopulationSim project", icon=":material/drive_folder_upload:"):
-        with st.container(key="upload-project"):
-            dropped = st.file_uploader("A zip of the folder that holds configs and data", "zip")
-        if dropped:
-            with ui.guard(stop=False):
-                with st.spinner("Reading the project"):
-                    stored = workspace().create(lambda into: _read(dropped, into))
-                ui.open_study(stored)
-                ui.switch_to("Synthesize")
-
-
-def project_notes(study: Study) -> None:
-    """What the project asked for and is not done."""
-    if study.project:
-        ui.problems(study.project.notes)
-
-
 def repopulate_form(stored: StoredStudy) -> None:
     """Start a run that changes some zones of a finished one and keeps all other households."""
-    runs = {job.id: job for job in synthesize.finished(stored)}
-    bases = [run for run, job in runs.items() if not job.study.allocation.weights_only]
+    runs = numbered_runs(stored).items()
+    bases = {title: job for job, title in runs if not job.study.allocation.weights_only}
     if not bases:
         return
     with st.expander("Change some zones of an earlier run", icon=":material/edit_location_alt:"):
         st.caption("Every other household stays as it is, and keeps its id.")
-        numbers = {run: len(runs) - at for at, run in enumerate(runs)}
-        chosen = st.selectbox(
-            "Start from", bases, format_func=lambda run: f"{numbers[run]}. {runs[run].record.title}"
-        )
+        base = bases[st.selectbox("Start from", list(bases))]
         own, project = st.tabs(["With this study's controls", "With a PopulationSim project"])
         with own, ui.guard(stop=False):
-            _choose_zones(stored, runs[chosen])
+            _choose_zones(stored, base)
         with project, ui.guard(stop=False):
             with st.container(key="upload-repopulation"):
                 dropped = st.file_uploader("A zip of a project that has repop steps", "zip")
             if dropped:
                 with stored.receiving():
-                    study = _read(dropped, stored.inputs, ui.open_run(runs[chosen]).study)
-                    _start(stored, study, runs[chosen], study.name)
+                    study = read_dropped_project(dropped, stored.inputs, ui.open_run(base).study)
+                    _start(stored, study, base, study.name)
 
 
 def _choose_zones(stored: StoredStudy, base: Job) -> None:
@@ -92,7 +71,7 @@ def _start(stored: StoredStudy, study: Study, base: Job, title: str) -> None:
     ui.switch_to("Results", run=synthesize.start(stored, study, title=title, base=base.id))
 
 
-def _read(dropped: Any, into: Path, base: Study | None = None) -> Study:
+def read_dropped_project(dropped: Any, into: Path, base: Study | None = None) -> Study:
     from popsynth.populationsim.project import read_project
 
     with scratch(into) as folder:

@@ -26,12 +26,12 @@ _COLUMNS = {
     "zone": "Zone",
     "control": "Control",
     "counts": "Counts",
-    "error_share": st.column_config.NumberColumn("Error, of target", format="percent"),
+    "error_share": st.column_config.NumberColumn("Relative error", format="percent"),
 } | {
     name: st.column_config.NumberColumn(label, format="localized")
     for name, label in {
         "targets": "Cells",
-        "met": "Met",
+        "met": "Cells met",
         "total": "Target",
         "target": "Target",
         "achieved": "Synthetic",
@@ -50,9 +50,11 @@ _STAGES = {
 def headline(run: Run) -> None:
     record, tables = run.record, summary.by_table(run)
     met, targets = tables["met"].sum(), tables["targets"].sum()
-    simulated = " · from simulated data" * run.study.simulated
+    simulated = " from simulated data" * run.study.simulated
     with st.container(horizontal=True):
-        st.markdown(f":gray[{title_of(run.study)}{simulated}]", width="stretch")
+        st.markdown(
+            f":gray[What was made{simulated}, and how well it fits the controls.]", width="stretch"
+        )
         st.markdown("[:material/arrow_downward: To the downloads](#download)", width="content")
     sizes = {"Persons": record.persons, "Households": record.households, "Zones": record.zones}
     ui.figures(
@@ -114,15 +116,16 @@ def _by_control(run: Run) -> None:
         ui.chart(plots.target_shares(controls, table.sum_of or table.counts))
     if len(controls) > plots.MOST_BARS:
         st.caption(f"The largest {plots.MOST_BARS} of {len(controls):,} controls.")
-    with st.expander("The numbers", expanded=len(controls) == 1):
+    with st.expander("The numbers", len(controls) == 1, type="compact"):
         _table(controls)
+    st.markdown("**All control tables**")
     _table(summary.by_table(run))
 
 
 def _by_zone(run: Run) -> None:
     with st.columns(2)[0]:
         zones = summary.by_zone(*_choose_table(run))
-    figure, numbers = st.columns(2, gap="large")
+    figure, numbers = st.columns([2, 3], gap="medium")
     with figure:
         ui.chart(plots.zone_errors(zones))
     with numbers:
@@ -181,9 +184,10 @@ def _making(run: Run) -> None:
     record = run.record
     times = [f"{_STAGES[stage]} {s:,.2f} s" for stage, s in record.seconds.items() if s]
     st.markdown(
+        f"**Method:** {title_of(run.study)}  \n"
         f"**Time:** {duration(sum(record.seconds.values()))} ({', '.join(times)})  \n"
-        f"**Device:** {ui.escape(record.device)}  \n"
-        f"**Inputs:** {ui.escape(', '.join(record.inputs))}"
+        f"**Device:** {ui.escape(training.device_name(record.device))}  \n"
+        f"**The study's files:** {ui.escape(', '.join(record.inputs))}"
     )
     curves = [{k: v for k, v in point.items() if v is not None} for point in record.curves]
     training.training_curves(curves, key="run")

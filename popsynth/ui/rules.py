@@ -22,9 +22,9 @@ _LIST_HEIGHT = 340
 def recommendation(study: Study) -> Study:
     """Say which method suits the study and why; the study comes back with it if it is taken."""
     method, reasons = cached(_recommend, study.updated(method="resample", seed=0))
-    with st.container(border=True, key="recommendation"):
+    with st.container(border=True, gap="xsmall", key="recommendation"):
         st.markdown(f":material/lightbulb: **Recommended: {escape(method.title)}**")
-        st.markdown(escape(" ".join(reasons)))
+        st.caption(escape(" ".join(reasons)))
         if method.name != study.method.lower() and st.button("Use the recommended method"):
             return study.updated(method=method.name)
     return study

@@ -10,11 +10,10 @@ from popsynth.jobs.queue import QUEUE
 from popsynth.tasks import synthesize
 from popsynth.ui import training
 from popsynth.ui.messages import duration, moment
-from popsynth.ui.widgets import delete_button, rename_button
+from popsynth.ui.widgets import delete_button, recent, rename_button
 from popsynth.workspace import StoredStudy
 
 _WATCH = "watch"
-_RECENT = 6
 
 
 def watch(job: Job) -> None:
@@ -36,28 +35,30 @@ def under_way(stored: StoredStudy, current: list[Job]) -> None:
         ui.switch_to("Results", run=watched)
     with st.container():
         for job in current:
-            with st.container(border=True, key=f"job-{job.id}"):
-                _heading(job)
-                if ui.job_status(job, live=training.live_training):
-                    st.rerun()
-                training.offer_cpu(job)
+            unfinished(job)
+
+
+def unfinished(job: Job) -> None:
+    """A card with a run's progress, or why it stopped. The page reruns once it is done."""
+    with st.container(border=True, key=f"job-{job.id}"):
+        _heading(job)
+        if ui.job_status(job, live=training.live_training):
+            st.rerun()
+        training.offer_cpu(job)
 
 
 def earlier(others: list[Job]) -> None:
     if others:
         st.subheader("Earlier runs", anchor=False)
-    for job in others[:_RECENT]:
-        _row(job)
-    if len(others) > _RECENT and st.toggle(f"Show {len(others) - _RECENT:,} older"):
-        for job in others[_RECENT:]:
-            _row(job)
+    recent(others, _row)
 
 
 def _row(job: Job) -> None:
+    if job.status != "done":
+        unfinished(job)
+        return
     with st.container(border=True, key=f"job-{job.id}"):
         _heading(job)
-        if job.status != "done":
-            ui.job_status(job)
 
 
 def _heading(job: Job) -> None:

@@ -20,7 +20,7 @@ from popsynth.ui.home import templates_button
 from popsynth.ui.messages import counted
 from popsynth.ui.preparation import preparation_settings
 from popsynth.ui.state import save_changes
-from popsynth.ui.widgets import key_of
+from popsynth.ui.widgets import file_card, key_of
 from popsynth.workspace import StoredStudy
 
 Files = dict[Unit, FileOutline]
@@ -34,8 +34,7 @@ _UPLOADS: dict[Unit, str] = {
 
 def files(stored: StoredStudy | None) -> Files:
     """The two uploads. Returns what they hold, or nothing if they cannot be read yet."""
-    with ui.guard():
-        settings = stored.study.sample if stored else SampleSettings()
+    settings = stored.study.sample if stored else SampleSettings()
     found: Files = {}
     slots = st.columns(2, border=True)
     if settings.persons:
@@ -45,7 +44,8 @@ def files(stored: StoredStudy | None) -> Files:
     for slot, (unit, label) in zip(slots, _UPLOADS.items(), strict=True):
         with slot:
             if stored and (path := getattr(settings, unit)):
-                _file_card(stored, unit, path, found.get(unit))
+                remove = partial(_use, unit, stored, [])
+                file_card(label, path, remove, key=unit, note=_size(found.get(unit)))
             else:
                 ui.upload(label, partial(_use, unit), key=unit)
     if not settings.persons:
@@ -144,9 +144,8 @@ def attributes(sample: Sample) -> None:
     }
     ui.figures({label: f"{value:,.0f}" for label, value in figures.items() if value})
     columns = {
-        "Describes": st.column_config.TextColumn(width="small"),
         "Missing": st.column_config.NumberColumn(format="percent", width="small"),
-        "Categories": st.column_config.TextColumn(width=600),
+        "Categories": st.column_config.TextColumn(width="large"),
     }
     ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config=columns)
     shown = profiles[st.selectbox("Show the categories of", list(profiles), width=360)]
@@ -174,21 +173,18 @@ def _summary(found: AttributeProfile) -> dict[str, object]:
 
 
 def _use(unit: Unit, stored: StoredStudy, paths: list[Path]) -> None:
+    """Set or remove a file. Until the planner names the study, it is named after its persons."""
+
     def with_file(study: Study) -> Study:
-        name = f"Study of {paths[0].name}" if study.name == Study().name else study.name
-        return study.updated(name=name, sample={unit: paths[0]})
+        changed = study.updated(sample={unit: next(iter(paths), None)})
+        return changed.updated(name=_name_of(changed)) if study.name == _name_of(study) else changed
 
     stored.change(with_file)
 
 
-def _file_card(stored: StoredStudy, unit: Unit, path: Path, file: FileOutline | None) -> None:
-    st.markdown(f":small[{_UPLOADS[unit]}]")
-    with st.container(horizontal=True, vertical_alignment="center"):
-        size = (
-            f"{counted(file.rows, 'row')}, {counted(file.head.shape[1], 'column')}" if file else ""
-        )
-        name = f":primary[:material/description:] **{ui.escape(path.name)}**"
-        st.markdown(f"{name}  \n:gray[:small[{size}]]" if size else name, width="stretch")
-        if st.button("Remove", f"remove-{unit}", type="tertiary", icon=":material/close:"):
-            stored.update(sample={unit: None})
-            st.rerun()
+def _name_of(study: Study) -> str:
+    return f"Study of {study.sample.persons.name}" if study.sample.persons else Study().name
+
+
+def _size(file: FileOutline | None) -> str:
+    return f"{counted(file.rows, 'row')}, {counted(file.head.shape[1], 'column')}" if file else ""

@@ -1,6 +1,7 @@
 """Which study and run a tab is looking at. The ids are in its address, so a reload keeps them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings", bound=BaseModel)
 Result = TypeVar("Result")
 _OF_RUN = ("method", "seed", "output_format", "training", "rules", "outputs", "references")
+_INPUTS = {"size", "sample", "preparation", "controls", "categories", "geography"}
 
 
 def workspace() -> Workspace:
@@ -54,15 +56,35 @@ def current_run() -> Job | None:
     return next(iter(chosen or runs), None)
 
 
+def numbered_runs(stored: StoredStudy) -> dict[Job, str]:
+    """The finished runs, newest first, with a number that tells equal titles apart."""
+    runs = synthesize.finished(stored)
+    return {job: f"{len(runs) - at}. {job.record.title}" for at, job in enumerate(runs)}
+
+
+def is_outdated(job: Job) -> bool:
+    """Whether the sample or the controls were changed after this run was started."""
+    if job.record.settings.keys() - {"batch"}:
+        return False  # Scenarios, target years and changed zones have inputs of their own.
+    harmless = {"sample": {"persons_only"}, "geography": {"shapes"}}
+    with suppress(InputError):
+        then, now = (
+            s.model_dump(include=_INPUTS, exclude=harmless) for s in (job.study, job.stored.study)
+        )
+        return then != now
+    return False
+
+
 def open_run(job: Job) -> "Run":
     """A finished run, kept in memory between pages."""
     return _open_run(job.output)
 
 
 def cached(read: Callable[[Settings], Result], settings: Settings) -> Result:
-    """`read(settings)`, or its `InputError`, remembered. `read` is a function of a module.
+    """`read(settings)`, or its `InputError`, remembered.
 
-    The settings are the whole key, since a stored file never changes under its path.
+    The key is the settings and the name of `read`, which therefore cannot be a lambda. The files
+    need no part in it: a stored file never changes under its path.
     """
     key = f"{read.__module__}.{read.__qualname__}{settings.model_dump_json(exclude={'name'})}"
     outcome = _outcome(key, lambda: read(settings))

@@ -8,12 +8,11 @@ from pydantic import ValidationError
 from popsynth.tables.layout import Layout, Question
 from popsynth.tables.marginals import Marginals
 from popsynth.ui.messages import escape
-from popsynth.ui.widgets import table
+from popsynth.ui.widgets import GUESS, pick, table
 
 _ROWS_SHOWN = 500
 _MOST_OPTIONS = 2_000
 _MOST_BUTTONS = 4
-_GUESS = "Work it out"
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "header_rows": ("Rows in the header", {rows: str(rows) for rows in range(9)}),
     "decimal": ("Decimal mark", {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}),
@@ -80,14 +79,9 @@ def _preview(marginals: Marginals) -> None:
 
 def _correct_labels(marginals: Marginals, layout: Layout, key: str) -> dict[str, Any]:
     changes: dict[str, Any] = {}
-    zone, names = marginals.zone or "", [*marginals.labels.columns, ""]
-    chosen = st.columns(2)[0].selectbox(
-        "The zones are in",
-        names,
-        names.index(zone),
-        format_func=lambda name: name or "None: the table is for the whole area",
-        key=f"{key}-zone",
-    )
+    zone, names = marginals.zone or "", list(marginals.labels.columns)
+    words = {"": "None: the table is for the whole area"}
+    chosen = pick("The zones are in", zone, words, names, key=f"{key}-zone", width=360)
     if chosen != zone:
         changes["zone"] = chosen
     for name, choices in marginals.choices.items():
@@ -129,12 +123,8 @@ def _correct_sheet(marginals: Marginals | None, layout: Layout, key: str) -> dic
     chosen: dict[str, Any] = {"area": area.replace(" ", "") or None, "values": values or None}
     sheets = {sheet: sheet for sheet in marginals.sheets} if marginals else {}
     choices = ({"sheet": ("Sheet", sheets)} if sheets else {}) | _CHOICES
-    for column, (setting, (label, options)) in zip(
-        st.columns(len(choices)), choices.items(), strict=True
-    ):
-        now = getattr(layout, setting)
-        shown = {_GUESS: _GUESS} | ({} if now is None else {now: str(now)}) | options
-        index = 0 if now is None else list(shown).index(now)
-        picked = column.selectbox(label, shown, index, shown.__getitem__, key=f"{key}-{setting}")
-        chosen[setting] = None if picked == _GUESS else picked
+    with st.container(horizontal=True):
+        for setting, (label, words) in choices.items():
+            now = getattr(layout, setting)
+            chosen[setting] = pick(label, now, {None: GUESS} | words, key=f"{key}-{setting}")
     return {name: value for name, value in chosen.items() if value != getattr(layout, name)}

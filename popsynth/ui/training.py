@@ -4,53 +4,38 @@ import streamlit as st
 
 from popsynth import tasks
 from popsynth.generators.base import GpuMemoryError
-from popsynth.generators.methods import method_named
 from popsynth.jobs import Job
 from popsynth.plots import training as plots
 from popsynth.progress import Progress
 from popsynth.study import Study
 from popsynth.study.study import STUDY_FILE
 from popsynth.study.training import MOST_EPOCHS
-from popsynth.ui.messages import escape
-from popsynth.ui.widgets import chart
+from popsynth.ui.messages import escape, guarded
+from popsynth.ui.widgets import chart, pick
 
 _PRESETS = {"quick": "Quick look", "default": "Recommended", "paper": "As in the paper"}
 _DEVICES = {"auto": "GPU if there is one", "cpu": "CPU", "cuda": "GPU (CUDA)"}
 
 
-def training_settings(study: Study, *, key: str) -> Study:
-    """The study as the planner set it. Nothing is drawn for a method that trains no model."""
-    method, settings = method_named(study.method), study.training
-    if method.generator is None:
-        return study
-    if method.licence:
-        st.info(escape(method.licence), icon=":material/gavel:")
-    left, middle, right = st.columns(3)
-    preset = left.selectbox(
-        "Training",
-        list(_PRESETS),
-        list(_PRESETS).index(settings.preset),
-        _PRESETS.__getitem__,
-        key=f"preset-{key}",
-        help="The papers' settings are for comparison: they take longer and fit less well.",
-    )
-    epochs = middle.number_input(
-        "Epochs",
-        1,
-        MOST_EPOCHS,
-        settings.epochs,
-        key=f"epochs-{key}",
-        placeholder="Chosen for you",
-        help="An epoch is one pass over the sample.",
-    )
-    device = right.selectbox(
-        "Device",
-        list(_DEVICES),
-        list(_DEVICES).index(settings.device),
-        _DEVICES.__getitem__,
-        key=f"device-{key}",
-    )
-    return study.updated(training={"preset": preset, "epochs": epochs, "device": device})
+def preset(study: Study, *, key: str) -> Study:
+    hint = "The papers' settings are for comparison: they take longer and fit less well."
+    chosen = pick("Training", study.training.preset, _PRESETS, key=f"preset-{key}", help=hint)
+    return study.updated(training={"preset": chosen})
+
+
+def epochs_and_device(study: Study, *, key: str) -> Study:
+    with st.container(horizontal=True):
+        epochs = st.number_input(
+            "Epochs",
+            1,
+            MOST_EPOCHS,
+            study.training.epochs,
+            key=f"epochs-{key}",
+            placeholder="Chosen for you",
+            help="An epoch is one pass over the sample.",
+        )
+        device = pick("Device", study.training.device, _DEVICES, key=f"device-{key}")
+    return study.updated(training={"epochs": epochs, "device": device})
 
 
 def live_training(job: Job, progress: Progress) -> None:
@@ -58,7 +43,9 @@ def live_training(job: Job, progress: Progress) -> None:
     if not (curves := list(progress.curves)):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(f"Epoch {curves[-1]['epoch']:,.0f} · device: {escape(progress.device)}")
+        st.caption(
+            f"Epoch {curves[-1]['epoch']:,.0f} · on the {escape(device_name(progress.device))}"
+        )
         if "train" not in progress.seconds:
             st.button(
                 "Stop now and use this model",
@@ -68,6 +55,10 @@ def live_training(job: Job, progress: Progress) -> None:
                 icon=":material/stop:",
             )
     training_curves(curves, key=job.id)
+
+
+def device_name(device: str) -> str:
+    return "CPU" if device == "cpu" else f"GPU ({device})"
 
 
 def training_curves(curves: plots.Curves, *, key: str) -> None:
@@ -80,9 +71,11 @@ def training_curves(curves: plots.Curves, *, key: str) -> None:
 
 def offer_cpu(job: Job) -> None:
     """After a job that ran out of GPU memory, a button that runs its study on the CPU."""
-    if job.status != "failed" or job.record.error != GpuMemoryError.__name__:
-        return
-    if st.button("Train on the CPU instead", f"cpu-{job.id}", type="primary"):
+
+    def start_on_cpu() -> None:
         job.study.updated(training={"device": "cpu"}).save(job.folder / STUDY_FILE)
         tasks.start_again(job)
-        st.rerun()
+
+    if job.status == "failed" and job.record.error == GpuMemoryError.__name__:
+        label = "Train on the CPU instead"
+        st.button(label, f"cpu-{job.id}", on_click=guarded(start_on_cpu), type="primary")

@@ -1,19 +1,22 @@
-"""Uploads, downloads, figures and tables, the same on every page."""
+"""Uploads, choices, downloads, figures and tables, the same on every page."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 import streamlit as st
 
 from popsynth.plots.theme import CONFIG
-from popsynth.ui.messages import guard
+from popsynth.ui.messages import escape, guard, guarded
 from popsynth.ui.state import open_study
 from popsynth.workspace import StoredStudy, safe_name
 
-MOST_NAME_LENGTH = 100
+Option = TypeVar("Option")
+GUESS = "Work it out"
+_MOST_NAME_LENGTH = 100
+_RECENT = 6
 
 
 def key_of(stored: StoredStudy, saved: object) -> str:
@@ -22,6 +25,43 @@ def key_of(stored: StoredStudy, saved: object) -> str:
     Under a fixed key a widget keeps its old value, and would save that over another tab's change.
     """
     return f"{stored.id}-{hash(repr(saved))}"
+
+
+def pick(
+    label: str,
+    now: Option,
+    words: Mapping[Any, str],
+    names: Iterable[Option] = (),
+    **options: Any,
+) -> Option:
+    """A select box that starts at `now`. It offers `words`' keys by their words, then `names`."""
+    # In a tuple, because Streamlit takes a bare None for no choice at all.
+    choices = [(choice,) for choice in dict.fromkeys([*words, *names, now])]
+    (chosen,) = st.selectbox(
+        label, choices, choices.index((now,)), lambda c: words.get(c[0], str(c[0])), **options
+    )
+    return cast(Option, chosen)
+
+
+def pick_in_address(
+    label: str, parameter: str, now: str, words: Mapping[str, str], **options: Any
+) -> None:
+    """A select box whose choice goes into the address, so that a reload keeps it."""
+    key = f"{parameter}-{now}-{hash(tuple(words.items()))}"
+
+    def keep() -> None:
+        (st.query_params[parameter],) = st.session_state.pop(key)
+
+    pick(label, now, words, key=key, on_change=keep, **options)
+
+
+def recent(items: Sequence[Option], draw: Callable[[Option], object]) -> None:
+    """Draw the first few, and the others on request."""
+    for item in items[:_RECENT]:
+        draw(item)
+    if (older := items[_RECENT:]) and st.toggle(f"Show {len(older):,} older"):
+        for item in older:
+            draw(item)
 
 
 def upload(
@@ -51,6 +91,18 @@ def upload(
         st.rerun()
 
 
+def file_card(
+    label: str, path: Path, remove: Callable[[], object], *, key: str, note: str = ""
+) -> None:
+    """What takes the place of an `upload` once it has its file."""
+    st.markdown(f":small[{label}]")
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        name = f":primary[:material/description:] **{escape(path.name)}**"
+        st.markdown(f"{name}  \n:gray[:small[{note}]]" if note else name, width="stretch")
+        icon = ":material/close:"
+        st.button("Remove", f"remove-{key}", on_click=guarded(remove), type="tertiary", icon=icon)
+
+
 def download(label: str, make: Callable[[], bytes | str], name: str, **options: Any) -> None:
     """A download button whose file is made only when it is clicked."""
     options = {"icon": ":material/download:", "on_click": "ignore"} | options
@@ -74,7 +126,7 @@ def rename_button(name: str, rename: Callable[[str], object], *, key: str) -> No
         st.popover("Rename", type="tertiary", key=f"rename-{key}-{name}"),
         st.form(f"name-{key}", border=False),
     ):
-        new = st.text_input("New name", name, max_chars=MOST_NAME_LENGTH).strip()
+        new = st.text_input("New name", name, max_chars=_MOST_NAME_LENGTH).strip()
         if st.form_submit_button("Save the name", type="primary") and new:
             with guard():
                 rename(new)
@@ -92,5 +144,6 @@ def delete_button(question: str, delete: Callable[[], object], *, key: str) -> N
 
 def figures(values: Mapping[str, str]) -> None:
     """Headline numbers in a row of cards."""
-    for column, (label, value) in zip(st.columns(len(values)), values.items(), strict=True):
-        column.metric(label, value, border=True)
+    with st.container(horizontal=True):
+        for label, value in values.items():
+            st.metric(label, value, border=True, height="stretch")

@@ -12,7 +12,7 @@ from popsynth.errors import InputError, Problem
 from popsynth.geography import Geography
 from popsynth.geography.shapes import ZoneShapes, zone_shapes
 from popsynth.inputs import Review
-from popsynth.ui.controls import GUESS, pick
+from popsynth.ui.widgets import GUESS, key_of, pick
 from popsynth.workspace import StoredStudy
 
 _WHOLE_SAMPLE = "The whole sample"
@@ -40,7 +40,7 @@ def geography(stored: StoredStudy, review: Review, shapes: ZoneShapes | None) ->
     with left:
         _levels(review)
         settings = review.study.geography
-        key = f"{stored.id}-{hash(settings.model_dump_json())}"
+        key = key_of(stored, settings)
         chosen = _sample_area(review, key) | _crosswalk(review, key)
         if changes := {k: value for k, value in chosen.items() if value != getattr(settings, k)}:
             stored.update(geography=changes)
@@ -57,9 +57,9 @@ def _map(review: Review, shapes: ZoneShapes) -> object:
     values, title = np.full(len(shapes.zones), np.nan), ""
     for table in (c.table for c in review.controls if c.table.level == shapes.level):
         sums = np.append(table.targets.sum(axis=1), np.nan)
-        values[shapes.row_of_zone], title = sums[table.row_of_zone], table.name
+        values[shapes.row_of_zone], title = sums[table.row_of_zone], f"Total of {table.name}"
         break
-    figure = zone_map(shapes, values, title)
+    figure = zone_map(shapes, values, title).update_layout(height=400)
     return figure if title else figure.update_traces(marker_showscale=False)
 
 
@@ -75,7 +75,7 @@ def _levels(review: Review) -> None:
         }
         for level in zones.levels
     ]
-    ui.table(pd.DataFrame(rows))
+    ui.table(pd.DataFrame(rows), width="content")
 
 
 def _sample_area(review: Review, key: str) -> dict[str, object]:
@@ -88,18 +88,20 @@ def _sample_area(review: Review, key: str) -> dict[str, object]:
     words = {None: GUESS + found, "": _WHOLE_SAMPLE}
     label = "Sample area, whose records a zone draws on"
     chosen: dict[str, object] = {}
-    chosen["sample_area"] = pick(label, settings.sample_area, words, zones.levels, key=key)
+    chosen["sample_area"] = pick(
+        label, settings.sample_area, words, zones.levels, key=f"area-{key}"
+    )
     if settings.sample_area:
         columns = [column.name for column in review.sample.columns]
         label = "The sample's column for that level"
         chosen["sample_column"] = pick(
-            label, settings.sample_column, {None: GUESS}, columns, key=key
+            label, settings.sample_column, {None: GUESS}, columns, key=f"column-{key}"
         )
     if zones.sample_area or settings.borrow_from:
         wider = [level for level in zones.levels if level != zones.sample_area]
         words = {None: "Nowhere", "": _WHOLE_SAMPLE}
         label = "Empty and thin cells borrow records from"
-        chosen["borrow_from"] = pick(label, settings.borrow_from, words, wider, key=key)
+        chosen["borrow_from"] = pick(label, settings.borrow_from, words, wider, key=f"borrow-{key}")
     return chosen
 
 
@@ -111,7 +113,9 @@ def _crosswalk(review: Review, key: str) -> dict[str, object]:
     with st.expander("The crosswalk's columns", icon=":material/view_column:"):
         hint = "For zones that straddle others: each row's part of its zone."
         words = {None: GUESS, "": "None"}
-        share = pick("Column of shares", settings.share, words, columns, key=key, hint=hint)
+        share = pick(
+            "Column of shares", settings.share, words, columns, key=f"share-{key}", help=hint
+        )
         now = settings.levels or columns
         levels = st.multiselect(
             "Levels", now, now, key=f"levels-{key}", help="Clear it to use all."

@@ -5,7 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.driver import PATIENCE, Dashboard, Server
+from tests.browser import paused_app
+from tests.browser.driver import PATIENCE, SCREENSHOTS, Dashboard, Server
 from tests.conftest import skip_or_fail
 
 expect.set_options(timeout=PATIENCE * 1000)
@@ -13,8 +14,10 @@ expect.set_options(timeout=PATIENCE * 1000)
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("dashboard")) as running:
+    with Server(tmp_path_factory.mktemp("dashboard"), paused_app.COMMAND) as running:
         yield running
+    # A test that was run again must not hide a fault that its first try met.
+    assert "Traceback" not in (log := running.log.read_text()), log
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +35,7 @@ def app(server, browser, request):
     with Dashboard(server, browser) as dashboard:
         yield dashboard
         if request.session.testsfailed > failed_before:
-            dashboard.screenshot(f"failed-{request.node.originalname}")
+            dashboard.page.screenshot(path=SCREENSHOTS / f"failed-{request.node.originalname}.png")
 
 
 @pytest.fixture

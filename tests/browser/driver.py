@@ -1,5 +1,6 @@
 """Starting the dashboard and driving it as a planner would. The page benchmark uses it too."""
 
+import itertools
 import os
 import socket
 import subprocess
@@ -12,9 +13,11 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 from popsynth.workspace import Workspace
+from tests.browser.layout import layout_faults
 
 ROOT = Path(__file__).parents[2]
 SCREENSHOTS = Path(__file__).parent / "screenshots"
+PAGES = [path.stem.split("_", 1)[1].replace("_", " ") for path in ROOT.glob("pages/*.py")]
 PATIENCE = 120
 BIN = Path(sys.executable).parent
 POPSYNTH_APP = [BIN / "popsynth", "app", "--no-browser", "--port"]
@@ -23,8 +26,24 @@ STREAMLIT_RUN = [BIN / "streamlit", "run", ROOT / "app.py", "--server.headless=1
 BUSY = """(document.querySelector('[data-testid=stApp]')?.dataset.testScriptState !== 'notRunning'
   || !document.querySelector('.st-key-navigation a')
   || document.querySelector('[data-stale=true], [data-testid=stSkeleton]'))"""
+# A page looks idle from a click until the server answers, which on a busy machine takes long.
+# A request to run the script is the message that starts with the byte 90.
+_WATCH_REQUESTS = """{
+  const send = WebSocket.prototype.send;
+  WebSocket.prototype.send = function (message) {
+    if (message[0] === 90) {
+      window.unanswered = true;
+      const answered = () => Object.assign(window, {unanswered: false, quietSince: 0});
+      this.addEventListener('message', answered, {once: true});
+    }
+    send.call(this, message);
+  };
+}"""
 _SETTLED = f"""() => {{
-  if ({BUSY} || !window.quietSince) window.quietSince = performance.now();
+  const unfolding = document.getAnimations().some((each) => each.effect.target?.matches('details'));
+  const undrawn = document.querySelector('[data-testid=stPlotlyChart]:not(:has(.main-svg))');
+  if ({BUSY} || window.unanswered || unfolding || undrawn || !window.quietSince)
+    window.quietSince = performance.now();
   return performance.now() - window.quietSince > 300;
 }}"""
 
@@ -72,12 +91,11 @@ class Server:
 class Dashboard:
     """One browser tab. `page` is Playwright's."""
 
-    def __init__(self, server, browser, *, dark=False, width=1440, height=900):
+    def __init__(self, server, browser, *, width=1366, height=768):
         self.server, self.workspace = server, server.workspace
-        self.context = browser.new_context(
-            viewport={"width": width, "height": height}, color_scheme="dark" if dark else "light"
-        )
+        self.context = browser.new_context(viewport={"width": width, "height": height})
         self.context.set_default_timeout(PATIENCE * 1000)
+        self.context.add_init_script(_WATCH_REQUESTS)
         self.requests = []
         self.context.on("request", lambda request: self.requests.append(request.url))
         self.page = self.context.new_page()
@@ -123,15 +141,31 @@ class Dashboard:
         self.page.wait_for_function(_SETTLED, polling=50)
         self._assert_no_traceback()
 
+    def see(self, text):
+        """Wait for some text, and then for the rest of the page."""
+        expect(self.page.get_by_text(text).locator("visible=true").first).to_be_visible()
+        self.settle()
+
     def click(self, label):
         self.page.get_by_role("button", name=label).locator("visible=true").first.click()
+        self.settle()
+
+    def view(self, name):
+        """Click a tab, or one of a row of views."""
+        tab, radio = (self.page.get_by_role(r, name=name, exact=True) for r in ("tab", "radio"))
+        tab.or_(radio).first.click()
+        self.settle()
+
+    def unfold(self, label):
+        """Open or close an expander, and wait until it has stopped moving."""
+        self.page.locator("summary").filter(has_text=label).first.click()
         self.settle()
 
     def choose(self, label, option):
         """Pick an option in a select box or a multi-select."""
         box = self.page.get_by_role("combobox", name=label).first
         wanted = self.page.get_by_role("option", name=option, exact=True)
-        # Scrolling closes an open list, and so does an expander that is still unfolding.
+        # Scrolling closes an open list.
         for tries_left in reversed(range(6)):
             box.hover()
             self.page.wait_for_timeout(300)
@@ -149,7 +183,10 @@ class Dashboard:
 
     def upload(self, key, *files):
         """Drop files on the `ui.upload` that has this key."""
-        with self.page.expect_response(lambda response: "upload_file" in response.url):
+        answers = itertools.count(1)
+        with self.page.expect_response(
+            lambda response: "upload_file" in response.url and next(answers) == len(files)
+        ):
             self.page.locator(f".st-key-upload-{key} input[type=file]").set_input_files(files)
         self.settle()
 
@@ -172,13 +209,14 @@ class Dashboard:
         self.settle()
 
     def screenshot(self, name):
-        """The whole page, however long, in tests/browser/screenshots/."""
+        """Keep the whole page in tests/browser/screenshots/, and fail if it is badly laid out."""
         size = self.page.viewport_size
         height = self.page.evaluate("document.querySelector('[data-testid=stMain]')?.scrollHeight")
         self.page.set_viewport_size(size | {"height": min(height or size["height"], 6000)})
         self.page.wait_for_timeout(300)
         self.page.screenshot(path=SCREENSHOTS / f"{name}.png")
         self.page.set_viewport_size(size)
+        assert not layout_faults(self.page)
 
     def _assert_no_traceback(self):
         log = self.server.log.read_bytes()[self._log_start :].decode(errors="replace")

@@ -1,24 +1,44 @@
-"""`popsynth app`, but allocation waits while a file named "pause" is in the working folder.
+"""`popsynth app`, with jobs that obey two files in the working folder, and no network.
 
-Runs take under a second, so this is how a test can act in mid-job without racing it.
+While "pause" is there a job waits, and if "fail" is there it runs out of memory. Most jobs take
+under a second, so this is how a test can act in mid-job without racing it.
 """
 
+import sys
 import time
 from pathlib import Path
 
-from popsynth import pipeline
 from popsynth.cli import main
+from popsynth.jobs.queue import QUEUE
 
-allocate = pipeline.allocate
+COMMAND = [sys.executable, __file__, "app", "--no-browser", "--port"]
+STAGE = "Fitting to the controls"
+submit = QUEUE.submit
 
 
-def allocate_after_pause(*arguments, progress, **options):
-    while Path("pause").exists():
-        progress.update(0.4)
-        time.sleep(0.05)
-    return allocate(*arguments, progress=progress, **options)
+def submit_obedient(job, task):
+    def obedient(job, out, progress):
+        while Path("pause").exists():
+            progress.label = STAGE
+            progress.update(0.4)
+            time.sleep(0.05)
+        if Path("fail").exists():
+            raise MemoryError
+        task(job, out, progress)
+
+    submit(job, obedient)
+
+
+def watch_network(event, arguments):
+    """Stop the server from reaching beyond loopback, in words that fail the test."""
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
+        address = arguments if event == "socket.getaddrinfo" else arguments[1]
+        if isinstance(address, tuple) and address[0] not in ("127.0.0.1", "localhost", None):
+            sys.stderr.write(f"Traceback: the server reached for {address[0]}\n")
+            raise PermissionError(address)
 
 
 if __name__ == "__main__":
-    pipeline.allocate = allocate_after_pause
+    sys.addaudithook(watch_network)
+    QUEUE.submit = submit_obedient
     main()

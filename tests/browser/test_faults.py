@@ -6,10 +6,8 @@ from popsynth import jobs
 from popsynth.jobs.queue import QUEUE
 from popsynth.tasks import synthesize
 from popsynth.workspace import new_id
-from tests.browser.driver import ROOT, Dashboard
+from tests.browser.driver import PAGES, Dashboard
 from tests.faults.village import ended, write_village
-
-PAGES = [path.stem.split("_", 1)[1].replace("_", " ") for path in ROOT.glob("pages/*.py")]
 
 
 def test_every_page_opens_by_a_link_to_what_is_gone(app, page):

@@ -1,8 +1,6 @@
 """Runs in the background: reloading, cancelling, and a server that dies."""
 
-import sys
 import zipfile
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -10,15 +8,7 @@ from playwright.sync_api import expect
 
 from popsynth import jobs
 from popsynth.demo.town import write_demo
-from tests.browser.driver import POPSYNTH_APP, Server
-
-PAUSED_APP = [sys.executable, Path(__file__).with_name("paused_app.py"), *POPSYNTH_APP[1:]]
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("paused"), PAUSED_APP) as running:
-        yield running
+from tests.browser import paused_app
 
 
 @pytest.fixture
@@ -30,7 +20,7 @@ def pause(server):
 
 
 def expect_mid_job(page):
-    expect(page.get_by_text("Fitting to the controls · about")).to_be_visible()
+    expect(page.get_by_text(f"{paused_app.STAGE} · about")).to_be_visible()
 
 
 def test_travel_from_upload_to_download_with_a_reload_in_mid_job(app, page, pause, shared):

@@ -18,28 +18,23 @@ def read(archive, name):
         return pd.read_csv(opened.open(name), index_col=0)
 
 
-def export(app, title):
-    app.page.locator(".st-key-exports").get_by_text(title, exact=True).click()
-    app.settle()
-
-
 def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):
     page = app.page
     app.open()
-    page.get_by_text("Open a PopulationSim project").click()
+    app.unfold("Open a PopulationSim project")
     (tmp_path / "empty").mkdir()
     app.upload("project", zipped(tmp_path / "empty"))
-    expect(page.get_by_text("It has no configs/settings.yaml")).to_be_visible()
+    expect(page.get_by_text("no configs/settings.yaml")).to_be_visible()
     app.upload("project", zipped(write_project(tmp_path / "town", tidy_up=True)))
     expect(page.get_by_text("tidy_up is not honoured")).to_be_visible()
     app.go("Controls")
-    expect(page.get_by_text("The controls are ready")).to_be_visible()
+    expect(page.get_by_text("The study is ready to run")).to_be_visible()
     app.screenshot("project-controls")
     app.synthesize(app.stored)
     before = read(app.download("Population as CSV"), "hh.csv")
     assert len(before) == 240
 
-    export(app, "ActivitySim")
+    app.view("ActivitySim")
     app.choose("Cars", "NP")
     app.click("Make the ActivitySim files")
     households = read(app.download("Download the files"), "households.csv")
@@ -49,7 +44,7 @@ def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):
     }
     app.screenshot("export-activitysim")
 
-    export(app, "MATSim")
+    app.view("MATSim")
     squares = {taz: shapely.box(taz / 10, 50, taz / 10 + 0.1, 50.1) for taz in range(1, 8)}
     features = [
         {"type": "Feature", "properties": {"TAZ": taz}, "geometry": shape.__geo_interface__}
@@ -64,7 +59,7 @@ def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):
     app.screenshot("export-matsim")
 
     app.go("Synthesize")
-    page.get_by_text("Change some zones of an earlier run").click()
+    app.unfold("Change some zones of an earlier run")
     app.choose("Zones to change", "3")
     app.screenshot("repopulate")
     page.get_by_role("button", name="Change these zones").click()
@@ -74,7 +69,7 @@ def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):
     assert not after.index[after.TAZ == 3].isin(before.index).any()
 
     app.go("Synthesize")
-    page.get_by_text("Change some zones of an earlier run").click()
+    app.unfold("Change some zones of an earlier run")
     page.get_by_role("tab", name="With a PopulationSim project").click()
     app.upload("repopulation", zipped(write_repopulation(tmp_path / "more", "append")))
     app.wait_for_results()

@@ -20,8 +20,7 @@ def test_a_planner_takes_the_advice_changes_the_rules_and_gets_people_who_keep_t
 
     app.click("Use the recommended method")
     expect(page.get_by_text("will match real survey records. No method here")).to_be_visible()
-    page.get_by_text("Impossible combinations").click()
-    app.settle()
+    app.unfold("Impossible combinations")
     rules = page.locator(".st-key-rules")
     expect(rules.get_by_text("degree (yes) with age (0..20)")).to_be_visible()
     app.click("Lift")

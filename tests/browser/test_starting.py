@@ -8,16 +8,13 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driver import STREAMLIT_RUN, Dashboard, Server
+from tests.browser.driver import POPSYNTH_APP, STREAMLIT_RUN, Dashboard, Server
 
 
-@pytest.fixture(params=["popsynth app", "streamlit run"])
+@pytest.fixture(params=[POPSYNTH_APP, STREAMLIT_RUN], ids=["popsynth app", "streamlit run"])
 def started(request, tmp_path):
-    if request.param == "popsynth app":
-        yield request.getfixturevalue("server")
-    else:
-        with Server(tmp_path, STREAMLIT_RUN) as running:
-            yield running
+    with Server(tmp_path, request.param) as running:
+        yield running
 
 
 def handshake(server, host):

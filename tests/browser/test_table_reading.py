@@ -13,12 +13,12 @@ def test_a_question_is_answered_and_a_reading_corrected(app, tmp_path):
         sample={"persons": tmp_path / "persons.csv"}, controls=[{"file": tmp_path / "people.csv"}]
     )
     app.open("Controls", app.add_study(study))
-    app.page.get_by_role("tab", name="How the file is read").click()
+    app.view("How the file is read")
     expect(app.page.get_by_text("Zones: 3 in Ward (Ashby, Brook *east* and Town).")).to_be_visible()
     app.screenshot("table-reading-question")
 
     app.click("Zero")
-    app.page.get_by_text("Correct the reading").click()
+    app.unfold("Correct the reading")
     app.choose("Totals in Ward", "Town")
     expect(app.page.get_by_text("Without totals, 4 cells add up to 285.")).to_be_visible()
     app.screenshot("table-reading-corrections")

@@ -28,16 +28,11 @@ def type_values(page, row, *texts):
 
 def test_utah(app, shared):
     folder, page = shared / "data/utah", app.page
-
-    def see(text):
-        expect(page.get_by_text(text).first).to_be_visible()
-        app.settle()
-
     app.open("Sample")
     app.upload("persons", folder / "pums_persons.parquet")
-    see("Persons in the sample")
+    app.see("Persons in the sample")
     app.upload("households", folder / "pums_households.parquet")
-    see("Households in the sample")
+    app.see("Households in the sample")
     app.click("Clear all")
     kept = page.get_by_test_id("stMetric").filter(has_text="Attributes")
     for count, attribute in enumerate(["AGEP", "SEX", "NP", "HINCP", "TEN"], 1):
@@ -52,9 +47,9 @@ def test_utah(app, shared):
         app.settle()
     app.upload("controls", *(folder / name for name in [AGE_SEX, TRACTS, *COUNTIES]))
     for left, remedy in [(4, "Male is 1, Female is 2"), (3, "it to NP"), (2, "it to HINCP")]:
-        see(f"{left} problems to mend")
+        app.see(f"{left} problems to mend")
         app.click(remedy)
-    see("1 problem to mend")
+    app.see("1 problem to mend")
 
     box = page.get_by_role("combobox", name="Sample attribute for")
     box.hover()  # Scrolling closes an open list.
@@ -62,12 +57,12 @@ def test_utah(app, shared):
     box.click()
     box.fill("TEN")
     page.get_by_role("option", name="TEN", exact=True).click()
-    see("Under Sample values")
+    app.see("Under Sample values")
     type_values(page, 1, "1; 2", "3; 4")
     app.click("Save the matching")
     app.click("Leave out total_pop and total_housing_units")
 
-    see("The study is ready to run")
+    app.see("The study is ready to run")
     expect(page.get_by_text("1,124,822 households here and 1,094,896 there")).to_have_count(2)
     expect(page.get_by_text("COUNTYFP and PUMA5CE do not nest")).to_be_visible()
     expect(page.locator(".js-plotly-plot .js-fill").first).to_be_visible()

@@ -20,17 +20,12 @@ def hover(app, chart, point=".point"):
     return chart.locator(".hovertext")
 
 
-def view(app, name):
-    app.page.get_by_role("radio", name=name, exact=True).click()
-    app.settle()
-
-
 def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     app.open("Validate", with_run(app, town.write_town(tmp_path)))
     expect(page.get_by_text("This population passes every check.")).to_be_visible()
     app.screenshot("validate-verdict")
 
-    view(app, "Attributes")
+    app.view("Attributes")
     expect(page.get_by_text("Persons are compared with “The weighted sample”")).to_be_visible()
     bars = plot(app, "share-bars")
     assert set(bars.locator(".xtick").all_text_contents()) == set(WORK)
@@ -48,30 +43,30 @@ def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     expect(bars.locator(".xtick")).to_have_count(2)
     app.screenshot("validate-attributes")
 
-    view(app, "Zones")
+    app.view("Zones")
     scatter = plot(app, "zone-scatter")
     assert set(scatter.locator(".legendtext").all_text_contents()) == {WORKING, IDLE}
     expect(hover(app, scatter, ".scatterlayer .point")).to_contain_text("<b>")
-    page.get_by_text("Merge categories").click()
+    app.unfold("Merge categories")
     app.choose("Count WORK", IDLE)
     assert app.stored.study.references[0].merge == {"WORK": {IDLE: [PART_TIME]}}
     expect(scatter.locator(".annotation-text")).not_to_contain_text("R² = 0.9")
     app.screenshot("validate-zones")
     app.click("Remove this reference")
 
-    view(app, "Joints")
+    app.view("Joints")
     expect(plot(app, "pair-heat-map").locator(".ytick", has_text=HEALTH)).to_have_count(1)
     app.screenshot("validate-joints")
 
-    view(app, "Agreement")
-    view(app, "Three-way")
+    app.view("Agreement")
+    app.view("Three-way")
     for key in ("joint-scatter", "bland-altman"):
         expect(hover(app, plot(app, key), ".scatterlayer .point")).to_contain_text(" = ")
     expect(plot(app, "bland-altman").locator(".annotation-text").nth(1)).to_contain_text("Bias")
     expect(page.get_by_role("cell", name=f"WORK = {IDLE}").first).to_be_attached()
     app.screenshot("validate-agreement")
 
-    view(app, "Map")
+    app.view("Map")
     app.upload("shapes", tmp_path / "zones.geojson")
     app.choose("Category", IDLE)
     zones = plot(app, "zone-map")
@@ -79,20 +74,20 @@ def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     expect(hover(app, zones, ".js-fill >> nth=-1")).to_contain_text(f"{ZONES[0]}: 4")
     app.screenshot("validate-map")
 
-    view(app, "Fairness")
+    app.view("Fairness")
     expect(plot(app, "ratios").get_by_text(f"{HEALTH} = {RARE}", exact=True)).to_have_count(1)
     app.screenshot("validate-fairness")
     page.get_by_text("One attribute within groups").click()
     expect(plot(app, "ratios").locator(".ytick", has_text=f"WORK = {PART_TIME}")).to_have_count(6)
 
-    view(app, "Classifier")
+    app.view("Classifier")
     page.get_by_role("button", name="Train the classifier").click()
     expect(page.get_by_text("it can hardly tell them apart")).to_be_visible()
     for key in ("shap-bar", "shap-beeswarm"):
         expect(plot(app, key).locator(".ytick", has_text=HEALTH)).to_have_count(1)
     app.screenshot("validate-classifier")
 
-    view(app, "Verdict")
+    app.view("Verdict")
     report = app.download("Report")
     app.context.set_offline(True)
     page.goto(report.as_uri())
@@ -134,7 +129,7 @@ def test_methods_and_years_side_by_side(app, page, tmp_path):
     expect(page.get_by_role("cell", name="Allocation time (s)")).to_be_visible()
     app.screenshot("compare-methods")
 
-    view(app, "Target years")
+    app.view("Target years")
     page.get_by_role("button", name="Make these years").click()
     expect(page.get_by_role("cell", name="survey_2035.csv")).to_be_visible()
     app.settle()

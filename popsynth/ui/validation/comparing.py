@@ -8,8 +8,8 @@ from popsynth.generators.methods import METHODS
 from popsynth.jobs import Job
 from popsynth.plots import agreement
 from popsynth.tasks import synthesize
-from popsynth.ui import training
-from popsynth.ui.state import inputs_of
+from popsynth.ui.runs import unfinished
+from popsynth.ui.state import inputs_of, numbered_runs
 from popsynth.ui.validation import parts, references
 from popsynth.validation import Choice, Validation, methods, overview, years
 from popsynth.validation.placing import year_level
@@ -18,44 +18,38 @@ from popsynth.workspace import StoredStudy, new_id
 
 _PAPERS_METHODS = ["fbs-co", "ctgan", "hybrid"]
 _MOST_RUNS = 6
+_MOST_KNOWN = 3
 _ABREAST = 3
 
 
 def by_method(stored: StoredStudy) -> None:
     _queue(stored)
     _under_way(stored, "batch")
-    finished = synthesize.finished(stored)
-    if not finished:
+    titles = numbered_runs(stored)
+    if not titles:
         return
-    titles = {job: f"{len(finished) - at}. {job.record.title}" for at, job in enumerate(finished)}
-    batch = next(filter(None, (job.record.settings.get("batch") for job in finished)), None)
-    plain = [job for job in finished if "years" not in job.record.settings]
+    batch = next(filter(None, (job.record.settings.get("batch") for job in titles)), None)
+    plain = [job for job in titles if "years" not in job.record.settings]
     latest = [job for job in plain if job.record.settings.get("batch") == batch]
     chosen = st.multiselect(
         "Runs to compare",
         list(titles.values()),
         [titles[job] for job in latest[:_MOST_RUNS][::-1]],
         max_selections=_MOST_RUNS,
+        wrap=True,
     )
     by_title = {title: job for job, title in titles.items()}
     if runs := {title: _validation(by_title[title]) for title in chosen}:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            choice = references.choose(stored)
-        references.corrections(stored, runs[chosen[0]], choice)
+        choice, _ = references.choose(stored, runs[chosen[0]], by_unit=False)
         _side_by_side(runs, choice)
 
 
 def by_year(stored: StoredStudy) -> None:
-    study = stored.study
-    finished = synthesize.finished(stored)
-    if can_make := finished and years.dated(study.references):
-        _queue_years(stored, _validation(finished[0]))
+    study, titles = stored.study, numbered_runs(stored)
+    if can_make := titles and years.dated(study.references):
+        _queue_years(stored, _validation(next(iter(titles))))
     _under_way(stored, "years")
-    dated = {
-        f"{len(finished) - at}. {job.record.title}": job
-        for at, job in enumerate(finished)
-        if year_level(ui.open_run(job).geography)
-    }
+    dated = {title: job for job, title in titles.items() if year_level(ui.open_run(job).geography)}
     found = {}
     if dated:
         job = dated[st.selectbox("Run", list(dated), width=400)]
@@ -95,6 +89,7 @@ def _queue(stored: StoredStudy) -> None:
                 _PAPERS_METHODS,
                 lambda name: METHODS[name].title,
                 max_selections=_MOST_RUNS,
+                wrap=True,
             )
             start = st.button("Run these methods", type="primary", disabled=not names)
         studies = methods.studies_for(study, names)
@@ -119,7 +114,9 @@ def _queue_years(stored: StoredStudy, validation: Validation) -> None:
             method = st.selectbox(
                 "Method", list(METHODS), format_func=lambda name: METHODS[name].title
             )
-            known = st.multiselect("Known in each year", names, names[:2], max_selections=_ABREAST)
+            known = st.multiselect(
+                "Known in each year", names, names[:2], max_selections=_MOST_KNOWN
+            )
             start = st.button("Make these years", type="primary", disabled=not known)
         st.caption(
             f"Makes the persons of {listing(surveys)} from these totals of each later survey, to "
@@ -141,11 +138,7 @@ def _under_way(stored: StoredStudy, mark: str) -> None:
     marked = [job for job in jobs.jobs_of(stored, synthesize.KIND) if mark in job.record.settings]
     for job in reversed(marked):
         if job.record.settings[mark] == marked[0].record.settings[mark] and job.status != "done":
-            with st.container(border=True, key=f"job-{job.id}"):
-                st.markdown(f"**{ui.escape(job.record.title)}**")
-                if ui.job_status(job):
-                    st.rerun()
-                training.offer_cpu(job)
+            unfinished(job)
 
 
 def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
@@ -159,7 +152,7 @@ def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
         n for n in first.uncontrolled_first if all(n in c.attributes for c in comparisons.values())
     ]
     if shared:
-        attribute = st.selectbox("Attribute", shared, width=400)
+        attribute = parts.choose_attribute(shared, width=300)
         for at, (title, comparison) in enumerate(comparisons.items()):
             if at % _ABREAST == 0:
                 columns = st.columns(min(len(runs), _ABREAST))

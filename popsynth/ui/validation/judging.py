@@ -11,14 +11,15 @@ from popsynth.pool import Unit
 from popsynth.report import report_html
 from popsynth.tasks import classifier
 from popsynth.ui.validation import parts
-from popsynth.ui.validation.references import add_button
+from popsynth.ui.validation.references import add_button, choose_unit
 from popsynth.validation import Choice, Validation, overview
 from popsynth.validation.classifier import Giveaways
 from popsynth.validation.fairness import Groups
-from popsynth.validation.verdict import verdict
+from popsynth.validation.verdict import GRADES, verdict
 from popsynth.validation.wording import aids
 
 _ALERTS = ((st.success, "check_circle"), (st.warning, "warning"), (st.error, "error"))
+_COLOURS = ("green", "orange", "red")
 _MOST_KEYS = 3
 
 
@@ -29,8 +30,16 @@ def summary(validation: Validation) -> None:
     found = verdict(validation, outside)
     alert, icon = _ALERTS[found.grade]
     alert(ui.escape(found.headline), icon=f":material/{icon}:")
-    parts.written(found.table())
-    parts.reading_aids(aids("TVC", "SRMSE", "RSSZ", "Fresh resample"))
+    rows = [
+        {
+            "Check": f"**{ui.escape(check.name)}**",
+            "Grade": f":{_COLOURS[check.grade]}-badge[{GRADES[check.grade]}]",
+            "Finding": ui.escape(check.finding),
+            "Thresholds": f":gray[{ui.escape(check.thresholds)}]",
+        }
+        for check in found.checks
+    ]
+    st.table(rows, border="horizontal", hide_index=True)
     ui.problems(p for each in outside for p in each.reference.problems if p.severity == "warning")
     if errors:
         st.caption("Some references could not be used. Choose them under Attributes to mend them.")
@@ -46,21 +55,25 @@ def summary(validation: Validation) -> None:
             help="One HTML file that opens offline and prints. It holds no sample rows.",
         )
         add_button(stored)
+    parts.reading_aids(aids("TVC", "SRMSE", "RSSZ", "Fresh resample"))
 
 
-def fairness(validation: Validation, unit: Unit) -> None:
-    judged = validation.fairness(unit)
+def fairness(validation: Validation) -> None:
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        judged = validation.fairness(choose_unit(validation.reference("sample")))
+        names = judged.comparison.uncontrolled_first
+        modes = ["Rare categories and pairs", "One attribute within groups"][: len(names)]
+        mode = st.radio("Groups", modes, horizontal=True, label_visibility="collapsed")
     st.caption(
         f"Here {judged.comparison.unit} are always compared with the weighted original sample. "
         "Balanced training data would hide what a generator has lost."
     )
-    names = judged.comparison.uncontrolled_first
-    modes = ["Rare categories and pairs", "One attribute within groups"][: len(names)]
-    if st.radio("Groups", modes, horizontal=True, label_visibility="collapsed") == modes[0]:
+    if mode == modes[0]:
         _groups(judged.groups, rare_only=True)
         return
     left, right = st.columns([1, 2])
-    attribute = left.selectbox("Attribute", names)
+    with left:
+        attribute = parts.choose_attribute(names)
     others = [name for name in judged.comparison.attributes if name != attribute]
     keys = right.multiselect("Within", others, others[:2], max_selections=_MOST_KEYS)
     st.caption("Each share is among those who have the same categories of the chosen keys.")
@@ -83,7 +96,7 @@ def giveaways(choice: Choice, unit: Unit) -> None:
     assert made is not None
     job = classifier.find(made, choice, unit)
     if job is None:
-        st.markdown("If a classifier can tell real rows from synthetic ones, it shows what is off.")
+        st.markdown("If it can, the attributes that give them away show what is off.")
         if st.button("Train the classifier", type="primary", icon=":material/play_arrow:"):
             classifier.start(made, choice, unit)
             st.rerun()
@@ -91,7 +104,7 @@ def giveaways(choice: Choice, unit: Unit) -> None:
         found = Giveaways.load(job.output)
         parts.heading(found.summary)
         effects, values = found.frames()
-        left, right = st.columns([2, 3], gap="large")
+        left, right = st.columns([2, 3], gap="medium")
         with left:
             ui.chart(shap.bar(effects, unit="log odds"), key="shap-bar")
         with right:

@@ -14,6 +14,7 @@ from popsynth.study.references import ReferenceSettings
 from popsynth.tables.formats import EXTENSIONS
 from popsynth.tables.read import read_table
 from popsynth.ui.table_reading import table_reading
+from popsynth.ui.widgets import GUESS, key_of, pick, pick_in_address
 from popsynth.validation import Choice, Validation, title_of
 from popsynth.validation.merging import choices_of, with_choices
 from popsynth.validation.reading import kind_of, marginals_of
@@ -21,28 +22,28 @@ from popsynth.validation.reference import Reference
 from popsynth.workspace import StoredStudy
 
 _MOST_MERGED = 24
-_KINDS = {None: "Work it out", "survey": "A survey: a row a person", "table": "A table of counts"}
+_KINDS = {None: GUESS, "survey": "A survey: a row a person", "table": "A table of counts"}
 _CHOSEN = "reference"
 
 
-def choose(stored: StoredStudy) -> Choice:
-    """A select box and an upload, for a horizontal container. The address keeps the choice."""
+def choose(
+    stored: StoredStudy, validation: Validation, *, by_unit: bool = True
+) -> tuple[Choice, Unit]:
+    """The reference, which the address keeps, and what to count. A faulty one ends the page."""
     choices: list[Choice] = ["sample", "reweighted", *stored.study.references]
+    titles = {str(at): title_of(choice) for at, choice in enumerate(choices)}
     outside = (at for at, each in enumerate(choices) if not isinstance(each, str) and not each.zone)
     asked = st.query_params.get(_CHOSEN, "")
-    current = int(asked) if asked in map(str, range(len(choices))) else next(outside, 0)
-    key = f"reference-{stored.id}-{len(choices)}-{current}"
-    st.selectbox(
-        "Compare with",
-        range(len(choices)),
-        current,
-        lambda position: title_of(choices[position]),
-        key=key,
-        on_change=lambda: st.query_params.update({_CHOSEN: st.session_state.pop(key)}),
-        width=400,
-    )
-    add_button(stored)
-    return choices[current]
+    current = asked if asked in titles else str(next(outside, 0))
+    choice = choices[int(current)]
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    with row:
+        pick_in_address("Compare with", _CHOSEN, current, titles, width=300)
+        add_button(stored)
+    if not isinstance(choice, str):
+        _corrections(stored, validation, choice)
+    with row:
+        return choice, choose_unit(validation.reference(choice)) if by_unit else "persons"
 
 
 def add_button(stored: StoredStudy) -> None:
@@ -56,14 +57,17 @@ def choose_unit(reference: Reference) -> Unit:
     if len(units := reference.units) == 1:
         return units[0]
     return st.segmented_control(
-        "Count", units, default=units[0], required=True, format_func=str.title
+        "Count",
+        units,
+        default=units[0],
+        required=True,
+        format_func=str.title,
+        label_visibility="collapsed",
     )
 
 
-def corrections(stored: StoredStudy, validation: Validation, choice: Choice) -> None:
+def _corrections(stored: StoredStudy, validation: Validation, choice: ReferenceSettings) -> None:
     """What was found in reading the reference, and its settings. An error ends the page."""
-    if isinstance(choice, str):
-        return
     reference = None
     try:
         reference = validation.reference(choice)
@@ -76,12 +80,12 @@ def corrections(stored: StoredStudy, validation: Validation, choice: Choice) -> 
         "Merge categories, or correct how it is read",
         failed,
         key=f"corrections-{failed}",
-        icon=":material/edit:",
+        type="compact",
         on_change="rerun",
     )
     if panel.open:
         with panel, ui.guard():
-            key = f"{stored.id}-{hash(choice.model_dump_json())}"
+            key = key_of(stored, choice)
             changed = _merges(reference, choice, key) if reference else choice
             changed = _reading(changed, validation, key)
             ui.problems(problem for problem in problems if problem.severity == "note")
@@ -127,32 +131,22 @@ def _merge_label(option: str | bool) -> str:
 
 
 def _reading(settings: ReferenceSettings, validation: Validation, key: str) -> ReferenceSettings:
-    left, middle, right = st.columns(3)
-    kinds = list(_KINDS)
-    changes: dict[str, Any] = {
-        "kind": left.selectbox(
-            "It is", kinds, kinds.index(settings.kind), _KINDS.__getitem__, f"{key}-kind"
-        ),
-        "zone": middle.text_input(
-            "The one year or zone that it describes", settings.zone or "", key=f"{key}-zone"
-        ).strip()
-        or None,
-    }
+    row = st.container(horizontal=True)
+    with row:
+        kind = pick("It is", settings.kind, _KINDS, key=f"{key}-kind")
+        label = "The one year or zone that it describes"
+        zone = st.text_input(label, settings.zone or "", key=f"{key}-zone").strip()
+    changes: dict[str, Any] = {"kind": kind, "zone": zone or None}
     if kind_of(settings, validation.run) == "table":
         marginals = None
         with ui.guard(stop=False):
             marginals = marginals_of(settings, validation.run)
         changes["layout"] = table_reading(marginals, settings.layout, key=key)
         return settings.model_copy(update=changes)
-    weights = [None, "", *read_table(settings.households or settings.file).names]
-    weights += [] if settings.weight in weights else [settings.weight]
-    changes["weight"] = right.selectbox(
-        "Weight",
-        weights,
-        weights.index(settings.weight),
-        lambda name: _KINDS[None] if name is None else name or "None: all rows alike",
-        key=f"{key}-weight",
-    )
+    with row:
+        words = {None: GUESS, "": "None: all rows alike"}
+        columns = read_table(settings.households or settings.file).names
+        changes["weight"] = pick("Weight", settings.weight, words, columns, key=f"{key}-weight")
     if validation.run.sample.has_households and not settings.households:
         ui.upload(
             "Its household file, if it has one",

@@ -22,7 +22,8 @@ _WAY_NAMES = {1: "One-way", 2: "Two-way", 3: "Three-way"}
 
 def attributes(comparison: Comparison) -> None:
     left, middle, right = st.columns(3)
-    attribute = left.selectbox("Attribute", comparison.uncontrolled_first)
+    with left:
+        attribute = parts.choose_attribute(comparison.uncontrolled_first)
     level = middle.selectbox(
         "Where",
         [None, *comparison.zonings],
@@ -44,17 +45,17 @@ def attributes(comparison: Comparison) -> None:
 def zones(comparison: Comparison) -> None:
     if comparison.has_zones:
         counts = comparison.by_zone(
-            st.selectbox("Attribute", comparison.uncontrolled_first, width=400)
+            parts.choose_attribute(comparison.uncontrolled_first, width=300)
         )
         topic = overview.zones(counts)
-        parts.heading(topic.heading)
-        plot, figures = st.columns([3, 2], gap="large", vertical_alignment="center")
+        plot, figures = st.columns([4, 3], gap="medium", vertical_alignment="center")
         with plot:
             ui.chart(agreement.zone_scatter(counts), key="zone-scatter")
         with figures:
             parts.table(topic.table)
         _note_thinning(counts.actual.size)
-        parts.reading_aids(topic.aids | aids("RSSZ"))
+        parts.reading_aids(topic.aids)
+        parts.heading(topic.heading)
         parts.table(scores.zone_scores(counts).sort_values("RSSZ", ascending=False))
     else:
         st.info(
@@ -70,10 +71,15 @@ def zones(comparison: Comparison) -> None:
 def cells(comparison: Comparison) -> None:
     ways = WAYS[: len(comparison.attributes)]
     k = st.segmented_control(
-        "Cells", ways, default=ways[:2][-1], required=True, format_func=_WAY_NAMES.__getitem__
+        "Cells",
+        ways,
+        default=ways[:2][-1],
+        required=True,
+        format_func=_WAY_NAMES.__getitem__,
+        label_visibility="collapsed",
     )
     found = joint_cells(comparison, k)
-    left, right = st.columns([2, 3], gap="large")
+    left, right = st.columns([2, 3], gap="medium")
     with left:
         parts.heading("Joint frequencies")
         ui.chart(agreement.joint_scatter(found), key="joint-scatter")
@@ -89,28 +95,26 @@ def cells(comparison: Comparison) -> None:
 
 
 def joints(comparison: Comparison) -> None:
-    left, right = st.columns(2, gap="large")
-    with left:
-        parts.show(overview.joints(comparison))
-    with right:
-        parts.show(overview.combinations(comparison))
     if len(comparison.attributes) > 1:
         parts.heading("Which pairs were kept worst")
         ui.chart(agreement.pair_heat_map(scores.pair_errors(comparison)), key="pair-heat-map")
         parts.reading_aids(aids("Pairs"))
+    parts.show(overview.joints(comparison))
+    parts.show(overview.combinations(comparison))
 
 
 def zone_maps(comparison: Comparison) -> None:
     stored = ui.open_study()
     if path := stored.study.geography.shapes:
         with ui.guard(stop=False):
-            _map(comparison, _shapes(str(path), str(comparison.run.folder), comparison))
-    ui.upload(
-        "Other shapes" if path else "The zones' shapes, such as a GeoJSON file with the zone codes",
-        lambda stored, paths: stored.update(geography={"shapes": paths[0]}),
-        key="shapes",
-        types=EXTENSIONS,
-    )
+            _map(comparison, _shapes(path, comparison.run.folder, comparison))
+    with st.expander("Use other shapes", type="compact") if path else st.container():
+        ui.upload(
+            "The zones' shapes, such as a GeoJSON file with the zone codes",
+            lambda stored, paths: stored.update(geography={"shapes": paths[0]}),
+            key="shapes",
+            types=EXTENSIONS,
+        )
 
 
 def _map(comparison: Comparison, shapes: ZoneShapes) -> None:
@@ -120,7 +124,8 @@ def _map(comparison: Comparison, shapes: ZoneShapes) -> None:
     if what == control:
         values, title = maps.control_errors(comparison.run, shapes), "Absolute error"
     else:
-        attribute = middle.selectbox("Attribute", comparison.uncontrolled_first)
+        with middle:
+            attribute = parts.choose_attribute(comparison.uncontrolled_first)
         labels = comparison.groupings[attribute].labels
         if what == share:
             label = right.selectbox("Category", labels, format_func=shown)
@@ -134,8 +139,8 @@ def _map(comparison: Comparison, shapes: ZoneShapes) -> None:
 
 
 @st.cache_resource(max_entries=2, show_spinner="Reading the shapes")
-def _shapes(path: str, folder: str, _comparison: Comparison) -> ZoneShapes:
-    return zone_shapes(Path(path), _comparison.run.geography)
+def _shapes(path: Path, folder: Path, _comparison: Comparison) -> ZoneShapes:
+    return zone_shapes(path, _comparison.run.geography)
 
 
 def _note_thinning(points: int) -> None:
