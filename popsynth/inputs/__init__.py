@@ -7,9 +7,12 @@ from popsynth.study import Study
 __all__ = ["Inputs", "Review", "check", "load", "review"]
 
 
-def review(study: Study) -> Review:
-    """As much as can be understood of the study, with every problem. It never raises."""
-    return Review(study, remember=True)
+def review(study: Study, *, excerpt: bool = False) -> Review:
+    """As much as can be understood of the study, with every problem. It never raises.
+
+    An `excerpt` has only some of a study's controls, so it need not give a total.
+    """
+    return Review(study, remember=True, excerpt=excerpt)
 
 
 def check(study: Study) -> list[Problem]:

@@ -50,8 +50,9 @@ class Inputs:
 class Review(StudyFiles):
     """What was understood of a study, as far as its errors allow. Without any, it has `inputs`."""
 
-    def __init__(self, study: Study, *, remember: bool) -> None:
+    def __init__(self, study: Study, *, remember: bool, excerpt: bool = False) -> None:
         super().__init__(study, remember=remember)
+        self._excerpt = excerpt
         self.pool: Pool | None = None
         self.geography: Geography | None = None
         self.dimensions: dict[Source, list[Dimension]] = {}
@@ -148,8 +149,8 @@ class Review(StudyFiles):
         return make_controls(figures, dimensions, zoning.placements[figures], pool, self.problems)
 
     def _check_coverage(self, pool: Pool) -> None:
-        # A table that has errors may turn out to give the total.
-        has_total = bool(self.errors) or any(c.table.is_complete(pool) for c in self.controls)
+        is_lacking_tables = self._excerpt or bool(self.errors)
+        has_total = is_lacking_tables or any(c.table.is_complete(pool) for c in self.controls)
         for control in self.controls:
             for dimension in control.dimensions:
                 self.problems += check_coverage(

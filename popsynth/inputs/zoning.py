@@ -75,12 +75,9 @@ def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
         if level in OWN_COLUMNS:
             cause = f"A level cannot be called {level}, which is a column of the output."
             yield Problem(cause, "Rename that column of zones.")
-        labels = zones[level].cat.categories
-        if len(
-            twins := labels.intersection(labels[labels.str[:1] == "0"].str.lstrip("0")).drop(
-                "", errors="ignore"
-            )
-        ):
+        labels = zones[level].cat.categories.tolist()
+        unpadded = {label.lstrip("0") for label in labels if label.startswith("0")} - {""}
+        if twins := sorted(unpadded.intersection(labels)):
             cause = f"{level} has {listing(twins, most=3)} both with and without leading zeros."
             remedy = "They are taken as different zones. If they are one, spell them alike."
             yield Problem(cause, remedy, severity="warning")

@@ -108,6 +108,7 @@ def test_uncovered_values_are_shown_unless_the_subset_is_stated(tmp_path):
 def test_a_table_that_may_or_may_not_count_everyone_is_asked_about(tmp_path):
     study = study_in(tmp_path, t="zone,INCOME,count\na,Under 20000,4\na,20000+,6")
     assert said(study, "INCOME (empty) (40 households")[0].severity == "error"
+    assert not inputs.review(study, excerpt=True).errors
     everyone = remedied(study, "No label", "counts everyone")
     assert list(targets(everyone, "t")["a"].values()) == [4, 6, 0]
     assert list(targets(remedied(study, "No label", "subset"), "t")["a"].values()) == [4, 6]
