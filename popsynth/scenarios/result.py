@@ -7,6 +7,7 @@ import pandas as pd
 
 from popsynth.run import Run
 from popsynth.run.rows import write_frame
+from popsynth.scenarios.names import shown
 from popsynth.scenarios.wording import in_words
 
 if TYPE_CHECKING:
@@ -41,10 +42,19 @@ def tables_of(run: Run) -> dict[str, pd.DataFrame]:
     text = dict.fromkeys(("attribute", "category", "source"), str)
     frame = pd.read_csv(run.folder / SHIFTS_FILE, converters=text).rename(columns=HEADINGS)
     is_total = frame["Attribute"] == _TOTAL
-    totals = frame.loc[is_total, ["Category", "Base", "Scenario"]]
+    # Objects, so that counts stay whole beside the household size.
+    totals = pd.DataFrame(
+        [
+            (name, *(round(side) if name in ("Households", "Persons") else side for side in sides))
+            for name, *sides in frame.loc[is_total, ["Category", "Base", "Scenario"]].to_numpy()
+        ],
+        columns=["All zones", "Base", "Scenario"],
+        dtype=object,
+    )
+    shifts = frame[~is_total].astype({"Base": int, "Scenario": int})
     levers = [in_words(lever) for lever in [*scenario.new_zones, *scenario.levers]]
     return {
         "Levers": pd.DataFrame({"Lever": levers}),
-        "Base and scenario": totals.rename(columns={"Category": "All zones"}),
-        "Shifts": frame[~is_total].astype({"Base": int, "Scenario": int}),
+        "Base and scenario": totals,
+        "Shifts": shifts.assign(Category=shifts["Category"].map(shown)),
     }

@@ -1,8 +1,9 @@
 """Base and scenario side by side, for a preview and a finished population alike."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from popsynth.scenarios.preview import Preview, same_cells
 
 SET, INFERRED = "set", "inferred"
 HOUSEHOLD_SIZE = "Household size"
+_SEEDS_AT_ONCE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,27 +59,20 @@ class Shifts:
 
     def kept(self) -> float:
         """The share of the base's households, or persons, that has no cause to leave."""
-        base, zones = self._baseline.weights, self.zones.astype(float)
-        staying, present = (
-            zones @ base.minimum(self.view.weights).sum(axis=1),
-            self._copies[0].sum(),
-        )
+        staying = self._baseline.weights.minimum(self.view.weights).sum(axis=1)[self.zones].sum()
+        present = self._copies[0].sum()
         return float(staying / present) if present else 1.0
 
     def attributes(self) -> pd.DataFrame:
         """A row a category: counts, percentages, the change in points, and where it came from."""
-        pool, columns = self._baseline.pool, []
+        baseline, pool, columns = self._baseline, self._baseline.pool, []
         asked = [t for t in self.view.asked if (t.row_of_zone[self.zones] >= 0).any()]
         for attribute in pool.attributes:
             groups = groups_of(pool, attribute)
-            table = self._baseline.counting({attribute: groups})
+            table = baseline.counting({attribute: groups})
             base, scenario = self._sides(table).values()
             # Zones that were empty are set against the whole run.
-            usual = (
-                base
-                if base.any()
-                else self._baseline.population.copies @ self._baseline.adds(table)
-            )
+            usual = base if base.any() else baseline.population.copies @ baseline.adds(table)
             was, is_now = (100 * ratio(counts, counts.sum()) for counts in (usual, scenario))
             named = _categories_set(asked, attribute)
             sources = [SET if named & {*values} else INFERRED for values in groups.values()]
@@ -118,23 +113,24 @@ class Shifts:
 
     def by_place(self, places: Ints, category: tuple[str, str] | None = None) -> Floats:
         """The change in persons, or in a category's share in points. `places` groups the zones."""
-        baseline, sides = self._baseline, []
-        for weights in (baseline.weights, self.view.weights):
-            if category is None:
-                sides.append(sum_by(places, weights @ baseline.each("persons")))
-                continue
-            attribute, label = category
-            table = baseline.counting(
-                {attribute: {label: groups_of(baseline.pool, attribute)[label]}}
-            )
+        baseline = self._baseline
+        sides = baseline.weights, self.view.weights
+        if category is None:
+            return sum_by(places, (sides[1] - sides[0]) @ baseline.each("persons"))
+        attribute, label = category
+        table = baseline.counting({attribute: {label: groups_of(baseline.pool, attribute)[label]}})
+        shares = []
+        for weights in sides:
             whole = sum_by(places, weights @ baseline.each(table.counts))
             part = sum_by(places, baseline.by_zone(table, weights)[:, 0])
-            sides.append(np.where(whole > 0, 100 * ratio(part, whole), np.nan))
-        return sides[1] - sides[0]
+            shares.append(np.where(whole > 0, 100 * ratio(part, whole), np.nan))
+        return shares[1] - shares[0]
 
     def over_seeds(self, seeds: Sequence[int]) -> pd.DataFrame:
         """`attributes`, with the `least` and `most` change in points among these populations."""
-        made = [self.of(make_households(self.view, seed)).attributes()["points"] for seed in seeds]
+        with ThreadPoolExecutor(_SEEDS_AT_ONCE) as threads:
+            populations = threads.map(partial(make_households, self.view), seeds)
+            made = [self.of(population).attributes()["points"] for population in populations]
         return self.attributes().assign(least=np.min(made, axis=0), most=np.max(made, axis=0))
 
 

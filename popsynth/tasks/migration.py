@@ -46,7 +46,7 @@ def start(stored: StoredStudy, settings: Settings) -> Job:
 
 
 def latest(stored: StoredStudy) -> Job | None:
-    return next(iter(jobs.jobs_of(stored, KIND)), None)
+    return jobs.latest(stored, KIND)
 
 
 def latest_finished(stored: StoredStudy) -> Job | None:

@@ -96,7 +96,7 @@ class Shelf:
     def result(self, scenario: Scenario) -> Job | None:
         """The newest job for exactly these levers."""
         settings = {"base": self.base.id, "scenario": _fingerprint(scenario)}
-        return next(iter(jobs.jobs_of(self.base.stored, synthesize.KIND, **settings)), None)
+        return jobs.latest(self.base.stored, synthesize.KIND, **settings)
 
     def origin(self) -> Job | None:
         """The run that this one is a scenario of, if it is one and that is still there."""

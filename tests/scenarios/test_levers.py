@@ -80,6 +80,13 @@ def test_a_new_version_of_a_control_takes_its_place_in_the_fit(town, what_if, ro
     assert rows(run).value_counts(["district", "CARS"]).to_dict() == asked.to_dict()
 
 
+def test_a_table_may_count_a_subset(what_if, rows, tmp_path):
+    (tmp_path / "flats.csv").write_text("zone,DWELLING,count\nZ20,flat,1500\n")
+    made = rows(what_if({"kind": "table", "file": tmp_path / "flats.csv"})).query("zone == 'Z20'")
+    assert (made["DWELLING"] == "flat").sum() == 1500
+    assert (made["DWELLING"] == "house").any()
+
+
 def test_a_target_years_table_replaces_the_control(town, what_if, rows, tmp_path):
     given = pd.crosstab(*(rows(town, "persons")[c] for c in ("zone", "AGE"))).loc[["Z01", "Z02"]]
     later = (given * [1, 1, 1, 1.2, 1.3, 1.2, 1.5]).round().stack().rename("count").reset_index()

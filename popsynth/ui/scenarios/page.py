@@ -66,7 +66,7 @@ def _chosen(shelf: Shelf) -> str:
             lambda scenario_id: saved[scenario_id].name,
             key=key,
             on_change=lambda: st.query_params.update({_ADDRESS: st.session_state.pop(key)}),
-            width=360,
+            width=260,
         )
         if st.button("New", icon=":material/add:"):
             _open(shelf.add(Scenario()))
