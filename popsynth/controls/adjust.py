@@ -1,8 +1,9 @@
 """Targets that depend on another table: shares and counts scaled to it, and means made sums."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,8 @@ from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, collecting, listing
 from popsynth.pool import Pool, label_numbers
 
+_Change = Callable[[Source, ControlTable, Sequence[ControlTable], Pool], tuple[Floats, str]]
+"""A table's new targets, given all the tables, with a note on what was done."""
 _ROUNDING = 0.03
 # Fewer zones of about 100 people, in whole numbers, may be chance or a toy example.
 _TELLING_ZONES = 10
@@ -22,24 +25,39 @@ _PERCENT = re.compile(r"percent|pct|share|%|prozent|anteil|pourcent|porcent", re
 
 
 def adjusted(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[Control]:
-    """Each step sees the tables as the one before left them, whatever their order in the study."""
-    shares = {control.table.name for control in controls if _holds_shares(control)}
-    done = list(controls)
-    steps = {
-        _shares_as_counts: shares,
-        _scaled: {c.table.name for c in controls if c.source.settings.scale_to} - shares,
-        _means_as_sums: {c.table.name for c in controls if c.source.settings.mean_of},
-    }
-    for step, names in steps.items():
-        waiting = shares if step is _shares_as_counts else set()
-        tables = [control.table for control in done if control.table.name not in waiting]
-        for at, control in enumerate(done):
-            if control.table.name in names:
-                with collecting(problems):
-                    targets, note = step(control.source, control.table, tables, pool)
-                    done[at] = replace(control, table=replace(control.table, targets=targets))
-                    problems.append(control.source.note(note))
-    return done
+    """Shares become counts, then counts are scaled, and last means become sums."""
+    by_name = {control.table.name: control for control in controls}
+    shares = [name for name, control in by_name.items() if _holds_shares(control)]
+
+    def change(name: str, how: _Change, hidden: Collection[str] = ()) -> None:
+        control = by_name[name]
+        tables = [each.table for key, each in by_name.items() if key not in hidden]
+        with collecting(problems):
+            targets, note = how(control.source, control.table, tables, pool)
+            by_name[name] = replace(control, table=replace(control.table, targets=targets))
+            problems.append(control.source.note(note))
+
+    for name in shares:
+        change(name, _shares_as_counts, hidden=shares)
+    with collecting(problems):
+        for name in _scaling_order([c for name, c in by_name.items() if name not in shares]):
+            change(name, _scaled)
+    for name in [name for name, control in by_name.items() if control.source.settings.mean_of]:
+        change(name, _means_as_sums)
+    return list(by_name.values())
+
+
+def _scaling_order(controls: Sequence[Control]) -> list[str]:
+    """The tables to scale, each after the one that it is scaled to."""
+    sources = {c.table.name: c.source for c in controls if c.source.settings.scale_to}
+    follows = {name: [str(source.settings.scale_to)] for name, source in sources.items()}
+    try:
+        return [name for name in TopologicalSorter(follows).static_order() if name in sources]
+    except CycleError as error:
+        source, *_ = circle = [sources[name] for name in error.args[1][1:]]
+        cause = f"The scaling of {listing(each.name for each in circle)} goes in a circle."
+        undo = source.setting("Do not scale it", scale_to=None)
+        raise InputError(source.finding(cause, "Leave the trusted table unscaled.", undo)) from None
 
 
 def _holds_shares(control: Control) -> bool:

@@ -1,6 +1,7 @@
 """From a file's figures, its matched labels and its zones to a `ControlTable`."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -60,6 +61,8 @@ def make_controls(
 ) -> list[Control]:
     """The file's table and, where cells are suppressed, a second one of the totals it states."""
     source, settings = figures.source, figures.source.settings
+    if settings.sum_of and settings.mean_of:
+        raise InputError(source.finding("It has both sum_of and mean_of.", "Remove one of them."))
     # In the sample's order, so that the order of the file's columns changes nothing.
     used = [d for name in pool.attributes for d in dimensions if d.attribute == name]
     used = [completed(source, dimension, pool, problems) for dimension in used]
@@ -104,6 +107,9 @@ def _in_pool(source: Source, names: list[str], pool: Pool) -> dict[str, str]:
 def _listed(figures: Figures) -> tuple[list[Cell], Floats]:
     """The cells that the study gives one by one, with rows x cells of targets."""
     settings, cells = figures.source.settings, []
+    if twice := [n for n, uses in Counter(c.label for c in settings.cells).items() if uses > 1]:
+        cause = f"Several of its cells have the label {listing(twice)}."
+        raise InputError(figures.source.finding(cause, "Give each a label of its own."))
     for cell in settings.cells:
         where, own = settings.where, cell.expression
         condition = f"({where}) & ({own})" if where and own else where or own

@@ -28,10 +28,9 @@ def check_controls(
     geography: Geography,
     study: Study,
 ) -> Iterator[Finding]:
-    """Every warning. `tables` are those of the controls, and any that popsynth has added."""
+    """The warnings on conflicts. `tables` are the controls' and any that popsynth has added."""
     by_name, given = {c.table.name: c for c in controls}, [c.table for c in controls]
     yield from _nesting(controls, geography)
-    yield from _unknown_zones(given, geography)
     gaps = {gap.table.name: gap for gap in size_gaps(tables, pool, study.allocation)}
     most = max((table.importance for table in given if table.counts == "persons"), default=0)
     yield from (_sizes(gap, by_name[name], pool, most) for name, gap in gaps.items())
@@ -85,10 +84,12 @@ def _nesting(controls: Sequence[Control], geography: Geography) -> Iterator[Find
         )
 
 
-def _unknown_zones(tables: Sequence[ControlTable], geography: Geography) -> Iterator[Finding]:
+def check_zones(
+    tables: Sequence[ControlTable], geography: Geography, year: str | None
+) -> Iterator[Finding]:
     known = [np.append(~np.isnan(t.targets).all(axis=1), False)[t.row_of_zone] for t in tables]
     if tables and (unknown := ~np.any(known, axis=0)).any():
-        rows, names = geography.rows_by(geography.levels[:1])
+        rows, names = geography.rows_by(list(dict.fromkeys([*geography.levels[:1], year])))
         zones = tuple(names[row] for row in np.unique(rows[unknown]))
         cause = f"No control has a known count for {_in_words(zones)}, so nobody will live there."
         remedy = "Give its counts, or add a table on a wider level."

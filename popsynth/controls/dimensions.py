@@ -1,6 +1,7 @@
 """A table's columns of labels, each tied to a sample attribute and its categories."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ Categories = Mapping[str, Mapping[str, list[str]]]
 APART = "sample_"
 """The prefix of a sample column that is named as a level."""
 _SUGGESTED = 3
+_NO_VALUE = re.compile(r"-9*[789]|99+[789]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,6 +195,12 @@ def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator
             )
             more = f", among {len(labels)} labels" if len(labels) > 4 else ""
             yield source.note(f"Matched to {attribute} {words}: {listing(pairs)}{more}.")
+    ranged = {value for m in matches.values() if m.how == "range" for value in m.values}
+    inside = [value for value in known if value in ranged]
+    if odd := sorted(filter(_NO_VALUE.fullmatch, {*inside[:1], *inside[-1:]})):
+        cause = f"Its ranges take in {attribute} {listing(odd)}, which may be a code for no answer."
+        remedy = "If so, merge it into a category such as unknown on the Sample page."
+        yield source.finding(cause, remedy, severity="warning")
     if unknown := [entry for match in matches.values() for entry in match.unknown]:
         cause = f"The study matches labels to {listing(unknown)}, which {attribute} does not have."
         yield source.finding(cause, f"It has {listing(map(shown, known))}.", severity="warning")

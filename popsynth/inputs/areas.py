@@ -14,7 +14,7 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.geography.codes import match_codes
 from popsynth.geography.levels import level_named
-from popsynth.pool import Pool, codes
+from popsynth.pool import MISSING, Pool, codes
 from popsynth.study.controls import GeographySettings
 from popsynth.tables.text import named, plain
 
@@ -65,10 +65,12 @@ def find_area(
             problems += [] if settings.sample_column else misfits
             problems.append(Problem(cause, severity="note"))
             labels = np.where(match.positions >= 0, zones[match.positions], own).tolist()
-            if column in pool.households:
-                return SampleArea(level, column, coded(codes(pool.households[column]), labels))
-            first_members = codes(pool.persons[column])[pool.starts[:-1]]
-            return SampleArea(level, column, coded(first_members, labels))
+            rows = codes(pool.frame([column], "persons")[column])[pool.starts[:-1]]
+            found = SampleArea(level, column, coded(rows, labels))
+            if MISSING not in zones and (blank := (found.of_candidates == MISSING).sum()):
+                cause = f"{blank:,} of the sample's records have no {column}."
+                problems.append(Problem(cause, "No zone draws on them.", severity="warning"))
+            return found
         cause = f"The sample's {column} has only {match.matched:,} of the {len(zones):,} zones of "
         cause += f"{level}, so it cannot be the sample area."
         remedy = f"It has {listing(own, most=3)}; {level} has {listing(zones, most=3)}."

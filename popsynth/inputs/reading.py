@@ -8,7 +8,7 @@ import numpy as np
 
 from popsynth.controls import adjust
 from popsynth.controls.cells import Control, make_controls
-from popsynth.controls.checks import check_controls
+from popsynth.controls.checks import check_controls, check_zones
 from popsynth.controls.counted import is_about_people
 from popsynth.controls.coverage import check_coverage
 from popsynth.controls.dimensions import Dimension, attribute_named, match_dimension
@@ -94,6 +94,7 @@ class Review(StudyFiles):
         held = hold_group_quarters(tables, pool, geography, zoning.year, problems)
 
         pool = with_borrowed(pool, geography, tables, study.geography.borrow_from, problems)
+        problems += check_zones(tables, geography, zoning.year)
         problems += check_controls(self.controls, tables + held, pool, geography, study)
         if not self.errors:
             said = tuple(dict.fromkeys(problems))

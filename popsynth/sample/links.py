@@ -46,6 +46,8 @@ def guess_household_id(households: SampleFile, persons: SampleFile) -> str:
         else f"No column of it is also in {persons.name} with one row for each value."
     )
     remedy = "Choose the household id on the Sample page, or with --household-id."
+    if not found:
+        remedy += " If the two files name it differently, rename it in one."
     raise InputError(Problem(cause, remedy, households.name))
 
 

@@ -50,6 +50,9 @@ def without(pool: Pool, names: Collection[str]) -> Pool:
 def merged(column: "pd.Series[str]", merges: Mapping[str, Sequence[str]]) -> pd.Categorical:
     new_of = {old: new for new, olds in merges.items() for old in olds}
     labels = column.cat.categories
+    if twice := [old for new, olds in merges.items() for old in olds if new_of[old] != new]:
+        cause = f"{column.name} {listing(twice)} is merged into two categories."
+        raise InputError(Problem(cause, "Leave it in one."))
     if unknown := [old for old in new_of if old not in labels]:
         cause = f"{column.name} has no category {listing(unknown)} to merge."
         raise InputError(Problem(cause, f"It has {listing(labels)}."))

@@ -83,6 +83,8 @@ def households_with_members(
     raise_errors(persons.problems)
 
     own_weights = weights[owners] if not own_weights.any() else own_weights
+    if settings.persons_only:
+        _report_unweighted(persons, (wanted & (weights > 0))[owners] & (own_weights == 0))
     unit_weights = np.where(apart[owners], own_weights, weights[owners])
     rows = np.flatnonzero(wanted[owners] & (unit_weights > 0))
     member = member_column(persons)

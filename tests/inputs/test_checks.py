@@ -141,6 +141,15 @@ def test_every_miss_has_its_reason(tmp_path):
         assert words in reason
 
 
+def test_a_table_is_scaled_after_the_one_that_it_follows(tmp_path):
+    size = "zone,SIZE,count\na,1,10\na,2+,10\nb,2+,10"
+    tables = {"tenure": (TENURE, {"scale_to": "size"}), "total": "zone,count\na,40\nb,20"}
+    study = study_in(tmp_path, **tables, size=(size, {"scale_to": "total"}))
+    assert targets(study, "tenure")["a"] == {"TENURE=own": 24, "TENURE=rent": 16}
+    circle = study_in(tmp_path, **tables, size=(size, {"scale_to": "tenure"}))
+    assert inputs.load(remedied(circle, "goes in a circle", "Do not scale"))
+
+
 def test_whole_counts_stay_whole_when_scaled(tmp_path):
     size = ("town,SIZE,count\nT,1,7\nT,2,6\nT,3,4", {"scale_to": "tenure"})
     study = study_in(tmp_path, tenure=TENURE, size=size, crosswalk=ONE_TOWN)

@@ -12,6 +12,7 @@ from tests.inputs.studies import (
     CROSSWALK,
     HOUSEHOLDS,
     ONE_TOWN,
+    PERSONS,
     QUARTERS,
     TENURE,
     remedied,
@@ -174,6 +175,36 @@ def test_a_band_that_became_a_date_is_refused(tmp_path, date):
 def test_a_sample_value_that_is_no_answer_is_in_no_range(tmp_path, value):
     table = "zone,INCOME,count\na,0-19999,4\na,20000+,6"
     assert said(study_in(tmp_path, households=HOUSEHOLDS + value, t=table), f"INCOME {value} (40")
+
+
+@pytest.mark.parametrize("code", ["-9", "999"])
+def test_a_code_for_no_answer_inside_a_range_is_said(tmp_path, code):
+    table = "zone,AGE,count\na,Under 18,30\na,18+,70"
+    assert not said(study_in(tmp_path, t=table), "no answer")
+    persons = PERSONS.replace("4,3,m", f"4,{code},m")
+    assert said(study_in(tmp_path, persons=persons, t=table), f"AGE {code}, which may be a code")
+
+
+@pytest.mark.parametrize(
+    ("own", "sample", "words"),
+    [
+        ({"sum_of": "INCOME", "mean_of": "SIZE"}, {}, "both sum_of and mean_of"),
+        ({"cells": [{"label": "x", "column": "count"}] * 2}, {}, "have the label x"),
+        ({}, {"merge": {"AGE": {"x": ["3", "10"], "y": ["10"]}}}, "AGE 10 is merged into two"),
+    ],
+)
+def test_settings_that_contradict_themselves(tmp_path, own, sample, words):
+    with pytest.raises(InputError, match=words):
+        inputs.load(study_in(tmp_path, t=("zone,count\na,4\nb,9", own), also={"sample": sample}))
+
+
+def test_records_that_cannot_be_drawn_are_said(tmp_path):
+    households = HOUSEHOLDS.replace("1,north", "1,")
+    study = study_in(tmp_path, households=households, tenure=TENURE, crosswalk=CROSSWALK)
+    assert said(study, "1 of the sample's records have no district")
+    also = {"size": 9, "sample": {"persons_only": True}}
+    study = study_in(tmp_path, persons=PERSONS.removesuffix("40"), also=also)
+    assert said(study, "persons.csv, row 9: Rows whose weight is zero or missing")
 
 
 def test_a_condition_in_another_letter_case(tmp_path):
