@@ -43,8 +43,9 @@ def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
     """Target against synthetic shares, for the rows of `run.summary.by_control`."""
     shown = controls.nlargest(MOST_BARS, "total").sort_index()
     names = theme.labels(shown["control"])
-    between = "<br>" if len(names) <= _MOST_UPRIGHT else ", "
-    ticks = [between.join(map(theme.short, name.split(", "))) for name in shown["control"]]
+    xaxis = theme.category_axis(shown["control"])
+    if len(names) <= _MOST_UPRIGHT and "ticktext" not in xaxis:
+        xaxis |= {"tickvals": names, "ticktext": [name.replace(", ", "<br>") for name in names]}
     series = (("Target", "total", theme.ACTUAL), ("Synthetic", "achieved", theme.SYNTHETIC))
     bars = (
         go.Bar(
@@ -63,7 +64,6 @@ def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
         "tickformat": ".1~%",
         "rangemode": "nonnegative",
     }
-    xaxis = {"type": "category", "tickvals": names, "ticktext": ticks}
     return theme.figure(*bars, xaxis=xaxis, yaxis=yaxis, bargap=theme.bar_gap(len(names)))
 
 

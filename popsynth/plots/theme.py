@@ -1,6 +1,7 @@
 """The one look of every figure, on light and dark pages and in the report."""
 
 import html
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -61,11 +62,17 @@ def short(text: object, most: int = 28) -> str:
 
 
 def category_axis(texts: Iterable[object], most: int = 28) -> dict[str, Any]:
-    """For an axis of `labels(texts)`. Long ones are cut, so give traces their `hovertext`."""
-    ticks = {label(text): short(text, most) for text in texts}
-    if all(whole == cut for whole, cut in ticks.items()):
+    """For an axis of `labels(texts)`. Long ones are cut, or wrapped if that would make two alike.
+
+    Plotly's hover shows the tick's text, so give the traces the whole labels as `hovertext`.
+    """
+    wholes = [str(text) for text in texts]
+    if all(len(whole) <= most for whole in wholes):
         return {"type": "category"}
-    return {"type": "category", "tickvals": list(ticks), "ticktext": list(ticks.values())}
+    ticks = [short(whole, most) for whole in wholes]
+    if len(set(ticks)) < len(ticks):
+        ticks = ["<br>".join(labels(textwrap.wrap(whole, most) or [""])) for whole in wholes]
+    return {"type": "category", "tickvals": labels(wholes), "ticktext": ticks}
 
 
 def bar_gap(count: int) -> float:

@@ -17,7 +17,7 @@ from popsynth.errors import listing
 from popsynth.inputs import Review
 from popsynth.pool import Pool
 from popsynth.study.remedy import Remedy
-from popsynth.ui.controls import apply
+from popsynth.ui.controls import apply, remove_table
 from popsynth.ui.table_reading import table_reading
 from popsynth.ui.widgets import GUESS, key_of, pick
 from popsynth.workspace import StoredStudy
@@ -42,7 +42,7 @@ def details(stored: StoredStudy, review: Review) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             source = sources[st.selectbox("Look at one table", list(sources), key=key)]
-            remove = ui.guarded(partial(_remove, stored, source))
+            remove = ui.guarded(partial(remove_table, stored, source))
             st.button("Remove this table", on_click=remove, icon=":material/delete:")
         key = key_of(stored, (source.name, review.study))
         matching, options, reading = st.tabs(["Matching", "Options", "How the file is read"])
@@ -56,10 +56,6 @@ def details(stored: StoredStudy, review: Review) -> None:
         with ui.guard():
             apply(stored, review.study, change)
         st.rerun()
-
-
-def _remove(stored: StoredStudy, source: Source) -> None:
-    stored.change(lambda study: editing.without_control(study, source))
 
 
 def _matching(review: Review, source: Source, key: str) -> Remedy | None:

@@ -9,11 +9,13 @@ import pandas as pd
 import streamlit as st
 
 from popsynth import ui
-from popsynth.controls.editing import with_control_files
+from popsynth.controls.editing import with_control_files, without_control
+from popsynth.controls.source import Source
 from popsynth.errors import Problem, listing
 from popsynth.inputs import Review
 from popsynth.study import Study
 from popsynth.study.remedy import Finding, Remedy
+from popsynth.tables.shapes import EXTENSIONS
 from popsynth.ui.messages import counted
 from popsynth.ui.widgets import file_card, key_of
 from popsynth.workspace import StoredStudy
@@ -35,6 +37,10 @@ def apply(stored: StoredStudy, seen: Study, remedy: Remedy) -> None:
     stored.change(lambda now: remedy.applied(now) if now.controls == seen.controls else now)
 
 
+def remove_table(stored: StoredStudy, source: Source) -> None:
+    stored.change(lambda study: without_control(study, source))
+
+
 def uploads(stored: StoredStudy) -> None:
     first, *others = st.columns(3, border=True)
     with first:
@@ -47,7 +53,8 @@ def uploads(stored: StoredStudy) -> None:
             if path := getattr(stored.study.geography, key):
                 file_card(label, path, partial(_use_geography, key, stored, []), key=key)
             else:
-                ui.upload(label, partial(_use_geography, key), key=key, hint=_HINTS[key])
+                use, types = partial(_use_geography, key), EXTENSIONS if key == "shapes" else None
+                ui.upload(label, use, key=key, types=types, hint=_HINTS[key])
 
 
 def _add_controls(stored: StoredStudy, paths: list[Path]) -> None:
@@ -89,7 +96,7 @@ def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> Non
     """Errors, then warnings, each with its remedies; then the notes, folded."""
     errors, warnings = ([p for p in found if p.severity == kind] for kind in ("error", "warning"))
     if errors:
-        st.markdown(f"{counted(len(errors), 'problem')} to mend before the run.")
+        _problem_count(stored, review, errors)
     else:
         more = f", with {counted(len(warnings), 'warning')} to read" if warnings else ""
         ui.next_step(
@@ -102,6 +109,19 @@ def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> Non
             if isinstance(problem, Finding) and (problem.remedies or len(problem.zones) > 3):
                 _remedies(stored, review.study, problem)
     ui.problems(problem for problem in found if problem not in shown)
+
+
+def _problem_count(stored: StoredStudy, review: Review, errors: list[Problem]) -> None:
+    """With a way to remove each faulty table, which may simply be the wrong file."""
+    files = {error.file for error in errors}
+    faulty = [source for source in review.sources if source.settings.file.name in files]
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"{counted(len(errors), 'problem')} to mend before the run.", width="stretch")
+        if faulty:
+            with st.popover("Wrong file?", type="tertiary"):
+                for source in faulty[:_WITH_BUTTONS]:
+                    remove = ui.guarded(partial(remove_table, stored, source))
+                    st.button(f"Remove {ui.escape(source.name)}", on_click=remove)
 
 
 def _remedies(stored: StoredStudy, study: Study, finding: Finding) -> None:

@@ -39,9 +39,9 @@ _SIDEBAR_PIXELS = 232
 @overload
 def page(title: str, *, lead: str = "") -> StoredStudy | None: ...
 @overload
-def page(title: str, *, needs: Literal["study", "sample"], lead: str = "") -> StoredStudy: ...
+def page(title: str, *, needs: Literal["sample"], lead: str = "") -> StoredStudy: ...
 @overload
-def page(title: str, *, needs: Literal["run"], lead: str = "") -> "Run": ...
+def page(title: str, *, needs: Literal["run", "population"], lead: str = "") -> "Run": ...
 def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run | None":
     """Start a page, and end it with directions if what it `needs` is not there yet."""
     warm_up.start_once()
@@ -65,8 +65,12 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
         if stored is None:
             text = "Open the demo or one of your studies on Home, or start one with a sample."
             _send_to("No study is open", text, "Home", "Sample")
-        if needs == "run":
-            return state.open_run(_needed_run(stored, header))
+        if needs in ("run", "population"):
+            run = state.open_run(_needed_run(stored, header))
+            if needs == "population" and not run.has_population:
+                text = "This run weighted the survey. Pick another above, or make a population."
+                _send_to("No population in this run", text, "Synthesize")
+            return run
         sample = stored.study.sample
         if needs == "sample" and not (sample.persons or sample.households):
             _send_to("No sample yet", "This step needs the survey sample.", "Sample")

@@ -12,7 +12,7 @@ from popsynth.study import Study
 from popsynth.study.repopulate import RepopulateSettings
 from popsynth.tasks import synthesize
 from popsynth.ui.messages import counted
-from popsynth.ui.state import numbered_runs, review_of
+from popsynth.ui.state import numbered_populations, review_of
 from popsynth.workspace import StoredStudy, safe_name
 
 _MODES = {"replace": "Make the zones again", "add": "Add households to them"}
@@ -24,8 +24,7 @@ _MODE_HINTS = (
 
 def repopulate_form(stored: StoredStudy) -> None:
     """Start a run that changes some zones of a finished one and keeps all other households."""
-    runs = numbered_runs(stored).items()
-    bases = {title: job for job, title in runs if not job.study.allocation.weights_only}
+    bases = {title: job for job, title in numbered_populations(stored).items()}
     if not bases:
         return
     with st.expander("Change some zones of an earlier run", icon=":material/edit_location_alt:"):

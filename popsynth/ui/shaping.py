@@ -58,11 +58,11 @@ def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
             if changed != settings:
                 _try(changed, was_readable=sample is not None)
                 _save(stored, changed)
-        for number, (text, undone) in enumerate(_steps(settings)):
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(f":green[:material/check:] {ui.escape(text)}", width="stretch")
-                if st.button("Undo", f"undo-{number}", type="tertiary", icon=":material/undo:"):
-                    _save(stored, undone)
+    for number, (text, undone) in enumerate(_steps(settings)):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f":gray[:material/construction:] {ui.escape(text)}", width="stretch")
+            if st.button("Undo", f"undo-{number}", type="tertiary", icon=":material/undo:"):
+                _save(stored, undone)
 
 
 def _try(settings: SampleSettings, *, was_readable: bool) -> None:

@@ -62,6 +62,12 @@ def numbered_runs(stored: StoredStudy) -> dict[Job, str]:
     return {job: f"{len(runs) - at}. {job.record.title}" for at, job in enumerate(runs)}
 
 
+def numbered_populations(stored: StoredStudy) -> dict[Job, str]:
+    """`numbered_runs` without those that only weighted the survey."""
+    runs = numbered_runs(stored).items()
+    return {job: title for job, title in runs if not job.study.allocation.weights_only}
+
+
 def is_outdated(job: Job) -> bool:
     """Whether the sample or the controls were changed after this run was started."""
     if job.record.settings.keys() - {"batch"}:

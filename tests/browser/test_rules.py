@@ -22,10 +22,11 @@ def test_a_planner_takes_the_advice_changes_the_rules_and_gets_people_who_keep_t
     expect(page.get_by_text("will match real survey records. No method here")).to_be_visible()
     app.unfold("Impossible combinations")
     rules = page.locator(".st-key-rules")
-    expect(rules.get_by_text("degree (yes) with age (0..20)")).to_be_visible()
-    app.click("Lift")
-    expect(rules.get_by_text("Lifted: work (full, part) with age (0..15)")).to_be_visible()
-    assert stored.study.rules.lift == [{"work": ["full", "part"], "age": ["0..15"]}]
+    degree = rules.get_by_test_id("stHorizontalBlock").filter(has_text="degree (yes) with age")
+    degree.get_by_role("button", name="Lift").click()
+    app.settle()
+    expect(rules.get_by_text("Lifted: degree (yes) with age (0..20)")).to_be_visible()
+    assert stored.study.rules.lift == [{"degree": ["yes"], "age": ["0..20"]}]
     app.click("Undo")
     assert stored.study.rules.lift == []
 

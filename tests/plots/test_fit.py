@@ -22,3 +22,17 @@ def test_each_series_is_a_share_of_its_own_total():
         "Target": [0.25, 0.75],
         "Synthetic": [0.5, 0.5],
     }
+
+
+@pytest.mark.parametrize(
+    ("pattern", "tick"),
+    [
+        ("Employed and at work, hours a week: {}", "Employed and at wo… week: 15"),
+        ("Employed and at work {} hours a week", "Employed and at work 15<br>hours a week"),
+    ],
+)
+def test_long_labels_stay_distinct_on_the_axis_and_whole_under_the_mouse(pattern, tick):
+    names = [pattern.format(hours) for hours in (15, 35)]
+    figure = fit.category_shares(pd.Series([0.25, 0.75], names))
+    assert figure.layout.xaxis.ticktext[0] == tick
+    assert list(figure.data[0].x) == list(figure.data[0].hovertext) == names

@@ -9,7 +9,7 @@ from popsynth.jobs import Job
 from popsynth.plots import agreement
 from popsynth.tasks import synthesize
 from popsynth.ui.runs import unfinished
-from popsynth.ui.state import inputs_of, numbered_runs
+from popsynth.ui.state import inputs_of, numbered_populations
 from popsynth.ui.validation import parts, references
 from popsynth.validation import Choice, Validation, methods, overview, years
 from popsynth.validation.placing import year_level
@@ -25,7 +25,7 @@ _ABREAST = 3
 def by_method(stored: StoredStudy) -> None:
     _queue(stored)
     _under_way(stored, "batch")
-    titles = numbered_runs(stored)
+    titles = numbered_populations(stored)
     if not titles:
         return
     batch = next(filter(None, (job.record.settings.get("batch") for job in titles)), None)
@@ -45,7 +45,7 @@ def by_method(stored: StoredStudy) -> None:
 
 
 def by_year(stored: StoredStudy) -> None:
-    study, titles = stored.study, numbered_runs(stored)
+    study, titles = stored.study, numbered_populations(stored)
     if can_make := titles and years.dated(study.references):
         _queue_years(stored, _validation(next(iter(titles))))
     _under_way(stored, "years")

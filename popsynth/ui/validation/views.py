@@ -63,9 +63,10 @@ def zones(comparison: Comparison) -> None:
             "with a zonal table that is not a control.",
             icon=":material/info:",
         )
-    parts.heading("Fit to the controls by zone")
-    parts.table(zone_fit(comparison.run).sort_values("RSSZ", ascending=False))
-    parts.reading_aids(aids("RSSZ", "Absolute error"))
+    if comparison.run.has_population:
+        parts.heading("Fit to the controls by zone")
+        parts.table(zone_fit(comparison.run).sort_values("RSSZ", ascending=False))
+        parts.reading_aids(aids("RSSZ", "Absolute error"))
 
 
 def cells(comparison: Comparison) -> None:
