@@ -62,6 +62,7 @@ def drawing_by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
 def _cannot_make(table: str, cell: str) -> Problem:
     return Problem(
         f"The controls ask for people with {cell}, and the model cannot make one.",
-        "Merge this cell with a neighbour, or use the autoregressive method.",
+        "Lift any rule against them, merge the cell with a neighbour, or use the autoregressive "
+        "method.",
         table,
     )

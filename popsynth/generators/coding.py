@@ -31,7 +31,13 @@ class Attribute:
     """Each category's share of its code's weight in the sample."""
 
     @classmethod
-    def of(cls, column: "pd.Series[str]", weights: Floats, bands: int, categories: int) -> Self:
+    def of(
+        cls,
+        column: "pd.Series[str]",
+        weights: Floats,
+        bands: int,
+        categories: int = MOST_CATEGORIES,
+    ) -> Self:
         assert isinstance(column.dtype, pd.CategoricalDtype)
         labels = column.cat.categories
         mass = np.bincount(codes(column), weights / weights.sum(), len(labels)) + _UNSEEN_WEIGHT
@@ -89,16 +95,9 @@ class Coding:
     attributes: Mapping[str, Attribute]
 
     @classmethod
-    def of(
-        cls,
-        frame: pd.DataFrame,
-        weights: Floats,
-        *,
-        bands: int = DEFAULT_BANDS,
-        categories: int = MOST_CATEGORIES,
-    ) -> Self:
-        """Band numbers with over `bands` values, and pool the rarest words past `categories`."""
-        return cls({n: Attribute.of(frame[n], weights, bands, categories) for n in frame.columns})
+    def of(cls, frame: pd.DataFrame, weights: Floats, *, bands: int = DEFAULT_BANDS) -> Self:
+        """Band numbers with over `bands` values, and pool the rarest of very many words."""
+        return cls({n: Attribute.of(frame[n], weights, bands) for n in frame.columns})
 
     @property
     def sizes(self) -> list[int]:

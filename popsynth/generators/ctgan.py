@@ -14,6 +14,7 @@ PACK = 10
 PAPER_EPOCHS = 400
 STEPS = {"default": 2400, "quick": 600}
 _CERTAIN = 30.0
+"""Added to a logit, it makes its category all but certain."""
 
 
 class CtGan(PersonGan):
@@ -47,12 +48,15 @@ class CtGan(PersonGan):
             columns = (self.rows + self.layout.starts).T[: len(self.attributes.sizes)]
             counts = (self.pairs.shares.diagonal() * len(self.rows)).clamp(min=1e-6)
             odds = odds * (counts.log1p() / counts)[columns]
+        # For the paper, one draw picks both the condition's attribute and a row.
         self._odds = (odds / odds.sum(1, keepdim=True)).flatten().cumsum(0)
 
     def batch(self) -> Batch:
         drawn = weighted_choice(self._odds, BATCH, self.rng)
         codes = self.rows[drawn % len(self.rows)].long()
-        attributes = drawn // len(self.rows) if self.as_paper else self._any(BATCH, self.rng)
+        attributes = (
+            drawn // len(self.rows) if self.as_paper else self._any_attribute(BATCH, self.rng)
+        )
         real, condition = self.layout.encode(codes), self._condition(codes, attributes)
         area = self.area_part(real)
         chances, fake = self.attributes.relaxed(self._logits(condition, area, self.rng), self.rng)
@@ -66,14 +70,14 @@ class CtGan(PersonGan):
 
     def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
         # Conditions come at the sample's own shares, not the flattened ones of training.
-        attributes = self._any(len(templates), rng)
+        attributes = self._any_attribute(len(templates), rng)
         if attribute is not None:
             attributes.fill_(attribute)
         area = self.area_part(self.layout.encode(templates))
         logits = self._logits(self._condition(templates, attributes), area, rng)
         return self.attributes.softmax(logits)
 
-    def _any(self, count: int, rng: torch.Generator) -> Tensor:
+    def _any_attribute(self, count: int, rng: torch.Generator) -> Tensor:
         return torch.randint(len(self.attributes.sizes), (count,), generator=rng, device=rng.device)
 
     def _condition(self, codes: Tensor, attributes: Tensor) -> Tensor:

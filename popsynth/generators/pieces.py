@@ -1,6 +1,6 @@
 """Bands cut into pieces, so that a network that draws bands can keep rules on single values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,6 +17,7 @@ class Pieces:
     attribute: Attribute
     """Its codes are the pieces."""
     band_of: Ints
+    """Each piece's band."""
     shares: Floats
     """Each piece's share of its band."""
     examples: Ints
@@ -31,3 +32,11 @@ class Pieces:
         shares = sum_by(piece_of, bands.within)
         pieces = Attribute(bands.dtype, piece_of, bands.within / shares[piece_of])
         return cls(pieces, bands.code_of[examples], shares, examples)
+
+
+def cut(attributes: Mapping[str, Attribute], marks: list[tuple[str, Bools]]) -> dict[str, Pieces]:
+    """Each attribute's pieces, given the marked categories of some attributes."""
+    return {
+        name: Pieces.of(bands, (marked for whose, marked in marks if whose == name))
+        for name, bands in attributes.items()
+    }

@@ -19,7 +19,7 @@ from popsynth.generators.rules.changes import learnt_about
 from popsynth.inputs import Inputs
 from popsynth.pool import Pool, codes
 from popsynth.progress import Progress
-from popsynth.sample.preparation import region_conditions
+from popsynth.sample.preparation import in_region
 from popsynth.study import Study
 
 MOST_CANDIDATES = 1_500_000
@@ -35,26 +35,10 @@ def build_pool(
     generator: Generator, inputs: Inputs, study: Study, method: Method, progress: Progress
 ) -> Pool:
     """Distinct candidates who keep the rules, with weights that add up to the sample's by area."""
-    sample, rng = inputs.sample, np.random.default_rng(study.seed)
-    rules, region = rules_for(inputs.whole_sample, study), region_conditions(study)
-    links = links_in(inputs.whole_sample, study.sample)
+    sample = inputs.sample
     area_weights, people = _area_weights(inputs), np.maximum(populations(inputs), 1)
-
-    def draw(count: int, area: int, conditions: Conditions) -> Pool:
-        label = None if sample.areas is None else str(sample.areas.categories[area])
-        asked = region | {name: some & region.get(name, some) for name, some in conditions.items()}
-        seed = int(rng.integers(2**31))
-        pool = generator.draw(count, area=label, conditions=asked, seed=seed, progress=progress)
-        if sample.areas is not None:
-            pool = replace(pool, areas=coded(np.full(len(pool), area), sample.areas.categories))
-        if not study.training.as_paper:
-            pool, valid = agreeing(pool, links, asked)
-            pool = pool if valid.all() else pool.take(np.flatnonzero(valid))
-        groups, first = distinct_candidates(pool)
-        pool = replace(pool.take(first), weights=sum_by(groups, pool.weights))
-        return _keeping_rules(yielding_to(rules, asked, sample), pool)
-
-    draw_area: Draw = draw
+    draw = _drawing(generator, inputs, study, progress)
+    draw_area = draw
     if method.allocator == "cells":
         draw_area = drawing_by_cell(draw, inputs, as_paper=study.training.as_paper)
     counts = _pool_sizes(sample, method, people, area_weights)
@@ -77,7 +61,36 @@ def build_pool(
         if area_weights[area] and (conditions := conditions_of(table.cells[cell], sample)):
             drawn = meeting(draw(_DRAWS_A_CELL, area, conditions), table, cell)
             parts.append(_scaled_to(drawn, area_weights[area] * min(target / people[area], 1)))
-    return with_exact_sums(Pool.concat(parts), links)
+    return with_exact_sums(Pool.concat(parts), links_in(inputs.whole_sample, study.sample))
+
+
+def _drawing(generator: Generator, inputs: Inputs, study: Study, progress: Progress) -> Draw:
+    """The generator's draws in the study's region: consistent, merged and within the rules."""
+    sample, whole, region = inputs.sample, inputs.whole_sample, inputs.region
+    rules, rng = rules_for(whole, study), np.random.default_rng(study.seed)
+    links = [] if study.training.as_paper else links_in(whole, study.sample)
+    labels = [None] if sample.areas is None else sample.areas.categories
+    own_areas = in_region(whole, region).areas
+    sampled = set() if own_areas is None else set(own_areas.unique())
+
+    def placed(pool: Pool, area: int) -> Pool:
+        if sample.areas is None:
+            return pool
+        return replace(pool, areas=coded(np.full(len(pool), area), sample.areas.categories))
+
+    def draw(count: int, area: int, conditions: Conditions) -> Pool:
+        # An area that has no sample of its own in the region draws on all of it.
+        label = labels[area] if labels[area] in sampled else None
+        asked = {**region, **{n: some & region.get(n, some) for n, some in conditions.items()}}
+        seed = int(rng.integers(2**31))
+        pool = generator.draw(count, area=label, conditions=asked, seed=seed, progress=progress)
+        pool, valid = agreeing(placed(pool, area) if pool.areas is None else pool, links, asked)
+        groups, first = distinct_candidates(pool)
+        weights = sum_by(groups, pool.weights * valid)
+        pool = replace(pool.take(first[weights > 0]), weights=weights[weights > 0])
+        return _keeping_rules(yielding_to(rules, asked, sample), placed(pool, area))
+
+    return draw
 
 
 def populations(inputs: Inputs) -> Floats:

@@ -33,6 +33,7 @@ def trained(
 
     @cache
     def helper() -> Generator:
+        """The first model of a top-up, which makes the rows that are added."""
         by_weights = study.updated(training={"balancing": "weights", "marginals": None})
         return trained(method, sample, by_weights, models, progress)
 
@@ -82,7 +83,7 @@ def _digests(folder: Path) -> dict[str, str]:
 
 
 def _key(method: Method, sample: Pool, study: Study) -> str:
-    """Balancing shows in the rows themselves."""
+    """A digest of the method, settings and rows. Balancing has already shaped the rows."""
     columns = [*sample.persons.items(), *sample.households.items()]
     if sample.areas is not None:
         columns.append(("", pd.Series(sample.areas)))

@@ -98,6 +98,24 @@ def test_the_paper_sorts_ordinary_draws_into_cells_and_asks_only_for_rare_ones(
     assert asked == [{}, {"stage": {"old"}, "tenure": {"rent"}}]
 
 
+@pytest.mark.parametrize("method", ["ctgan", "autoregressive"])
+def test_an_area_without_sample_draws_on_the_whole(tmp_path, method):
+    frame = survey.persons(300)
+    frame["coast"] = np.where(frame.region == "north", "rocky", "sandy")
+    table = pd.DataFrame({"region": ["north", "south", "west"], "count": [100, 100, 400]})
+    study = survey.study(tmp_path, method, [table], frame, training={"epochs": 3})
+    study = study.updated(geography={"sample_area": "region"})
+    persons = survey.output(synthesize(study, tmp_path / "out"))
+    assert persons.groupby("region").coast.agg(set).to_dict() == {
+        "north": {"rocky"},
+        "south": {"sandy"},
+        "west": {"rocky", "sandy"},
+    }
+    northern = study.updated(preparation={"region": {"region": ["north"]}})
+    persons = survey.output(synthesize(northern, tmp_path / "northern"))
+    assert (len(persons), set(persons.coast)) == (600, {"rocky"})
+
+
 @pytest.mark.parametrize("method", ["wgan", "resample"])
 def test_a_region_is_extracted_from_the_whole_country(tmp_path, models, method):
     region = {"region": {"region": ["north"]}}

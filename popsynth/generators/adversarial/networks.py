@@ -60,7 +60,7 @@ class Critic(nn.Module):
         self.inputs = width * pack
         self.layers = [linear(*pair, rng) for pair in pairwise([self.inputs, *hidden])]
         self.last = linear(hidden[-1], 1, rng)
-        self._registered = nn.ModuleList(self.layers)  # The plain list keeps their type.
+        self._registered = nn.ModuleList(self.layers)  # For torch; the list is for mypy.
         self.rng, self.dropout, self.normalise = rng, dropout, normalise
 
     def forward(self, rows: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from numba import njit
 
 from popsynth.arrays import Bools, Floats, Ints, starts_of
 from popsynth.generators.coding import Coding
-from popsynth.generators.pieces import Pieces
+from popsynth.generators.pieces import cut
 from popsynth.generators.rules import Rule
 
 # What each broken pair does to a category's chance, sweep by sweep. Mild at first, so that the
@@ -20,13 +20,11 @@ _FACTORS = (0.2, 0.03, 1e-3, 1e-6, 1e-12)
 
 
 class Picker:
+    """Picks a category of each attribute by its chance, and redraws those that break a rule."""
+
     def __init__(self, bands: Coding, rules: Sequence[Rule]) -> None:
-        marks: dict[str, list[Bools]] = {name: [] for name in bands.attributes}
         pairs = [r.sides for r in rules if [subject.member for subject in r.sides] == [0, 0]]
-        for sides in pairs:
-            for subject, marked in sides.items():
-                marks[subject.attribute].append(marked)
-        pieces = {name: Pieces.of(each, marks[name]) for name, each in bands.attributes.items()}
+        pieces = cut(bands.attributes, [(s.attribute, sides[s]) for sides in pairs for s in sides])
         self.coding = Coding({name: each.attribute for name, each in pieces.items()})
         """The bands, cut wherever a rule tells their values apart."""
         self._starts = starts_of(np.array(self.coding.sizes))

@@ -10,7 +10,7 @@ from popsynth.generators.autoregressive.network import Weights
 from popsynth.generators.autoregressive.sampler import Column, Sampler
 from popsynth.generators.base import Conditions
 from popsynth.generators.coding import Coding
-from popsynth.generators.pieces import Pieces
+from popsynth.generators.pieces import Pieces, cut
 from popsynth.generators.rules.learning import NUMBERED_MEMBERS
 from popsynth.generators.rules.rule import Rule, Subject
 from popsynth.pool import Pool
@@ -28,13 +28,8 @@ class Drawing:
             name: attributes[name].dtype.categories.isin(labels)
             for name, labels in conditions.items()
         }
-        marks = {
-            name: [self._conditions[name]] if name in conditions else [] for name in attributes
-        }
-        for rule in rules:
-            for subject, marked in rule.sides.items():
-                marks[subject.attribute].append(marked)
-        pieces = {name: Pieces.of(bands, marks[name]) for name, bands in attributes.items()}
+        marks = [(s.attribute, marked) for rule in rules for s, marked in rule.sides.items()]
+        pieces = cut(attributes, [*self._conditions.items(), *marks])
         self._household_coding, self._person_coding = (
             Coding({name: pieces[name].attribute for name in coding.attributes})
             for coding in (layout.households, layout.persons)

@@ -33,7 +33,7 @@ def coding_of(frame: pd.DataFrame, weights: Floats) -> Coding:
                 for own in (values, attribute.code_of[values])
             )
             if whole - kept > max(_LEAST_LOSS * whole, _LEAST_TIE):
-                attributes[name] = Attribute.of(frame[name], weights, *[MOST_CATEGORIES] * 2)
+                attributes[name] = Attribute.of(frame[name], weights, bands=MOST_CATEGORIES)
     return Coding(attributes)
 
 

@@ -35,6 +35,7 @@ def links_in(sample: Pool, settings: SampleSettings) -> list[Link]:
 
 
 def _from_members(sample: Pool, settings: SampleSettings) -> list[Link]:
+    """Household attributes: first those declared and the size, then any that the data show."""
     names = list(sample.households.columns)
     declared = [(partial(_declared, how), [name]) for name, how in settings.derive.items()]
     sure = [(figure, some) for figure, some in declared if some[0] in names] + [(_size, names)]
@@ -44,6 +45,7 @@ def _from_members(sample: Pool, settings: SampleSettings) -> list[Link]:
 
 
 def _member_figures(sample: Pool, names: list[str]) -> Iterator[tuple[Figure, list[str]]]:
+    """Each figure to try, with the household attributes that it might settle."""
     for attribute in sample.persons.columns:
         yield partial(_of_first_member, attribute), names
         if np.isfinite(label_numbers(sample.persons[attribute].cat.categories)).sum() > 1:
@@ -107,6 +109,7 @@ def _search(
 
 
 def _link(name: str, column: "pd.Series[str]", figure: Figure, figures: Floats) -> Link | None:
+    """The link, if the figures settle the column in every row."""
     order, tied = _in_order(figures)
     coded, first = codes(column)[order], np.append(True, ~tied)
     same = bool(np.allclose(numbers(column), figures, rtol=1e-9, atol=1e-4, equal_nan=True))
@@ -126,7 +129,11 @@ def _in_order(figures: Floats) -> tuple[Ints, Bools]:
 
 
 def _is_settled(coded: Ints, tied: Bools, most_values: int) -> bool:
-    """Whether equal figures have equal codes, and codes hold stretches or the figures are few."""
+    """Whether the codes, in the order of their figures, follow from those.
+
+    Equal figures must have equal codes. That proves little where figures seldom repeat, so there
+    must also be at most `most_values` figures, or each code must cover one unbroken range of them.
+    """
     changes = coded[1:] != coded[:-1]
     if (changes & tied).any():
         return False
