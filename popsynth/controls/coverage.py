@@ -70,7 +70,7 @@ def check_coverage(
     yield source.finding(
         f"No label covers the sample's {name} {listing(map(shown, values))} ({total:,.0f} "
         f"{table.counts}, weighted), so the table neither limits them nor gives a total.",
-        "Add them to a label, or say whether the table counts everyone, on the Controls page or "
+        "Add them to a label, or say whether the table counts everyone, on the Controls page, or "
         "as covers_all in study.toml.",
         source.setting("It counts everyone: make none of them", covers_all=True),
         source.setting("It is of a subset: make them as well", covers_all=False),

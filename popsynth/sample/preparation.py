@@ -46,11 +46,6 @@ def missing_shares(pool: Pool) -> "pd.Series[float]":
     return pd.Series(shares, dtype=float)
 
 
-def region_conditions(study: Study) -> dict[str, frozenset[str]]:
-    """What every draw from a model of the whole sample has to meet to lie in the region."""
-    return {name: frozenset(labels) for name, labels in study.preparation.region.items()}
-
-
 def in_region(pool: Pool, region: Mapping[str, frozenset[str]]) -> Pool:
     """The candidates who have these categories; of a household, one member is enough."""
     if not region:
