@@ -102,6 +102,11 @@ class Room(ExitStack):
             if training:
                 self._train(*self._admit(tabs, stored, "The trainer's"))
             apps, copies = zip(*(self._admit(tabs, stored, name) for name in names), strict=True)
+            for app in apps:
+                # Guests have seen a plot by now, so loading plotly is not part of any step.
+                app.view("Compare")
+                expect(app.page.locator(".js-plotly-plot")).to_be_visible()
+                app.view("Shifts")
             began, worked = time.perf_counter(), self._server_seconds()
             for app in apps:
                 app.page.evaluate(_GUEST, rng.uniform(*_THINKING_SECONDS, 4).tolist())

@@ -43,10 +43,6 @@ def zones_panel() -> pd.DataFrame:
     return panel.assign(population=panel["population"] - last + np.repeat(people, _YEARS))
 
 
-def as_csv(panel: pd.DataFrame) -> bytes:
-    return panel.to_csv(index=False, float_format="%g").encode()
-
-
 def _simulated(
     places: dict[str, Any],
     population: Floats,

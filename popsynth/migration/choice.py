@@ -27,6 +27,7 @@ def size_limit(panel: Panel) -> float | None:
 def size_classes(
     population: "pd.Series[float]", limit: float | None
 ) -> Iterator[tuple[str, Bools]]:
+    """The name and the rows of each class: `small` and `large`, or `all` without a limit."""
     if limit is None:
         yield "all", np.ones(len(population), bool)
     else:
@@ -52,7 +53,7 @@ class Evidence:
         return Calibration.fit(self.features, self.errors[model].to_numpy())
 
     def winner(self) -> str:
-        """With few places the lowest error is mostly luck, so a lead has to be clear to count."""
+        """The best learnt model that clearly beats the best naive one, or else a naive one."""
         naive, learnt = self._naive()[0], self._learnt()
         # The more candidates there are, the likelier that one of them leads by luck.
         confidence = 1 - 0.05 / len(learnt)
@@ -60,6 +61,7 @@ class Evidence:
         return next(clear, None) or self.naive_winner()
 
     def naive_winner(self) -> str:
+        """With few places the lowest error is mostly luck, so it has to beat zero clearly."""
         if self.places.nunique() >= PLACES_TO_JUDGE:
             return self._naive()[0]
         return next((model for model in self._naive() if self._beats(model, "zero", 0.9)), "zero")

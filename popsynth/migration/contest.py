@@ -25,6 +25,8 @@ def fits_needed(trials: list[Trial]) -> int:
 
 @dataclass(eq=False)
 class Contest:
+    """Runs the trials of one panel. Folds with the same training rows share one fit."""
+
     panel: Panel
     paper: PaperModels
     planned_fits: int
@@ -61,12 +63,13 @@ class Contest:
         return parts[parts["model"].isin(tested.index[tested == tested[CHOSEN]])]
 
     def evidence(self, forecasts: pd.DataFrame) -> Evidence:
-        """From held-out forecasts, a column a model."""
+        """The errors of held-out forecasts, which have a column for each model."""
         rows = self.panel.rows.loc[forecasts.index]
         errors = forecasts.dropna(axis=1).sub(rows["target"], axis=0).abs()
         return Evidence(errors, rows["place"], self.own.loc[forecasts.index])
 
     def _run(self, trial: Trial) -> Iterator[pd.DataFrame]:
+        """The inner folds choose the winner and size the intervals; the outer one tests them."""
         inner = self.evidence(pd.concat([self._forecast(fold) for fold in trial.inner]))
         forecasts = self._forecast(trial.fold)
         features = self.own[trial.fold.test]

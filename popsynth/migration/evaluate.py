@@ -105,7 +105,7 @@ def _shap(
     views: Mapping[str, Callable[[pd.DataFrame], Floats]],
     progress: Progress,
 ) -> pd.DataFrame:
-    """For the rows that are forecast, filled up with past rows where those are few."""
+    """SHAP values of the rows that are forecast, and of some past rows if those are few."""
     shuffled = panel.rows.loc[features.index].sample(frac=1, random_state=0)
     rows = shuffled.sort_values("upcoming", ascending=False, kind="stable").index[:_ROWS_EXPLAINED]
     others, parts = background(features), []

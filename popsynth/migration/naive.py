@@ -7,7 +7,7 @@ from popsynth.migration.models import Model, Naive
 
 
 def fit_naive(rows: pd.DataFrame) -> dict[str, Model]:
-    """Without the two medians, learning that most places shrink would pass for skill."""
+    # Without the two medians, learning that most places shrink would pass for skill.
     return {
         "zero": Naive(),
         "last_value": Naive(feature=LATEST),

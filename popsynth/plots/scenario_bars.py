@@ -8,7 +8,6 @@ from html import escape
 import pandas as pd
 
 from popsynth.scenarios.names import shown
-from popsynth.scenarios.shifts import SET
 
 
 def pyramid(cells: pd.DataFrame) -> str:
@@ -44,7 +43,7 @@ def shift_bars(shifts: pd.DataFrame) -> str:
         bars = between("i", 0, row["points"])
         bars += between("u", row["least"], row["most"]) if "least" in row else ""
         blocks[row["attribute"]] = blocks.get(row["attribute"], "") + (
-            f"<p{' class=set' * (row['source'] == SET)}>{_label(row['category'])}"
+            f'<p class="{row["source"]}">{_label(row["category"])}'
             f'<span title="{row["points"]:+.2f} points">{bars}</span>'
             f"<small>{row['base_share']:.1f} → {row['share']:.1f}</small></p>"
         )

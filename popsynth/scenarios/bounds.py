@@ -21,7 +21,8 @@ class Bounds(NamedTuple):
 
     def room(self, population: Population) -> Floats:
         """How many more copies of each candidate it can take."""
-        return np.maximum(self.most - population.copies, 0)
+        room: Floats = np.maximum(self.most - population.copies, 0)
+        return room
 
 
 def bounds_of(view: Preview) -> Bounds:

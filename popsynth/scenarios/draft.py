@@ -138,7 +138,8 @@ class Draft:
         # Where a kind of household runs out, more of the others go.
         for _ in range(20 if mix else 1):
             leavers = scaled(leavers, ratio(going, leavers @ each)).minimum(present)
-        self.weights = present - leavers
+        emptied = (going > 0) & (going >= present @ each)
+        self.weights = present - leavers.maximum(scaled(self._only(present, unit), emptied))
 
     def _with_mix(
         self, lever: str, movers: Weights, amounts: Floats, unit: Unit, mix: Sequence[Goal]

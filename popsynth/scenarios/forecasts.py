@@ -24,6 +24,7 @@ from popsynth.tables.read import read_table
 
 _PER = {"percent": 100, "per thousand": 1000}
 _OLDEST = 90
+_BEYOND_ANY_LIMIT = 1e10
 
 
 def read_forecast(path: Path) -> pd.DataFrame:
@@ -86,7 +87,9 @@ def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, Co
         parts = np.where(sum_by(place + 1, persons)[place + 1] > 0, persons, 1.0)
         movers = forecast * lever.years * ratio(parts, sum_by(place + 1, parts)[place + 1])
     else:
-        movers = persons * (np.maximum(1 + forecast / _PER[lever.unit], 0) ** lever.years - 1)
+        with np.errstate(over="ignore"):
+            growth = np.maximum(1 + forecast / _PER[lever.unit], 0) ** lever.years
+        movers = persons * (np.minimum(growth, _BEYOND_ANY_LIMIT) - 1)
     movers *= zones
     by_place = replace(
         draft.baseline.counting({}, "persons"),
@@ -109,8 +112,9 @@ def usual_ages(baseline: Baseline) -> dict[str, float]:
     for labels in groups.values():
         ends = np.clip([end for label in labels for end in spans.get(label, ())], 0, _OLDEST)
         rates.append(_rate(np.linspace(ends.min(), ends.max(), 20)).mean() if len(ends) else 0.01)
-    movers = baseline.population.copies @ baseline.adds(baseline.counting({attribute: groups}))
-    movers = movers * np.array(rates)
+    copies = baseline.population.copies
+    living = copies if copies.any() else baseline.pool.weights
+    movers = living @ baseline.adds(baseline.counting({attribute: groups})) * np.array(rates)
     return dict(zip(groups, (100 * movers / movers.sum()).round(1).tolist(), strict=True))
 
 

@@ -58,11 +58,7 @@ def _reading(study: Study, file: Path) -> _Reading:
 def _read(settings: str, _digest: str) -> _Reading:
     """The digest is only part of the key, so that an edited file is read again."""
     study = Study.model_validate_json(settings)
-    found, name = review(study), study.controls[0].file.name
-    if found.inputs is None:
-        # A study needs a table that counts everyone, but a lever's may be of a subset.
-        subsets = [each.model_copy(update={"covers_all": False}) for each in study.controls]
-        found = review(study.model_copy(update={"controls": subsets}))
+    found, name = review(study, excerpt=True), study.controls[0].file.name
     raise_errors(found.problems)
     inputs = found.inputs
     assert inputs is not None

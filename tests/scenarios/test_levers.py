@@ -124,6 +124,15 @@ def test_a_forecast_moves_its_numbers_at_its_ages(
     assert any("Elsewhere" in warning for warning in warnings(run))
 
 
+def test_a_forecast_beyond_all_reason_empties_its_place_or_is_refused(what_if, rows, tmp_path):
+    file = tmp_path / "forecast.csv"
+    file.write_text("place,forecast,high\nWest,-1000000,50\n")
+    lever = {"kind": "migration", "file": file}
+    assert "West" not in {*rows(what_if(lever))["district"]}
+    with pytest.raises(InputError, match="the limit is"):
+        what_if(lever | {"variant": "high", "unit": "percent", "years": 1e6})
+
+
 def test_contradicting_levers_are_named_with_the_nearest_possible(what_if, rows):
     innocent = share("DWELLING", "flat", percent=50, zones=["West"])
     rivals = [share("AGE", age, percent=60, zones=["Centre"]) for age in ("65+", "25-44")]

@@ -1,5 +1,6 @@
 """Choosing the table, its columns and how hard to try."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from popsynth import ui
 from popsynth.demo import migration as demo
 from popsynth.migration.checks import FEWEST_PLACES
 from popsynth.migration.columns import guess_column, guess_settings
+from popsynth.migration.evaluation import as_csv
 from popsynth.migration.reading import read_panel
 from popsynth.migration.settings import Settings
 from popsynth.tables.formats import EXTENSIONS
@@ -39,15 +41,17 @@ _EXAMPLE = {
 
 def choose_table(stored: StoredStudy | None) -> None:
     ui.upload("Table of places and years", _use_table, key="migration", types=EXTENSIONS)
-    offered = {"Use the simulated towns": (demo.TOWNS_FILE, demo.simulated_panel)}
-    if stored and stored.study.simulated:
-        offered = {"Use the demo town's zones": (demo.ZONES_FILE, demo.zones_panel), **offered}
     with st.container(horizontal=True):
-        for label, (name, panel) in offered.items():
-            if st.button(label, icon=":material/science:"):
-                stored = ui.open_study()
-                _use_table(stored, [stored.add_file(name, demo.as_csv(panel()))])
-                st.rerun()
+        if stored and stored.study.simulated:
+            _simulated_button("Use the demo town's zones", demo.ZONES_FILE, demo.zones_panel)
+        _simulated_button("Use the simulated towns", demo.TOWNS_FILE, demo.simulated_panel)
+
+
+def _simulated_button(label: str, name: str, panel: Callable[[], pd.DataFrame]) -> None:
+    if st.button(label, icon=":material/science:"):
+        stored = ui.open_study()
+        _use_table(stored, [stored.add_file(name, as_csv(panel()).encode())])
+        st.rerun()
 
 
 def show_example() -> None:

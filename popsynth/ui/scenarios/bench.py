@@ -21,7 +21,7 @@ class Bench:
     id: str
     scenario: Scenario
     key: str
-    """For widgets. It changes when anything but they changed the scenario, which resets them."""
+    """Part of each widget's key. It changes, and so resets them, after an edit from elsewhere."""
 
     @classmethod
     def open(cls, shelf: Shelf, run: Run, scenario_id: str) -> Self:

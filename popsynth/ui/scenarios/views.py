@@ -131,14 +131,13 @@ def _map(bench: Bench, shifts: Shifts) -> None:
         on_select="rerun",
         config=CONFIG | {"modeBarButtonsToRemove": ["autoScale2d", "sendChartToCloud"]},
     )
+    ui.problems(problem for problem in shapes.problems if problem.severity == "warning")
     points = event.selection.points
     picked = [shapes.zones[point["customdata"]] for point in points if "customdata" in point]
     if bench.scenario.new_zones:
         st.caption("A new zone is counted with the zone that it is modelled on.")
     if not picked:
-        st.caption(
-            "Click a zone, with Shift for more, or draw around some, to put a lever on them."
-        )
+        st.caption("Click zones (Shift for more), or draw around them, to put a lever on them.")
         return
     options = {f"{at + 1}. {TITLES[lever.kind]}": at for at, lever in enumerate(levers)}
     label = f"Use {counted(len(picked), 'picked zone')} for"
