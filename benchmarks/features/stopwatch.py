@@ -10,18 +10,26 @@ from benchmarks.features.table import Time
 from tests.browser.driver import BUSY, Dashboard
 
 _ARM = """() => {
+  window.watch?.observer.disconnect();
   const watch = window.watch = {};
   for (const type of ['click', 'keydown', 'change'])
     addEventListener(type, () => watch.began ??= performance.now(), {capture: true, once: true});
-  new MutationObserver(() => watch.ran = 'began' in watch).observe(
-    document.querySelector('[data-testid=stApp]'), {attributeFilter: ['data-test-script-state']});
+  watch.observer = new MutationObserver(changes => {
+    if (!watch.began) return;
+    watch.changed = performance.now();
+    watch.ran ||= changes.some(change => change.type === 'attributes');
+  });
+  const what = {subtree: true, childList: true, attributeFilter: ['data-test-script-state']};
+  watch.observer.observe(document.body, what);
 }"""
+# A script can end before the page shows that it ran. Then the page's last change is the end.
+_DRAWN = f"""pattern => (watch.ran || performance.now() - watch.changed > 2000) && !{BUSY}
+  && !document.querySelector('[data-testid=stPlotlyChart]:not(:has(.main-svg))')
+  && !document.querySelector('[data-testid=stFileChip]')
+  && document.querySelector('[data-testid=stMain]').textContent.match(pattern)
+  && ((watch.ran ? performance.now() : watch.changed) - watch.began) / 1000"""
 _ERRORS = "[data-testid=stException], [data-testid=stAlertContentError]"
 _VERDICT = "Do not rely on this population"
-_DRAWN = f"""pattern => watch.ran && !{BUSY}
-  && !document.querySelector('[data-testid=stPlotlyChart]:not(:has(.main-svg))')
-  && document.querySelector('[data-testid=stMain]').textContent.match(pattern)
-  && (performance.now() - watch.began) / 1000"""
 
 
 class Stopwatch:
