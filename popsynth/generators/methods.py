@@ -47,8 +47,8 @@ METHODS = {
         Method(
             "resample",
             "Resample the survey",
-            "Start here: it needs no training and never invents a person, but its output holds "
-            "real survey records.",
+            "It needs no training and never invents a person, but its output holds real survey "
+            "records.",
             models_households=True,
         ),
         Method(

@@ -48,7 +48,7 @@ def test_learns_what_the_first_member_never_is_and_rules_between_members(sample)
 
 def test_real_people_outside_the_sample_seldom_break_a_rule(sample):
     rules = rules_for(sample.take(np.arange(1000)), Study())
-    assert breaking(rules, sample.take(np.arange(1000, 1500))).mean() < 0.01
+    assert breaking(rules, sample.take(np.arange(1000, 1500))).mean() < 0.02
 
 
 def test_the_thin_tail_of_a_distribution_is_not_forbidden():

@@ -31,7 +31,8 @@ _MOST_EXACT_VALUES = 128
 _HARDLY_SEEN = 3
 _DOUBT = 5
 """How many times the usual evidence it takes where a cell is more likely to be empty by chance."""
-_WELL_SEEN = 10
+_WELL_SEEN = 0.6
+"""A count is well seen from this share of the evidence needed: 3 rows in a narrow sample."""
 _TAIL_BANDS = 2
 
 
@@ -147,7 +148,8 @@ def _missing(table: Floats, first: _Axis, second: _Axis, least: float) -> tuple[
     by_row = first.gathered(table), first.gathered(expected)
     by_column = second.gathered(table.T), second.gathered(expected.T)
     seen, due = (second.gathered(each.T).T for each in by_row)
-    in_tail = _in_tails(seen, second.rising_bands) | _in_tails(seen.T, first.rising_bands).T
+    in_tail = _in_tails(seen, second.rising_bands, least)
+    in_tail |= _in_tails(seen.T, first.rising_bands, least).T
     banded = (
         _empty_cells(seen, due, least)
         | _empty_cells(seen.T, due.T, least).T
@@ -179,9 +181,9 @@ def _empty_cells(seen: Floats, expected: Floats, least: float) -> Bools:
     return found
 
 
-def _in_tails(seen: Floats, rising: Ints) -> Bools:
+def _in_tails(seen: Floats, rising: Ints, least: float) -> Bools:
     """For each row, the bands close to a thinly filled one, where more people would be found."""
-    thin = ((seen > 0) & (seen < _WELL_SEEN))[:, rising]
+    thin = ((seen > 0) & (seen < _WELL_SEEN * least))[:, rising]
     places = np.arange(len(rising))
     in_tail = np.zeros(seen.shape, bool)
     in_tail[:, rising] = thin @ (abs(places[:, None] - places) <= _TAIL_BANDS)
@@ -199,7 +201,7 @@ def _beyond_edges(seen: Floats, expected: Floats, rising: Ints, least: float, sh
         before = counts.cumsum(axis=1) == 0
         at_edge = counts[np.arange(len(counts)), np.argmax(counts > 0, axis=1)]
         sure = (expected[:, order] * before).sum(axis=1) >= least
-        sure &= (at_edge >= _WELL_SEEN) | (not sharp)
+        sure &= (at_edge >= _WELL_SEEN * least) | (not sharp)
         beyond[:, order] |= before & sure[:, None]
     return beyond
 
