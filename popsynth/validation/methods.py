@@ -28,6 +28,7 @@ def studies_for(study: Study, methods: Sequence[str]) -> list[Study]:
     housed = study.sample.households or study.sample.household_id
     if housed and not all(method.models_households for method in chosen):
         study = study.updated(sample={"persons_only": True})
+    study = study.updated(allocation={"weights_only": False})
     return [study.updated(method=method.name) for method in chosen]
 
 

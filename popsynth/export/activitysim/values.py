@@ -18,6 +18,8 @@ _SEXES = dict.fromkeys(("m", "male", "males", "man", "men"), 1) | dict.fromkeys(
     ("f", "female", "females", "woman", "women", "w"), 2
 )
 _ALLOWED = {"sex": (1, 3), "HHT": (0, 7), "age": (0, 125), "auto_ownership": (0, 99)}
+# No population's ages or incomes end this low, but the numbers of a survey's bands do.
+_LAST_CODE = {"age": 21, "income": 99}
 _OLDEST = 90
 _TOP_INCOME = 1.5
 
@@ -51,6 +53,11 @@ class Values:
         if len(unfit := labels[used & ~((first >= low) & (first <= high))]):
             shown = listing(f'"{label}"' for label in unfit)
             cause = f"{attribute.name} holds {shown}, for which ActivitySim has no {column}."
+            remedy = f"Choose another attribute, or give each a number under values.{column}."
+            raise InputError(Problem(cause, remedy))
+        top = np.where(used, first, 0).argmax()
+        if labels[top] not in given and 0 < first[top] <= _LAST_CODE.get(column, 0):
+            cause = f"{attribute.name} ends at {first[top]:g}, so it seems to hold codes."
             remedy = f"Choose another attribute, or give each a number under values.{column}."
             raise InputError(Problem(cause, remedy))
         return cls(first, count)
