@@ -17,6 +17,7 @@ lint: $(READY)-dev
 	$(BIN)/lint-imports
 
 $(READY): pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "popsynth needs Python 3.11 or later. Name one, as in: make app PYTHON=python3.12" or 0)'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/python -m pip install --quiet -e .
