@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.features.library import trainings
+from benchmarks.features.library import under
 from benchmarks.features.region import CONTROLS, MIGRATION, PLACES
 from benchmarks.features.table import Time
 from benchmarks.harness import POPSYNTH, timed
@@ -12,21 +12,17 @@ from popsynth.study import Study
 
 
 def time_commands(study: Study, inputs: Path, out: Path) -> Iterator[Time]:
+    under("autoregressive", study).save(out / "trained.toml")
+    columns = [word for role, column in MIGRATION.items() for word in (f"--{role}", column)]
+    evaluate = ["evaluate", "--table", inputs / PLACES, *columns, "--out", "migration"]
+    what_if = ["forecast", "migration", "--place", "Place 0", "--set", "jobs=1"]
     commands = {
         "start: --help": ["--help"],
         "inspect": ["inspect", inputs / CONTROLS[0]],
         "synthesize": ["synthesize", "--study", inputs / "study.toml", "--out", "run"],
-    }
-    out.mkdir()
-    for method, each in trainings(study).items():
-        each.save(file := out / f"{method}.toml")
-        commands[f"synthesize by {method}"] = ["synthesize", "--study", file, "--out", method]
-    columns = [word for role, column in MIGRATION.items() for word in (f"--{role}", column)]
-    evaluate = ["evaluate", "--table", inputs / PLACES, *columns, "--out", "migration"]
-    what_if = ["forecast", "migration", "--place", "Place 0", "--set", "jobs=1"]
-    commands |= {
+        "synthesize by autoregressive": ["synthesize", "--study", "trained.toml", "--out", "new"],
         "validate": ["validate", "run"],
-        "compare two runs": ["compare", "run", "autoregressive"],
+        "compare two runs": ["compare", "run", "new"],
         "report": ["report", "run"],
         **{f"export {name}": ["export", "run", k, "--out", k] for k, name in TITLES.items()},
         "scenario: grow every zone": ["scenario", "run", "--grow", "*=10%", "--out", "grown"],

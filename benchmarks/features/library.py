@@ -30,14 +30,12 @@ from popsynth.validation.classifier import find_giveaways
 from popsynth.validation.methods import method_scores, studies_for
 from popsynth.validation.verdict import verdict
 
-TRAINED = ("autoregressive", "ctgan", "wgan")
 EPOCHS = 2
 
 
-def trainings(study: Study) -> dict[str, Study]:
-    """The study under each method that trains, cut short and of persons only where it must be."""
-    short = study.updated(training={"epochs": EPOCHS})
-    return {method: studies_for(short, [method])[0] for method in TRAINED}
+def under(method: str, study: Study) -> Study:
+    """The study with a short training, and of persons only if the method makes no households."""
+    return studies_for(study.updated(training={"epochs": EPOCHS}), [method])[0]
 
 
 def time_library(study: Study, inputs: Path, out: Path) -> Iterator[Time]:
@@ -58,7 +56,7 @@ def _features(study: Study, inputs: Path, out: Path) -> Iterator[tuple[str, Call
         verdict(validation, validation.usable(study.references)[0])
 
     def compare() -> None:
-        method_scores({name: Validation(run(name)) for name in ("run", "fbs-co")}, "sample")
+        method_scores({name: Validation(run(name)) for name in ("run", "ctgan")}, "sample")
 
     def what_if() -> None:
         evaluation = Evaluation.open(out / "migration")
@@ -68,8 +66,9 @@ def _features(study: Study, inputs: Path, out: Path) -> Iterator[tuple[str, Call
     forecasting = Settings(table=inputs / PLACES, **MIGRATION)
     yield "check the inputs", lambda: check(study)
     yield "synthesize", lambda: synthesize(study, out / "run")
-    for method, each in ({"fbs-co": study.updated(method="fbs-co")} | trainings(study)).items():
-        yield f"synthesize by {method}", lambda m=method, s=each: synthesize(s, out / m)
+    # Only here is every method timed: a command or a page adds the same to each.
+    for method in ("fbs-co", "autoregressive", "ctgan", "wgan"):
+        yield f"synthesize by {method}", lambda m=method: synthesize(under(m, study), out / m)
     yield "validate", judge
     yield "classifier", lambda: find_giveaways(Validation(run()).against("sample"), Progress())
     yield "compare two runs", compare

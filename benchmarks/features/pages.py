@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.features.library import trainings
+from benchmarks.features.library import under
 from benchmarks.features.region import CONTROLS, LATER_SURVEYS, PLACES, REFERENCE
 from benchmarks.features.stopwatch import Stopwatch
 from benchmarks.features.table import Time
@@ -20,7 +20,7 @@ _EXPORTED = r"Download (the files|\w+\.\w+)"
 _READING_SECONDS = 3
 
 
-def time_pages(study: Study, inputs: Path, out: Path) -> Iterator[Time]:
+def time_pages(_: Study, inputs: Path, out: Path) -> Iterator[Time]:
     out.mkdir()
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
@@ -86,10 +86,7 @@ def _checking(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
 
     stored = watch.app.stored
     surveys = [{"file": stored.add_file(n, (inputs / n).read_bytes())} for n in LATER_SURVEYS]
-    stored.update(method="fbs-co", references=[*stored.study.references, *surveys])
-    watch.visit("Synthesize")
-    yield watch.job("synthesize by fbs-co", _MAKE, _RESULTS)
-    yield watch.visit("Compare", "Compare: two runs")
+    stored.update(references=[*stored.study.references, *surveys])
 
 
 def _scenarios(watch: Stopwatch) -> Iterator[Time]:
@@ -100,7 +97,7 @@ def _scenarios(watch: Stopwatch) -> Iterator[Time]:
     for view in ("Map", "Controls", "Seeds", "Compare"):
         yield watch.view("Scenarios", view)
     yield watch.job("scenario: grow every zone", _MAKE, "The population is ready")
-    watch.visit("Compare")
+    yield watch.visit("Compare", "Compare: two runs")
     watch.view("Compare", "Target years")
     yield watch.job("Compare: make two target years", "Make these years", "All attributes together")
 
@@ -119,19 +116,19 @@ def _migration(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
 
 def _training(watch: Stopwatch) -> Iterator[Time]:
     stored = watch.app.stored
-    studies = trainings(stored.study)
+    study = stored.study
 
-    def prepare(study: Study) -> None:
+    def prepare(changed: Study) -> None:
         watch.visit("Home")
-        stored.change(lambda _: study)
+        stored.change(lambda _: changed)
         watch.visit("Synthesize")
 
-    for method, study in studies.items():
-        prepare(study)
+    for method in ("autoregressive", "ctgan"):
+        prepare(under(method, study))
         yield watch.job(f"synthesize by {method}", _MAKE, _RESULTS)
-    yield watch.visit("Compare", "Compare: six runs")
+    yield watch.visit("Compare", "Compare: four runs")
 
-    prepare(studies["ctgan"].updated(training={"epochs": 50_000}))
+    prepare(under("ctgan", study).updated(training={"epochs": 50_000}))
     watch.job("start training", _MAKE, "Stop now and use this model")
     watch.visit("Home")
     titles = watch.page.locator(".st-key-navigation a p").all_inner_texts()
