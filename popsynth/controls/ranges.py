@@ -43,18 +43,28 @@ _AT_LEAST = _words("at least", "ge", "from", "ab", "mindestens")
 _AND_LESS = _words("less", "fewer", "under", "below", "younger", "weniger", "moins", "menos")
 _AND_MORE = _words(
     "more", "over", "above", "older", "up", "upwards", "plus", "p", "greater", "higher", "mehr",
-    "älter", "m[áa]s", "mais", "più", "oltre", "meer", "ouder", "mer", "äldre",
+    "älter", "ov", "derover", "eldre", "więcej", "více", "старше", "более", "歳?以上",
+    "m[áa]s", "mais", "più", "oltre", "meer", "ouder", "mer", "äldre",
 )  # fmt: skip
-_JOINED = _words("to", "and", "or", "thru", "through", "bis", "à", "a", "till", "tot", "y", "et")
+_JOINED = _words(
+    "to", "and", "or", "thru", "through", "bis", "à", "a", "till", "tot", "t", "y", "et"
+)
 _NOTHING = re.compile(r"(no|none|zero)\b")
 _NO_ANSWER = re.compile(r"#|n/a\b|not\b|no (answer|response|reply|data|information|opinion)")
-_MONTH = "(jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sept?|oct|okt|nov|dec|dez)"
+_MONTH = (
+    r"(jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sept?|oct|okt|nov|dec|dez"
+    r"|mag|maj|mei|set|ott|out|wrz|paź|май|сен|окт)\.?"
+)
 A_DATE = re.compile(
-    rf"\d\d?[-. ]+{_MONTH}|{_MONTH}[-. ]+\d\d|\d{{4}}-\d\d-\d\d\b.*|\d\d?[/.]\d\d?[/.]\d{{4}}",
+    rf"\d\d?[-./ ]+{_MONTH}|{_MONTH}[-./ ]+\d\d|\d{{4}}-\d\d-\d\d\b.*"
+    r"|\d\d?[/.]\d\d?[/.](\d\d){1,2}|\d+月\d+日",
     re.IGNORECASE,
 )
 """What a spreadsheet makes of the bands 5-9 and 10-14."""
-_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−", "-") | {"≤": "<=", "≥": ">="})
+_DAY_2000 = 36_526
+_WORD = re.compile(r"[^\W\d_]+")
+_PACKED = re.compile(r"(?:.*[^\W\d]_?)(\d\d)(\d\d)")
+_DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−～〜~", "-") | {"≤": "<=", "≥": ">="})
 
 
 def _after(value: float) -> float:
@@ -85,7 +95,7 @@ def parse_range(label: str) -> Range | None:
 def _around(value: float, before: str, after: str) -> Range:
     """The range of a label with one number, by the words on either side of it."""
     before, after = before.replace("_", " ").strip(), after.replace("_", " ").strip()
-    if _BELOW.search(before) or before.endswith("<"):
+    if _BELOW.search(before) or before.endswith("<") or after.endswith("未満"):
         return Range(-math.inf, value)
     if _ABOVE.search(before) or before.endswith(">"):
         return Range(_after(value), math.inf)
@@ -113,7 +123,8 @@ def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
     "0-4" before "5-9" takes in 4.5. Where ranges share their ends, as "0-25k" and "25-50k" do,
     the end belongs to the higher one.
     """
-    found = {label: span for label in labels if (span := parse_range(label))}
+    labels = list(labels)
+    found = _packed(labels) or _understood({n: span for n in labels if (span := parse_range(n))})
     lows = {span.low for span in found.values()}
     steps = list(pairwise(sorted(set(found.values()))))
     shared = sum(_after(b.low) == a.high and a.low < b.low for a, b in steps)
@@ -131,6 +142,36 @@ def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
         return Range(span.low, following) if following in lows else span
 
     return {label: fitted(span) for label, span in found.items()}
+
+
+def _packed(labels: list[str]) -> dict[str, Range]:
+    """AGE0004, AGE0519, AGE20P: bands with nothing between their ends, each after the last."""
+    ends = {n: (int(m[1]), int(m[2])) for n in labels if (m := _PACKED.fullmatch(n))}
+    if len(ends) < 2 or any(a[1] + 1 != b[0] for a, b in pairwise(sorted(ends.values()))):
+        return {}
+    stem = next(iter(ends))[:-4]
+    others = {label: parse_range(label.removeprefix(stem)) for label in labels}
+    packed = {label: Range(low, _after(high)) for label, (low, high) in ends.items() if low <= high}
+    return {label: span for label, span in others.items() if span} | packed
+
+
+def _understood(spans: dict[str, Range]) -> dict[str, Range]:
+    """Less a lone number among bands that is likelier a band itself: it has words that the bands
+    lack, as "65 and over" has in a language not known here, or it is a spreadsheet's day number.
+    """
+    lone = {label for label, span in spans.items() if span.high == _after(span.low)}
+    bands = [label for label, span in spans.items() if label not in lone and is_closed(span.high)]
+    usual = {word[:2] for label in bands for word in _WORD.findall(label.casefold())}
+    starts = {span.low for span in spans.values()}
+
+    def is_doubtful(label: str) -> bool:
+        value = spans[label].low
+        is_odd = any(word[:2] not in usual for word in _WORD.findall(label.casefold()))
+        is_day = value > _DAY_2000 and all(spans[band].high < 200 for band in bands)
+        follows_band = any(0 <= value - round(spans[band].high) <= 1 for band in bands)
+        return (is_day or (is_odd and follows_band)) and value + 1 not in starts
+
+    return {n: span for n, span in spans.items() if not (bands and n in lone and is_doubtful(n))}
 
 
 def is_closed(end: float) -> bool:

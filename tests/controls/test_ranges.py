@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from popsynth.controls.ranges import parse_range, parse_ranges
+from popsynth.controls.ranges import A_DATE, parse_range, parse_ranges
 
 
 def holds(span, value):
@@ -52,6 +52,12 @@ def holds(span, value):
         ("Y15-64", [15, 64], [14, 65]),
         ("Y_LT15", [14], [15]),
         ("Y_GE65", [65, 90], [64]),
+        ("Y15T64", [15, 64], [14, 65]),
+        ("Age_85ov", [85, 99], [84]),
+        ("15歳未満", [14], [15]),
+        ("15～64歳", [15, 64], [14, 65]),
+        ("65歳以上", [65, 90], [64]),
+        ("65 и старше", [65, 90], [64]),
         ("age_0_4", [0, 4], [5]),
         ("hh_size_4_plus", [4, 9], [3]),
     ],
@@ -73,6 +79,33 @@ def test_a_shared_end_belongs_to_the_higher_band():
     spans = parse_ranges(["0-25k", "25-50k", "50k+"])
     assert [label for label, span in spans.items() if holds(span, 25_000)] == ["25-50k"]
     assert [label for label, span in spans.items() if holds(span, 50_000)] == ["50k+"]
+
+
+@pytest.mark.parametrize("label", ["05-set", "out/14", "5-sept.", "05.сен", "5/9/27", "5月9日"])
+def test_a_band_that_became_a_date_is_known_for_one(label):
+    assert A_DATE.fullmatch(label)
+    assert parse_range(label) is None
+
+
+@pytest.mark.parametrize("stem", ["AGE", "P20_POP"])
+def test_bands_with_nothing_between_their_ends(stem):
+    spans = parse_ranges(stem + ends for ends in ["0004", "0519", "2064", "65P"])
+    assert [tuple(span) for span in spans.values()][:3] == [(0, 5), (5, 20), (20, 65)]
+    assert tuple(spans[f"{stem}65P"]) == (65, math.inf)
+    assert parse_ranges(["HH2020", "HH2030"])["HH2020"].low == 2020
+
+
+@pytest.mark.parametrize(
+    ("labels", "unread"),
+    [
+        (["0-14", "15-64", "65 ja vanhemmat"], ["65 ja vanhemmat"]),
+        (["0-4", "46635", "41913", "15-19"], ["46635", "41913"]),
+        (["18 and 19 years", "20 years", "21 years"], []),
+        (["0 cars", "1-2 cars", "3 cars"], []),
+    ],
+)
+def test_a_lone_number_that_may_be_a_band_is_not_taken_at_its_word(labels, unread):
+    assert [label for label in labels if label not in parse_ranges(labels)] == unread
 
 
 STYLES = [
