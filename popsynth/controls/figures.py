@@ -56,6 +56,10 @@ class Figures:
     """The table's title and the labels that are the same throughout."""
     unit: Unit | None = None
     """What the file says that it counts, as in a column headed `households`."""
+    parts: tuple[str, ...] = ()
+    """The columns of `rows` that place a zone, widest first: its state, its county, itself."""
+    is_joined: bool = False
+    """Whether `zone` was made of those columns."""
 
     @property
     def years(self) -> list[str]:
@@ -138,6 +142,8 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         lambda entry: table.place(int(entries[entry])),
         about=" ".join([table.title, *(f"{k}={v};" for k, v in table.fixed.items())]),
         unit=None if source.settings.sum_of or source.settings.mean_of else next(units, None),
+        parts=table.parts,
+        is_joined=table.is_joined,
     )
     if np.isnan(figures.values).any():
         totals = _stated_totals(figures, table, everyone, everyone[entries[first]])

@@ -12,6 +12,7 @@ from popsynth.arrays import Ints, group_rows
 from popsynth.geography.codes import CodeMatch, bare, match_codes
 from popsynth.pool import codes
 from popsynth.tables.text import named
+from popsynth.tables.zone_parts import CENSUS_WIDTHS, census_pieces, columns_of, joined
 
 # Short codes, such as 1 to 20, turn up in any level by chance.
 _TELLING_LENGTH = 5
@@ -75,10 +76,15 @@ def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Locati
 
     def located(values: "pd.Index[str]", how: str) -> Location:
         column = pd.Series(pd.Categorical(values, values.unique()))
-        same = (level for level in zones.columns if same_zones(codes(zones[level]), codes(column)))
         match = match_codes(labels, column.cat.categories.tolist())
-        return Location(next(same, None), column, match, how)
+        return Location(level_of(zones, column), column, match, how)
 
+    pieces = census_pieces(columns_of(zones))
+    for end in range(2, len(pieces) + 1):
+        if 0 <= sum(CENSUS_WIDTHS[kind] for kind in list(pieces)[:end]) - width <= 1:
+            parts = list(pieces.values())[:end]
+            whole = pd.Index(joined(columns_of(zones[parts])).astype(str))
+            yield located(whole, f"as {' + '.join(parts)}")
     levels = list(zones.columns)
     for at, level in enumerate(levels):
         # The longest code may itself have lost a leading zero.
@@ -89,8 +95,15 @@ def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Locati
         for end in range(at + 2, min(at + _MOST_JOINED, len(levels)) + 1):
             parts = levels[at:end]
             if 0 <= sum(widths[part] for part in parts) - width <= 1:
-                joined = reduce(add, (spelt[part][codes(zones[part])] for part in parts))
-                yield located(joined, f"as {' + '.join(parts)}")
+                whole = reduce(add, (spelt[part][codes(zones[part])] for part in parts))
+                yield located(whole, f"as {' + '.join(parts)}")
+
+
+def level_of(zones: pd.DataFrame, column: "pd.Series[str]") -> str | None:
+    """The level that groups the smallest zones as a column of other codes does."""
+    return next(
+        (name for name in zones.columns if same_zones(codes(zones[name]), codes(column))), None
+    )
 
 
 def straddling(inner: Ints, outer: Ints) -> Ints:

@@ -11,6 +11,7 @@ from popsynth.arrays import Ints, split_by
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.geography.levels import Location, level_named, locate
+from popsynth.geography.parts import locate_parts, namesakes
 from popsynth.pool import codes
 from popsynth.tables.shapes import read_shapes
 
@@ -32,8 +33,15 @@ def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
 
     shapes = read_shapes(path)
     column, location = _key(shapes.frame, geography, shapes.name)
-    zones = location.column.cat.categories
     owners = location.match.positions[codes(shapes.frame[column])]
+    joint = locate_parts(geography.zones, shapes.frame)
+    if joint and joint.level and _pairing(joint.match.positions) > _pairing(owners):
+        location, owners = joint, joint.match.positions
+    elif twin := namesakes(shapes.frame, column, owners >= 0):
+        cause = f"Its {column} {twin[0]} is several zones, which differ in {twin[1]}."
+        remedy = f"Add {twin[1]} to the crosswalk, or take the other zones out of this file."
+        raise InputError(Problem(cause, remedy, shapes.name))
+    zones = location.column.cat.categories
     geometry = np.full(len(zones), None, object)
     for features in split_by(owners):
         if (zone := owners[features[0]]) >= 0:
@@ -53,6 +61,11 @@ def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
     rows = codes(location.column)
     names = np.asarray(own)[np.unique(rows, return_index=True)[1]]
     return ZoneShapes(str(location.level), tuple(names), geometry, rows, tuple(problems))
+
+
+def _pairing(owners: Ints) -> tuple[int, int]:
+    """More is better: the zones that get a shape, and then the shapes that are not theirs."""
+    return len(np.unique(owners[owners >= 0])), int((owners < 0).sum())
 
 
 def _key(properties: pd.DataFrame, geography: Geography, file: str) -> tuple[str, Location]:

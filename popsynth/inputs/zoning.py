@@ -14,6 +14,7 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import WHOLE, Geography
 from popsynth.geography.crosswalk import MOST_ZONES, tidied
 from popsynth.geography.levels import Location, at_level, level_named, locate
+from popsynth.geography.parts import locate_parts, namesakes
 from popsynth.pool import codes
 from popsynth.population import OWN_COLUMNS
 
@@ -104,8 +105,12 @@ def _labels(table: Figures) -> list[str]:
     return table.rows[str(table.zone)].cat.categories.tolist()
 
 
+def _parts(table: Figures) -> pd.DataFrame:
+    return table.rows.drop_duplicates(table.zone)[list(table.parts)].reset_index(drop=True)
+
+
 def _from_controls(tables: Sequence[Figures]) -> pd.DataFrame:
-    """One level: the zones of the table that has most, and of the others on its level."""
+    """The zones of the table that has most, and of others on its level, with any joined parts."""
     if not tables:
         return pd.DataFrame(index=pd.RangeIndex(1))
     finest = max(tables, key=lambda table: len(_labels(table)))
@@ -115,7 +120,9 @@ def _from_controls(tables: Sequence[Figures]) -> pd.DataFrame:
         location = locate(zones, _name(table), _labels(table))
         if location and location.level and not location.how:
             known = [*known, *np.array(_labels(table), object)[location.match.positions < 0]]
-    return pd.DataFrame({level: pd.Categorical(known, known)})
+    parts = _parts(finest) if finest.is_joined else pd.DataFrame()
+    zones = parts.astype(object).reindex(range(len(known)), fill_value="").astype("category")
+    return zones.assign(**{level: pd.Categorical(known, known)})
 
 
 def _finest_first(zones: pd.DataFrame, controlled: set[str | None]) -> list[str]:
@@ -126,8 +133,14 @@ def _best_location(table: Figures, zones: pd.DataFrame) -> Location | None:
     """By its zone codes or, if some of those are not found, by its zones' other names."""
     labels = _labels(table)
     best = locate(zones, _name(table), labels)
-    if stated := level_named(zones, table.source.settings.level or ""):
-        return best if best and best.level == stated else at_level(zones, stated, labels)
+    stated = level_named(zones, table.source.settings.level or "")
+    if stated and not (best and best.level == stated):
+        best = at_level(zones, stated, labels)
+    if _is_closer(joint := locate_parts(zones, _parts(table)), best):
+        return joint
+    # One part alone might find a namesake of a zone that the crosswalk lacks.
+    if stated or (table.is_joined and best and best.match.matched):
+        return best
     for name in table.rows.columns.drop([key for key in (table.zone, table.year) if key]):
         names = table.rows.drop_duplicates(table.zone)[name]
         if (best is None or best.fit[0] < 1) and names.is_unique:
@@ -135,6 +148,15 @@ def _best_location(table: Figures, zones: pd.DataFrame) -> Location | None:
             if other and (best is None or other.fit[0] > best.fit[0]):
                 best = other._replace(how=other.how or f"by their {name}")
     return best
+
+
+def _is_closer(joint: Location | None, alone: Location | None) -> bool:
+    """Whether a zone's parts tell a table's zones apart, and more zones than its code does."""
+    if joint is None:
+        return False
+    paired = joint.match.positions[joint.match.positions >= 0]
+    others = len(alone.column.cat.categories) if alone and alone.match.matched else 0
+    return 0 < len(paired) == len(np.unique(paired)) and len(joint.column.cat.categories) > others
 
 
 def _locate(
@@ -153,6 +175,12 @@ def _locate(
         remedy += " If they are of one of those levels, give the table that level." * bool(choices)
         problems.append(source.finding(cause, remedy, *choices, place=table.place(0)))
         return None
+    used = np.isin(codes(location.column), location.match.positions)
+    if location.level and (twin := namesakes(zones, location.level, used)):
+        cause = (
+            f"Its {column} {twin[0]} may be any of several in {known}, which differ in {twin[1]}."
+        )
+        problems.append(source.finding(cause, f"Add a column {twin[1]} to the table."))
     if ways := [*filter(None, [location.how]), *location.match.liberties]:
         level = location.level or "a level of their own"
         problems.append(source.note(f"Its zones were matched to {level}, {listing(ways)}."))

@@ -25,7 +25,7 @@ class Layout(BaseModel):
     values: list[str] | None = None
     """The columns that hold counts, by name or letter."""
     zone: str | None = None
-    """The dimension that holds the zones, or "" for none."""
+    """The dimension that holds the zones, several as `State + Town`, or "" for none."""
     keep: dict[str, list[str]] = {}
     """For a dimension, the only labels to read, such as one year."""
     totals: dict[str, list[str]] = {}

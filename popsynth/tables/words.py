@@ -35,7 +35,7 @@ TOTAL = Words(r"""
     (grand_|sub_?)?totals? totale?s? totaal totalt totali totais totaux insgesamt gesamt zusammen
     summe yhteensä i_?alt samtliga alls ensemble ogółem razem celkem spolu összesen skupaj ukupno
     kokku iš_viso pavisam toplam jumlah σύνολο итого всего усього
-    総数 合計 合计 总计 합계 男女計
+    ^tot(_p)?$ 総数 合計 合计 总计 합계 男女計
     both_(sexes|genders) ambos_(os_)?sexos les_deux_sexes beide_geschlechter begge_kjønn båda_könen
     оба_пола all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
     todas_las_edades tous_(les_)?âges
@@ -81,11 +81,11 @@ ZONE = Words(r"""
     zon[aei]s? zone_?id [tm]az\d* geo(id\d*|graph\w+|code)? géographie areas? regions? région
     régions región regione regio(_s)? districts? tracts? block(_?groups?)? puma\w* count(y|ies)
     states? provinces? provincias? municip\w+ communes? comun[ae] départements? departments? kreise?
-    gemeinden? gemeenten? bezirke? bundesland kommune?r? alue kunta län fylke område wards?
+    gemeinden? gemeenten? bezirke? bundesl(and|änder) kommune?r? alue kunta län fylke område wards?
     parish(es)? city cities towns? villages? country countries territor\w+ prefectures? cantons?
     neighbou?rhoods? suburbs? boroughs? local_authorit\w+ places? locations? localit\w+ postcodes?
     zip zcta\d* fips [lm]soa\w* oa\d* sa[1-4] lga nuts\d? iris codgeo ags powiat gmina okres kraj
-    plz poa район регион 地域
+    plz poa townships? subdivisions? ^land$ район регион 地域
 """)
 ABOUT_PLACE = Words(r"birth origin type status size class urban rural floor citizenship")
 """With one of these, `Country of birth` or `Area type` is an attribute."""
@@ -94,7 +94,7 @@ SETTING = Words(r"city towns? villages? suburbs? country state")
 """Words for zones that are categories too: of where people live, or whom they rent from."""
 CODE = Words(r"""
     codes? id cod código kod koodi key no nr mnemonic name nom nombre
-    (state|county|tract|blkgrp)(a|fp|ce)\d*
+    (state|county|tract|blkgrp|block)(a|fp|ce)\d*
 """)
 TIME = Words(r"""
     years? date time(_period)? periods? ref_date quarter jahr stichtag année año ano anno år vuosi

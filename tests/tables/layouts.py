@@ -473,6 +473,65 @@ def one_country_in_every_row(n):
     return [["Country", "Name", *wide(n)[0][1:]], *(["Freedonia", *row] for row in wide(n)[1:])]
 
 
+def namesakes_under_subtotals(n, subtotal="Total"):
+    rows = [["State", "Town", *wide(n)[0][1:]]]
+    for region, zones in REGIONS.items():
+        rows.append([region, subtotal, *n[zones].sum(axis=0).flat])
+        rows += [[region, ZONES[at], *n[z].flat] for at, z in enumerate(zones)]
+    return rows
+
+
+def namesakes_under_blank_subtotals(n):
+    return namesakes_under_subtotals(n, "")
+
+
+def namesakes_under_headings(n):
+    rows = [["Township", *wide(n)[0][1:]]]
+    for region, zones in REGIONS.items():
+        rows += [[f"{region} County"], *([ZONES[at], *n[z].flat] for at, z in enumerate(zones))]
+    return rows
+
+
+def census_pieces_with_zeros_for_the_state(n):
+    rows = [["STATE", "COUNTY", *wide(n)[0][1:]]]
+    for state, zones in enumerate([[0, 1, 2], [3, 4, 5]], 8):
+        rows.append([state, 0, *n[zones].sum(axis=0).flat])
+        rows += [[state, 2 * at + 1, *n[z].flat] for at, z in enumerate(zones)]
+    return rows
+
+
+def sexes_run_into_the_ages(n):
+    heads = [f"{sex}{age.replace('-', '_')}" for sex, age in product("MF", AGES)]
+    return [["Area", *heads], *wide(n)[1:]]
+
+
+def sexes_after_a_common_stem(n):
+    heads = [f"pop_{sex}_{age}" for sex, age in product("mf", AGES)]
+    return [["Area", *heads], *wide(n)[1:]]
+
+
+def numbered_dimensions_that_name_themselves(n):
+    ends = ["code", "label", "attribute_code", "attribute_label"]
+    heads = [f"{number}_variable_{end}" for number, end in product("123", ends)]
+    rows = [["time", *heads, "value", "value_unit"]]
+    for z, s, a in product(Z, [ALL, *S], A):
+        sex = ["", "Insgesamt"] if s is ALL else [f"GES{'MW'[s]}", SEXES[s]]
+        cell = ["2022-05-15", "GEOGM4", "Gemeinden", CODES[z], ZONES[z], "GESCH1", "Geschlecht"]
+        cell += [*sex, "ALTKL2", "Alter", f"ALT{a}", AGES[a]]
+        count = n[z, s, a].sum()
+        rows += [[*cell, count, "Anzahl"], [*cell, f"{100 * count / n[z].sum():.1f}", "%"]]
+    return rows
+
+
+def an_id_for_each_cell(n):
+    cells = (
+        [f"E{CODES[z]}", s + 1, SEXES[s], AGES[a], n[z, s, a], f"Nm-{z}d{s}d{a}"]
+        for z, s, a in product(Z, S, A)
+    )
+    rows = ([number, *cell] for number, cell in enumerate(cells))
+    return [["ID", "GEOGRAPHY", "C_SEX", "C_SEX_NAME", "C_AGE_NAME", "OBS_VALUE", "URN"], *rows]
+
+
 def tidy(n):
     cells = ([CODES[z], SEXES[s], AGES[a], n[z, s, a]] for z, s, a in product(Z, S, A))
     return [["zone", "SEX", "AGE", "count"], *cells]

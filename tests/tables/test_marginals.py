@@ -229,3 +229,47 @@ def test_any_grid_is_read_or_refused_in_words(tmp_path_factory, rows):
             read(path)
         except InputError as error:
             assert error.__cause__ is None  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    ("bands", "name"),
+    [(["0_14", "15_64", "65plus"], "age"), (["0_14", "15_34", "35plus"], "column")],
+)
+def test_bare_bands_beside_the_sexes_are_ages_if_they_span_a_life(tmp_path, bands, name):
+    heads = ",".join(sex + band for sex in "MF" for band in bands)
+    (tmp_path / "t.csv").write_text(f"zone,{heads}\na,9,41,7,8,44,12\nb,5,23,2,6,20,3\n")
+    marginals = read_marginals(tmp_path / "t.csv")
+    assert marginals.dimensions == ("sex", name)
+    assert list(marginals.labels[name].cat.categories) == bands
+
+
+def test_an_id_that_differs_in_every_row_is_not_the_zone(tmp_path):
+    (tmp_path / "t.csv").write_text("id,zone,tenure,count\n1,a,own,7\n2,a,rent,3\n3,b,own,5\n")
+    marginals = read_marginals(tmp_path / "t.csv")
+    assert (marginals.zone, marginals.dimensions) == ("zone", ("tenure",))
+
+
+@pytest.mark.parametrize(
+    ("head", "rows", "zones"),
+    [
+        ("District,Area", ["a,Urban", "b,Urban", "b,Rural", "c,Urban"], "a b c"),
+        ("Home zone,Work zone", ["1,1", "1,2", "2,1", "3,1"], "1 2 3"),
+        (
+            "Département,Commune",
+            ["01,001", "01,002", "2A,001", "2A,004"],
+            "01001 01002 2A001 2A004",
+        ),
+        (
+            "STATEA,COUNTYA,TRACTA,BLKGRPA,BLOCKA",
+            ["6,1,400100,1,1000", "6,1,400200,1,1000"],
+            "060014001001000 060014002001000",
+        ),
+    ],
+)
+def test_only_columns_that_place_a_zone_are_joined(tmp_path, head, rows, zones):
+    lines = (
+        f"{row},{count},{count % 7}" for row, count in zip(rows, [41, 17, 90, 33], strict=False)
+    )
+    (tmp_path / "t.csv").write_text("\n".join([f"{head},Men,Women", *lines]), encoding="utf-8")
+    marginals = read_marginals(tmp_path / "t.csv")
+    assert list(marginals.labels[marginals.zone].cat.categories) == zones.split()

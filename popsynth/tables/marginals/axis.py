@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from popsynth.arrays import Bools, Floats, Ints, group_rows
 from popsynth.tables import words
-from popsynth.tables.marginals.dimension import SECTION, Dimension
+from popsynth.tables.marginals.dimension import SECTION, Dimension, distinct
 from popsynth.tables.sheet import Column
 
 _LINES = 60
@@ -39,7 +39,8 @@ class Axis:
             and not all(map(str.isdecimal, own.labels.categories))
         )
         is_coded = len(finest) > 1 and not words.ZONE.within(finest[0].name)
-        return next(named, finest[0]) if is_coded else finest[0]
+        best = min(named, key=lambda own: words.names_code(own.name), default=finest[0])
+        return best if is_coded else finest[0]
 
     @cached_property
     def _groups(self) -> tuple[Ints, Ints]:
@@ -108,13 +109,12 @@ def find_axes(dimensions: list[Dimension]) -> list[Axis]:
     varied = [dimension for dimension in dimensions if dimension.size > 1]
     groups: list[list[Dimension]] = []
     for dimension in varied:
-        tied = [group for group in groups if any(_is_nested(dimension, own) for own in group)]
+        tied = [group for group in groups if any(is_nested(dimension, own) for own in group)]
         groups = [group for group in groups if group not in tied]
         groups.append([*(own for group in tied for own in group), dimension])
     return [Axis(group, [own for own in varied if own not in group]) for group in groups]
 
 
-def _is_nested(one: Dimension, other: Dimension) -> bool:
+def is_nested(one: Dimension, other: Dimension) -> bool:
     """Whether two dimensions make a tree rather than a cross."""
-    pairs = len(group_rows([one.codes, other.codes], len(one.codes))[1])
-    return pairs < one.size + other.size
+    return distinct([one.codes, other.codes]) < one.size + other.size

@@ -102,10 +102,14 @@ class Dimension:
         return self._share(_RANGE.fullmatch(o) and _RANGE_SIGN.search(o) for o in self._own) > 0.5
 
 
+def distinct(columns: Sequence[Ints]) -> int:
+    """How many different rows some columns of codes have."""
+    return len(group_rows(columns, len(columns[0]))[1])
+
+
 def repeats(dimensions: list[Dimension]) -> float:
     """The share of entries whose labels an earlier entry has."""
-    entries = len(dimensions[0].codes)
-    return 1 - len(group_rows((own.codes for own in dimensions), entries)[1]) / entries
+    return 1 - distinct([own.codes for own in dimensions]) / len(dimensions[0].codes)
 
 
 def give_names(dimensions: list[Dimension]) -> None:

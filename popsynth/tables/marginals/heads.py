@@ -12,7 +12,9 @@ from popsynth.tables.marginals.header import spread
 Parts = list[tuple[str, list[str]]]
 """The name and the labels of each of several dimensions."""
 
-_ENDS = (r"(?P<sex>{})[ _,:;/-]+(?P<rest>.+)", r"(?P<rest>.+?)[ _,:;/(-]+(?P<sex>{})\)?")
+_BREAK = r"(?:[ _,:;/(-]+|(?<=\D)(?=\d)|(?<=[\d+])(?=\D)|(?<=[a-z])(?=[A-Z]))"
+_ENDS = (rf"(?P<sex>{{}}){_BREAK}(?P<rest>.+)", rf"(?P<rest>.+?){_BREAK}(?P<sex>{{}})\)?")
+_BARE_BAND = re.compile(r"(?i)(under|lt|<)?[ _]?(\d{1,3})([\d _+-]|to|plus|over|p)*")
 _YEAR = re.compile(r"(?<![^\W_]|[$£€.,-])((?:19|20)\d\d)(?![^\W_]|[.,-])")
 
 
@@ -54,8 +56,10 @@ def _parts(dimension: Dimension) -> list[Dimension]:
         if parts := _listed(labels) or _dated(labels):
             split = (Dimension(name, categorical(own), COLUMN) for name, own in parts)
             return [part for own in split for part in _parts(own)]
-        if pairs := _crossed(labels):
-            return dimension.split(pairs)
+        if pairs := _crossed(labels) or _crossed(_without_stem(labels)):
+            sexes, rest = dimension.split(pairs)
+            rest.name = "age" * _are_ages(rest)
+            return [sexes, rest]
     return [dimension]
 
 
@@ -96,7 +100,7 @@ def _dated(labels: list[str]) -> Parts:
 
 
 def _crossed(labels: list[str]) -> list[tuple[str, str]]:
-    """`male_0_4` or `0-4 Both sexes`: a sex at one end, and the same rests for each sex."""
+    """`male_0_4`, `M0_14` or `0-4 Both sexes`: a sex at one end, and rests that come again."""
     for pattern in _ENDS:
         splits = {label: _split_sex(label, pattern) for label in labels}
         rests = Counter(split[1] for split in splits.values() if split)
@@ -113,6 +117,20 @@ def _crossed(labels: list[str]) -> list[tuple[str, str]]:
     return []
 
 
+def _without_stem(labels: list[str]) -> list[str]:
+    """Less a word with which they all begin, as `pop_m_0_4` and `pop_f_0_4` do."""
+    stem = "".join(labels[0].partition("_")[:2])
+    is_shared = all(label.startswith(stem) for label in labels)
+    return [label.removeprefix(stem) for label in labels] if is_shared else labels
+
+
+def _are_ages(dimension: Dimension) -> bool:
+    """Beside the sexes, bare numbers that run from childhood into old age."""
+    labels = (own for own in dimension.labels.categories if own and not words.TOTAL.within(own))
+    starts = [int(band[2]) if (band := _BARE_BAND.fullmatch(own)) else -1 for own in labels]
+    return bool(starts) and 0 <= min(starts) <= 18 and 60 <= max(starts) <= 120
+
+
 def _as_total(label: str) -> tuple[str, str] | None:
     """`Total` or `Total males`, as the parent of other labels."""
     tokens = re.findall(r"[^\W_]+", label)
@@ -123,7 +141,7 @@ def _as_total(label: str) -> tuple[str, str] | None:
 
 
 def _split_sex(label: str, pattern: str) -> tuple[str, str] | None:
-    for word in (r"[^\W_]+ [^\W\d_]+", r"[^\W_]+"):
+    for word in (r"[^\W\d_]+ [^\W\d_]+", r"[^\W\d_]+?"):
         if found := re.fullmatch(pattern.format(word), label):
             sex = found["sex"]
             if any(kind.are(sex) for kind in (words.SEXES, words.TOTAL, words.PERHAPS_TOTAL)):

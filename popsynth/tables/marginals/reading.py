@@ -16,11 +16,12 @@ from popsynth.tables.marginals.cells import Cells, Part, join
 from popsynth.tables.marginals.choice import choose
 from popsynth.tables.marginals.dimension import Dimension, give_names
 from popsynth.tables.marginals.findings import Findings
+from popsynth.tables.marginals.joining import join_zones
 from popsynth.tables.marginals.marking import mark_totals
 from popsynth.tables.marginals.result import Marginals
 from popsynth.tables.marginals.values import are_counts, check_cells, read_values
 from popsynth.tables.marginals.zones import describe, guess_zone, zone_above
-from popsynth.tables.text import plain
+from popsynth.tables.text import named, plain
 
 _MOST_ANSWERS = 60
 
@@ -40,11 +41,16 @@ def read_marginals(
     findings = Findings(path.name)
     known, places = frozenset(map(plain, attributes)), frozenset(map(plain, levels))
     sheets = read_sheets(path)
-    parts = choose(sheets, layout, known | places, findings)
-    is_tidy = parts[0].block.roles.is_tidy
-    cells = join(parts, path.name)
-    cells.dimensions.extend(zone_above(parts[0].titles, cells.dimensions, known))
+    pieces = choose(sheets, layout, known | places, findings)
+    is_tidy = pieces[0].block.roles.is_tidy
+    cells = join(pieces, path.name)
+    cells.dimensions.extend(zone_above(pieces[0].titles, cells.dimensions, known))
     give_names(cells.dimensions)
+    parts, whole = join_zones(cells.dimensions, layout.zone, places)
+    if whole:
+        cells.dimensions.insert(0, whole)
+        layout = layout.updated({"zone": whole.name})
+        findings.note(f"Each zone is given by {listing(own.name for own in parts)} together.")
     choices = {own.name: own.labels.categories for own in cells.dimensions}
     layout = _spelt_as_in(cells, layout, findings)
 
@@ -64,10 +70,14 @@ def read_marginals(
         zone = next((own for own in cells.dimensions if own.name == layout.zone), None)
     is_total, totals = mark_totals(cells, values, axes, zone, layout, is_tidy, findings)
     zone, described = describe(axes, zone, ~is_total, layout, is_tidy, known)
+    if zone:
+        # A state that is the same in every row still tells a town from its namesakes elsewhere.
+        wider = (own for own in parts if own is not zone and (whole or own.size == 1))
+        described |= {own.name: zone.name for own in wider}
     rest = [own for own in cells.dimensions if own is not zone and own.name not in described]
     fixed = {own.name: own.labels[0] for own in rest if _is_fixed(own, layout, known)}
     dimensions = [own for own in rest if own.name not in fixed]
-    title = _title(parts[0])
+    title = _title(pieces[0])
     _ask_date(dimensions, layout, known, findings)
     if layout.scale is None:
         _ask_scale([title, *fixed.values()], findings)
@@ -81,6 +91,8 @@ def read_marginals(
         is_total=is_total,
         place=cells.place,
         zone=zone.name if zone else None,
+        parts=tuple(o.name for o in parts if zone and described.get(o.name, o.name) == zone.name),
+        is_joined=whole is not None,
         dimensions=tuple(own.name for own in dimensions),
         details=described,
         fixed=fixed,
@@ -98,12 +110,11 @@ def _spelt_as_in(cells: Cells, layout: Layout, findings: Findings) -> Layout:
     dimensions = {own.name: own for own in cells.dimensions}
 
     def spelt(names: list[str], among: Collection[str], what: str) -> list[str]:
-        own = {plain(name): name for name in among} | {name: name for name in among}
-        for name in names:
-            if name not in own and plain(name) not in own:
-                cause = f'The corrections name "{name}", which is not {what}.'
-                raise findings.refusal(cause, f"Choose among {listing(among)}.")
-        return [own[name] if name in own else own[plain(name)] for name in names]
+        found = [named(name, among) for name in names]
+        if None in found:
+            cause = f'The corrections name "{names[found.index(None)]}", which is not {what}.'
+            raise findings.refusal(cause, f"Choose among {listing(among)}.")
+        return list(map(str, found))
 
     def labels(chosen: Mapping[str, list[str]]) -> dict[str, list[str]]:
         names = spelt(list(chosen), dimensions, "one of its dimensions")

@@ -26,6 +26,10 @@ class Marginals:
     place: Callable[[int], str]
     """Where a cell is in the file: `row 14`, or `row 14, column C`."""
     zone: str | None
+    parts: tuple[str, ...]
+    """The columns that place a zone, widest first: its state, its county, itself."""
+    is_joined: bool
+    """Whether `zone` was made of them, and is not in the file."""
     dimensions: tuple[str, ...]
     """What the counts are broken down by, beside the zone."""
     details: Mapping[str, str]

@@ -7,6 +7,7 @@ import numpy as np
 from popsynth.arrays import Ints, group_rows
 from popsynth.tables import numbers, words
 from popsynth.tables.layout import Layout
+from popsynth.tables.marginals.dimension import distinct
 from popsynth.tables.marginals.grid import NUMBER, SUPPRESSED, TEXT, Grid
 from popsynth.tables.marginals.header import column_name
 from popsynth.tables.sheet import column_letters
@@ -112,16 +113,18 @@ def _values(
 def _without_serial(
     grid: Grid, rows: Ints, labels: list[int], names: dict[int, str], known: frozenset[str]
 ) -> list[int]:
-    """Less a first column that only numbers the rows of a long table, as pandas and R write."""
-    if len(labels) < 3:
-        return labels
-    first, *rest = labels
-    name = names[first]
-    is_serial = (not name or words.SERIAL.are(name)) and plain(name) not in known
-    if not (is_serial and grid.numeric[rows, first].all() and _is_key(grid, rows, [first])):
-        return labels
-    is_long = _is_key(grid, rows, rest) and not any(_is_key(grid, rows, [c]) for c in rest)
-    return rest if is_long else labels
+    """Less the columns that only number the rows of a long table, as R and offices' APIs write."""
+    ids = [column for column in labels if len(labels) > 2 and _is_key(grid, rows, [column])]
+    rest = [column for column in labels if column not in ids]
+    # Beside a column of categories, something that differs in every row is not the zone.
+    is_long = any(words.names_attribute(names[column]) for column in rest)
+
+    def is_serial(column: int) -> bool:
+        name = names[column]
+        is_named = (not name or words.SERIAL.are(name)) and grid.numeric[rows, column].all()
+        return plain(name) not in known and (is_named or (is_long and not words.ZONE.within(name)))
+
+    return rest if ids and all(map(is_serial, ids)) and _is_key(grid, rows, rest) else labels
 
 
 def _is_mostly_withheld(grid: Grid, rows: Ints, column: int) -> bool:
@@ -144,8 +147,8 @@ def _is_fraction(grid: Grid, rows: Ints, column: int, name: str) -> bool:
 
 def _is_key(grid: Grid, rows: Ints, columns: list[int]) -> bool:
     """Whether there are such columns, and they tell nearly all the rows apart."""
-    _, first = group_rows((grid.columns[column].codes[rows] for column in columns), len(rows))
-    return bool(columns) and len(first) > 0.9 * len(rows)
+    codes = [grid.columns[column].codes[rows] for column in columns]
+    return bool(codes) and distinct(codes) > 0.9 * len(rows)
 
 
 def _is_crossed(grid: Grid, rows: Ints, column: int, labels: list[int]) -> bool:
@@ -155,4 +158,4 @@ def _is_crossed(grid: Grid, rows: Ints, column: int, labels: list[int]) -> bool:
     usual = np.median(times)
     even = np.mean(times >= max(2, 0.8 * usual)) > 0.9 and times.max() <= 2 * usual
     groups, _ = group_rows((grid.columns[c].codes[rows] for c in labels), len(rows))
-    return bool(even) and len(group_rows([groups, own], len(rows))[1]) > groups.max() + 1
+    return bool(even) and distinct([groups, own]) > groups.max() + 1

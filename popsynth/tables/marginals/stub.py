@@ -1,5 +1,7 @@
 """The labels at the side of a table: blanks that mean "as above", headings and indents."""
 
+import re
+
 import numpy as np
 
 from popsynth.arrays import Bools, Ints, group_rows
@@ -9,6 +11,11 @@ from popsynth.tables.marginals.dimension import SECTION, Dimension, categorical,
 from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, TEXT
 from popsynth.tables.marginals.header import column_name
 from popsynth.tables.spelling import respell
+
+_NUMBERED = re.compile(
+    r"(?i)(?P<number>\d+)_(variable|merkmal|(?P<labels>variable_attribute|auspraegung))"
+    r"_((?P<code>code)|label)"
+)
 
 
 def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
@@ -26,6 +33,7 @@ def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
     respell(columns, grid.sheet.separator, "")
     dimensions = [Dimension(names[c], columns[str(c)].categorical()) for c in roles.labels]
     dimensions = [part for dimension in dimensions for part in _unpacked(dimension)]
+    dimensions = _self_named(dimensions)
     sections = _sections(block, rows, is_heading)
     _fill_down(dimensions, sections)
     if len(roles.labels) == len(dimensions) > 0 and not roles.is_tidy:
@@ -96,6 +104,20 @@ def _unpacked(dimension: Dimension) -> list[Dimension]:
                 Dimension(name, categorical(own).take(dimension.codes)) for name, own in columns
             ]
     return [dimension]
+
+
+def _self_named(dimensions: list[Dimension]) -> list[Dimension]:
+    """German flat files number their dimensions, and give each one's name in a column."""
+    names, kept = {}, []
+    for own in dimensions:
+        found = _NUMBERED.fullmatch(own.name)
+        if found and not found["labels"] and own.size == 1:
+            names[found["number"]] = own.labels[0]
+            continue
+        if found and found["number"] in names:
+            own.name = names[found["number"]] + " code" * bool(found["code"])
+        kept.append(own)
+    return kept
 
 
 def _fill_down(dimensions: list[Dimension], sections: list[Dimension]) -> None:

@@ -1,14 +1,13 @@
 """Which dimension holds the zones, and which only describe another."""
 
 import numpy as np
-import pandas as pd
 
-from popsynth.arrays import Bools, group_rows
+from popsynth.arrays import Bools
 from popsynth.errors import listing
 from popsynth.tables import words
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals.axis import Axis, find_axes
-from popsynth.tables.marginals.dimension import COLUMN, SECTION, Dimension, categorical
+from popsynth.tables.marginals.dimension import COLUMN, SECTION, Dimension, categorical, distinct
 from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.text import plain
 
@@ -71,7 +70,11 @@ def _is_named_zone(dimension: Dimension, attributes: frozenset[str]) -> bool:
     )
 
 
-def is_attribute(dimension: Dimension, attributes: frozenset[str]) -> bool:
+def _is_named_code(dimension: Dimension) -> bool:
+    return words.ZONE.within(dimension.name) or words.CODE.are(dimension.name)
+
+
+def _is_attribute(dimension: Dimension, attributes: frozenset[str]) -> bool:
     """Whether its name or its labels show that it holds categories or dates."""
     if plain(dimension.name) in attributes or words.names_attribute(dimension.name):
         return True
@@ -88,14 +91,13 @@ def _has_places(dimension: Dimension) -> bool:
 def _may_be_place(dimension: Dimension) -> bool:
     label = dimension.labels[0]
     kinds = (words.TOTAL, words.PERHAPS_TOTAL, words.COUNT, words.MEASURE)
-    return not any(kind.within(label) for kind in kinds) and not is_attribute(
-        dimension, frozenset()
-    )
+    is_worded = any(kind.within(label) for kind in kinds)
+    return not is_worded and not _is_attribute(dimension, frozenset())
 
 
 def _is_attribute_axis(axis: Axis, attributes: frozenset[str]) -> bool:
     telling = (own for own in axis.dimensions if own.source != SECTION or own is axis.main)
-    return any(is_attribute(own, attributes) for own in telling)
+    return any(_is_attribute(own, attributes) for own in telling)
 
 
 def describe(
@@ -116,13 +118,13 @@ def describe(
                 own
                 for own in axis.dimensions
                 if own is not zone
-                and (words.ZONE.within(own.name) if is_tidy else not is_attribute(own, attributes))
+                and (_is_named_code(own) if is_tidy else not _is_attribute(own, attributes))
                 and zone in _details(axis, own, counted)
             ]
-            finest = max([zone, *places], key=lambda own: len(pd.unique(own.codes[counted])))
+            finest = max([zone, *places], key=lambda own: distinct([own.codes[counted]]))
             main = zone = zone if layout.zone else finest
         for own in _details(axis, main, counted) if is_zone or not is_tidy else []:
-            selects = plain(own.name) in attributes or (is_zone and is_attribute(own, attributes))
+            selects = plain(own.name) in attributes or (is_zone and _is_attribute(own, attributes))
             if not selects or (is_zone and axis.others):
                 described[own.name] = main.name
     return zone, described
@@ -133,9 +135,5 @@ def _details(axis: Axis, main: Dimension, counted: Bools) -> list[Dimension]:
     codes = main.codes[counted]
     if main.blank[counted].any():
         return []
-    labels = len(pd.unique(codes))
-    return [
-        own
-        for own in axis.dimensions
-        if own is not main and len(group_rows([codes, own.codes[counted]], len(codes))[1]) == labels
-    ]
+    others = (own for own in axis.dimensions if own is not main)
+    return [own for own in others if distinct([codes, own.codes[counted]]) == distinct([codes])]
