@@ -62,6 +62,9 @@ def extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, copy: Path) -> No
 def _read(path: Path, file: str) -> list[Sheet]:
     """`file` is the name for messages, which for an unpacked copy is the archive's."""
     suffix = path.suffix.lower()
+    if suffix in (".geojson", ".gpkg", ".shp"):
+        remedy = "Give it as the zones' shapes, and a table such as a CSV file here."
+        raise InputError(Problem("This is a file of shapes, not a table.", remedy, file))
     if suffix in WORKBOOKS:
         return read_workbook(path, file)
     if suffix in STATISTICAL:

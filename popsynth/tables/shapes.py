@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
+from popsynth.tables import formats
 from popsynth.tables.formats import extract, refusing_damage
 from popsynth.tables.limits import check_size
 from popsynth.tables.records import typed_column
@@ -81,6 +82,8 @@ def _private_copy(path: Path, folder: Path, problems: list[Problem]) -> Path:
     suffix = path.suffix.lower()
     if suffix == ".zip":
         return _unzip(path, folder, problems)
+    if suffix[1:] in formats.EXTENSIONS:
+        raise InputError(Problem("This is a table, not a file of shapes.", _REMEDY, path.name))
     if suffix not in _STARTS:
         return path
     for part in path.parent.iterdir() if suffix == ".shp" else [path]:

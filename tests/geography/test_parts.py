@@ -97,7 +97,7 @@ def test_a_code_that_means_several_zones_is_refused(tmp_path, head, form, zones,
 
 def test_a_whole_code_is_one_zone_whatever_counties_the_crosswalk_gives_it(tmp_path):
     crosswalk = "taz,tract,county\n0,06001000100,1\n1,06001000100,13"
-    study = study_in(tmp_path, tenure=long("tract", GEOID, TRACTS[:1]), crosswalk=crosswalk)
+    study = study_in(tmp_path, tenure=long("tract", "{0}", [["06001000100"]]), crosswalk=crosswalk)
     assert owners_by_taz(study) == {0: 7, 1: 7}
 
 

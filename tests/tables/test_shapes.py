@@ -10,6 +10,7 @@ import pytest
 import shapely
 
 from popsynth.errors import InputError
+from popsynth.tables.read import read_table
 from popsynth.tables.shapes import read_shapes
 
 # Web Mercator by hand: 10 to 11 degrees east, and the equator to 45 degrees north.
@@ -68,6 +69,14 @@ def test_a_file_that_points_at_another_is_not_followed(tmp_path, name):
     (tmp_path / name).write_text(f"<OGRVRTDataSource>{layer}</OGRVRTDataSource>")
     with pytest.raises(InputError):
         read_shapes(tmp_path / name)
+
+
+def test_shapes_and_tables_in_each_others_place_are_named(tmp_path):
+    (tmp_path / "t.csv").write_text("zone,count\na,1\n")
+    with pytest.raises(InputError, match="a table, not a file of shapes"):
+        read_shapes(tmp_path / "t.csv")
+    with pytest.raises(InputError, match="a file of shapes, not a table"):
+        read_table(write(tmp_path / "t.gpkg"))
 
 
 def test_a_geopackage_with_a_virtual_table_is_refused(tmp_path):
