@@ -5,7 +5,7 @@ from popsynth.ui.scenarios.page import scenarios
 
 run = ui.page(
     "Scenarios",
-    needs="run",
+    needs="population",
     lead="Move a few levers. The rest is filled in, and only what must change does.",
 )
 with ui.guard():

@@ -50,7 +50,7 @@ class Baseline:
     @property
     def unit(self) -> Unit:
         """What a zone's size is counted in."""
-        return "households" if self.pool.has_households else "persons"
+        return self.pool.unit
 
     @cached_property
     def weights(self) -> Weights:

@@ -37,6 +37,7 @@ Growth = Annotated[Number, Field(ge=-100), BeforeValidator(_without_percent_sign
 Label = Annotated[str, Field(coerce_numbers_to_str=True)]
 Labels = Annotated[list[Label], BeforeValidator(_as_list)]
 Variant = Literal["low", "forecast", "high"]
+MoversUnit = Literal["persons", "percent", "per thousand"]
 
 
 class NewZone(Section):
@@ -122,7 +123,7 @@ class Migration(_Lever):
     place: Label | None = None
     """The one place whose forecast the zones share; unset means that the places are zones."""
     variant: Variant = "forecast"
-    unit: Literal["persons", "percent", "per thousand"] = "persons"
+    unit: MoversUnit = "persons"
     years: Annotated[Number, Field(gt=0)] = 1
     """For how many years the forecast holds."""
     ages: dict[str, Count] = {}

@@ -18,6 +18,7 @@ from popsynth.tables.formats import EXTENSIONS
 from popsynth.tables.read import read_table
 from popsynth.tasks import migration as task
 from popsynth.ui.messages import counted
+from popsynth.ui.widgets import pick
 from popsynth.workspace import StoredStudy
 
 _ROLES = {
@@ -75,12 +76,8 @@ def choose_columns(stored: StoredStudy, shown: Settings) -> None:
     with st.container(horizontal=True):
         for role, (label, hint) in _ROLES.items():
             nothing = "Find it for me" if role == "current" else "None"
-            options = {"": nothing} | {name: name for name in names}
-            index = list(options).index(getattr(shown, role) or "")
-            width = 230 if role == "target" else 150
-            chosen[role] = st.selectbox(
-                label, list(options), index, options.__getitem__, help=hint, width=width
-            )
+            now, width = getattr(shown, role) or "", 230 if role == "target" else 150
+            chosen[role] = pick(label, now, {"": nothing}, names, help=hint, width=width)
     taken = chosen.values()
     left = {key: [n for n in getattr(shown, key) if n not in taken] for key in ("exclude", "lag")}
     _save(stored, shown, chosen | left | {"current": chosen["current"] or None})

@@ -1,7 +1,7 @@
 """Each lever's widgets. They return the settings that they show."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_args
 
 import pandas as pd
 import streamlit as st
@@ -11,10 +11,19 @@ from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.forecasts import read_forecast, usual_ages
 from popsynth.scenarios.names import categories_of, groups_of, pair_shown, shown
 from popsynth.scenarios.tables import years_in
-from popsynth.study.scenario import Development, Grow, Lever, Migration, Pin, Share, Table
+from popsynth.study.scenario import (
+    Development,
+    Grow,
+    Lever,
+    Migration,
+    MoversUnit,
+    Pin,
+    Share,
+    Table,
+)
+from popsynth.ui.widgets import pick
 
 Settings = dict[str, Any]
-_EACH_PLACE = "Each place is a zone"
 
 
 def fields(baseline: Baseline, lever: Lever, key: str) -> Settings:
@@ -29,11 +38,13 @@ def fields(baseline: Baseline, lever: Lever, key: str) -> Settings:
             return _migration(baseline, lever, key)
         case Pin():
             attributes = baseline.pool.attributes
-            return {"attribute": one_of(st, "Keep the shares of", attributes, lever.attribute, key)}
+            return {
+                "attribute": pick("Keep the shares of", lever.attribute, {}, attributes, key=key)
+            }
         case Table():
             st.caption(ui.escape(lever.file.name))
             if years := [int(year) for year in years_in(baseline, lever.file)]:
-                return {"year": one_of(st, "Year", years, lever.year or years[-1], key)}
+                return {"year": pick("Year", lever.year or years[-1], {}, years, key=key)}
     return {}
 
 
@@ -42,27 +53,16 @@ def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
         return {}
     has_them = (level for level, labels in zones.items() if {*lever.zones} <= {*labels})
     level = lever.level or next(has_them, next(iter(zones)))
-    row = st.container(horizontal=True, gap="xsmall")
-    chosen = one_of(row, "Level", list(zones), level, key, 105) if len(zones) > 1 else level
+    row, chosen = st.container(horizontal=True, gap="xsmall"), level
+    if len(zones) > 1:
+        with row:
+            chosen = pick("Level", level, {}, zones, key=f"level-{key}", width=105)
     selected = lever.zones if chosen == level else []
     options = list(dict.fromkeys([*zones.get(chosen, []), *selected]))
     picked = row.multiselect(
         "Zones", options, selected, key=f"zones-{chosen}-{key}", placeholder="All", select_all=False
     )
     return {"zones": picked, "level": lever.level if chosen == level else chosen}
-
-
-def one_of(
-    place: Any,
-    label: str,
-    options: Sequence[Any],
-    value: Any,
-    key: str,
-    width: int | str = "stretch",
-) -> Any:
-    """A select box that also offers a saved value that is not among the options."""
-    options = list(dict.fromkeys([*options, value]))
-    return place.selectbox(label, options, options.index(value), key=f"{label}-{key}", width=width)
 
 
 def _switch(label: str, options: Sequence[str], value: str, key: str) -> str:
@@ -97,7 +97,8 @@ def _grow(baseline: Baseline, lever: Grow, key: str) -> Settings:
 
 def _share(baseline: Baseline, lever: Share, key: str) -> Settings:
     pool, row = baseline.pool, st.container(horizontal=True, gap="xsmall")
-    attribute = one_of(row, "Attribute", pool.attributes, lever.attribute, key)
+    with row:
+        attribute = pick("Attribute", lever.attribute, {}, pool.attributes, key=key)
     labels = list(groups_of(pool, attribute)) if attribute in pool.attributes else []
     selected = lever.categories if attribute == lever.attribute else labels[-1:]
     categories = row.multiselect(
@@ -142,13 +143,14 @@ def _migration(baseline: Baseline, lever: Migration, key: str) -> Settings:
     st.caption(ui.escape(lever.file.name))
     variants = list(dict.fromkeys([*forecast.columns, lever.variant]))
     variant = _switch("Variant", variants, lever.variant, key)
-    place = one_of(st, "Place", [_EACH_PLACE, *forecast.index], lever.place or _EACH_PLACE, key)
+    places = list(forecast.index)
+    place = pick("Place", lever.place, {None: "Each place is a zone"}, places, key=f"place-{key}")
     left, right = st.columns(2)
     years = left.number_input(
         "Years", min(lever.years, 1.0), value=lever.years, step=1.0, format="%g", key=key
     )
-    unit = one_of(right, "Counted in", ["persons", "percent", "per thousand"], lever.unit, key)
-    place = None if place == _EACH_PLACE else place
+    with right:
+        unit = pick("Counted in", lever.unit, {}, get_args(MoversUnit), key=f"unit-{key}")
     ages = _ages(baseline, lever, key)
     return {"variant": variant, "place": place, "years": years, "unit": unit, "ages": ages}
 

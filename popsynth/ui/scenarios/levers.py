@@ -15,6 +15,7 @@ from popsynth.study.scenario import Lever
 from popsynth.tables.formats import EXTENSIONS
 from popsynth.ui.scenarios import forms
 from popsynth.ui.scenarios.bench import Bench
+from popsynth.ui.widgets import pick
 
 TITLES = {
     "grow": "Grow or shrink",
@@ -71,7 +72,8 @@ def _new_zone(bench: Bench, at: int) -> dict[str, str]:
         _heading(bench, _NEW_ZONE, "new_zones", at)
         left, right = st.columns(2)
         name = left.text_input("Name", zone.name, 60, f"name-{key}").strip() or zone.name
-        like = forms.one_of(right, "Modelled on", finest, zone.like, key)
+        with right:
+            like = pick("Modelled on", zone.like, {}, finest, key=f"like-{key}")
     if name != zone.name:
         bench.change(**with_zone_renamed(bench.scenario, at, name))
     return {"name": name, "like": like}

@@ -13,7 +13,7 @@ from popsynth.tables.formats import EXTENSIONS
 from popsynth.tasks.scenario import Shelf
 from popsynth.ui.scenarios import levers, result, views
 from popsynth.ui.scenarios.bench import Bench, baseline_of
-from popsynth.ui.widgets import delete_button, rename_button
+from popsynth.ui.widgets import delete_button, pick_in_address, rename_button
 
 _ADDRESS = "scenario"
 
@@ -57,17 +57,10 @@ def _chosen(shelf: Shelf) -> str:
     saved = {scenario_id: shelf.load(scenario_id) for scenario_id in shelf.ids()}
     ids, asked = list(saved), st.query_params.get(_ADDRESS, "")
     current = asked if asked in saved else ids[0]
-    name, key = saved[current].name, f"scenario-{current}-{saved[current].name}"
+    name = saved[current].name
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.selectbox(
-            "Scenario",
-            ids,
-            ids.index(current),
-            lambda scenario_id: saved[scenario_id].name,
-            key=key,
-            on_change=lambda: st.query_params.update({_ADDRESS: st.session_state.pop(key)}),
-            width=260,
-        )
+        names = {scenario_id: scenario.name for scenario_id, scenario in saved.items()}
+        pick_in_address("Scenario", _ADDRESS, current, names, width=260)
         if st.button("New", icon=":material/add:"):
             _open(shelf.add(Scenario()))
         if st.button("Duplicate", icon=":material/content_copy:"):
