@@ -26,7 +26,7 @@ _ARM = """() => {
 _DRAWN = f"""pattern => (watch.ran || performance.now() - watch.changed > 2000) && !{BUSY}
   && !document.querySelector('[data-testid=stPlotlyChart]:not(:has(.main-svg))')
   && !document.querySelector('[data-testid=stFileChip]')
-  && document.querySelector('[data-testid=stMain]').textContent.match(pattern)
+  && (document.title + document.querySelector('[data-testid=stMain]').textContent).match(pattern)
   && ((watch.ran ? performance.now() : watch.changed) - watch.began) / 1000"""
 _ERRORS = "[data-testid=stException], [data-testid=stAlertContentError]"
 _VERDICT = "Do not rely on this population"
@@ -49,7 +49,10 @@ class Stopwatch:
         return self.server_cpu() + next(m["value"] for m in metrics if m["name"] == "ThreadTime")
 
     def answer(self, feature: str, act: Callable[[], object], until: str = "") -> Time:
-        """From the click, key or upload until the page is drawn, with its plots and `until`."""
+        """From the click, key or upload until the page is drawn, with its plots.
+
+        `until` is a pattern that the page's title and text must then match.
+        """
         self.page.evaluate(_ARM)
         cpu = self.cpu()
         act()
@@ -69,7 +72,7 @@ class Stopwatch:
     def visit(self, title: str, feature: str = "") -> Time:
         links = self.page.locator(".st-key-navigation a")
         link = links.filter(has=self.page.get_by_text(title, exact=True))
-        return self.answer(feature or title, link.click)
+        return self.answer(feature or title, link.click, f"^{title} · popsynth")
 
     def view(self, title: str, name: str, role: str = "radio") -> Time:
         choice = self.page.get_by_role(role, name=name, exact=True).first
