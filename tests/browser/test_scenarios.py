@@ -50,6 +50,11 @@ def test_the_ready_scenarios_move_compare_and_download(app, page, shelf):
     page.get_by_role("slider").first.press("ArrowRight")
     expect(metric(page, "Persons")).not_to_have_text(persons)
     assert shelf.load(ageing).levers[0].percent == 30.5
+    app.unfold("How the rest is filled in")
+    page.get_by_text("Learn from the other zones").click()
+    app.settle()
+    app.unfold("How the rest is filled in")
+    assert not shelf.load(ageing).across_zones
 
     app.view("Controls")
     app.choose("Control table", "household_size")
