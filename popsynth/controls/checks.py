@@ -15,7 +15,7 @@ from popsynth.geography import Geography
 from popsynth.geography.levels import straddling
 from popsynth.pool import Pool, codes
 from popsynth.study import Study
-from popsynth.study.remedy import Finding, Remedy
+from popsynth.study.remedy import WHOLE_SAMPLE, Finding, Remedy
 
 Wording = tuple[str, str, list[Remedy]]
 """A cause, advice, and the remedies on offer."""
@@ -72,8 +72,7 @@ def _nesting(controls: Sequence[Control], geography: Geography) -> Iterator[Find
         own = (control for control in controls if control.table.level == lesser)
         offered = remedies.lowering(f"the {lesser} tables", *own)
         if area in split:
-            label = "Let every zone draw on the whole sample"
-            offered.append(Remedy(label, {("geography", "sample_area"): ""}))
+            offered.append(WHOLE_SAMPLE)
         yield Finding(
             f"The levels {one} and {other} do not nest: {one} is split in {_in_words(split[one])}, "
             f"and {other} in {_in_words(split[other])}.",

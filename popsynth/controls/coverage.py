@@ -65,7 +65,7 @@ def check_coverage(
         return
     values = [value for value, weight in zip(rest, each, strict=False) if weight] or rest
     # Ranges such as "16-64" and "65+" plainly leave others out.
-    by_range = any(match.how == "range" for match in dimension.matches.values())
+    by_range = any(m.how == "range" and len(m.values) > 1 for m in dimension.matches.values())
     is_subset = _is_cut(source, dimension) or (by_range and not {*values} <= {*MISSING_LABELS})
     yield source.finding(
         f"No label covers the sample's {name} {listing(map(shown, values))} ({total:,.0f} "

@@ -1,7 +1,7 @@
 """A control file's numbers by zone and year, before they meet the sample or the crosswalk."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,7 +26,6 @@ YEAR = "year"
 CELL = "cell"
 HEADS = "column"
 """The reader's name for the labels that head a wide table's columns."""
-_MOST_YEARS_UNASKED = 12
 A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
 _ROUNDED_CODE = re.compile(r"\d[.,]\d+E\+\d+")
 _UNITS: dict[Unit, re.Pattern[str]] = {
@@ -78,23 +77,6 @@ class Figures:
 
 def unit_named(word: str) -> Unit | None:
     return next((unit for unit, name in _UNITS.items() if name.fullmatch(plain(word))), None)
-
-
-def with_target_years(table: Marginals) -> Marginals:
-    """A few years in a tidy table are all wanted. Of an office's series, the reader asks."""
-    if not table.questions or "column" in table.place(0):
-        return table
-    few = {
-        name
-        for name in table.dimensions
-        if holds_years(name, table.labels[name]) and len(table.choices[name]) <= _MOST_YEARS_UNASKED
-    }
-    still_open = (
-        question
-        for question in table.questions
-        if not any(few & {*answer.get("keep", ())} for answer in question.answers.values())
-    )
-    return replace(table, questions=tuple(still_open))
 
 
 def questions(source: Source, table: Marginals) -> list[Finding]:
@@ -256,27 +238,3 @@ def _stated_totals(figures: Figures, table: Marginals, groups: Ints, used: Ints)
     totals, sums = largest[used], np.bincount(figures.row, figures.values)
     checked = ~np.isnan(totals + sums)
     return totals if checked.any() and np.allclose(totals[checked], sums[checked], 0.02) else None
-
-
-def with_file_years(tables: Sequence[Figures], problems: list[Problem]) -> list[Figures]:
-    """Files of one table for different years, told apart by a year in them or in their names."""
-    stated = {year for table in tables for year in table.years}
-
-    def shape(table: Figures) -> tuple[str, ...]:
-        name = "" if A_YEAR.search(table.about) else A_YEAR.sub("", table.source.name)
-        return (name, plain(table.zone or ""), *sorted(map(plain, table.labels.columns)))
-
-    years = {
-        table: found[0]
-        for table in tables
-        if not table.year and (found := A_YEAR.findall(f"{table.about} {table.source.name}"))
-    }
-    dated = {
-        table: table.in_year(year)
-        for table, year in years.items()
-        if year in stated or any(shape(table) == shape(o) and year != years[o] for o in years)
-    }
-    problems += [
-        table.source.note(f"It was taken as the table of {years[table]}.") for table in dated
-    ]
-    return [dated.get(table, table) for table in tables]

@@ -30,6 +30,10 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
     share = _share_column(table, settings, notes)
     names = settings.levels or [name for name in table.frame.columns if name != share]
     levels = columns_named(table, names)
+    if not settings.levels and table.column("count") in levels:
+        cause = "It has a column of counts, so it looks like a control table."
+        remedy = "If it is a crosswalk, remove that column, or name it as the share."
+        raise InputError(Problem(cause, remedy, table.name))
     if not levels or table.frame.empty:
         remedy = "Give one row for each smallest zone and a column a level."
         raise InputError(Problem("The crosswalk has no zones.", remedy, table.name))

@@ -12,10 +12,12 @@ from popsynth.arrays import coded
 from popsynth.controls.dimensions import APART
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
-from popsynth.geography.codes import match_codes
+from popsynth.geography.codes import CodeMatch, match_codes
 from popsynth.geography.levels import level_named
+from popsynth.geography.parts import namesakes
 from popsynth.pool import MISSING, Pool, codes
 from popsynth.study.controls import GeographySettings
+from popsynth.study.remedy import WHOLE_SAMPLE, Finding
 from popsynth.tables.text import named, plain
 
 # A level that the sample covers less well is a respondent's address, not the survey's strata.
@@ -58,19 +60,9 @@ def find_area(
         zones, own = geography.zones[level].cat.categories, pd.Index(pool.categories(column))
         match = match_codes(own.tolist(), zones.tolist())
         if match.matched >= (1 if settings.sample_area else _COVERED * len(zones)):
-            how = f", matched {listing(match.liberties)}" if match.liberties else ""
-            cause = (
-                f"Each zone draws on the sample of its own {level} (the sample's {column}{how})."
-            )
             problems += [] if settings.sample_column else misfits
-            problems.append(Problem(cause, severity="note"))
-            labels = np.where(match.positions >= 0, zones[match.positions], own).tolist()
-            rows = codes(pool.frame([column], "persons")[column])[pool.starts[:-1]]
-            found = SampleArea(level, column, coded(rows, labels))
-            if MISSING not in zones and (blank := (found.of_candidates == MISSING).sum()):
-                cause = f"{blank:,} of the sample's records have no {column}."
-                problems.append(Problem(cause, "No zone draws on them.", severity="warning"))
-            return found
+            _refuse_namesakes(pool, column, geography, level)
+            return _area(pool, column, level, zones, match, problems)
         cause = f"The sample's {column} has only {match.matched:,} of the {len(zones):,} zones of "
         cause += f"{level}, so it cannot be the sample area."
         remedy = f"It has {listing(own, most=3)}; {level} has {listing(zones, most=3)}."
@@ -82,6 +74,32 @@ def find_area(
         raise InputError(*errors or [Problem(cause, remedy)])
     problems += misfits
     return None
+
+
+def _area(
+    pool: Pool, column: str, level: str, zones: pd.Index, match: CodeMatch, problems: list[Problem]
+) -> SampleArea:
+    how = f", matched {listing(match.liberties)}" if match.liberties else ""
+    cause = f"Each zone draws on the sample of its own {level} (the sample's {column}{how})."
+    problems.append(Problem(cause, severity="note"))
+    labels = np.where(match.positions >= 0, zones[match.positions], pool.categories(column))
+    rows = codes(pool.frame([column], "persons")[column])[pool.starts[:-1]]
+    if MISSING not in zones and (blank := int((labels == MISSING)[rows].sum())):
+        cause = f"{blank:,} of the sample's records have no {column}."
+        problems.append(Problem(cause, "No zone draws on them.", severity="warning"))
+    return SampleArea(level, column, coded(rows, labels.tolist()))
+
+
+def _refuse_namesakes(pool: Pool, column: str, geography: Geography, level: str) -> None:
+    """Two states' PUMAs of one number would share their sample."""
+    sample = pool.households if column in pool.households else pool.persons
+    for where, frame, name in (("crosswalk", geography.zones, level), ("sample", sample, column)):
+        if twin := namesakes(frame, name, np.ones(len(frame), bool)):
+            code, wider = twin
+            cause = f"In the {where}, {name} {code} is in more than one {wider}, so it cannot be "
+            remedy = f"Keep the rows of one {wider}, or give the crosswalk and the sample a column "
+            remedy += "that joins the two codes."
+            raise InputError(Finding(f"{cause}the sample area.", remedy, remedies=(WHOLE_SAMPLE,)))
 
 
 def _column_for(pool: Pool, name: str | None, level: str) -> str | None:

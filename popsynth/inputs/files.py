@@ -1,5 +1,6 @@
 """A study's files, each read on its own, with the problems of them all."""
 
+import filecmp
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
@@ -9,7 +10,8 @@ from typing import Any, TypeVar
 from popsynth.controls import figures
 from popsynth.controls.figures import Figures
 from popsynth.controls.source import Source, sources_of
-from popsynth.errors import Problem, collecting
+from popsynth.controls.years import with_file_years, with_target_years
+from popsynth.errors import InputError, Problem, collecting
 from popsynth.geography import Geography
 from popsynth.geography.crosswalk import read_crosswalk
 from popsynth.inputs.areas import stem
@@ -74,7 +76,7 @@ class StudyFiles:
         for source in readable:
             with collecting(self.problems):
                 self.figures += self._figures(source, levels)
-        self.figures = figures.with_file_years(self.figures, self.problems)
+        self.figures = with_file_years(self.figures, self.problems)
         self.needed += [name for table in self.figures for name in table.labels.columns]
         # Only now is it known whether a table is by a column that the sample had left out.
         named = {plain(name) for name in [*self.needed, *(t.zone or "" for t in self.figures)]}
@@ -101,7 +103,10 @@ class StudyFiles:
             self.sample = self._recall(_LAST_SAMPLE, [settings.persons, settings.households], read)
 
     def _figures(self, source: Source, levels: list[str]) -> list[Figures]:
-        settings = source.settings
+        settings, sample = source.settings, self.study.sample
+        if any(_is_copy(settings.file, file) for file in (sample.persons, sample.households)):
+            cause = "This is the sample's own file, not a table of counts."
+            raise InputError(source.finding(cause, "Remove it from the controls."))
         if settings.cells:
             table = self._plain_table(settings.file)
             self.problems += table.problems
@@ -109,7 +114,14 @@ class StudyFiles:
         layout = settings.layout.updated({} if settings.zone is None else {"zone": settings.zone})
         attributes = [column.name for column in self.sample.columns] if self.sample else []
         read = partial(read_marginals, settings.file, layout, attributes=attributes, levels=levels)
-        found = figures.with_target_years(self._recall(_LAST_TABLES, [settings.file], read))
+        found = with_target_years(self._recall(_LAST_TABLES, [settings.file], read))
         self.marginals[source] = found
         self.problems += [*found.problems, *figures.questions(source, found)]
         return [] if found.questions else [figures.from_marginals(source, found, self.problems)]
+
+
+def _is_copy(file: Path, other: Path | None) -> bool:
+    try:
+        return other is not None and filecmp.cmp(file, other, shallow=False)
+    except OSError:  # Reading it will say what is wrong.
+        return False

@@ -40,6 +40,10 @@ def guess_household_id(households: SampleFile, persons: SampleFile) -> str:
     found = [name for name in found if _ID.search(name)] or found
     if len(found) == 1:
         return found[0]
+    keys = (str(persons.find(name)) for name in common if _ID.search(name))
+    if not found and any(is_unique(persons.frame[name]) for name in keys):
+        cause = f"It has several rows for an id that {persons.name} has once."
+        raise InputError(Problem(cause, "The two files look swapped.", households.name))
     cause = (
         f"{listing(found)} could each link it to {persons.name}."
         if found

@@ -110,6 +110,10 @@ def _weight_column(source: SampleFile, given: str | None) -> str:
     if found is None:
         remedy = "If the survey has weights, name the column on the Sample page or with --weight."
         source.report("No column looks like a weight, so all rows weigh alike.", remedy, "note")
+        distinct = [len(column.cat.categories) for _, column in source.frame.items()]
+        if source.find("count") or (len(distinct) > 10 and np.median(distinct) > 50):
+            remedy = "If it is, give it as a control. If a count is a row's weight, name it so."
+            source.report("It looks like a table of counts, not a sample.", remedy, "warning")
     else:
         source.report(f"{found} is taken as the weight.", severity="note")
     return found or ""

@@ -31,6 +31,9 @@ class Remedy:
         return Study.checked(settings)
 
 
+WHOLE_SAMPLE = Remedy("Let every zone draw on the whole sample", {("geography", "sample_area"): ""})
+
+
 @dataclass(frozen=True)
 class Finding(Problem):
     """A problem with the zones that it touches and the remedies on offer, best first."""

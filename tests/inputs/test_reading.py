@@ -117,6 +117,11 @@ def test_a_table_that_may_or_may_not_count_everyone_is_asked_about(tmp_path):
     assert said(with_total, "No label")[0].severity == "warning"
 
 
+def test_bands_named_by_their_start_are_not_taken_for_a_subset(tmp_path):
+    study = study_in(tmp_path, t="zone,AGE,count\na,03,4\na,30,6\na,70,2")
+    assert said(study, "No label")[0].severity == "error"
+
+
 def test_a_few_unanswered_records_do_not_add_to_the_total(tmp_path):
     households = HOUSEHOLDS.replace("1,north,10,1,own", "1,north,1,1,")
     loaded = inputs.load(study_in(tmp_path, households=households, tenure=TENURE))
@@ -205,6 +210,25 @@ def test_records_that_cannot_be_drawn_are_said(tmp_path):
     also = {"size": 9, "sample": {"persons_only": True}}
     study = study_in(tmp_path, persons=PERSONS.removesuffix("40"), also=also)
     assert said(study, "persons.csv, row 9: Rows whose weight is zero or missing")
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"persons": TENURE, "households": None}, "looks like a table of counts"),
+        (
+            {
+                "persons": HOUSEHOLDS.replace("household_id", "hh_id"),
+                "households": PERSONS.replace("household_id", "hh_id"),
+            },
+            "look swapped",
+        ),
+        ({"t": PERSONS}, "the sample's own file"),
+        ({"t": TENURE, "crosswalk": TENURE}, "looks like a control table"),
+    ],
+)
+def test_a_file_in_the_wrong_place(tmp_path, files, words):
+    assert said(study_in(tmp_path, **files), words)
 
 
 def test_a_condition_in_another_letter_case(tmp_path):

@@ -111,6 +111,19 @@ def test_codes_that_a_spreadsheet_has_changed(tmp_path):
     assert said(study_in(tmp_path, t="zone,count\n01,5\n1,6\n02,7"), "with and without")
 
 
+@pytest.mark.parametrize(
+    ("crosswalk", "where"), [("a,49,100\nb,16,100", "crosswalk"), ("a,49,100\nb,49,100", "sample")]
+)
+def test_two_states_areas_of_one_number_do_not_share_a_sample(tmp_path, crosswalk, where):
+    households = HOUSEHOLDS.replace("district", "state,PUMA")
+    households = households.replace("north", "49,100").replace("south", "16,100")
+    crosswalk = f"zone,state,PUMA\n{crosswalk}"
+    study = study_in(tmp_path, households=households, tenure=TENURE, crosswalk=crosswalk)
+    study = study.updated(geography={"sample_area": "PUMA"})
+    words = f"In the {where}, PUMA 100 is in more than one state"
+    assert inputs.load(remedied(study, words, "whole sample")).geography.sample_area is None
+
+
 def test_an_area_with_no_sample_draws_on_the_rest(tmp_path):
     crosswalk = CROSSWALK.replace("south", "east")
     study = study_in(tmp_path, tenure=TENURE, crosswalk=crosswalk)
