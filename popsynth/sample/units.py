@@ -75,7 +75,8 @@ def households_with_members(
         cause = "Households with no person to keep are left out."
         households.report(cause, severity="note", rows=wanted & (sizes == 0))
     else:
-        report_missing(households, persons, sizes, wanted)
+        has_id = (households.frame[name] != MISSING).to_numpy()
+        report_missing(households, persons, sizes, wanted & has_id)
     _report_unweighted(households, wanted & (sizes > 0) & (weights == 0) & ~apart)
     cause = f"A household has more than {MOST_MEMBERS} members."
     remedy = "Check the household id, or mark such records as group quarters."

@@ -127,6 +127,11 @@ def test_one_file_is_grouped_into_households(read):
     assert (list(pool.persons["age"]), list(pool.weights)) == (["30", "3", "50"], [3, 1])
 
 
+def test_a_row_with_no_household_id_is_no_sign_of_a_cut(read):
+    sample = read("hh,NP,age\n1,2,30\n1,2,3\n2,1,50\n,1,9\n", household_id="hh")
+    assert list(sample.pool.sizes) == [2, 1]
+
+
 def test_group_quarters_carry_their_own_weights(read):
     persons = "id,age,pwgt\n1,30,9\n2,80,3\n2,90,4\n"
     pool = read(persons, "id,wgt,type\n1,5,1\n2,0,2\n", group_quarters="type > 1").pool
