@@ -122,7 +122,7 @@ def print_run(run: Run) -> None:
     """What was guessed, what was missed and why, and what was written."""
     record = run.record
     print_problems(record.problems)
-    if record.control_error and len(missed := misses(run)):
+    if len(missed := misses(run)):
         typer.echo(
             f"Missed {len(missed):,} of {len(run.fit):,} controls; fit.csv has them all. The worst:"
         )

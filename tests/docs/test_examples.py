@@ -54,6 +54,16 @@ def _no_server(monkeypatch):
     monkeypatch.setattr("popsynth.ui.server.serve", lambda *_, **__: None)
 
 
+@pytest.fixture(autouse=True)
+def _no_network(monkeypatch):
+    """No example may look up or reach any address. An attempt is noted, and goes nowhere."""
+    attempts = []
+    for name in ("socket.getaddrinfo", "socket.socket.connect"):
+        monkeypatch.setattr(name, lambda *address, **_: attempts.append(address))
+    yield
+    assert not attempts
+
+
 def run_command(line):
     program, *words = shlex.split(line.replace("py -m popsynth", "popsynth"), comments=True)
     if program == "popsynth":
