@@ -64,7 +64,10 @@ def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
         "tickformat": ".1~%",
         "rangemode": "nonnegative",
     }
-    return theme.figure(*bars, xaxis=xaxis, yaxis=yaxis, bargap=theme.bar_gap(len(names)))
+    height = 380 if len(names) <= _MOST_UPRIGHT else 480
+    return theme.figure(
+        *bars, xaxis=xaxis, yaxis=yaxis, bargap=theme.bar_gap(len(names)), height=height
+    )
 
 
 def zone_errors(zones: pd.DataFrame) -> go.Figure:

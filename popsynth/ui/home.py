@@ -30,7 +30,7 @@ _STEPS = {
 
 def welcome() -> None:
     with st.container(key="welcome"):
-        words, picture = st.columns([3, 2], vertical_alignment="center", gap="large")
+        words, picture = st.columns([9, 4], vertical_alignment="center", gap="medium")
     picture.image(str(ASSETS / "town.svg"), width="stretch")
     with words:
         st.title("From a survey to everyone in town", anchor=False)

@@ -66,7 +66,7 @@ def _recommend(study: Study) -> Recommendation:
 
 
 def _line(text: str, action: str, key: str) -> bool:
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.markdown(text, width="stretch")
         return st.button(action, key=f"rule-{key}")
 

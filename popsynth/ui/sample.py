@@ -24,7 +24,7 @@ from popsynth.ui.widgets import file_card, key_of
 from popsynth.workspace import StoredStudy
 
 Files = dict[Unit, FileOutline]
-_LISTED_LENGTH = 76
+_LISTED_LENGTH = 56
 _GUESSED = {"weight", "person_weight", "household_id", "attributes"}
 _UPLOADS: dict[Unit, str] = {
     "persons": "**Persons** :gray[· one row a person]",
@@ -183,7 +183,7 @@ def _use(unit: Unit, stored: StoredStudy, paths: list[Path]) -> None:
 
 
 def _name_of(study: Study) -> str:
-    return f"Study of {study.sample.persons.name}" if study.sample.persons else Study().name
+    return f"Study of {study.sample.persons.stem}" if study.sample.persons else Study().name
 
 
 def _size(file: FileOutline | None) -> str:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from popsynth import tasks
-from popsynth.generators.base import GpuMemoryError
+from popsynth.generators.base import GpuError, GpuMemoryError
 from popsynth.jobs import Job
 from popsynth.plots import training as plots
 from popsynth.progress import Progress
@@ -70,12 +70,12 @@ def training_curves(curves: plots.Curves, *, key: str) -> None:
 
 
 def offer_cpu(job: Job) -> None:
-    """After a job that ran out of GPU memory, a button that runs its study on the CPU."""
+    """After a job that failed on the GPU, a button that runs its study on the CPU."""
 
     def start_on_cpu() -> None:
         job.study.updated(training={"device": "cpu"}).save(job.folder / STUDY_FILE)
         tasks.start_again(job)
 
-    if job.status == "failed" and job.record.error == GpuMemoryError.__name__:
+    if job.status == "failed" and job.record.error in (GpuError.__name__, GpuMemoryError.__name__):
         label = "Train on the CPU instead"
         st.button(label, f"cpu-{job.id}", on_click=guarded(start_on_cpu), type="primary")

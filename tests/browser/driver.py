@@ -139,6 +139,8 @@ class Dashboard:
         """Wait until the page has finished drawing. While a job runs, wait for text instead."""
         self.page.evaluate("window.quietSince = 0")
         self.page.wait_for_function(_SETTLED, polling=50)
+        # The pages put every exception into words, and those about a file are not logged.
+        assert not self.page.get_by_text("could not be read or written").all_inner_texts()
         self._assert_no_traceback()
 
     def see(self, text):

@@ -1,7 +1,7 @@
-"""`popsynth app`, with jobs that obey two files in the working folder, and no network.
+"""`popsynth app`, with jobs that obey files in the working folder, and no network.
 
-While "pause" is there a job waits, and if "fail" is there it runs out of memory. Most jobs take
-under a second, so this is how a test can act in mid-job without racing it.
+While "pause" is there a job waits: most take under a second, so this is how a test can act in
+mid-job without racing it. With "fail" it then runs out of memory, and with "fault" it meets a bug.
 """
 
 import sys
@@ -24,6 +24,8 @@ def submit_obedient(job, task):
             time.sleep(0.05)
         if Path("fail").exists():
             raise MemoryError
+        if Path("fault").exists():
+            raise ZeroDivisionError
         task(job, out, progress)
 
     submit(job, obedient)

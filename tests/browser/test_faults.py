@@ -1,12 +1,14 @@
-"""Stale links, and two tabs on one study."""
+"""Stale links, two tabs on one study, and a fault of our own."""
 
+import pytest
 from playwright.sync_api import expect
 
 from popsynth import jobs
 from popsynth.jobs.queue import QUEUE
 from popsynth.tasks import synthesize
 from popsynth.workspace import new_id
-from tests.browser.driver import PAGES, Dashboard
+from tests.browser import paused_app
+from tests.browser.driver import PAGES, Dashboard, Server
 from tests.faults.village import ended, write_village
 
 
@@ -48,3 +50,14 @@ def test_a_tab_does_not_undo_what_another_has_changed(app, page, browser, tmp_pa
     expect(page.get_by_role("combobox", name="Training")).to_have_value("Quick look")
     app.settle()
     assert (stored.study.seed, stored.study.training.preset) == (7, "quick")
+
+
+def test_a_fault_that_a_page_puts_in_words_is_logged_and_fails_the_test(browser, tmp_path):
+    (tmp_path / "fault").touch()
+    with Server(tmp_path, paused_app.COMMAND) as server:
+        app = Dashboard(server, browser)
+        app.open("Synthesize", app.add_study(write_village(tmp_path / "village")))
+        app.page.get_by_role("button", name="Make the population").click()
+        with pytest.raises(AssertionError, match=r"(?s)Traceback.*ZeroDivisionError"):
+            app.see("popsynth met a fault of its own")
+        app.context.close()

@@ -25,7 +25,7 @@ def test_a_study_is_named_after_its_sample_until_the_planner_names_it(tmp_path):
     tab.upload("persons", tmp_path / "wrong.csv")
     tab.click("remove-persons")
     tab.upload("persons", tmp_path / "right.csv")
-    assert tab.stored.study.name == "Study of right.csv"
+    assert tab.stored.study.name == "Study of right"
     tab.stored.update(name="Ours")
     tab.click("remove-persons")
     assert tab.stored.study.name == "Ours"

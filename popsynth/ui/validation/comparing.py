@@ -13,7 +13,7 @@ from popsynth.ui.state import inputs_of, numbered_populations
 from popsynth.ui.validation import parts, references
 from popsynth.validation import Choice, Validation, methods, overview, years
 from popsynth.validation.placing import year_level
-from popsynth.validation.wording import aids
+from popsynth.validation.wording import aids, as_text
 from popsynth.workspace import StoredStudy, new_id
 
 _PAPERS_METHODS = ["fbs-co", "ctgan", "hybrid"]
@@ -145,9 +145,6 @@ def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
     comparisons = {title: validation.against(choice) for title, validation in runs.items()}
     first = next(iter(comparisons.values()))
     st.caption(ui.escape(overview.statement(first)))
-    parts.heading("Zones by outcome")
-    parts.written(methods.zones_by_status(runs, choice))
-    parts.reading_aids(aids("RSSZ", "TVC"))
     shared = [
         n for n in first.uncontrolled_first if all(n in c.attributes for c in comparisons.values())
     ]
@@ -163,6 +160,10 @@ def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
                 else:
                     figure = agreement.share_bars(comparison.shares(attribute), attribute)
                 ui.chart(figure, key=f"method-{at}")
+    parts.heading("Zones by outcome")
+    outcomes = as_text(methods.zones_by_status(runs, choice))
+    ui.table(outcomes, column_config={"Run": st.column_config.TextColumn(pinned=True)})
+    parts.reading_aids(aids("RSSZ", "TVC"))
     parts.heading("Every figure")
     parts.written(methods.method_scores(runs, choice))
     parts.reading_aids(

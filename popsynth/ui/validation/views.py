@@ -146,7 +146,4 @@ def _shapes(path: Path, folder: Path, _comparison: Comparison) -> ZoneShapes:
 
 def _note_thinning(points: int) -> None:
     if points > MOST_POINTS:
-        st.caption(
-            f"Of {points:,} points, the {MOST_POINTS // 2:,} furthest out and an even spread of "
-            "the rest are drawn. The figures use them all."
-        )
+        parts.reading_aids(aids("Thinning"))
