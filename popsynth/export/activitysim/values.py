@@ -55,7 +55,7 @@ class Values:
             cause = f"{attribute.name} holds {shown}, for which ActivitySim has no {column}."
             remedy = f"Choose another attribute, or give each a number under values.{column}."
             raise InputError(Problem(cause, remedy))
-        top = np.where(used, first, 0).argmax()
+        top = int(np.where(used, first, 0).argmax())
         if labels[top] not in given and 0 < first[top] <= _LAST_CODE.get(column, 0):
             cause = f"{attribute.name} ends at {first[top]:g}, so it seems to hold codes."
             remedy = f"Choose another attribute, or give each a number under values.{column}."
