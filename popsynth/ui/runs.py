@@ -19,6 +19,7 @@ _WATCH = "watch"
 def watch(job: Job) -> None:
     """Follow a run, and open its results when it is done. The address keeps that over a reload."""
     st.query_params.from_dict({"study": job.stored.id, _WATCH: job.id})
+    st.session_state[_WATCH] = job.id
 
 
 def split(stored: StoredStudy) -> tuple[list[Job], list[Job]]:
@@ -30,8 +31,10 @@ def split(stored: StoredStudy) -> tuple[list[Job], list[Job]]:
 
 def under_way(stored: StoredStudy, current: list[Job]) -> None:
     watched = jobs.find(stored, st.query_params.get(_WATCH, ""))
-    if watched and watched.status == "done":
-        del st.query_params[_WATCH]
+    if watched and watched.status != "done":
+        st.session_state[_WATCH] = watched.id
+    # Only once, or the browser's Back would lead straight to the results again.
+    elif watched and st.session_state.pop(_WATCH, None) == watched.id:
         ui.switch_to("Results", run=watched)
     with st.container():
         for job in current:

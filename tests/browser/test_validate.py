@@ -125,8 +125,7 @@ def test_methods_and_years_side_by_side(app, page, tmp_path):
     for key in ("method-0", "method-1"):
         expect(plot(app, key).locator(".legendtext", has_text=WORKING)).to_have_count(1)
     app.settle()
-    page.get_by_test_id("stDataFrame").scroll_into_view_if_needed()
-    expect(page.get_by_role("gridcell", name="successful").first).to_be_attached()
+    expect(page.get_by_test_id("stDataFrame")).to_contain_text("TVC, WORK")
     expect(page.get_by_role("cell", name="Allocation time (s)")).to_be_visible()
     app.screenshot("compare-methods")
 

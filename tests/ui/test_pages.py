@@ -77,3 +77,14 @@ def test_a_fault_of_our_own_is_put_in_words_and_logged(village, monkeypatch, cap
     assert "a fault of its own" in Tab("Sample", village).words("error")[0]
     assert "Traceback" in caplog.text
     assert "ZeroDivisionError" in caplog.text
+
+
+def test_the_chosen_attribute_stays_from_view_to_view_where_it_can(village):
+    run(village)
+    app = Tab("Validate", village, view="Attributes").app
+    app.selectbox("attribute").select("SEX").run()
+    for view in ("Joints", "Attributes"):
+        app.button_group("view").set_value(view).run()
+    assert app.selectbox("attribute").value == "SEX"
+    app.button_group[1].set_value("households").run()
+    assert app.selectbox("attribute").value == "CARS"

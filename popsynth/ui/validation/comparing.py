@@ -3,6 +3,7 @@
 import streamlit as st
 
 from popsynth import jobs, ui
+from popsynth.controls.years import year_level
 from popsynth.errors import listing
 from popsynth.generators.methods import METHODS
 from popsynth.jobs import Job
@@ -12,7 +13,6 @@ from popsynth.ui.runs import unfinished
 from popsynth.ui.state import inputs_of, numbered_populations
 from popsynth.ui.validation import parts, references
 from popsynth.validation import Choice, Validation, methods, overview, years
-from popsynth.validation.placing import year_level
 from popsynth.validation.wording import aids, as_text
 from popsynth.workspace import StoredStudy, new_id
 

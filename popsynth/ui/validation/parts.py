@@ -38,7 +38,7 @@ def choose_view(questions: Mapping[str, str]) -> str:
 
 def choose_attribute(names: Sequence[str], **options: Any) -> str:
     """The choice stays as the planner goes from view to view."""
-    return st.selectbox("Attribute", names, key="attribute", persist_state="page", **options)
+    return str(st.selectbox("Attribute", names, key="attribute", persist_state="page", **options))
 
 
 def heading(text: str) -> None:
