@@ -15,9 +15,7 @@ MET_WITHIN = 0.2
 _BATCH = 500_000
 
 
-def achieved(
-    table: ControlTable, pool: Pool, candidates: Ints, starts: Ints, weights: Floats | None = None
-) -> Floats:
+def achieved(table: ControlTable, pool: Pool, candidates: Ints, starts: Ints) -> Floats:
     """Zones x cells, for `candidates` listed zone after zone as a population's slots are."""
     groups, amounts = table.amounts(pool)
     amounts, merged = np.unique(amounts, axis=0, return_inverse=True)
@@ -28,14 +26,12 @@ def achieved(
         edges: Ints = np.clip(starts, start, positions[-1] + 1)
         rows = np.repeat(table.row_of_zone, np.diff(edges))
         counted = (rows >= 0) & (candidates[positions] >= 0)
-        positions, rows = positions[counted], rows[counted]
-        units = candidates[positions]
+        units, rows = candidates[positions[counted]], rows[counted]
         if table.counts == "persons":
             sizes = pool.sizes[units]
-            units = ranges(pool.starts[units], sizes)
-            positions, rows = np.repeat(positions, sizes), np.repeat(rows, sizes)
+            units, rows = ranges(pool.starts[units], sizes), np.repeat(rows, sizes)
         pair, pairs = pd.factorize(rows * len(amounts) + groups[units])
-        copies = np.bincount(pair, None if weights is None else weights[positions])
+        copies = np.bincount(pair)
         row, group = np.divmod(pairs, len(amounts))
         for cell, column in enumerate(amounts.T):
             totals[:, cell] += np.bincount(row, copies * column[group], len(totals))

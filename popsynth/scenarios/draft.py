@@ -61,7 +61,7 @@ class Draft:
         if (amounts + present < -0.5).any():
             names = listing(self.baseline.names[amounts + present < -0.5], most=3)
             self.warn(lever, f"takes more than there are from {names}, so all of them leave.")
-        self._resize(lever, np.maximum(amounts, -present), unit, mix)
+        self._resize(np.maximum(amounts, -present), unit, mix)
         self._resized.append((lever, unit, amounts != 0))
         self.described += [goal.table for goal in mix]
 
@@ -118,23 +118,23 @@ class Draft:
             one_each = self._newcomers(new.astype(float), unit, [goal])
             offered = (np.abs(baseline.totals(table, one_each)) * known).sum(axis=1)
             amounts = np.where(new, ratio(asked, offered)[table.row_of_zone], amounts)
-        self._resize(goal.lever, amounts * zones, unit, [])
+        self._resize(amounts * zones, unit, [])
         return zones
 
-    def _resize(self, lever: str, amounts: Floats, unit: Unit, mix: Sequence[Goal]) -> None:
+    def _resize(self, amounts: Floats, unit: Unit, mix: Sequence[Goal]) -> None:
         self._refuse_too_many(self.weights.sum() + np.maximum(amounts, 0).sum())
         self.touched |= amounts != 0
         coming, going = np.maximum(amounts, 0), np.maximum(-amounts, 0)
         if going.any():
-            self._remove(lever, going, unit, mix)
+            self._remove(going, unit, mix)
         if coming.any():
             newcomers = self._newcomers(coming, unit, mix)
-            self.weights = self.weights + self._with_mix(lever, newcomers, coming, unit, mix)
+            self.weights = self.weights + self._with_mix(newcomers, coming, unit, mix)
 
-    def _remove(self, lever: str, going: Floats, unit: Unit, mix: Sequence[Goal]) -> None:
+    def _remove(self, going: Floats, unit: Unit, mix: Sequence[Goal]) -> None:
         each, present = self.baseline.each(unit), self.weights
         leavers = scaled(self._only(present, unit), ratio(going, present @ each))
-        leavers = self._with_mix(lever, leavers, going, unit, mix)
+        leavers = self._with_mix(leavers, going, unit, mix)
         # Where a kind of household runs out, more of the others go.
         for _ in range(20 if mix else 1):
             leavers = scaled(leavers, ratio(going, leavers @ each)).minimum(present)
@@ -142,7 +142,7 @@ class Draft:
         self.weights = present - leavers.maximum(scaled(self._only(present, unit), emptied))
 
     def _with_mix(
-        self, lever: str, movers: Weights, amounts: Floats, unit: Unit, mix: Sequence[Goal]
+        self, movers: Weights, amounts: Floats, unit: Unit, mix: Sequence[Goal]
     ) -> Weights:
         """The movers, tilted to the mix that the lever describes."""
         if not mix:
