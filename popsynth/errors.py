@@ -58,6 +58,13 @@ def raise_errors(problems: Iterable[Problem]) -> None:
         raise InputError(*errors)
 
 
+def check_format(found: object, known: int, file: str, remedy: str = "Upgrade popsynth.") -> None:
+    """Refuse something stored in a format that this version would misread."""
+    if str(found) != str(known):
+        cause = f"It has format {found}, and this popsynth reads format {known}."
+        raise InputError(Problem(cause, remedy, file))
+
+
 @contextmanager
 def collecting(problems: list[Problem], *, file: str = "", place: str = "") -> Iterator[None]:
     """Add any errors to the list and go on, so that the planner sees them all at once."""

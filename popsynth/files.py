@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
 
@@ -45,6 +45,15 @@ def atomic(target: Path) -> Iterator[Path]:
             with partial.open("rb+") as file:
                 os.fsync(file)
         move(partial, target)
+
+
+def write_whole(target: Path, content: str | bytes) -> None:
+    """Write a file through `atomic`, and text as UTF-8."""
+    with atomic(target) as partial:
+        if isinstance(content, str):
+            partial.write_text(content, encoding="utf-8")
+        else:
+            partial.write_bytes(content)
 
 
 @contextmanager
@@ -114,6 +123,13 @@ def digest(path: Path) -> str:
     """The SHA-256 of a file's bytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stays_inside(path: str) -> bool:
+    """Whether a relative path cannot leave its folder, on any system."""
+    windows = PureWindowsPath(path)
+    climbs = any(part.rstrip(" ") == ".." for part in windows.parts)
+    return not (windows.anchor or climbs or ":" in path or "\0" in path)
 
 
 def _partial(parent: Path, suffix: str = "") -> AbstractContextManager[Path]:

@@ -8,11 +8,10 @@ import jinja2
 import plotly.graph_objects as go
 import plotly.io
 import tomli_w
-from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from popsynth.errors import Problem, collecting, raise_errors
-from popsynth.files import ASSETS, atomic
+from popsynth.files import ASSETS, write_whole
 from popsynth.generators.methods import method_named
 from popsynth.generators.recommend import privacy_note
 from popsynth.geography.shapes import zone_shapes
@@ -20,6 +19,7 @@ from popsynth.plots import agreement, theme
 from popsynth.plots.fairness import MOST_GROUPS, ratio_intervals
 from popsynth.plots.zone_map import zone_map
 from popsynth.run import Run
+from popsynth.run.record import REPORT_FILE
 from popsynth.scenarios.result import tables_of
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation, fit, maps, overview, scores, years
@@ -29,7 +29,6 @@ from popsynth.validation.overview import Topic
 from popsynth.validation.verdict import GRADES, verdict
 from popsynth.validation.wording import aids, as_text
 
-REPORT_FILE = "report.html"
 _MOST_BAR_CHARTS = 6
 _MOST_ROWS = 10
 _MOST_IN_HEAT_MAP = 20
@@ -56,8 +55,7 @@ def write_report(run: Run, references: Sequence[ReferenceSettings] = ()) -> Path
     validation = Validation(run)
     raise_errors(validation.usable(references)[1])
     html = report_html(validation, [*run.study.references, *references])
-    with atomic(run.folder / REPORT_FILE) as partial:
-        partial.write_text(html, encoding="utf-8")
+    write_whole(run.folder / REPORT_FILE, html)
     return run.folder / REPORT_FILE
 
 
@@ -94,7 +92,7 @@ def report_html(validation: Validation, references: Sequence[ReferenceSettings])
         has_outside=bool(outside),
         privacy=privacy_note(method),
         settings=tomli_w.dumps(_stated(run.record.settings)),
-        plotly=Markup(get_plotlyjs()),  # noqa: S704 - the library's own script
+        plotly=get_plotlyjs(),
     )
 
 
@@ -191,9 +189,9 @@ def _fitted(figure: go.Figure) -> go.Figure:
     return figure.update_layout(height=_PLOT_HEIGHT)
 
 
-def _drawn(figure: go.Figure) -> Markup:
-    html = plotly.io.to_html(figure, theme.CONFIG, include_plotlyjs=False, full_html=False)
-    return Markup(html)  # noqa: S704 - plotly writes < as an escape in the figure's JSON
+def _drawn(figure: go.Figure) -> str:
+    """Safe as it stands: plotly writes < as an escape in the figure's JSON."""
+    return str(plotly.io.to_html(figure, theme.CONFIG, include_plotlyjs=False, full_html=False))
 
 
 def _stated(settings: Any) -> Any:

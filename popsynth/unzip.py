@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from popsynth.errors import InputError, Problem, is_out_of_space
-from popsynth.study.project import stays_inside
+from popsynth.files import stays_inside
 from popsynth.tables.limits import check_size, too_large
 
 MOST_FILES = 20_000

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from popsynth.cli.terminal import print_problems, progress_bar
 from popsynth.errors import InputError, Problem
-from popsynth.files import atomic
+from popsynth.files import write_whole
 from popsynth.migration import summary, whatif
 from popsynth.migration.evaluate import evaluate as evaluate_table
 from popsynth.migration.evaluation import Evaluation, as_csv, check_folder
@@ -89,8 +89,7 @@ def forecast(
     if out is None:
         typer.echo(as_csv(table), nl=False)
         return
-    with atomic(out) as partial:
-        partial.write_text(as_csv(table), encoding="utf-8")
+    write_whole(out, as_csv(table))
 
 
 def _settings(flags: dict[str, Any]) -> Settings:

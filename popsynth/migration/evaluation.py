@@ -9,7 +9,7 @@ from typing import Self
 import pandas as pd
 from pydantic import BaseModel, TypeAdapter
 
-from popsynth.errors import InputError, Problem, listing
+from popsynth.errors import InputError, Problem, check_format, listing
 from popsynth.files import finish_replacing, replacing
 from popsynth.migration.forecaster import Forecaster
 from popsynth.migration.names import CHOSEN
@@ -114,9 +114,8 @@ class Evaluation:
         try:
             finish_replacing(folder)
             found = json.loads((folder / RECORD_FILE).read_bytes())
-            if (version := found["format_version"]) != FORMAT_VERSION:
-                cause = f"It has format {version}, and this popsynth reads {FORMAT_VERSION}."
-                raise InputError(Problem(cause, "Evaluate the table again.", str(folder)))
+            again = "Evaluate the table again."
+            check_format(found["format_version"], FORMAT_VERSION, str(folder), again)
             record = Record.model_validate(found)
             about = {"varying": record.varying, "problems": record.problems}
             models = (folder / _PRIVATE / _MODELS_FILE).read_bytes()

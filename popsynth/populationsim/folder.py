@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from popsynth.errors import InputError, Problem, listing
-from popsynth.study.project import stays_inside
+from popsynth.files import stays_inside
 from popsynth.tables.text import read_text
 from popsynth.unzip import unzip
 

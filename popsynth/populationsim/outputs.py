@@ -19,7 +19,7 @@ from popsynth.populationsim.result import Result
 from popsynth.populationsim.tables import EXPANDED, Tables
 from popsynth.populationsim.weights import spread_note, weight_spread
 from popsynth.progress import Progress
-from popsynth.run.record import RECORD_FILE
+from popsynth.run.record import RECORD_FILE, REPORT_FILE
 from popsynth.run.rows import RowWriter, write_frame
 from popsynth.study import Study
 from popsynth.study.project import DONOR, ProjectSettings, SyntheticFile
@@ -56,7 +56,7 @@ def write_outputs(
 class _Files:
     def __init__(self, folder: Path, project: ProjectSettings, notes: list[Problem]) -> None:
         self._folder, self._project, self._notes = folder, project, notes
-        self._ours = {RECORD_FILE, "report.html", *(p.name.lower() for p in folder.iterdir())}
+        self._ours = {RECORD_FILE, REPORT_FILE, *(p.name.lower() for p in folder.iterdir())}
         self._written: set[str] = set()
 
     def write_tables(self, result: Result, progress: Progress) -> None:

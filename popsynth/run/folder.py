@@ -7,14 +7,12 @@ from pathlib import Path
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import replacing
 from popsynth.run.private import PRIVATE
-from popsynth.run.record import RECORD_FILE, RunRecord
+from popsynth.run.record import RECORD_FILE, REPORT_FILE, RunRecord
 
 _USUAL = (
     *(f"{stem}.{suffix}" for stem in ("households", "persons") for suffix in ("csv", "parquet")),
     *("fit.csv", "weights.csv", PRIVATE, RECORD_FILE),
 )
-# Made from a run after it finished, so it would describe the wrong one if it stayed.
-_REPORT = "report.html"
 
 
 @contextmanager
@@ -38,7 +36,7 @@ def building(out: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
 def _earlier_run(out: Path) -> set[str]:
     if not (out / RECORD_FILE).exists():
         return set()
-    listed = {*RunRecord.load(out).files, PRIVATE, RECORD_FILE, _REPORT}
+    listed = {*RunRecord.load(out).files, PRIVATE, RECORD_FILE, REPORT_FILE}
     return {path.name for path in out.iterdir()} & listed
 
 

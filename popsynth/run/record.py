@@ -6,11 +6,13 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from popsynth.errors import InputError, Problem
+from popsynth.errors import InputError, Problem, check_format
 from popsynth.files import finish_replacing
 
 FORMAT_VERSION = 1
 RECORD_FILE = "run.json"
+REPORT_FILE = "report.html"
+"""Made from a run after it finished, so the record does not list it."""
 STAGES = ("read", "train", "generate", "allocate", "write")
 
 
@@ -43,9 +45,7 @@ class RunRecord(BaseModel):
         finish_replacing(folder)
         try:
             found = json.loads((folder / RECORD_FILE).read_bytes())
-            if (version := found["format_version"]) != FORMAT_VERSION:
-                cause = f"It has format {version}, and this popsynth reads {FORMAT_VERSION}."
-                raise InputError(Problem(cause, "Upgrade popsynth.", str(folder)))
+            check_format(found["format_version"], FORMAT_VERSION, str(folder))
             return cls.model_validate(found)
         except (OSError, ValueError, KeyError, TypeError, ValidationError):
             cause = f"This is not a finished run: it has no readable {RECORD_FILE}."

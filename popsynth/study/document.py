@@ -11,10 +11,9 @@ from typing import Any, ClassVar, Self
 import tomli_w
 from pydantic import ValidationError
 
-from popsynth.errors import InputError, Problem, raise_errors
-from popsynth.files import atomic
+from popsynth.errors import InputError, Problem, check_format, raise_errors
+from popsynth.files import stays_inside, write_whole
 from popsynth.study.base import Section
-from popsynth.study.project import stays_inside
 from popsynth.tables.text import read_text
 
 FORMAT_VERSION = 1
@@ -54,9 +53,7 @@ class Document(Section):
         except (RecursionError, ValueError):
             cause = "A value is nested too deep, or has thousands of digits."
             raise InputError(Problem(cause, "Correct it.", path.name)) from None
-        if (version := str(settings.pop("format_version", FORMAT_VERSION))) != str(FORMAT_VERSION):
-            cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
-            raise InputError(Problem(cause, "Upgrade popsynth.", path.name))
+        check_format(settings.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path.name)
         document = cls.checked(settings, file=path.name)
         if any("\0" in str(file) for file in document.files):
             raise InputError(Problem("A path holds a null character.", "Correct it.", path.name))
@@ -73,8 +70,7 @@ class Document(Section):
         settings = self.model_dump(exclude_defaults=True)
         settings = _map_paths(settings, lambda file: _relative(file, path.parent))
         text = tomli_w.dumps({"format_version": FORMAT_VERSION} | settings)
-        with atomic(path) as partial:
-            partial.write_text(text, encoding="utf-8")
+        write_whole(path, text)
 
     def updated(self, **changes: Any) -> Self:
         """A checked copy. A dict changes some keys of a section: `sample={"weight": "WGTP"}`."""

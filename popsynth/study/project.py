@@ -1,21 +1,15 @@
 """The [project] section of study.toml: what a PopulationSim project asks for besides its fit."""
 
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from popsynth.errors import Problem
+from popsynth.files import stays_inside
 from popsynth.study.base import Section
 
 DONOR = "sample_id"
-
-
-def stays_inside(path: str) -> bool:
-    """Whether a relative path cannot leave its folder, on any system."""
-    windows = PureWindowsPath(path)
-    climbs = any(part.rstrip(" ") == ".." for part in windows.parts)
-    return not (windows.anchor or climbs or ":" in path or "\0" in path)
 
 
 def _inside(name: str) -> str:

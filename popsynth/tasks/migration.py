@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from popsynth import jobs, tasks
 from popsynth.errors import InputError, Problem
-from popsynth.files import atomic
+from popsynth.files import write_whole
 from popsynth.jobs import Job
 from popsynth.migration.settings import Settings
 from popsynth.progress import Progress
@@ -36,8 +36,8 @@ def draft(stored: StoredStudy) -> Settings | None:
 
 def save_draft(stored: StoredStudy, settings: Settings) -> None:
     kept = _Draft(settings=_relative(settings, stored))
-    with stored.locked(), atomic(stored.folder / _DRAFT_FILE) as partial:
-        partial.write_text(kept.model_dump_json(indent=1), encoding="utf-8")
+    with stored.locked():
+        write_whole(stored.folder / _DRAFT_FILE, kept.model_dump_json(indent=1))
 
 
 def start(stored: StoredStudy, settings: Settings) -> Job:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from popsynth import jobs, tasks
 from popsynth.errors import InputError, Problem, listing
-from popsynth.files import atomic, digest, remove
+from popsynth.files import digest, remove, write_whole
 from popsynth.jobs import Job
 from popsynth.study.scenario import Scenario
 from popsynth.tasks import synthesize
@@ -50,8 +50,7 @@ class Shelf:
     def keep(self, file: Path) -> Path:
         """A copy of a lever's file, which outlives the upload or the forecast that it came from."""
         copy = self.folder / "files" / digest(file)[:16] / file.name
-        with atomic(copy) as partial:
-            partial.write_bytes(file.read_bytes())
+        write_whole(copy, file.read_bytes())
         return copy
 
     def add_upload(self, files: list[Path]) -> str:
