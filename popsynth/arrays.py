@@ -43,6 +43,13 @@ def group_rows(columns: Iterable[Ints], rows: int) -> tuple[Ints, Ints]:
     return groups, first
 
 
+def groups_in_order(columns: Iterable[Ints], rows: int) -> tuple[Ints, Ints]:
+    """As `group_rows`, but numbered in order of appearance."""
+    groups, first = group_rows(columns, rows)
+    order = np.argsort(first)
+    return np.argsort(order)[groups], first[order]
+
+
 def split_by(labels: Ints) -> list[Ints]:
     """The positions that hold each distinct label, in the labels' order."""
     order = np.argsort(labels, kind="stable")

@@ -112,9 +112,12 @@ class Pool:
         personal = any(name in self.persons for name in attributes)
         return "persons" if personal or not self.has_households else "households"
 
+    def column(self, attribute: str) -> "pd.Series[str]":
+        """A value a person, or for a household attribute a value a candidate."""
+        return (self.persons if attribute in self.persons else self.households)[attribute]
+
     def categories(self, attribute: str) -> list[str]:
-        frame = self.persons if attribute in self.persons else self.households
-        return list(frame[attribute].cat.categories)
+        return list(self.column(attribute).cat.categories)
 
     def frame(self, attributes: Sequence[str], unit: Unit) -> pd.DataFrame:
         """One row a candidate, or one a person with household attributes repeated."""

@@ -86,8 +86,7 @@ def _nesting(controls: Sequence[Control], geography: Geography) -> Iterator[Find
 def check_zones(
     tables: Sequence[ControlTable], geography: Geography, year: str | None
 ) -> Iterator[Finding]:
-    known = [np.append(~np.isnan(t.targets).all(axis=1), False)[t.row_of_zone] for t in tables]
-    if tables and (unknown := ~np.any(known, axis=0)).any():
+    if tables and (unknown := ~np.any([table.known_zones for table in tables], axis=0)).any():
         rows, names = geography.rows_by(list(dict.fromkeys([*geography.levels[:1], year])))
         zones = tuple(names[row] for row in np.unique(rows[unknown]))
         cause = f"No control has a known count for {_in_words(zones)}, so nobody will live there."

@@ -102,7 +102,7 @@ def _disagreements(table: ControlTable, conflicts: list[Conflict]) -> Iterator[t
 def _no_mix(
     table: ControlTable, tables: Sequence[ControlTable], pool: Pool, settings: AllocationSettings
 ) -> str:
-    none = f"No mix of the sample's {'households' if pool.has_households else 'persons'} was found"
+    none = f"No mix of the sample's {pool.unit} was found"
     others = "the zone's other controls"
     if any(other.importance > table.importance for other in tables):
         others = "the controls of higher importance"

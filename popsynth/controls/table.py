@@ -29,6 +29,11 @@ class Cell:
     """A further condition, in the language of `popsynth.expressions`."""
     importance: float = DEFAULT_IMPORTANCE
 
+    @property
+    def title(self) -> str:
+        """Its name within its own table, such as `0-6, f`."""
+        return ", ".join(self.categories.values()) or self.label
+
 
 @dataclass(frozen=True, eq=False)
 class ControlTable:
@@ -61,6 +66,11 @@ class ControlTable:
     def importance(self) -> float:
         """That of its most important cell."""
         return max(cell.importance for cell in self.cells)
+
+    @property
+    def known_zones(self) -> Bools:
+        """Which smallest zones it has a target for."""
+        return np.append(~np.isnan(self.targets).all(axis=1), False)[self.row_of_zone]
 
     def amounts(self, pool: Pool) -> tuple[Ints, Floats]:
         """Group the pool's candidates or persons, whichever are counted, by what they add.

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, coded, group_rows, sum_by
+from popsynth.arrays import Floats, coded, groups_in_order, sum_by
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.geography import Geography
 from popsynth.geography.codes import in_one_spelling
@@ -40,7 +40,7 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
 
     shares = _shares(table, share) if share else np.ones(len(table.frame))
     zones = pd.DataFrame({name: in_one_spelling(table.frame[name]) for name in levels})
-    groups, first = group_rows([codes(zones[name]) for name in levels], len(zones))
+    groups, first = groups_in_order([codes(zones[name]) for name in levels], len(zones))
     if len(first) > MOST_ZONES:
         cause = f"The crosswalk has {len(first):,} zones, and the limit is {MOST_ZONES:,}."
         raise InputError(Problem(cause, "Split the region into several studies.", table.name))
@@ -49,8 +49,7 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
         cause = f"{repeats:,} rows repeat an earlier row; {outcome}."
         notes.append(Problem(cause, file=table.name, severity="note"))
     shares = sum_by(groups, shares) if share else shares[first]
-    order = np.argsort(first)
-    zones, shares = tidied(zones.take(first[order])), np.maximum(shares[order], _LEAST_SHARE)
+    zones, shares = tidied(zones.take(first)), np.maximum(shares, _LEAST_SHARE)
     return Geography(zones, shares), notes
 
 

@@ -12,7 +12,7 @@ from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.features import own_features
 from popsynth.migration.names import CHOSEN
 from popsynth.migration.shapley import background, explain
-from popsynth.tables.text import plain
+from popsynth.tables.text import named
 
 NOT_CAUSE = (
     "Association is not cause: this shows how places with such indicators have fared, "
@@ -85,10 +85,9 @@ def what_if(
 
 def _checked(evaluation: Evaluation, changes: Mapping[str, float]) -> dict[str, float]:
     known = list(evaluation.panel.indicators.columns)
-    spelling = {plain(name): name for name in known}
-    named = {n if n in known else spelling.get(plain(n), n): v for n, v in changes.items()}
+    spelt = {named(name, known) or name: value for name, value in changes.items()}
     problems = []
-    for name, value in named.items():
+    for name, value in spelt.items():
         if name not in known:
             remedy = f"The indicators are {listing(known, most=30)}."
             problems.append(Problem(f'There is no indicator "{name}".', remedy))
@@ -97,7 +96,7 @@ def _checked(evaluation: Evaluation, changes: Mapping[str, float]) -> dict[str, 
         ):
             problems.append(Problem(f"{name} cannot be {value:g}.", "Give another value."))
     raise_errors(problems)
-    return named
+    return spelt
 
 
 def _outside_range(ranges: pd.DataFrame, values: "pd.Series[float]") -> Iterator[Problem]:

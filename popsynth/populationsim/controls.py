@@ -17,7 +17,7 @@ from popsynth.populationsim.settings import Settings
 from popsynth.populationsim.sources import Source
 from popsynth.study.controls import CellSettings, ControlSettings
 from popsynth.tables.read import Table, read_table
-from popsynth.tables.text import plain
+from popsynth.tables.text import named
 
 MOST_CONTROLS = 2_000
 # PopulationSim meets the number of households whatever its importance, and has none below 1.
@@ -90,10 +90,9 @@ def _control(
 
 
 def _one_of(given: str, choices: list[str], what: str) -> str:
-    alike = [choice for choice in choices if plain(choice) == plain(given)]
-    if not alike:
+    if (found := named(given, choices)) is None:
         raise InputError(Problem(f'The {what} is "{given}".', f"Name one of {listing(choices)}."))
-    return given if given in alike else alike[0]
+    return found
 
 
 @dataclass

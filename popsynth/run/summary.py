@@ -44,7 +44,7 @@ def by_control(table: ControlTable, achieved: Floats, zone: str | None = None) -
     """A row a cell of the table, over all its zones or in one. Errors never cancel out."""
     rows = slice(None) if zone is None else [table.zones.index(zone)]
     columns = {
-        "control": [", ".join(cell.categories.values()) or cell.label for cell in table.cells],
+        "control": [cell.title for cell in table.cells],
         "total": np.nansum(table.targets[rows], axis=0),
         "achieved": _where_known(table, achieved)[rows].sum(axis=0),
         "error": np.nansum(np.abs(achieved - table.targets)[rows], axis=0),

@@ -44,7 +44,7 @@ class Goal:
     @property
     def zones(self) -> Bools:
         """The smallest zones that it has a target for."""
-        return np.append(~np.isnan(self.table.targets).all(axis=1), False)[self.table.row_of_zone]
+        return self.table.known_zones
 
     @property
     def is_total(self) -> bool:

@@ -106,7 +106,7 @@ class Shifts:
                 is_set[at] |= ~np.isnan(table.targets[rows]).any(axis=0)
         columns = {
             "label": [cell.label for cell in control.cells],
-            "cell": [", ".join(cell.categories.values()) or cell.label for cell in control.cells],
+            "cell": [cell.title for cell in control.cells],
             "source": np.where(is_set, SET, INFERRED),
         }
         return pd.DataFrame({**columns, **self._sides(control)})

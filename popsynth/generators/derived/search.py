@@ -77,7 +77,7 @@ def _countable(sample: Pool, name: str, attribute: str) -> Iterator[Bools]:
 
 def _among_columns(sample: Pool, names: list[str], settled: list[str]) -> list[Link]:
     """An attribute may follow from the area, or from one that has at least as many categories."""
-    ranked = sorted(names, key=lambda name: -len(_column(sample, name).cat.categories))
+    ranked = sorted(names, key=lambda name: -len(sample.column(name).cat.categories))
     tries = [
         (partial(_code, source), [name for name in ranked[rank + 1 :] if name not in settled])
         for rank, source in enumerate(ranked)
@@ -93,14 +93,14 @@ def _search(
 ) -> list[Link]:
     """Link each attribute to the first figure that settles it. A few rows rule most out."""
     probe = sample.take(np.arange(0, len(sample), max(len(sample) // _PROBE, 1)))
-    probed = {name: codes(_column(probe, name)) for name in sample.attributes}
+    probed = {name: codes(probe.column(name)) for name in sample.attributes}
     links: dict[str, Link] = {}
     for figure, names in tries:
         order, tied = _in_order(figure(probe))
         for name in names:
             if name in links or not _is_settled(probed[name][order], tied, len(order) // 2):
                 continue
-            column = _column(sample, name)
+            column = sample.column(name)
             if len(column) - np.bincount(codes(column)).max() >= least_evidence and (
                 link := _link(name, column, figure, figure(sample))
             ):
@@ -140,12 +140,8 @@ def _is_settled(coded: Ints, tied: Bools, most_values: int) -> bool:
     return bool((~tied).sum() < most_values or changes.sum() < np.count_nonzero(np.bincount(coded)))
 
 
-def _column(pool: Pool, name: str) -> "pd.Series[str]":
-    return pool.persons[name] if name in pool.persons else pool.households[name]
-
-
 def _code(name: str, pool: Pool) -> Floats:
-    return codes(_column(pool, name)).astype(float)
+    return codes(pool.column(name)).astype(float)
 
 
 def _area(pool: Pool, *, per_person: bool) -> Floats:

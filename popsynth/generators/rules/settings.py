@@ -61,7 +61,7 @@ def subjects_of(sample: Pool) -> dict[str, Subject]:
 def as_pair(rule: Rule, sample: Pool) -> Pair:
     """A rule as study.toml has it, with runs of numbers as ranges."""
     return {
-        str(subject): _words(_labels(sample, subject), marks)
+        str(subject): _words(sample.column(subject.attribute).cat.categories, marks)
         for subject, marks in rule.sides.items()
     }
 
@@ -72,16 +72,12 @@ def _read(pair: Pair, sample: Pool) -> Rule:
         if name not in known:
             cause = f'The sample has no attribute "{name}". It has {listing(sample.attributes)}.'
             raise InputError(Problem(cause))
-    sides = {known[name]: _marks(name, _labels(sample, known[name]), pair[name]) for name in pair}
+    labels = {name: sample.column(known[name].attribute).cat.categories for name in pair}
+    sides = {known[name]: _marks(name, labels[name], pair[name]) for name in pair}
     if len({bool(member) for name, member in sides if name in sample.persons}) > 1:
         cause = f"{listing(pair)} may be of different persons: name the member in both or neither."
         raise InputError(Problem(cause))
     return Rule(sides)
-
-
-def _labels(sample: Pool, subject: Subject) -> "pd.Index[str]":
-    frame = sample.persons if subject.attribute in sample.persons else sample.households
-    return frame[subject.attribute].cat.categories
 
 
 def _marks(name: str, labels: "pd.Index[str]", words: list[str]) -> Bools:

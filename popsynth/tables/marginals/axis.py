@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from popsynth.arrays import Bools, Floats, Ints, group_rows
+from popsynth.arrays import Bools, Floats, Ints, group_rows, groups_in_order
 from popsynth.tables import words
 from popsynth.tables.marginals.dimension import SECTION, Dimension, distinct
 from popsynth.tables.sheet import Column
@@ -44,9 +44,7 @@ class Axis:
 
     @cached_property
     def _groups(self) -> tuple[Ints, Ints]:
-        groups, first = group_rows((d.codes for d in self.dimensions), len(self.main.codes))
-        order = np.argsort(first)
-        return np.argsort(order)[groups], first[order]
+        return groups_in_order((d.codes for d in self.dimensions), len(self.main.codes))
 
     @property
     def codes(self) -> Ints:
