@@ -3,12 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from popsynth.arrays import Bools
 from popsynth.controls.figures import A_YEAR, Figures, holds_years
 from popsynth.errors import Problem
+from popsynth.geography import Geography
 from popsynth.tables.marginals import Marginals
 from popsynth.tables.text import plain
 
 _MOST_YEARS_UNASKED = 12
+
+
+def year_level(geography: Geography) -> str | None:
+    return next(
+        (name for name in geography.levels if holds_years(name, geography.zones[name])), None
+    )
+
+
+def zones_by_year(geography: Geography) -> dict[str, Bools]:
+    """Each target year's zones, which hold a population of their own. A lone year is called ""."""
+    level = year_level(geography)
+    if level is None or (years := geography.zones[level]).nunique() == 1:
+        return {"": np.ones(len(geography), bool)}
+    return {year: (years == year).to_numpy() for year in years.unique()}
 
 
 def with_target_years(table: Marginals) -> Marginals:

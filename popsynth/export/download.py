@@ -45,10 +45,11 @@ def run_zip(run: Run, suffix: str) -> bytes:
 def area_zip(run: Run, suffix: str, level: str, area: str) -> bytes:
     """The households and persons of one area, under the ids that they have in the whole."""
     inside = (run.geography.zones[level] == area).to_numpy()
-    return _with_rows(_only(run.population, inside), suffix, {})
+    return _with_rows(in_zones(run.population, inside), suffix, {})
 
 
-def _only(population: Population, zones: Bools) -> Population:
+def in_zones(population: Population, zones: Bools) -> Population:
+    """Those who live in these zones, under the ids that they have in the whole."""
     sizes = np.diff(population.starts)
     slots = population.slots[np.repeat(zones, sizes)]
     return Population(population.pool, population.geography, slots, starts_of(sizes * zones))

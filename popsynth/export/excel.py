@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
 
+from popsynth.controls.years import year_level, zones_by_year
 from popsynth.errors import Problem, listing
 from popsynth.export.summary import summarised, tally, zone_summary
 from popsynth.metrics.fidelity import shares
@@ -85,10 +87,18 @@ def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
     yield "Attributes", _shares(run)
     if run.has_population:
         for level in run.geography.levels:
-            yield f"By {level}", zone_summary(run, level).reset_index(allow_duplicates=True)
+            yield f"By {level}", _by_zone(run, level).reset_index(allow_duplicates=True)
     else:
         yield "Weights", weight_spread(run.sample, run.weights).round(3)
     yield "Misses", misses(run).drop(columns="table").round(3).rename(columns=str.capitalize)
+
+
+def _by_zone(run: Run, level: str) -> pd.DataFrame:
+    years, name = zones_by_year(run.geography), year_level(run.geography)
+    if len(years) == 1 or level == name:
+        return zone_summary(run, level, np.ones(len(run.geography), bool))
+    summaries = {year: zone_summary(run, level, inside) for year, inside in years.items()}
+    return pd.concat(summaries, names=[name, level])
 
 
 def _shares(run: Run) -> pd.DataFrame:

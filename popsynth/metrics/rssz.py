@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
+from popsynth.arrays import Floats, starts_of
 from popsynth.controls.table import ControlTable
-from popsynth.population import Population
+from popsynth.population import RETIRED, Population
 
 SUCCESS_BELOW = 1.0
 STATUSES = ("successful", "unsuccessful", "no population")
@@ -66,7 +66,8 @@ def zone_scores(
             errors += alone * absolute_error(table.targets, totals)[rows]
             wanted += alone * np.nansum(table.targets, axis=1)[rows]
     scores = np.where(tables_of_own > 0, own, wider)
-    empty = (np.diff(population.starts) == 0) & (wanted == 0)
+    living = np.diff(starts_of(population.slots != RETIRED)[population.starts])
+    empty = (living == 0) & (wanted == 0)
     status = np.array(STATUSES, object)[np.where(empty, 2, scores >= SUCCESS_BELOW)]
     return population.geography.zones.assign(
         rssz=np.where(empty, np.nan, scores), error=errors, status=status

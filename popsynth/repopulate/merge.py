@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from popsynth.arrays import Bools, Floats, Ints, ranges, starts_of
+from popsynth.arrays import Bools, Floats, Ints, ranges, starts_of, sum_by
 from popsynth.controls.fit import achieved
 from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
@@ -60,6 +60,8 @@ class Repopulation:
         for table in inputs.controls:
             if not (table.row_of_zone[own] >= 0).any():
                 continue
+            if settings.mode == "add":
+                table = _share_of(table, own, inputs)
             table = rows_of(table, own)
             row_of_zone = np.full(len(geography), -1)
             row_of_zone[numbers] = table.row_of_zone
@@ -112,12 +114,32 @@ def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -
     return replace(kept, slots=slots, starts=starts)
 
 
+def _finest(inputs: Inputs) -> ControlTable | None:
+    levels = inputs.geography.levels
+    return next((t for level in levels for t in inputs.controls if t.level == level), None)
+
+
+def _share_of(table: ControlTable, chosen: Ints, inputs: Inputs) -> ControlTable:
+    """The chosen zones' part of a wider table, since those who join its other zones are not made.
+
+    The finest table gives the parts.
+    """
+    finest = _finest(inputs)
+    if finest is None or finest.level == table.level:
+        return table
+    own, rows = finest.row_of_zone + 1, table.row_of_zone + 1
+    totals = np.append(0, np.nansum(np.abs(finest.targets), axis=1))
+    sizes = totals[own] / np.bincount(own)[own]
+    whole = sum_by(rows, sizes, len(table.zones) + 1)[1:]
+    joining = np.isin(own, own[chosen]) * sizes
+    part = sum_by(rows, joining, len(table.zones) + 1)[1:]
+    shares = np.divide(part, whole, out=np.ones_like(part), where=whole > 0)
+    return replace(table, targets=table.targets * shares[:, None])
+
+
 def _note(settings: RepopulateSettings, chosen: int, zones: int) -> Problem:
-    done = (
-        "were added to, and the fit is that of the added households"
-        if settings.mode == "add"
-        else "were made anew"
-    )
+    added = "added to, and the fit is that of the added households"
+    done = f"{'was' if chosen == 1 else 'were'} {added if settings.mode == 'add' else 'made anew'}"
     cause = f"Of {zones:,} zones, {chosen:,} {done}. All other households are the base run's."
     return Problem(cause, severity="note")
 
@@ -136,7 +158,7 @@ def _chosen(inputs: Inputs, settings: RepopulateSettings) -> Bools:
             raise InputError(Problem(cause, remedy, place="repopulate.zones"))
         chosen |= np.isin(codes(zones[level]), found) if wanted else False
     if not any(settings.zones.values()):
-        finest = next((t for level in zones for t in inputs.controls if t.level == level), None)
+        finest = _finest(inputs)
         for table in inputs.controls:
             if finest is None or table.level == finest.level:
                 known = np.append(~np.isnan(table.targets).all(axis=1), False)

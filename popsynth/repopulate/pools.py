@@ -14,6 +14,9 @@ from popsynth.population import RETIRED, Population
 def in_terms_of(base: Population, sample: Pool) -> Population:
     """The base with the sample's attributes, which may be more if it is the same survey."""
     old = base.pool
+    if old.has_households != sample.has_households:
+        cause = f"The base run is of {old.unit}, and this study makes {sample.unit}."
+        raise InputError(Problem(cause, "Make persons only in both, or in neither."))
     if old.donors is not None and sample.donors is not None:
         rows = donor_rows(old.donors, sample.donors)
         used = np.flatnonzero(base.copies)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from popsynth.arrays import Bools, Ints
 from popsynth.controls.table import ControlTable
+from popsynth.controls.years import year_level
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.geography.codes import match_codes
@@ -17,6 +18,9 @@ from popsynth.pool import codes
 
 def joined(base: Geography, new: Geography) -> tuple[Geography, Ints]:
     """The base's zones followed by any new ones, and the number of each of `new`'s among them."""
+    if (year_level(base) is None) != (year_level(new) is None):
+        cause = f"Only the {'base run' if year_level(base) else 'study'} has target years."
+        raise InputError(Problem(cause, "Give both their controls by year, or neither."))
     if not base.levels and not new.levels:
         return base, np.zeros(1, np.int64)
     respelt = pd.DataFrame(

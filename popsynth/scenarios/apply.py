@@ -10,6 +10,7 @@ import numpy as np
 from popsynth.arrays import Floats, Ints, ranges
 from popsynth.controls.fit import achieved_in
 from popsynth.controls.table import ControlTable
+from popsynth.controls.years import zones_by_year
 from popsynth.errors import InputError, Problem
 from popsynth.population import RETIRED, Population
 from popsynth.populationsim.outputs import write_outputs
@@ -91,9 +92,18 @@ def _controls(
         else:
             name = f"lever table {len(controls) + 1}"
             cells = tuple(replace(cell, label=f"{name}: {cell.label}") for cell in asked.cells)
-            controls.append(replace(asked, name=f"{name} ({asked.name})", cells=cells))
+            zones = _dated(asked, baseline)
+            controls.append(replace(asked, name=f"{name} ({asked.name})", cells=cells, zones=zones))
             achieved += achieved_in(population, controls[-1:], progress.check)
     return controls, achieved
+
+
+def _dated(asked: ControlTable, baseline: Baseline) -> tuple[str, ...]:
+    """The table's zones as fit.csv names them: with the target year, if they are all in one."""
+    for year, inside in zones_by_year(baseline.geography).items():
+        if year and inside[asked.row_of_zone >= 0].all():
+            return tuple(f"{zone.removesuffix(f' / {year}')} / {year}" for zone in asked.zones)
+    return asked.zones
 
 
 def _write_changes(

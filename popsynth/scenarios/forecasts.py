@@ -62,10 +62,12 @@ def names_zones(geography: Geography, places: list[str]) -> bool:
     return any(at_level(geography.zones, level, places).match.matched for level in geography.levels)
 
 
-def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, ControlTable]:
+def net_movers(
+    draft: Draft, lever: Migration, zones: Bools, year: Bools
+) -> tuple[Floats, ControlTable]:
     """Persons who come to each zone less those who leave, and a table of persons by place.
 
-    A place's zones share its movers by their size.
+    A place's zones in one target `year` share its movers by their size.
     """
     frame, file = read_forecast(lever.file), lever.file.name
     if lever.variant not in frame:
@@ -81,6 +83,7 @@ def net_movers(draft: Draft, lever: Migration, zones: Bools) -> tuple[Floats, Co
     else:
         row = places.index(named(lever.place, places, "forecast for the place"))
         level, place = CHOSEN, np.where(zones, row, -1)
+    place = np.where(year, place, -1)
     forecast, persons = np.append(frame[lever.variant], 0)[place], draft.sizes("persons")
     if lever.unit == "persons":
         # A place where nobody lives yet is shared evenly.

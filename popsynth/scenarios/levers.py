@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from popsynth.arrays import Bools
+from popsynth.controls.years import zones_by_year
 from popsynth.errors import InputError, Problem
 from popsynth.scenarios import forecasts, tables
 from popsynth.scenarios.baseline import Baseline, ratio, together
@@ -35,14 +36,27 @@ def turn_of(lever: Lever) -> int:
 
 
 def pull(draft: Draft, lever: Lever) -> None:
-    zones = chosen(draft.baseline.geography, lever.zones, lever.level)
+    """Each target year is a population of its own, and gets the whole lever."""
+    geography = draft.baseline.geography
+    zones = chosen(geography, lever.zones, lever.level)
+    years = {name: year for name, year in zones_by_year(geography).items() if year[zones].any()}
+    if isinstance(lever, Cells):
+        # The page's grid shows the chosen years together, so it sets them together.
+        years = {"": zones}
+    elif isinstance(lever, Table) and str(lever.year) in years:
+        years = {"": years[str(lever.year)]}
+    for year in years.values():
+        _pull(draft, lever, zones & year, year)
+
+
+def _pull(draft: Draft, lever: Lever, zones: Bools, year: Bools) -> None:
     match lever:
         case Grow():
             _grow(draft, lever, zones)
         case Development():
             _develop(draft, lever, zones)
         case Migration():
-            _migrate(draft, lever, zones)
+            _migrate(draft, lever, zones, year)
         case Share():
             _share(draft, lever, zones)
         case Pin():
@@ -51,7 +65,9 @@ def pull(draft: Draft, lever: Lever) -> None:
             _cells(draft, lever, zones)
         case Table():
             found, problems = tables.read_controls(draft.baseline, lever, zones)
-            draft.goals += [Goal(in_words(lever), table) for table in found]
+            for table in found:
+                rows = np.where(year, table.row_of_zone, -1)
+                draft.goals.append(Goal(in_words(lever), replace(table, row_of_zone=rows)))
             draft.problems += problems
 
 
@@ -81,9 +97,9 @@ def _develop(draft: Draft, lever: Development, zones: Bools) -> None:
     draft.move(in_words(lever), amounts, baseline.unit, mix)
 
 
-def _migrate(draft: Draft, lever: Migration, zones: Bools) -> None:
+def _migrate(draft: Draft, lever: Migration, zones: Bools, year: Bools) -> None:
     baseline, mix = draft.baseline, []
-    amounts, places = forecasts.net_movers(draft, lever, zones)
+    amounts, places = forecasts.net_movers(draft, lever, zones, year)
     draft.described += [places] if amounts.any() else []
     if attribute := age_attribute(baseline.pool):
         ages = lever.ages or forecasts.usual_ages(baseline)

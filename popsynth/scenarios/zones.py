@@ -11,7 +11,7 @@ from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.geography.codes import match_codes
-from popsynth.geography.levels import at_level, level_named
+from popsynth.geography.levels import Location, at_level, level_named
 from popsynth.pool import codes
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.names import named
@@ -35,15 +35,15 @@ def located(
 ) -> tuple[str, Ints]:
     """The level of some distinct labels, and for each smallest zone its label's index or -1.
 
-    Without `level` it is the finest one that has most of them. `strict` refuses any unknown label;
-    otherwise one known label is enough.
+    Without `level` it is the finest one that has most of them, as spelt if possible. `strict`
+    refuses any unknown label; otherwise one known label is enough.
     """
     if not geography.levels:
         raise InputError(Problem("This run has no zones.", "Leave the zones out."))
     levels = [named(level, geography.levels, "level")] if level else geography.levels
-    matches = {name: at_level(geography.zones, name, labels).match for name in levels}
-    level = max(matches, key=lambda name: matches[name].matched)
-    positions, column = matches[level].positions, geography.zones[level]
+    found = {name: at_level(geography.zones, name, labels) for name in levels}
+    level = max(found, key=lambda name: _closeness(found[name], labels)[:2])
+    positions, column = found[level].match.positions, geography.zones[level]
     if (positions < 0).any() if strict else (positions < 0).all():
         absent = listing(np.array(labels)[positions < 0], most=4)
         remedy = f"Its zones are {listing(column.cat.categories, most=4)}."
@@ -60,8 +60,16 @@ def level_of_column(geography: Geography, name: str, labels: Sequence[str]) -> s
     """
     zones = geography.zones
     return level_named(zones, name) or max(
-        geography.levels, key=lambda level: at_level(zones, level, labels).fit, default=None
+        geography.levels,
+        key=lambda level: _closeness(at_level(zones, level, labels), labels),
+        default=None,
     )
+
+
+def _closeness(found: Location, labels: Sequence[str]) -> tuple[float, int, float]:
+    """District 2 is not zone 02, though 2 finds 02 where no level has a 2."""
+    of_labels, of_level = found.fit
+    return of_labels, int(found.column.cat.categories.isin(labels).sum()), of_level
 
 
 def choices(geography: Geography, new: Sequence[str]) -> dict[str, list[str]]:

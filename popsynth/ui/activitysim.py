@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from popsynth.export.activitysim.mapping import CODES, completed, source_pool
+from popsynth.export.activitysim.mapping import CODES, completed, source_pool, zone_levels
 from popsynth.pool import Pool
 from popsynth.run import Run
 from popsynth.study.outputs import ActivitySimSettings, Mapped, Ruled
@@ -25,7 +25,7 @@ _RULES: dict[Ruled, str] = {"pemploy": "Work", "pstudent": "Study", "ptype": "Pe
 
 def mapping(run: Run, saved: ActivitySimSettings) -> dict[str, Any]:
     """The settings as the planner leaves them. A guess that is not changed stays a guess."""
-    pool, levels = _pool(run.folder, run), run.geography.levels
+    pool, levels = _pool(run.folder, run), zone_levels(run.geography)
     guessed = completed(ActivitySimSettings(), pool, levels)
     shown = completed(saved, pool, levels)
     columns = {}

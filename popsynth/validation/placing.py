@@ -7,19 +7,14 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Ints, group_rows
-from popsynth.controls.figures import A_YEAR, holds_years
+from popsynth.controls.figures import A_YEAR
+from popsynth.controls.years import year_level
 from popsynth.errors import InputError, Problem, Severity, listing
 from popsynth.geography import Geography
 from popsynth.geography.levels import locate
 from popsynth.pool import codes
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation.reference import Reference, Zoning
-
-
-def year_level(geography: Geography) -> str | None:
-    return next(
-        (name for name in geography.levels if holds_years(name, geography.zones[name])), None
-    )
 
 
 def placed(

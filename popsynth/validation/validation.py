@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from popsynth.errors import Problem, collecting, raise_errors
+from popsynth.errors import InputError, Problem, collecting, raise_errors
 from popsynth.pool import Unit
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
@@ -33,6 +33,8 @@ class Validation:
 
     def against(self, choice: Choice = "sample", unit: Unit | None = None) -> Comparison:
         """Persons are counted unless the reference has only households, or those are asked for."""
+        if not self.run.record.persons:
+            raise InputError(Problem("Nobody lives in this run, so there is nothing to compare."))
         reference = self.reference(choice)
         raise_errors(reference.problems)
         return self._comparison(reference, unit if unit in reference.units else reference.units[0])

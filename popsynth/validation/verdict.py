@@ -74,9 +74,13 @@ def _controls(validation: Validation) -> Iterator[Check]:
     finding = f"The counts miss the controls by {error:.2%} of the targets."
     yield _check("Controls", finding, error, 0.005, 0.02, "{:.1%}")
     if run.has_population and len(run.geography) > 1:
-        scores = zone_fit(run)["RSSZ"].dropna()
+        # A run that changes some zones of another has no controls on the rest.
+        controlled = np.any([table.row_of_zone >= 0 for table in run.controls], axis=0)
+        scores = zone_fit(run)["RSSZ"][controlled].dropna()
         met = int((scores < SUCCESS_BELOW).sum())
         finding = f"{met:,} of {len(scores):,} inhabited zones have an RSSZ below 1."
+        if others := (~controlled).sum():
+            finding += f" The run has no controls on {others:,} more."
         yield _check("Zones", finding, met / max(len(scores), 1), 0.95, 0.8, "{:.0%}")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.controls.figures import A_YEAR, YEAR
+from popsynth.controls.years import year_level
 from popsynth.errors import InputError, Problem, listing
 from popsynth.metrics.fidelity import coverage, srmse
 from popsynth.pool import codes
@@ -15,7 +16,6 @@ from popsynth.study.controls import GeographySettings
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import scores
 from popsynth.validation.comparison import Comparison
-from popsynth.validation.placing import year_level
 from popsynth.validation.validation import Validation
 
 

@@ -10,12 +10,12 @@ import tomli_w
 from popsynth import expressions
 from popsynth.arrays import Ints, starts_of
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
-from popsynth.export.activitysim.mapping import CODES, completed, source_pool
+from popsynth.export.activitysim.mapping import CODES, completed, source_pool, zone_levels
 from popsynth.export.activitysim.values import Values
 from popsynth.export.draws import uniform
 from popsynth.geography import Geography
 from popsynth.pool import Pool, codes
-from popsynth.population import Rows
+from popsynth.population import Population, Rows
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.rows import write_frame, write_rows
@@ -28,11 +28,15 @@ _AT_UNIVERSITY = 2
 
 
 def write_activitysim(
-    run: Run, folder: Path, settings: ActivitySimSettings, progress: Progress
+    run: Run,
+    population: Population,
+    folder: Path,
+    settings: ActivitySimSettings,
+    progress: Progress,
 ) -> list[Problem]:
     """Someone with no household becomes a household of one, as ActivitySim expects."""
-    population, pool = run.population, source_pool(run, settings)
-    settings = completed(settings, pool, run.geography.levels)
+    pool = source_pool(run, settings)
+    settings = completed(settings, pool, zone_levels(run.geography))
     converter = _Converter(settings, pool, run.geography)
     housed = replace(population, pool=replace(pool, is_household=np.ones(len(pool), bool)))
     total = max(population.person_count, 1)

@@ -1,0 +1,167 @@
+"""Kinds of study, methods and what follows a run, where they meet."""
+
+import gzip
+import io
+import json
+import re
+
+import pandas as pd
+import pytest
+
+from popsynth.errors import InputError
+from popsynth.export.bundle import make_bundle, open_bundle
+from popsynth.export.formats import export
+from popsynth.pipeline import synthesize
+from popsynth.run import Run
+from popsynth.scenarios.apply import apply_scenario
+from popsynth.study import Study
+from popsynth.study.scenario import Scenario
+from popsynth.validation import Validation
+from popsynth.validation.fit import zone_fit
+from popsynth.validation.verdict import verdict
+from tests.combinations.studies import audit, rows, write_studies
+
+PAIRS = [
+    ("persons", "resample"),
+    ("households", "fbs-co"),
+    ("quarters", "resample"),
+    ("quarters", "autoregressive"),
+    ("crossing", "fbs-co"),
+    ("years", "resample"),
+    ("years", "ctgan"),
+    ("sums", "resample"),
+    ("blocks", "resample"),
+    ("contradicting", "resample"),
+]
+
+
+@pytest.fixture(scope="module")
+def studies(tmp_path_factory):
+    return write_studies(tmp_path_factory.mktemp("inputs"))
+
+
+@pytest.fixture(scope="module")
+def years(studies, tmp_path_factory):
+    return synthesize(studies["years"], tmp_path_factory.mktemp("years"))
+
+
+@pytest.fixture(scope="module")
+def plain(studies, tmp_path_factory):
+    return synthesize(studies["households"], tmp_path_factory.mktemp("plain"))
+
+
+def pulled(run, out, *levers):
+    return apply_scenario(run, Scenario(levers=levers), out)
+
+
+def gained(base, run, *levels):
+    before, after = (rows(each.folder, "persons").value_counts([*levels]) for each in (base, run))
+    change = after.sub(before, fill_value=0)
+    return change[change != 0].to_dict()
+
+
+@pytest.mark.parametrize(("kind", "method"), PAIRS)
+def test_all_that_follows_a_run_agrees_with_its_files(kind, method, studies, tmp_path):
+    study = studies[kind].updated(method=method, sample={"persons_only": method == "ctgan"})
+    synthesize(study, tmp_path / "first", workers=1)
+    base = Run.open((tmp_path / "first").rename(tmp_path / "moved"))
+    audit(base.folder)
+    same = pulled(base, tmp_path / "same")
+    for name in ("persons", "fit"):
+        assert rows(same.folder, name).equals(rows(base.folder, name))
+
+    grown = pulled(base, tmp_path / "grown", {"kind": "grow", "zones": ["02"], "percent": 20})
+    older = {"kind": "share", "attribute": "AGE", "categories": ["65+"], "percent": 40}
+    run = pulled(grown, tmp_path / "older", older | {"zones": ["02"]})
+    audit(run.folder)
+    before, persons = rows(base.folder, "persons"), rows(run.folder, "persons")
+    assert persons.query("zone != '02'").to_csv(index=False) == (
+        before.query("zone != '02'").to_csv(index=False)
+    )
+    assert verdict(Validation(run)).checks[0].name == "Controls"
+
+    for name in ("activitysim", "matsim", "geojson"):
+        export(run, name, out := tmp_path / "exports")
+    for year, own in persons.groupby(persons.get("year", lambda _: "")):
+        dated = f"_{year}" if year else ""
+        assert list(rows(out, f"persons{dated}").person_id) == list(own.person_id)
+        xml = gzip.decompress((out / f"population{dated}.xml.gz").read_bytes()).decode()
+        assert re.findall(r'<person id="(\d+)"', xml) == list(own.person_id)
+        features = json.loads((out / f"zones{dated}.geojson").read_text())["features"]
+        mapped = {each["id"]: each["properties"]["persons"] for each in features}
+        assert mapped == own.zone.value_counts().to_dict()
+        assert None not in [each["properties"]["control_error"] for each in features]
+
+    (tmp_path / "bundle").mkdir()
+    bundled = open_bundle(io.BytesIO(make_bundle(run.study)), "bundle.zip", tmp_path / "bundle")
+    assert rows(synthesize(bundled, tmp_path / "again", workers=3).folder, "persons").equals(
+        persons
+    )
+
+
+def test_the_workbook_has_a_row_for_each_year_and_zone(years, tmp_path):
+    export(years, "excel", tmp_path)
+    sheet = pd.read_excel(tmp_path / "summary.xlsx", "By zone", dtype={"year": str, "zone": str})
+    counted = rows(years.folder, "persons").value_counts(["year", "zone"])
+    assert sheet.set_index(["year", "zone"]).persons.to_dict() == counted.to_dict()
+
+
+def test_a_year_is_no_home_zone(studies, tmp_path):
+    (file := tmp_path / "totals.csv").write_text("year,SEX,count\n2030,f,5\n2030,m,4\n2040,f,6\n")
+    study = Study(sample=studies["persons"].sample, controls=[{"file": file}])
+    run = synthesize(study, tmp_path / "run")
+    export(run, "activitysim", tmp_path / "out")
+    assert list(rows(tmp_path / "out", "households_2040").home_zone_id) == ["1"] * 6
+
+
+def test_every_target_year_gets_the_whole_lever(years, tmp_path):
+    (forecast := tmp_path / "forecast.csv").write_text("place,forecast\n03,-20\n")
+    levers = [
+        {"kind": "grow", "zones": ["02"], "number": 50, "counts": "persons"},
+        {"kind": "migration", "file": forecast},
+    ]
+    run = pulled(years, tmp_path / "run", *levers)
+    audit(run.folder)
+    changes = {("02", "2030"): 50, ("02", "2040"): 50, ("03", "2030"): -20, ("03", "2040"): -20}
+    assert gained(years, run, "zone", "year") == changes
+
+
+@pytest.mark.parametrize(("year", "changed"), [(2040, ["2040"]), (2050, ["2030", "2040"])])
+def test_a_table_is_for_its_own_year_or_else_for_each(year, changed, years, tmp_path):
+    file = tmp_path / "sexes.csv"
+    file.write_text(f"year,zone,SEX,count\n{year},02,f,110\n{year},02,m,120\n2060,02,f,1\n")
+    run = pulled(years, tmp_path / "run", {"kind": "table", "file": file, "year": year})
+    assert sorted(gained(years, run, "zone", "year")) == [("02", each) for each in changed]
+    sizes = rows(run.folder, "persons").query("zone == '02'").year.value_counts()
+    assert set(sizes[changed]) == {230}
+
+
+def test_district_2_is_not_zone_02(plain, tmp_path):
+    lever = {"kind": "grow", "zones": ["2"], "number": 20, "counts": "persons"}
+    assert gained(plain, pulled(plain, tmp_path / "a", lever), "zone") == {("03",): 20}
+    (file := tmp_path / "forecast.csv").write_text("place,forecast\n02,20\n")
+    lever = {"kind": "migration", "file": file}
+    assert gained(plain, pulled(plain, tmp_path / "b", lever), "zone") == {("02",): 20}
+
+
+def test_a_zone_that_a_scenario_empties_has_no_population(plain, tmp_path):
+    lever = {"kind": "grow", "percent": -100}
+    run = pulled(plain, tmp_path / "one", lever | {"zones": ["01"]})
+    assert list(zone_fit(run).Status) == ["no population", *["successful"] * 5]
+    with pytest.raises(InputError, match="Nobody lives"):
+        Validation(pulled(plain, tmp_path / "all", lever)).against()
+
+
+def test_those_added_to_a_zone_take_its_share_of_a_wider_control(studies, plain, tmp_path):
+    study = studies["households"].updated(repopulate={"mode": "add", "zones": {"zone": ["02"]}})
+    run = synthesize(study, tmp_path / "run", base=plain)
+    cars, sizes = (run.fit[run.fit.table == name] for name in ("cars", "sizes"))
+    assert cars.target.sum() == pytest.approx(sizes.target.sum(), rel=0.15)
+    assert verdict(Validation(run)).checks[1].finding.startswith("2 of 2 inhabited zones")
+
+
+def test_a_base_of_another_kind_is_named_as_such(studies, plain, tmp_path):
+    with pytest.raises(InputError, match="Only the study has target years"):
+        synthesize(studies["years"], tmp_path / "run", base=plain)
+    with pytest.raises(InputError, match="is of households, and this study makes persons"):
+        synthesize(studies["persons"], tmp_path / "run", base=plain)
