@@ -18,7 +18,7 @@ from popsynth.populationsim.weights import weight_spread
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.summary import misses
-from popsynth.validation.reference import copies_of, original_weights
+from popsynth.validation.reference import original_weights
 
 MOST_ROWS = 1_048_575
 MOST_CELLS = 10_000_000
@@ -103,7 +103,7 @@ def _by_zone(run: Run, level: str) -> pd.DataFrame:
 
 def _shares(run: Run) -> pd.DataFrame:
     """Each category's count, and its share beside the weighted sample's."""
-    copies, weights, rows = copies_of(run), original_weights(run), []
+    copies, weights, rows = run.copies, original_weights(run), []
     for name in summarised(run):
         made, sample = copies @ tally(run.pool, name), weights @ tally(run.sample, name)
         in_sample = dict(zip(run.sample.categories(name), shares(sample), strict=True))

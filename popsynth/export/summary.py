@@ -29,14 +29,9 @@ def tally(pool: Pool, attribute: str) -> "csr_array":
     """Candidates x categories: persons for a person's attribute, else households."""
     from scipy.sparse import csr_array
 
+    column, counted, rows = pool.column(attribute), pool.is_household, np.arange(len(pool))
     if attribute in pool.persons:
-        counted, rows, column = (
-            np.ones(len(pool.owners), bool),
-            pool.owners,
-            pool.persons[attribute],
-        )
-    else:
-        counted, rows, column = pool.is_household, np.arange(len(pool)), pool.households[attribute]
+        counted, rows = np.ones(len(pool.owners), bool), pool.owners
     shape = len(pool), len(column.cat.categories)
     return csr_array((counted.astype(np.int64), (rows, codes(column))), shape=shape)
 

@@ -87,6 +87,11 @@ class Run:
         return weights
 
     @property
+    def copies(self) -> Floats:
+        """How often each candidate of the pool is used; in survey weighting, its new weight."""
+        return self.population.copies.astype(float) if self.has_population else self.weights
+
+    @property
     def controls(self) -> tuple[ControlTable, ...]:
         return self._controls[0]
 

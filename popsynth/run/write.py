@@ -81,7 +81,6 @@ def describe(folder: Path, study: Study, problems: Iterable[Problem], progress: 
     inputs = folder / PRIVATE / "inputs"
     names = {file: file.relative_to(inputs).as_posix() for file in study.files}
     draft = Run(folder, RunRecord.model_construct())  # type: ignore[call-arg]
-    copies = draft.population.copies if draft.has_population else draft.weights
     # The hold on group quarters is our own guide, not a target that the planner gave.
     fitted = zip(draft.controls, draft.achieved, strict=True)
     given = [(table.targets, totals) for table, totals in fitted if not table.group_quarters]
@@ -96,8 +95,8 @@ def describe(folder: Path, study: Study, problems: Iterable[Problem], progress: 
         device=progress.device,
         seconds={stage: round(progress.seconds.get(stage, 0.0), 3) for stage in STAGES},
         zones=len(draft.geography),
-        households=round(float(copies @ draft.pool.is_household)),
-        persons=round(float(copies @ draft.pool.sizes)),
+        households=round(float(draft.copies @ draft.pool.is_household)),
+        persons=round(float(draft.copies @ draft.pool.sizes)),
         control_error=sum(np.nansum(np.abs(totals - targets)) for targets, totals in given),
         control_total=sum(np.nansum(targets) for targets, _ in given),
         problems=[Problem(p.cause, p.remedy, p.file, p.place, p.severity) for p in problems],

@@ -15,7 +15,7 @@ from popsynth.metrics.records import Records
 from popsynth.pool import Pool, Unit, codes
 from popsynth.run import Run
 from popsynth.validation.grouping import Grouping, grouping
-from popsynth.validation.reference import Reference, Zoning, copies_of, original_weights
+from popsynth.validation.reference import Reference, Zoning, original_weights
 
 
 class ZoneCounts(NamedTuple):
@@ -91,7 +91,7 @@ class Comparison:
         """The copies of each of the run's candidates in the zones that the reference covers."""
         zoning = self.reference.zoning
         if zoning is None or (zoning.row_of_zone >= 0).all():
-            return copies_of(self.run)
+            return self.run.copies
         if not self.run.has_population:
             cause = "It covers only some zones, and survey weighting gives weights for all at once."
             raise InputError(Problem(cause, "Use one that covers them all.", self.reference.title))

@@ -87,11 +87,6 @@ class Reference:
         return replace(self, pool=pool, zoning=zoning, rows=position[self.rows[kept]])
 
 
-def copies_of(run: Run) -> Floats:
-    """How often each candidate of the run's pool is used; in survey weighting, its new weight."""
-    return run.population.copies.astype(float) if run.has_population else run.weights
-
-
 def original_weights(run: Run) -> Floats:
     """The sample's weights, with none for sample areas that lie outside the study's zones."""
     if run.sample.areas is None or run.geography.sample_area is None:
@@ -108,7 +103,7 @@ def reweighted_sample(run: Run) -> Reference:
     """The sample as the controls would have it, taken over the whole study area."""
     from popsynth.allocation.weighting import rake
 
-    sample, copies = run.sample, copies_of(run)
+    sample, copies = run.sample, run.copies
     weights = original_weights(run)
     if sample.areas is not None and run.pool.areas is not None:
         made = pd.Series(copies).groupby(pd.Series(run.pool.areas), observed=True).sum()

@@ -101,7 +101,7 @@ class _Converter:
     def _read_values(self, column: Mapped, pool: Pool) -> None:
         name, choose = self._columns[column], f"Choose one of {listing(pool.attributes, most=20)}."
         if name in pool.attributes:
-            attribute = (pool.persons if name in pool.persons else pool.households)[name]
+            attribute = pool.column(name)
             given = self._settings.values.get(column, {})
             self._values[column] = Values.of(column, attribute, given)
             if column == "income" and name in pool.persons:
