@@ -67,6 +67,15 @@ def locate(
     return by_name
 
 
+def at_levels(zones: pd.DataFrame, labels: Sequence[str]) -> list[Location]:
+    """The codes against every level, also as longer ones spell it: county 033 is 49033."""
+    found = [at_level(zones, level, labels) for level in zones.columns]
+    if max((one.match.matched for one in found), default=len(labels)) == len(labels):
+        return found
+    telling = max(len(bare(label)) for label in labels) >= _TELLING_LENGTH
+    return found + [one for one in _within_codes(zones, labels) if telling and one.level]
+
+
 def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Location]:
     """Levels that nested codes imply: a county's code starts its tracts', or spans two columns."""
     width = max(len(bare(label)) for label in labels)

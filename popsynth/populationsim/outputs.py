@@ -49,6 +49,11 @@ def write_outputs(
     files = _Files(folder, study.project, notes)
     if isinstance(made, Population) and pool.has_households:
         files.write_population(made, progress)
+    elif unmade := [
+        file.name for file in (study.project.households, study.project.persons) if file
+    ]:
+        cause = f"This run makes no households, so the project's {listing(unmade)} cannot be made."
+        notes.append(Problem(cause, severity="warning"))
     files.write_tables(Result(pool, geography, controls, achieved, made), progress)
     return notes
 

@@ -76,6 +76,7 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
         },
         allocation=_allocation(settings, steps),
         repopulate=repopulate,
+        scenarios=[],  # The base's households have been through those already.
         project=ProjectSettings(**project, notes=notes),
     )
 
@@ -144,7 +145,7 @@ def _within(
     """Leave out the control rows of zones that are not synthesized, as PopulationSim does."""
     strays = {level: zones.strays(used, level, source) for level, source in data.items()}
     for level, labels in strays.items():
-        if named := [label for label in labels if label]:
+        if named := [label or "(empty)" for label in labels]:
             cause = f"{level} {listing(named)} has no zone in the crosswalk, and is left out."
             remedy = "Add it to the crosswalk to use its controls."
             notes.append(Problem(cause, remedy, data[level].table.name, severity="warning"))

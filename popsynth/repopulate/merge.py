@@ -5,16 +5,18 @@ from typing import Self
 
 import numpy as np
 
+from popsynth.allocation.sizes import with_sizes_shifted
 from popsynth.arrays import Bools, Floats, Ints, ranges, starts_of, sum_by
 from popsynth.controls.fit import achieved
 from popsynth.controls.table import ControlTable
+from popsynth.controls.totals import reconcile
 from popsynth.errors import InputError, Problem, listing
-from popsynth.geography.codes import match_codes
 from popsynth.geography.crosswalk import tidied
-from popsynth.geography.levels import level_named
+from popsynth.geography.levels import at_levels, level_named
 from popsynth.inputs import Inputs
 from popsynth.pool import codes
 from popsynth.population import RETIRED, Population
+from popsynth.progress import Progress
 from popsynth.repopulate.pools import concatenated, in_terms_of
 from popsynth.repopulate.zones import joined, rows_of
 from popsynth.run import Run
@@ -57,18 +59,20 @@ class Repopulation:
             slots[ranges(starts[numbers[own]], np.diff(starts)[numbers[own]])] = RETIRED
 
         controls, already, narrowed = [], [], []
-        for table in inputs.controls:
+        if settings.mode == "add":
+            tables = aims = tuple(_share_of(table, own, inputs) for table in inputs.controls)
+        else:
+            tables, aims = inputs.controls, _aims(inputs, study)
+        for table, aim in zip(tables, aims, strict=True):
             if not (table.row_of_zone[own] >= 0).any():
                 continue
-            if settings.mode == "add":
-                table = _share_of(table, own, inputs)
             table = rows_of(table, own)
             row_of_zone = np.full(len(geography), -1)
             row_of_zone[numbers] = table.row_of_zone
             controls.append(replace(table, row_of_zone=row_of_zone))
             counted = slots if settings.mode == "replace" else slots[:0]
             already.append(achieved(controls[-1], kept.pool, counted, starts))
-            left = np.maximum(table.targets - already[-1], 0)
+            left = np.maximum(rows_of(aim, own).targets - already[-1], 0)
             narrowed.append(replace(table, targets=left, row_of_zone=table.row_of_zone[own]))
         if not narrowed:
             cause = "No control covers the chosen zones."
@@ -114,6 +118,17 @@ def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -
     return replace(kept, slots=slots, starts=starts)
 
 
+def _aims(inputs: Inputs, study: Study) -> tuple[ControlTable, ...]:
+    """What a run of all the zones would aim at.
+
+    Where tables disagree, the kept zones miss a wider one on purpose. Taken as given, it would
+    leave the chosen zones to make up for all of that.
+    """
+    given = inputs.sample, inputs.geography, inputs.controls
+    shifted = with_sizes_shifted(*given, study.allocation, Progress())
+    return reconcile(shifted, inputs.sample, whole=False).tables
+
+
 def _finest(inputs: Inputs) -> ControlTable | None:
     levels = inputs.geography.levels
     return next((t for level in levels for t in inputs.controls if t.level == level), None)
@@ -141,6 +156,8 @@ def _note(settings: RepopulateSettings, chosen: int, zones: int) -> Problem:
     added = "added to, and the fit is that of the added households"
     done = f"{'was' if chosen == 1 else 'were'} {added if settings.mode == 'add' else 'made anew'}"
     cause = f"Of {zones:,} zones, {chosen:,} {done}. All other households are the base run's."
+    if settings.mode == "replace":
+        cause += " A wider control counts those too, so it keeps their misses."
     return Problem(cause, severity="note")
 
 
@@ -150,17 +167,17 @@ def _chosen(inputs: Inputs, settings: RepopulateSettings) -> Bools:
     chosen = np.zeros(len(zones), bool)
     for spelt, wanted in settings.zones.items():
         level, names = level_named(zones, spelt) or spelt, list(dict.fromkeys(wanted))
-        labels = list(zones[level].cat.categories) if level in zones else []
-        found = match_codes(names, labels).positions
+        spellings = [one for one in at_levels(zones, names) if one.level == level] if names else []
+        best = max(spellings, key=lambda one: one.match.matched, default=None)
+        found = best.match.positions if best else np.full(len(names), -1)
         if absent := [zone for zone, at in zip(names, found, strict=True) if at < 0]:
             remedy = f"Name zones of the controls, at the levels {listing(zones.columns)}."
             cause = f"The study has no {level} {listing(absent)}."
             raise InputError(Problem(cause, remedy, place="repopulate.zones"))
-        chosen |= np.isin(codes(zones[level]), found) if wanted else False
+        chosen |= np.isin(codes(best.column), found) if best else False
     if not any(settings.zones.values()):
         finest = _finest(inputs)
         for table in inputs.controls:
             if finest is None or table.level == finest.level:
-                known = np.append(~np.isnan(table.targets).all(axis=1), False)
-                chosen |= known[table.row_of_zone]
+                chosen |= table.known_zones
     return chosen

@@ -12,7 +12,7 @@ from popsynth.controls.ranges import parse_ranges
 from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.geography import Geography
-from popsynth.geography.levels import at_level
+from popsynth.geography.levels import at_levels
 from popsynth.migration import columns
 from popsynth.repopulate.zones import rows_of
 from popsynth.scenarios.baseline import CHOSEN, Baseline, ratio
@@ -59,7 +59,7 @@ def read_forecast(path: Path) -> pd.DataFrame:
 
 def names_zones(geography: Geography, places: list[str]) -> bool:
     """Whether any of a forecast's places is a zone of the run, at any level."""
-    return any(at_level(geography.zones, level, places).match.matched for level in geography.levels)
+    return any(one.match.matched for one in at_levels(geography.zones, places))
 
 
 def net_movers(

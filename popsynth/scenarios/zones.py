@@ -11,7 +11,7 @@ from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.geography.codes import match_codes
-from popsynth.geography.levels import Location, at_level, level_named
+from popsynth.geography.levels import Location, at_levels, level_named
 from popsynth.pool import codes
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.names import named
@@ -41,9 +41,9 @@ def located(
     if not geography.levels:
         raise InputError(Problem("This run has no zones.", "Leave the zones out."))
     levels = [named(level, geography.levels, "level")] if level else geography.levels
-    found = {name: at_level(geography.zones, name, labels) for name in levels}
-    level = max(found, key=lambda name: _closeness(found[name], labels)[:2])
-    positions, column = found[level].match.positions, geography.zones[level]
+    found = (one for one in at_levels(geography.zones, labels) if one.level in levels)
+    best = max(found, key=lambda one: _closeness(one, labels)[:2])
+    level, positions, column = str(best.level), best.match.positions, best.column
     if (positions < 0).any() if strict else (positions < 0).all():
         absent = listing(np.array(labels)[positions < 0], most=4)
         remedy = f"Its zones are {listing(column.cat.categories, most=4)}."
@@ -58,12 +58,11 @@ def level_of_column(geography: Geography, name: str, labels: Sequence[str]) -> s
 
     Districts 1 to 5 are not zones 1 to 5 of 90, so a tie goes to the level that they fill.
     """
-    zones = geography.zones
-    return level_named(zones, name) or max(
-        geography.levels,
-        key=lambda level: _closeness(at_level(zones, level, labels), labels),
-        default=None,
-    )
+    level = level_named(geography.zones, name)
+    found = [one for one in at_levels(geography.zones, labels) if one.match.matched]
+    if not found or level in [one.level for one in found]:
+        return level
+    return max(found, key=lambda one: _closeness(one, labels)).level
 
 
 def _closeness(found: Location, labels: Sequence[str]) -> tuple[float, int, float]:

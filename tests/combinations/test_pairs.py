@@ -19,7 +19,8 @@ from popsynth.study.scenario import Scenario
 from popsynth.validation import Validation
 from popsynth.validation.fit import zone_fit
 from popsynth.validation.verdict import verdict
-from tests.combinations.studies import audit, rows, write_studies
+from tests.combinations.studies import ZONES, audit, rows, write_studies
+from tests.populationsim.projects import run_project, write_project, write_repopulation
 
 PAIRS = [
     ("persons", "resample"),
@@ -165,3 +166,53 @@ def test_a_base_of_another_kind_is_named_as_such(studies, plain, tmp_path):
         synthesize(studies["years"], tmp_path / "run", base=plain)
     with pytest.raises(InputError, match="is of households, and this study makes persons"):
         synthesize(studies["persons"], tmp_path / "run", base=plain)
+
+
+def test_a_lever_names_a_county_as_a_control_may(studies, tmp_path):
+    """The crosswalk has its code in two columns."""
+    crosswalk = ZONES[["zone"]].assign(STATEFP="49", COUNTYFP=ZONES.district.str.zfill(3))
+    crosswalk.to_csv(file := tmp_path / "crosswalk.csv", index=False)
+    base = synthesize(studies["persons"].updated(geography={"crosswalk": file}), tmp_path / "base")
+    (forecast := tmp_path / "forecast.csv").write_text("place,forecast\n1001,7\n49002,20\n")
+    (table := tmp_path / "table.csv").write_text("county,SEX,count\n49004,f,90\n49004,m,95\n")
+    levers = [
+        {"kind": "grow", "zones": ["49001"], "number": 10},
+        {"kind": "migration", "file": forecast},
+        {"kind": "table", "file": table},
+    ]
+    had = rows(base.folder, "persons").COUNTYFP.value_counts()
+    changes = {("001",): 10, ("002",): 20, ("004",): 185 - had["004"]}
+    assert gained(base, pulled(base, tmp_path / "run", *levers), "COUNTYFP") == changes
+    doubled = base.study.updated(repopulate={"mode": "add", "zones": {"COUNTYFP": ["49004"]}})
+    run = synthesize(doubled, tmp_path / "doubled", base=base)
+    assert gained(base, run, "COUNTYFP") == {("004",): had["004"]}
+
+
+def test_a_project_on_a_scenario_does_not_pull_its_levers_again(tmp_path):
+    first = run_project(write_project(tmp_path / "project"))
+    base = pulled(first, tmp_path / "grown", {"kind": "grow", "zones": ["1"], "percent": 50})
+    run = run_project(write_repopulation(tmp_path / "more", "append"), base)
+    assert sorted(gained(base, run, "TAZ")) == [("2",), ("7",)]
+
+
+def test_a_project_that_makes_no_households_names_the_files_that_it_lacks(tmp_path):
+    run = run_project(write_project(tmp_path / "project", NO_INTEGERIZATION_EVER=True))
+    assert any("hh.csv and pp.csv cannot be made" in each.cause for each in run.record.problems)
+
+
+@pytest.mark.parametrize(("ages", "factor"), [("more_ages", 1), ("ages", 0.8)])
+def test_a_zone_made_anew_does_not_make_up_for_tables_that_disagree(
+    ages, factor, studies, tmp_path
+):
+    """The town's sizes hold too few people, or are of too few households."""
+    folder = studies["households"].sample.persons.parent
+    sizes = pd.read_csv(folder / "sizes.csv", dtype={"zone": str})
+    (sizes.groupby("SIZE")["count"].sum() * factor).to_csv(tmp_path / "sizes.csv")
+    sizes.groupby("zone")["count"].sum().rename("households").to_csv(tmp_path / "totals.csv")
+    files = [folder / f"{ages}.csv", tmp_path / "sizes.csv", tmp_path / "totals.csv"]
+    study = studies["households"].updated(controls=[{"file": file} for file in files])
+    base = synthesize(study, tmp_path / "base")
+    study = study.updated(seed=1, repopulate={"zones": {"zone": ["02"]}})
+    run = synthesize(study, tmp_path / "run", base=base)
+    before, after = (rows(each.folder, "households").SIZE.value_counts() for each in (base, run))
+    assert (after - before).abs().max() <= 2
