@@ -153,7 +153,6 @@ def _options(review: Review, source: Source, key: str) -> Remedy | None:
             key=f"where-{key}",
         )
         chosen["where"] = subset.strip() or None
-        choose("covers_all", "Sample categories in no label", _COVERAGE, [])
     with trust:
         hint = "The table that you trust where totals disagree."
         choose("scale_to", "Scale its totals to", {None: "No other table"}, others, hint)
@@ -167,6 +166,7 @@ def _options(review: Review, source: Source, key: str) -> Remedy | None:
             help="Where controls conflict, the more important one is met more closely.",
             key=f"importance-{key}",
         )
+        choose("covers_all", "Sample categories in no label", _COVERAGE, [])
     changes = {name: value for name, value in chosen.items() if value != getattr(settings, name)}
     if changes.get("sum_of") or changes.get("mean_of"):
         changes = {"sum_of": None, "mean_of": None} | changes

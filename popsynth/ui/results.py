@@ -12,6 +12,7 @@ from popsynth.arrays import Floats
 from popsynth.controls.fit import MET_WITHIN
 from popsynth.controls.table import ControlTable
 from popsynth.plots import fit as plots
+from popsynth.population import RETIRED
 from popsynth.run import Run, summary
 from popsynth.tables.read import read_table
 from popsynth.tasks.synthesize import title_of
@@ -149,13 +150,14 @@ def _rssz(run: Run) -> None:
     counts = scores.frame["status"].value_counts()
     ui.figures({f"Zones: {status}": f"{count:,}" for status, count in counts.items()})
     st.caption("A zone is successful when its relative sum of squared Z scores is below 1.")
-    rows = scores.frame.assign(rssz=scores.numbers("rssz")).sort_values("rssz", ascending=False)
-    ui.table(rows, column_config={"rssz": "RSSZ", "status": "Result"})
+    rows = scores.frame.assign(rssz=scores.numbers("rssz"), error=scores.numbers("error"))
+    names = _COLUMNS | {"rssz": "RSSZ", "status": "Result"}
+    ui.table(rows.sort_values("rssz", ascending=False), column_config=names)
 
 
 def _preview(run: Run) -> None:
     population = run.population
-    rows = population.rows(np.arange(min(_PREVIEW_ROWS, len(population.slots))))
+    rows = population.rows(np.flatnonzero(population.slots != RETIRED)[:_PREVIEW_ROWS])
     for title, frame in (("Households", rows.households), ("Persons", rows.persons)):
         if frame is not None:
             st.caption(f"{title}: the first {counted(len(frame), 'row')}, as in the download")

@@ -1,9 +1,10 @@
 """A newcomer's mistakes and second thoughts."""
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from popsynth.tasks import synthesize
-from popsynth.ui import sample
+from popsynth.ui import results, sample
 from popsynth.workspace import Workspace
 from tests.faults.village import ended, write_village
 from tests.ui.tab import Tab
@@ -88,3 +89,34 @@ def test_the_chosen_attribute_stays_from_view_to_view_where_it_can(village):
     assert app.selectbox("attribute").value == "SEX"
     app.button_group[1].set_value("households").run()
     assert app.selectbox("attribute").value == "CARS"
+
+
+def test_the_picked_run_goes_into_the_address(village):
+    run(village)
+    run(village, seed=2)
+    app = Tab("Results", village).app
+    assert app.selectbox[0].options == [
+        "Run 2. Resample the survey, seed 2",
+        "Run 1. Resample the survey, seed 1",
+    ]
+    for job in synthesize.finished(village)[::-1]:
+        app.selectbox[0].set_value((job.id,)).run()
+        assert app.query_params["run"] == job.id
+
+
+def test_the_preview_has_rows_after_the_first_zone_was_made_anew(village, monkeypatch):
+    monkeypatch.setattr(results, "_PREVIEW_ROWS", 2)
+    village.update(controls=village.study.controls[:1])
+    run(village)
+    study = village.study.updated(repopulate={"mode": "replace", "zones": {"zone": ["01"]}})
+    job = synthesize.start(village, study, base=synthesize.finished(village)[0].id)
+    assert ended(job) == "done"
+
+    def page(job):
+        from popsynth import ui
+        from popsynth.ui import results
+
+        results._preview(ui.open_run(job))
+
+    app = AppTest.from_function(page, args=(job,), default_timeout=120).run()
+    assert list(app.dataframe[0].value["zone"]) == ["01", "01"]
