@@ -11,6 +11,7 @@ import pandas as pd
 from popsynth.arrays import Floats, Ints, group_rows
 from popsynth.controls.cells import Control
 from popsynth.controls.conflicts import Overlay
+from popsynth.controls.shares import adds_up_to
 from popsynth.controls.source import Source
 from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, collecting, listing
@@ -18,16 +19,17 @@ from popsynth.pool import Pool, label_numbers
 
 _Change = Callable[[Source, ControlTable, Sequence[ControlTable], Pool], tuple[Floats, str]]
 """A table's new targets, given all the tables, with a note on what was done."""
-_ROUNDING = 0.03
-# Fewer zones of about 100 people, in whole numbers, may be chance or a toy example.
+# Shares may lack a small remainder. In fewer zones than this, totals just under 100 may be chance.
 _TELLING_ZONES = 10
+# Totals of 100 are counts if the other tables imply as much, to within this factor.
+_PLAUSIBLE = 1.5
 _PERCENT = re.compile(r"percent|pct|share|%|prozent|anteil|pourcent|porcent", re.IGNORECASE)
 
 
 def adjusted(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[Control]:
     """Shares become counts, then counts are scaled, and last means become sums."""
     by_name = {control.table.name: control for control in controls}
-    shares = [name for name, control in by_name.items() if _holds_shares(control)]
+    shares = _holding_shares(controls, pool)
 
     def change(name: str, how: _Change, hidden: Collection[str] = ()) -> None:
         control = by_name[name]
@@ -60,26 +62,54 @@ def _scaling_order(controls: Sequence[Control]) -> list[str]:
         raise InputError(source.finding(cause, "Leave the trusted table unscaled.", undo)) from None
 
 
-def _holds_shares(control: Control) -> bool:
-    """Whether every zone adds up to 100 or to 1, and there is more to show it than chance."""
+def _holding_shares(controls: Sequence[Control], pool: Pool) -> list[str]:
+    """The tables whose zones all add up to 100 or to 1, with more to show it than chance."""
+    likely = [control for control in controls if _may_hold_shares(control)]
+    counts = [c.table for c in controls if c not in likely and not c.table.sum_of]
+
+    def is_sure(control: Control) -> bool:
+        table = control.table
+        if _is_telling(control):
+            return True
+        ratios = np.concatenate([[], *(_implied(table, other, pool) for other in counts)])
+        if len(ratios):
+            return bool(abs(np.log(ratios)).max() > np.log(_PLAUSIBLE))
+        # One zone of 100 in whole numbers is a toy example.
+        return len(table.zones) > 1 or bool(np.nansum(table.targets % 1))
+
+    return [control.table.name for control in likely if is_sure(control)]
+
+
+def _may_hold_shares(control: Control) -> bool:
     settings, table = control.source.settings, control.table
     if settings.cells or settings.layout.scale or table.sum_of or len(table.cells) < 2:
         return False
-    sums = table.targets.sum(axis=1)
-    sums = sums[sums > 0]
-    is_named = _PERCENT.search(f"{table.name} {control.figures.about}")
-    is_telling = is_named or len(sums) >= _TELLING_ZONES or np.nansum(table.targets % 1)
-    is_whole = any(np.allclose(sums, whole, _ROUNDING) for whole in (1, 100))
-    return bool(len(sums) and is_whole and is_telling)
+    figures, exactly = control.figures, not _is_telling(control)
+    return any(adds_up_to(n, figures.row, figures.values, exactly=exactly) for n in (1, 100))
+
+
+def _is_telling(control: Control) -> bool:
+    figures = control.figures
+    is_named = figures.is_percent or _PERCENT.search(f"{control.table.name} {figures.about}")
+    zones = np.count_nonzero(np.bincount(figures.row, figures.values) > 0)
+    return bool(is_named or zones >= _TELLING_ZONES)
+
+
+def _implied(table: ControlTable, other: ControlTable, pool: Pool) -> Floats:
+    """In each area of both, the total that `other` and the sample imply, over the table's own."""
+    own, theirs = (each.weighted_totals(pool).sum() for each in (table, other))
+    ratios = _factors(table, other, Overlay.of(table, other)) * own / max(theirs, 1e-9)
+    found: Floats = ratios[ratios > 0]
+    return found
 
 
 def _shares_as_counts(
     source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
 ) -> tuple[Floats, str]:
     """Multiply by each zone's total in a table of counts: the one to scale to, or the finest."""
-    asked = source.settings.scale_to
+    asked, reach = source.settings.scale_to, _reach(table, pool)
     for other in sorted(tables, key=lambda other: (other.name != asked, -len(other.zones))):
-        if other.counts != table.counts or not other.is_complete(pool):
+        if other.counts != table.counts or not np.array_equal(_reach(other, pool), reach):
             continue
         overlay = Overlay.of(table, other)
         if len(np.unique(overlay.areas[0])) == len(table.zones) and overlay.covered.any():
@@ -88,14 +118,23 @@ def _shares_as_counts(
                 targets = _whole(targets, np.arange(len(targets)))
             return targets, f"It holds shares, which became counts by the totals of {other.name}."
     cause = "Each of its zones adds up to 100 or to 1, so it seems to hold shares, not counts."
+    whom = f"all {table.counts}" if table.is_complete(pool) else f"just the same {table.counts}"
     remedy = (
-        f"Add a table that counts all {table.counts} in the same zones or smaller ones. If they "
+        f"Add a table that counts {whom} in the same zones or smaller ones. If they "
         "are counts, say so on the Controls page, or with layout = { scale = 1 } in study.toml."
     )
+    remedy += "" if table.is_complete(pool) else " If they are shares of all, set covers_all."
     as_given = source.setting(
         "They are counts", layout=source.settings.layout.updated({"scale": 1})
     )
     raise InputError(source.finding(cause, remedy, as_given))
+
+
+def _reach(table: ControlTable, pool: Pool) -> Floats:
+    """How much each of the sample's records adds to the sum of a row."""
+    groups, amounts = table.amounts(pool)
+    reach: Floats = amounts.sum(axis=1)[groups]
+    return reach
 
 
 def _scaled(

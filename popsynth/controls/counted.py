@@ -1,13 +1,10 @@
 """Whether a table counts households or persons."""
 
-import re
 from collections.abc import Sequence
 
 from popsynth.controls.figures import Figures
 from popsynth.errors import InputError, Problem, listing
 from popsynth.pool import Pool, Unit
-
-_ABOUT_PEOPLE = re.compile(r"pop|person|people|resident|inhabit|einwohner|bevölk", re.IGNORECASE)
 
 
 def unit_counted(
@@ -30,10 +27,6 @@ def unit_counted(
         notes.append(source.note(f"It counts {stated}, by the attributes of their households."))
     if stated or attributes or not pool.has_households:
         return stated or natural
-    unit: Unit = "persons" if is_about_people(figures) else "households"
+    unit: Unit = "persons" if figures.is_about_people else "households"
     notes.append(source.note(f"It names no attribute, and was taken to count {unit}."))
     return unit
-
-
-def is_about_people(figures: Figures) -> bool:
-    return bool(_ABOUT_PEOPLE.search(f"{figures.source.name} {figures.about}"))

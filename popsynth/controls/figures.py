@@ -9,6 +9,7 @@ import pandas as pd
 
 from popsynth.arrays import Bools, Floats, Ints, coded, group_rows
 from popsynth.controls.matching import folded
+from popsynth.controls.shares import adds_up_to
 from popsynth.controls.source import Source
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.expressions import MISSING_LABELS
@@ -28,6 +29,7 @@ HEADS = "column"
 """The reader's name for the labels that head a wide table's columns."""
 A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
 _ROUNDED_CODE = re.compile(r"\d[.,]\d+E\+\d+")
+_ABOUT_PEOPLE = re.compile(r"pop|person|people|resident|inhabit|einwohner|bevölk", re.IGNORECASE)
 _UNITS: dict[Unit, re.Pattern[str]] = {
     "households": re.compile(r"(tot(al)?|num)?(households?|hhs?)(total)?"),
     "persons": re.compile(r"(tot(al)?|num)?(pop(ulation)?|persons?|people|residents)(total)?"),
@@ -59,6 +61,21 @@ class Figures:
     """The columns of `rows` that place a zone, widest first: its state, its county, itself."""
     is_joined: bool = False
     """Whether `zone` was made of those columns."""
+    is_percent: bool = False
+    """Whether the file gives its values with % signs."""
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """What it counts, which the files of one table for different areas or years share."""
+        own, names = self.source.settings, sorted(map(plain, self.labels.columns))
+        heads = self.labels[HEADS].cat.categories.tolist() if HEADS in self.labels else []
+        what = sorted([*(A_YEAR.sub("", plain(n)) for n in heads), *(c.label for c in own.cells)])
+        unit = own.counts or self.unit or (not names and self.is_about_people)
+        return (*names, *what, unit, own.where, own.sum_of, own.mean_of)
+
+    @property
+    def is_about_people(self) -> bool:
+        return bool(_ABOUT_PEOPLE.search(f"{self.source.name} {self.about}"))
 
     @property
     def years(self) -> list[str]:
@@ -95,8 +112,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         zones = in_one_spelling(table.labels[table.zone])
         table = replace(table, labels=table.labels.assign(**{table.zone: zones}))
     columns = set(map(plain, table.labels.columns))
-    named = [*source.settings.attributes, *source.settings.leave_out]
-    if unknown := [name for name in named if plain(name) not in columns]:
+    if unknown := [name for name in source.settings.attributes if plain(name) not in columns]:
         cause = f"The study has settings for {listing(unknown)}, which the table does not have."
         remedy = f"It has {listing(table.labels.columns)}."
         problems.append(source.finding(cause, remedy, severity="warning"))
@@ -126,10 +142,14 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         unit=None if source.settings.sum_of or source.settings.mean_of else next(units, None),
         parts=table.parts,
         is_joined=table.is_joined,
+        is_percent=table.is_percent,
     )
     if np.isnan(figures.values).any():
         totals = _stated_totals(figures, table, everyone, everyone[entries[first]])
         figures = replace(figures, totals=totals)
+    if table.is_percent and not (source.settings.mean_of or adds_up_to(100, row, figures.values)):
+        cause = "It holds percentages, and they do not add up to 100 in each zone."
+        raise InputError(source.finding(cause, "Give counts instead.", place=table.place(0)))
     return _checked(figures)
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -13,6 +12,7 @@ import pandas as pd
 from popsynth.controls.ranges import Range, is_closed, parse_ranges
 from popsynth.geography.codes import unaccented
 from popsynth.pool import label_numbers
+from popsynth.tables.text import caseless
 
 How = Literal["same", "spelling", "range", "chosen"]
 
@@ -36,7 +36,7 @@ class Match(NamedTuple):
 
 def folded(label: str) -> str:
     """A label without its letter case and spacing. Unlike a name, it keeps the dash of 1-5."""
-    return _SPACING.sub("", unicodedata.normalize("NFKC", label).casefold())
+    return _SPACING.sub("", caseless(label))
 
 
 def sexes(labels: Sequence[str]) -> dict[str, str]:

@@ -159,19 +159,27 @@ def _understood(spans: dict[str, Range]) -> dict[str, Range]:
     """Less a lone number among bands that is likelier a band itself: it has words that the bands
     lack, as "65 and over" has in a language not known here, or it is a spreadsheet's day number.
     """
-    lone = {label for label, span in spans.items() if span.high == _after(span.low)}
+    lone = {label for label, span in spans.items() if is_lone(span)}
     bands = [label for label, span in spans.items() if label not in lone and is_closed(span.high)]
-    usual = {word[:2] for label in bands for word in _WORD.findall(label.casefold())}
+    usual = {word[:2] for label in bands for word in words_of(label)}
     starts = {span.low for span in spans.values()}
 
     def is_doubtful(label: str) -> bool:
         value = spans[label].low
-        is_odd = any(word[:2] not in usual for word in _WORD.findall(label.casefold()))
+        is_odd = any(word[:2] not in usual for word in words_of(label))
         is_day = value > _DAY_2000 and all(spans[band].high < 200 for band in bands)
         follows_band = any(0 <= value - round(spans[band].high) <= 1 for band in bands)
         return (is_day or (is_odd and follows_band)) and value + 1 not in starts
 
     return {n: span for n, span in spans.items() if not (bands and n in lone and is_doubtful(n))}
+
+
+def words_of(label: str) -> list[str]:
+    return _WORD.findall(label.casefold())
+
+
+def is_lone(span: Range) -> bool:
+    return span.high == _after(span.low)
 
 
 def is_closed(end: float) -> bool:

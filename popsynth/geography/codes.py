@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import methodcaller
 from typing import NamedTuple
 
@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Ints, coded
+from popsynth.tables.text import caseless
 
 _CENSUS_PREFIX = re.compile(r"^\w{5,7}US(?=\d)", re.IGNORECASE)
 _CODE_AND_NAME = re.compile(r"^([a-z]*\d\w*)(?:\s*[:-]\s*|\s+)([^\W\d].*)")
 _DECIMAL = re.compile(r"\d+\.\d+")
+_FOOTNOTE = re.compile(r" ?(\(\d\d?\)|\[\d\d?\]|[*†]+)$")
 _MARKS = re.compile(r"(?<!\d)[\W_]+|[\W_]+(?![\W\d])")
 
 
@@ -24,18 +26,19 @@ def bare(code: str) -> str:
 
 
 def _plain(code: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", code).casefold().split())
+    return " ".join(caseless(code).split())
 
 
 def in_one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
-    """Codes that differ only in letter case or spacing, under the first of their spellings."""
+    """Codes that differ only in letter case or spacing, under their commonest spelling."""
     labels = column.cat.categories
     if labels.str.isdecimal().all():
         return column
     zones, distinct = pd.factorize(labels.map(_plain))
     if len(distinct) == len(labels):
         return column
-    first = np.unique(zones, return_index=True)[1]
+    order = np.argsort(-np.bincount(column.cat.codes, minlength=len(labels)), kind="stable")
+    first = order[np.unique(zones[order], return_index=True)[1]]
     return pd.Series(coded(zones[column.cat.codes], labels[first]), column.index)
 
 
@@ -64,6 +67,31 @@ def _name_part(code: str) -> str:
     return _CODE_AND_NAME.sub(r"\2", _plain(code))
 
 
+def _without_ending(codes: Sequence[str]) -> Callable[[str], str]:
+    """Drops a footnote's mark, and an ending such as ", Utah" if these codes have no other."""
+
+    def unmarked(code: str) -> str:
+        return _FOOTNOTE.sub("", _plain(code))
+
+    endings = {"".join(unmarked(code).rpartition(",")[1:]) for code in codes if "," in code}
+    ending = endings.pop() if len(endings) == 1 else ""
+    return lambda code: unmarked(code).removesuffix(ending)
+
+
+def _readings(
+    codes: Sequence[str], known: Sequence[str]
+) -> Iterator[tuple[str, Callable[[str], str], Callable[[str], str]]]:
+    """Each liberty, with how it reads the codes and how it reads the known ones."""
+    if "".join([*codes, *known]).isdecimal():
+        # All that can differ between codes of digits alone, and quicker to try.
+        yield "ignoring leading zeros", methodcaller("lstrip", "0"), methodcaller("lstrip", "0")
+        return
+    yield from ((how, reading, reading) for how, reading in _READINGS.items())
+    # One side at a time, since "Salem, MA" is not "Salem, OR".
+    yield "without their ending", _without_ending(codes), _plain
+    yield "without their ending", _plain, _without_ending(known)
+
+
 _READINGS: dict[str, Callable[[str], str]] = {
     "ignoring letter case and spacing": _plain,
     "without the Census prefix": bare,
@@ -72,10 +100,6 @@ _READINGS: dict[str, Callable[[str], str]] = {
     "ignoring accents and punctuation": _letters,
     "by the code before the name": _code_part,
     "by the name after the code": _name_part,
-}
-# All that can differ between codes of digits alone, and quicker to try.
-_OF_DIGITS: dict[str, Callable[[str], str]] = {
-    "ignoring leading zeros": methodcaller("lstrip", "0")
 }
 
 
@@ -94,14 +118,13 @@ def match_codes(codes: Sequence[str], known: Sequence[str]) -> CodeMatch:
     """Pair two lists of distinct codes one to one, as literally as possible."""
     positions = pd.Index(list(known)).get_indexer(pd.Index(list(codes)))
     liberties = []
-    only_digits = "".join([*codes, *known]).isdecimal()
-    for how, reading in (_OF_DIGITS if only_digits else _READINGS).items():
+    for how, ours, theirs in _readings(codes, known):
         free = np.ones(len(known), bool)
         free[positions[positions >= 0]] = False
         if positions.min(initial=0) >= 0 or not free.any():
             break
-        wanted = _unambiguous(codes, np.flatnonzero(positions < 0), reading)
-        offered = _unambiguous(known, np.flatnonzero(free), reading)
+        wanted = _unambiguous(codes, np.flatnonzero(positions < 0), ours)
+        offered = _unambiguous(known, np.flatnonzero(free), theirs)
         pairs = [(at, offered[key]) for key, at in wanted.items() if key in offered]
         for at, position in pairs:
             positions[at] = position

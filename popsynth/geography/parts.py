@@ -1,5 +1,7 @@
 """Zones whose name or code is theirs alone only within a wider zone: two towns of one name."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -34,6 +36,31 @@ def locate_parts(zones: pd.DataFrame, parts: pd.DataFrame) -> Location | None:
     rows = known.get_indexer(pd.MultiIndex.from_arrays(theirs))
     match = CodeMatch(np.where(rows >= 0, codes(column)[first[rows]], -1), ())
     return Location(level_of(zones, column), column, match, f"by {listing(found)} together")
+
+
+def in_own_state(location: Location, zones: pd.DataFrame, parts: pd.DataFrame) -> Location:
+    """Less the zones that were paired with a namesake in another state. `parts` has a row each."""
+    ours, theirs = (state_column(frame.columns) for frame in (zones, parts))
+    if not ours or not theirs:
+        return location
+    labels = parts[theirs].cat.categories
+    states = at_level(zones, ours, labels.tolist()).match.positions
+    # A state that is not found may only be written another way: 17, IL, Illinois.
+    is_told = (states >= 0) | _forms(labels).isin(_forms(zones[ours].cat.categories))
+    own, positions = codes(parts[theirs]), location.match.positions
+    known = pd.MultiIndex.from_arrays([codes(location.column), codes(zones[ours])])
+    is_there = pd.MultiIndex.from_arrays([positions, states[own]]).isin(known)
+    is_astray = ~is_there & (is_told & (labels != ""))[own]
+    match = location.match._replace(positions=np.where(is_astray, -1, positions))
+    return location._replace(match=match) if is_astray.any() else location
+
+
+def state_column(names: Iterable[str]) -> str | None:
+    return next((name for name in names if kind_of(name) == "state"), None)
+
+
+def _forms(states: pd.Index) -> pd.Index:
+    return states.map(lambda s: "code" if s.isdecimal() else "name" if len(s) > 3 else "letters")
 
 
 def namesakes(zones: pd.DataFrame, name: str, used: Bools) -> tuple[str, str] | None:

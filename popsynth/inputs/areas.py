@@ -8,24 +8,26 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import coded
+from popsynth.arrays import coded, group_rows
 from popsynth.controls.dimensions import APART
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import Geography
 from popsynth.geography.codes import CodeMatch, match_codes
-from popsynth.geography.levels import level_named
-from popsynth.geography.parts import namesakes
+from popsynth.geography.levels import level_named, same_zones
+from popsynth.geography.parts import locate_parts, namesakes, state_column
 from popsynth.pool import MISSING, Pool, codes
 from popsynth.study.controls import GeographySettings
 from popsynth.study.remedy import WHOLE_SAMPLE, Finding
 from popsynth.tables.text import named, plain
+from popsynth.tables.zone_parts import kind_of
 
 # A level that the sample covers less well is a respondent's address, not the survey's strata.
 _COVERED = 0.9
 
 
 class SampleArea(NamedTuple):
-    level: str
+    geography: Geography
+    """With its `sample_area`, which may be a new level: a state and a PUMA together."""
     column: str
     """The sample's column for that level."""
     of_candidates: pd.Categorical
@@ -48,7 +50,9 @@ def find_area(
     if settings.sample_area == "":
         return None
     if settings.sample_area:
-        if (chosen := level_named(geography.zones, settings.sample_area)) is None:
+        # The level `state + PUMA` is made below, from the last of its parts.
+        chosen = level_named(geography.zones, settings.sample_area.rpartition(" + ")[2])
+        if (chosen := chosen or level_named(geography.zones, settings.sample_area)) is None:
             cause = f'The sample area is "{settings.sample_area}", which is not a level.'
             remedy = f"The levels are {listing(levels)}." if levels else "Add a crosswalk."
             raise InputError(Problem(cause, remedy))
@@ -61,8 +65,8 @@ def find_area(
         match = match_codes(own.tolist(), zones.tolist())
         if match.matched >= (1 if settings.sample_area else _COVERED * len(zones)):
             problems += [] if settings.sample_column else misfits
-            _refuse_namesakes(pool, column, geography, level)
-            return _area(pool, column, level, zones, match, problems)
+            area = _area(pool, column, replace(geography, sample_area=level), match, problems)
+            return _apart_from_namesakes(area, pool, problems)
         cause = f"The sample's {column} has only {match.matched:,} of the {len(zones):,} zones of "
         cause += f"{level}, so it cannot be the sample area."
         remedy = f"It has {listing(own, most=3)}; {level} has {listing(zones, most=3)}."
@@ -77,8 +81,10 @@ def find_area(
 
 
 def _area(
-    pool: Pool, column: str, level: str, zones: pd.Index, match: CodeMatch, problems: list[Problem]
+    pool: Pool, column: str, geography: Geography, match: CodeMatch, problems: list[Problem]
 ) -> SampleArea:
+    level = str(geography.sample_area)
+    zones = geography.zones[level].cat.categories
     how = f", matched {listing(match.liberties)}" if match.liberties else ""
     cause = f"Each zone draws on the sample of its own {level} (the sample's {column}{how})."
     problems.append(Problem(cause, severity="note"))
@@ -87,19 +93,47 @@ def _area(
     if MISSING not in zones and (blank := int((labels == MISSING)[rows].sum())):
         cause = f"{blank:,} of the sample's records have no {column}."
         problems.append(Problem(cause, "No zone draws on them.", severity="warning"))
-    return SampleArea(level, column, coded(rows, labels.tolist()))
+    return SampleArea(geography, column, coded(rows, labels.tolist()))
 
 
-def _refuse_namesakes(pool: Pool, column: str, geography: Geography, level: str) -> None:
-    """Two states' PUMAs of one number would share their sample."""
+def _apart_from_namesakes(area: SampleArea, pool: Pool, problems: list[Problem]) -> SampleArea:
+    """Two states' PUMAs of one number are not to share their sample."""
+    geography, column, level = area.geography, area.column, str(area.geography.sample_area)
     sample = pool.households if column in pool.households else pool.persons
     for where, frame, name in (("crosswalk", geography.zones, level), ("sample", sample, column)):
         if twin := namesakes(frame, name, np.ones(len(frame), bool)):
             code, wider = twin
+            if kind_of(wider) == "state" and (joint := _with_states(area, pool)):
+                cause = f"Sample areas of one {level} are told apart by their {wider}."
+                problems.append(Problem(cause, severity="note"))
+                return joint
             cause = f"In the {where}, {name} {code} is in more than one {wider}, so it cannot be "
-            remedy = f"Keep the rows of one {wider}, or give the crosswalk and the sample a column "
-            remedy += "that joins the two codes."
+            remedy = f"Keep the rows of one {wider}, or give the crosswalk and the sample the same "
+            remedy += "codes in a column for the state, or in one that joins the two codes."
             raise InputError(Finding(f"{cause}the sample area.", remedy, remedies=(WHOLE_SAMPLE,)))
+    return area
+
+
+def _with_states(area: SampleArea, pool: Pool) -> SampleArea | None:
+    """The areas by state as well, if the crosswalk and the sample have states in common."""
+    zones, level = area.geography.zones, str(area.geography.sample_area)
+    ours, theirs = state_column(zones.columns), state_column(pool.attributes)
+    if not ours or not theirs:
+        return None
+    states = pd.Categorical(pool.frame([theirs], "persons")[theirs])[pool.starts[:-1]]
+    parts = pd.DataFrame({ours: states, level: area.of_candidates})
+    if (location := locate_parts(zones[[ours, level]], parts)) is None:
+        return None
+    elsewhere = parts[level].astype(str) + ", " + parts[ours].astype(str)
+    if not same_zones(codes(zones[level]), codes(location.column)):
+        at, name = zones.columns.tolist().index(level), f"{ours} + {level}"
+        if (level := level_named(zones, name) or name) not in zones:
+            zones = zones.copy(deep=False)
+            zones.insert(at, level, location.column)
+    found, (_, first) = location.match.positions, group_rows([codes(location.column)], len(zones))
+    labels = np.asarray(zones[level])[first[found]]
+    areas = pd.Categorical(np.where(found >= 0, labels, elsewhere))
+    return SampleArea(replace(area.geography, zones=zones, sample_area=level), area.column, areas)
 
 
 def _column_for(pool: Pool, name: str | None, level: str) -> str | None:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from popsynth.controls import figures
 from popsynth.controls.figures import Figures
 from popsynth.controls.source import Source, sources_of
+from popsynth.controls.spelling import check_left_out
 from popsynth.controls.years import with_file_years, with_target_years
 from popsynth.errors import InputError, Problem, collecting
 from popsynth.geography import Geography
@@ -20,6 +21,7 @@ from popsynth.study import Study
 from popsynth.tables.marginals import Marginals, read_marginals
 from popsynth.tables.read import read_table
 from popsynth.tables.text import plain
+from popsynth.tables.zone_parts import STATE_NAMES
 
 Read = TypeVar("Read")
 
@@ -69,6 +71,7 @@ class StudyFiles:
                 readable.append(source)
         levels = self.crosswalk.levels if self.crosswalk else []
         columns = {*self.needed, *levels, *map(stem, levels), study.geography.sample_column or ""}
+        columns |= {*STATE_NAMES} if "puma" in columns else set()
         # Matching a table to an attribute that is kept anyway must not make this a new reading.
         matched = {name for own in study.controls for name in own.attributes.values()}
         columns -= matched if study.sample.attributes is None else set(study.sample.attributes)
@@ -110,6 +113,8 @@ class StudyFiles:
         if settings.cells:
             table = self._plain_table(settings.file)
             self.problems += table.problems
+            labels = {name: table.frame[name].cat.categories for name in table.frame.columns}
+            self.problems += check_left_out(source, labels)
             return [figures.from_columns(source, table, self.problems)]
         layout = settings.layout.updated({} if settings.zone is None else {"zone": settings.zone})
         attributes = [column.name for column in self.sample.columns] if self.sample else []
@@ -117,6 +122,7 @@ class StudyFiles:
         found = with_target_years(self._recall(_LAST_TABLES, [settings.file], read))
         self.marginals[source] = found
         self.problems += [*found.problems, *figures.questions(source, found)]
+        self.problems += check_left_out(source, found.choices)
         return [] if found.questions else [figures.from_marginals(source, found, self.problems)]
 
 

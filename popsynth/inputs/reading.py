@@ -9,12 +9,12 @@ import numpy as np
 from popsynth.controls import adjust
 from popsynth.controls.cells import Control, make_controls
 from popsynth.controls.checks import check_controls, check_zones
-from popsynth.controls.counted import is_about_people
 from popsynth.controls.coverage import check_coverage
 from popsynth.controls.dimensions import Dimension, attribute_named, match_dimension
 from popsynth.controls.figures import Figures
 from popsynth.controls.quarters import hold_group_quarters
 from popsynth.controls.source import Source
+from popsynth.controls.spelling import check_categories
 from popsynth.controls.table import Cell, ControlTable
 from popsynth.errors import InputError, Problem, collecting, listing
 from popsynth.geography import WHOLE, Geography
@@ -88,6 +88,9 @@ class Review(StudyFiles):
                 self.controls += self._controls(figures, zoning, pool)
         self.controls = _with_distinct_labels(self.controls)
         self._check_coverage(pool)
+        if not self._excerpt:
+            matched = [dimension for own in self.dimensions.values() for dimension in own]
+            problems += check_categories(study.categories, matched, pool)
         # A table to scale to may be absent only for its errors, which is not worth another.
         self.controls = adjust.adjusted(self.controls, pool, [] if self.errors else problems)
         tables = self._tables(pool, geography)
@@ -113,7 +116,7 @@ class Review(StudyFiles):
             matched = (d.attribute for d in self._matched(figures, sample.pool, []))
             if names := [*source.columns_read, *filter(None, matched)]:
                 return all(units.get(plain(name)) == "households" for name in names)
-            return figures.labels.columns.empty and not is_about_people(figures)
+            return figures.labels.columns.empty and not figures.is_about_people
 
         if left := [figures for figures in self.figures if counts_households(figures)]:
             names = listing((figures.source.name for figures in left), most=len(left))
@@ -129,7 +132,7 @@ class Review(StudyFiles):
         with collecting(self.problems):
             if found := areas.find_area(pool, geography, levels, study.geography, self.problems):
                 pool = replace(pool, areas=found.of_candidates)
-                geography, area_column = replace(geography, sample_area=found.level), found.column
+                geography, area_column = found.geography, found.column
         asked = pool.attributes if study.sample.attributes is None else study.sample.attributes
         kept = {plain(name) for name in [*asked, *study.sample.derive]} - {plain(area_column or "")}
         kept |= set(map(plain, self.needed))

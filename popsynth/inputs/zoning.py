@@ -1,6 +1,6 @@
 """Laying the controls' zones and years over the crosswalk, or making one from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +13,13 @@ from popsynth.controls.figures import HEADS, YEAR, Figures
 from popsynth.errors import InputError, Problem, listing
 from popsynth.geography import WHOLE, Geography
 from popsynth.geography.crosswalk import MOST_ZONES, tidied
-from popsynth.geography.levels import Location, at_level, level_named, locate
-from popsynth.geography.parts import locate_parts, namesakes
+from popsynth.inputs.locating import (
+    by_subject,
+    locate_table,
+    new_level,
+    zone_labels,
+    zones_of_controls,
+)
 from popsynth.pool import codes
 from popsynth.population import OWN_COLUMNS
 
@@ -42,13 +47,13 @@ def zoning_of(
 ) -> Zoning:
     """The zones that some control reaches, once for each target year, and each table's place."""
     zoned = [table for table in tables if table.zone]
-    zones = crosswalk.zones.copy(deep=False) if crosswalk else _from_controls(zoned)
+    zones = crosswalk.zones.copy(deep=False) if crosswalk else zones_of_controls(zoned)
     shares = crosswalk.shares if crosswalk else np.ones(len(zones))
     everywhere = _Found(None, np.zeros(len(zones), np.int64))
     found = {table: everywhere for table in tables if not table.zone}
     for table in zoned:
-        if location := _locate(table, zones, crosswalk is not None, problems):
-            level = location.level or _new_level(table, zones, location)
+        if location := locate_table(table, zones, crosswalk is not None, problems):
+            level = location.level or new_level(table, zones, location)
             own = np.full(len(location.column.cat.categories) + 1, -1)
             own[location.match.positions] = np.arange(len(location.match.positions))
             found[table] = _Found(level, own[codes(location.column)])
@@ -95,122 +100,8 @@ def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
             )
 
 
-def _name(table: Figures) -> str:
-    """What the table or the study calls its level."""
-    unnamed = table.zone in (HEADS, "row")
-    return table.source.settings.level or ("zone" if unnamed else str(table.zone))
-
-
-def _labels(table: Figures) -> list[str]:
-    return table.rows[str(table.zone)].cat.categories.tolist()
-
-
-def _parts(table: Figures) -> pd.DataFrame:
-    return table.rows.drop_duplicates(table.zone)[list(table.parts)].reset_index(drop=True)
-
-
-def _from_controls(tables: Sequence[Figures]) -> pd.DataFrame:
-    """The zones of the table that has most, and of others on its level, with any joined parts."""
-    if not tables:
-        return pd.DataFrame(index=pd.RangeIndex(1))
-    finest = max(tables, key=lambda table: len(_labels(table)))
-    level, known = _name(finest), _labels(finest)
-    for table in tables:
-        zones = pd.DataFrame({level: pd.Categorical(known, known)})
-        location = locate(zones, _name(table), _labels(table))
-        if location and location.level and not location.how:
-            known = [*known, *np.array(_labels(table), object)[location.match.positions < 0]]
-    parts = _parts(finest) if finest.is_joined else pd.DataFrame()
-    zones = parts.astype(object).reindex(range(len(known)), fill_value="").astype("category")
-    return zones.assign(**{level: pd.Categorical(known, known)})
-
-
 def _finest_first(zones: pd.DataFrame, controlled: set[str | None]) -> list[str]:
     return sorted(zones.columns, key=lambda n: (-len(zones[n].cat.categories), n not in controlled))
-
-
-def _best_location(table: Figures, zones: pd.DataFrame) -> Location | None:
-    """By its zone codes or, if some of those are not found, by its zones' other names."""
-    labels = _labels(table)
-    best = locate(zones, _name(table), labels)
-    stated = level_named(zones, table.source.settings.level or "")
-    if stated and not (best and best.level == stated):
-        best = at_level(zones, stated, labels)
-    if _is_closer(joint := locate_parts(zones, _parts(table)), best):
-        return joint
-    # One part alone might find a namesake of a zone that the crosswalk lacks.
-    if stated or (table.is_joined and best and best.match.matched):
-        return best
-    for name in table.rows.columns.drop([key for key in (table.zone, table.year) if key]):
-        names = table.rows.drop_duplicates(table.zone)[name]
-        if (best is None or best.fit[0] < 1) and names.is_unique:
-            other = locate(zones, name, names.tolist())
-            if other and (best is None or other.fit[0] > best.fit[0]):
-                best = other._replace(how=other.how or f"by their {name}")
-    return best
-
-
-def _is_closer(joint: Location | None, alone: Location | None) -> bool:
-    """Whether a zone's parts tell a table's zones apart, and more zones than its code does."""
-    if joint is None:
-        return False
-    paired = joint.match.positions[joint.match.positions >= 0]
-    others = len(alone.column.cat.categories) if alone and alone.match.matched else 0
-    return 0 < len(paired) == len(np.unique(paired)) and len(joint.column.cat.categories) > others
-
-
-def _locate(
-    table: Figures, zones: pd.DataFrame, has_crosswalk: bool, problems: list[Problem]
-) -> Location | None:
-    """The table's location, with a note on how it was found and errors for what was not."""
-    source, column, labels = table.source, str(table.zone), np.array(_labels(table), object)
-    location = _best_location(table, zones)
-    known = "the crosswalk" if has_crosswalk else "the other controls"
-    if location is None or not location.match.matched:
-        examples = listing((f"{level} {zones[level].iloc[0]}" for level in zones.columns), most=5)
-        cause = f"Its zones, such as {column} {labels[0]}, are not those of {known} ({examples})."
-        remedy = f"{'Add them as a column to the' if has_crosswalk else 'Add a'} crosswalk."
-        likely = (n for n in zones.columns if at_level(zones, n, _labels(table)).fit[0] >= 0.5)
-        choices = [source.setting(f"They are zones of {level}", level=level) for level in likely]
-        remedy += " If they are of one of those levels, give the table that level." * bool(choices)
-        problems.append(source.finding(cause, remedy, *choices, place=table.place(0)))
-        return None
-    used = np.isin(codes(location.column), location.match.positions)
-    if location.level and (twin := namesakes(zones, location.level, used)):
-        cause = (
-            f"Its {column} {twin[0]} may be any of several in {known}, which differ in {twin[1]}."
-        )
-        problems.append(source.finding(cause, f"Add a column {twin[1]} to the table."))
-    if ways := [*filter(None, [location.how]), *location.match.liberties]:
-        level = location.level or "a level of their own"
-        problems.append(source.note(f"Its zones were matched to {level}, {listing(ways)}."))
-    elif location.level != _name(table) and location.level:
-        problems.append(source.note(f"Its {column} was taken as the level {location.level}."))
-    counts = np.bincount(codes(table.rows[column])[table.row], np.nan_to_num(np.abs(table.values)))
-    lost = location.match.positions < 0
-    if len(empty := labels[lost & (counts == 0)]):
-        cause = f"{column} {listing(empty, most=3)} is empty and not in {known}, so it is left out."
-        problems.append(source.note(cause))
-    if len(missing := labels[lost & (counts > 0)]):
-        problems.append(
-            source.finding(
-                f"{column} {listing(missing, most=5)} is not in {known}, with a count of "
-                f"{counts[lost].sum():,.0f} in all.",
-                "Add the zones to the crosswalk, or leave them out.",
-                source.leaving_out("Leave these zones out", column, missing),
-                place=table.place_of(column, missing[0]),
-                zones=missing,
-            )
-        )
-    return location
-
-
-def _new_level(table: Figures, zones: pd.DataFrame, location: Location) -> str:
-    name = _name(table)
-    if level_named(zones, name):
-        name = f"{name}_{len(location.column.iloc[0])}"
-    zones[name] = location.column
-    return name
 
 
 def _by_year(geography: Geography, found: dict[Figures, _Found], problems: list[Problem]) -> Zoning:
@@ -228,6 +119,7 @@ def _by_year(geography: Geography, found: dict[Figures, _Found], problems: list[
         geography = Geography(zones, np.tile(geography.shares, repeats))
         cause = f"Each zone gets a population for each {name}: {listing(years)}."
         problems.append(Problem(cause, severity="note"))
+        problems += _lacking_years(found, years)
     placements = {}
     for table, (level, own) in found.items():
         groups, labels = geography.rows_by([level, name])
@@ -238,6 +130,21 @@ def _by_year(geography: Geography, found: dict[Figures, _Found], problems: list[
         names = tuple(np.array(labels, object)[used])
         placements[table] = Placement(level or WHOLE, names, row_of_zone, origins[used])
     return Zoning(geography, name, placements)
+
+
+def _lacking_years(tables: Iterable[Figures], years: list[str]) -> Iterator[Problem]:
+    remedy = "It does not control the population there. To have it do so, add those counts."
+    for files in by_subject(tables):
+        given = {year for table in files for year in table.years or years}
+        for table in files:
+            gaps = [year for year in years if year not in given]
+            if table.zone and table.year:
+                zones, own = zone_labels(table), sorted(table.years)
+                lacking = np.argwhere(_rows_by_year(table, own)[:, :-1] < 0)
+                gaps += [f"{zones[zone]} / {own[year]}" for year, zone in lacking.tolist()]
+            if gaps:
+                cause = f"It has no counts for {listing(gaps, most=4)}."
+                yield table.source.finding(cause, remedy, severity="warning")
 
 
 def _rows_by_year(table: Figures, years: list[str]) -> Ints:

@@ -24,10 +24,16 @@ def member_column(persons: SampleFile) -> str | None:
 
 def report_repeats(persons: SampleFile, owners: Ints) -> None:
     """A person who is on two rows, as in a file pasted together or one with a row a trip."""
-    name = next(filter(None, map(persons.find, PERSON_ID_NAMES)), None)
-    if name is None and (member := member_column(persons)):
-        # It may be another kind of membership, unless every household has a first member.
-        name = member if sum_by(owners, persons.numbers(member) == 1)[owners].all() else None
+
+    def tells_apart(name: str) -> bool:
+        """A code such as a party id has few values, and not the first in every household."""
+        column = persons.frame[name]
+        if 2 * len(column.cat.categories) > owners.max(initial=0) and name in ids:
+            return True
+        return bool(sum_by(owners, persons.numbers(name) == 1)[owners].all())
+
+    ids = list(filter(None, map(persons.find, PERSON_ID_NAMES)))
+    name = next(filter(tells_apart, filter(None, [*ids, member_column(persons)])), None)
     if name is None or len((column := persons.frame[name]).cat.categories) == len(column):
         return
     groups, first = group_rows([owners, codes(column)], len(owners))

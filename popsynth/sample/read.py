@@ -13,7 +13,7 @@ from popsynth.pool import Pool, Unit, codes
 from popsynth.population import OWN_COLUMNS
 from popsynth.sample import shaping
 from popsynth.sample.file import SampleFile
-from popsynth.sample.links import looks_like_id
+from popsynth.sample.links import HOUSEHOLD_ID_NAMES, looks_like_id
 from popsynth.sample.members import MEMBER_NAMES, PERSON_ID_NAMES, SIZE_NAMES
 from popsynth.sample.units import Units, households_with_members, lone_persons
 from popsynth.sample.weights import looks_like_weight
@@ -107,7 +107,7 @@ def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[st
     conditions = [settings.keep_households, settings.keep_persons, settings.group_quarters]
     conditions += [rule.where for rule in settings.derive.values()]
     names = [*keys, *needed, *settings.attributes, *settings.merge, *settings.bands]
-    names += [*MEMBER_NAMES, *PERSON_ID_NAMES, *SIZE_NAMES]
+    names += [*HOUSEHOLD_ID_NAMES, *MEMBER_NAMES, *PERSON_ID_NAMES, *SIZE_NAMES]
     names += [rule.of for rule in settings.derive.values()]
     names += [name for text in conditions if text for name in expressions.columns(text)]
     names += [old.split(".", 1)[-1] for old in settings.rename] + list(settings.rename)
@@ -215,7 +215,7 @@ def _finished(
         if name not in settings.merge:
             respelt, given_up = shaping.in_one_case(column)
             if given_up:
-                cause = f"In {name}, {listing(given_up)} and the same in other letter case are one."
+                cause = f"In {name}, {listing(given_up)} and the same word in another form are one."
                 remedy = f"To keep them apart, add an empty [sample.merge.{name}] to study.toml."
                 problems.append(Problem(cause, remedy, severity="warning"))
                 column = pd.Series(respelt)

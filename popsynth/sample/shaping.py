@@ -15,6 +15,7 @@ from popsynth.expressions import MISSING_LABELS
 from popsynth.pool import MISSING, Pool, codes, label_numbers, numbers
 from popsynth.study.sample import Derived
 from popsynth.tables.sheet import recoded
+from popsynth.tables.text import caseless
 
 _FEW = 2000
 _BELOW = re.compile(r"<|under|less|below|up to|unter|moins", re.IGNORECASE)
@@ -76,9 +77,11 @@ def banded(column: "pd.Series[str]", starts: Sequence[float]) -> pd.Categorical:
 
 
 def in_one_case(column: "pd.Series[str]") -> tuple[pd.Categorical, list[str]]:
-    """Spell `male` and `Male` the commoner way; also return the spellings given up."""
+    """Spell `male`, `Male` and `male.` the commonest way; also return the spellings given up."""
     labels = column.cat.categories
-    if len(labels) > _FEW // 10 or (keys := labels.str.normalize("NFKC").str.casefold()).is_unique:
+    if len(labels) > _FEW // 10:
+        return pd.Categorical(column), []
+    if (keys := labels.map(caseless)).is_unique:
         return pd.Categorical(column), []
     rarest_first = np.argsort(np.bincount(codes(column), minlength=len(labels)))
     spelling = dict(zip(keys[rarest_first], labels[rarest_first], strict=True))

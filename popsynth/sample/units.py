@@ -9,7 +9,7 @@ from popsynth.arrays import Bools, Floats, Ints, coded, group_rows, sum_by
 from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.pool import MISSING, Pool, codes
 from popsynth.sample.file import SampleFile
-from popsynth.sample.links import guess_household_id, is_unique, link, looks_like_id
+from popsynth.sample.links import household_id, is_unique, link, looks_like_id
 from popsynth.sample.members import MOST_MEMBERS, member_column, report_missing, report_repeats
 from popsynth.sample.weights import guess_weight, read_weights, weight_columns
 from popsynth.study.sample import SampleSettings
@@ -55,10 +55,8 @@ def households_with_members(
         name = persons.require(settings.household_id, "the household id")
         households, owners = _grouped(persons, name)
     else:
-        name = settings.household_id or guess_household_id(households, persons)
+        name = household_id(households, persons, settings.household_id)
         owners = link(households, persons, name)
-        if settings.household_id is None:
-            households.report(f"{name} links households and persons.", severity="note")
     name = households.require(name, "the household id")
     owners = _without_orphans(persons, owners, households.name)
     report_repeats(persons, owners)

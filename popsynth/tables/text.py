@@ -37,6 +37,12 @@ def unopened(path: Path, error: OSError) -> InputError:
     return InputError(Problem(cause, f"Check the path {path}.", path.name))
 
 
+def caseless(label: str) -> str:
+    """A label without its letter case, or a full stop after its last word."""
+    label = unicodedata.normalize("NFKC", label).casefold()
+    return label.removesuffix(".") if label[-2:-1].isalpha() else label
+
+
 def plain(name: str) -> str:
     """A name without its letter case and spacing: `Household ID` and `household_id` are one."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())

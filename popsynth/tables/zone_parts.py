@@ -13,13 +13,15 @@ from popsynth.tables.words import TOTAL
 
 CENSUS_WIDTHS = {"state": 2, "county": 3, "tract": 6, "blockgroup": 1, "block": 4}
 """The digits of each piece of a US census code, which means nothing without those before it."""
-_CENSUS_NAME = re.compile(rf"({'|'.join(CENSUS_WIDTHS)})(a|fp|ce|fips|code|id)?\d*")
+STATE_NAMES = ("state", "ST", "STATEFP", "STATEFIP")
+"""As PUMS and IPUMS call it."""
+_CENSUS_NAME = re.compile(rf"({'|'.join(CENSUS_WIDTHS)})(a|fp|ce|fips?|code|id)?\d*")
 
 
 def kind_of(name: str) -> str:
     """A column's plain name, in which STATEFP20 and STATEA are both `state`."""
     found = _CENSUS_NAME.fullmatch(plain(name).replace("blkgrp", "blockgroup"))
-    return found[1] if found else plain(name)
+    return found[1] if found else "state" if plain(name) == "st" else plain(name)
 
 
 def columns_of(frame: pd.DataFrame) -> dict[str, pd.Categorical]:

@@ -10,6 +10,7 @@ from popsynth import expressions
 from popsynth.arrays import Floats
 from popsynth.controls.dimensions import attribute_named, match_dimension
 from popsynth.controls.figures import Figures, from_marginals
+from popsynth.controls.shares import adds_up_to
 from popsynth.controls.source import Source
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.files import digest
@@ -29,7 +30,6 @@ from popsynth.validation.merging import in_sample_bands, with_merges
 from popsynth.validation.placing import placed
 from popsynth.validation.reference import Reference
 
-_ROUNDING = 0.015
 Places = dict[str, "pd.Series[str]"]
 """For each column of zones or years, where each of a reference's rows lies."""
 
@@ -124,9 +124,9 @@ def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tu
 
 def _holds_shares(figures: Figures) -> bool:
     """Shares would make every zone weigh the same. Those of a single area do no harm."""
-    sums = np.bincount(figures.row, np.nan_to_num(figures.values))
-    sums = sums[sums > 0]
-    return len(sums) > 1 and any(np.allclose(sums, whole, _ROUNDING) for whole in (1, 100))
+    values = np.nan_to_num(figures.values)
+    is_whole = any(adds_up_to(whole, figures.row, values) for whole in (1, 100))
+    return len(figures.rows) > 1 and (figures.is_percent or is_whole)
 
 
 def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:

@@ -119,7 +119,7 @@ def test_a_table_that_may_or_may_not_count_everyone_is_asked_about(tmp_path):
 
 def test_bands_named_by_their_start_are_not_taken_for_a_subset(tmp_path):
     study = study_in(tmp_path, t="zone,AGE,count\na,03,4\na,30,6\na,70,2")
-    assert said(study, "No label")[0].severity == "error"
+    assert said(study, "start of a band")[0].severity == "error"
 
 
 def test_a_few_unanswered_records_do_not_add_to_the_total(tmp_path):

@@ -14,6 +14,9 @@ def zones(study):
 
 def test_a_zone_left_out_of_a_table_is_unknown(tmp_path):
     study = study_in(tmp_path, tenure=TENURE, sex="zone,SEX,count\nb,f,5\nb,m,5\nc,f,1")
+    assert said(study, "zone c is not in the other controls")
+    (tmp_path / "zones.csv").write_text("zone\na\nb\nc\n")
+    study = study.updated(geography={"crosswalk": tmp_path / "zones.csv"})
     assert zones(study) == {"zone": ["a", "b", "c"]}
     tenure, sex = inputs.load(study).controls
     assert (tenure.row_of_zone.tolist(), sex.row_of_zone.tolist()) == ([0, 1, -1], [-1, 0, 1])
@@ -112,9 +115,9 @@ def test_codes_that_a_spreadsheet_has_changed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("crosswalk", "where"), [("a,49,100\nb,16,100", "crosswalk"), ("a,49,100\nb,49,100", "sample")]
+    ("crosswalk", "where"), [("a,UT,100\nb,ID,100", "crosswalk"), ("a,UT,100\nb,UT,100", "sample")]
 )
-def test_two_states_areas_of_one_number_do_not_share_a_sample(tmp_path, crosswalk, where):
+def test_areas_of_one_number_whose_states_cannot_be_paired_are_refused(tmp_path, crosswalk, where):
     households = HOUSEHOLDS.replace("district", "state,PUMA")
     households = households.replace("north", "49,100").replace("south", "16,100")
     crosswalk = f"zone,state,PUMA\n{crosswalk}"

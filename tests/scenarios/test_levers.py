@@ -212,7 +212,7 @@ def test_a_file_of_districts_is_not_read_as_zones_of_the_same_numbers(tmp_path, 
         (tmp_path / f"{name}.csv").write_text(text)
     study = Study().updated(
         sample={"persons": tmp_path / "persons.csv"},
-        controls=[{"file": tmp_path / "work.csv"}],
+        controls=[{"file": tmp_path / "work.csv", "layout": {"scale": 1}}],
         geography={"crosswalk": tmp_path / "crosswalk.csv"},
     )
     base = synthesize(study, tmp_path / "base")

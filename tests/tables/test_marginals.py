@@ -111,8 +111,10 @@ def test_counts_too_large_to_add_up_are_errors(read):
     assert [place for place, _ in errors(table)] == ["row 2", "row 3"]
 
 
-def test_percentages_alone_are_refused(read):
-    assert "percentage" in errors(read("zone,own,rent\nA,60%,40%\nB,55%,45%\n"))[0][1]
+def test_percentages_are_marked_if_alone_and_refused_among_counts(read):
+    table = read("zone,own,rent\nA,60%,40%\nB,55%,45%\n")
+    assert (table.is_percent, counted(table), errors(table)) == (True, [60, 40, 55, 45], [])
+    assert "percentage" in errors(read("zone,own,rent\nA,60%,40\nB,55,45%\n"))[0][1]
 
 
 def test_corrections_overrule_the_guesses(read):

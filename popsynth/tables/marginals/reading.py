@@ -19,7 +19,7 @@ from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.joining import join_zones
 from popsynth.tables.marginals.marking import mark_totals
 from popsynth.tables.marginals.result import Marginals
-from popsynth.tables.marginals.values import are_counts, check_cells, read_values
+from popsynth.tables.marginals.values import are_counts, check_cells, is_percent, read_values
 from popsynth.tables.marginals.zones import describe, guess_zone, zone_above
 from popsynth.tables.text import named, plain
 
@@ -88,6 +88,7 @@ def read_marginals(
         name=path.name,
         labels=pd.DataFrame({own.name: own.labels for own in ordered}, pd.RangeIndex(len(cells))),
         values=values * (layout.scale or 1),
+        is_percent=is_percent(cells, values, ~is_total),
         is_total=is_total,
         place=cells.place,
         zone=zone.name if zone else None,

@@ -21,6 +21,8 @@ class Marginals:
     """A text categorical for the zone and for each of `dimensions`, `details` and `fixed`."""
     values: Floats
     """NaN where suppressed, empty or in error."""
+    is_percent: bool
+    """Whether it holds nothing but numbers with a % sign."""
     is_total: Bools
     """Totals, subtotals and labels that overlap others. The other cells count nobody twice."""
     place: Callable[[int], str]

@@ -60,12 +60,17 @@ def are_counts(cells: Cells, values: Floats, layout: Layout, findings: Findings)
             kept &= ~dimension.where(other)
     if left_out:
         findings.note(f"Left out, as not counts: {listing(left_out, most=4)}.")
-    if (kept & signed).any() and layout.values is None:
+    if (kept & signed).any() and layout.values is None and not is_percent(cells, values, kept):
         cell = int((kept & signed).argmax())
         cause = f'"{cells.text[cell]}" is a percentage or a margin of error, not a count.'
-        remedy = "Export counts, or take off the % signs if each zone adds up to 100."
-        findings.fault(cause, remedy, cells.place(cell))
+        findings.fault(cause, "Export counts.", cells.place(cell))
     return kept
+
+
+def is_percent(cells: Cells, values: Floats, among: Bools) -> bool:
+    """Whether every number above 0 has a % sign."""
+    signed = numbers.matches(cells.text.labels, "%$")[cells.text.codes[among & (values > 0)]]
+    return bool(len(signed) and signed.all())
 
 
 def _worded(dimension: Dimension) -> Bools:
