@@ -10,6 +10,7 @@ from popsynth.allocation.sizes import with_sizes_shifted
 from popsynth.allocation.weighting import Weighting
 from popsynth.controls.fit import achieved_in
 from popsynth.controls.table import ControlTable
+from popsynth.controls.years import zones_by_year
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.generators.methods import Method, method_named
@@ -23,6 +24,7 @@ from popsynth.run.folder import building
 from popsynth.run.private import PRIVATE
 from popsynth.run.write import describe, write_population, write_weights
 from popsynth.study import Study
+from popsynth.study.repopulate import RepopulateSettings
 
 
 def synthesize(
@@ -42,9 +44,13 @@ def synthesize(
     on `workers` (threads) or `scheduler` (the address of a Dask cluster).
     """
     out, progress = Path(out).absolute(), progress or Progress()
+    if base and not study.repopulate:
+        # Stored with the run, so that its study is never run again without a base.
+        study = study.model_copy(update={"repopulate": RepopulateSettings()})
     if study.scenarios:
         from popsynth.scenarios.apply import apply_scenario
 
+        _check_scenarios(study, base)
         *earlier, last = study.scenarios
         with scratch() as folder:
             before = synthesize(
@@ -75,10 +81,25 @@ def synthesize(
     return Run.open(out)
 
 
+def _check_scenarios(study: Study, base: Run | None) -> None:
+    remedy = "Take [[scenarios]] out of the study."
+    if study.allocation.weights_only:
+        cause = "Survey weighting makes no households for the study's scenarios to change."
+        raise InputError(Problem(cause, remedy))
+    studies = (study, base.study) if base else ()
+    named = [each.with_paths(lambda file: Path(file.name)).scenarios for each in studies]
+    if named and any(scenario in named[1] for scenario in named[0]):
+        cause = "The base run already has this study's scenario, which would act on it twice."
+        raise InputError(Problem(cause, remedy))
+
+
 def _check_method(method: Method, study: Study, inputs: Inputs) -> None:
     if study.allocation.weights_only and method.name != "resample":
         cause = f"Survey weighting keeps the sample's own rows, so it cannot use {method.name}."
         raise InputError(Problem(cause, "Leave the method at resample."))
+    if study.allocation.weights_only and len(years := zones_by_year(inputs.geography)) > 1:
+        cause = f"Survey weighting gives a record one weight, and there are years {listing(years)}."
+        raise InputError(Problem(cause, "Leave out all years but one."))
     if inputs.sample.has_households and not method.models_households:
         tables = [table.name for table in inputs.controls if table.counts == "households"]
         left_out = f" That leaves out the household controls {listing(tables)}." if tables else ""

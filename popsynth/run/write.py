@@ -13,11 +13,12 @@ from popsynth import __version__
 from popsynth.arrays import Floats
 from popsynth.controls.fit import fit_table
 from popsynth.controls.table import ControlTable
+from popsynth.controls.years import year_level
 from popsynth.errors import Problem
 from popsynth.files import digest
 from popsynth.generators.methods import method_named
 from popsynth.geography import Geography
-from popsynth.metrics.rssz import zone_scores
+from popsynth.metrics.rssz import is_scored, zone_scores
 from popsynth.pool import Pool
 from popsynth.population import Population
 from popsynth.progress import Progress
@@ -81,9 +82,11 @@ def describe(folder: Path, study: Study, problems: Iterable[Problem], progress: 
     inputs = folder / PRIVATE / "inputs"
     names = {file: file.relative_to(inputs).as_posix() for file in study.files}
     draft = Run(folder, RunRecord.model_construct())  # type: ignore[call-arg]
-    # The hold on group quarters is our own guide, not a target that the planner gave.
+    # Sums of money would drown out the counts, so they are in the error only if there is no other.
     fitted = zip(draft.controls, draft.achieved, strict=True)
-    given = [(table.targets, totals) for table, totals in fitted if not table.group_quarters]
+    counted = list(filter(is_scored, draft.controls)) or draft.controls
+    given = [(table.targets, totals) for table, totals in fitted if table in counted]
+    levels = [level for level in draft.geography.levels if level != year_level(draft.geography)]
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     record = RunRecord(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -94,7 +97,7 @@ def describe(folder: Path, study: Study, problems: Iterable[Problem], progress: 
         versions={"popsynth": __version__, "python": platform.python_version(), **loaded},
         device=progress.device,
         seconds={stage: round(progress.seconds.get(stage, 0.0), 3) for stage in STAGES},
-        zones=len(draft.geography),
+        zones=draft.geography.zones[levels[0]].nunique() if levels else 1,
         households=round(float(draft.copies @ draft.pool.is_household)),
         persons=round(float(draft.copies @ draft.pool.sizes)),
         control_error=sum(np.nansum(np.abs(totals - targets)) for targets, totals in given),
