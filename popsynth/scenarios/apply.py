@@ -72,17 +72,19 @@ def _controls(
     """The scenario's targets, and what it achieved.
 
     A target that no lever set moves by as much as its households did, so it keeps the base's miss
-    and gains none. What a lever set stands as it was asked for, met or not.
+    and gains none. What a lever set stands as it was asked for, met or not. Everyone
+    is counted, also where the base's fit was only of the households that it added.
     """
     baseline = view.baseline
     controls, achieved = [], []
     counted = achieved_in(population, baseline.controls, progress.check)
     for table, had, has in zip(baseline.controls, base.achieved, counted, strict=True):
-        moved = np.isin(np.arange(len(table.zones)), table.row_of_zone[view.touched])
-        change = np.where(moved[:, None], has - baseline.totals(table, baseline.weights), 0)
+        before = np.pad(had, ((0, len(has) - len(had)), (0, 0)))
+        # A sum that is added up in another order differs in its last digits.
+        change = np.where(np.isclose(has, before, rtol=1e-12), 0, has - before)
         targets = table.targets + change
         controls.append(replace(table, targets=targets if table.sum_of else targets.clip(min=0)))
-        achieved.append(np.pad(had, ((0, len(has) - len(had)), (0, 0))) + change)
+        achieved.append(before + change)
     for asked in view.asked:
         for at, table in enumerate(controls[: len(baseline.controls)]):
             if (numbers := set_in(asked, table)) is not None:

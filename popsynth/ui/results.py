@@ -79,8 +79,9 @@ def _verdict(run: Run, met: int, targets: int) -> None:
     share = record.control_error / (record.control_total or 1)
     percent = np.format_float_positional(100 * share, 2, fractional=False, trim="-")
     st.warning(
-        f"The run misses {targets - met:,} of {counted(targets, 'target')}, by {error:,.12g} in "
-        f"all, which is {percent}% of the targets' sum. **Missed targets** below says why.",
+        f"The run misses {targets - met:,} of {counted(targets, 'target')}. The counts are off "
+        f"by {error:,.12g} in all, which is {percent}% of their targets. **Missed targets** below "
+        "says why.",
         icon=":material/rule:",
     )
 

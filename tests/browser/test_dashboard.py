@@ -64,7 +64,8 @@ def test_odd_text_stays_text_and_a_missed_target_says_why(app, page, tmp_path):
     app.synthesize(stored)
     assert ODD in text_of(page.get_by_test_id("stSidebar"))
     expect(page.locator(".xtick text")).to_have_text([f"{ODD[:18]}…{ODD[-9:]}", "plain"])
-    expect(page.get_by_text("The run misses 1 of 2 targets, by 0.5 in all")).to_be_visible()
+    missed = "The run misses 1 of 2 targets. The counts are off by 0.5 in all"
+    expect(page.get_by_text(missed)).to_be_visible()
     app.view("Missed targets")
     expect(page.get_by_text("The target is not a whole number.")).to_be_visible()
 

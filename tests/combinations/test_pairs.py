@@ -159,6 +159,7 @@ def test_those_added_to_a_zone_take_its_share_of_a_wider_control(studies, plain,
     cars, sizes = (run.fit[run.fit.table == name] for name in ("cars", "sizes"))
     assert cars.target.sum() == pytest.approx(sizes.target.sum(), rel=0.15)
     assert verdict(Validation(run)).checks[1].finding.startswith("2 of 2 inhabited zones")
+    audit(pulled(run, tmp_path / "fewer", {"kind": "grow", "percent": -80}).folder)
 
 
 def test_a_base_of_another_kind_is_named_as_such(studies, plain, tmp_path):
@@ -216,3 +217,25 @@ def test_a_zone_made_anew_does_not_make_up_for_tables_that_disagree(
     run = synthesize(study, tmp_path / "run", base=base)
     before, after = (rows(each.folder, "households").SIZE.value_counts() for each in (base, run))
     assert (after - before).abs().max() <= 2
+
+
+def test_weights_are_for_one_year_and_for_no_scenario(studies, tmp_path):
+    weighting = {"allocation": {"weights_only": True}}
+    with pytest.raises(InputError, match="years 2030 and 2040"):
+        synthesize(studies["years"].updated(**weighting), tmp_path / "run")
+    with pytest.raises(InputError, match="no households for the study's scenarios"):
+        synthesize(studies["persons"].updated(scenarios=[{}], **weighting), tmp_path / "run")
+
+
+def test_a_scenario_is_not_applied_to_its_own_result(plain, tmp_path):
+    run = pulled(plain, tmp_path / "grown", {"kind": "grow", "percent": 10})
+    with pytest.raises(InputError, match="act on it twice"):
+        synthesize(run.study, tmp_path / "run", base=run)
+
+
+def test_a_run_on_a_base_is_made_again_only_with_it(studies, plain, tmp_path):
+    run = synthesize(studies["households"], tmp_path / "run", base=plain)
+    with pytest.raises(InputError, match="Give that run with --base"):
+        synthesize(run.study, tmp_path / "again")
+    again = synthesize(run.study, tmp_path / "again", base=plain)
+    assert rows(again.folder, "persons").equals(rows(run.folder, "persons"))
