@@ -37,7 +37,7 @@ def check_left_out(source: Source, columns: Mapping[str, Collection[str]]) -> It
 
 
 def check_categories(
-    categories: Categories, dimensions: Sequence[Dimension], pool: Pool
+    categories: Categories, dimensions: Mapping[Source, Sequence[Dimension]], pool: Pool
 ) -> Iterator[Finding]:
     def setting(key: tuple[str, ...], kept: object) -> Remedy:
         return Remedy("Remove it", {("categories", *key): kept})
@@ -46,7 +46,13 @@ def check_categories(
     known = [used.get(name, name) for name in pool.attributes]
     yield from _idle("[categories]", categories, known, plain, "the sample", partial(setting, ()))
     for attribute, name in used.items():
-        labels = [label for d in dimensions if d.attribute == attribute for label in d.totals]
+        labels = [
+            label
+            for source, own in dimensions.items()
+            for d in own
+            if d.attribute == attribute
+            for label in [*d.totals, *source.settings.leave_out.get(d.name, [])]
+        ]
         if attribute and labels:
             owner, removing = f"the controls' {attribute}", partial(setting, (name,))
             yield from _idle("[categories]", categories[name], labels, folded, owner, removing)
@@ -75,7 +81,7 @@ def _idle(
     names = listing(f'"{entry}"' for entry in slips or idle)
     cause = f"In the study, {setting} names {names}, which {owner} does not have."
     meant = listing(f'"{name}"' for name in slips.values())
-    remedy = f"Correct it to {meant}, or remove it." if slips else "It has no effect."
+    remedy = f"Correct it to {meant}, or remove it." if slips else "It changes no control."
     removal = keeping({name: own for name, own in entries.items() if name not in (slips or idle)})
     yield Finding(cause, remedy, file, "", "error" if slips else "warning", remedies=(removal,))
 

@@ -88,9 +88,9 @@ class Review(StudyFiles):
                 self.controls += self._controls(figures, zoning, pool)
         self.controls = _with_distinct_labels(self.controls)
         self._check_coverage(pool)
-        if not self._excerpt:
-            matched = [dimension for own in self.dimensions.values() for dimension in own]
-            problems += check_categories(study.categories, matched, pool)
+        # An entry may be for a table that is absent or could not be read.
+        if not self._excerpt and len(self.figures) == len(self.sources):
+            problems += check_categories(study.categories, self.dimensions, pool)
         # A table to scale to may be absent only for its errors, which is not worth another.
         self.controls = adjust.adjusted(self.controls, pool, [] if self.errors else problems)
         tables = self._tables(pool, geography)

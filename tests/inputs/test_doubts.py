@@ -90,6 +90,12 @@ def test_a_setting_that_names_nothing(tmp_path, own, categories, entry, severity
     assert not said(remedied(study, f'"{entry}"', "Remove"), f'"{entry}"')
 
 
+def test_categories_may_name_a_label_that_is_left_out(tmp_path):
+    table = TENURE, {"leave_out": {"TENURE": ["rent"]}}
+    study = study_in(tmp_path, tenure=table, also={"categories": {"TENURE": {"rent": ["rent"]}}})
+    assert not said(study, "[categories]")
+
+
 def test_a_table_that_lacks_a_target_year(tmp_path):
     both = "zone,year,households\na,2030,10\nb,2030,5\na,2040,12\nb,2040,6"
     study = study_in(tmp_path, total=both, tenure=(TENURE, {"year": 2030}))
