@@ -10,10 +10,11 @@ from popsynth.arrays import Floats, Ints
 from popsynth.metrics.agreement import Agreement, agreement
 from popsynth.metrics.fidelity import attribute_sets
 from popsynth.metrics.records import Records
+from popsynth.pool import shown
 from popsynth.validation.comparison import Comparison
 
 WAYS = (1, 2, 3)
-MOST_POINTS = 3000
+MOST_POINTS = 1600
 # Rows times sets of attributes that a view can get through in about half a second.
 _MOST_ROW_PASSES = 60_000_000
 _MOST_SETS = 300
@@ -41,7 +42,7 @@ def pair_cells(records: Records, *, singles: bool) -> Ints:
 def names_of(comparison: Comparison, cells: Ints) -> list[str]:
     """Such as `AGE = 65+, SEX = f`."""
     names = [
-        f"{attribute} = {label or '(missing)'}"
+        f"{attribute} = {shown(label)}"
         for attribute, each in comparison.groupings.items()
         for label in each.labels
     ]
