@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 from typer import Argument, Option
 
-from popsynth.errors import InputError, Problem, raise_errors
+from popsynth.cli.terminal import flag_of, from_flags
+from popsynth.errors import raise_errors
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals import Marginals, read_marginals
 
@@ -38,23 +38,8 @@ def command(
     scale: Annotated[float | None, Option(help="Multiply by this: 1000 for thousands.")] = None,
 ) -> None:
     """Print a table as understood: tidy CSV, one row a cell, with totals marked."""
-    settings = {
-        "sheet": sheet,
-        "area": area,
-        "header_rows": header_rows,
-        "values": values or None,
-        "zone": zone,
-        "keep": _labels(keep),
-        "totals": _labels(totals),
-        "decimal": decimal,
-        "dash": dash,
-        "scale": scale,
-    }
-    try:
-        layout = Layout.model_validate(settings)
-    except ValidationError as error:
-        wrong = (Problem(f"{e['msg']}.", place=_flag(str(e["loc"][0]))) for e in error.errors())
-        raise InputError(*wrong) from None
+    lists = {"values": values or None, "keep": _labels(keep), "totals": _labels(totals)}
+    layout = from_flags(Layout, locals() | lists)
     marginals = read_marginals(file, layout)
     raise_errors(marginals.problems)
     # As bytes, so that the CSV is UTF-8 whatever the console's encoding.
@@ -83,10 +68,6 @@ def _explain(marginals: Marginals) -> None:
     typer.echo("\n".join(lines), err=True)
 
 
-def _flag(setting: str) -> str:
-    return f"--{setting.replace('_', '-')}"
-
-
 def _flags(changes: Mapping[str, Any]) -> list[str]:
     flags = []
     for setting, value in changes.items():
@@ -94,5 +75,5 @@ def _flags(changes: Mapping[str, Any]) -> list[str]:
             given = [f"{name}={label}" for name, own in value.items() for label in own or [""]]
         else:
             given = value if isinstance(value, list) else [str(value)]
-        flags += [word for each in given for word in (_flag(setting), each)]
+        flags += [word for each in given for word in (flag_of(setting), each)]
     return flags

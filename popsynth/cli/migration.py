@@ -1,13 +1,12 @@
 """popsynth migration"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from pydantic import ValidationError
 from typer import Argument, Option
 
-from popsynth.cli.terminal import print_problems, progress_bar
+from popsynth.cli.terminal import from_flags, print_problems, progress_bar
 from popsynth.errors import InputError, Problem
 from popsynth.files import write_whole
 from popsynth.migration import summary, whatif
@@ -49,7 +48,7 @@ def evaluate(
     seed: Annotated[int | None, Option(help="The same seed gives the same results.")] = None,
 ) -> None:
     """Test every candidate on held-out places and years, and forecast with the winner."""
-    settings = _settings(locals())
+    settings = from_flags(Settings, locals())
     check_folder(out, settings)
     with progress_bar() as progress:
         evaluation = evaluate_table(settings, progress=progress)
@@ -90,15 +89,6 @@ def forecast(
         typer.echo(as_csv(table), nl=False)
         return
     write_whole(out, as_csv(table))
-
-
-def _settings(flags: dict[str, Any]) -> Settings:
-    try:
-        return Settings(**{n: flags[n] for n in Settings.model_fields if flags[n] is not None})
-    except ValidationError as error:
-        found = {str(each["loc"][0]).replace("_", "-"): each["msg"] for each in error.errors()}
-        problems = (Problem(f"{cause}.", place=f"--{flag}") for flag, cause in found.items())
-        raise InputError(*problems) from None
 
 
 def _change(text: str) -> tuple[str, float]:

@@ -1,13 +1,17 @@
-"""What commands show while they work and when they are done."""
+"""What commands share: settings from flags, and what they show while working and when done."""
 
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import typer
+from pydantic import BaseModel, ValidationError
 
-from popsynth.errors import Problem
+from popsynth.errors import InputError, Problem
 from popsynth.progress import Progress
+
+Settings = TypeVar("Settings", bound=BaseModel)
 
 
 @contextmanager
@@ -46,3 +50,16 @@ def _drawn(progress: Progress) -> Iterator[None]:
 def print_problems(problems: Iterable[Problem]) -> None:
     for problem in problems:
         typer.echo(f"{problem.severity.capitalize()}: {problem}")
+
+
+def from_flags(kind: type[Settings], flags: dict[str, Any]) -> Settings:
+    """Settings from the flags of the same names, or an `InputError` that names the wrong ones."""
+    try:
+        return kind(**{n: flags[n] for n in kind.model_fields if flags[n] is not None})
+    except ValidationError as error:
+        causes = {flag_of(str(each["loc"][0])): each["msg"] for each in error.errors()}
+        raise InputError(*(Problem(f"{c}.", place=flag) for flag, c in causes.items())) from None
+
+
+def flag_of(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
