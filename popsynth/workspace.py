@@ -16,8 +16,8 @@ from typing import Any
 from filelock import FileLock
 from platformdirs import user_data_path
 
-from popsynth.errors import InputError, Problem
-from popsynth.files import PARTIAL, atomic, digest, discard, remove, sweep
+from popsynth.errors import InputError, Problem, check_format
+from popsynth.files import PARTIAL, atomic, digest, discard, remove, sweep, write_whole
 from popsynth.study.study import STUDY_FILE, Study
 
 FORMAT_VERSION = 1
@@ -97,8 +97,7 @@ class StoredStudy:
     def add_file(self, name: str, content: bytes) -> Path:
         """Keep an upload. Its path depends on its content, so a stored file never changes."""
         path = self.inputs / hashlib.sha256(content).hexdigest()[:16] / safe_name(name)
-        with atomic(path) as partial:
-            partial.write_bytes(content)
+        write_whole(path, content)
         return path
 
     @contextmanager
@@ -193,14 +192,11 @@ def _texts(settings: object) -> Iterator[str]:
 
 def _check_format(marker: Path) -> None:
     if not marker.exists():
-        with atomic(marker) as partial:
-            partial.write_text(json.dumps({"format_version": FORMAT_VERSION}))
+        write_whole(marker, json.dumps({"format_version": FORMAT_VERSION}))
     try:
         version = json.loads(marker.read_bytes())["format_version"]
     except (ValueError, KeyError, TypeError):
         remedy = "Delete this one file, which holds only a format number."
         raise InputError(Problem("It is damaged.", remedy, str(marker))) from None
-    if version != FORMAT_VERSION:
-        cause = f"It has format {version}, and this popsynth reads format {FORMAT_VERSION}."
-        remedy = "Upgrade popsynth, or set POPSYNTH_HOME to another folder."
-        raise InputError(Problem(cause, remedy, str(marker.parent)))
+    remedy = "Upgrade popsynth, or set POPSYNTH_HOME to another folder."
+    check_format(version, FORMAT_VERSION, str(marker.parent), remedy)

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from popsynth.errors import Problem
-from popsynth.files import atomic
+from popsynth.files import atomic, write_whole
 from popsynth.study.study import STUDY_FILE, Study
 from popsynth.workspace import StoredStudy, is_id, new_id
 
@@ -132,6 +132,11 @@ def latest(stored: StoredStudy, kind: str, **settings: Any) -> Job | None:
     return next(iter(jobs_of(stored, kind, **settings)), None)
 
 
+def finished(stored: StoredStudy, kind: str) -> list[Job]:
+    """The jobs of this kind whose `output` is there, newest first."""
+    return [job for job in jobs_of(stored, kind) if job.output.exists()]
+
+
 def _record_of(job: Job) -> JobRecord | None:
     try:
         return job.record
@@ -140,5 +145,4 @@ def _record_of(job: Job) -> JobRecord | None:
 
 
 def _write(folder: Path, record: JobRecord) -> None:
-    with atomic(folder / _RECORD_FILE) as partial:
-        partial.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+    write_whole(folder / _RECORD_FILE, record.model_dump_json(indent=1))

@@ -50,7 +50,7 @@ def latest(stored: StoredStudy) -> Job | None:
 
 
 def latest_finished(stored: StoredStudy) -> Job | None:
-    return next((job for job in jobs.jobs_of(stored, KIND) if job.output.exists()), None)
+    return next(iter(jobs.finished(stored, KIND)), None)
 
 
 def run(job: Job, out: Path, progress: Progress) -> None:

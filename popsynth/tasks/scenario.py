@@ -73,7 +73,7 @@ class Shelf:
 
     def forecasts(self) -> dict[str, Path]:
         """The study's finished migration forecasts, newest first."""
-        done = [job for job in jobs.jobs_of(self.base.stored, "migration") if job.output.exists()]
+        done = jobs.finished(self.base.stored, "migration")
         return {
             f"{len(done) - at}. {job.record.title}": job.output / "forecasts.csv"
             for at, job in enumerate(done)

@@ -29,7 +29,7 @@ def title_of(study: Study) -> str:
 
 def finished(stored: StoredStudy) -> list[Job]:
     """The jobs whose `output` is a run folder, newest first."""
-    return [job for job in jobs.jobs_of(stored, KIND) if job.output.exists()]
+    return jobs.finished(stored, KIND)
 
 
 def run(job: Job, out: Path, progress: Progress) -> None:
