@@ -149,6 +149,11 @@ class Pool:
         )
 
 
+def shown(category: str) -> str:
+    """A category as pages and files name it."""
+    return category or "(missing)"
+
+
 def codes(column: "pd.Series[str]") -> Ints:
     """A categorical column's integer codes."""
     return np.asarray(column.cat.codes)

@@ -21,7 +21,7 @@ from popsynth.controls.source import Source
 from popsynth.controls.table import DEFAULT_IMPORTANCE, Cell, ControlTable
 from popsynth.errors import InputError, Problem, listing
 from popsynth.pool import Pool, codes, numbers
-from popsynth.study.base import LARGEST
+from popsynth.tables.limits import LARGEST
 
 MOST_CELLS = 10_000
 MOST_TARGETS = 50_000_000

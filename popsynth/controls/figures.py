@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, coded, group_rows
+from popsynth.arrays import Bools, Floats, Ints, coded, group_rows, groups_in_order
 from popsynth.controls.matching import folded
 from popsynth.controls.shares import adds_up_to
 from popsynth.controls.source import Source
@@ -16,8 +16,8 @@ from popsynth.expressions import MISSING_LABELS
 from popsynth.geography.codes import in_one_spelling
 from popsynth.geography.crosswalk import columns_named, tidied
 from popsynth.pool import Unit, codes
-from popsynth.study.base import LARGEST
 from popsynth.study.remedy import Finding
+from popsynth.tables.limits import LARGEST
 from popsynth.tables.marginals import Marginals
 from popsynth.tables.read import Table
 from popsynth.tables.text import plain
@@ -63,6 +63,8 @@ class Figures:
     """Whether `zone` was made of those columns."""
     is_percent: bool = False
     """Whether the file gives its values with % signs."""
+    says_counts: bool = False
+    """Whether they are whole numbers under the heading `count`."""
 
     @property
     def subject(self) -> tuple[object, ...]:
@@ -127,7 +129,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
     keys = [name for name in (table.zone, year) if name]
     other_names = [name for name, subject in table.details.items() if subject == table.zone]
     everyone, _ = group_rows([codes(table.labels[key]) for key in keys], len(wanted))
-    row, first = _in_order(everyone[entries])
+    row, first = groups_in_order([everyone[entries]], len(entries))
     units = filter(None, map(unit_named, table.fixed.values()))
     figures = Figures(
         source,
@@ -143,6 +145,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         parts=table.parts,
         is_joined=table.is_joined,
         is_percent=table.is_percent,
+        says_counts=table.is_tidy and not np.nansum(table.values % 1),
     )
     if np.isnan(figures.values).any():
         totals = _stated_totals(figures, table, everyone, everyone[entries[first]])
@@ -163,7 +166,7 @@ def from_columns(source: Source, table: Table, problems: list[Problem]) -> Figur
     keys, columns = (names[:1], names[1:]) if named else ([], names)
     lines = np.flatnonzero(_wanted(source, table.frame[keys], problems))
     values = np.column_stack([table.numbers(column)[lines] for column in columns])
-    row, first = _in_order(codes(table.frame[keys[0]])[lines] if keys else np.zeros_like(lines))
+    row, first = groups_in_order([codes(table.frame[key])[lines] for key in keys], len(lines))
     errors = []
     if keys and len(repeats := np.setdiff1d(np.arange(len(lines)), first)):
         cause = (
@@ -221,11 +224,6 @@ def _checked(figures: Figures) -> Figures:
         cause = f"The study gives it one year, and it has several in {figures.year}."
         raise InputError(source.finding(cause, "", source.setting("Use the file's", year=None)))
     return figures.in_year(source.settings.year)
-
-
-def _in_order(groups: Ints) -> tuple[Ints, Ints]:
-    """Renumber groups by first appearance: each entry's number, and each group's first entry."""
-    return group_rows([pd.factorize(groups)[0]], len(groups))
 
 
 def holds_years(name: str, column: "pd.Series[str]") -> bool:

@@ -14,6 +14,7 @@ from popsynth.controls.years import year_level, zones_by_year
 from popsynth.errors import Problem, listing
 from popsynth.export.summary import summarised, tally, zone_summary
 from popsynth.metrics.fidelity import shares
+from popsynth.pool import shown
 from popsynth.populationsim.weights import weight_spread
 from popsynth.progress import Progress
 from popsynth.run import Run
@@ -109,7 +110,7 @@ def _shares(run: Run) -> pd.DataFrame:
         in_sample = dict(zip(run.sample.categories(name), shares(sample), strict=True))
         unit = "persons" if name in run.pool.persons else "households"
         rows += [
-            (name, label or "(missing)", unit, count, share, in_sample.get(label, 0))
+            (name, shown(label), unit, count, share, in_sample.get(label, 0))
             for label, count, share in zip(
                 run.pool.categories(name), made, shares(made), strict=True
             )

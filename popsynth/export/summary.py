@@ -7,7 +7,7 @@ import pandas as pd
 
 from popsynth.arrays import Bools
 from popsynth.controls.years import year_level
-from popsynth.pool import Pool, codes
+from popsynth.pool import Pool, codes, shown
 from popsynth.run import Run
 
 if TYPE_CHECKING:
@@ -59,5 +59,5 @@ def zone_summary(run: Run, level: str, inside: Bools) -> pd.DataFrame:
     for name in summarised(run):
         totals = (counts @ tally(pool, name)).toarray()
         for category, total in zip(pool.categories(name), totals.T, strict=True):
-            columns[f"{name}: {category or '(missing)'}"] = total
+            columns[f"{name}: {shown(category)}"] = total
     return pd.DataFrame(columns, index=labels.rename(level))

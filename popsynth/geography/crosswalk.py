@@ -10,8 +10,8 @@ from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.geography import Geography
 from popsynth.geography.codes import in_one_spelling
 from popsynth.pool import codes
-from popsynth.study.base import LARGEST
 from popsynth.study.controls import GeographySettings
+from popsynth.tables.limits import LARGEST
 from popsynth.tables.read import Table, read_table
 
 MOST_ZONES = 1_000_000

@@ -187,7 +187,7 @@ def _of_size(size: int | None, pool: Pool, geography: Geography) -> ControlTable
     if size is None:
         cause = "There is no control to say how many people to make."
         raise InputError(Problem(cause, "Add a control table, or give a size."))
-    unit = pool.unit_of([])
+    unit = pool.unit
     everywhere = np.zeros(len(geography), np.int64)
     targets = np.array([[size]], float)
     return ControlTable("size", WHOLE, unit, (Cell(unit),), (WHOLE,), targets, everywhere)

@@ -29,21 +29,16 @@ def guess_column(table: Table, role: str) -> str | None:
     return next(map(str, found), None)
 
 
-def numbers(table: Table, column: str) -> Floats:
-    values = table.numbers(column)
-    return np.where(np.isfinite(values), values, np.nan)
-
-
 def unreadable(table: Table, column: str) -> list[int]:
     """The rows whose cell is neither a number nor a mark for a missing one."""
     text = table.frame[column].cat
     blank = np.array([bool(_BLANK.fullmatch(label)) for label in text.categories])
-    rows: list[int] = np.flatnonzero(np.isnan(numbers(table, column)) & ~blank[text.codes]).tolist()
+    rows: list[int] = np.flatnonzero(np.isnan(table.numbers(column)) & ~blank[text.codes]).tolist()
     return rows
 
 
 def is_numeric(table: Table, column: str) -> bool:
-    return bool(np.isfinite(numbers(table, column)).sum() > len(unreadable(table, column)))
+    return bool(np.isfinite(table.numbers(column)).sum() > len(unreadable(table, column)))
 
 
 def years(table: Table, column: str) -> Floats:
@@ -69,7 +64,7 @@ def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> st
     before = of_other_year(rows, "target", -1)
     telling = np.isfinite(before) & (before != 0)
     for name in candidates:
-        if np.isclose(numbers(table, name), before)[telling].sum() > max(telling.sum() / 2, 2):
+        if np.isclose(table.numbers(name), before)[telling].sum() > max(telling.sum() / 2, 2):
             return name
     return None
 

@@ -138,7 +138,7 @@ class _Source:
         if bad := columns.unreadable(self.table, column):
             remedy = "Give a number or leave it empty." if severity == "error" else "Read as empty."
             self._cite(bad, column, remedy, severity)
-        return pd.Series(columns.numbers(self.table, column))
+        return pd.Series(self.table.numbers(column))
 
     def indicators(self, names: list[str]) -> pd.DataFrame:
         found = {name: self.table.column(name) for name in names}

@@ -28,7 +28,8 @@ def dependence(shap: "pd.Series[float]", values: "pd.Series[float]", *, unit: st
 def waterfall(answer: WhatIf) -> go.Figure:
     """From a typical place of this size to the forecast, the largest step first."""
     leading = answer.shap.abs().nlargest(_MOST_STEPS).loc[lambda size: size > 1e-9].index
-    steps = {f"{name} = {_value(answer.values[name])}": answer.shap[name] for name in leading}
+    values = (theme.number(answer.values[name], "unknown") for name in leading)
+    steps = {f"{n} = {value}": answer.shap[n] for n, value in zip(leading, values, strict=True)}
     rest = answer.shap.drop(leading)
     if rest.abs().sum() > 1e-9:
         steps[f"{len(rest)} more"] = rest.sum()
@@ -58,9 +59,3 @@ def waterfall(answer: WhatIf) -> go.Figure:
         yaxis={"type": "category", "autorange": "reversed"},
         height=190 + 34 * len(steps),
     )
-
-
-def _value(number: float) -> str:
-    if pd.isna(number):
-        return "unknown"
-    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

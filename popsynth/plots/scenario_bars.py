@@ -7,7 +7,7 @@ from html import escape
 
 import pandas as pd
 
-from popsynth.scenarios.names import shown
+from popsynth.pool import shown
 
 
 def pyramid(cells: pd.DataFrame) -> str:

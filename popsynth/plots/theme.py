@@ -1,6 +1,7 @@
 """The one look of every figure, on light and dark pages and in the report."""
 
 import html
+import math
 import textwrap
 from collections.abc import Iterable
 from typing import Any
@@ -49,6 +50,13 @@ def label(text: object) -> str:
     """Users' text as plotly shows it unchanged, and a missing value by name."""
     escaped = html.escape(str(text), quote=False).replace("$", "&#36;").replace("{", "&#123;")
     return escaped or "(missing)"
+
+
+def number(value: float, unknown: str) -> str:
+    """Three digits, or every whole one."""
+    if math.isnan(value):
+        return unknown
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def labels(texts: Iterable[object]) -> list[str]:

@@ -33,7 +33,7 @@ def zone_map(shapes: ZoneShapes, values: Floats, title: str, *, centred: bool = 
     colours = [*sample_colorscale(scale, _SHADES), theme.BAND]
     fills = (_filled(outlines[shade == each], colours[int(each)]) for each in np.unique(shade))
     middles = shapely.get_coordinates(shapely.point_on_surface(outlines))
-    figures = [_spelt(value) for value in values]
+    figures = [theme.number(value, "no figure") for value in values]
     # An unseen line carries the hover labels: a marker a zone would take seconds to draw.
     labels = go.Scatter(
         x=middles[:, 0],
@@ -62,12 +62,6 @@ def zone_map(shapes: ZoneShapes, values: Floats, title: str, *, centred: bool = 
         hoverdistance=60,
         height=520,
     )
-
-
-def _spelt(value: float) -> str:
-    if np.isnan(value):
-        return "no figure"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _filled(outlines: NDArray[np.object_], colour: str) -> go.Scatter:

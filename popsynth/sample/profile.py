@@ -13,13 +13,12 @@ from popsynth.tables.sheet import each_column
 class AttributeProfile:
     name: str
     unit: Unit
-    categories: pd.DataFrame
-    """By category, in display order: `rows`, and `share` of the weight."""
+    shares: "pd.Series[float]"
+    """Of the weight, by category in display order."""
 
     @property
     def missing_share(self) -> float:
-        labels = self.categories.index
-        return float(self.categories["share"].iloc[-1]) if labels[-1] == MISSING else 0.0
+        return float(self.shares.iloc[-1]) if self.shares.index[-1] == MISSING else 0.0
 
 
 def profile(pool: Pool) -> list[AttributeProfile]:
@@ -27,11 +26,9 @@ def profile(pool: Pool) -> list[AttributeProfile]:
     weights = {"persons": pool.weights[pool.owners], "households": pool.weights * pool.is_household}
 
     def of(name: str) -> AttributeProfile:
-        unit = pool.unit_of([name])
-        column = pool.frame([name], unit)[name]
-        labels, found = column.cat.categories, codes(column).astype(np.intp)
-        weight = np.bincount(found, weights[unit], len(labels))
-        table = {"rows": np.bincount(found, minlength=len(labels)), "share": weight / weight.sum()}
-        return AttributeProfile(name, unit, pd.DataFrame(table, index=labels))
+        unit, column = pool.unit_of([name]), pool.column(name)
+        labels = column.cat.categories
+        weight = np.bincount(codes(column), weights[unit], len(labels))
+        return AttributeProfile(name, unit, pd.Series(weight / weight.sum(), labels))
 
     return each_column(of, pool.attributes, len(pool.persons))

@@ -8,7 +8,7 @@ from popsynth.arrays import Floats
 from popsynth.errors import InputError, Problem, listing
 from popsynth.expressions import MISSING_LABELS
 from popsynth.sample.file import SampleFile
-from popsynth.study.base import LARGEST
+from popsynth.tables.limits import LARGEST
 
 # Common words for a weight, then the names that PUMS, IPUMS, NHANES, NHTS and EU-SILC use.
 _WEIGHT = re.compile(

@@ -40,7 +40,7 @@ def read_forecast(path: Path) -> pd.DataFrame:
         raise InputError(Problem(cause, remedy, table.name))
     places = pd.Index(columns.places(table, place), name=place)
     years = columns.years(table, year) if year else np.zeros(len(places))
-    frame = pd.DataFrame({v: columns.numbers(table, name) for v, name in variants.items()}, places)
+    frame = pd.DataFrame({v: table.numbers(name) for v, name in variants.items()}, places)
     repeated = pd.MultiIndex.from_arrays([places, years]).duplicated()
     faults = {
         "It names no place.": places == "",

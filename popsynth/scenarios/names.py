@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from popsynth.controls.ranges import parse_range, parse_ranges
 from popsynth.errors import InputError, Problem, listing
-from popsynth.pool import MISSING, Pool
+from popsynth.pool import MISSING, Pool, shown
 from popsynth.tables.text import plain
 
 MOST_CATEGORIES = 24
@@ -20,10 +20,6 @@ def named(name: str, known: Sequence[str], what: str) -> str:
         remedy = f"It has {listing(known, most=MOST_CATEGORIES)}."
         raise InputError(Problem(f'The run has no {what} "{name}".', remedy))
     return alike[0]
-
-
-def shown(category: str) -> str:
-    return category or "(missing)"
 
 
 def pair_shown(pair: tuple[str, str]) -> str:

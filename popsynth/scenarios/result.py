@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from popsynth.pool import shown
 from popsynth.run import Run
 from popsynth.run.rows import write_frame
-from popsynth.scenarios.names import shown
 from popsynth.scenarios.wording import in_words
 
 if TYPE_CHECKING:

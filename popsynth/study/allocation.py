@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import Field, PositiveFloat
 
 from popsynth.study.base import Section
+from popsynth.tables.limits import LARGEST
 
-_Floor = Annotated[float, Field(ge=0, le=10**15)]
+_Floor = Annotated[float, Field(ge=0, le=LARGEST)]
 
 
 class AllocationSettings(Section):

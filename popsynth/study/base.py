@@ -2,9 +2,6 @@
 
 from pydantic import BaseModel, ConfigDict
 
-LARGEST = 10**15
-"""The largest weight, target, share or importance. Whole numbers up to it are exact as floats."""
-
 
 class Section(BaseModel):
     """A misspelt key is an error, never ignored. A field of type `Path` names an input file."""

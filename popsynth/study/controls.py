@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from popsynth.study.base import LARGEST, Section
+from popsynth.study.base import Section
 from popsynth.tables.layout import Layout
+from popsynth.tables.limits import LARGEST
 
 _Importance = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST, allow_inf_nan=False)]
 

@@ -5,7 +5,6 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from popsynth.study.allocation import AllocationSettings
-from popsynth.study.base import LARGEST
 from popsynth.study.controls import ControlSettings, GeographySettings
 from popsynth.study.document import Document
 from popsynth.study.outputs import OutputSettings
@@ -16,6 +15,7 @@ from popsynth.study.rules import RuleSettings
 from popsynth.study.sample import SampleSettings
 from popsynth.study.scenario import Scenario
 from popsynth.study.training import PreparationSettings, TrainingSettings
+from popsynth.tables.limits import LARGEST
 
 STUDY_FILE = "study.toml"
 

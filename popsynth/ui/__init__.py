@@ -3,14 +3,13 @@
 from popsynth.ui.frame import link, next_step, page, switch_to
 from popsynth.ui.jobs import job_status
 from popsynth.ui.messages import empty_state, escape, guard, guarded, problems
-from popsynth.ui.state import cached, current_run, current_study, open_run, open_study
+from popsynth.ui.state import cached, current_run, open_run, open_study
 from popsynth.ui.widgets import chart, download, figures, table, upload
 
 __all__ = [
     "cached",
     "chart",
     "current_run",
-    "current_study",
     "download",
     "empty_state",
     "escape",

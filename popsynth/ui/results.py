@@ -14,6 +14,7 @@ from popsynth.controls.table import ControlTable
 from popsynth.plots import fit as plots
 from popsynth.population import RETIRED
 from popsynth.run import Run, summary
+from popsynth.run.write import RSSZ_FILE
 from popsynth.tables.read import read_table
 from popsynth.tasks.synthesize import title_of
 from popsynth.ui import training
@@ -95,7 +96,7 @@ def views(run: Run) -> None:
     tables = summary.by_table(run)
     if (tables["met"] < tables["targets"]).any():
         drawn["Missed targets"] = _missed
-    if "rssz.csv" in run.record.files:
+    if RSSZ_FILE in run.record.files:
         drawn["RSSZ"] = _rssz
     drawn |= {"Preview": _preview} if run.has_population else {"Weights": _weights}
     drawn["How it was made"] = _making
@@ -147,7 +148,7 @@ def _misses(folder: Path, _run: Run) -> pd.DataFrame:
 
 
 def _rssz(run: Run) -> None:
-    scores = read_table(run.folder / "rssz.csv")
+    scores = read_table(run.folder / RSSZ_FILE)
     counts = scores.frame["status"].value_counts()
     ui.figures({f"Zones: {status}": f"{count:,}" for status, count in counts.items()})
     st.caption("A zone is successful when its relative sum of squared Z scores is below 1.")

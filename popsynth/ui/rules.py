@@ -7,7 +7,7 @@ from popsynth.generators.recommend import Recommendation, privacy_note, recommen
 from popsynth.generators.rules import changes, rules_for
 from popsynth.generators.rules.rule import Rule
 from popsynth.generators.rules.settings import RANGE, as_pair, subjects_of
-from popsynth.pool import Pool
+from popsynth.pool import Pool, shown
 from popsynth.study import Study
 from popsynth.study.rules import Pair
 from popsynth.ui.messages import counted, escape, guard
@@ -97,7 +97,7 @@ def _new_pair(sample: Pool) -> Pair | None:
         labels = column.multiselect(
             f"Categories of {escape(name)}" if name else "Categories",
             options if len(options) <= _MOST_OPTIONS else [],
-            format_func=changes.shown,
+            format_func=shown,
             accept_new_options=True,
             placeholder="Choose or type",
             help=f"Numbers can be typed as a range, such as 0{RANGE}15 or 65{RANGE}",

@@ -149,7 +149,7 @@ def attributes(sample: Sample) -> None:
     }
     ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config=columns)
     shown = profiles[st.selectbox("Show the categories of", list(profiles), width=360)]
-    ui.chart(category_shares(shown.categories["share"]))
+    ui.chart(category_shares(shown.shares))
 
 
 def preview(found: Files) -> None:
@@ -162,7 +162,7 @@ def preview(found: Files) -> None:
 
 
 def _summary(found: AttributeProfile) -> dict[str, object]:
-    labels = found.categories.index.drop(MISSING, errors="ignore")
+    labels = found.shares.index.drop(MISSING, errors="ignore")
     fitting = (labels[:_LISTED_LENGTH].str.len() + 2).to_series().cumsum().le(_LISTED_LENGTH).sum()
     return {
         "Attribute": found.name,

@@ -7,6 +7,7 @@ import streamlit as st
 
 from popsynth import ui
 from popsynth.errors import InputError, listing
+from popsynth.pool import shown
 from popsynth.sample import edits
 from popsynth.sample.read import Sample, read_sample
 from popsynth.study.sample import Derived, SampleSettings
@@ -115,9 +116,7 @@ def _merge_form(sample: Sample | None) -> tuple[str, list[str], str] | None:
         st.caption(f"It has {len(categories):,} categories. Band it instead.")
         return None
     with st.form("merge", border=False), _row():
-        chosen = st.multiselect(
-            "Categories to merge", categories, format_func=lambda label: label or "(missing)"
-        )
+        chosen = st.multiselect("Categories to merge", categories, format_func=shown)
         label = st.text_input("Name of the merged category")
         return (attribute, chosen, label) if st.form_submit_button("Merge them") else None
 
@@ -165,5 +164,5 @@ def _steps(settings: SampleSettings) -> Iterator[tuple[str, SampleSettings]]:
         yield f"Bands of {name} start at {numbers}.", edits.with_bands(settings, name, [])
     for name, merges in settings.merge.items():
         for label, olds in merges.items():
-            text = f"In {name}, {label} takes in {listing(old or '(missing)' for old in olds)}."
+            text = f"In {name}, {label} takes in {listing(map(shown, olds))}."
             yield text, edits.without_merge(settings, name, label)

@@ -186,7 +186,7 @@ def test_categories_are_in_reading_order_and_in_one_case(read):
 def test_the_profile_weighs_households_and_persons(read):
     found = {attribute.name: attribute for attribute in profile(read(PEOPLE, HOMES).pool)}
     assert found["job"].missing_share == pytest.approx(6 / 14)
-    assert found["tenure"].categories["share"].to_dict() == {"own": 0.25, "rent": 0.75}
+    assert found["tenure"].shares.to_dict() == {"own": 0.25, "rent": 0.75}
 
 
 def test_attributes_with_misleading_names_stay_attributes(read):

@@ -4,12 +4,8 @@ from collections.abc import Collection
 
 from popsynth.generators.rules.rule import Rule, breaking
 from popsynth.generators.rules.settings import planners_rules
-from popsynth.pool import Pool
+from popsynth.pool import Pool, shown
 from popsynth.study.rules import Pair, RuleSettings
-
-
-def shown(label: str) -> str:
-    return label or "(missing)"
 
 
 def in_words(pair: Pair) -> str:

@@ -9,13 +9,13 @@ from popsynth.arrays import Bools, Floats, Ints, group_rows
 from popsynth.errors import listing
 from popsynth.tables import numbers, words
 from popsynth.tables.layout import Layout
+from popsynth.tables.limits import LARGEST
 from popsynth.tables.marginals.cells import Cells
 from popsynth.tables.marginals.dimension import COLUMN, Dimension
 from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, kinds_of, unflagged
 
 _MOST_LISTED = 5
-_MOST_COUNT = 10**15
 _MOST_MEASURES = 5_000
 
 
@@ -115,10 +115,10 @@ def check_cells(cells: Cells, values: Floats, findings: Findings) -> None:
     for cell in _listed(np.flatnonzero(values < 0), "are negative", findings):
         remedy = "Give a count of 0 or more, or leave the cell empty if it is unknown."
         findings.fault(f"The count {cells.text[cell]} is negative.", remedy, cells.place(cell))
-    for cell in _listed(np.flatnonzero(values > _MOST_COUNT), "are too large", findings):
-        cause = f"The count {cells.text[cell]} is above {_MOST_COUNT:,}."
+    for cell in _listed(np.flatnonzero(values > LARGEST), "are too large", findings):
+        cause = f"The count {cells.text[cell]} is above {LARGEST:,}."
         findings.fault(cause, "Correct it.", cells.place(cell))
-    values[(values < 0) | (values > _MOST_COUNT)] = np.nan
+    values[(values < 0) | (values > LARGEST)] = np.nan
     groups, first = group_rows((own.codes for own in cells.dimensions), len(cells))
     again = np.flatnonzero(first[groups] != np.arange(len(cells)))
     for cell in _listed(again, "are repeated", findings):

@@ -7,9 +7,10 @@ import pandas as pd
 import streamlit as st
 
 from popsynth import ui
+from popsynth.pool import shown
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.forecasts import read_forecast, usual_ages
-from popsynth.scenarios.names import categories_of, groups_of, pair_shown, shown
+from popsynth.scenarios.names import categories_of, groups_of, pair_shown
 from popsynth.scenarios.tables import years_in
 from popsynth.study.scenario import (
     Development,
