@@ -68,7 +68,7 @@ def synthesize(
         with progress.stage("read", "Reading the inputs"):
             inputs = load(study)
             _check_method(method, study, inputs)
-            repopulation = Repopulation.of(inputs, study, base)
+            repopulation = Repopulation.of(inputs, study, base, progress)
             inputs = repopulation.inputs if repopulation else inputs
             study = study.copy_to(folder / PRIVATE)
         making = _Making(folder, study, method, progress)

@@ -29,7 +29,7 @@ _PERCENT = re.compile(r"percent|pct|share|%|prozent|anteil|pourcent|porcent", re
 def adjusted(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[Control]:
     """Shares become counts, then counts are scaled, and last means become sums."""
     by_name = {control.table.name: control for control in controls}
-    shares = _holding_shares(controls, pool)
+    shares = _holding_shares(controls, pool, problems)
 
     def change(name: str, how: _Change, hidden: Collection[str] = ()) -> None:
         control = by_name[name]
@@ -62,7 +62,7 @@ def _scaling_order(controls: Sequence[Control]) -> list[str]:
         raise InputError(source.finding(cause, "Leave the trusted table unscaled.", undo)) from None
 
 
-def _holding_shares(controls: Sequence[Control], pool: Pool) -> list[str]:
+def _holding_shares(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[str]:
     """The tables whose zones all add up to 100 or to 1, with more to show it than chance."""
     likely = [control for control in controls if _may_hold_shares(control)]
     counts = [c.table for c in controls if c not in likely and not c.table.sum_of]
@@ -74,6 +74,11 @@ def _holding_shares(controls: Sequence[Control], pool: Pool) -> list[str]:
         ratios = np.concatenate([[], *(_implied(table, other, pool) for other in counts)])
         if len(ratios):
             return bool(abs(np.log(ratios)).max() > np.log(_PLAUSIBLE))
+        if len(table.zones) > 1 and control.figures.says_counts:
+            cause = "Each of its zones adds up to 100. By its heading, these are taken as counts."
+            remedy = "If they are percentages, add a table of each zone's total."
+            problems.append(control.source.finding(cause, remedy, severity="warning"))
+            return False
         # One zone of 100 in whole numbers is a toy example.
         return len(table.zones) > 1 or bool(np.nansum(table.targets % 1))
 
@@ -92,7 +97,7 @@ def _is_telling(control: Control) -> bool:
     figures = control.figures
     is_named = figures.is_percent or _PERCENT.search(f"{control.table.name} {figures.about}")
     zones = np.count_nonzero(np.bincount(figures.row, figures.values) > 0)
-    return bool(is_named or zones >= _TELLING_ZONES)
+    return bool(is_named or (zones >= _TELLING_ZONES and not figures.says_counts))
 
 
 def _implied(table: ControlTable, other: ControlTable, pool: Pool) -> Floats:

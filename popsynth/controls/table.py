@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pandas as pd
 
 from popsynth import expressions
 from popsynth.arrays import Bools, Floats, Ints, group_rows
@@ -93,7 +93,18 @@ class ControlTable:
         columns = [counted.astype(np.int8), *(codes(frame[name]) for name in frame.columns)]
         groups, first = group_rows(columns, len(frame))
         distinct = frame.take(first)
-        member = np.column_stack([_members(cell, distinct) for cell in self.cells])
+
+        @cache
+        def among(name: str, values: frozenset[str]) -> Bools:
+            found: Bools = distinct[name].cat.categories.isin(values)[codes(distinct[name])]
+            return found
+
+        member = np.ones((len(distinct), len(self.cells)), bool)
+        for cell, column in zip(self.cells, member.T, strict=True):
+            for name, values in cell.values.items():
+                column &= among(name, values)
+            if cell.expression:
+                column &= expressions.evaluate(cell.expression, distinct)
         each = np.nan_to_num(numbers(distinct[self.sum_of])) if self.sum_of else 1.0
         amounts = member * (each * counted[first])[:, None]
         groups.flags.writeable = amounts.flags.writeable = False
@@ -123,12 +134,3 @@ class ControlTable:
         groups, amounts = self.amounts(pool)
         counted = pool.is_household if self.counts == "households" else True
         return bool((amounts.sum(axis=1)[groups] == counted).all())
-
-
-def _members(cell: Cell, rows: pd.DataFrame) -> Bools:
-    member = np.ones(len(rows), bool)
-    for name, values in cell.values.items():
-        member &= rows[name].cat.categories.isin(values)[codes(rows[name])]
-    if cell.expression:
-        member &= expressions.evaluate(cell.expression, rows)
-    return member

@@ -39,7 +39,7 @@ class Repopulation:
     """What the kept households add to each of them."""
 
     @classmethod
-    def of(cls, inputs: Inputs, study: Study, base: Run | None) -> Self | None:
+    def of(cls, inputs: Inputs, study: Study, base: Run | None, progress: Progress) -> Self | None:
         """None if there is no base run."""
         if base is None:
             if study.repopulate:
@@ -62,7 +62,7 @@ class Repopulation:
         if settings.mode == "add":
             tables = aims = tuple(_share_of(table, own, inputs) for table in inputs.controls)
         else:
-            tables, aims = inputs.controls, _aims(inputs, study)
+            tables, aims = inputs.controls, _aims(inputs, study, progress)
         for table, aim in zip(tables, aims, strict=True):
             if not (table.row_of_zone[own] >= 0).any():
                 continue
@@ -118,14 +118,14 @@ def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -
     return replace(kept, slots=slots, starts=starts)
 
 
-def _aims(inputs: Inputs, study: Study) -> tuple[ControlTable, ...]:
+def _aims(inputs: Inputs, study: Study, progress: Progress) -> tuple[ControlTable, ...]:
     """What a run of all the zones would aim at.
 
     Where tables disagree, the kept zones miss a wider one on purpose. Taken as given, it would
     leave the chosen zones to make up for all of that.
     """
     given = inputs.sample, inputs.geography, inputs.controls
-    shifted = with_sizes_shifted(*given, study.allocation, Progress())
+    shifted = with_sizes_shifted(*given, study.allocation, progress)
     return reconcile(shifted, inputs.sample, whole=False).tables
 
 

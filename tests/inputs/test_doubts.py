@@ -109,7 +109,7 @@ def test_a_table_that_lacks_a_target_year(tmp_path):
 
 @pytest.mark.parametrize(
     "shares",
-    [
+        "zone,own,rent\na,60,40\nb,30,70",
         "zone,TENURE,count\na,own,60\na,rent,40\nb,own,30\nb,rent,70",
         "zone,TENURE,count\na,own,60%\na,rent,40%\nb,own,30%\nb,rent,70%",
         "zone,own,rent\na,60 %,40 %\nb,30.0%,70.0%",
@@ -120,6 +120,17 @@ def test_percentages_of_a_few_zones(tmp_path, shares):
     assert inputs.load(study).controls[0].targets.tolist() == [[6, 4], [6, 14]]
     with pytest.raises(InputError, match="shares, not counts"):
         inputs.load(study_in(tmp_path, tenure=shares))
+
+
+@pytest.mark.parametrize("zones", [2, 12])
+def test_whole_numbers_headed_count_are_counts_unless_a_total_says_otherwise(tmp_path, zones):
+    table = "zone,TENURE,count\n" + "".join(f"z{n},own,60\nz{n},rent,40\n" for n in range(zones))
+    loaded = inputs.load(study_in(tmp_path, tenure=table))
+    assert loaded.controls[0].targets.tolist() == [[60, 40]] * zones
+    assert any("taken as counts" in p.cause and p.severity == "warning" for p in loaded.problems)
+    total = "zone,households\n" + "".join(f"z{n},10\n" for n in range(zones))
+    loaded = inputs.load(study_in(tmp_path, tenure=table, total=total))
+    assert loaded.controls[0].targets.tolist() == [[6, 4]] * zones
 
 
 def test_totals_of_100_that_the_households_bear_out(tmp_path):

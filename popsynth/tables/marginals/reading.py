@@ -89,6 +89,7 @@ def read_marginals(
         labels=pd.DataFrame({own.name: own.labels for own in ordered}, pd.RangeIndex(len(cells))),
         values=values * (layout.scale or 1),
         is_percent=is_percent(cells, values, ~is_total),
+        is_tidy=is_tidy,
         is_total=is_total,
         place=cells.place,
         zone=zone.name if zone else None,

@@ -23,6 +23,8 @@ class Marginals:
     """NaN where suppressed, empty or in error."""
     is_percent: bool
     """Whether it holds nothing but numbers with a % sign."""
+    is_tidy: bool
+    """Whether the values are in one column named `count`."""
     is_total: Bools
     """Totals, subtotals and labels that overlap others. The other cells count nobody twice."""
     place: Callable[[int], str]
