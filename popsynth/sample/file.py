@@ -1,5 +1,6 @@
 """One of the sample's files, as it is narrowed down to the rows and columns that are used."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from pathlib import Path
@@ -13,7 +14,13 @@ from popsynth.arrays import Bools, Floats, Ints
 from popsynth.errors import InputError, Problem, Severity, listing
 from popsynth.pool import Unit, numbers
 from popsynth.tables.read import read_table
-from popsynth.tables.text import named
+from popsynth.tables.text import named, plain
+
+_SHEET = r"(tbl)?\d*({})(data|file|table)?\d*(\.\w+)?"
+_SHEETS = {
+    "households": _SHEET.format("households?|hh|hhlds?"),
+    "persons": _SHEET.format("persons?|pers?|people|individuals?|(household|hh)?members"),
+}
 
 
 class SampleFile:
@@ -27,7 +34,8 @@ class SampleFile:
         problems: list[Problem],
         columns: Collection[str] | None,
     ) -> None:
-        self._table, self.unit, self.problems = read_table(path, columns), unit, problems
+        self._table = read_table(path, columns, _SHEETS[unit])
+        self.unit, self.problems = unit, problems
         self.frame = self._table.frame
         problems += self._table.problems
         found = {self.find(old.removeprefix(f"{unit}.")): new for old, new in rename.items()}
@@ -35,6 +43,9 @@ class SampleFile:
         if repeated := list(self.frame.columns[self.frame.columns.duplicated()]):
             cause = f"After renaming, two columns are called {listing(repeated)}."
             raise InputError(Problem(cause, "Give each a name of its own.", self.name))
+
+    def has_sheet_of(self, unit: Unit) -> bool:
+        return any(re.fullmatch(_SHEETS[unit], plain(name)) for name in self._table.sheets)
 
     @property
     def name(self) -> str:

@@ -50,6 +50,10 @@ def read_sample(settings: SampleSettings, needed: Collection[str] | None = None)
         settings, problems, None if needed is None else _columns_in_use(settings, needed)
     )
     files = [file for file in (households, persons) if file]
+    if households is None and all(map(persons.has_sheet_of, get_args(Unit))):
+        cause = "Its sheet of households is not in use."
+        remedy = "Upload the same file under Households on the Sample page, or give --households."
+        problems.append(Problem(cause, remedy, persons.name, severity="warning"))
     if idle := [old for old, new in settings.rename.items() if not any(f.find(new) for f in files)]:
         cause = f"The study renames {listing(idle)}, which the sample does not have."
         problems.append(Problem(cause, "Correct or remove it.", severity="warning"))

@@ -1,5 +1,6 @@
 """A plain table: one header, then a record a row."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,8 @@ class Table:
     """
     names: tuple[str, ...]
     """Every column of the file, whether or not it was asked for."""
+    sheets: tuple[str, ...]
+    """The names of all the file's sheets."""
     problems: tuple[Problem, ...]
     """Notes and warnings on what was left out or guessed."""
     _sheet: Sheet
@@ -57,13 +60,17 @@ class Table:
         return values[text.codes.to_numpy()]
 
 
-def read_table(path: Path | str, columns: Collection[str] | None = None) -> Table:
+def read_table(path: Path | str, columns: Collection[str] | None = None, prefer: str = "") -> Table:
     """Read the table in a file of any of `formats.EXTENSIONS`, or raise `InputError`.
 
     `columns` keeps only those that the file has of these, whatever their case and spacing.
+    `prefer` is a pattern for the `plain` name of the sheet to read, if there is such a sheet.
     """
     path = Path(path)
-    sheet, problems = _main_sheet(read_sheets(path), path.name)
+    sheets = read_sheets(path)
+    sheet, problems = _main_sheet(sheets, path.name, prefer)
+    titles = tuple(each.name for each in sheets)
+    del sheets
     sheet.columns[:] = [column.stripped() for column in sheet.columns]
     header, rows, notes = find_body(sheet, path.name)
     problems += notes
@@ -78,7 +85,7 @@ def read_table(path: Path | str, columns: Collection[str] | None = None) -> Tabl
     frame = pd.DataFrame(
         {name: own.categorical() for name, own in body.items()}, range(len(rows)), copy=False
     )
-    return Table(path.name, frame, tuple(names), (*problems, *guesses), sheet, rows, marks)
+    return Table(path.name, frame, tuple(names), titles, (*problems, *guesses), sheet, rows, marks)
 
 
 def _names(
@@ -97,10 +104,11 @@ def _names(
     return names
 
 
-def _main_sheet(sheets: list[Sheet], file: str) -> tuple[Sheet, list[Problem]]:
+def _main_sheet(sheets: list[Sheet], file: str, prefer: str) -> tuple[Sheet, list[Problem]]:
     """The first sheet that is not far smaller than the largest, as a sheet of notes is."""
-    sizes = [len(sheet) * (len(sheet.columns) - 0.9) for sheet in sheets]
-    first, *others = (s for s, size in zip(sheets, sizes, strict=True) if size >= max(sizes) / 4)
+    among = [sheet for sheet in sheets if re.fullmatch(prefer, plain(sheet.name))] or sheets
+    sizes = [len(sheet) * (len(sheet.columns) - 0.9) for sheet in among]
+    first, *others = (s for s, size in zip(among, sizes, strict=True) if size >= max(sizes) / 4)
     if len(sheets) == 1:
         return first, []
     rest = listing(f'"{sheet.name}"' for sheet in sheets if sheet is not first)
