@@ -21,6 +21,11 @@ def year_level(geography: Geography) -> str | None:
     )
 
 
+def zone_levels(geography: Geography) -> list[str]:
+    """The levels that are places, which a target year is not."""
+    return [level for level in geography.levels if level != year_level(geography)]
+
+
 def zones_by_year(geography: Geography) -> dict[str, Bools]:
     """Each target year's zones, which hold a population of their own. A lone year is called ""."""
     level = year_level(geography)

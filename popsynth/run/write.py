@@ -13,7 +13,7 @@ from popsynth import __version__
 from popsynth.arrays import Floats
 from popsynth.controls.fit import fit_table
 from popsynth.controls.table import ControlTable
-from popsynth.controls.years import year_level
+from popsynth.controls.years import zone_levels
 from popsynth.errors import Problem
 from popsynth.files import digest
 from popsynth.generators.methods import method_named
@@ -86,7 +86,7 @@ def describe(folder: Path, study: Study, problems: Iterable[Problem], progress: 
     fitted = zip(draft.controls, draft.achieved, strict=True)
     counted = list(filter(is_scored, draft.controls)) or draft.controls
     given = [(table.targets, totals) for table, totals in fitted if table in counted]
-    levels = [level for level in draft.geography.levels if level != year_level(draft.geography)]
+    levels = zone_levels(draft.geography)
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     record = RunRecord(
         created=datetime.now(UTC).isoformat(timespec="seconds"),

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from popsynth.export.activitysim.mapping import CODES, completed, source_pool, zone_levels
+from popsynth.controls.years import zone_levels
+from popsynth.export.activitysim.mapping import CODES, completed, source_pool
 from popsynth.pool import Pool
 from popsynth.run import Run
 from popsynth.study.outputs import ActivitySimSettings, Mapped, Ruled

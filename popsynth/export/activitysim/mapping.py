@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 
 from popsynth import expressions
-from popsynth.controls.years import year_level
 from popsynth.errors import Problem, collecting, raise_errors
 from popsynth.expressions import Column
-from popsynth.geography import Geography
 from popsynth.pool import Pool, label_numbers
 from popsynth.repopulate.pools import donor_rows
 from popsynth.run import Run
@@ -96,11 +94,6 @@ def source_pool(run: Run, settings: ActivitySimSettings) -> Pool:
         households=widened(pool.households, donors.households),
         persons=widened(pool.persons, donors.persons),
     )
-
-
-def zone_levels(geography: Geography) -> list[str]:
-    """The levels that a home can be in, which a target year is not."""
-    return [level for level in geography.levels if level != year_level(geography)]
 
 
 def completed(settings: ActivitySimSettings, pool: Pool, levels: list[str]) -> ActivitySimSettings:

@@ -9,8 +9,9 @@ import tomli_w
 
 from popsynth import expressions
 from popsynth.arrays import Ints, starts_of
+from popsynth.controls.years import zone_levels
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
-from popsynth.export.activitysim.mapping import CODES, completed, source_pool, zone_levels
+from popsynth.export.activitysim.mapping import CODES, completed, source_pool
 from popsynth.export.activitysim.values import Values
 from popsynth.export.draws import uniform
 from popsynth.geography import Geography
