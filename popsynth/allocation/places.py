@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popsynth.arrays import Floats, Ints, group_rows
+from popsynth.arrays import Floats, Ints, groups_in_order
 from popsynth.controls.conflicts import areas_of
 from popsynth.controls.table import ControlTable
 from popsynth.geography import Geography
@@ -30,8 +30,6 @@ def sample_areas(pool: Pool, geography: Geography) -> tuple[Ints, Ints, int]:
 
 def find_places(geography: Geography, tables: Sequence[ControlTable], areas: Ints) -> Places:
     rows = np.array([table.row_of_zone for table in tables])
-    groups, first = group_rows([areas, *(rows + 1)], len(geography))
-    order = np.argsort(first)
-    of_zone, first = np.argsort(order)[groups], first[order]
+    of_zone, first = groups_in_order([areas, *(rows + 1)], len(geography))
     shares = np.maximum(np.bincount(of_zone, geography.shares), 1e-12)
     return Places(of_zone, first, areas[first], rows[:, first], shares)

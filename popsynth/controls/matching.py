@@ -39,9 +39,14 @@ def folded(label: str) -> str:
     return _SPACING.sub("", caseless(label))
 
 
+def sex_of(label: str) -> str | None:
+    """`male` or `female`, if the label is a word for one."""
+    return _SEX_OF.get(folded(label))
+
+
 def sexes(labels: Sequence[str]) -> dict[str, str]:
     """The label for each sex, if the labels name both."""
-    found = {_SEX_OF[key]: label for label in labels if (key := folded(label)) in _SEX_OF}
+    found = {sex: label for label in labels if (sex := sex_of(label))}
     return found if len(found) == len(_SEXES) else {}
 
 

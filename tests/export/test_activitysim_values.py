@@ -16,3 +16,8 @@ def test_codes_of_bands_are_not_taken_for_years_or_money(column):
         70,
         40,
     ]
+
+
+def test_the_sexes_are_known_in_the_words_that_controls_know():
+    sexes = pd.Series(["Männlich", "weiblich", "F"], name="SEX", dtype="category")
+    assert Values.of("sex", sexes, {}).at(sexes).tolist() == [1, 2, 2]

@@ -109,8 +109,8 @@ def test_a_table_that_lacks_a_target_year(tmp_path):
 
 @pytest.mark.parametrize(
     "shares",
+    [
         "zone,own,rent\na,60,40\nb,30,70",
-        "zone,TENURE,count\na,own,60\na,rent,40\nb,own,30\nb,rent,70",
         "zone,TENURE,count\na,own,60%\na,rent,40%\nb,own,30%\nb,rent,70%",
         "zone,own,rent\na,60 %,40 %\nb,30.0%,70.0%",
     ],

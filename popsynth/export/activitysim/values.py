@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from popsynth.arrays import Floats, Ints
+from popsynth.controls.matching import sex_of
 from popsynth.controls.ranges import Range, parse_ranges
 from popsynth.errors import InputError, Problem, listing
 from popsynth.expressions import MISSING_LABELS
 from popsynth.pool import codes, label_numbers
 from popsynth.study.outputs import Mapped
-from popsynth.tables.text import plain
 
-_SEXES = dict.fromkeys(("m", "male", "males", "man", "men"), 1) | dict.fromkeys(
-    ("f", "female", "females", "woman", "women", "w"), 2
-)
+_SEXES = {"male": 1, "female": 2, None: np.nan}
 _ALLOWED = {"sex": (1, 3), "HHT": (0, 7), "age": (0, 125), "auto_ownership": (0, 99)}
 # No population's ages or incomes end this low, but the numbers of a survey's bands do.
 _LAST_CODE = {"age": 21, "income": 99}
@@ -42,7 +40,7 @@ class Values:
             if label in spans:
                 first[at], count[at] = _of_range(column, spans[label])
             elif column == "sex":
-                first[at] = _SEXES.get(plain(label), np.nan)
+                first[at] = _SEXES[sex_of(label)]
             elif label in MISSING_LABELS and column != "age":
                 first[at] = 0
         for label in labels.intersection(list(given)):
