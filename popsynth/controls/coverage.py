@@ -124,7 +124,7 @@ def _as_bands(
     source: Source, dimension: Dimension, bands: dict[str, frozenset[str]], pool: Pool
 ) -> Finding:
     known = pool.categories(str(dimension.attribute))
-    entries = {label: summary(values, known).split("; ") for label, values in bands.items()}
+    entries = {label: summary(values, known) for label, values in bands.items()}
     meanings = listing((f'"{n}" for {listing(own)}' for n, own in entries.items()), most=4)
     return source.finding(
         f"In {dimension.name}, a single number seems to be the start of a band: {meanings}.",

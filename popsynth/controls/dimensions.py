@@ -112,7 +112,7 @@ def _attribute(
         remedies.append(source.setting("Add the table up over it", attributes=summed))
     likeliest = f"Its shares are most like those of {found[0].attribute}. " if found else ""
     remedy = (
-        f"{likeliest}Choose its attribute on the Controls page, or in study.toml: "
+        f"{likeliest}Choose its attribute under Matching on the Controls page, or in study.toml: "
         f'attributes = {{ "{name}" = "{found[0].attribute if found else "..."}" }}.'
     )
     problems.append(source.finding(cause, remedy, *remedies))
@@ -174,10 +174,11 @@ def _unmatched(figures: Figures, dimension: Dimension, pool: Pool) -> Iterator[F
     if len(labels) < len(dimension.totals):
         remedies.append(source.leaving_out(f"Leave out {listing(labels, most=2)}", name, labels))
     quoted = listing(f'"{shown(label)}"' for label in labels)
+    subject = "Its columns include" if name == HEADS else f"{name} is"
     yield source.finding(
-        f"{name} is {quoted}, which the sample does not have. "
+        f"{subject} {quoted}, which the sample does not have. "
         f"The sample's {attribute} has {listing(map(shown, known))}.",
-        "Match it on the Controls page, or under [categories] in study.toml.",
+        "Pick their values under Matching on the Controls page, or in study.toml's [categories].",
         *remedies,
         place=figures.place_of(name, labels[0]),
     )
@@ -190,7 +191,7 @@ def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator
     for how, words in manners.items():
         if labels := [label for label, match in matches.items() if match.how == how]:
             pairs = (
-                f"{shown(label)} ({summary(matches[label].values, known) or 'nobody'})"
+                f"{shown(label)} ({'; '.join(summary(matches[label].values, known)) or 'nobody'})"
                 for label in labels[:4]
             )
             more = f", among {len(labels)} labels" if len(labels) > 4 else ""
@@ -224,11 +225,11 @@ def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator
         )
 
 
-def summary(values: frozenset[str], known: list[str]) -> str:
+def summary(values: frozenset[str], known: list[str]) -> list[str]:
     """Categories as a planner would type them: a long unbroken run of numbers as a range."""
     at = [position for position, category in enumerate(known) if category in values]
     if len(at) > 3 and at[-1] - at[0] == len(at) - 1:
         ends = pd.Index([known[at[0]], known[at[-1]]])
         if not np.isnan(label_numbers(ends)).any():
-            return " to ".join(ends)
-    return "; ".join(shown(known[position]) for position in at)
+            return [" to ".join(ends)]
+    return [shown(known[position]) for position in at]

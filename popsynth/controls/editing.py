@@ -9,7 +9,7 @@ import pandas as pd
 from popsynth.controls.dimensions import Dimension, shown, summary
 from popsynth.controls.source import Source
 from popsynth.controls.suggest import weighted_shares
-from popsynth.pool import MISSING, Pool
+from popsynth.pool import Pool
 from popsynth.study import Study
 from popsynth.study.remedy import Key, Remedy
 
@@ -44,7 +44,7 @@ def matching_table(source: Source, dimension: Dimension, pool: Pool) -> pd.DataF
         share = sum(shares[value] for value in values) if match else None
         rows[label] = (True, shown(label), summary(values, known), total / whole, share)
     for label in source.settings.leave_out.get(dimension.name, []):
-        rows[label] = (False, shown(label), "", float("nan"), None)
+        rows[label] = (False, shown(label), [], float("nan"), None)
     columns = [USE, LABEL, VALUES, TABLE_SHARE, SAMPLE_SHARE]
     return pd.DataFrame.from_dict(rows, "index", columns=columns).astype({SAMPLE_SHARE: float})
 
@@ -53,11 +53,11 @@ def matching_edits(
     source: Source, dimension: Dimension, pool: Pool, before: pd.DataFrame, after: pd.DataFrame
 ) -> Remedy:
     """Emptying a label's values hands it back to the automatic matching."""
-    known = set(pool.categories(str(dimension.attribute)))
+    known = {shown(category): category for category in pool.categories(str(dimension.attribute))}
     chosen = dict(dimension.chosen)
-    typed = after[VALUES].fillna("")
-    for label, text in typed[typed != before[VALUES]].items():
-        chosen[str(label)] = _entries(text.strip(), known)
+    for label, picked in after[VALUES].items():
+        if (texts := [] if picked is None else list(picked)) != before[VALUES][str(label)]:
+            chosen[str(label)] = [entry for text in texts for entry in _entries(text, known)]
     left = source.settings.leave_out | {dimension.name: after.index[~after[USE]].tolist()}
     edits: dict[Key, object] = {
         ("categories", str(dimension.attribute)): {k: v for k, v in chosen.items() if v},
@@ -66,9 +66,7 @@ def matching_edits(
     return Remedy("Save the matching", edits)
 
 
-def _entries(text: str, known: set[str]) -> list[str]:
-    """Split at semicolons, and at commas that are no part of a category or a number."""
-    entries: list[str] = []
-    for part in filter(None, map(str.strip, text.split(";"))):
-        entries += [part] if part in known else re.split(r"\s*,(?!\d{3}\b)\s*", part)
-    return [MISSING if entry == shown(MISSING) else entry for entry in filter(None, entries)]
+def _entries(text: str, known: dict[str, str]) -> list[str]:
+    """A picked category, or typed text split at semicolons and at commas outside a number."""
+    parts = [text] if text in known else map(str.strip, re.split(r";|,(?!\d{3}\b)", text))
+    return [known.get(part, part) for part in parts if part]

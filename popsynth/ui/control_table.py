@@ -22,6 +22,7 @@ from popsynth.ui.table_reading import table_reading
 from popsynth.ui.widgets import GUESS, key_of, pick
 from popsynth.workspace import StoredStudy
 
+_MOST_OFFERED = 1000
 _COVERAGE = {
     None: GUESS,
     True: "Make none: it counts everyone",
@@ -92,10 +93,10 @@ def _dimension(
     if not attribute:
         st.caption(ui.escape(f"Its labels are {listing(map(shown, dimension.totals))}."))
         return None
-    known = listing(map(shown, pool.categories(attribute)), most=12)
+    known = [shown(category) for category in pool.categories(attribute)]
     st.caption(
-        ui.escape(f"The sample's {attribute} has {known}.")
-        + " Under Sample values, type them with semicolons between, or a range such as 18 to 64."
+        ui.escape(f"The sample's {attribute} has {listing(known, most=12)}.")
+        + " Double-click under Sample values to pick them, or to type a range such as 18 to 64."
     )
     before = editing.matching_table(source, dimension, pool)
     share = st.column_config.NumberColumn(format="percent")
@@ -107,6 +108,9 @@ def _dimension(
             disabled=[editing.LABEL, editing.TABLE_SHARE, editing.SAMPLE_SHARE],
             column_config={
                 editing.USE: st.column_config.CheckboxColumn(width=60, pinned=True),
+                editing.VALUES: st.column_config.MultiselectColumn(
+                    options=known[:_MOST_OFFERED], accept_new_options=True, width="large"
+                ),
                 editing.TABLE_SHARE: share,
                 editing.SAMPLE_SHARE: share,
             },

@@ -16,11 +16,12 @@ from popsynth.inputs import Review
 from popsynth.study import Study
 from popsynth.study.remedy import Finding, Remedy
 from popsynth.tables.shapes import EXTENSIONS
-from popsynth.ui.messages import counted
+from popsynth.ui.messages import counted, gist
 from popsynth.ui.widgets import file_card, key_of
 from popsynth.workspace import StoredStudy
 
 _WITH_BUTTONS = 25
+_MOST_UNFOLDED = 3
 _ZONES_LISTED = 500
 _GEOGRAPHY = {
     "crosswalk": "**Crosswalk** :gray[· optional]",
@@ -93,7 +94,7 @@ def size(stored: StoredStudy) -> bool:
 
 
 def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> None:
-    """Errors, then warnings, each with its remedies; then the notes, folded."""
+    """Errors, then warnings, each with its remedies; then the notes. Many warnings are folded."""
     errors, warnings = ([p for p in found if p.severity == kind] for kind in ("error", "warning"))
     if errors:
         _problem_count(stored, review, errors)
@@ -102,9 +103,13 @@ def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> Non
         ui.next_step(
             "Synthesize", f":green[:material/check_circle:] The study is ready to run{more}."
         )
-    shown = [*errors, *warnings][:_WITH_BUTTONS]
+    shown = list(dict.fromkeys([*errors, *warnings]))[:_WITH_BUTTONS]
     for number, problem in enumerate(shown):
-        with st.container(gap="xsmall", key=f"problem-{number}"):
+        place = st.container()
+        if problem.severity == "warning" and len(shown) > _MOST_UNFOLDED:
+            icon, key = ":material/warning:", f"warning-{hash(problem)}"
+            place = place.expander(f":orange[{icon}] {gist(problem)}", key=key)
+        with place.container(gap="xsmall", key=f"problem-{number}"):
             ui.problems([problem])
             if isinstance(problem, Finding) and (problem.remedies or len(problem.zones) > 3):
                 _remedies(stored, review.study, problem)

@@ -1,6 +1,7 @@
 """Words on the screen: users' text, problems and empty states."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,6 +12,7 @@ from popsynth.errors import Problem, explain
 
 _SHOWN = 6
 _MOST = 200
+_GIST_LENGTH = 100
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit turns :smile:, -> and >= into symbols after parsing, so a backslash cannot stop it.
 _SYMBOLS = re.compile(r"(?<=:)(?=[\w+/-]+:)|(?<=\s[-<>~])(?=[-=>]+(?:\s|$))")
@@ -36,6 +38,13 @@ def problems(found: Iterable[Problem]) -> None:
             _folded(f"More {severity}s ({len(more):,})", more, icon)
     if notes := [problem for problem in found if problem.severity == "note"]:
         _folded(f"What was guessed or done ({len(notes):,})", notes, "info")
+
+
+def gist(problem: Problem) -> str:
+    """A problem in one line: its file and its first clause, without the examples in brackets."""
+    clause = re.split(r"[.:] ", re.sub(r" \(.*?\)", "", problem.cause))[0].removesuffix(".")
+    what = escape(textwrap.shorten(clause, _GIST_LENGTH, placeholder=" …"))
+    return f"**{escape(problem.file)}:** {what}" if problem.file else what
 
 
 @contextmanager

@@ -13,17 +13,20 @@ AGES = [0, 5, 10, 15, 18, 20, 21, 22, *range(25, 61, 5), 62, 65, 67, 70, 75, 80,
 ROW_HEIGHT = 35
 
 
-def type_values(page, row, *texts):
-    """Fill Sample values from a row down. The matching table is drawn on a canvas."""
+def pick_values(page, row, *choices):
+    """Pick Sample values from a row down. The matching table is drawn on a canvas."""
     grid = page.locator("[data-testid=stForm] [data-testid=stDataFrame]").first
     grid.click(position={"x": 0.4 * grid.bounding_box()["width"], "y": (row + 1.5) * ROW_HEIGHT})
-    field = page.locator("#portal textarea")
-    for at, text in enumerate(texts, row):
+    field = page.locator("#portal input")
+    for at, values in enumerate(choices, row):
         expect(grid.locator(f"#glide-cell-2-{at}")).to_have_attribute("aria-selected", "true")
         page.keyboard.press("Enter")
-        field.fill(text)
+        for value in values:
+            field.fill(value)
+            page.get_by_role("option", name=value, exact=True).click()
         field.press("Enter")
-        expect(grid.locator(f"#glide-cell-2-{at}")).to_have_text(text)
+        expect(field).to_have_count(0)
+        expect(grid.locator(f"#glide-cell-2-{at}")).to_contain_text(values[-1])
 
 
 def test_utah(app, shared):
@@ -57,19 +60,25 @@ def test_utah(app, shared):
     box.click()
     box.fill("TEN")
     page.get_by_role("option", name="TEN", exact=True).click()
-    app.see("Under Sample values")
-    type_values(page, 1, "1; 2", "3; 4")
+    app.see("under Sample values")
+    pick_values(page, 1, ["1", "2"], ["3", "4"])
+    app.settle()  # The grid hands its edits to the form after a moment.
     app.click("Save the matching")
     app.click("Leave out total_pop and total_housing_units")
 
     app.see("The study is ready to run")
+    assert app.stored.study.categories["TEN"] == {
+        "owner_occupied": ["1", "2"],
+        "renter_occupied": ["3", "4"],
+    }
     expect(page.get_by_text("1,124,822 households here and 1,094,896 there")).to_have_count(2)
-    expect(page.get_by_text("COUNTYFP and PUMA5CE do not nest")).to_be_visible()
+    expect(page.get_by_text("COUNTYFP and PUMA5CE do not nest").first).to_be_visible()
     expect(page.locator(".js-plotly-plot .js-fill").first).to_be_visible()
     app.screenshot("controls-utah-ready")
     for left in (1, 0):
+        app.unfold("totals disagree")
         app.click("Scale it to tract_households_2023")
-        expect(page.get_by_text("totals disagree")).to_have_count(left)
+        expect(page.locator("summary").filter(has_text="totals disagree")).to_have_count(left)
         app.settle()
 
     app.synthesize(app.stored)

@@ -338,7 +338,8 @@ def test_the_edited_matching_table_becomes_settings(tmp_path):
     (source,) = review.sources
     context = source, review.dimensions[source][0], review.pool
     before = editing.matching_table(*context)
-    after = before.assign(**{editing.VALUES: ["1,2", "3 or more", None], editing.USE: [1, 1, 0]})
+    picked = [["1,2"], ["3", "4 or more"], None]
+    after = before.assign(**{editing.VALUES: picked, editing.USE: [1, 1, 0]})
     study = editing.matching_edits(*context, before, after.astype({editing.USE: bool})).applied(
         study
     )
