@@ -20,6 +20,8 @@ _NAMES = {
     "target": ".*(migr|saldo).*next.* .*next.*(migr|saldo).* target .*(migr|saldo).*",
     "population": "(total)?pop(ulation|size)? inhabitants residents",
 }
+# Migration whose name does not place it in a later year is that of its own row.
+_OF_OWN_YEAR = re.compile(r"(?!.*(next|follow|coming|ahead|lead|future|target|\+1)).*migr.*")
 
 
 def guess_column(table: Table, role: str) -> str | None:
@@ -72,6 +74,7 @@ def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> st
 def guess_settings(path: Path) -> Settings:
     """Settings to start from, with "" for each column that no name suggests."""
     table = read_table(path)
-    return Settings.model_validate(
-        {r: guess_column(table, r) or "" for r in _NAMES} | {"table": path}
-    )
+    roles = {role: guess_column(table, role) or "" for role in _NAMES}
+    if _OF_OWN_YEAR.fullmatch(plain(roles["target"])):
+        roles["current"] = roles["target"]
+    return Settings.model_validate(roles | {"table": path})

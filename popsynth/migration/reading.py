@@ -128,6 +128,8 @@ class _Source:
         rows["current"] = self.numbers(settings.current, "error")
         if settings.current == settings.target:
             rows["target"] = columns.of_other_year(rows, "current", 1)
+            cause = f'"{settings.target}" is taken as the migration of its own row\'s year.'
+            self.report(cause, severity="note")
         return rows.astype({"year": int}).assign(observed=lambda r: r["year"]), settings
 
     def numbers(

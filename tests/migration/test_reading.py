@@ -107,3 +107,15 @@ def test_an_auxiliary_in_other_units_is_refused(towns, settings_for):
     cities = towns.assign(town=towns["town"] + " City", population=towns["population"] / 1000)
     with pytest.raises(InputError, match="same units"):
         read_panel(settings_for(towns, cities))
+
+
+@pytest.mark.parametrize(
+    ("name", "target_of_2012"), [("Net migration", 13), ("Net migration, following year", 12)]
+)
+def test_migration_is_of_its_own_year_unless_its_name_says_otherwise(
+    tmp_path, name, target_of_2012
+):
+    rows = [(f"t{town}", 2000 + year, year + town) for town in range(20) for year in range(10, 20)]
+    pd.DataFrame(rows, columns=["Town", "Year", name]).to_csv(tmp_path / "t.csv", index=False)
+    found = read_panel(guess_settings(tmp_path / "t.csv")).rows.set_index(["place", "year"])
+    assert found.loc[("t0", 2012), "target"] == target_of_2012
