@@ -78,7 +78,7 @@ def _controls(validation: Validation) -> Iterator[Check]:
         controlled = np.any([table.row_of_zone >= 0 for table in run.controls], axis=0)
         scores = zone_fit(run)["RSSZ"][controlled].dropna()
         met = int((scores < SUCCESS_BELOW).sum())
-        finding = f"{met:,} of {len(scores):,} inhabited zones have an RSSZ below 1."
+        finding = f"{met:,} of {len(scores):,} inhabited zones fit their controls (RSSZ below 1)."
         if others := (~controlled).sum():
             finding += f" The run has no controls on {others:,} more."
         yield _check("Zones", finding, met / max(len(scores), 1), 0.95, 0.8, "{:.0%}")
@@ -86,19 +86,21 @@ def _controls(validation: Validation) -> Iterator[Check]:
 
 def _sample(comparison: Comparison) -> Iterator[Check]:
     name, tvc, bar = _weakest(comparison, tvcs(comparison, comparison.resample))
-    finding = f"Against the reweighted sample, the weakest is {name}, with a TVC of {tvc:.3f}; "
-    finding += f"a fresh resample has {bar:.3f}."
-    yield _check("Attributes", finding, bar - tvc, 0.02, 0.05, "{} lower")
+    finding = f"{_match(name, tvc, 'the reweighted sample')} A fresh resample gets {bar:.1%}."
+    yield _check("Attributes", finding, bar - tvc, 0.02, 0.05, "{:.0%} lower")
     if len(comparison.attributes) > 1:
         sides = comparison.synthetic, comparison.resample
         made, noise = (srmse(comparison.actual, side, 2) for side in sides)
-        finding = f"Two-way tables have an SRMSE of {made:.3f}; a fresh resample has {noise:.3f}."
-        yield _check("Pairs of attributes", finding, made - noise, 0.05, 0.15, "{} higher")
+        finding = f"Cross-tables differ from the reweighted sample's by {made:.1%} of an average "
+        finding += f"cell (SRMSE). A fresh resample gets {noise:.1%}."
+        yield _check("Pairs of attributes", finding, made - noise, 0.05, 0.15, "{:.0%} higher")
 
 
 def _small_groups(validation: Validation) -> Check:
     groups = validation.fairness().groups
-    finding = f"{groups.flagged:,} of {len(groups.cells):,} groups are flagged"
+    finding = (
+        f"{groups.flagged:,} of {len(groups.cells):,} groups are flagged as too rare or too common"
+    )
     if groups.flagged:
         table = groups.table()
         names = table[table["Finding"].isin(FLAGS)]["Group"]
@@ -112,11 +114,14 @@ def _reference(comparison: Comparison) -> Check:
     title = comparison.reference.title
     if comparison.reference.kind == "table":
         name, tvc, _ = _weakest(comparison, np.ones(len(comparison.attributes)))
-        return _check(title, f"The lowest TVC is {tvc:.3f}, for {name}.", tvc, 0.95, 0.9, "{:.2f}")
+        return _check(title, _match(name, tvc, "the table"), tvc, 0.95, 0.9, "{:.0%}")
     name, tvc, bar = _weakest(comparison, tvcs(comparison, comparison.resurvey))
-    finding = f"The weakest is {name}, with a TVC of {tvc:.3f}; "
-    finding += f"the survey's own sampling error allows {bar:.3f}."
-    return _check(title, finding, bar - tvc, 0.05, 0.1, "{} lower")
+    finding = f"{_match(name, tvc, 'the survey')} Its own sampling error allows {bar:.1%}."
+    return _check(title, finding, bar - tvc, 0.05, 0.1, "{:.0%} lower")
+
+
+def _match(name: str, tvc: float, reference: str) -> str:
+    return f"The weakest attribute, {name}, is a {tvc:.1%} match with {reference} (TVC)."
 
 
 def _weakest(comparison: Comparison, bars: Floats) -> tuple[str, float, float]:
