@@ -33,6 +33,7 @@ _ICONS = {
     "Scenarios": "alt_route",
 }
 _HEADINGS = {"Sample": "Make a population", "Validate": "Check it", "Migration": "Look ahead"}
+_OF_A_RUN = ("Results", "Validate", "Scenarios")
 _SIDEBAR_PIXELS = 232
 
 
@@ -80,6 +81,8 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
 def link(title: str, label: str = "", *, run: Job | None = None) -> None:
     """A link to a page that keeps the study and the run."""
     icon = f":material/{_ICONS.get(title, 'description')}:"
+    if run is None and title in _OF_A_RUN and "run" not in st.query_params:
+        run = _newest_run()
     st.page_link(_scripts()[title], label=label or title, icon=icon, query_params=_address(run))
 
 
@@ -108,6 +111,13 @@ def _address(run: Job | None) -> dict[str, str]:
     if run:
         return {"study": run.stored.id, "run": run.id}
     return {key: st.query_params[key] for key in ("study", "run") if key in st.query_params}
+
+
+def _newest_run() -> Job | None:
+    """For a link to name. A page that must add it to its own address makes Back need two clicks."""
+    stored = state.current_study()
+    runs = jobs.jobs_of(stored, synthesize.KIND) if stored else []
+    return None if any(job.active for job in runs) else state.current_run()
 
 
 def _sidebar(stored: StoredStudy | None) -> None:

@@ -128,11 +128,15 @@ def _by_control(run: Run) -> None:
 def _by_zone(run: Run) -> None:
     with st.columns(2)[0]:
         zones = summary.by_zone(*_choose_table(run))
-    figure, numbers = st.columns([2, 3], gap="medium")
-    with figure:
-        ui.chart(plots.zone_errors(zones))
-    with numbers:
-        _table(zones, height=380)
+    if zones["error"].any():
+        figure, numbers = st.columns([2, 3], gap="medium")
+        with figure:
+            ui.chart(plots.zone_errors(zones))
+        with numbers:
+            _table(zones, height=380)
+    else:
+        st.markdown("Every zone meets this table exactly.")
+        _table(zones)
     st.caption("A zone's error adds up how far each of its cells is from its target.")
 
 

@@ -26,7 +26,7 @@ def test_from_home_to_the_demo_population_in_three_clicks(app, page):
 
     expect(page.get_by_test_id("stSidebar")).to_contain_text("Simulated data")
     for tab, shown in [
-        ("Fit by zone", "The zone's target"),
+        ("Fit by zone", "Every zone meets this table exactly."),
         ("Preview", "Households: the first 200 rows"),
         ("How it was made", "Device:"),
     ]:
@@ -43,6 +43,11 @@ def test_from_home_to_the_demo_population_in_three_clicks(app, page):
     page.locator(".st-key-upload-bundle input").set_input_files(bundle)
     expect(page.get_by_text("3 control tables for 90 zones")).to_be_visible()
     assert app.stored != first
+
+    app.open("Sample", first)
+    app.go("Results")
+    page.go_back()
+    expect(page).to_have_url(f"{app.server.url}/Sample?study={first.id}")
 
 
 def test_each_page_gives_directions_when_nothing_is_open(app, page):
