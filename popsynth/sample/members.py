@@ -7,7 +7,7 @@ from popsynth.pool import MISSING, codes
 from popsynth.sample.file import SampleFile
 
 MOST_MEMBERS = 99
-MEMBER_NAMES = ("member", "SPORDER", "PERNUM", "per_num", "PNUM", "person_num", "person_number")
+MEMBER_NAMES = ("member", "SPORDER", "PERNUM", "PERNO", "PNUM", "person_num", "person_number")
 PERSON_ID_NAMES = ("person_id", "per_id", "pid", "rb030")
 SIZE_NAMES = ("size", "household_size", "hh_size", "hsize", "NP", "NUMPREC", "persons", "hx040")
 # With no column of sizes to go by, fewer empty households at the file's end may be vacant homes.
