@@ -48,7 +48,7 @@ def _first_page(watch: Stopwatch) -> Time:
 
 
 def _making(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
-    watch.visit("Sample")
+    yield watch.visit("Sample", "Sample, empty")
     yield watch.upload("persons", "persons", inputs / "persons.csv")
     yield watch.upload("households", "households", inputs / "households.csv")
     watch.visit("Controls")

@@ -40,8 +40,8 @@ def verdict(evaluation: Evaluation, split: str, size: str = "all") -> Verdict:
     opening = "The chosen model beats the naive forecasts."
     if not chosen.skill:
         opening = (
-            "No skill shown: nothing that could be chosen in advance beats the naive forecasts "
-            f"clearly and by {LEAST_GAIN:.0%} or more."
+            "No skill shown: no model did clearly better than a simple guess, such as last "
+            f"year's value. It would have to miss by {LEAST_GAIN:.0%} less."
         )
     interval = ""
     if chosen.difference_low < chosen.difference_high:

@@ -1,4 +1,4 @@
-"""Clearing up after a crash and compiling the allocator, while the planner reads the first page."""
+"""Clearing up after a crash and loading slow code, while the planner reads the first page."""
 
 import threading
 from contextlib import suppress
@@ -30,6 +30,15 @@ def _get_ready() -> None:
     with suppress(InputError, OSError):
         Workspace().sweep()
         warm_up()
+    _load_plotting()
+
+
+def _load_plotting() -> None:
+    import pandas as pd
+
+    from popsynth.plots.fit import category_shares
+
+    category_shares(pd.Series({"a": 1.0})).to_json()
 
 
 def warm_up() -> None:

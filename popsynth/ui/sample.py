@@ -10,6 +10,7 @@ import streamlit as st
 from popsynth import ui
 from popsynth.errors import InputError, Problem, listing
 from popsynth.plots.fit import category_shares
+from popsynth.plots.theme import figure
 from popsynth.pool import MISSING, Unit
 from popsynth.sample.outline import FileOutline, outline
 from popsynth.sample.profile import AttributeProfile, profile
@@ -55,6 +56,9 @@ def files(stored: StoredStudy | None) -> Files:
         )
         with ui.empty_state("Start with the survey's persons", text, icon="groups"):
             templates_button()
+        # A browser takes most of a second over its first plot. Let it, while a file is chosen.
+        with st.container(key="unseen"):
+            ui.chart(figure())
     return found
 
 

@@ -22,11 +22,22 @@ _STAGES = {"train": "Training", "generate": "Generating", "allocate": "Allocatio
 _MOST_ATTRIBUTES = 8
 
 
+def usual_methods(study: Study) -> list[str]:
+    """The CT-GAN paper's three or, since two of them model only persons, three for households."""
+    if _has_households(study):
+        return ["resample", "fbs-co", "autoregressive"]
+    return ["fbs-co", "ctgan", "hybrid"]
+
+
+def _has_households(study: Study) -> bool:
+    sample = study.sample
+    return bool(sample.households or sample.household_id) and not sample.persons_only
+
+
 def studies_for(study: Study, methods: Sequence[str]) -> list[Study]:
     """The study under each method. If one models persons only, all do, so that they compare."""
     chosen = [method_named(name) for name in methods]
-    housed = study.sample.households or study.sample.household_id
-    if housed and not all(method.models_households for method in chosen):
+    if _has_households(study) and not all(method.models_households for method in chosen):
         study = study.updated(sample={"persons_only": True})
     study = study.updated(allocation={"weights_only": False})
     return [study.updated(method=method.name) for method in chosen]

@@ -120,6 +120,8 @@ def test_compare_runs_each_method(popsynth, run, files, tmp_path):
 
 def test_all_methods_make_persons_only_if_one_has_to(families):
     assert not methods.studies_for(families.study, ["resample", "fbs-co"])[0].sample.persons_only
+    usual = methods.studies_for(families.study, methods.usual_methods(families.study))
+    assert not any(study.sample.persons_only for study in usual)
     weighting = families.study.updated(allocation={"weights_only": True})
     assert not methods.studies_for(weighting, ["resample"])[0].allocation.weights_only
     assert methods.studies_for(families.study, ["resample", "ctgan"])[0].sample.persons_only

@@ -16,7 +16,6 @@ from popsynth.validation import Choice, Validation, methods, overview, years
 from popsynth.validation.wording import aids, as_text
 from popsynth.workspace import StoredStudy, new_id
 
-_PAPERS_METHODS = ["fbs-co", "ctgan", "hybrid"]
 _MOST_RUNS = 6
 _MOST_KNOWN = 3
 _ABREAST = 3
@@ -86,7 +85,7 @@ def _queue(stored: StoredStudy) -> None:
             names = st.multiselect(
                 "Methods",
                 list(METHODS),
-                _PAPERS_METHODS,
+                methods.usual_methods(study),
                 lambda name: METHODS[name].title,
                 max_selections=_MOST_RUNS,
                 wrap=True,
