@@ -40,8 +40,8 @@ def verdict(evaluation: Evaluation, split: str, size: str = "all") -> Verdict:
     opening = "The chosen model beats the naive forecasts."
     if not chosen.skill:
         opening = (
-            "No skill shown: no model did clearly better than a simple guess, such as last "
-            f"year's value. It would have to miss by {LEAST_GAIN:.0%} less."
+            "No skill shown: the chosen forecast does not clearly beat a simple guess, such as "
+            f"last year's value, by {LEAST_GAIN:.0%} or more."
         )
     interval = ""
     if chosen.difference_low < chosen.difference_high:
