@@ -19,16 +19,17 @@ def with_blocks_joined(
     pool: Pool, geography: Geography, controls: Sequence[ControlTable]
 ) -> tuple[Geography, Sequence[ControlTable]]:
     """The zones with their totals as shares, and the controls with those totals added up."""
+
+    def is_a_total(table: ControlTable) -> bool:
+        return len(table.cells) == 1 and table.counts == pool.unit and table.is_complete(pool)
+
+    if not any(map(is_a_total, controls)):
+        return geography, controls
     reconciled = reconcile(controls, pool)
     total = reconciled.totals.get(pool.unit)
     if total is None or len(total.zones) < len(geography):
         return geography, controls
-
-    def is_the_total(table: ControlTable) -> bool:
-        plain = len(table.cells) == 1 and table.counts == total.counts and table.is_complete(pool)
-        return plain and table.level == total.level
-
-    others = [table for table in reconciled.tables if not is_the_total(table)]
+    others = [t for t in reconciled.tables if not (is_a_total(t) and t.level == total.level)]
     areas = sample_areas(pool, geography)[1]
     rows, first = group_rows([areas, *(table.row_of_zone + 1 for table in others)], len(geography))
     if len(first) == len(geography):

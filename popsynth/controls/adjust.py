@@ -11,7 +11,7 @@ import pandas as pd
 from popsynth.arrays import Floats, Ints, group_rows
 from popsynth.controls.cells import Control
 from popsynth.controls.conflicts import Overlay
-from popsynth.controls.shares import adds_up_to
+from popsynth.controls.shares import SEEMS_SHARES, add_up_as_shares
 from popsynth.controls.source import Source
 from popsynth.controls.table import ControlTable
 from popsynth.errors import InputError, Problem, collecting, listing
@@ -90,7 +90,7 @@ def _may_hold_shares(control: Control) -> bool:
     if settings.cells or settings.layout.scale or table.sum_of or len(table.cells) < 2:
         return False
     figures, exactly = control.figures, not _is_telling(control)
-    return any(adds_up_to(n, figures.row, figures.values, exactly=exactly) for n in (1, 100))
+    return add_up_as_shares(figures.row, figures.values, exactly=exactly)
 
 
 def _is_telling(control: Control) -> bool:
@@ -122,7 +122,6 @@ def _shares_as_counts(
             if not np.nansum(other.targets % 1):
                 targets = _whole(targets, np.arange(len(targets)))
             return targets, f"It holds shares, which became counts by the totals of {other.name}."
-    cause = "Each of its zones adds up to 100 or to 1, so it seems to hold shares, not counts."
     whom = f"all {table.counts}" if table.is_complete(pool) else f"just the same {table.counts}"
     remedy = (
         f"Add a table that counts {whom} in the same zones or smaller ones. If they "
@@ -132,7 +131,7 @@ def _shares_as_counts(
     as_given = source.setting(
         "They are counts", layout=source.settings.layout.updated({"scale": 1})
     )
-    raise InputError(source.finding(cause, remedy, as_given))
+    raise InputError(source.finding(SEEMS_SHARES, remedy, as_given))
 
 
 def _reach(table: ControlTable, pool: Pool) -> Floats:

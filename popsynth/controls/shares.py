@@ -4,7 +4,13 @@ import numpy as np
 
 from popsynth.arrays import Floats, Ints
 
+SEEMS_SHARES = "Each of its zones adds up to 100 or to 1, so it seems to hold shares, not counts."
 _SMALL_REST = 0.03
+
+
+def add_up_as_shares(rows: Ints, values: Floats, *, exactly: bool = False) -> bool:
+    """Whether the values of each row add up to 1, or those of each row to 100."""
+    return any(adds_up_to(whole, rows, values, exactly=exactly) for whole in (1, 100))
 
 
 def adds_up_to(whole: int, rows: Ints, values: Floats, *, exactly: bool = False) -> bool:

@@ -23,7 +23,8 @@ def year_level(geography: Geography) -> str | None:
 
 def zone_levels(geography: Geography) -> list[str]:
     """The levels that are places, which a target year is not."""
-    return [level for level in geography.levels if level != year_level(geography)]
+    year = year_level(geography)
+    return [level for level in geography.levels if level != year]
 
 
 def zones_by_year(geography: Geography) -> dict[str, Bools]:

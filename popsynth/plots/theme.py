@@ -8,6 +8,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from popsynth.pool import shown
+
 # Blue against orange stays distinct under every common kind of colour blindness.
 SYNTHETIC = "#2A7FC9"
 ACTUAL = "#E69F00"
@@ -49,7 +51,7 @@ def figure(*traces: Any, **layout: Any) -> go.Figure:
 def label(text: object) -> str:
     """Users' text as plotly shows it unchanged, and a missing value by name."""
     escaped = html.escape(str(text), quote=False).replace("$", "&#36;").replace("{", "&#123;")
-    return escaped or "(missing)"
+    return shown(escaped)
 
 
 def number(value: float, unknown: str) -> str:

@@ -10,7 +10,7 @@ from popsynth import expressions
 from popsynth.arrays import Floats
 from popsynth.controls.dimensions import attribute_named, match_dimension
 from popsynth.controls.figures import Figures, from_marginals
-from popsynth.controls.shares import adds_up_to
+from popsynth.controls.shares import SEEMS_SHARES, add_up_as_shares
 from popsynth.controls.source import Source
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.files import digest
@@ -101,9 +101,8 @@ def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tu
     raise_errors(problems)
     figures = from_marginals(Source(0, table.name, ControlSettings(file=settings.file)), table, [])
     if not settings.layout.scale and _holds_shares(figures):
-        cause = "Each of its zones adds up to 100 or to 1, so it seems to hold shares, not counts."
         remedy = "Use a table of counts, or set layout = { scale = 1 } if these are counts."
-        raise InputError(Problem(cause, remedy, table.name))
+        raise InputError(Problem(SEEMS_SHARES, remedy, table.name))
     columns = {}
     for name, column in figures.labels.items():
         attribute = match_dimension(
@@ -124,8 +123,7 @@ def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tu
 
 def _holds_shares(figures: Figures) -> bool:
     """Shares would make every zone weigh the same. Those of a single area do no harm."""
-    values = np.nan_to_num(figures.values)
-    is_whole = any(adds_up_to(whole, figures.row, values) for whole in (1, 100))
+    is_whole = add_up_as_shares(figures.row, np.nan_to_num(figures.values))
     return len(figures.rows) > 1 and (figures.is_percent or is_whole)
 
 

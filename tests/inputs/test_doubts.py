@@ -107,21 +107,6 @@ def test_a_table_that_lacks_a_target_year(tmp_path):
     assert said(study_in(tmp_path, total=both.rpartition("\n")[0]), "no counts for b / 2040")
 
 
-@pytest.mark.parametrize(
-    "shares",
-    [
-        "zone,own,rent\na,60,40\nb,30,70",
-        "zone,TENURE,count\na,own,60%\na,rent,40%\nb,own,30%\nb,rent,70%",
-        "zone,own,rent\na,60 %,40 %\nb,30.0%,70.0%",
-    ],
-)
-def test_percentages_of_a_few_zones(tmp_path, shares):
-    study = study_in(tmp_path, tenure=shares, total="zone,households\na,10\nb,20")
-    assert inputs.load(study).controls[0].targets.tolist() == [[6, 4], [6, 14]]
-    with pytest.raises(InputError, match="shares, not counts"):
-        inputs.load(study_in(tmp_path, tenure=shares))
-
-
 @pytest.mark.parametrize("zones", [2, 12])
 def test_whole_numbers_headed_count_are_counts_unless_a_total_says_otherwise(tmp_path, zones):
     table = "zone,TENURE,count\n" + "".join(f"z{n},own,60\nz{n},rent,40\n" for n in range(zones))

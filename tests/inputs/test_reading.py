@@ -135,11 +135,16 @@ def test_a_few_unanswered_records_do_not_add_to_the_total(tmp_path):
         "zone,TENURE,count\na,own,60.2\na,rent,39.9\nb,own,30\nb,rent,70",
         "zone,TENURE,count\na,own,0.6\na,rent,0.4\nb,own,0.3\nb,rent,0.7",
         "zone,TENURE,percent\na,own,60\na,rent,40\nb,own,30\nb,rent,70",
+        "zone,own,rent\na,60,40\nb,30,70",
+        "zone,TENURE,count\na,own,60%\na,rent,40%\nb,own,30%\nb,rent,70%",
+        "zone,own,rent\na,60 %,40 %\nb,30.0%,70.0%",
     ],
 )
 def test_shares_become_counts_or_are_refused(tmp_path, shares):
     study = study_in(tmp_path, tenure=shares, total="zone,households\na,10\nb,20")
     assert inputs.load(study).controls[0].targets.tolist() == [[6, 4], [6, 14]]
+    with pytest.raises(InputError, match="shares, not counts"):
+        inputs.load(study_in(tmp_path, tenure=shares))
     wider = study_in(tmp_path, tenure=shares, total="town,count\nT,30", crosswalk=ONE_TOWN)
     with pytest.raises(InputError, match="shares, not counts"):
         inputs.load(wider)
