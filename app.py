@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from popsynth import ui
-from popsynth.ui import home
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui import home
 
 ui.page("Home")
 with ui.guard():

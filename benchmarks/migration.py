@@ -18,8 +18,8 @@ from popsynth.migration import whatif
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.features import own_features
 from popsynth.migration.paper.augment import Augmented, augment
-from popsynth.migration.paper.pipeline import PaperModels
-from popsynth.migration.paper.rows import training_set
+from popsynth.migration.paper.experiment import PaperModels
+from popsynth.migration.paper.training_sets import training_set
 from popsynth.migration.reading import read_panel
 from popsynth.migration.scores import sign_auc
 from popsynth.migration.settings import Settings

@@ -10,9 +10,9 @@ import pandas as pd
 
 from benchmarks import workshop
 from benchmarks.harness import CASES, print_table
+from popsynth.core.population import RETIRED
 from popsynth.demo.town import write_demo
 from popsynth.pipeline import synthesize
-from popsynth.population import RETIRED
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.preview import preview
 from popsynth.scenarios.shifts import Shifts
@@ -68,8 +68,8 @@ def fill_in(case: Path, folder: Path, every: int = 1) -> list[dict[str, object]]
         table = {"kind": "table", "zones": [label], "file": folder / "ages.csv"}
         for way, levers, across_zones in (
             ("the sample's mix", [size], False),
-            ("the tilt alone", [size, table], False),
-            ("the tilt and the other zones (default)", [size, table], True),
+            ("balancing alone", [size, table], False),
+            ("balancing and the other zones (default)", [size, table], True),
         ):
             view = preview(rest, Scenario.checked({"levers": levers, "across_zones": across_zones}))
             shares = Shifts(view, view.touched).attributes().set_index(["attribute", "category"])

@@ -17,10 +17,10 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 from benchmarks.harness import CASES, SHARED, part_of_state, print_table
-from popsynth.generators.balancing import balanced
+from popsynth.core.metrics.agreement import agreement
 from popsynth.generators.methods import method_named
 from popsynth.generators.store import trained
-from popsynth.metrics.agreement import agreement
+from popsynth.generators.training_rows import balanced
 from popsynth.pipeline import synthesize
 from popsynth.progress import Progress
 from popsynth.study import Study

@@ -10,11 +10,11 @@ import numpy as np
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-from popsynth import jobs
+from popsynth.dashboard import jobs
+from popsynth.dashboard.ui.workshop import COOKIE, guest
+from popsynth.dashboard.workspace import StoredStudy, Workspace, new_id
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
-from popsynth.ui.workshop import COOKIE, guest
-from popsynth.workspace import StoredStudy, Workspace, new_id
 from tests.browser.driver import BUSY, PATIENCE, Dashboard, Server
 from tests.browser.test_scenarios import WORKSHOP, with_run
 

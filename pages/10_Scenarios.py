@@ -1,7 +1,7 @@
 """What-if scenarios on a finished run."""
 
-from popsynth import ui
-from popsynth.ui.scenarios.page import scenarios
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.scenarios.page import scenarios
 
 run = ui.page(
     "Scenarios",

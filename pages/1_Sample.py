@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from popsynth import ui
-from popsynth.ui import sample, shaping
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui import sample, shaping
 
 stored = ui.page("Sample", lead="The survey that shows which kinds of people there are.")
 with ui.guard():

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from popsynth import ui
-from popsynth.ui import control_table, controls, zones
-from popsynth.ui.state import review_of
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui import control_table, controls, zones
+from popsynth.dashboard.ui.state import review_of
 
 stored = ui.page("Controls", needs="sample", lead="How many people of each kind live in each zone.")
 with ui.guard():

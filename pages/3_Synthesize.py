@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from popsynth import ui
-from popsynth.ui import method, project, runs
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui import method, project, runs
 
 lead = "Choose a method and start. The run goes on in the background, and then Results opens."
 stored = ui.page("Synthesize", needs="sample", lead=lead)

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from popsynth import ui
-from popsynth.ui import downloads, exports, results
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui import downloads, exports, results
 
 run = ui.page("Results", needs="run")
 with ui.guard():

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from popsynth import ui
-from popsynth.ui.validation import judging, parts, references, views
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.validation import judging, parts, references, views
 from popsynth.validation.overview import statement
 
 QUESTIONS = {

@@ -1,7 +1,7 @@
 """Methods side by side, and target years beside their later surveys."""
 
-from popsynth import ui
-from popsynth.ui.validation import comparing, parts
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.validation import comparing, parts
 
 QUESTIONS = {
     "Methods": "Which method does best on this study?",

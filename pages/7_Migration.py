@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from popsynth import ui
-from popsynth.tasks import migration as task
-from popsynth.ui.migration import setup
+from popsynth.dashboard import ui
+from popsynth.dashboard.tasks import migration as task
+from popsynth.dashboard.ui.migration import setup
 
 stored = ui.page("Migration", lead="Forecast places' net migration, and learn how far to trust it.")
 with ui.guard():

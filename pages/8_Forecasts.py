@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from popsynth import ui
-from popsynth.ui.migration import views
-from popsynth.ui.migration.opened import needed_evaluation
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.migration import views
+from popsynth.dashboard.ui.migration.opened import needed_evaluation
 
 VIEWS = {
     "Forecasts": views.forecasts,

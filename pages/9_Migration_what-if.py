@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from popsynth import ui
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.migration.levers import choose_changes
+from popsynth.dashboard.ui.migration.opened import choose_view, needed_evaluation
 from popsynth.migration import whatif
-from popsynth.plots.migration_shap import waterfall
-from popsynth.ui.migration.levers import choose_changes
-from popsynth.ui.migration.opened import choose_view, needed_evaluation
+from popsynth.plots.migration import waterfall
 
 stored = ui.page("Migration what-if", lead=whatif.NOT_CAUSE)
 with ui.guard():

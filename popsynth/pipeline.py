@@ -1,30 +1,31 @@
 """Study -> generator -> allocator -> run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from popsynth.allocation.exact import allocate
-from popsynth.allocation.rssz import swap_search
-from popsynth.allocation.sizes import with_sizes_shifted
+from popsynth.allocation.entropy import allocate
+from popsynth.allocation.fbs_co import swap_search
+from popsynth.allocation.household_sizes import with_sizes_shifted
 from popsynth.allocation.weighting import Weighting
-from popsynth.controls.fit import achieved_in
-from popsynth.controls.table import ControlTable
-from popsynth.controls.years import zones_by_year
+from popsynth.core.controls import ControlTable
+from popsynth.core.fit import achieved_in
+from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.generators.methods import Method, method_named
 from popsynth.inputs import Inputs, load
-from popsynth.pool import Pool
+from popsynth.inputs.controls.raw import zones_by_year
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
-from popsynth.repopulate.merge import Repopulation
 from popsynth.run import Run
-from popsynth.run.folder import building
-from popsynth.run.private import PRIVATE
+from popsynth.run.repopulate import Repopulation
+from popsynth.run.storage import PRIVATE, building
 from popsynth.run.write import describe, write_population, write_weights
 from popsynth.study import Study
-from popsynth.study.repopulate import RepopulateSettings
+from popsynth.study.sections import RepopulateSettings
+from popsynth.validation.method_scores import studies_for
 
 
 def synthesize(
@@ -71,7 +72,7 @@ def synthesize(
             repopulation = Repopulation.of(inputs, study, base, progress)
             inputs = repopulation.inputs if repopulation else inputs
             study = study.copy_to(folder / PRIVATE)
-        making = _Making(folder, study, method, progress)
+        making = RunBuilder(folder, study, method, progress)
         if study.allocation.weights_only:
             notes = making.weights(inputs)
         else:
@@ -109,7 +110,7 @@ def _check_method(method: Method, study: Study, inputs: Inputs) -> None:
 
 
 @dataclass(frozen=True)
-class _Making:
+class RunBuilder:
     """The steps after reading. Each fills the folder and returns notes for the record."""
 
     folder: Path
@@ -177,8 +178,7 @@ class _Making:
         return with_sizes_shifted(*given, self.study.allocation, self.progress)
 
     def _generated(self, inputs: Inputs, models: Path | None) -> tuple[Pool, Inputs]:
-        from popsynth.generators.derived.widening import widened
-        from popsynth.generators.pools import build_pool
+        from popsynth.generators.pools import build_pool, widened
         from popsynth.generators.rules import planners_rules
         from popsynth.generators.store import trained
 
@@ -190,3 +190,19 @@ class _Making:
         with self.progress.stage("generate", "Drawing candidates"):
             pool = build_pool(generator, inputs, self.study, self.method, self.progress)
             return widened(pool, inputs)
+
+
+def run_methods(
+    study: Study,
+    methods: Sequence[str],
+    out: Path,
+    watch: Callable[[], AbstractContextManager[Progress]],
+) -> dict[str, Run]:
+    """Make a run for each method in a folder of its name. They share the models that they train."""
+
+    runs = {}
+    for each in studies_for(study, list(dict.fromkeys(methods))):
+        with watch() as progress:
+            folder = out / each.method
+            runs[each.method] = synthesize(each, folder, progress=progress, models=out / "models")
+    return runs

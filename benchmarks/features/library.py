@@ -8,9 +8,9 @@ from pathlib import Path
 from benchmarks.features.region import MIGRATION, PLACES
 from benchmarks.features.table import Time
 from benchmarks.harness import timed
-from popsynth.export.bundle import make_bundle
-from popsynth.export.download import run_zip
+from popsynth.export.downloads import make_bundle, run_zip
 from popsynth.export.formats import TITLES, export
+from popsynth.export.report import write_report
 from popsynth.inputs import check
 from popsynth.migration import whatif
 from popsynth.migration.evaluate import evaluate
@@ -18,7 +18,6 @@ from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.settings import Settings
 from popsynth.pipeline import synthesize
 from popsynth.progress import Progress
-from popsynth.report import write_report
 from popsynth.run import Run
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.scenarios.baseline import Baseline
@@ -27,7 +26,7 @@ from popsynth.study import Study
 from popsynth.study.scenario import Scenario
 from popsynth.validation import Validation
 from popsynth.validation.classifier import find_giveaways
-from popsynth.validation.methods import method_scores, studies_for
+from popsynth.validation.method_scores import method_scores, studies_for
 from popsynth.validation.verdict import verdict
 
 EPOCHS = 2

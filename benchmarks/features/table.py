@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchmarks.harness import print_table
 
 # The large job is ten times the usual one. The rest allows for the noise in a single timing.
-_MOST_GROWTH = 12
+_MAX_GROWTH = 12
 
 
 class Time(NamedTuple):
@@ -28,7 +28,7 @@ def print_times(times: Mapping[tuple[str, str], Mapping[str, Time]], *, cpu: boo
         if usual := seconds.get("usual"):
             if usual > 1 and by_size["usual"].within_a_second:
                 marks.append("**over a second**")
-            if (growth := seconds.get("large", 0) / usual) > _MOST_GROWTH:
+            if (growth := seconds.get("large", 0) / usual) > _MAX_GROWTH:
                 marks.append(f"**grows {growth:.0f} times**")
         shown = {size: f"{value:.2f}" for size, value in seconds.items()}
         rows.append({"through": way, "feature": feature, **shown, "mark": ", ".join(marks)})

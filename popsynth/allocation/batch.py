@@ -1,29 +1,33 @@
-"""A batch: some places that no control links to the rest, as plain arrays for the kernels."""
+"""A batch: some zones that no control links to the rest, as plain arrays for the kernels.
+
+In a batch and in all that works on one, a *group* is an incidence group and a *zone* is a zone
+group. `groups.py` defines both.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from popsynth.arrays import Bools, Floats, Ints, split_by
+from popsynth.core.arrays import Bools, Floats, Ints, split_by
 
 
 class Batch(NamedTuple):
     """A column is a control cell; a constraint is a column in one zone of the control's level."""
 
     incidence: Floats
-    """Kinds x columns."""
+    """Groups x columns."""
     prior: Floats
     least: Floats
     most: Floats
-    """Each kind's weight in the sample, and the bounds on its use in the whole batch."""
+    """Each group's weight in the sample, and the bounds on its use in the whole batch."""
     edges: Ints
-    """Places x 3: the kinds open to the place, as in `Kinds.edges`."""
+    """Zones x 3: the groups open to the zone, as in `IncidenceGroups.edges`."""
     scale: Floats
-    """A first guess at each place's size as a fraction of its area's weighted sample."""
+    """A first guess at each zone's size as a fraction of its area's weighted sample."""
     total: Ints
     """The number of households (of persons, in a sample of persons) if it is given, else -1."""
     constraints: Ints
-    """Places x columns, with -1 where there is no target."""
+    """Zones x columns, with -1 where there is no target."""
     targets: Floats
     """By constraint."""
     costs: Floats
@@ -31,17 +35,17 @@ class Batch(NamedTuple):
     seed: tuple[int, int]
 
     def column_of_constraint(self) -> Ints:
-        places, columns = np.nonzero(self.constraints >= 0)
+        zones, columns = np.nonzero(self.constraints >= 0)
         found = np.zeros(len(self.targets), np.int64)
-        found[self.constraints[places, columns]] = columns
+        found[self.constraints[zones, columns]] = columns
         return found
 
     def sharing(self) -> Ints:
-        """For each column, the most places that one of its constraints is on, and at least 1."""
-        places = np.bincount(self.constraints.ravel() + 1)[self.constraints + 1]
-        return np.asarray(places.max(axis=0, initial=1, where=self.constraints >= 0))
+        """For each column, the most zones that one of its constraints is on, and at least 1."""
+        zones = np.bincount(self.constraints.ravel() + 1)[self.constraints + 1]
+        return np.asarray(zones.max(axis=0, initial=1, where=self.constraints >= 0))
 
-    def places_by_area(self) -> list[Ints]:
+    def zones_by_area(self) -> list[Ints]:
         return split_by(self.edges[:, 0] + self.edges[:, 2])
 
 

@@ -2,32 +2,32 @@
 
 import numpy as np
 
-from popsynth.allocation.kinds import Kinds
-from popsynth.arrays import Floats, Ints
+from popsynth.allocation.groups import IncidenceGroups
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem
-from popsynth.pool import Pool
-from popsynth.study.allocation import AllocationSettings
+from popsynth.study.sections import AllocationSettings
 
 
 def candidate_bounds(
     pool: Pool,
-    kinds: Kinds,
+    groups: IncidenceGroups,
     settings: AllocationSettings,
     areas: Ints,
     totals: Floats,
     scales: Floats,
 ) -> tuple[Floats, Floats] | None:
-    """The least and the most use of each candidate, given each place's area, total and scale."""
+    """The least and the most use of each candidate, given each zone's area, total and scale."""
     limits = settings.min_factor, settings.max_factor, settings.min_copies, settings.max_copies
     if not any(limits):
         return None
     least, most = np.zeros(len(pool)), np.full(len(pool), np.inf)
     problems = []
     for area in np.unique(areas):
-        first, last = kinds.starts[kinds.edges[area, :2]]
+        first, last = groups.starts[groups.edges[area, :2]]
         if first == last:
             continue
-        members, inside = kinds.members[first:last], areas == area
+        members, inside = groups.members[first:last], areas == area
         weights, total = pool.weights[members], totals[inside].sum()
         expected = weights * (scales[inside].sum() if np.isnan(total) else total / weights.sum())
         other = weights if settings.hard_factors else expected
@@ -67,12 +67,12 @@ def share_within(
 
 
 def bring_within(slots: Ints, least: Floats, most: Floats, rng: np.random.Generator) -> None:
-    """Change as few slots as it takes to bring the count of each kind within its bounds."""
+    """Change as few slots as it takes to bring the count of each group within its bounds."""
     used = np.bincount(slots, minlength=len(least))
     wanted = np.clip(used, least, most).astype(np.int64)
     if missing := len(slots) - wanted.sum():
         room = np.minimum(most - wanted, len(slots)) if missing > 0 else wanted - least
-        # Favour common kinds, as the tilt did.
+        # Favour common groups, as balancing did.
         for limit in (np.minimum(room, wanted), room):
             if limit.sum() >= abs(missing):
                 picked = rng.multivariate_hypergeometric(limit.astype(np.int64), abs(missing))

@@ -1,4 +1,4 @@
-"""The tilt's compiled core: Newton's method on the multipliers of one place at a time."""
+"""Balancing's compiled core: Newton's method on the multipliers of one zone at a time."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
-from popsynth.arrays import Floats, Ints
+from popsynth.core.arrays import Floats, Ints
 
 RIDGE = 1e-3
 LONGEST_STEP = 3.0
@@ -21,56 +21,58 @@ class Sparse(NamedTuple):
 
 
 class Side(NamedTuple):
-    """The constraints of single places (local), or those that places share."""
+    """The constraints of single zones (local), or those that zones share."""
 
     rows: Sparse
     constraints: Ints
-    """Places, or blocks of places, x this side's columns."""
+    """Zones, or blocks of zones, x this side's columns."""
 
 
-class Goals(NamedTuple):
+class Constraints(NamedTuple):
     """By constraint."""
 
     targets: Floats
-    walls: Floats
-    """A multiplier costs little until it passes its wall, which makes misses cost their size."""
+    bounds: Floats
+    """A multiplier costs little up to its bound. That makes a miss cost its size."""
     multipliers: Floats
 
 
 @register_jitable
-def penalty(multiplier: Any, target: Any, wall: Any, ridge: float) -> tuple[Any, Any, Any]:
+def penalty(multiplier: Any, target: Any, bound: Any, ridge: float) -> tuple[Any, Any, Any]:
     """Constraints' own terms in the dual objective, with their slopes and curvatures."""
-    beyond = multiplier - np.minimum(np.maximum(multiplier, -wall), wall)
+    beyond = multiplier - np.minimum(np.maximum(multiplier, -bound), bound)
     stiffness = np.maximum(np.abs(target), 1.0) * (beyond != 0)
     value = (ridge * multiplier**2 + stiffness * beyond**2) / 2 - target * multiplier
     return value, ridge * multiplier + stiffness * beyond - target, ridge + stiffness
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _tilted(rows: Sparse, first: int, prior: Floats, multipliers: Floats, out: Floats) -> float:
+def _balanced_weights(
+    rows: Sparse, first: int, prior: Floats, multipliers: Floats, out: Floats
+) -> float:
     total = 0.0
-    for kind in range(len(prior)):
+    for group in range(len(prior)):
         exponent = 0.0
-        for entry in range(rows.starts[first + kind], rows.starts[first + kind + 1]):
+        for entry in range(rows.starts[first + group], rows.starts[first + group + 1]):
             exponent += rows.values[entry] * multipliers[rows.columns[entry]]
-        out[kind] = prior[kind] * np.exp(min(exponent, 500.0))
-        total += out[kind]
+        out[group] = prior[group] * np.exp(min(exponent, 500.0))
+        total += out[group]
     return total
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _add_sums(rows: Sparse, first: int, weights: Floats, sums: Floats) -> None:
-    for kind in range(len(weights)):
-        for entry in range(rows.starts[first + kind], rows.starts[first + kind + 1]):
-            sums[rows.columns[entry]] += weights[kind] * rows.values[entry]
+    for group in range(len(weights)):
+        for entry in range(rows.starts[first + group], rows.starts[first + group + 1]):
+            sums[rows.columns[entry]] += weights[group] * rows.values[entry]
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _add_products(rows: Sparse, first: int, weights: Floats, upper: Floats) -> None:
-    for kind in range(len(weights)):
-        end = rows.starts[first + kind + 1]
-        for entry in range(rows.starts[first + kind], end if weights[kind] > 1e-12 else 0):
-            amount, column = weights[kind] * rows.values[entry], rows.columns[entry]
+    for group in range(len(weights)):
+        end = rows.starts[first + group + 1]
+        for entry in range(rows.starts[first + group], end if weights[group] > 1e-12 else 0):
+            amount, column = weights[group] * rows.values[entry], rows.columns[entry]
             for other in range(entry, end):
                 upper[column, rows.columns[other]] += amount * rows.values[other]
 
@@ -95,22 +97,22 @@ def _eliminate(system: Floats, count: int) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _solve_place(
+def _solve_zone(
     rows: Sparse,
     first: int,
     prior: Floats,
     constraints: Ints,
-    goals: Goals,
+    aims: Constraints,
     tolerance: float,
     weights: Floats,
     curvature: Floats,
 ) -> float:
-    """Set the place's multipliers, its weights and its penalties' curvature; return the dual."""
+    """Set the zone's multipliers, its weights and its penalties' curvature; return the dual."""
     count = len(constraints)
     at, trial, step, slope = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
     for column in range(count):
         if constraints[column] >= 0:
-            at[column] = goals.multipliers[constraints[column]]
+            at[column] = aims.multipliers[constraints[column]]
     best, length, steps = np.inf, 0.0, 0
     while True:
         value = 0.0
@@ -119,12 +121,12 @@ def _solve_place(
             index = constraints[column]
             if index >= 0:
                 term, slope[column], curvature[column] = penalty(
-                    trial[column], goals.targets[index], goals.walls[index], RIDGE * tolerance
+                    trial[column], aims.targets[index], aims.bounds[index], RIDGE * tolerance
                 )
                 value += term
             else:
                 curvature[column] = 1e30  # holds the multiplier of an unknown target at 0
-        value += _tilted(rows, first, prior, trial, weights)
+        value += _balanced_weights(rows, first, prior, trial, weights)
         if value > best + 1e-13 * abs(best) and length > 1e-12:
             length /= 3
             continue
@@ -133,7 +135,7 @@ def _solve_place(
         for column in range(count):
             at[column] = trial[column]
             if constraints[column] >= 0:
-                goals.multipliers[constraints[column]] = trial[column]
+                aims.multipliers[constraints[column]] = trial[column]
                 worst = max(worst, abs(slope[column]))
         if worst < 0.02 * tolerance or steps > 60:
             return value
@@ -149,7 +151,7 @@ def _newton_step(
     system = np.zeros((count + 1, count + 1))
     _add_products(rows, first, weights, system)
     for column in range(count):
-        # Damping by the slope tames the directions that no kind can move in.
+        # Damping by the slope tames the directions that no group can move in.
         system[column, column] += curvature[column] + abs(slope[column]) / 30
         system[column, count] = slope[column]
     _eliminate(system, count)
@@ -168,57 +170,57 @@ def solve_block(
     local: Side,
     shared: Sparse,
     shared_multipliers: Floats,
-    places: Ints,
+    zones: Ints,
     scale: Floats,
-    first_kind: int,
+    first_group: int,
     prior: Floats,
-    local_kind: Ints,
+    local_group: Ints,
     first_local: int,
-    goals: Goals,
+    aims: Constraints,
     tolerance: float,
     used: Floats,
     slope: Floats,
     hessian: Floats,
 ) -> float:
-    """Solve places that have one area and the same shared constraints, whose multipliers are fixed.
+    """Solve zones that have one area and the same shared constraints, whose multipliers are fixed.
 
-    Kinds that differ only in shared columns act as one local kind. Adds each kind's use to
+    Groups that differ only in shared columns act as one local group. Adds each group's use to
     `used`, fills the slope and the upper Hessian of the dual in the shared multipliers, with the
     local ones free to follow, and returns the dual.
     """
-    own, wide, merged = local.constraints.shape[1], len(slope), local_kind.max() + 1
+    own, wide, merged = local.constraints.shape[1], len(slope), local_group.max() + 1
     part, merged_prior = np.empty(len(prior)), np.full(merged, 1e-300)
-    _tilted(shared, first_kind, prior, shared_multipliers, part)
-    for kind in range(len(prior)):
-        merged_prior[local_kind[kind]] += part[kind]
+    _balanced_weights(shared, first_group, prior, shared_multipliers, part)
+    for group in range(len(prior)):
+        merged_prior[local_group[group]] += part[group]
     means = np.zeros((merged, wide))
-    for kind in range(len(prior)):
-        part[kind] /= merged_prior[local_kind[kind]]
-        _add_sums(shared, first_kind + kind, part[kind : kind + 1], means[local_kind[kind]])
+    for group in range(len(prior)):
+        part[group] /= merged_prior[local_group[group]]
+        _add_sums(shared, first_group + group, part[group : group + 1], means[local_group[group]])
 
     weights, scaled, merged_use = np.empty(merged), np.empty(merged), np.zeros(merged)
     curvature, dual = np.empty(own), 0.0
     system = np.zeros((own + wide, own + wide) if wide else (0, 0))
-    for place in places:
-        for kind in range(merged):
-            scaled[kind] = merged_prior[kind] * scale[place]
-        constraints = local.constraints[place]
-        dual += _solve_place(
-            local.rows, first_local, scaled, constraints, goals, tolerance, weights, curvature
+    for zone in zones:
+        for group in range(merged):
+            scaled[group] = merged_prior[group] * scale[zone]
+        constraints = local.constraints[zone]
+        dual += _solve_zone(
+            local.rows, first_local, scaled, constraints, aims, tolerance, weights, curvature
         )
-        for kind in range(merged):
-            merged_use[kind] += weights[kind]
+        for group in range(merged):
+            merged_use[group] += weights[group]
         if wide:
             _follow(local.rows, first_local, weights, means, curvature, system)
 
-    for kind in range(len(prior)):
-        part[kind] *= merged_use[local_kind[kind]]
-        used[kind] += part[kind]
-    _add_sums(shared, first_kind, part, slope)
+    for group in range(len(prior)):
+        part[group] *= merged_use[local_group[group]]
+        used[group] += part[group]
+    _add_sums(shared, first_group, part, slope)
     for row in range(wide):
         for column in range(row, wide):
             hessian[row, column] = system[own + row, own + column]
-    _add_products(shared, first_kind, part, hessian)
+    _add_products(shared, first_group, part, hessian)
     return dual
 
 
@@ -226,16 +228,16 @@ def solve_block(
 def _follow(
     rows: Sparse, first: int, weights: Floats, means: Floats, curvature: Floats, system: Floats
 ) -> None:
-    """Take from the shared corner of `system` what this place's own multipliers would undo."""
+    """Take from the shared corner of `system` what this zone's own multipliers would undo."""
     own = len(curvature)
     system[:own] = 0.0
     _add_products(rows, first, weights, system)
     for column in range(own):
         system[column, column] += curvature[column]
-    for kind in range(len(weights)):
-        end = rows.starts[first + kind + 1] if weights[kind] > 1e-12 else 0
-        for entry in range(rows.starts[first + kind], end):
-            amount, column = weights[kind] * rows.values[entry], rows.columns[entry]
+    for group in range(len(weights)):
+        end = rows.starts[first + group + 1] if weights[group] > 1e-12 else 0
+        for entry in range(rows.starts[first + group], end):
+            amount, column = weights[group] * rows.values[entry], rows.columns[entry]
             for other in range(means.shape[1]):
-                system[column, own + other] += amount * means[kind, other]
+                system[column, own + other] += amount * means[group, other]
     _eliminate(system, own)

@@ -6,21 +6,20 @@ import numpy as np
 
 from popsynth.allocation.batch import Batch, numbered
 from popsynth.allocation.bounds import candidate_bounds
-from popsynth.allocation.kinds import find_kinds
-from popsynth.allocation.places import find_places, sample_areas
-from popsynth.arrays import Floats, Ints, linked, ranges, split_by, starts_of
-from popsynth.controls.table import ControlTable
-from popsynth.controls.totals import reconcile
-from popsynth.geography import Geography
-from popsynth.pool import Pool
-from popsynth.study.allocation import AllocationSettings
+from popsynth.allocation.groups import group_candidates, group_zones, sample_areas
+from popsynth.core.arrays import Floats, Ints, linked, ranges, split_by, starts_of
+from popsynth.core.controls import ControlTable
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool
+from popsynth.core.totals import reconcile
+from popsynth.study.sections import AllocationSettings
 
-_PLACES_A_BATCH = 256
+_ZONES_A_BATCH = 256
 _DEAREST = 30.0
 
 
 class Plan:
-    """The kinds, the places, and which places have to be solved together."""
+    """The incidence groups, the zone groups, and which of the latter have to be solved together."""
 
     def __init__(
         self,
@@ -32,71 +31,79 @@ class Plan:
         reconciled = reconcile(controls, pool, whole=not settings.weights_only)
         total = reconciled.totals.get(pool.unit)
         total = total if total is not None and len(total.zones) else None
-        # The widest table goes first, which keeps the tilt's factorization sparse.
+        # The widest table goes first, which keeps balancing's factorization sparse.
         self.tables = sorted(reconciled.tables, key=lambda table: -len(table.cells))
         self.tables += [total] if total else []
         candidate_areas, zone_areas, area_count = sample_areas(pool, geography)
-        self.kinds = find_kinds(pool, self.tables, candidate_areas, area_count)
-        self.places = find_places(geography, self.tables, zone_areas)
+        self.groups = group_candidates(pool, self.tables, candidate_areas, area_count)
+        self.zone_groups = group_zones(geography, self.tables, zone_areas)
         self._columns = starts_of(np.array([len(table.cells) for table in self.tables]))
-        self._sharing = np.array([np.bincount(rows + 1)[rows + 1] for rows in self.places.rows])
+        self._sharing = np.array(
+            [np.bincount(rows + 1)[rows + 1] for rows in self.zone_groups.rows]
+        )
         self._units = self._column_units()
         self._costs = _costs(self.tables)
         self._scale = self._first_scales()
 
-        self.totals = np.full(len(self.places.area), np.nan)
-        """Each place's part of the kept total, or NaN."""
+        self.totals = np.full(len(self.zone_groups.area), np.nan)
+        """Each zone's part of the kept total, or NaN."""
         if total:
             self.totals = self._part_of(-1, total.targets[:, 0])
         self._fixed = ~np.isnan(self.totals) & (self._sharing[-1] == 1)
         self.bounds = candidate_bounds(
-            pool, self.kinds, settings, self.places.area, self.totals, self._scale
+            pool, self.groups, settings, self.zone_groups.area, self.totals, self._scale
         )
-        self.groups = self._groups()
-        """The places of each batch."""
+        self.batch_zones = self._batch_zones()
+        """The zones of each batch."""
 
     def batches(self, seed: int) -> Iterator[Batch]:
-        least, most = np.zeros_like(self.kinds.weights), np.full_like(self.kinds.weights, np.inf)
+        least, most = np.zeros_like(self.groups.weights), np.full_like(self.groups.weights, np.inf)
         if self.bounds is not None:
-            least, most = map(self.kinds.sum, self.bounds)
-        for places in self.groups:
-            kinds = self.kinds_of(places)
-            constraints, targets = self._constraints(places)
+            least, most = map(self.groups.sum, self.bounds)
+        for zones in self.batch_zones:
+            groups = self.groups_of(zones)
+            constraints, targets = self._constraints(zones)
             yield Batch(
-                incidence=self.kinds.incidence[kinds] / self._units,
-                prior=self.kinds.weights[kinds],
-                least=least[kinds],
-                most=most[kinds],
-                edges=np.searchsorted(kinds, self.kinds.edges[self.places.area[places]]),
-                scale=self._scale[places],
-                total=np.where(self._fixed[places], self.totals[places], -1).round().astype(int),
+                incidence=self.groups.incidence[groups] / self._units,
+                prior=self.groups.weights[groups],
+                least=least[groups],
+                most=most[groups],
+                edges=np.searchsorted(groups, self.groups.edges[self.zone_groups.area[zones]]),
+                scale=self._scale[zones],
+                total=np.where(self._fixed[zones], self.totals[zones], -1).round().astype(int),
                 constraints=constraints,
                 targets=targets,
                 costs=self._costs,
-                seed=(seed, int(self.places.first_zone[places[0]])),
+                seed=(seed, int(self.zone_groups.first_zone[zones[0]])),
             )
 
-    def kinds_of(self, places: Ints) -> Ints:
-        """The kinds of a batch, which numbers them from 0 in this order."""
-        edges = self.kinds.edges[np.unique(self.places.area[places])]
+    def groups_of(self, zones: Ints) -> Ints:
+        """The groups of a batch, which numbers them from 0 in this order."""
+        edges = self.groups.edges[np.unique(self.zone_groups.area[zones])]
         return ranges(edges[:, 0], edges[:, 2] - edges[:, 0])
 
-    def _groups(self) -> list[Ints]:
+    def _batch_zones(self) -> list[Ints]:
         """Bounds link a whole area. Small sets of one area go together, to share the set-up."""
-        labels = linked([*self.places.rows, *([] if self.bounds is None else [self.places.area])])
-        groups: list[Ints] = []
-        for places in sorted(split_by(labels), key=lambda places: self.places.area[places[0]]):
-            same_area = groups and self.places.area[groups[-1][0]] == self.places.area[places[0]]
-            if same_area and len(groups[-1]) + len(places) <= _PLACES_A_BATCH:
-                groups[-1] = np.concatenate([groups[-1], places])
+        labels = linked(
+            [*self.zone_groups.rows, *([] if self.bounds is None else [self.zone_groups.area])]
+        )
+        batches: list[Ints] = []
+        for zones in sorted(split_by(labels), key=lambda zones: self.zone_groups.area[zones[0]]):
+            same_area = (
+                batches and self.zone_groups.area[batches[-1][0]] == self.zone_groups.area[zones[0]]
+            )
+            if same_area and len(batches[-1]) + len(zones) <= _ZONES_A_BATCH:
+                batches[-1] = np.concatenate([batches[-1], zones])
             else:
-                groups.append(places)
-        return groups
+                batches.append(zones)
+        return batches
 
-    def _constraints(self, places: Ints) -> tuple[Ints, Floats]:
+    def _constraints(self, zones: Ints) -> tuple[Ints, Floats]:
         numbers, targets, count = [], [], 0
-        for table, rows, first in zip(self.tables, self.places.rows, self._columns, strict=False):
-            used, row = np.unique(rows[places], return_inverse=True)
+        for table, rows, first in zip(
+            self.tables, self.zone_groups.rows, self._columns, strict=False
+        ):
+            used, row = np.unique(rows[zones], return_inverse=True)
             values = table.targets[used] / self._units[first : first + len(table.cells)]
             known = ~np.isnan(values) & (used >= 0)[:, None]
             numbers.append(numbered(known, count)[row])
@@ -109,29 +116,29 @@ class Plan:
         units = np.ones(self._columns[-1])
         is_sum = np.repeat([bool(table.sum_of) for table in self.tables], np.diff(self._columns))
         for column in np.flatnonzero(is_sum):
-            if (amounts := np.abs(self.kinds.incidence[:, column])).any():
-                units[column] = np.average(amounts, weights=self.kinds.weights * (amounts > 0))
+            if (amounts := np.abs(self.groups.incidence[:, column])).any():
+                units[column] = np.average(amounts, weights=self.groups.weights * (amounts > 0))
         return units
 
     def _part_of(self, table: int, values: Floats) -> Floats:
-        """Share out a value of a table's rows among their places."""
-        rows, shares = self.places.rows[table], self.places.shares
+        """Share out a value of a table's rows among their zones."""
+        rows, shares = self.zone_groups.rows[table], self.zone_groups.shares
         part = shares / np.bincount(rows + 1, shares)[rows + 1]
         parts: Floats = np.append(values, np.nan)[rows] * part
         return parts
 
     def _first_scales(self) -> Floats:
-        """Each place's finest targets over what its area's whole sample adds to them."""
-        weights, incidence = self.kinds.weights, self.kinds.incidence
-        sample = np.array([weights[a:b] @ incidence[a:b] for a, _, b in self.kinds.edges])
-        wanted, offered = np.zeros((2, *self.places.rows.shape))
+        """Each zone's finest targets over what its area's whole sample adds to them."""
+        weights, incidence = self.groups.weights, self.groups.incidence
+        sample = np.array([weights[a:b] @ incidence[a:b] for a, _, b in self.groups.edges])
+        wanted, offered = np.zeros((2, *self.zone_groups.rows.shape))
         for index, table in enumerate(self.tables):
             columns = slice(self._columns[index], self._columns[index + 1])
             targets = np.abs(table.targets) / self._units[columns]
-            known = ~np.isnan(targets[self.places.rows[index]])
-            offers = np.abs(sample[self.places.area, columns]) / self._units[columns]
+            known = ~np.isnan(targets[self.zone_groups.rows[index]])
+            offers = np.abs(sample[self.zone_groups.area, columns]) / self._units[columns]
             wanted[index] = np.nan_to_num(self._part_of(index, np.nansum(targets, axis=1)))
-            offered[index] = (offers * known).sum(axis=1) * (self.places.rows[index] >= 0)
+            offered[index] = (offers * known).sum(axis=1) * (self.zone_groups.rows[index] >= 0)
         sharing = np.where(offered > 0, self._sharing, np.inf)
         finest = sharing == sharing.min(axis=0)
         offers = (offered * finest).sum(axis=0)

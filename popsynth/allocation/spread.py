@@ -1,16 +1,16 @@
-"""From kinds in places to candidates in zones."""
+"""From incidence groups in zone groups to candidates in zones."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from popsynth.allocation.bounds import share_within
+from popsynth.allocation.integerization import systematic
 from popsynth.allocation.plan import Plan
-from popsynth.allocation.rounding import systematic
-from popsynth.arrays import Floats, Ints, split_by, starts_of, sum_by
-from popsynth.geography import Geography
-from popsynth.pool import Pool
-from popsynth.population import Population
+from popsynth.core.arrays import Floats, Ints, split_by, starts_of, sum_by
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool
+from popsynth.core.population import Population
 
 
 def spread(
@@ -21,16 +21,18 @@ def spread(
     seed: int,
     check: Callable[[], None],
 ) -> Population:
-    """Make the population, given the kind of each household of each place."""
-    zones: dict[int, Ints] = {}
-    zones_of_place = split_by(plan.places.of_zone)
-    for places in split_by(plan.places.area):
+    """Make the population, given the group of each household of each zone."""
+    residents: dict[int, Ints] = {}
+    zones_of_group = split_by(plan.zone_groups.of_zone)
+    for in_area in split_by(plan.zone_groups.area):
         check()
-        area = plan.places.area[places[0]]
-        rng = np.random.default_rng([seed, plan.places.first_zone[places[0]], 1])
-        candidates = _candidates(plan, pool, area, [homes[place] for place in places], rng)
-        for place, living in zip(places, candidates, strict=True):
-            inside = zones_of_place[place]
+        area = plan.zone_groups.area[in_area[0]]
+        rng = np.random.default_rng([seed, plan.zone_groups.first_zone[in_area[0]], 1])
+        candidates = _candidates(
+            plan, pool, area, [homes[zone_group] for zone_group in in_area], rng
+        )
+        for zone_group, living in zip(in_area, candidates, strict=True):
+            inside = zones_of_group[zone_group]
             parts = [living]
             if len(inside) > 1:
                 # Apart from group quarters, so that a share that is a count of households is met.
@@ -38,46 +40,48 @@ def spread(
                 dealt = [_deal(living[which], shares, rng) for which in (housed, ~housed)]
                 parts = [np.concatenate(both) for both in zip(*dealt, strict=True)]
             # Shuffled, so that the first rows of a zone are a fair sample of it.
-            zones.update(zip(inside, map(rng.permutation, parts), strict=True))
-    ordered = [zones[zone] for zone in range(len(geography))]
+            residents.update(zip(inside, map(rng.permutation, parts), strict=True))
+    ordered = [residents[zone] for zone in range(len(geography))]
     starts = starts_of(np.array([len(zone) for zone in ordered]))
     return Population(pool, geography, np.concatenate(ordered), starts)
 
 
 def share_out(plan: Plan, pool: Pool, area: int, amounts: Floats) -> tuple[Ints, Ints, Floats]:
-    """An area's candidates, their kinds counted from its first, and their parts of `amounts`."""
-    first, _, end = plan.kinds.edges[area]
-    starts = plan.kinds.starts[first : end + 1]
-    members = plan.kinds.members[starts[0] : starts[-1]]
-    kinds, weights = np.repeat(np.arange(end - first), np.diff(starts)), pool.weights[members]
+    """An area's candidates, their groups counted from its first, and their parts of `amounts`."""
+    first, _, end = plan.groups.edges[area]
+    starts = plan.groups.starts[first : end + 1]
+    members = plan.groups.members[starts[0] : starts[-1]]
+    groups, weights = np.repeat(np.arange(end - first), np.diff(starts)), pool.weights[members]
     if plan.bounds is None:
-        return members, kinds, weights * (amounts / plan.kinds.weights[first:end])[kinds]
+        return members, groups, weights * (amounts / plan.groups.weights[first:end])[groups]
     least, most = (bound[members] for bound in plan.bounds)
-    return members, kinds, share_within(amounts, weights, kinds, least, most)
+    return members, groups, share_within(amounts, weights, groups, least, most)
 
 
 def _candidates(
     plan: Plan, pool: Pool, area: int, homes: list[Ints], rng: np.random.Generator
 ) -> list[Ints]:
-    """Draw each kind's candidates systematically, both over the area and within each place."""
-    first, _, end = plan.kinds.edges[area]
-    tallies = [np.unique(kinds - first, return_counts=True) for kinds in homes]
-    kinds, counts = (np.concatenate(parts) for parts in zip(*tallies, strict=True))
-    totals = sum_by(kinds, counts, end - first)
-    members, kind_of, expected = share_out(plan, pool, area, totals)
+    """Draw each group's candidates systematically, both over the area and within each zone."""
+    first, _, end = plan.groups.edges[area]
+    tallies = [np.unique(groups - first, return_counts=True) for groups in homes]
+    groups, counts = (np.concatenate(parts) for parts in zip(*tallies, strict=True))
+    totals = sum_by(groups, counts, end - first)
+    members, group_of, expected = share_out(plan, pool, area, totals)
 
     # A candidate's copies are its whole part, plus one if its fraction spans a drawn point.
     whole = np.floor(expected + 1e-9)
     fractions = np.maximum(expected - whole, 0)
-    extra = np.rint(totals - np.bincount(kind_of, whole, len(totals))).astype(np.int64)
-    points = _positions(extra, rng) * np.repeat(np.bincount(kind_of, fractions, len(totals)), extra)
-    points += np.repeat(np.cumsum(np.bincount(kind_of + 1, fractions))[: len(totals)], extra)
+    extra = np.rint(totals - np.bincount(group_of, whole, len(totals))).astype(np.int64)
+    points = _positions(extra, rng) * np.repeat(
+        np.bincount(group_of, fractions, len(totals)), extra
+    )
+    points += np.repeat(np.cumsum(np.bincount(group_of + 1, fractions))[: len(totals)], extra)
     hits = np.bincount(np.searchsorted(np.cumsum(fractions), points), minlength=len(members))
 
     drawn = np.empty(counts.sum(), np.int32)
-    order = np.argsort(np.repeat(kinds, counts) + _positions(counts, rng))
+    order = np.argsort(np.repeat(groups, counts) + _positions(counts, rng))
     drawn[order] = np.repeat(members, whole.astype(np.int64) + hits)
-    return np.split(drawn, np.cumsum([len(kinds) for kinds in homes])[:-1])
+    return np.split(drawn, np.cumsum([len(groups) for groups in homes])[:-1])
 
 
 def _positions(counts: Ints, rng: np.random.Generator) -> Floats:
@@ -90,7 +94,7 @@ def _positions(counts: Ints, rng: np.random.Generator) -> Floats:
 
 
 def _deal(candidates: Ints, shares: Floats, rng: np.random.Generator) -> list[Ints]:
-    """Deal a place's households to its zones by share, each getting a cross-section."""
+    """Deal a zone group's households to its zones by share, each getting a cross-section."""
     counts = systematic(shares + 1e-300, len(candidates), rng)
     dealt = np.empty_like(candidates)
     dealt[np.argsort(_positions(counts, rng))] = candidates

@@ -1,11 +1,11 @@
-"""The repair's compiled core: swapping households within one place at a time."""
+"""The local search's compiled core: swapping households within one zone at a time."""
 
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba import njit
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.core.arrays import Bools, Floats, Ints
 
 EMPTY = -1
 # Sums never come out exact, so a miss of a twentieth of a household counts as none.
@@ -24,7 +24,7 @@ class Choices(NamedTuple):
     """What the search may put in a slot."""
 
     columns: Floats
-    """Columns x kinds, in single precision so that a sweep over all kinds is quick."""
+    """Columns x groups, in single precision so that a sweep over all groups is quick."""
     incidence: Floats
     signed: Bools
     """Whether a column has negative amounts."""
@@ -34,27 +34,27 @@ class Choices(NamedTuple):
 
 
 class Homes(NamedTuple):
-    """Each place has two runs of slots: its households, then its group-quarters residents."""
+    """Each zone has two runs of slots: its households, then its group-quarters residents."""
 
     slots: Ints
     starts: Ints
-    """Places x 3, as `edges` is for kinds."""
+    """Zones x 3, as `edges` is for groups."""
     edges: Ints
     log_spare: Floats
-    """Places x 2: the log weight of leaving a slot `EMPTY`, or -inf where the count is given."""
+    """Zones x 2: the log weight of leaving a slot `EMPTY`, or -inf where the count is given."""
     multipliers: Floats
     constraints: Ints
 
-    def kinds_by_place(self) -> list[Ints]:
-        places = np.split(self.slots.astype(np.int32), self.starts[1:, 0])
-        return [slots[slots != EMPTY] for slots in places]
+    def groups_by_zone(self) -> list[Ints]:
+        zones = np.split(self.slots.astype(np.int32), self.starts[1:, 0])
+        return [slots[slots != EMPTY] for slots in zones]
 
 
 class Tally(NamedTuple):
     misses: Floats
     """By constraint: the target less what the slots add up to."""
     used: Floats
-    """By kind."""
+    """By group."""
 
 
 @_inner
@@ -62,18 +62,18 @@ def _draw(scores: Floats, log_spare: float, rng: np.random.Generator) -> int:
     """An index with probability `exp(score)`, or `EMPTY`; negligible ones are passed over."""
     bits = scores.view(np.int32)
     top = np.int32(-(2**31))
-    for kind in range(len(bits)):
+    for group in range(len(bits)):
         # Floats are ordered like these integers, whose maximum the compiler can vectorize.
-        top = max(top, np.int32(bits[kind] ^ ((bits[kind] >> 31) & 0x7FFFFFFF)))
+        top = max(top, np.int32(bits[group] ^ ((bits[group] >> 31) & 0x7FFFFFFF)))
     best = max(np.int32(top ^ ((top >> 31) & 0x7FFFFFFF)).view(np.float32), np.float32(log_spare))
     floor, chosen = best - np.float32(6), EMPTY
     total = np.exp(log_spare - best)
     threshold = total / (1 - rng.random())
-    for kind in range(len(scores)):
-        if scores[kind] > floor:
-            total += np.exp(scores[kind] - best)
+    for group in range(len(scores)):
+        if scores[group] > floor:
+            total += np.exp(scores[group] - best)
             if total > threshold:
-                chosen, threshold = kind, total / (1 - rng.random())
+                chosen, threshold = group, total / (1 - rng.random())
     return chosen
 
 
@@ -81,27 +81,27 @@ def _draw(scores: Floats, log_spare: float, rng: np.random.Generator) -> int:
 def _score(
     choices: Choices, first: int, base: Floats, misses: Floats, heat: Floats, out: Floats
 ) -> None:
-    """Each kind's log weight less the error that adding it would leave.
+    """Each group's log weight less the error that adding it would leave.
 
     `base` has the error for no misses, so only the few columns with room need a sweep.
     """
-    for kind in range(len(base)):
-        out[kind] = base[kind]
+    for group in range(len(base)):
+        out[group] = base[group]
     for column in range(len(misses)):
         miss, cost = np.float32(misses[column]), np.float32(heat[column])
         if cost and (miss > 0 or (miss < 0 and choices.signed[column])):
             amounts = choices.columns[column, first : first + len(base)]
-            for kind in range(len(base)):
-                amount = amounts[kind]
-                out[kind] += cost * (abs(amount) + abs(miss) - abs(miss - amount))
+            for group in range(len(base)):
+                amount = amounts[group]
+                out[group] += cost * (abs(amount) + abs(miss) - abs(miss - amount))
 
 
 @_inner
-def _move(choices: Choices, kind: int, copies: float, misses: Floats, used: Floats) -> None:
-    if kind != EMPTY:
-        used[kind] += copies
+def _move(choices: Choices, group: int, copies: float, misses: Floats, used: Floats) -> None:
+    if group != EMPTY:
+        used[group] += copies
         for column in range(len(misses)):
-            misses[column] -= copies * choices.incidence[kind, column]
+            misses[column] -= copies * choices.incidence[group, column]
 
 
 @_inner
@@ -133,11 +133,11 @@ def _pick_slot(
 
 @_inner
 def _bar(
-    choices: Choices, used: Floats, kind: int, first: int, open_base: Floats, base: Floats
+    choices: Choices, used: Floats, group: int, first: int, open_base: Floats, base: Floats
 ) -> None:
-    if kind != EMPTY:
-        base[kind - first] = (
-            _BARRED if used[kind] >= choices.most[kind] else open_base[kind - first]
+    if group != EMPTY:
+        base[group - first] = (
+            _BARRED if used[group] >= choices.most[group] else open_base[group - first]
         )
 
 
@@ -146,34 +146,37 @@ def _search(
     choices: Choices,
     homes: Homes,
     used: Floats,
-    place: int,
+    zone: int,
     misses: Floats,
     costs: Floats,
-    coldness: float,
-    faith: float,
+    inverse_temperature: float,
+    prior_exponent: float,
     patience: int,
     rng: np.random.Generator,
 ) -> None:
     """Redraw slots until `patience` in a row bring no gain, then go back to the best state.
 
-    A slot is redrawn with probability `weight ** faith * exp(-coldness * error)`: the weight is
-    what keeps the uncontrolled attributes as the tilt left them.
+    A slot is redrawn with probability `weight ** prior_exponent * exp(-inverse_temperature *
+    error)`. The weight keeps the uncontrolled attributes as balancing left them.
     """
-    first, middle, end = homes.edges[place]
-    slots = homes.slots[homes.starts[place, 0] : homes.starts[place, 2]]
-    households = homes.starts[place, 1] - homes.starts[place, 0]
-    heat = costs * coldness
+    first, middle, end = homes.edges[zone]
+    slots = homes.slots[homes.starts[zone, 0] : homes.starts[zone, 2]]
+    households = homes.starts[zone, 1] - homes.starts[zone, 0]
+    heat = costs * inverse_temperature
     open_base = np.empty(end - first, np.float32)
-    for kind in range(end - first):
-        open_base[kind] = faith * choices.log_prior[first + kind]
+    for group in range(end - first):
+        open_base[group] = prior_exponent * choices.log_prior[first + group]
     for column in range(len(costs)):
         amounts = choices.columns[column, first:end]
-        pull, cost = np.float32(faith * homes.multipliers[place, column]), np.float32(heat[column])
-        for kind in range(end - first):
-            open_base[kind] += pull * amounts[kind] - cost * abs(amounts[kind])
+        pull, cost = (
+            np.float32(prior_exponent * homes.multipliers[zone, column]),
+            np.float32(heat[column]),
+        )
+        for group in range(end - first):
+            open_base[group] += pull * amounts[group] - cost * abs(amounts[group])
     base, scores = open_base.copy(), open_base.copy()
-    for kind in range(first, end):
-        _bar(choices, used, kind, first, open_base, base)
+    for group in range(first, end):
+        _bar(choices, used, group, first, open_base, base)
 
     undo = np.empty((patience + 1, 2), np.int64)
     best, changes, waited, steps = _error(misses, costs), 0, 0, 0
@@ -188,7 +191,7 @@ def _search(
         _move(choices, old, -1.0, misses, used)
         _bar(choices, used, old, first, open_base, base)
         _score(choices, low, base[low - first : high - first], misses, heat, scores)
-        new = _draw(scores[: high - low], faith * homes.log_spare[place, run], rng)
+        new = _draw(scores[: high - low], prior_exponent * homes.log_spare[zone, run], rng)
         slots[slot] = new = new if new == EMPTY else low + new
         _move(choices, new, 1.0, misses, used)
         _bar(choices, used, new, first, open_base, base)
@@ -208,29 +211,29 @@ def _search(
 
 
 @njit(cache=True, nogil=True)
-def repair_places(
+def search_zones(
     choices: Choices,
     homes: Homes,
     tally: Tally,
-    places: Ints,
+    zones: Ints,
     costs: Floats,
     sizes: Floats,
     reach: float,
-    coldness: float,
-    faith: float,
+    inverse_temperature: float,
+    prior_exponent: float,
     patience: int,
     rng: np.random.Generator,
 ) -> None:
-    """Search each of `places` that has a miss to answer for.
+    """Run the local search in each of `zones` that misses a control.
 
-    A place answers for `reach` times its share, by size, of a miss that it has with others: the
-    first one visited must not be bent to fix a whole region. `sizes` is by constraint.
+    Where a control is on a wider zone, each zone takes on `reach` times its share of the miss, by
+    size, so that the first is not bent to fix a whole region. `sizes` is by constraint.
     """
     misses, own_costs = np.zeros(len(costs)), np.zeros(len(costs))
-    for place in places:
-        size = homes.starts[place, 2] - homes.starts[place, 0]
+    for zone in zones:
+        size = homes.starts[zone, 2] - homes.starts[zone, 0]
         stake = 0.0
-        for column, constraint in enumerate(homes.constraints[place]):
+        for column, constraint in enumerate(homes.constraints[zone]):
             misses[column] = own_costs[column] = 0.0
             if constraint >= 0 and size:
                 miss, share = tally.misses[constraint], size / sizes[constraint]
@@ -242,7 +245,18 @@ def repair_places(
             continue
         before = misses.copy()
         effort = int(patience * min(stake, 1.0)) + 8
-        _search(choices, homes, tally.used, place, misses, own_costs, coldness, faith, effort, rng)
-        for column, constraint in enumerate(homes.constraints[place]):
+        _search(
+            choices,
+            homes,
+            tally.used,
+            zone,
+            misses,
+            own_costs,
+            inverse_temperature,
+            prior_exponent,
+            effort,
+            rng,
+        )
+        for column, constraint in enumerate(homes.constraints[zone]):
             if constraint >= 0:
                 tally.misses[constraint] += misses[column] - before[column]

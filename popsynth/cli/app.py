@@ -21,6 +21,6 @@ def command(
     ] = None,
 ) -> None:
     """Start the dashboard, for this computer only unless it is opened for a workshop."""
-    from popsynth.ui.server import serve
+    from popsynth.dashboard.ui.server import serve
 
     serve(DASHBOARD / "app.py", port=port, browser=browser, address=workshop)

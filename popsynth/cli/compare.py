@@ -24,13 +24,14 @@ def command(
     merges: flags.Merges = None,
 ) -> None:
     """Show runs side by side, and their target years beside later surveys."""
+    from popsynth.pipeline import run_methods
     from popsynth.run import Run
-    from popsynth.validation import Choice, Validation, methods, overview, years
+    from popsynth.validation import Choice, Validation, method_scores, overview, years
 
     given = flags.references_of(files, households, weight, merges)
     runs = {str(folder): Run.open(folder) for folder in run_dirs or []}
     if study and method and out:
-        runs |= methods.run_methods(Study.load(study), method, out, progress_bar)
+        runs |= run_methods(Study.load(study), method, out, progress_bar)
     elif study or method or out or not runs:
         remedy = "Name finished runs, or give --study, --method and --out together."
         raise InputError(Problem("There is nothing to compare.", remedy))
@@ -43,8 +44,8 @@ def command(
     choice: Choice = usable[0] if usable else "sample"
     typer.echo(overview.statement(first.against(choice)))
     print_problems(first.reference(choice).problems)
-    print_table("Zones by outcome", methods.zones_by_status(validations, choice))
-    print_table("Every figure", methods.method_scores(validations, choice))
+    print_table("Zones by outcome", method_scores.zones_by_status(validations, choice))
+    print_table("Every figure", method_scores.method_scores(validations, choice))
     for title, validation in validations.items():
         if found := years.by_year(validation, references):
             print_table(f"{title}: each attribute by year", years.year_attributes(found))

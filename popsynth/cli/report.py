@@ -17,7 +17,7 @@ def command(
     merges: flags.Merges = None,
 ) -> None:
     """Write RUN_DIR/report.html, which opens offline and holds no sample rows."""
-    from popsynth.report import write_report
+    from popsynth.export.report import write_report
     from popsynth.run import Run
 
     references = flags.references_of(files, households, weight, merges)

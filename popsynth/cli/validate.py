@@ -11,7 +11,7 @@ from popsynth.cli.references import print_table
 from popsynth.cli.terminal import print_problems, progress_bar
 from popsynth.errors import raise_errors
 
-_MOST_GROUPS = 15
+_MAX_GROUPS = 15
 
 
 def command(
@@ -46,6 +46,6 @@ def command(
             effects = found.frames()[0].abs().mean().sort_values(ascending=False)
             print_table(found.summary, effects.rename_axis("Attribute").reset_index(name="SHAP"))
     groups = overview.small_groups(validation.fairness().groups)
-    print_table(groups.heading, groups.table.head(_MOST_GROUPS))
+    print_table(groups.heading, groups.table.head(_MAX_GROUPS))
     judged = verdict(validation, outside)
     print_table(judged.headline, judged.table())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
+from popsynth.core.arrays import Floats
 from popsynth.demo.town import SEED, SURVEY_YEAR
 from popsynth.demo.zones import draw_zones
 

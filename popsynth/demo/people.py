@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, coded, ranges
+from popsynth.core.arrays import Bools, Floats, Ints, coded, ranges
 from popsynth.demo.zones import Zones
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from popsynth.demo.people import People, draw_people
 from popsynth.demo.zones import Zones, draw_zones, geojson
-from popsynth.export.archive import zipped
+from popsynth.export.downloads import zipped
 from popsynth.run.rows import write_frame
 from popsynth.study.study import STUDY_FILE, Study
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from popsynth.arrays import Floats, Ints
+from popsynth.core.arrays import Floats, Ints
 
 ZONES = 90
-MOST_PEOPLE = 4400
+MAX_PEOPLE = 4400
 _DISTRICTS = ("Centre", "West", "South", "East", "North")
 # Out at sea, so that nobody takes it for a real place.
 _CENTRE = (3.0, 56.0)
@@ -49,7 +49,7 @@ def draw_zones(rng: np.random.Generator) -> Zones:
     districts = np.where(radius < 0.28, 0, quarter).astype(int)
 
     size = rng.gamma(3.0, size=ZONES) * (1.25 - radius)
-    people = np.round(size * MOST_PEOPLE / size.max()).astype(np.int64)
+    people = np.round(size * MAX_PEOPLE / size.max()).astype(np.int64)
     people[rng.choice(rank[ZONES // 2 :], 6, replace=False)] = [0, 0, 0, 0, 3, 14]
 
     setting = np.exp(-(((radius[:, None] - [0.0, 0.5, 1.0]) / 0.25) ** 2))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from popsynth.arrays import Floats, Ints
+from popsynth.core.arrays import Floats, Ints
 
 
 def uniform(ids: Ints, purpose: int) -> Floats:

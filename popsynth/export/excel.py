@@ -10,26 +10,26 @@ import numpy as np
 import pandas as pd
 import xlsxwriter
 
-from popsynth.controls.years import year_level, zones_by_year
+from popsynth.core.metrics.fidelity import shares
+from popsynth.core.pool import shown
 from popsynth.errors import Problem, listing
-from popsynth.export.summary import summarised, tally, zone_summary
-from popsynth.metrics.fidelity import shares
-from popsynth.pool import shown
-from popsynth.populationsim.weights import weight_spread
+from popsynth.export.zone_totals import summarised, tally, zone_summary
+from popsynth.inputs.controls.raw import year_level, zones_by_year
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.summary import misses
+from popsynth.run.weights import weight_spread
 from popsynth.validation.reference import original_weights
 
-MOST_ROWS = 1_048_575
-MOST_CELLS = 10_000_000
+MAX_ROWS = 1_048_575
+MAX_CELLS = 10_000_000
 _NAME_LENGTH = 31
 
 
 def write_excel(run: Run, folder: Path, progress: Progress) -> list[Problem]:
     sheets, too_large = {}, []
     for name, frame in _sheets(run):
-        if len(frame) > MOST_ROWS or frame.size > MOST_CELLS:
+        if len(frame) > MAX_ROWS or frame.size > MAX_CELLS:
             too_large.append(name)
         else:
             sheets[name] = frame

@@ -4,15 +4,15 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from popsynth.arrays import Bools
-from popsynth.controls.years import zones_by_year
+from popsynth.core.arrays import Bools
 from popsynth.errors import InputError, Problem, listing
-from popsynth.export.download import in_zones
+from popsynth.export.downloads import in_zones
 from popsynth.files import replacing
+from popsynth.inputs.controls.raw import zones_by_year
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
-from popsynth.study.outputs import OutputSettings
+from popsynth.study.sections import OutputSettings
 
 Format = Literal["activitysim", "matsim", "geojson", "excel"]
 TITLES: dict[Format, str] = {
@@ -101,7 +101,7 @@ def _write(
 
     from popsynth.export.geojson import write_geojson
     from popsynth.export.matsim import write_matsim
-    from popsynth.geography.shapes import zone_shapes
+    from popsynth.inputs.zone_shapes import zone_shapes
 
     if shapes is None:
         cause = f"{TITLES[kind]} needs the zones' shapes, and the study has none."

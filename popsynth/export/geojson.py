@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from popsynth.arrays import Bools
-from popsynth.export.summary import zone_summary
-from popsynth.geography.shapes import ZoneShapes
+from popsynth.core.arrays import Bools
+from popsynth.export.zone_totals import zone_summary
+from popsynth.inputs.zone_shapes import ZoneShapes
 from popsynth.progress import Progress
 from popsynth.run import Run
 

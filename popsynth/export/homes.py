@@ -7,10 +7,10 @@ import numpy as np
 import pyproj
 import shapely
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.errors import InputError, Problem, listing
 from popsynth.export.draws import uniform
-from popsynth.geography.shapes import ZoneShapes
+from popsynth.inputs.zone_shapes import ZoneShapes
 
 _LON_LAT = "EPSG:4326"
 # Points keep this share of a triangle clear of its sides, so that rounding leaves them inside.

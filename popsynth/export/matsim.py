@@ -17,12 +17,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from isal.igzip import IGzipFile
 
-from popsynth.arrays import starts_of
+from popsynth.core.arrays import starts_of
+from popsynth.core.pool import MISSING, codes
+from popsynth.core.population import MEMBERS_PER_HOUSEHOLD, SLOTS_PER_ZONE, Population
 from popsynth.errors import Problem
 from popsynth.export.homes import Homes
-from popsynth.geography.shapes import ZoneShapes
-from popsynth.pool import MISSING, codes
-from popsynth.population import MEMBERS_PER_HOUSEHOLD, SLOTS_PER_ZONE, Population
+from popsynth.inputs.zone_shapes import ZoneShapes
 from popsynth.progress import Progress
 
 _BATCH_VALUES = 600_000

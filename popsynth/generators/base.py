@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol, Self
 
+from popsynth.core.pool import Pool
 from popsynth.errors import PopsynthError
-from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
 

@@ -1,6 +1,6 @@
 """Attributes as the small integer codes that networks model, and back as the sample's values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,14 +8,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints, coded, starts_of, sum_by
+from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, starts_of, sum_by
+from popsynth.core.pool import MISSING, codes
+from popsynth.core.ranges import label_numbers
 from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.base import Conditions
-from popsynth.pool import MISSING, codes, label_numbers
-from popsynth.study.training import DEFAULT_BANDS
+from popsynth.study.sections import DEFAULT_BANDS
 
-MOST_CATEGORIES = 600
-MOST_CODES = 10_000
+MAX_CATEGORIES = 600
+MAX_CODES = 10_000
 """Of all attributes together. Networks and the search for rules grow with its square."""
 _UNSEEN_WEIGHT = 1e-12
 
@@ -36,7 +37,7 @@ class Attribute:
         column: "pd.Series[str]",
         weights: Floats,
         bands: int,
-        categories: int = MOST_CATEGORIES,
+        categories: int = MAX_CATEGORIES,
     ) -> Self:
         assert isinstance(column.dtype, pd.CategoricalDtype)
         labels = column.cat.categories
@@ -168,3 +169,35 @@ def _bands(values: Floats, mass: Floats, most: int) -> Ints:
     bands = np.empty(len(values), np.int64)
     bands[order] = np.cumsum(begins)
     return bands
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """An attribute's bands, cut wherever a rule or a condition tells their values apart."""
+
+    attribute: Attribute
+    """Its codes are the pieces."""
+    band_of: Ints
+    """Each piece's band."""
+    shares: Floats
+    """Each piece's share of its band."""
+    examples: Ints
+    """A category in each piece."""
+
+    @classmethod
+    def of(cls, bands: Attribute, marks: Iterable[Bools]) -> Self:
+        cuts = [mark.view(np.int8) for mark in marks] if bands.is_banded else []
+        piece_of, examples = group_rows([bands.code_of, *cuts], len(bands.code_of))
+        if len(examples) == len(piece_of):
+            piece_of = examples = np.arange(len(piece_of))
+        shares = sum_by(piece_of, bands.within)
+        pieces = Attribute(bands.dtype, piece_of, bands.within / shares[piece_of])
+        return cls(pieces, bands.code_of[examples], shares, examples)
+
+
+def cut(attributes: Mapping[str, Attribute], marks: list[tuple[str, Bools]]) -> dict[str, Pieces]:
+    """Each attribute's pieces, given the marked categories of some attributes."""
+    return {
+        name: Pieces.of(bands, (marked for whose, marked in marks if whose == name))
+        for name, bands in attributes.items()
+    }

@@ -11,7 +11,7 @@ from popsynth.generators.base import GpuError, GpuMemoryError
 from popsynth.progress import Progress
 
 CPU = torch.device("cpu")
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 # torch's allocator, the driver and cuBLAS each raise their own error for a full GPU.
 _FULL_GPU_WORDS = "out of memory", "ALLOC_FAILED"
 
@@ -43,7 +43,7 @@ def thread_count() -> int:
         return max(int(chosen), 1)
     from joblib import cpu_count
 
-    return max(min(int(cpu_count(only_physical_cores=True)) - 1, _MOST_THREADS), 1)
+    return max(min(int(cpu_count(only_physical_cores=True)) - 1, _MAX_THREADS), 1)
 
 
 def limit_threads() -> None:

@@ -1,4 +1,4 @@
-"""Tilting a generated pool to the weighted sample's one-way and two-way margins.
+"""Balancing a generated pool to the weighted sample's one-way and two-way margins.
 
 Unlike controls, these margins are noisy and number thousands of cells, so each is met only as far
 as the sample's rows bear it out. A thin cell, or a small area, leans on the generator instead.
@@ -12,17 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from popsynth.arrays import Floats, Ints
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.metrics.fidelity import Records
+from popsynth.core.pool import Pool
 from popsynth.generators.coding import Coding
-from popsynth.metrics.records import Records
-from popsynth.pool import Pool
 
 _SWEEPS = 4
 _MEMBERS = 3
 _PAIR_ROWS_A_SWEEP = 40_000_000
 _RANKING_ROWS = 15_000
-_MOST_PAIR_CELLS = 2_000
-_LEAST_VARIETY = 0.25
+_MAX_PAIR_CELLS = 2_000
+_MIN_VARIETY = 0.25
 """The share of its effective size that a pool has to keep."""
 # The generator's own view of a cell counts as this many rows of the sample.
 _PRIOR_ONE_WAY, _PRIOR_TWO_WAY, _PRIOR_AREA = 0.1, 2.0, 5.0
@@ -37,7 +37,7 @@ class _View(NamedTuple):
     owners: Ints | None
     """Each of the pool's rows' candidate, unless the rows are the candidates."""
     by_area: int
-    """How many of the attributes are also tilted area by area."""
+    """How many of the attributes are also balanced area by area."""
 
 
 @dataclass
@@ -69,13 +69,13 @@ class _Margin:
             weights *= np.exp(np.bincount(owners, np.log(step)[cells], len(sizes)) / sizes)
 
 
-def tilted(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
+def balanced_to_sample(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
     """New weights for a pool whose areas are the sample's, in the sample's proportions."""
     views = list(_views(pool, sample))
     pairs = [margin for view in views for margin in _pairs(view, pool.weights, len(views))]
     weights = _raked(pool, [*pairs, *_singles(views)], check)
     # A tie that the generator missed altogether is met only by heaping weight on a few candidates.
-    if weights.sum() / (weights @ (weights / pool.weights)) < _LEAST_VARIETY:
+    if weights.sum() / (weights @ (weights / pool.weights)) < _MIN_VARIETY:
         weights = _raked(pool, list(_singles(views)), check)
     return weights
 
@@ -135,7 +135,7 @@ def _pairs(view: _View, weights: Floats, views: int) -> list[_Margin]:
     pairs = [
         pair
         for pair in combinations(range(1, len(sizes)), 2)
-        if prod(sizes[column] for column in pair) <= _MOST_PAIR_CELLS
+        if prod(sizes[column] for column in pair) <= _MAX_PAIR_CELLS
     ]
     weights = weights if view.owners is None else weights[view.owners]
     given, made = _thinned(sample), _thinned(Records(view.pool, weights, sizes))

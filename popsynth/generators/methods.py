@@ -16,8 +16,8 @@ class Method:
     """When to use it, for the Synthesize page."""
     generator: str | None = None
     """`module:Class` in this package, imported on first use; None means the sample itself."""
-    allocator: Literal["exact", "cells", "rssz"] = "exact"
-    """`cells` draws for each cell of a lone table before the exact allocator; `rssz` is FBS-CO."""
+    allocator: Literal["entropy", "cells", "rssz"] = "entropy"
+    """`cells` first draws for each cell of a lone table. `rssz` is FBS-CO."""
     models_households: bool = False
     """Whether it takes a sample of households. If not, a run on one has to be of persons only."""
     pool_per_record: int | None = None

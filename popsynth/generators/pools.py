@@ -1,34 +1,150 @@
 """From any trained generator to the pool that the allocator chooses from."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from math import ceil, prod
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from popsynth.allocation.places import sample_areas
-from popsynth.arrays import Floats, Ints, coded, group_rows, sum_by
-from popsynth.controls.totals import reconcile
-from popsynth.errors import InputError, Problem
+from popsynth.allocation.groups import sample_areas
+from popsynth.core import expressions
+from popsynth.core.arrays import Floats, Ints, coded, group_rows, sum_by
+from popsynth.core.controls import Cell, ControlTable
+from popsynth.core.pool import Pool, codes
+from popsynth.core.ranges import label_numbers
+from popsynth.core.totals import reconcile
+from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.generators.base import Conditions, Generator
-from popsynth.generators.cells import Draw, drawing_by_cell
 from popsynth.generators.derived import agreeing, links_in, with_exact_sums
-from popsynth.generators.empty_cells import conditions_of, empty_cells, meeting, targets_by_area
-from popsynth.generators.margins import tilted
+from popsynth.generators.margins import balanced_to_sample
 from popsynth.generators.methods import Method
 from popsynth.generators.rules import Rule, breaking, rules_for, yielding_to
-from popsynth.generators.rules.changes import learnt_about
+from popsynth.generators.rules.in_force import learnt_about
 from popsynth.inputs import Inputs
-from popsynth.pool import Pool, codes
+from popsynth.inputs.sample.preparation import in_region
 from popsynth.progress import Progress
-from popsynth.sample.preparation import in_region
 from popsynth.study import Study
 
-MOST_CANDIDATES = 1_500_000
-MOST_VALUES = 40_000_000
+_MAX_COMBINATIONS = 1_000_000
+Draw = Callable[[int, int, Conditions], Pool]
+"""Draws candidates, given how many, the area's number and the conditions."""
+_MIN_A_CELL = 100
+_UNSEEN_SHARE = 1e-6
+MAX_CANDIDATES = 1_500_000
+MAX_VALUES = 40_000_000
 """Candidates x attributes, with each member's counted."""
-_LEAST_CANDIDATES = 20_000
-_LEAST_AN_AREA = 1_000
+_MIN_CANDIDATES = 20_000
+_MIN_AN_AREA = 1_000
 _DRAWS_A_CELL = 100
-_LEAST_KEPT = 0.2
+_MIN_KEPT = 0.2
+
+
+class EmptyCell(NamedTuple):
+    table: ControlTable
+    cell: int
+    area: int
+    target: float
+    """The area's part of the cell's targets."""
+
+
+def empty_cells(pool: Pool, inputs: Inputs) -> Iterator[EmptyCell]:
+    """Each cell and sample area with a target above 0 and no candidate, cell by cell."""
+    own_area, zone_area, area_count = sample_areas(pool, inputs.geography)
+    for table in (table for table in inputs.controls if not table.sum_of):
+        groups, amounts = table.amounts(pool)
+        areas = own_area if table.counts == "households" else own_area[pool.owners]
+        present = np.zeros((area_count, len(amounts)))
+        present[areas[areas >= 0], groups[areas >= 0]] = 1
+        targets = targets_by_area(table, zone_area, area_count)
+        for cell, area in np.argwhere(((targets > 0) & (present @ amounts == 0)).T):
+            yield EmptyCell(table, int(cell), int(area), float(targets[area, cell]))
+
+
+def targets_by_area(table: ControlTable, zone_area: Ints, area_count: int) -> Floats:
+    """Areas x cells. A row that spans areas is shared out by their numbers of zones."""
+    known = table.row_of_zone >= 0
+    rows = table.row_of_zone[known]
+    each = np.nan_to_num(table.targets[rows]) / np.bincount(rows)[rows, None]
+    targets = np.zeros((area_count, len(table.cells)))
+    np.add.at(targets, zone_area[known], each)
+    return targets
+
+
+def conditions_of(cell: Cell, sample: Pool) -> Conditions:
+    """What everyone in a cell has to be; nothing if the sample's categories cannot make one."""
+    conditions = dict(cell.values)
+    if cell.expression:
+        names = expressions.columns(cell.expression)
+        labels = [sample.categories(name) for name in names]
+        if names and prod(map(len, labels)) <= _MAX_COMBINATIONS:
+            grid = pd.MultiIndex.from_product(
+                [pd.CategoricalIndex(some) for some in labels], names=names
+            ).to_frame()
+            met = grid[expressions.evaluate(cell.expression, grid)]
+            for name in names:
+                found = frozenset(met[name].unique())
+                conditions[name] = found & conditions.get(name, found)
+    return conditions if all(conditions.values()) else {}
+
+
+def meeting(pool: Pool, table: ControlTable, cell: int) -> Pool:
+    """The candidates that count toward a cell."""
+    if not len(pool):
+        return pool
+    groups, amounts = table.amounts(pool)
+    rows = np.flatnonzero(amounts[groups, cell])
+    return pool.take(rows if table.counts == "households" else np.unique(pool.owners[rows]))
+
+
+def drawing_by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
+    """`draw`, going cell by cell, if the controls are one table that counts everyone once.
+
+    Each cell is then one kind to the allocator, which only deals its persons to the zones.
+    Several years' copies of a table count as one.
+
+    The paper sorts ordinary draws into the cells. Telling its generator the cell would give every
+    person the errors of one condition, where a mix of conditions averages them out.
+    """
+    sample, table = inputs.sample, inputs.controls[0]
+    cells = [(cell.values, cell.expression) for cell in table.cells]
+    same = all([(c.values, c.expression) for c in t.cells] == cells for t in inputs.controls)
+    if not (same and len(cells) > 1 and table.is_complete(sample)):
+        return draw
+    own_area, zone_area, area_count = sample_areas(sample, inputs.geography)
+    targets = np.sum([targets_by_area(t, zone_area, area_count) for t in inputs.controls], axis=0)
+
+    def draw_cells(count: int, area: int, conditions: Conditions) -> Pool:
+        held = table.weighted_totals(sample.take(np.flatnonzero(own_area == area)))
+        shares, wanted = held / held.sum(), targets[area] / max(targets[area].sum(), 1)
+        ordinary = draw(count, area, conditions) if as_paper else None
+        parts, problems = [], []
+        # Cells that no zone asks for are drawn too, or balancing would bend the rest to stand in.
+        for cell in np.flatnonzero(shares + wanted):
+            drawn = None if ordinary is None else meeting(ordinary, table, int(cell))
+            if drawn is None or drawn.weights.sum() < _MIN_A_CELL:
+                size = max(ceil(count * max(shares[cell], wanted[cell])), _MIN_A_CELL)
+                asked = {**conditions, **conditions_of(table.cells[cell], sample)}
+                drawn = meeting(draw(size, area, asked), table, int(cell))
+            if len(drawn):
+                share = max(shares[cell], _UNSEEN_SHARE)
+                parts.append(replace(drawn, weights=drawn.weights * share / drawn.weights.sum()))
+            elif wanted[cell]:
+                problems.append(_cannot_make(table.name, table.cells[cell].label))
+        raise_errors(problems)
+        return Pool.concat(parts)
+
+    return draw_cells
+
+
+def _cannot_make(table: str, cell: str) -> Problem:
+    return Problem(
+        f"The controls ask for people with {cell}, and the model cannot make one.",
+        "Lift any rule against them, merge the cell with a neighbour, or use the autoregressive "
+        "method.",
+        table,
+    )
 
 
 def build_pool(
@@ -50,10 +166,10 @@ def build_pool(
     if not len(pool):
         remedy = "Lift some rules on the Synthesize page, train for longer or try another method."
         raise InputError(Problem("Everyone that the model made breaks a rule.", remedy))
-    if study.training.tilts_pool:
+    if study.training.balances_pool:
         in_use = np.flatnonzero(sample_areas(sample, inputs.geography)[0] >= 0)
         local = sample if len(in_use) == len(sample) else sample.take(in_use)
-        pool = replace(pool, weights=tilted(pool, local, progress.check))
+        pool = replace(pool, weights=balanced_to_sample(pool, local, progress.check))
     progress.update(0.9)
 
     parts = [pool]
@@ -126,10 +242,10 @@ def _pool_sizes(sample: Pool, method: Method, people: Floats, area_weights: Floa
     if method.pool_per_record:
         sizes = method.pool_per_record * len(sample) * area_weights / area_weights.sum()
     else:
-        sizes = np.maximum(people * max(_LEAST_CANDIDATES / people.sum(), 1), _LEAST_AN_AREA)
+        sizes = np.maximum(people * max(_MIN_CANDIDATES / people.sum(), 1), _MIN_AN_AREA)
     sizes *= area_weights > 0
     values_each = max((sample.households.size + sample.persons.size) / len(sample), 1)
-    most = min(MOST_CANDIDATES, MOST_VALUES / values_each)
+    most = min(MAX_CANDIDATES, MAX_VALUES / values_each)
     return np.asarray(np.ceil(sizes * min(most / sizes.sum(), 1)), np.int64)
 
 
@@ -137,10 +253,46 @@ def _keeping_rules(rules: list[Rule], pool: Pool) -> Pool:
     """The candidates that keep the rules. If too few do, only the surer learnt rules count."""
     pool = pool.take(np.flatnonzero(~breaking((r for r in rules if r.expected is None), pool)))
     learnt = learnt_about(rules, ())
-    while pool.weights @ (kept := ~breaking(learnt, pool)) < _LEAST_KEPT * pool.weights.sum():
+    while pool.weights @ (kept := ~breaking(learnt, pool)) < _MIN_KEPT * pool.weights.sum():
         learnt = learnt[: len(learnt) // 2]
     return pool.take(np.flatnonzero(kept))
 
 
 def _scaled_to(pool: Pool, total: float) -> Pool:
     return replace(pool, weights=pool.weights * (total / (pool.weights.sum() or 1)))
+
+
+def widened(pool: Pool, inputs: Inputs) -> tuple[Pool, Inputs]:
+    """Give the sample the pool's categories, and put each new sum in the cells of its neighbours.
+
+    A cell knows only the sample's values. The few households whose sum lies between two cells, or
+    past the last value, cannot be counted for certain and leave the pool.
+    """
+    for name in pool.households.columns:
+        if len(pool.categories(name)) > len(inputs.sample.categories(name)):
+            pool, inputs = _widened(name, pool, inputs)
+    return pool, inputs
+
+
+def _widened(name: str, pool: Pool, inputs: Inputs) -> tuple[Pool, Inputs]:
+    labels, known = pool.households[name].cat.categories, inputs.sample.households[name]
+    is_new, values = ~labels.isin(known.cat.categories), label_numbers(labels)
+    old = np.flatnonzero(~is_new & np.isfinite(values))
+    old = old[np.argsort(values[old])]
+    above = np.searchsorted(values[old], values)
+    unsure = np.zeros(len(labels), bool)
+
+    def wider(cell: Cell) -> Cell:
+        if name not in cell.values:
+            return cell
+        inside = np.pad(labels[old].isin(cell.values[name]), 1)
+        unsure[is_new & (inside[above] != inside[above + 1])] = True
+        gained = labels[is_new & inside[above] & inside[above + 1]]
+        return replace(cell, values={**cell.values, name: cell.values[name].union(gained)})
+
+    controls = tuple(replace(t, cells=tuple(map(wider, t.cells))) for t in inputs.controls)
+    households = inputs.sample.households.assign(**{name: known.cat.set_categories(labels)})
+    return (
+        pool.take(np.flatnonzero(~unsure[codes(pool.households[name])])),
+        replace(inputs, sample=replace(inputs.sample, households=households), controls=controls),
+    )

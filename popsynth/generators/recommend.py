@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from popsynth.errors import listing
-from popsynth.generators.empty_cells import conditions_of, empty_cells
 from popsynth.generators.methods import Method, method_named
-from popsynth.generators.pools import distinct_candidates, populations
+from popsynth.generators.pools import conditions_of, distinct_candidates, empty_cells, populations
 from popsynth.inputs import Inputs
 from popsynth.study import Study
 
-_LEAST_ROWS = 200
+_MIN_ROWS = 200
 _MANY_COPIES = 5
 _MUCH_UNSEEN = 0.1
 
@@ -28,9 +27,9 @@ def recommend(inputs: Inputs, study: Study) -> Recommendation:
     unit = "household" if sample.has_households else "person"
     if study.allocation.weights_only:
         return Recommendation(resample, ["Survey weighting keeps the sample's own records."])
-    if len(sample) < _LEAST_ROWS:
+    if len(sample) < _MIN_ROWS:
         return Recommendation(
-            resample, [f"A sample under {_LEAST_ROWS} {unit}s trains no model well."]
+            resample, [f"A sample under {_MIN_ROWS} {unit}s trains no model well."]
         )
 
     copies = populations(inputs).sum() / len(sample)

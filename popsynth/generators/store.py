@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from popsynth import __version__
+from popsynth.core.pool import Pool, codes
 from popsynth.files import atomic, digest, remove
-from popsynth.generators.balancing import balanced
 from popsynth.generators.base import Generator
 from popsynth.generators.methods import Method
-from popsynth.pool import Pool, codes
+from popsynth.generators.training_rows import balanced
 from popsynth.progress import Progress
 from popsynth.study import Study
 

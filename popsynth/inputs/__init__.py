@@ -1,7 +1,7 @@
 """From a study to what the allocator needs: the sample, the zones and the controls."""
 
 from popsynth.errors import Problem, raise_errors
-from popsynth.inputs.reading import Inputs, Review
+from popsynth.inputs.reviewing import Inputs, Review
 from popsynth.study import Study
 
 __all__ = ["Inputs", "Review", "check", "load", "review"]

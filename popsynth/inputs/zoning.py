@@ -7,21 +7,159 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints, coded
-from popsynth.controls.cells import Placement
-from popsynth.controls.figures import HEADS, YEAR, Figures
-from popsynth.errors import InputError, Problem, listing
-from popsynth.geography import WHOLE, Geography
-from popsynth.geography.crosswalk import MOST_ZONES, tidied
-from popsynth.inputs.locating import (
-    by_subject,
-    locate_table,
-    new_level,
-    zone_labels,
-    zones_of_controls,
+from popsynth.core.arrays import Floats, Ints, coded
+from popsynth.core.geography import WHOLE, Geography, tidied
+from popsynth.core.pool import codes
+from popsynth.core.population import OWN_COLUMNS
+from popsynth.core.zone_matching import (
+    Location,
+    at_level,
+    in_own_state,
+    level_named,
+    locate,
+    locate_parts,
+    namesakes,
 )
-from popsynth.pool import codes
-from popsynth.population import OWN_COLUMNS
+from popsynth.errors import InputError, Problem, listing
+from popsynth.inputs.controls.raw import HEADS, YEAR, RawControl
+from popsynth.inputs.controls.targets import Placement
+from popsynth.inputs.crosswalk import MAX_ZONES
+
+
+def _name(table: RawControl) -> str:
+    """What the table or the study calls its level."""
+    unnamed = table.zone in (HEADS, "row")
+    return table.source.settings.level or ("zone" if unnamed else str(table.zone))
+
+
+def zone_labels(table: RawControl) -> list[str]:
+    return table.rows[str(table.zone)].cat.categories.tolist()
+
+
+def _parts(table: RawControl) -> pd.DataFrame:
+    return table.rows.drop_duplicates(table.zone)[list(table.parts)].reset_index(drop=True)
+
+
+def zones_of_controls(tables: Sequence[RawControl]) -> pd.DataFrame:
+    """The zones of the table that has most, in all its files, with any joined parts.
+
+    A zone that only some other table has may be one of these under another name, so it is left
+    for `locate_table` to refuse.
+    """
+    if not tables:
+        return pd.DataFrame(index=pd.RangeIndex(1))
+    finest, known = max(map(_united, by_subject(tables)), key=lambda united: len(united[1]))
+    level = _name(finest)
+    parts = _parts(finest) if finest.is_joined else pd.DataFrame()
+    zones = parts.astype(object).reindex(range(len(known)), fill_value="").astype("category")
+    return zones.assign(**{level: pd.Categorical(known, known)})
+
+
+def by_subject(tables: Iterable[RawControl]) -> list[list[RawControl]]:
+    groups: dict[object, list[RawControl]] = {}
+    for table in tables:
+        groups.setdefault(table.subject, []).append(table)
+    return list(groups.values())
+
+
+def _united(files: Sequence[RawControl]) -> tuple[RawControl, list[str]]:
+    """The file with most zones, and those zones followed by the others' on that level."""
+    finest = max(files, key=lambda table: len(zone_labels(table)))
+    known = zone_labels(finest)
+    for table in (table for table in files if table is not finest):
+        zones = pd.DataFrame({_name(finest): pd.Categorical(known, known)})
+        location = locate(zones, _name(table), zone_labels(table))
+        if location and location.level and not location.how:
+            known = [*known, *np.array(zone_labels(table), object)[location.match.positions < 0]]
+    return finest, known
+
+
+def _best_location(table: RawControl, zones: pd.DataFrame) -> Location | None:
+    """By its zone codes or, if some of those are not found, by its zones' other names."""
+    labels = zone_labels(table)
+    best = locate(zones, _name(table), labels)
+    stated = level_named(zones, table.source.settings.level or "")
+    if stated and not (best and best.level == stated):
+        best = at_level(zones, stated, labels)
+    if _is_closer(joint := locate_parts(zones, _parts(table)), best):
+        return joint
+    # One part alone might find a namesake of a zone that the crosswalk lacks.
+    if stated or (table.is_joined and best and best.match.matched):
+        return best
+    for name in table.rows.columns.drop([key for key in (table.zone, table.year) if key]):
+        names = table.rows.drop_duplicates(table.zone)[name]
+        if (best is None or best.fit[0] < 1) and names.is_unique:
+            other = locate(zones, name, names.tolist())
+            if other and (best is None or other.fit[0] > best.fit[0]):
+                best = other._replace(how=other.how or f"by their {name}")
+    return best
+
+
+def _is_closer(joint: Location | None, alone: Location | None) -> bool:
+    """Whether a zone's parts tell a table's zones apart, and more zones than its code does."""
+    if joint is None:
+        return False
+    paired = joint.match.positions[joint.match.positions >= 0]
+    others = len(alone.column.cat.categories) if alone and alone.match.matched else 0
+    return 0 < len(paired) == len(np.unique(paired)) and len(joint.column.cat.categories) > others
+
+
+def locate_table(
+    table: RawControl, zones: pd.DataFrame, has_crosswalk: bool, problems: list[Problem]
+) -> Location | None:
+    """The table's location, with a note on how it was found and errors for what was not."""
+    source, column, labels = table.source, str(table.zone), np.array(zone_labels(table), object)
+    location = _best_location(table, zones)
+    location = location and in_own_state(location, zones, _parts(table))
+    known = "the crosswalk" if has_crosswalk else "the other controls"
+    if location is None or not location.match.matched:
+        examples = listing((f"{level} {zones[level].iloc[0]}" for level in zones.columns), most=5)
+        cause = f"Its zones, such as {column} {labels[0]}, are not those of {known} ({examples})."
+        remedy = "Add them as a column to the crosswalk."
+        remedy = remedy if has_crosswalk else "Add a crosswalk, or spell them alike."
+        likely = (n for n in zones.columns if at_level(zones, n, zone_labels(table)).fit[0] >= 0.5)
+        choices = [source.setting(f"They are zones of {level}", level=level) for level in likely]
+        remedy += " If they are of one of those levels, give the table that level." * bool(choices)
+        problems.append(source.finding(cause, remedy, *choices, place=table.place(0)))
+        return None
+    used = np.isin(codes(location.column), location.match.positions)
+    if location.level and (twin := namesakes(zones, location.level, used)):
+        cause = (
+            f"Its {column} {twin[0]} may be any of several in {known}, which differ in {twin[1]}."
+        )
+        problems.append(source.finding(cause, f"Add a column {twin[1]} to the table."))
+    if ways := [*filter(None, [location.how]), *location.match.liberties]:
+        level = location.level or "a level of their own"
+        problems.append(source.note(f"Its zones were matched to {level}, {listing(ways)}."))
+    elif location.level != _name(table) and location.level:
+        problems.append(source.note(f"Its {column} was taken as the level {location.level}."))
+    counts = np.bincount(codes(table.rows[column])[table.row], np.nan_to_num(np.abs(table.values)))
+    lost = location.match.positions < 0
+    if len(empty := labels[lost & (counts == 0)]):
+        cause = f"{column} {listing(empty, most=3)} is empty and not in {known}, so it is left out."
+        problems.append(source.note(cause))
+    if len(missing := labels[lost & (counts > 0)]):
+        problems.append(
+            source.finding(
+                f"{column} {listing(missing, most=5)} is not in {known}, with a count of "
+                f"{counts[lost].sum():,.0f} in all.",
+                "Add the zones to the crosswalk, or leave them out."
+                if has_crosswalk
+                else "Spell the zones alike, list them all in a crosswalk, or leave them out.",
+                source.leaving_out("Leave these zones out", column, missing),
+                place=table.place_of(column, missing[0]),
+                zones=missing,
+            )
+        )
+    return location
+
+
+def new_level(table: RawControl, zones: pd.DataFrame, location: Location) -> str:
+    name = _name(table)
+    if level_named(zones, name):
+        name = f"{name}_{len(location.column.iloc[0])}"
+    zones[name] = location.column
+    return name
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +167,7 @@ class Zoning:
     geography: Geography
     year: str | None
     """The level of target years."""
-    placements: dict[Figures, Placement]
+    placements: dict[RawControl, Placement]
     """A table whose zones could not be found has none."""
 
 
@@ -43,7 +181,7 @@ class _Found(NamedTuple):
 
 
 def zoning_of(
-    tables: Sequence[Figures], crosswalk: Geography | None, problems: list[Problem]
+    tables: Sequence[RawControl], crosswalk: Geography | None, problems: list[Problem]
 ) -> Zoning:
     """The zones that some control reaches, once for each target year, and each table's place."""
     zoned = [table for table in tables if table.zone]
@@ -104,13 +242,15 @@ def _finest_first(zones: pd.DataFrame, controlled: set[str | None]) -> list[str]
     return sorted(zones.columns, key=lambda n: (-len(zones[n].cat.categories), n not in controlled))
 
 
-def _by_year(geography: Geography, found: dict[Figures, _Found], problems: list[Problem]) -> Zoning:
+def _by_year(
+    geography: Geography, found: dict[RawControl, _Found], problems: list[Problem]
+) -> Zoning:
     """Repeat the zones for each target year. A table with no year holds for all of them."""
     years = sorted({year for table in found for year in table.years})
     count, repeats = len(geography), max(len(years), 1)
-    if count * repeats > MOST_ZONES:
+    if count * repeats > MAX_ZONES:
         cause = f"The study has {count * repeats:,} zones over all its years. "
-        raise InputError(Problem(f"{cause}The limit is {MOST_ZONES:,}.", "Split it into several."))
+        raise InputError(Problem(f"{cause}The limit is {MAX_ZONES:,}.", "Split it into several."))
     name = next((table.year for table in found if table.year), None)
     name = YEAR if name == HEADS else name
     if name:
@@ -132,7 +272,7 @@ def _by_year(geography: Geography, found: dict[Figures, _Found], problems: list[
     return Zoning(geography, name, placements)
 
 
-def _lacking_years(tables: Iterable[Figures], years: list[str]) -> Iterator[Problem]:
+def _lacking_years(tables: Iterable[RawControl], years: list[str]) -> Iterator[Problem]:
     remedy = "It does not control the population there. To have it do so, add those counts."
     for files in by_subject(tables):
         given = {year for table in files for year in table.years or years}
@@ -147,7 +287,7 @@ def _lacking_years(tables: Iterable[Figures], years: list[str]) -> Iterator[Prob
                 yield table.source.finding(cause, remedy, severity="warning")
 
 
-def _rows_by_year(table: Figures, years: list[str]) -> Ints:
+def _rows_by_year(table: RawControl, years: list[str]) -> Ints:
     """Years x the table's zones: its row, or -1. A last column of -1 is for zones that it lacks."""
     zone = codes(table.rows[table.zone]) if table.zone else np.zeros(len(table.rows), int)
     rows = np.full((max(len(years), 1), int(zone.max()) + 2), -1)

@@ -6,19 +6,24 @@ from dataclasses import replace
 
 import pandas as pd
 
-from popsynth.arrays import Floats
+from popsynth.core.arrays import Floats
 from popsynth.errors import Problem
 from popsynth.generators.sdv.process import sdv_process
-from popsynth.migration.choice import size_classes
-from popsynth.migration.contest import Contest, fits_needed
+from popsynth.migration.contest import (
+    Contest,
+    Trial,
+    can_judge,
+    fits_needed,
+    place_trials,
+    year_trials,
+)
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.features import SIZE
-from popsynth.migration.folds import Trial, can_judge, place_trials, year_trials
-from popsynth.migration.forecaster import Entry, Forecaster
+from popsynth.migration.forecaster import Entry, Forecaster, size_classes
 from popsynth.migration.models import Model
 from popsynth.migration.names import CHOSEN, DIRECTION, LEARNT, NAIVE
 from popsynth.migration.panel import Panel
-from popsynth.migration.paper.pipeline import PaperModels
+from popsynth.migration.paper.experiment import PaperModels
 from popsynth.migration.reading import read_panel
 from popsynth.migration.scores import score
 from popsynth.migration.settings import Settings

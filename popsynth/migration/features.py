@@ -6,7 +6,7 @@ A feature is named `kind:source`. SHAP treats the features of one source as one.
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools
+from popsynth.core.arrays import Bools
 from popsynth.migration.panel import Panel
 
 SIZE = "size:"

@@ -1,14 +1,42 @@
-"""The model that was chosen for each size of place, with its intervals."""
+"""The model that was chosen for each size of place, with its conformal prediction intervals."""
+
+import math
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from popsynth.arrays import Floats
-from popsynth.migration.choice import size_classes
-from popsynth.migration.features import SIZE
-from popsynth.migration.intervals import Calibration
+from popsynth.core.arrays import Bools, Floats
+from popsynth.migration.features import SIZE, SWING, YEARS
 from popsynth.migration.models import Model
+
+COVERAGE = 0.8
+# Between independent movers (1/2) and shocks that strike a whole place at once (1).
+_SIZE_POWER = 0.7
+_OWN_SHARE = 1 / 3
+
+
+class Calibration(BaseModel):
+    typical: float
+    """The usual error of a place of size 1."""
+    multiple: float
+
+    @classmethod
+    def fit(cls, features: pd.DataFrame, errors: Floats) -> "Calibration":
+        """From absolute errors on rows that the model was not trained on."""
+        typical = float(np.mean(errors / features[SIZE] ** _SIZE_POWER)) or 1e-9
+        ratios = np.sort(errors / cls(typical=typical, multiple=1.0).reach(features))
+        rank = min(math.ceil((len(ratios) + 1) * COVERAGE), len(ratios))
+        return cls(typical=typical, multiple=ratios[rank - 1])
+
+    def reach(self, features: pd.DataFrame) -> Floats:
+        """How far the interval extends on each side of the forecast."""
+        usual = self.typical * features[SIZE] ** _SIZE_POWER
+        own = (features[SIZE] * features[SWING]).fillna(usual)
+        # As for any forecast from a mean: its own error adds 1 / years to the variance.
+        doubt = np.sqrt(1 + 1 / features[YEARS].clip(lower=1))
+        return np.asarray(self.multiple * (usual + _OWN_SHARE * (own - usual)) * doubt)
 
 
 class Entry(BaseModel):
@@ -38,3 +66,14 @@ class Forecaster(BaseModel):
             reach[rows], names[rows] = entry.calibration.reach(features[rows]), entry.name
         columns = {"forecast": forecast, "low": forecast - reach, "high": forecast + reach}
         return pd.DataFrame(columns, features.index).assign(model=names)
+
+
+def size_classes(
+    population: "pd.Series[float]", limit: float | None
+) -> Iterator[tuple[str, Bools]]:
+    """The name and the rows of each class: `small` and `large`, or `all` without a limit."""
+    if limit is None:
+        yield "all", np.ones(len(population), bool)
+    else:
+        yield "small", population.to_numpy() < limit
+        yield "large", population.to_numpy() >= limit

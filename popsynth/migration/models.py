@@ -1,4 +1,4 @@
-"""Fitted models: plain data that forecasts net migration, in people, from features."""
+"""The models that forecast net migration, in people, from features: naive ones and our own."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from popsynth.arrays import Floats
-from popsynth.migration.features import EXPECTED, SIZE
+from popsynth.core.arrays import Floats
+from popsynth.migration.features import EXPECTED, LATEST, MEAN, SIZE, YEARS
 
 if TYPE_CHECKING:
     import xgboost
+_PLACES_OF_DOUBT = 10
+_AUXILIARY_WORTH = 0.1
 
 
 class Naive(BaseModel):
@@ -131,3 +133,44 @@ Model = Annotated[
     Naive | Trees | Pooled | Network | Imputed | SignCorrected | BySize,
     Field(discriminator="kind"),
 ]
+
+
+def fit_naive(rows: pd.DataFrame) -> dict[str, Model]:
+    # Without the two medians, learning that most places shrink would pass for skill.
+    return {
+        "zero": Naive(),
+        "last_value": Naive(feature=LATEST),
+        "own_mean": Naive(feature=MEAN),
+        "typical_value": Naive(people=rows["target"].median()),
+        "typical_rate": Naive(rate=(rows["target"] / rows["population"]).median()),
+    }
+
+
+def fit_pooled(features: pd.DataFrame, rows: pd.DataFrame, seed: int) -> Pooled:
+    """Boost a correction to the history's rate, and shrink it where places are few."""
+    own = ~rows["auxiliary"].to_numpy()
+    size = features[SIZE].to_numpy()
+    rates = rows["target"].to_numpy() / size
+    scale = float(np.median(np.abs(rates[own])) or np.abs(rates).mean() or 1.0)
+    # Errors count in people, so a large place weighs more, but no more than the table's own do.
+    weights = np.minimum(size, np.quantile(size[own], 0.95)) ** 0.8
+    weights /= weights[own].mean()
+    correction = Trees.fit(
+        # The length of the record would only tell the trees which year it is.
+        features.drop(columns=[SIZE, YEARS]),
+        (rates - features[EXPECTED].to_numpy()) / scale,
+        rounds=200,
+        weights=weights,
+        objective="reg:pseudohubererror",
+        huber_slope=0.5,
+        base_score=0.0,
+        eta=0.04,
+        max_depth=5,
+        min_child_weight=5,
+        reg_lambda=20,
+        subsample=0.7,
+        colsample_bynode=0.4,
+        seed=seed,
+    )
+    places = rows["place"][own].nunique() + _AUXILIARY_WORTH * rows["place"][~own].nunique()
+    return Pooled(correction=correction, scale=scale * places / (places + _PLACES_OF_DOUBT))

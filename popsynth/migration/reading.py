@@ -1,25 +1,38 @@
 """From the planner's files to a panel, with every problem found on the way."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from popsynth.core.zone_codes import match_codes
 from popsynth.errors import InputError, Problem, Severity, listing, raise_errors
-from popsynth.geography.codes import match_codes
-from popsynth.migration import columns
-from popsynth.migration.checks import check_panel
-from popsynth.migration.panel import Panel
+from popsynth.migration.panel import (
+    Panel,
+    guess_column,
+    guess_current,
+    is_numeric,
+    of_other_year,
+    place_labels,
+    unreadable,
+    year_numbers,
+)
 from popsynth.migration.settings import Settings
 from popsynth.tables.read import Table, read_table
 
-MOST_ROWS = 200_000
-MOST_COLUMNS = 120
-_MOST_REPEATED = 0.01
+MAX_ROWS = 200_000
+MAX_COLUMNS = 120
+_MAX_REPEATED = 0.01
 _PLACES_PER_GROUP = 3
 # While a panel is put together, its three frames lie side by side under their names.
 _KEYS: list[Any] = [("rows", "place"), ("rows", "year")]
+MIN_PLACES = 5
+_MIN_ROWS = 15
+_MAX_TESTED_ROWS = 1_000_000
+_COPY_CORRELATION = 0.99
+_OTHER_UNIT = 30
 
 
 def read_panel(settings: Settings) -> Panel:
@@ -28,7 +41,7 @@ def read_panel(settings: Settings) -> Panel:
     settings = main.resolve(settings)
     rows, settings = main.rows(settings)
     others = main.other_columns(settings)
-    numeric = [name for name in others if columns.is_numeric(main.table, name)]
+    numeric = [name for name in others if is_numeric(main.table, name)]
     for name in set(settings.lag) - set(numeric):
         main.report(f'"{name}" is to be lagged, but is not among the numeric indicators.')
     text = main.text([name for name in others if name not in numeric])
@@ -60,9 +73,9 @@ class _Source:
     def __post_init__(self) -> None:
         self.problems = list(self.table.problems)
         rows, width = self.table.frame.shape
-        if rows > MOST_ROWS or width > MOST_COLUMNS:
+        if rows > MAX_ROWS or width > MAX_COLUMNS:
             cause = f"It has {rows:,} rows and {width:,} columns."
-            limit = f"The limits are {MOST_ROWS:,} rows and {MOST_COLUMNS} columns."
+            limit = f"The limits are {MAX_ROWS:,} rows and {MAX_COLUMNS} columns."
             raise InputError(Problem(cause, limit, self.table.name))
 
     def report(
@@ -91,7 +104,7 @@ class _Source:
         lag = tuple(spelled(name, "to lag") for name in settings.lag)
         raise_errors(self.problems)
         if settings.population is None:
-            guess = columns.guess_column(self.table, "population")
+            guess = guess_column(self.table, "population")
             roles["population"] = "" if guess in (None, *roles.values(), *exclude) else str(guess)
             if roles["population"]:
                 self.report(f'"{guess}" is taken as the population.', severity="note")
@@ -105,8 +118,8 @@ class _Source:
         """The columns of `Panel.rows` that the file gives, and the settings with `current`."""
         rows = pd.DataFrame(
             {
-                "place": columns.places(self.table, settings.place),
-                "year": columns.years(self.table, settings.year),
+                "place": place_labels(self.table, settings.place),
+                "year": year_numbers(self.table, settings.year),
                 "target": self.numbers(settings.target, "error"),
                 "population": self.numbers(settings.population, "error", absent=1.0),
             }
@@ -115,19 +128,19 @@ class _Source:
         self._refuse(rows["year"].isna(), settings.year, "Give a year, such as 2018.")
         by_year = rows.sort_values("year").groupby("place")
         rows["population"] = by_year["population"].ffill()
-        if settings.population and not columns.unreadable(self.table, settings.population):
+        if settings.population and not unreadable(self.table, settings.population):
             remedy = "Give a population above 0, or remove the row."
             self._refuse(~(rows["population"] > 0), settings.population, remedy)
         raise_errors(self.problems)
         self._check_repeats(rows.astype({"year": int}))
         if settings.current is None:
-            current = columns.guess_current(self.table, rows, self.other_columns(settings))
+            current = guess_current(self.table, rows, self.other_columns(settings))
             settings = settings.model_copy(update={"current": current or ""})
             if current:
                 self.report(f'"{current}" is taken as the current migration.', severity="note")
         rows["current"] = self.numbers(settings.current, "error")
         if settings.current == settings.target:
-            rows["target"] = columns.of_other_year(rows, "current", 1)
+            rows["target"] = of_other_year(rows, "current", 1)
             cause = f'"{settings.target}" is taken as the migration of its own row\'s year.'
             self.report(cause, severity="note")
         return rows.astype({"year": int}).assign(observed=lambda r: r["year"]), settings
@@ -137,7 +150,7 @@ class _Source:
     ) -> "pd.Series[float]":
         if not column:
             return pd.Series(absent, self.table.frame.index)
-        if bad := columns.unreadable(self.table, column):
+        if bad := unreadable(self.table, column):
             remedy = "Give a number or leave it empty." if severity == "error" else "Read as empty."
             self._cite(bad, column, remedy, severity)
         return pd.Series(self.table.numbers(column))
@@ -149,7 +162,7 @@ class _Source:
 
     def text(self, names: list[str]) -> pd.DataFrame:
         found = {name: self.table.column(name) for name in names}
-        values = {n: columns.places(self.table, own) if own else "" for n, own in found.items()}
+        values = {n: place_labels(self.table, own) if own else "" for n, own in found.items()}
         return pd.DataFrame(values, self.table.frame.index)
 
     def _refuse(self, wrong: "pd.Series[bool]", column: str, remedy: str) -> None:
@@ -168,7 +181,7 @@ class _Source:
             return
         place, year = rows.iloc[repeated[0]][["place", "year"]]
         cause = f'"{place}" has a second row for {year} ({len(repeated):,} such rows in all).'
-        if len(repeated) > _MOST_REPEATED * len(rows):
+        if len(repeated) > _MAX_REPEATED * len(rows):
             remedy = "Keep one row a place and year, or choose a column that tells places apart."
             self.report(cause, remedy, repeated[0])
         else:
@@ -236,3 +249,94 @@ def _with_auxiliary(
     added = _lagged(pd.concat(parts, axis=1), settings.lag)
     known = pd.MultiIndex.from_frame(added[_KEYS]).isin(pd.MultiIndex.from_frame(frame[_KEYS]))
     return pd.concat([frame, added[~known]], ignore_index=True)
+
+
+def check_panel(panel: Panel) -> Iterator[Problem]:
+    settings, rows = panel.settings, panel.rows[panel.scored]
+    file = settings.table.name
+    places = rows["place"].nunique()
+    if places < MIN_PLACES or len(rows) < _MIN_ROWS:
+        yield Problem(
+            f"{settings.target} is known in {len(rows):,} rows of {places:,} places.",
+            f"A forecast can be tested on {_MIN_ROWS} rows of {MIN_PLACES} places or more.",
+            file,
+        )
+        return
+    if rows["target"].nunique() == 1:
+        yield Problem(f"{settings.target} never varies.", "Choose another target.", file)
+        return
+    if len(rows) * settings.repeats > _MAX_TESTED_ROWS:
+        yield Problem(
+            f"{settings.repeats} repeats of {len(rows):,} rows are more than the limit of "
+            f"{_MAX_TESTED_ROWS:,} tested rows.",
+            f"Ask for {_MAX_TESTED_ROWS // len(rows)} repeats or fewer.",
+            file,
+        )
+    if not settings.population:
+        yield Problem(
+            "No column is given as the population, so large and small places are treated alike.",
+            "Name one to forecast from rates per head.",
+            file,
+            severity="warning",
+        )
+    yield from _copies_of_target(panel, rows)
+    yield from _of_own_year(panel)
+    yield from _other_units(panel, rows)
+
+
+def _copies_of_target(panel: Panel, rows: pd.DataFrame) -> Iterator[Problem]:
+    """The answer under another name, in people or per head, would pass for skill."""
+    settings, target = panel.settings, rows["target"]
+    indicators = panel.indicators[panel.scored]
+    indicators = indicators.loc[:, (indicators.count() >= _MIN_ROWS) & (indicators.std() > 0)]
+    copies: list[str] = []
+    for answer in (target, target / rows["population"]):
+        likeness = indicators.rank().corrwith(answer.rank()).abs()
+        copies += list(likeness.index[likeness > _COPY_CORRELATION])
+    if settings.current and ((rows["current"] == target) & (target != 0)).mean() > 0.5:
+        copies.append(settings.current)
+    for name in dict.fromkeys(copies):
+        yield Problem(
+            f"{name} is all but a copy of the target, {settings.target}.",
+            "Exclude it: a forecast may use only what is known before the target's year.",
+            settings.table.name,
+        )
+
+
+def _of_own_year(panel: Panel) -> Iterator[Problem]:
+    """A target of the row's own year is already in its population, and would pass for skill."""
+    settings, rows = panel.settings, panel.rows[panel.rows["observed"] == panel.rows["year"]]
+    size = rows["population"]
+    changes = {
+        "target": rows["target"],
+        "past": size - of_other_year(rows, "population", -1),
+        "coming": of_other_year(rows, "population", 1) - size,
+    }
+    rates = pd.DataFrame(changes).div(size, axis=0)[~rows["auxiliary"]].dropna()
+    if len(rates) < _MIN_ROWS:
+        return
+    past, coming = rates.corr("spearman")["target"][["past", "coming"]]
+    if past > max(0.5, coming + 0.05 + 1.5 / len(rates) ** 0.5):
+        yield Problem(
+            f"{settings.target} looks like the migration of the row's own year, not the next: it "
+            f"follows the past year's change in population (correlation {past:.2f}) more than the "
+            f"coming year's ({coming:.2f}).",
+            "Give that column as both the target and the current migration (--current). Each "
+            "row's target is then taken from the next year's row.",
+            settings.table.name,
+        )
+
+
+def _other_units(panel: Panel, rows: pd.DataFrame) -> Iterator[Problem]:
+    if not (panel.settings.auxiliary and panel.settings.population):
+        return
+    own, other = (
+        (part["target"] / part["population"]).abs().mean()
+        for part in (rows, panel.rows[panel.rows["auxiliary"]])
+    )
+    if other > own * _OTHER_UNIT or other < own / _OTHER_UNIT:
+        yield Problem(
+            f"Its migration per head is {other / own:.2g} times that of the main table.",
+            "Give the target and the population in the same units in both.",
+            panel.settings.auxiliary.name,
+        )

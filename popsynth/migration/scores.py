@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
+from popsynth.core.arrays import Floats
 from popsynth.migration.names import NAIVE, is_classifier
 
-LEAST_GAIN = 0.02
+MIN_GAIN = 0.02
 """A model has skill only if it takes this share off the naive error."""
 
 
@@ -34,7 +34,7 @@ def difference(gaps: Floats, places: "pd.Series[str]", *, confidence: float = 0.
 
 
 def beats(gap: Difference, naive_error: float) -> bool:
-    return gap.high < 0 and -gap.mean >= LEAST_GAIN * naive_error
+    return gap.high < 0 and -gap.mean >= MIN_GAIN * naive_error
 
 
 def sign_auc(actual: Floats, forecast: Floats) -> float:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from popsynth.study.base import Section
+from popsynth.study.document import Section
 
 
 class Settings(Section):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
+from popsynth.core.arrays import Floats
 from popsynth.migration.features import EXPECTED, SIZE, VALUE, source_label
 
 _BACKGROUND_ROWS = 32

@@ -2,17 +2,20 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from popsynth.core.arrays import Floats
 from popsynth.errors import listing
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.features import source_label
-from popsynth.migration.intervals import COVERAGE
+from popsynth.migration.forecaster import COVERAGE
 from popsynth.migration.names import CHOSEN, GENERATORS, KS, NAIVE, TITLES
-from popsynth.migration.scores import LEAST_GAIN
+from popsynth.migration.scores import MIN_GAIN
 from popsynth.migration.shapley import source_values
 
-_MOST_CORRELATED = 24
+_MAX_CORRELATED = 24
+_POINTS = 50
 
 
 class Verdict(NamedTuple):
@@ -41,7 +44,7 @@ def verdict(evaluation: Evaluation, split: str, size: str = "all") -> Verdict:
     if not chosen.skill:
         opening = (
             "No skill shown: the chosen forecast does not clearly beat a simple guess, such as "
-            f"last year's value, by {LEAST_GAIN:.0%} or more."
+            f"last year's value, by {MIN_GAIN:.0%} or more."
         )
     interval = ""
     if chosen.difference_low < chosen.difference_high:
@@ -81,7 +84,7 @@ def correlations(evaluation: Evaluation) -> pd.DataFrame:
     )
     named = {settings.current: panel.rows["current"]} if settings.current else {}
     matrix = panel.indicators.assign(**named, **{target: panel.rows["target"]})[panel.scored].corr()
-    leading = matrix[target].abs().dropna().nlargest(_MOST_CORRELATED).index
+    leading = matrix[target].abs().dropna().nlargest(_MAX_CORRELATED).index
     kept = [name for name in matrix.columns if name in leading]
     return matrix.loc[kept, kept]
 
@@ -108,4 +111,30 @@ def labelled_forecasts(evaluation: Evaluation) -> pd.DataFrame:
     forecasts = evaluation.forecasts
     return forecasts.assign(
         place=evaluation.panel.rows["label"], model=forecasts["model"].map(TITLES)
+    )
+
+
+def roc_curve(actual: Floats, forecast: Floats) -> tuple[Floats, Floats]:
+    """The shares of outflows and of inflows that are called inflows, as the threshold falls."""
+    rows = pd.DataFrame({"out": actual <= 0, "in": actual > 0})
+    called = np.vstack([[0, 0], rows.groupby(-forecast).sum().cumsum()])
+    shares = called / called[-1]
+    return shares[:, 0], shares[:, 1]
+
+
+def fitted_band(actual: Floats, forecast: Floats) -> pd.DataFrame:
+    """The least-squares line of forecast on actual, with its 95% confidence band."""
+    from scipy.special import stdtrit
+
+    count, centred = len(actual), actual - actual.mean()
+    if count < 3 or not centred.any():
+        return pd.DataFrame(columns=["actual", "line", "low", "high"])
+    spread = (centred**2).sum()
+    slope = (centred * forecast).sum() / spread
+    error = np.sqrt(((forecast - forecast.mean() - slope * centred) ** 2).sum() / (count - 2))
+    x = np.linspace(centred.min(), centred.max(), _POINTS)
+    line = forecast.mean() + slope * x
+    reach = stdtrit(count - 2, 0.975) * error * np.sqrt(1 / count + x**2 / spread)
+    return pd.DataFrame(
+        {"actual": x + actual.mean(), "line": line, "low": line - reach, "high": line + reach}
     )

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from popsynth.core.names import named
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.features import own_features
 from popsynth.migration.names import CHOSEN
 from popsynth.migration.shapley import background, explain
-from popsynth.tables.text import named
 
 NOT_CAUSE = (
     "Association is not cause: this shows how places with such indicators have fared, "

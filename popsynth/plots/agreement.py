@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from popsynth.metrics.agreement import agreement
+from popsynth.core.metrics.agreement import agreement
 from popsynth.plots import theme
 from popsynth.validation.cells import Cells, notable
 from popsynth.validation.comparison import ZoneCounts

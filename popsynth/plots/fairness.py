@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from popsynth.plots import theme
 from popsynth.validation.fairness import FINDINGS, FLAGS, TOLERANCE
 
-MOST_GROUPS = 25
+MAX_GROUPS = 25
 _LONGEST_NAME = 64
 _ENDS = (1 / 16, 16)
 _TICKS = {1 / 16: "≤ 0.06", 0.25: "0.25", 0.5: "0.5", 1: "1", 2: "2", 4: "4", 16: "≥ 16"}
@@ -16,7 +16,7 @@ _COLOURS = (theme.FLAGGED, theme.FLAGGED, theme.ACTUAL, theme.NEUTRAL, theme.SYN
 
 def ratio_intervals(groups: pd.DataFrame) -> go.Figure:
     """For the first rows of `Groups.table`."""
-    groups = groups.head(MOST_GROUPS)
+    groups = groups.head(MAX_GROUPS)
     traces = []
     for finding, colour in zip(FINDINGS, _COLOURS, strict=True):
         own = groups[groups["Finding"] == finding]

@@ -6,26 +6,27 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from popsynth.core.pool import MISSING
+from popsynth.core.ranges import label_numbers
 from popsynth.plots import theme
-from popsynth.pool import MISSING, label_numbers
 
-MOST_BARS = 60
-_MOST_CATEGORIES = 120
-_MOST_UPRIGHT = 20
+MAX_BARS = 60
+_MAX_CATEGORIES = 120
+_MAX_UPRIGHT = 20
 
 
 def category_shares(shares: "pd.Series[float]") -> go.Figure:
     """One attribute of the sample. Very many categories become a histogram, or the commonest."""
     values, known = label_numbers(shares.index), shares.index != MISSING
-    if len(shares) > _MOST_CATEGORIES and np.isfinite(values[known]).all():
-        heights, edges = np.histogram(values[known], MOST_BARS, weights=shares[known])
+    if len(shares) > _MAX_CATEGORIES and np.isfinite(values[known]).all():
+        heights, edges = np.histogram(values[known], MAX_BARS, weights=shares[known])
         bars = go.Bar(x=(edges[:-1] + edges[1:]) / 2, y=heights)
         names, xaxis = [f"{low:,.6g} to {high:,.6g}" for low, high in pairwise(edges)], {}
     else:
         title = None
-        if len(shares) > _MOST_CATEGORIES:
-            title = f"The commonest {MOST_BARS} of {len(shares):,} categories"
-            shares = shares.nlargest(MOST_BARS)
+        if len(shares) > _MAX_CATEGORIES:
+            title = f"The commonest {MAX_BARS} of {len(shares):,} categories"
+            shares = shares.nlargest(MAX_BARS)
         names = theme.labels(shares.index)
         bars, xaxis = (
             go.Bar(x=names, y=shares),
@@ -41,10 +42,10 @@ def category_shares(shares: "pd.Series[float]") -> go.Figure:
 
 def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
     """Target against synthetic shares, for the rows of `run.summary.by_control`."""
-    shown = controls.nlargest(MOST_BARS, "total").sort_index()
+    shown = controls.nlargest(MAX_BARS, "total").sort_index()
     names = theme.labels(shown["control"])
     xaxis = theme.category_axis(shown["control"])
-    if len(names) <= _MOST_UPRIGHT and "ticktext" not in xaxis:
+    if len(names) <= _MAX_UPRIGHT and "ticktext" not in xaxis:
         xaxis |= {"tickvals": names, "ticktext": [name.replace(", ", "<br>") for name in names]}
     series = (("Target", "total", theme.ACTUAL), ("Synthetic", "achieved", theme.SYNTHETIC))
     bars = (
@@ -64,7 +65,7 @@ def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
         "tickformat": ".1~%",
         "rangemode": "nonnegative",
     }
-    height = 380 if len(names) <= _MOST_UPRIGHT else 480
+    height = 380 if len(names) <= _MAX_UPRIGHT else 480
     return theme.figure(
         *bars, xaxis=xaxis, yaxis=yaxis, bargap=theme.bar_gap(len(names)), height=height
     )

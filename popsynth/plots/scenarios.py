@@ -7,8 +7,8 @@ import pandas as pd
 import plotly.graph_objects as go
 import shapely
 
-from popsynth.arrays import Floats
-from popsynth.geography.shapes import ZoneShapes
+from popsynth.core.arrays import Floats
+from popsynth.inputs.zone_shapes import ZoneShapes
 from popsynth.plots import theme
 from popsynth.plots.zone_map import zone_map
 

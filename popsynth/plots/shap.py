@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from popsynth.arrays import Floats
+from popsynth.core.arrays import Floats
 from popsynth.plots import theme
 
-MOST_FEATURES = 15
+MAX_FEATURES = 15
 _SWARM_BINS = 80
 
 
@@ -63,7 +63,7 @@ def _height(features: int) -> int:
 
 
 def _leading(shap: pd.DataFrame) -> "pd.Series[float]":
-    return shap.abs().mean().nlargest(MOST_FEATURES)
+    return shap.abs().mean().nlargest(MAX_FEATURES)
 
 
 def _swarm(shap: "pd.Series[float]", values: "pd.Series[float]", line: int) -> go.Scatter:

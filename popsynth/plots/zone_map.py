@@ -6,8 +6,8 @@ import shapely
 from numpy.typing import NDArray
 from plotly.colors import hex_to_rgb, sample_colorscale
 
-from popsynth.arrays import Floats
-from popsynth.geography.shapes import ZoneShapes
+from popsynth.core.arrays import Floats
+from popsynth.inputs.zone_shapes import ZoneShapes
 from popsynth.plots import theme
 
 _SHADES = 17

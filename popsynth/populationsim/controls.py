@@ -6,23 +6,24 @@ from typing import cast
 
 import numpy as np
 
-from popsynth import expressions
-from popsynth.arrays import Bools
+from popsynth.core import expressions
+from popsynth.core.arrays import Bools
+from popsynth.core.expressions import Column
+from popsynth.core.names import named
+from popsynth.core.pool import Unit
+from popsynth.core.ranges import label_numbers
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
-from popsynth.expressions import Column
-from popsynth.pool import Unit, label_numbers
 from popsynth.populationsim.folder import SETTINGS
 from popsynth.populationsim.seeds import Seeds
 from popsynth.populationsim.settings import Settings
 from popsynth.populationsim.sources import Source
-from popsynth.study.controls import CellSettings, ControlSettings
+from popsynth.study.sections import CellSettings, ControlSettings
 from popsynth.tables.read import Table, read_table
-from popsynth.tables.text import named
 
-MOST_CONTROLS = 2_000
+MAX_CONTROLS = 2_000
 # PopulationSim meets the number of households whatever its importance, and has none below 1.
 _TOTAL_IMPORTANCE = 1e9
-_LEAST_IMPORTANCE = 1.0
+_MIN_IMPORTANCE = 1.0
 _COLUMNS = ("target", "geography", "seed_table", "importance", "control_field", "expression")
 
 
@@ -46,8 +47,8 @@ def read_controls(path: Path, settings: Settings) -> list[Control]:
     if absent := [name for name, own in zip(_COLUMNS, names, strict=True) if own is None]:
         cause = f"It has no column {listing(absent)}."
         raise InputError(Problem(cause, f"The columns are {listing(_COLUMNS)}.", table.name))
-    if len(table.frame) > MOST_CONTROLS:
-        cause = f"It has {len(table.frame):,} controls, and the limit is {MOST_CONTROLS:,}."
+    if len(table.frame) > MAX_CONTROLS:
+        cause = f"It has {len(table.frame):,} controls, and the limit is {MAX_CONTROLS:,}."
         raise InputError(Problem(cause, "Merge or remove some.", table.name))
 
     rows = table.frame[names].itertuples(index=False, name=None)
@@ -82,7 +83,7 @@ def _control(
     if other := [c for c in expressions.references(expression) if c.table not in (unit, None)]:
         cause = f"The expression reads {listing(other)}, but its seed_table is {unit}."
         raise InputError(Problem(cause, "Correct one of the two."))
-    least = _TOTAL_IMPORTANCE if target == settings.total_hh_control else _LEAST_IMPORTANCE
+    least = _TOTAL_IMPORTANCE if target == settings.total_hh_control else _MIN_IMPORTANCE
     importance = max(float(importance), least)
     return Control(
         target, level, unit, importance, column, expression, table.name, table.place(row)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import stays_inside
 from popsynth.tables.text import read_text
-from popsynth.unzip import unzip
+from popsynth.tables.unzip import unzip
 
 CONFIGS = "configs"
 SETTINGS = "settings.yaml"

@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 
 from popsynth.allocation.weighting import Weighting
-from popsynth.arrays import Floats
-from popsynth.controls.table import ControlTable
+from popsynth.core.arrays import Floats
+from popsynth.core.controls import ControlTable
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool
+from popsynth.core.population import Population, Rows
 from popsynth.errors import Problem, listing
-from popsynth.geography import Geography
-from popsynth.pool import Pool
-from popsynth.population import Population, Rows
-from popsynth.populationsim.result import Result
-from popsynth.populationsim.tables import EXPANDED, Tables
-from popsynth.populationsim.weights import spread_note, weight_spread
+from popsynth.populationsim.tables import EXPANDED, Result, Tables
 from popsynth.progress import Progress
 from popsynth.run.record import RECORD_FILE, REPORT_FILE
 from popsynth.run.rows import RowWriter, write_frame
+from popsynth.run.weights import spread_note, weight_spread
 from popsynth.study import Study
-from popsynth.study.project import DONOR, ProjectSettings, SyntheticFile
+from popsynth.study.sections import DONOR, ProjectSettings, SyntheticFile
 
 WEIGHTS_SUMMARY = "weights_summary.csv"
 _ASIDE = "populationsim"

@@ -6,19 +6,23 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from popsynth import expressions
+from popsynth.core import expressions
+from popsynth.core.pool import Unit
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
-from popsynth.pool import Unit
-from popsynth.populationsim import zones
 from popsynth.populationsim.controls import Control, control_tables, read_controls
 from popsynth.populationsim.folder import SETTINGS, ProjectFolder, inside
 from popsynth.populationsim.seeds import Seeds
 from popsynth.populationsim.settings import InputTable, Settings, Steps, read_settings, unhonoured
-from popsynth.populationsim.sources import Source, Sources
+from popsynth.populationsim.sources import (
+    Source,
+    Sources,
+    controlled_zones,
+    saved_zones,
+    stray_zones,
+    zone_table,
+)
 from popsynth.study import Study
-from popsynth.study.controls import ControlSettings
-from popsynth.study.project import ProjectSettings
-from popsynth.study.repopulate import RepopulateSettings
+from popsynth.study.sections import ControlSettings, ProjectSettings, RepopulateSettings
 
 _CROSSWALK = "geo_cross_walk"
 _UNITS: tuple[Unit, ...] = ("households", "persons")
@@ -55,13 +59,13 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
     if unread := folder.unread_settings():
         cause = f"The settings in {listing(unread)} were not read."
         notes.append(Problem(cause, "To use a folder's, give its own path.", severity="note"))
-    every_zone = zones.zone_table(crosswalk, settings.geographies)
+    every_zone = zone_table(crosswalk, settings.geographies)
     finest = max(read, key=settings.geographies.index)
-    used = zones.controlled(every_zone, finest, read[finest])
+    used = controlled_zones(every_zone, finest, read[finest])
     tables = _within(used, control_tables(controls, seeds, read), read, notes)
     project = _project(settings, seeds, notes)
     if len(used) < len(every_zone):
-        project["every_zone"] = zones.saved(every_zone, crosswalk, folder)
+        project["every_zone"] = saved_zones(every_zone, crosswalk, folder)
     repopulate = RepopulateSettings(mode=_mode(steps, notes)) if base else None
     return (base or Study()).updated(
         name=source.stem if source.suffix.lower() == ".zip" else folder.root.name,
@@ -69,7 +73,7 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
         sample=seeds.sample(base.sample if base else None),
         controls=tables,
         geography={
-            "crosswalk": zones.saved(used, crosswalk, folder),
+            "crosswalk": saved_zones(used, crosswalk, folder),
             "levels": list(used.columns),
             "sample_area": settings.seed_geography,
             "share": "",
@@ -143,7 +147,7 @@ def _within(
     used: pd.DataFrame, tables: list[ControlSettings], data: dict[str, Source], notes: list[Problem]
 ) -> list[ControlSettings]:
     """Leave out the control rows of zones that are not synthesized, as PopulationSim does."""
-    strays = {level: zones.strays(used, level, source) for level, source in data.items()}
+    strays = {level: stray_zones(used, level, source) for level, source in data.items()}
     for level, labels in strays.items():
         if named := [label or "(empty)" for label in labels]:
             cause = f"{level} {listing(named)} has no zone in the crosswalk, and is left out."

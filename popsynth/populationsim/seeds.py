@@ -4,16 +4,15 @@ from typing import Any
 
 import pandas as pd
 
-from popsynth import expressions
-from popsynth.expressions import Column
-from popsynth.pool import Unit, codes
-from popsynth.population import OWN_COLUMNS
+from popsynth.core import expressions
+from popsynth.core.expressions import Column
+from popsynth.core.names import normalize_name
+from popsynth.core.pool import Unit, codes
+from popsynth.core.population import OWN_COLUMNS
 from popsynth.populationsim.folder import SETTINGS
 from popsynth.populationsim.settings import Settings
 from popsynth.populationsim.sources import Source
-from popsynth.study.project import DONOR
-from popsynth.study.sample import SampleSettings
-from popsynth.tables.text import plain
+from popsynth.study.sections import DONOR, SampleSettings
 
 
 class Seeds:
@@ -47,13 +46,13 @@ class Seeds:
     def _names(self, unit: Unit) -> dict[str, str]:
         """The study's name for each of the file's columns."""
         source = self.sources[unit]
-        ours = {plain(name) for name in (*OWN_COLUMNS, *self.settings.geographies)}
-        in_households = {plain(name) for name in self.sources["households"].names.values()}
+        ours = {normalize_name(name) for name in (*OWN_COLUMNS, *self.settings.geographies)}
+        in_households = {normalize_name(name) for name in self.sources["households"].names.values()}
         names = {}
         for column, name in source.names.items():
-            if unit == "persons" and plain(name) in in_households - ours:
+            if unit == "persons" and normalize_name(name) in in_households - ours:
                 name = f"person_{name}"
-            names[column] = f"sample_{unit}_{name}" if plain(name) in ours else name
+            names[column] = f"sample_{unit}_{name}" if normalize_name(name) in ours else name
         names[self.ids[unit]] = self.settings.household_id_col
         if unit == "households":
             names[self.area] = self.settings.seed_geography
@@ -69,8 +68,10 @@ class Seeds:
             if name != column
             and (name in self.attributes or column in keys or source.names[column] != column)
         }
-        taken = {plain(name) for name in renames.values()}
-        in_the_way = [c for c in source.table.names if c not in renames and plain(c) in taken]
+        taken = {normalize_name(name) for name in renames.values()}
+        in_the_way = [
+            c for c in source.table.names if c not in renames and normalize_name(c) in taken
+        ]
         renames |= {column: f"unused_{column}" for column in in_the_way}
         return {f"{unit}.{column}": name for column, name in renames.items()}
 

@@ -20,7 +20,7 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.populationsim.folder import CONFIGS, SETTINGS, ProjectFolder, inside
 from popsynth.tables.text import read_text
 
-MOST_CHARACTERS = 500_000
+MAX_CHARACTERS = 500_000
 _SOLVER = """
     INTEGERIZE_WITH_BACKSTOPPED_CONTROLS SUB_BALANCE_WITH_FLOAT_SEED_WEIGHTS USE_SIMUL_INTEGERIZER
     GROUP_BY_INCIDENCE_SIGNATURE USE_CVXPY CVX_SOLVER USE_NUMBA NUMBA_PRECISION INTEGIZER_TIMEOUT
@@ -184,8 +184,8 @@ def _merged(folder: ProjectFolder, name: str, reading: tuple[str, ...]) -> dict[
 
 
 def _read(path: Path) -> dict[Any, Any]:
-    if len(text := read_text(path)) > MOST_CHARACTERS:
-        cause = f"It is longer than {MOST_CHARACTERS:,} characters."
+    if len(text := read_text(path)) > MAX_CHARACTERS:
+        cause = f"It is longer than {MAX_CHARACTERS:,} characters."
         raise InputError(Problem(cause, "Keep only settings in it.", path.name))
     try:
         given = yaml.safe_load(text)

@@ -1,15 +1,21 @@
-"""A project's input tables, under the column names that its settings give them."""
+"""A project's input tables and its crosswalk, under the names that its settings give them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
+from popsynth.core.names import normalize_name
+from popsynth.core.pool import codes
+from popsynth.core.zone_codes import match_codes
 from popsynth.errors import InputError, Problem, listing
 from popsynth.populationsim.folder import HDF5, SETTINGS, ProjectFolder
 from popsynth.populationsim.settings import InputTable
+from popsynth.run.rows import write_frame
 from popsynth.tables.read import Table, read_table
-from popsynth.tables.text import plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,30 +31,31 @@ class Source:
     def read(cls, path: Path, entry: InputTable, wanted: Collection[str]) -> "Source":
         """Of the columns, only those that the project calls `wanted` are loaded."""
         mapped = {
-            plain(old): entry.rename_columns.get(new, new) for old, new in entry.column_map.items()
+            normalize_name(old): entry.rename_columns.get(new, new)
+            for old, new in entry.column_map.items()
         }
-        renames = {plain(old): new for old, new in entry.rename_columns.items()} | mapped
+        renames = {normalize_name(old): new for old, new in entry.rename_columns.items()} | mapped
         table = read_table(path, [*wanted, *renames])
         names = {
-            column: renames.get(plain(column), column)
+            column: renames.get(normalize_name(column), column)
             for column in table.names
             if column not in entry.drop_columns
         }
         if entry.keep_columns:
-            kept = {plain(name) for name in [*entry.keep_columns, entry.index_col or ""]}
-            names = {column: name for column, name in names.items() if plain(name) in kept}
+            kept = {normalize_name(name) for name in [*entry.keep_columns, entry.index_col or ""]}
+            names = {column: name for column, name in names.items() if normalize_name(name) in kept}
         return cls(path, table, names)
 
     def find(self, name: str) -> str | None:
         """The file's column that the project calls `name`."""
-        found = self._columns.get(name) or self._columns.get(plain(name))
+        found = self._columns.get(name) or self._columns.get(normalize_name(name))
         return found or (name if name in self.names else None)
 
     @cached_property
     def _columns(self) -> dict[str, str]:
         """By exact name and by plain name. A column renamed to a name wins over one that had it."""
         pairs = sorted(self.names.items(), key=lambda pair: pair[0] != pair[1])
-        return {plain(own): column for column, own in pairs} | {
+        return {normalize_name(own): column for column, own in pairs} | {
             own: column for column, own in pairs
         }
 
@@ -89,3 +96,39 @@ class Sources:
             raise InputError(Problem(cause, remedy, SETTINGS, tablename))
         path = self.folder.table(entry.filename, self.data_folders, tablename)
         return Source.read(path, entry, wanted)
+
+
+def zone_table(crosswalk: Source, levels: list[str]) -> pd.DataFrame:
+    """The crosswalk's distinct rows, finest level first, under the project's names."""
+    columns = {
+        level: crosswalk.table.frame[crosswalk.column(level, SETTINGS, "geographies")]
+        for level in reversed(levels)
+    }
+    return pd.DataFrame(columns).drop_duplicates()
+
+
+def controlled_zones(zones: pd.DataFrame, level: str, data: Source) -> pd.DataFrame:
+    """The zones that the finest control file lists."""
+    labels = zones[level].cat.categories
+    matched = match_codes(list(labels), _listed(data, level)).positions >= 0
+    if not matched.any():
+        cause = f"None of its zones is in the crosswalk, whose {level} has {listing(labels)}."
+        raise InputError(Problem(cause, "Use the same codes in both.", data.table.name))
+    return zones[matched[codes(zones[level])]]
+
+
+def stray_zones(zones: pd.DataFrame, level: str, data: Source) -> list[str]:
+    """The zones of a control file that are not among `zones`."""
+    listed = _listed(data, level)
+    positions = match_codes(listed, list(zones[level].unique())).positions
+    return [listed[at] for at in np.flatnonzero(positions < 0)]
+
+
+def saved_zones(zones: pd.DataFrame, crosswalk: Source, folder: ProjectFolder) -> Path:
+    path = folder.new_file(f"{crosswalk.path.name.partition('.')[0]}.csv")
+    write_frame(zones, path)
+    return path
+
+
+def _listed(data: Source, level: str) -> list[str]:
+    return list(data.table.frame[data.column(level, SETTINGS, "geographies")].unique())

@@ -1,22 +1,69 @@
 """The tables of `output_tables`, under PopulationSim's names and with its columns."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
-from popsynth.controls.table import ControlTable
-from popsynth.pool import codes
-from popsynth.population import Population
-from popsynth.populationsim.result import Result
-from popsynth.study.project import ProjectSettings
+from popsynth.allocation.weighting import Weighting
+from popsynth.core.arrays import Floats
+from popsynth.core.controls import ControlTable
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool, codes
+from popsynth.core.population import Population
+from popsynth.study.sections import ProjectSettings
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 EXPANDED = "expanded_household_ids"
 _BATCH_ROWS = 1_000_000
 Batches = Iterator[pd.DataFrame]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    pool: Pool
+    geography: Geography
+    controls: Sequence[ControlTable]
+    achieved: Sequence[Floats]
+    made: Population | Weighting
+
+    @property
+    def weights(self) -> Floats:
+        """Each candidate's use over all zones."""
+        made = self.made
+        return made.copies.astype(float) if isinstance(made, Population) else made.weights
+
+    @property
+    def donors(self) -> pd.Categorical:
+        """A generated candidate has no id in the sample, and goes by its number."""
+        if self.pool.donors is None:
+            return pd.Categorical(np.arange(1, len(self.pool) + 1).astype(str))
+        return self.pool.donors
+
+    def by_level(self, level: str) -> "csr_array":
+        """The level's zones x candidates: how much of each candidate is in each."""
+        from scipy.sparse import csr_array
+
+        zones, count = self.geography.zones[level], len(self.geography)
+        entries = np.ones(count, np.int32), (codes(zones), np.arange(count))
+        weights = csr_array(entries, shape=(len(zones.cat.categories), count)) @ self._by_zone
+        weights.sort_indices()
+        return weights
+
+    @cached_property
+    def _by_zone(self) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        if isinstance(self.made, Population):
+            return self.made.counts
+        zones, candidates, weights = zip(*self.made.by_zone(), strict=True)
+        rows = np.repeat(zones, list(map(len, candidates)))
+        entries = np.concatenate(weights), (rows, np.concatenate(candidates))
+        return csr_array(entries, shape=(len(self.geography), len(self.pool)))
 
 
 class Tables:

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from popsynth.pool import MISSING
-from popsynth.population import Rows
+from popsynth.core.pool import MISSING
+from popsynth.core.population import Rows
 
 
 class RowWriter:

@@ -10,15 +10,15 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
-from popsynth.controls.fit import fit_table
-from popsynth.controls.table import ControlTable
+from popsynth.core.arrays import Floats
+from popsynth.core.controls import ControlTable
+from popsynth.core.fit import fit_table
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool
+from popsynth.core.population import Population
 from popsynth.errors import InputError, Problem, listing
-from popsynth.geography import Geography
-from popsynth.pool import Pool
-from popsynth.population import Population
-from popsynth.run.private import PRIVATE, load_controls, load_geography, load_pool
 from popsynth.run.record import RECORD_FILE, RunRecord
+from popsynth.run.storage import PRIVATE, load_controls, load_geography, load_pool
 from popsynth.study.study import STUDY_FILE, Study
 
 Part = TypeVar("Part")

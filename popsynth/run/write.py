@@ -10,22 +10,22 @@ import numpy as np
 import pandas as pd
 
 from popsynth import __version__
-from popsynth.arrays import Floats
-from popsynth.controls.fit import fit_table
-from popsynth.controls.table import ControlTable
-from popsynth.controls.years import zone_levels
+from popsynth.core.arrays import Floats
+from popsynth.core.controls import ControlTable
+from popsynth.core.fit import fit_table
+from popsynth.core.geography import Geography
+from popsynth.core.metrics.rssz import is_scored, zone_scores
+from popsynth.core.pool import Pool
+from popsynth.core.population import Population
 from popsynth.errors import Problem
 from popsynth.files import digest
 from popsynth.generators.methods import method_named
-from popsynth.geography import Geography
-from popsynth.metrics.rssz import is_scored, zone_scores
-from popsynth.pool import Pool
-from popsynth.population import Population
+from popsynth.inputs.controls.raw import zone_levels
 from popsynth.progress import Progress
-from popsynth.run.private import PRIVATE, save_controls, save_geography, save_pool
 from popsynth.run.record import RECORD_FILE, STAGES, RunRecord
 from popsynth.run.rows import write_frame, write_rows
 from popsynth.run.run import Run
+from popsynth.run.storage import PRIVATE, save_controls, save_geography, save_pool
 from popsynth.study import Study
 
 RSSZ_FILE = "rssz.csv"

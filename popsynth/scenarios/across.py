@@ -1,6 +1,6 @@
 """Filling in from how the controls move together across zones.
 
-The tilt knows only what holds within households: the old work less. Zones with many old people
+Balancing knows only what holds within households: the old work less. Zones with many old people
 also differ in their other households, and that part is regressed across the base's zones.
 
 The regression says how zones differ from each other, not how a whole region changes: older zones
@@ -13,17 +13,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
-from popsynth.arrays import Floats
-from popsynth.controls.table import ControlTable
+from popsynth.core.arrays import Floats
+from popsynth.core.controls import ControlTable
 from popsynth.scenarios.baseline import Baseline, Weights, ratio, reweighted, scaled, zone_of_entry
 from popsynth.scenarios.goals import Goal
 
-LEAST_ZONES = 20
-_MOST_COLUMNS = 400
+MIN_ZONES = 20
+_MAX_COLUMNS = 400
 _RIDGES = np.logspace(-4, 1, 11)
 _DAMPING = 0.01
 # No household becomes more than seven times as common on the word of a regression.
-_MOST_SHIFT = 2.0
+_MAX_SHIFT = 2.0
 
 
 def follow_zones(
@@ -31,7 +31,7 @@ def follow_zones(
 ) -> Weights | None:
     """`after`, reweighted toward the base's zones that have such shares, or None if they are few.
 
-    `before` and `after` are the weights of the levers' zones, on either side of the tilt.
+    `before` and `after` are the weights of the levers' zones, on either side of balancing.
     """
     goals = [goal for goal in goals if goal.leads]
     sizes = baseline.weights.sum(axis=1)
@@ -46,7 +46,7 @@ def follow_zones(
     ]
     effects = [(baseline.adds(table), table.counts) for table in informative]
     width = sum(adds.shape[1] for adds, _ in causes + effects)
-    if not causes or width > _MOST_COLUMNS or (sizes > 0).sum() < LEAST_ZONES:
+    if not causes or width > _MAX_COLUMNS or (sizes > 0).sum() < MIN_ZONES:
         return None
     if baseline.pool.has_households:
         size = csr_array(baseline.each("persons")[:, None]), baseline.unit
@@ -76,18 +76,18 @@ def follow_zones(
     moved -= np.average(moved, axis=0, weights=np.maximum(sizes, after.sum(axis=1)))
     leanings, zone = columns @ (recipe @ pulls), zone_of_entry(after)
     shifts = sum(leanings[after.indices, cause] * moved[zone, cause] for cause in range(set_count))
-    leant = reweighted(after, np.exp(np.clip(shifts, -_MOST_SHIFT, _MOST_SHIFT)))
+    leant = reweighted(after, np.exp(np.clip(shifts, -_MAX_SHIFT, _MAX_SHIFT)))
     return scaled(leant, ratio(after.sum(axis=1), leant.sum(axis=1)))
 
 
 def _is_informative(table: ControlTable) -> bool:
-    return not table.sum_of and (np.nansum(table.targets, axis=1) > 0).sum() >= LEAST_ZONES
+    return not table.sum_of and (np.nansum(table.targets, axis=1) > 0).sum() >= MIN_ZONES
 
 
 def _beyond_tilt(shares: Floats, sizes: Floats, covariance: Floats, set_count: int) -> Floats:
-    """Set shares x all shares: the slopes across zones, less those that the tilt gives.
+    """Set shares x all shares: the slopes across zones, less those that balancing gives.
 
-    The ridge is chosen by leaving out one zone at a time. It shrinks toward the tilt, so zones
+    The ridge is chosen by leaving out one zone at a time. It shrinks toward balancing, so zones
     that say little change little.
     """
     lived_in = sizes > 0

@@ -7,22 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from popsynth.arrays import Floats, Ints, ranges
-from popsynth.controls.fit import achieved_in
-from popsynth.controls.table import ControlTable
-from popsynth.controls.years import zones_by_year
+from popsynth.core.arrays import Floats, Ints, ranges
+from popsynth.core.controls import ControlTable
+from popsynth.core.fit import achieved_in
+from popsynth.core.population import RETIRED, Population
 from popsynth.errors import InputError, Problem
-from popsynth.population import RETIRED, Population
+from popsynth.inputs.controls.raw import zones_by_year
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
 from popsynth.run import Run
-from popsynth.run.folder import building
-from popsynth.run.private import PRIVATE
 from popsynth.run.rows import write_rows
+from popsynth.run.storage import PRIVATE, building
 from popsynth.run.write import describe, write_population
 from popsynth.scenarios.baseline import Baseline
-from popsynth.scenarios.bounds import broken_bounds
-from popsynth.scenarios.households import make_households
+from popsynth.scenarios.households import broken_bounds, make_households
 from popsynth.scenarios.preview import Preview, preview, set_in
 from popsynth.scenarios.result import ADDED, REMOVED, write_shifts
 from popsynth.scenarios.shifts import Shifts

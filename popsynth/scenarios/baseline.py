@@ -8,12 +8,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from popsynth.arrays import Bools, Floats, Ints, group_rows, sum_by
-from popsynth.controls.conflicts import areas_of
-from popsynth.controls.table import Cell, ControlTable
-from popsynth.geography import WHOLE, Geography
-from popsynth.pool import Pool, Unit, codes
-from popsynth.population import Population
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows, sum_by
+from popsynth.core.conflicts import areas_of
+from popsynth.core.controls import Cell, ControlTable
+from popsynth.core.geography import WHOLE, Geography
+from popsynth.core.pool import Pool, Unit, codes
+from popsynth.core.population import Population
 from popsynth.run import Run
 from popsynth.study import Study
 

@@ -10,23 +10,23 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from popsynth.allocation.rounding import systematic
-from popsynth.arrays import Bools, Floats, Ints, ranges, starts_of
-from popsynth.controls.table import ControlTable
+from popsynth.allocation.integerization import systematic
+from popsynth.core.arrays import Bools, Floats, Ints, ranges, starts_of
+from popsynth.core.controls import ControlTable
+from popsynth.core.pool import Unit
 from popsynth.errors import InputError, Problem, listing
-from popsynth.pool import Unit
 from popsynth.scenarios.across import follow_zones
 from popsynth.scenarios.baseline import Baseline, Weights, by_row, ratio, reweighted, scaled
-from popsynth.scenarios.goals import Goal, meet, tilt_to
+from popsynth.scenarios.goals import Goal, balance_to, meet
 
-MOST_GROWTH = 10
+MAX_GROWTH = 10
 ALWAYS_ALLOWED = 5_000_000
 # A zone's own households are mixed with this many households' worth of its area's pool: a zone
 # of a few says little about who else would come, and a kind that it lacks must be able to appear.
 _AMONG_NEWCOMERS = 5.0
 _AMONG_RESIDENTS = 0.2
 _RESERVE_ENTRIES = 20_000
-_LEAST_RESERVE = 150
+_MIN_RESERVE = 150
 
 
 class Draft:
@@ -78,7 +78,7 @@ class Draft:
         self.problems += problems
         leaning = follow_zones(baseline, goals_met, before, after) if across_zones else None
         if leaning is not None:
-            after, _ = tilt_to(baseline, leaning, goals_met, self._check)
+            after, _ = balance_to(baseline, leaning, goals_met, self._check)
         self.weights = scaled(self.weights, ~zones) + after
         self._refuse_too_many(self.weights.sum())
         return leaning is not None
@@ -104,7 +104,7 @@ class Draft:
     def _size_to(self, goal: Goal, free: Bools) -> Bools:
         """Bring zones to the size that the counts imply, where they imply one, and return those.
 
-        The tilt alone would grow a zone's persons by favouring large households.
+        Balancing alone would grow a zone's persons by favouring large households.
         """
         baseline, table, unit = self.baseline, goal.table, self.baseline.unit
         known, asked = ~np.isnan(table.targets), np.nansum(np.abs(table.targets), axis=1)
@@ -144,7 +144,7 @@ class Draft:
     def _with_mix(
         self, movers: Weights, amounts: Floats, unit: Unit, mix: Sequence[Goal]
     ) -> Weights:
-        """The movers, tilted to the mix that the lever describes."""
+        """The movers, balanced to the mix that the lever describes."""
         if not mix:
             return movers
         goals = [*mix, self._total("", unit, amounts > 0, amounts)]
@@ -178,7 +178,7 @@ class Draft:
             counted = csr_array(baseline.adds(goal.table) != 0).astype(float)
             rarity = ratio(pool.weights.sum(), pool.weights @ counted)
             appeal += counted @ rarity / len(rarity)
-        size = max(_RESERVE_ENTRIES // max(zones.sum(), 1), _LEAST_RESERVE)
+        size = max(_RESERVE_ENTRIES // max(zones.sum(), 1), _MIN_RESERVE)
         of_candidate, of_zone = baseline.areas
         order = np.lexsort((baseline.likeness, of_candidate))
         order = order[pool.weights[order] > 0]
@@ -192,7 +192,7 @@ class Draft:
         return csr_array(parts, self.weights.shape)
 
     def _refuse_too_many(self, size: float) -> None:
-        most = max(MOST_GROWTH * self.baseline.weights.sum(), ALWAYS_ALLOWED)
+        most = max(MAX_GROWTH * self.baseline.weights.sum(), ALWAYS_ALLOWED)
         if size > most:
             cause = f"That makes {size:,.0f} {self.baseline.unit}, and the limit is {most:,.0f}."
             raise InputError(Problem(cause, "For such a change, run a study with new controls."))

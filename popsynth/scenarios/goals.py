@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack
 
+from popsynth.allocation.balancing import balance
 from popsynth.allocation.batch import Batch, numbered
-from popsynth.allocation.tilt import tilt
-from popsynth.arrays import Bools, Floats, group_rows, sum_by
-from popsynth.controls.table import ControlTable
+from popsynth.core.arrays import Bools, Floats, group_rows, sum_by
+from popsynth.core.controls import ControlTable
 from popsynth.errors import Problem, listing
 from popsynth.scenarios.baseline import (
     Baseline,
@@ -72,7 +72,7 @@ class Goal:
         return replace(self, table=replace(self.table, targets=targets))
 
     def misses(self, baseline: Baseline, weights: Weights) -> Floats:
-        """Rows x cells: the gaps in households or persons, but 0 within the tilt's tolerance."""
+        """Rows x cells: the gaps in households or persons, but 0 within balancing's tolerance."""
         asked = self.in_counts(baseline, weights).table.targets
         gaps = np.nan_to_num(np.abs(baseline.totals(self.table, weights) - asked))
         return np.where(gaps > 0.5 + 1e-3 * np.abs(np.nan_to_num(asked)), gaps, 0.0)
@@ -88,28 +88,28 @@ class Met(NamedTuple):
 def meet(
     baseline: Baseline, weights: Weights, goals: Sequence[Goal], check: Callable[[], None]
 ) -> Met:
-    """Tilt every zone that has weights. Levers that cannot all be met are named."""
-    tilted, _ = tilt_to(baseline, weights, goals, check)
-    if not any(goal.misses(baseline, tilted).any() for goal in goals):
-        return Met(tilted, goals, [])
+    """Balance every zone that has weights. Levers that cannot all be met are named."""
+    balanced, _ = balance_to(baseline, weights, goals, check)
+    if not any(goal.misses(baseline, balanced).any() for goal in goals):
+        return Met(balanced, goals, [])
     # Shares that contradict each other would be neared by emptying the zone, and counts cannot.
     counts = [goal.in_counts(baseline, weights) for goal in goals]
     counts += [goal.of_whole(baseline, weights) for goal in goals if goal.as_shares]
-    compromise, strains = tilt_to(baseline, weights, counts, check)
+    compromise, strains = balance_to(baseline, weights, counts, check)
     possible = [goal.as_reached(baseline, compromise) for goal in goals]
-    tilted, _ = tilt_to(baseline, weights, possible, check)
+    balanced, _ = balance_to(baseline, weights, possible, check)
     strained = [goal for goal, strain in zip(goals, strains, strict=False) if strain > _STRAINED]
-    unmet = [goal for goal in goals if goal.misses(baseline, tilted).any()]
-    problems = [_unmet(baseline, tilted, goal, [*unmet, *strained]) for goal in unmet]
-    return Met(tilted, possible, problems)
+    unmet = [goal for goal in goals if goal.misses(baseline, balanced).any()]
+    problems = [_unmet(baseline, balanced, goal, [*unmet, *strained]) for goal in unmet]
+    return Met(balanced, possible, problems)
 
 
-def tilt_to(
+def balance_to(
     baseline: Baseline, weights: Weights, goals: Sequence[Goal], check: Callable[[], None]
 ) -> tuple[Weights, list[float]]:
-    """The tilted weights, and each goal's largest multiplier.
+    """The balanced weights, and each goal's largest multiplier.
 
-    This builds one batch for the allocator's tilt. Each zone is a place, and its kinds are its
+    This builds one batch for the allocator's balance. Each zone is a zone, and its groups are its
     own candidates, grouped by what they add to the goals.
     """
     weights = weights.copy()
@@ -122,8 +122,8 @@ def tilt_to(
     every = hstack([*columns, csr_array(np.column_stack(wholes))], "csr")
     signatures = pd.factorize(every @ np.random.default_rng(0).random(every.shape[1]))[0]
     zone = zone_of_entry(weights)
-    kind, first = group_rows([zone, signatures[weights.indices]], weights.nnz)
-    zones, starts, place = np.unique(zone[first], return_index=True, return_inverse=True)
+    group, first = group_rows([zone, signatures[weights.indices]], weights.nnz)
+    zones, starts, position = np.unique(zone[first], return_index=True, return_inverse=True)
     examples, ends = weights.indices[first], np.append(starts[1:], len(first))
 
     incidence, constraints, targets, count = [], [], [], 0
@@ -132,7 +132,7 @@ def tilt_to(
         asked = np.where(rows[:, None] >= 0, goal.table.targets[rows][:, used], np.nan)
         known, amounts = ~np.isnan(asked), adds[examples].toarray()
         if goal.as_shares:
-            amounts -= np.nan_to_num(asked)[row[place]] * whole[examples, None]
+            amounts -= np.nan_to_num(asked)[row[position]] * whole[examples, None]
         typical = np.abs(adds.data).mean() if goal.table.sum_of and adds.nnz else 1.0
         incidence.append(amounts / typical)
         constraints.append(numbered(known, count)[row])
@@ -142,7 +142,7 @@ def tilt_to(
     widths = [len(used) for used in cells]
     batch = Batch(
         incidence=np.hstack(incidence),
-        prior=sum_by(kind, weights.data),
+        prior=sum_by(group, weights.data),
         least=np.zeros(len(first)),
         most=np.full(len(first), np.inf),
         edges=np.column_stack([starts, ends, ends]),
@@ -153,12 +153,12 @@ def tilt_to(
         costs=np.repeat(costs, widths),
         seed=(0, 0),
     )
-    multipliers = tilt(batch, check, tolerance=_TOLERANCE).multipliers
-    exponents = np.einsum("ij,ij->i", batch.incidence, multipliers[place])
+    multipliers = balance(batch, check, tolerance=_TOLERANCE).multipliers
+    exponents = np.einsum("ij,ij->i", batch.incidence, multipliers[position])
     # Emptying a cell takes a large multiplier, and is no sign of a contradiction.
     pulls = np.abs(multipliers) * (np.append(batch.targets, 0)[batch.constraints] != 0)
     parts = np.split(pulls, np.cumsum(widths)[:-1], axis=1)
-    return reweighted(weights, np.exp(np.minimum(exponents, 500))[kind]), [
+    return reweighted(weights, np.exp(np.minimum(exponents, 500))[group]), [
         float(part.max(initial=0)) for part in parts
     ]
 

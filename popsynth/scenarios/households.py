@@ -2,27 +2,42 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from popsynth.allocation.bounds import candidate_bounds
+from popsynth.allocation.groups import group_candidates
 from popsynth.allocation.plan import Plan
 from popsynth.allocation.spread import spread
-from popsynth.arrays import Floats, Ints, group_rows, ranges, sum_by
-from popsynth.controls.table import DEFAULT_IMPORTANCE, ControlTable
-from popsynth.population import RETIRED, Population
-from popsynth.repopulate.merge import with_arrivals
-from popsynth.scenarios.bounds import Bounds, bounds_of
+from popsynth.core.arrays import Floats, Ints, group_rows, ranges, sum_by
+from popsynth.core.controls import DEFAULT_IMPORTANCE, ControlTable
+from popsynth.core.population import RETIRED, Population
+from popsynth.errors import Problem
+from popsynth.run.repopulate import with_arrivals
 from popsynth.scenarios.preview import Preview
 from popsynth.scenarios.turnover import turnover
-from popsynth.study.allocation import AllocationSettings
+from popsynth.study.sections import AllocationSettings
 
 # No control links more zones than this, which bounds the memory of a lever on a whole state.
 _ZONES_TOGETHER = 256
 # A miss costs the cube root: 1 for an inferred number, 3 for a zone's size, 4 for a set number.
 _SIZE_IMPORTANCE = 27 * DEFAULT_IMPORTANCE
 _ASKED_IMPORTANCE = 64 * DEFAULT_IMPORTANCE
+
+
+class Bounds(NamedTuple):
+    """The least and the most copies of each candidate in the whole population."""
+
+    least: Floats
+    most: Floats
+
+    def room(self, population: Population) -> Floats:
+        """How many more copies of each candidate it can take."""
+        room: Floats = np.maximum(self.most - population.copies, 0)
+        return room
 
 
 def make_households(
@@ -36,39 +51,43 @@ def make_households(
     geography, models = base.geography, baseline.models[zones]
     part = replace(geography, zones=geography.zones.take(models), shares=geography.shares[models])
     plan = Plan(pool, part, _aims(view, zones), AllocationSettings())
-    kinds = plan.kinds
-    kind = np.repeat(np.arange(len(kinds.weights)), np.diff(kinds.starts))
-    of_kind = csr_array(
-        (np.ones(len(kind)), (kinds.members, kind)), (len(pool), len(kinds.weights))
+    groups = plan.groups
+    group = np.repeat(np.arange(len(groups.weights)), np.diff(groups.starts))
+    of_group = csr_array(
+        (np.ones(len(group)), (groups.members, group)), (len(pool), len(groups.weights))
     )
-    present, expected = baseline.weights[zones] @ of_kind, view.weights[zones] @ of_kind
+    present, expected = baseline.weights[zones] @ of_group, view.weights[zones] @ of_group
     bounds = bounds_of(view)
-    room = kinds.sum(bounds.room(base))
+    room = groups.sum(bounds.room(base))
 
     leavers: dict[int, Ints] = {}
     arrivals: dict[int, Ints] = {}
-    for places, batch in zip(plan.groups, plan.batches(seed), strict=True):
-        own = plan.kinds_of(places)
-        had, wanted = (matrix[places][:, own].sorted_indices() for matrix in (present, expected))
+    for in_batch, batch in zip(plan.batch_zones, plan.batches(seed), strict=True):
+        own = plan.groups_of(in_batch)
+        had, wanted = (matrix[in_batch][:, own].sorted_indices() for matrix in (present, expected))
         batch = batch._replace(most=room[own])
         moved = turnover(batch, had, wanted, lambda: report(len(leavers) / len(zones)))
-        for place, going, coming in zip(places, *moved, strict=True):
-            leavers[place] = own[_net(going, coming)]
-            arrivals[place] = own[_net(coming, going)]
-            np.subtract.at(room, arrivals[place], 1)
+        for zone_group, going, coming in zip(in_batch, *moved, strict=True):
+            leavers[zone_group] = own[_net(going, coming)]
+            arrivals[zone_group] = own[_net(coming, going)]
+            np.subtract.at(room, arrivals[zone_group], 1)
         np.maximum(room, 0, out=room)
 
     order = range(len(zones))
-    kind_of = np.full(len(pool) + 1, -1)
-    kind_of[kinds.members] = kind
-    kept = _retired(base, zones, kind_of, [leavers[place] for place in order], bounds, seed)
+    group_of = np.full(len(pool) + 1, -1)
+    group_of[groups.members] = group
+    kept = _retired(
+        base, zones, group_of, [leavers[zone_group] for zone_group in order], bounds, seed
+    )
     if np.isfinite(bounds.most).any():
         most = bounds.room(kept)
-        # Where the levers need more of a kind than its donors allow, the levers win.
+        # Where the levers need more of a group than its donors allow, the levers win.
         needed = np.bincount(np.concatenate([*arrivals.values()]), minlength=len(room))
-        most[kinds.members[(needed > kinds.sum(most))[kind]]] = np.inf
+        most[groups.members[(needed > groups.sum(most))[group]]] = np.inf
         plan.bounds = np.zeros(len(pool)), most
-    newcomers = spread(plan, pool, part, [arrivals[place] for place in order], seed, lambda: None)
+    newcomers = spread(
+        plan, pool, part, [arrivals[zone_group] for zone_group in order], seed, lambda: None
+    )
     return with_arrivals(kept, zones, newcomers.slots, newcomers.starts)
 
 
@@ -120,25 +139,25 @@ def _rounded_in_turn(sizes: Floats, order: Ints) -> Floats:
 
 
 def _snapped(sums: Floats) -> Floats:
-    """The tilt stops just short of a whole number that was set, and rounding must not flip it."""
+    """Balancing stops just short of a whole number that was set, and rounding must not flip it."""
     return np.where(np.abs(sums - sums.round()) < 0.05, sums.round(), sums)
 
 
-def _net(kinds: Ints, others: Ints) -> Ints:
-    """Those of `kinds` that are left once each of `others` has cancelled one like it."""
-    counts = np.bincount(kinds, minlength=1)
+def _net(groups: Ints, others: Ints) -> Ints:
+    """Those of `groups` that are left once each of `others` has cancelled one like it."""
+    counts = np.bincount(groups, minlength=1)
     counts -= np.bincount(others[others < len(counts)], minlength=len(counts))
     return np.repeat(np.arange(len(counts)), np.maximum(counts, 0))
 
 
 def _retired(
-    base: Population, zones: Ints, kind_of: Ints, leavers: list[Ints], bounds: Bounds, seed: int
+    base: Population, zones: Ints, group_of: Ints, leavers: list[Ints], bounds: Bounds, seed: int
 ) -> Population:
-    """The base without the leavers, who are taken at random from their kinds."""
+    """The base without the leavers, who are taken at random from their groups."""
     sizes = np.diff(base.starts)[zones]
-    positions, place = ranges(base.starts[zones], sizes), np.repeat(np.arange(len(zones)), sizes)
-    width = len(kind_of) + 1
-    keys = place * width + kind_of[base.slots[positions]] + 1
+    positions, zone = ranges(base.starts[zones], sizes), np.repeat(np.arange(len(zones)), sizes)
+    width = len(group_of) + 1
+    keys = zone * width + group_of[base.slots[positions]] + 1
     turns = np.random.default_rng([seed, 2]).random(len(keys))
     if bounds.least.any():
         # The copies that a donor's lower bound needs go last.
@@ -146,8 +165,34 @@ def _retired(
         ranks = pd.Series(turns).groupby(donors).rank().to_numpy()
         turns += ranks > (base.copies - bounds.least)[donors]
     order = np.lexsort((turns, keys))
-    going = np.concatenate([at * width + kinds + 1 for at, kinds in enumerate(leavers)])
+    going = np.concatenate([at * width + groups + 1 for at, groups in enumerate(leavers)])
     going, counts = np.unique(going, return_counts=True)
     slots = base.slots.copy()
     slots[positions[order[ranges(np.searchsorted(keys[order], going), counts)]]] = RETIRED
     return replace(base, slots=slots)
+
+
+def bounds_of(view: Preview) -> Bounds:
+    """Factors follow each sample area's new size. Refuses a size that the bounds rule out."""
+    baseline, pool = view.baseline, view.baseline.pool
+    settings, found = baseline.study.allocation, None
+    if settings != AllocationSettings():
+        of_candidate, of_zone = baseline.areas
+        count = max(of_candidate.max(), of_zone.max()) + 1
+        groups = group_candidates(pool, [baseline.counting({}, baseline.unit)], of_candidate, count)
+        zones = np.isin(of_zone, of_zone[view.touched])
+        sizes = (view.weights @ baseline.each(baseline.unit))[zones]
+        found = candidate_bounds(pool, groups, settings, of_zone[zones], sizes, sizes)
+    least, most = found or (np.zeros(len(pool)), np.full(len(pool), np.inf))
+    # Nobody is moved for the sake of a bound alone, so the base's own use is always allowed.
+    copies = baseline.population.copies
+    return Bounds(np.minimum(least, copies), np.maximum(most, copies))
+
+
+def broken_bounds(view: Preview, population: Population) -> list[Problem]:
+    least, most = bounds_of(view)
+    if not (count := ((population.copies < least) | (population.copies > most)).sum()):
+        return []
+    cause = f"The levers take the use of {count:,} sample rows outside the study's bounds."
+    remedy = "Make a smaller change, or widen the bounds under [allocation]."
+    return [Problem(cause, remedy, severity="warning")]

@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from popsynth.arrays import Bools
-from popsynth.controls.years import zones_by_year
+from popsynth.core.arrays import Bools
 from popsynth.errors import InputError, Problem
-from popsynth.scenarios import forecasts, tables
+from popsynth.inputs.controls.raw import zones_by_year
+from popsynth.scenarios import lever_files
 from popsynth.scenarios.baseline import Baseline, ratio, together
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.goals import Goal
-from popsynth.scenarios.names import age_attribute, categories_meant, groups_of, named
+from popsynth.scenarios.selection import age_attribute, categories_meant, chosen, groups_of, named
 from popsynth.scenarios.wording import in_words, where
-from popsynth.scenarios.zones import chosen
 from popsynth.study.scenario import (
     Cells,
     Development,
@@ -64,7 +63,7 @@ def _pull(draft: Draft, lever: Lever, zones: Bools, year: Bools) -> None:
         case Cells():
             _cells(draft, lever, zones)
         case Table():
-            found, problems = tables.read_controls(draft.baseline, lever, zones)
+            found, problems = lever_files.read_controls(draft.baseline, lever, zones)
             for table in found:
                 rows = np.where(year, table.row_of_zone, -1)
                 draft.goals.append(Goal(in_words(lever), replace(table, row_of_zone=rows)))
@@ -99,10 +98,10 @@ def _develop(draft: Draft, lever: Development, zones: Bools) -> None:
 
 def _migrate(draft: Draft, lever: Migration, zones: Bools, year: Bools) -> None:
     baseline, mix = draft.baseline, []
-    amounts, places = forecasts.net_movers(draft, lever, zones, year)
+    amounts, places = lever_files.net_movers(draft, lever, zones, year)
     draft.described += [places] if amounts.any() else []
     if attribute := age_attribute(baseline.pool):
-        ages = lever.ages or forecasts.usual_ages(baseline)
+        ages = lever.ages or lever_files.usual_ages(baseline)
         if not (total := sum(ages.values())):
             raise InputError(Problem("The movers' ages are all 0.", "Give some age a share."))
         given = {label: share / total for label, share in ages.items()}

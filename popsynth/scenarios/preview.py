@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popsynth.arrays import Bools, Floats, Ints
-from popsynth.controls.table import Cell, ControlTable
+from popsynth.core.arrays import Bools, Floats, Ints
+from popsynth.core.controls import Cell, ControlTable
 from popsynth.errors import Problem, collecting, raise_errors
 from popsynth.scenarios.baseline import Baseline, Weights
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.levers import pull, turn_of
-from popsynth.scenarios.zones import with_new_zone
+from popsynth.scenarios.selection import with_new_zone
 from popsynth.study.scenario import Scenario
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from popsynth.pool import shown
+from popsynth.core.pool import shown
 from popsynth.run import Run
 from popsynth.run.rows import write_frame
 from popsynth.scenarios.wording import in_words

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, sum_by
-from popsynth.controls.table import ControlTable
-from popsynth.population import Population
+from popsynth.core.arrays import Bools, Floats, Ints, sum_by
+from popsynth.core.controls import ControlTable
+from popsynth.core.population import Population
 from popsynth.scenarios.baseline import Baseline, ratio
 from popsynth.scenarios.households import make_households
-from popsynth.scenarios.names import age_attribute, groups_of, sex_attribute
 from popsynth.scenarios.preview import Preview, same_cells
+from popsynth.scenarios.selection import age_attribute, groups_of, sex_attribute
 
 SET, INFERRED = "set", "inferred"
 HOUSEHOLD_SIZE = "Household size"

@@ -1,4 +1,4 @@
-"""Who leaves and who arrives, by kind. Only they are searched, so the others are not stirred."""
+"""Who leaves and who arrives, by group. Only they are searched, so the others are not stirred."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from popsynth.allocation.batch import Batch
-from popsynth.allocation.repair import rounds, tally_of
-from popsynth.allocation.rounding import homes_of, keep_within, systematic
+from popsynth.allocation.integerization import homes_of, keep_within, systematic
+from popsynth.allocation.local_search import search_rounds, tally_of
 from popsynth.allocation.swaps import NEGLIGIBLE, Homes
-from popsynth.arrays import Floats, Ints, sum_by
+from popsynth.core.arrays import Floats, Ints, sum_by
 
 _TURNS = 6
 _ROUNDS = 3
@@ -21,7 +21,7 @@ _RELUCTANCE = 0.002
 
 
 class Turnover(NamedTuple):
-    """For each place, the kind of each household that moves."""
+    """For each zone, the group of each household that moves."""
 
     leavers: list[Ints]
     arrivals: list[Ints]
@@ -32,8 +32,8 @@ def turnover(
 ) -> Turnover:
     """Round the preview to whole movers, then search arrivals and leavers in turn for the targets.
 
-    `present` (the base) and `expected` (the preview) are places x the batch's kinds, and
-    `batch.most` is how many of each kind may arrive.
+    `present` (the base) and `expected` (the preview) are zones x the batch's groups, and
+    `batch.most` is how many of each group may arrive.
     """
     rng = np.random.default_rng(batch.seed)
     stock = _stock(batch, present, expected)
@@ -56,44 +56,44 @@ def turnover(
         if turn == _TURNS - 1 or not stubborn.any():
             break
         _exchange_more(batch, stock, present, stubborn, going, coming, rng)
-    kinds = [present.indices[entries] for entries in leavers.kinds_by_place()]
-    return Turnover(kinds, arrivals.kinds_by_place())
+    groups = [present.indices[entries] for entries in leavers.groups_by_zone()]
+    return Turnover(groups, arrivals.groups_by_zone())
 
 
 def _stock(batch: Batch, present: csr_array, expected: csr_array) -> Batch:
-    """The batch from which leavers are drawn: a kind for each entry of `present`."""
-    place = np.repeat(np.arange(len(batch.total)), np.diff(present.indptr))
+    """The batch from which leavers are drawn: a group for each entry of `present`."""
+    zone = np.repeat(np.arange(len(batch.total)), np.diff(present.indptr))
     width = present.shape[1]
     edges = np.arange(len(batch.total))[:, None] * width + batch.edges
-    staying = expected[place, present.indices] if present.nnz else present.data
+    staying = expected[zone, present.indices] if present.nnz else present.data
     return batch._replace(
         incidence=batch.incidence[present.indices],
         prior=np.maximum(present.data - staying, 0) + _RELUCTANCE * present.data,
         least=np.zeros(present.nnz),
         most=present.data,
-        edges=np.searchsorted(place * width + present.indices, edges),
+        edges=np.searchsorted(zone * width + present.indices, edges),
     )
 
 
 def _rounded(
     batch: Batch, present: csr_array, expected: csr_array, rng: np.random.Generator
 ) -> tuple[list[Ints], list[Ints]]:
-    """Runs of leavers and of arrivals, two a place as in `Homes`. Nobody leaves a growing kind."""
+    """Runs of leavers and of arrivals, two a zone as in `Homes`. Nobody leaves a growing group."""
     going, coming = [], []
-    for place, edges in enumerate(batch.edges):
-        had, wanted = (_dense(matrix, place) for matrix in (present, expected))
-        entries = np.arange(present.indptr[place], present.indptr[place + 1])
-        for run, total in enumerate((batch.total[place], -1)):
-            kinds = np.arange(edges[run], edges[run + 1])
-            total = total if total >= 0 else int(wanted[kinds].sum() + rng.random())
-            counts = np.minimum(had[kinds], np.floor(wanted[kinds] + 1e-6)).astype(np.int64)
-            if len(kinds) and total > counts.sum():
-                rest = np.maximum(wanted[kinds] - counts, 1e-12)
+    for zone, edges in enumerate(batch.edges):
+        had, wanted = (_dense(matrix, zone) for matrix in (present, expected))
+        entries = np.arange(present.indptr[zone], present.indptr[zone + 1])
+        for run, total in enumerate((batch.total[zone], -1)):
+            groups = np.arange(edges[run], edges[run + 1])
+            total = total if total >= 0 else int(wanted[groups].sum() + rng.random())
+            counts = np.minimum(had[groups], np.floor(wanted[groups] + 1e-6)).astype(np.int64)
+            if len(groups) and total > counts.sum():
+                rest = np.maximum(wanted[groups] - counts, 1e-12)
                 counts += systematic(rest, total - counts.sum(), rng)
             change = np.zeros(len(had), np.int64)
-            change[kinds] = counts - had[kinds]
+            change[groups] = counts - had[groups]
             going.append(np.repeat(entries, np.maximum(-change, 0)[present.indices[entries]]))
-            coming.append(np.repeat(kinds, np.maximum(change[kinds], 0)))
+            coming.append(np.repeat(groups, np.maximum(change[groups], 0)))
     return going, coming
 
 
@@ -109,13 +109,13 @@ def _exchange_more(
     """Where a number that the planner set is missed, let more households leave and be replaced."""
     sharing = np.bincount(batch.constraints.ravel() + 1, minlength=len(misses) + 1)[1:]
     stakes = np.append(misses / np.maximum(sharing, 1), 0)[batch.constraints].sum(axis=1)
-    for place in np.flatnonzero(counts := (stakes + rng.random(len(stakes))).astype(int)):
-        first, end, _ = stock.edges[place]
-        left = np.bincount(going[2 * place] - first, minlength=end - first)
+    for zone in np.flatnonzero(counts := (stakes + rng.random(len(stakes))).astype(int)):
+        first, end, _ = stock.edges[zone]
+        left = np.bincount(going[2 * zone] - first, minlength=end - first)
         staying = np.repeat(np.arange(first, end), (stock.most[first:end] - left).astype(int))
-        more = rng.permutation(staying)[: counts[place]]
-        going[2 * place] = np.append(going[2 * place], more)
-        coming[2 * place] = np.append(coming[2 * place], present.indices[more])
+        more = rng.permutation(staying)[: counts[zone]]
+        going[2 * zone] = np.append(going[2 * zone], more)
+        coming[2 * zone] = np.append(coming[2 * zone], present.indices[more])
 
 
 def _search(
@@ -128,7 +128,7 @@ def _search(
 ) -> None:
     if len(homes.slots):
         aimed, most = batch._replace(targets=targets), _ROUNDS + 2 * turn
-        rounds(aimed, batch.prior, homes, rng, check, idle_rounds=_ROUNDS, most_rounds=most)
+        search_rounds(aimed, batch.prior, homes, rng, check, idle_rounds=_ROUNDS, most_rounds=most)
 
 
 def _homes(batch: Batch, runs: list[Ints]) -> Homes:

@@ -9,15 +9,20 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import tomli_w
-from pydantic import ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from popsynth.errors import InputError, Problem, check_format, raise_errors
 from popsynth.files import stays_inside, write_whole
-from popsynth.study.base import Section
 from popsynth.tables.text import read_text
 
 FORMAT_VERSION = 1
 _UP_TO_VALUE = re.compile(r"^[^\"'=\n]*=\s*", re.MULTILINE)
+
+
+class Section(BaseModel):
+    """A misspelt key is an error, never ignored. A field of type `Path` names an input file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Document(Section):

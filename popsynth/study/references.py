@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from popsynth.study.base import Section
+from popsynth.study.document import Section
 from popsynth.tables.layout import Layout
 
 

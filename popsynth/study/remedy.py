@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from popsynth.errors import Problem
-from popsynth.study.controls import ControlSettings
+from popsynth.study.sections import ControlSettings
 from popsynth.study.study import Study
 
 Key = tuple[str | int, ...]

@@ -6,9 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 from pydantic_core import PydanticCustomError
 
-from popsynth.pool import Unit
-from popsynth.study.base import Section
-from popsynth.study.document import Document
+from popsynth.core.pool import Unit
+from popsynth.study.document import Document, Section
 
 SCENARIO_FILE = "scenario.toml"
 

@@ -4,17 +4,21 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from popsynth.study.allocation import AllocationSettings
-from popsynth.study.controls import ControlSettings, GeographySettings
 from popsynth.study.document import Document
-from popsynth.study.outputs import OutputSettings
-from popsynth.study.project import ProjectSettings
 from popsynth.study.references import ReferenceSettings
-from popsynth.study.repopulate import RepopulateSettings
-from popsynth.study.rules import RuleSettings
-from popsynth.study.sample import SampleSettings
 from popsynth.study.scenario import Scenario
-from popsynth.study.training import PreparationSettings, TrainingSettings
+from popsynth.study.sections import (
+    AllocationSettings,
+    ControlSettings,
+    GeographySettings,
+    OutputSettings,
+    PreparationSettings,
+    ProjectSettings,
+    RepopulateSettings,
+    RuleSettings,
+    SampleSettings,
+    TrainingSettings,
+)
 from popsynth.tables.limits import LARGEST
 
 STUDY_FILE = "study.toml"

@@ -3,11 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
-from popsynth.arrays import Ints
+from popsynth.core.arrays import Ints
+from popsynth.core.ranges import label_numbers
+from popsynth.core.words import TOTAL
 from popsynth.errors import InputError, Problem
 from popsynth.tables import numbers
 from popsynth.tables.sheet import Sheet
-from popsynth.tables.words import NO_VALUE, TOTAL, names_dimension
+from popsynth.tables.words import NO_VALUE, names_dimension
 
 _EDGE = 200
 """How many rows a title or a footer may have."""
@@ -134,7 +136,7 @@ def _total(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
     if len(rows) > 2 and TOTAL.within(_first(sheet, rows[-1])):
         for column in sheet.columns:
             mark = numbers.shown_mark(column.labels) or "."
-            values = numbers.values(numbers.respelled(column.labels, mark))[column.codes[rows]]
+            values = label_numbers(numbers.respelled(column.labels, mark))[column.codes[rows]]
             if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-4):
                 return rows[-1:]
     return rows[:0]

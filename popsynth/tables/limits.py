@@ -5,7 +5,7 @@ from popsynth.errors import InputError, Problem
 LARGEST = 10**15
 """The largest weight, target, share or importance. Whole numbers up to it are exact as floats."""
 MOST = {"rows": 50_000_000, "columns": 16_384, "cells": 2_000_000_000, "bytes": 8 * 2**30}
-MOST_IN_WORKBOOK = {"bytes": 2**31, "cells": 100_000_000}
+MAX_IN_WORKBOOK = {"bytes": 2**31, "cells": 100_000_000}
 """The cells are calamine's own limit."""
 
 

@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 from typing import Literal
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from popsynth.arrays import Bools, Floats
+from popsynth.core.arrays import Bools
+from popsynth.core.ranges import label_numbers
 from popsynth.tables.sheet import Labels
 
 Mark = Literal[".", ","]
 
 _SPACES = " '’\u00a0\u202f\u2009"
-_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
@@ -80,7 +79,7 @@ def respelled(labels: Labels, mark: Mark) -> Labels:
     text = pc.replace_substring_regex(text, rf"^(-?(0|[1-9]\d*))\.{zeros}$", r"\1")
     # R writes the id 100000 as 1e+05. Larger powers are ids that a spreadsheet has cut short.
     if (is_power := matches(text, r"[eE]\+0?\d$")).any():
-        whole = pa.array([f"{value:.15g}" for value in values(text.filter(is_power))])
+        whole = pa.array([f"{value:.15g}" for value in label_numbers(text.filter(is_power))])
         text = pc.replace_with_mask(text, pa.array(is_power), whole)
     return pc.replace_with_mask(labels, pa.array(odd), text)
 
@@ -88,11 +87,3 @@ def respelled(labels: Labels, mark: Mark) -> Labels:
 def signed(labels: Labels) -> Labels:
     """With the accountant's `(123)` and `123-` as `-123`."""
     return pc.replace_substring_regex(labels, r"^\((\d[^()]*)\)$|^(\d.*)-$", r"-\1\2")
-
-
-def values(labels: Labels) -> Floats:
-    """Respelled labels as numbers, with NaN for the rest."""
-    numbers = pc.if_else(pc.match_substring_regex(labels, _PLAIN), labels, None)
-    found: Floats = numbers.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
-    found[np.isinf(found)] = np.nan
-    return found

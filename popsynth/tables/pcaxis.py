@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from popsynth.arrays import Ints
+from popsynth.core.arrays import Ints
 from popsynth.errors import InputError, Problem
 from popsynth.tables.limits import check_size
 from popsynth.tables.sheet import Column, Sheet

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from popsynth.arrays import Floats, Ints
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.names import named, normalize_name
+from popsynth.core.ranges import label_numbers
 from popsynth.errors import Problem, listing
 from popsynth.tables import numbers
 from popsynth.tables.body import find_body
 from popsynth.tables.formats import read_sheets
-from popsynth.tables.sheet import Sheet, column_letters, each_column
-from popsynth.tables.spelling import respell
-from popsynth.tables.text import named, plain
+from popsynth.tables.sheet import Column, Sheet, column_letters, each_column
+
+_LABELS_SEEN = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,10 @@ class Table:
         """
         text = self.frame[column].cat
         labels = pa.array(text.categories, pa.string())
-        values = numbers.values(labels)
+        values = label_numbers(labels)
         rest = numbers.signed(labels.filter(np.isnan(values)))
         mark = self._marks.get(column, ".")
-        values[np.isnan(values)] = numbers.values(numbers.respelled(rest, mark))
+        values[np.isnan(values)] = label_numbers(numbers.respelled(rest, mark))
         return values[text.codes.to_numpy()]
 
 
@@ -75,9 +77,9 @@ def read_table(path: Path | str, columns: Collection[str] | None = None, prefer:
     header, rows, notes = find_body(sheet, path.name)
     problems += notes
     kept = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
-    wanted = None if columns is None else set(map(plain, columns))
+    wanted = None if columns is None else set(map(normalize_name, columns))
     names = _names(sheet, header, kept, path.name, problems)
-    chosen = [name for name in names if wanted is None or plain(name) in wanted]
+    chosen = [name for name in names if wanted is None or normalize_name(name) in wanted]
     taken = each_column(lambda name: sheet.columns[names[name]].take(kept), chosen, len(rows))
     sheet.columns.clear()
     body = dict(zip(chosen, taken, strict=True))
@@ -106,7 +108,9 @@ def _names(
 
 def _main_sheet(sheets: list[Sheet], file: str, prefer: str) -> tuple[Sheet, list[Problem]]:
     """The first sheet that is not far smaller than the largest, as a sheet of notes is."""
-    among = [sheet for sheet in sheets if re.fullmatch(prefer, plain(sheet.name))] or sheets
+    among = [
+        sheet for sheet in sheets if re.fullmatch(prefer, normalize_name(sheet.name))
+    ] or sheets
     sizes = [len(sheet) * (len(sheet.columns) - 0.9) for sheet in among]
     first, *others = (s for s, size in zip(among, sizes, strict=True) if size >= max(sizes) / 4)
     if len(sheets) == 1:
@@ -117,3 +121,33 @@ def _main_sheet(sheets: list[Sheet], file: str, prefer: str) -> tuple[Sheet, lis
         "To use another, save it as a file.",
     )
     return first, [Problem(cause, remedy, file, severity="warning" if others else "note")]
+
+
+def respell(
+    body: dict[str, Column], separator: str, file: str
+) -> tuple[dict[str, numbers.Mark], list[Problem]]:
+    """Respell in place. Returns the decimal mark that columns had, and warnings on any guess."""
+    seen = {name: numbers.signed(column.labels[:_LABELS_SEEN]) for name, column in body.items()}
+    # A third of the labels leaves room for "", "NA" and the like.
+    numeric = {
+        name: labels
+        for name, labels in seen.items()
+        if (len(body[name].labels) > _LABELS_SEEN or numbers.matches(labels, r"\d\D+\d|−\d").any())
+        and np.mean(numbers.is_number(labels)) >= 1 / 3
+    }
+    shown = [numbers.shown_mark(labels) for labels in numeric.values()]
+    marks, problems = {}, []
+    for name, labels in numeric.items():
+        mark = numbers.likely_mark(labels, shown, separator)
+        if mark == separator == "," and "." in shown:
+            continue  # Lists of codes, such as "1,3", in a file that has decimal points.
+        if mark is None:
+            example = labels.filter(numbers.doubtful(labels))[0].as_py()
+            mark = "," if "," in example and separator == ";" else "."
+            read = numbers.respelled(pa.array([example]), mark)[0].as_py()
+            remedy = "If that is wrong, save the file without marks between thousands."
+            cause = f"{example} is read as {read}."
+            problems.append(Problem(cause, remedy, file, f"column {name}", "warning"))
+        body[name] = body[name].relabelled(numbers.respelled(body[name].labels, mark))
+        marks[name] = mark
+    return marks, problems

@@ -22,11 +22,10 @@ from numpy.typing import NDArray
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.tables import formats
-from popsynth.tables.formats import extract, refusing_damage
+from popsynth.tables.formats import cell_text, extract, refusing_damage
 from popsynth.tables.limits import check_size
 from popsynth.tables.records import typed_column
 from popsynth.tables.text import read_text
-from popsynth.tables.workbook import cell_text
 
 EXTENSIONS = ["geojson", "json", "gpkg", "zip"]
 _SHAPEFILE = (".shp", ".shx", ".dbf", ".prj", ".cpg")

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from popsynth.arrays import Bools, Ints, coded
+from popsynth.core.arrays import Bools, Ints, coded
 from popsynth.tables.limits import check_size
 
 Item = TypeVar("Item")

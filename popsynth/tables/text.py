@@ -1,8 +1,6 @@
 """Bytes to text, and names as people type them."""
 
 import re
-import unicodedata
-from collections.abc import Collection
 from pathlib import Path
 
 from popsynth.errors import InputError, Problem
@@ -35,19 +33,3 @@ def read_text(path: Path) -> str:
 def unopened(path: Path, error: OSError) -> InputError:
     cause = f"It cannot be opened: {(error.strerror or str(error)).lower()}."
     return InputError(Problem(cause, f"Check the path {path}.", path.name))
-
-
-def caseless(label: str) -> str:
-    """A label without its letter case, or a full stop after its last word."""
-    label = unicodedata.normalize("NFKC", label).casefold()
-    return label.removesuffix(".") if label[-2:-1].isalpha() else label
-
-
-def plain(name: str) -> str:
-    """A name without its letter case and spacing: `Household ID` and `household_id` are one."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def named(name: str, names: Collection[str]) -> str | None:
-    """The one of `names` that is `name`, exactly if possible, else in another case or spacing."""
-    return name if name in names else next((n for n in names if plain(n) == plain(name)), None)

@@ -3,43 +3,8 @@
 Sums decide what is a total wherever they can; these words only back them up.
 """
 
-import re
-from functools import cached_property
+from popsynth.core.words import AGE, SEX, Words, bare_words
 
-
-class Words:
-    """Patterns parted by spaces, in which _ stands for a space. Case and punctuation are moot."""
-
-    def __init__(self, patterns: str) -> None:
-        self.patterns = patterns
-
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        choices = "|".join(self.patterns.split()).replace("_", " ")
-        return re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
-
-    def within(self, label: str) -> bool:
-        """Whether one of the words is somewhere in a label."""
-        return bool(self._pattern.search(_bare(label)))
-
-    def are(self, label: str) -> bool:
-        """Whether one of the words is the whole label."""
-        return bool(self._pattern.fullmatch(_bare(label)))
-
-
-def _bare(label: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+|[%±$£€]", label.lower()))
-
-
-TOTAL = Words(r"""
-    (grand_|sub_?)?totals? totale?s? totaal totalt totali totais totaux insgesamt gesamt zusammen
-    summe yhteensä i_?alt samtliga alls ensemble ogółem razem celkem spolu összesen skupaj ukupno
-    kokku iš_viso pavisam toplam jumlah σύνολο итого всего усього
-    ^tot(_p)?$ 総数 合計 合计 总计 합계 男女計
-    both_(sexes|genders) ambos_(os_)?sexos les_deux_sexes beide_geschlechter begge_kjønn båda_könen
-    оба_пола all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
-    todas_las_edades tous_(les_)?âges
-""")
 PERHAPS_TOTAL = Words(r"""
     ^(all|alle|alla|tous|toutes|todos|todas|tutti|все|any|both|overall|sum|tot|t|p|hm|計|계)
     ^(persons|people|population|households)$
@@ -100,8 +65,6 @@ TIME = Words(r"""
     years? date time(_period)? periods? ref_date quarter jahr stichtag année año ano anno år vuosi
     jaar perioden periodo tid rok год
 """)
-AGE = Words(r"ages? aged âge alter\w* edad idade età ålder alder ikä leeftijd wiek возраст 年齢")
-SEX = Words(r"sex gender sexe sexo sesso geschlecht kön køn kjønn sukupuoli geslacht пол")
 SEXES = Words(r"""
     (fe)?males? (wo)?men m f w männlich weiblich männer frauen hommes femmes hombres varones mujeres
     homens mulheres maschi femmine män kvinnor menn kvinner mænd kvinder miehet naiset mannen
@@ -116,8 +79,8 @@ TOPIC = Words(r"""
 
 def names_code(name: str) -> bool:
     """Whether a column of numbers with this name holds codes or dates: `Region code`, `TAZ`."""
-    parts = _bare(name).split()
-    is_id = bool(parts) and CODE.are(parts[-1]) and len(_bare(name)) > 2  # ID is Idaho.
+    parts = bare_words(name).split()
+    is_id = bool(parts) and CODE.are(parts[-1]) and len(bare_words(name)) > 2  # ID is Idaho.
     return is_id or TIME.are(name) or (ZONE.are(name) and not SETTING.are(name))
 
 
@@ -130,7 +93,7 @@ def names_attribute(name: str) -> bool:
 def names_dimension(name: str) -> bool:
     """Whether a text could head a column of labels, and could not be one of them."""
     kinds = (ZONE, CODE, TIME, AGE, SEX, TOPIC)
-    parts = _bare(name).split()
+    parts = bare_words(name).split()
     # `Zone 7` is a label, and `Age group 3` a name with a footnote.
     if len(parts) > 2 and not parts[0].isdecimal():
         parts = [part for part in parts if not part.isdecimal()]

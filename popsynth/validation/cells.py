@@ -6,24 +6,23 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints
-from popsynth.metrics.agreement import Agreement, agreement
-from popsynth.metrics.fidelity import attribute_sets
-from popsynth.metrics.records import Records
-from popsynth.pool import shown
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.metrics.agreement import Agreement, agreement
+from popsynth.core.metrics.fidelity import Records, attribute_sets
+from popsynth.core.pool import shown
 from popsynth.validation.comparison import Comparison
 
 WAYS = (1, 2, 3)
-MOST_POINTS = 1600
+MAX_POINTS = 1600
 # Rows times sets of attributes that a view can get through in about half a second.
-_MOST_ROW_PASSES = 60_000_000
-_MOST_SETS = 300
+_MAX_ROW_PASSES = 60_000_000
+_MAX_SETS = 300
 
 
 def most_sets(comparison: Comparison) -> int:
     """How many sets of three attributes are looked at; a fixed random choice where more exist."""
     rows = len(comparison.synthetic.weights) + 2 * len(comparison.actual.weights)
-    return int(np.clip(_MOST_ROW_PASSES // rows, 20, _MOST_SETS))
+    return int(np.clip(_MAX_ROW_PASSES // rows, 20, _MAX_SETS))
 
 
 def cells_of(comparison: Comparison, columns: tuple[int, ...]) -> Ints:
@@ -51,8 +50,8 @@ def names_of(comparison: Comparison, cells: Ints) -> list[str]:
 
 def notable(errors: Floats) -> Ints:
     """The points to plot, largest error first; of very many, the largest and an even spread."""
-    order, half = np.argsort(-np.abs(errors)), MOST_POINTS // 2
-    if len(order) <= MOST_POINTS:
+    order, half = np.argsort(-np.abs(errors)), MAX_POINTS // 2
+    if len(order) <= MAX_POINTS:
         return order
     return order[np.r_[:half, np.linspace(half, len(order) - 1, half).astype(int)]]
 

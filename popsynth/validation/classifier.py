@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from popsynth.arrays import Floats, Ints
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.metrics.fidelity import Records
+from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem
-from popsynth.metrics.records import Records
-from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.validation.comparison import Comparison
 
-_MOST_ROWS = 30_000
-_FEWEST_ROWS = 20
+_MAX_ROWS = 30_000
+_MIN_ROWS = 20
 _TESTED = 0.3
 _ROUNDS = 80
 _TELLING = 0.52
@@ -81,7 +81,7 @@ def split(comparison: Comparison) -> Split:
     is_tested = (random.random(donors.max() + 1) < _TESTED).astype(int)
     is_synthetic = np.repeat([0, 1], [len(real), len(made)])
     parts, weights = 2 * is_tested[donors] + is_synthetic, np.append(real_weights, made_weights)
-    if np.bincount(parts, minlength=4).min() < _FEWEST_ROWS:
+    if np.bincount(parts, minlength=4).min() < _MIN_ROWS:
         cause = "There are too few different rows to train a classifier on."
         raise InputError(Problem(cause, "Use the tables and plots instead."))
     weights *= len(weights) / 4 / np.bincount(parts, weights)[parts]
@@ -137,10 +137,10 @@ def _rows(
     weights, chances = records.weights, records.weights / records.total
     if pool.donors is None:
         # A generated candidate or a table's cell stands for many people who only look alike.
-        rows = random.choice(len(weights), min(round(records.total), _MOST_ROWS), p=chances)
+        rows = random.choice(len(weights), min(round(records.total), _MAX_ROWS), p=chances)
         return records.codes[rows], np.ones(len(rows)), np.arange(len(rows))
-    if np.count_nonzero(weights) > _MOST_ROWS:
-        weights = random.multinomial(_MOST_ROWS, chances).astype(float)
+    if np.count_nonzero(weights) > _MAX_ROWS:
+        weights = random.multinomial(_MAX_ROWS, chances).astype(float)
     rows = np.flatnonzero(weights)
     donors = pool.donors.codes[comparison.owners(pool)[rows]].astype(np.int64)
     return records.codes[rows], weights[rows], donors

@@ -8,21 +8,21 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Floats, Ints, ranges
+from popsynth.core.arrays import Bools, Floats, Ints, ranges
+from popsynth.core.metrics.fidelity import Records
+from popsynth.core.metrics.ratios import Noise
 from popsynth.errors import InputError, Problem
-from popsynth.metrics.ratios import Noise
-from popsynth.metrics.records import Records
 from popsynth.validation.cells import cells_of, names_of, pair_cells
 from popsynth.validation.comparison import Comparison
 
 RARE_BELOW = 0.05
-FEWEST_ROWS = 10
+MIN_ROWS = 10
 TOLERANCE = 0.8
 """A group is flagged only under this ratio, or over its inverse."""
 FALSE_ALARMS = 0.01
 """The chance of any flag at all on a fair population."""
-MOST_LISTED = 1000
-_MOST_KEYED_CELLS = 200_000
+MAX_LISTED = 1000
+_MAX_KEYED_CELLS = 200_000
 FINDINGS = ("Too few", "Too many", "Moved by the controls", "Within chance", "Close")
 FLAGS = FINDINGS[:2]
 
@@ -62,7 +62,7 @@ class Groups:
         distance = np.abs(np.log(ratios.clip(0.01)))
         order = np.lexsort([-distance, self.findings, is_pair, ~flagged])
         listed = flagged | (self.original < RARE_BELOW) | (not rare_only)
-        order = order[listed[order]][:MOST_LISTED]
+        order = order[listed[order]][:MAX_LISTED]
         lower, upper = self._noise(order, self.original).interval(ratios[order], self.alpha[order])
         columns = {
             "Group": names_of(self.comparison, self.cells[order]),
@@ -113,7 +113,7 @@ class Fairness:
         """Each category's share among those who have the same categories of `keys`."""
         columns = tuple(map(self.comparison.attributes.index, [*keys, attribute]))
         shape = [int(self.comparison.sample.sizes[column]) for column in columns]
-        if prod(shape) > _MOST_KEYED_CELLS:
+        if prod(shape) > _MAX_KEYED_CELLS:
             raise InputError(Problem(f"That makes {prod(shape):,} groups.", "Choose fewer keys."))
 
         def count(records: Records) -> Floats:
@@ -138,7 +138,7 @@ class Fairness:
             original, expected, synthetic = (count(side) / among(side) for side in sides)
         people = expected * among(comparison.synthetic)
         # Where the controls leave no room for a group, there is no share to hold it to.
-        kept = (rows >= FEWEST_ROWS) & (people >= 1)
+        kept = (rows >= MIN_ROWS) & (people >= 1)
         mass = count(comparison.actual)[kept]
         drawn, surveyed = (count(records)[kept] for records in self._housemates)
         noise = Noise(people[kept] * mass / drawn, mass**2 / (surveyed * self._survey_noise))

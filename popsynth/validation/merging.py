@@ -6,20 +6,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import sum_by
-from popsynth.controls.dimensions import shown
-from popsynth.controls.matching import match_labels
+from popsynth.core.arrays import sum_by
+from popsynth.core.labels import match_labels
+from popsynth.core.pool import MISSING, codes
+from popsynth.core.ranges import label_numbers
 from popsynth.errors import InputError, Problem, listing, raise_errors
-from popsynth.pool import MISSING, codes, label_numbers
+from popsynth.inputs.controls.matching import shown
+from popsynth.inputs.sample.shaping import merged
 from popsynth.run import Run
-from popsynth.sample.shaping import merged
 from popsynth.study.references import ReferenceSettings
-from popsynth.validation.comparison import Comparison
-from popsynth.validation.grouping import MOST_BANDS
+from popsynth.validation.comparison import MAX_BANDS, Comparison
 from popsynth.validation.reference import Reference
 
 Matches = dict[str, frozenset[str]]
-_MOST_GUESSED = 8
+_MAX_GUESSED = 8
 _SAME_SIZE = 0.95
 # A survey that would have had this many rows of a category does not lack it by chance.
 _EXPECTED_ROWS = 10
@@ -96,7 +96,7 @@ def with_choices(
 
 def _is_numeric(labels: Sequence[str]) -> bool:
     """Whether there are so many numbers that they are compared in bands, not matched by label."""
-    return int(np.isfinite(label_numbers(pd.Index(labels))).sum()) > MOST_BANDS
+    return int(np.isfinite(label_numbers(pd.Index(labels))).sum()) > MAX_BANDS
 
 
 def _uncovered(categories: Sequence[str], matches: Matches) -> list[str]:
@@ -127,7 +127,7 @@ def _guessed(
     file: str,
 ) -> Matches:
     """Put each category that a table does not name under the label that has room for it."""
-    if not rest or len(rest) > _MOST_GUESSED:
+    if not rest or len(rest) > _MAX_GUESSED:
         return own
     pool, made = comparison.reference.pool, _totals(comparison, name)
     labels = pool.categories(name)

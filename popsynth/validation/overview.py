@@ -6,7 +6,7 @@ import pandas as pd
 
 from popsynth.validation import scores
 from popsynth.validation.comparison import Comparison, ZoneCounts
-from popsynth.validation.fairness import MOST_LISTED, Groups
+from popsynth.validation.fairness import MAX_LISTED, Groups
 from popsynth.validation.wording import aids
 
 
@@ -43,8 +43,8 @@ def zones(counts: ZoneCounts) -> Topic:
 def small_groups(groups: Groups, *, rare_only: bool = True) -> Topic:
     heading = f"{groups.flagged:,} of {len(groups.cells):,} groups flagged"
     table, how = groups.table(rare_only=rare_only), aids("Ratio", "Flags")
-    if len(table) == MOST_LISTED:
-        how["Listed"] = f"Only the first {MOST_LISTED:,} groups, though all are judged."
+    if len(table) == MAX_LISTED:
+        how["Listed"] = f"Only the first {MAX_LISTED:,} groups, though all are judged."
     return Topic(heading, table, how)
 
 

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats, Ints
-from popsynth.controls.totals import reconcile
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool, Unit
+from popsynth.core.totals import reconcile
 from popsynth.errors import Problem
-from popsynth.geography import Geography
-from popsynth.pool import Pool, Unit
 from popsynth.run import Run
 
 Kind = Literal["sample", "reweighted", "survey", "table"]

@@ -5,12 +5,12 @@ from math import comb
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
-from popsynth.metrics import fidelity
-from popsynth.metrics.agreement import agreement
-from popsynth.metrics.records import Records
-from popsynth.metrics.rssz import absolute_error, rssz
-from popsynth.pool import MISSING, Pool, codes
+from popsynth.core.arrays import Floats
+from popsynth.core.metrics import fidelity
+from popsynth.core.metrics.agreement import agreement
+from popsynth.core.metrics.fidelity import Records
+from popsynth.core.metrics.rssz import absolute_error, rssz
+from popsynth.core.pool import MISSING, Pool, codes
 from popsynth.validation.cells import WAYS, Cells, joint_cells, most_sets
 from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
 from popsynth.validation.reference import original_weights

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from popsynth.core.pool import Unit
 from popsynth.errors import InputError, Problem, collecting, raise_errors
-from popsynth.pool import Unit
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.fairness import Fairness
-from popsynth.validation.reading import read_reference
 from popsynth.validation.reference import OWN_TITLES, Reference, reweighted_sample, weighted_sample
+from popsynth.validation.reference_files import read_reference
 
 Choice = Literal["sample", "reweighted"] | ReferenceSettings
 _REMEMBERED = 16

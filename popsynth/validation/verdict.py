@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Floats
+from popsynth.core.arrays import Floats
+from popsynth.core.metrics.fidelity import srmse
+from popsynth.core.metrics.rssz import SUCCESS_BELOW
 from popsynth.errors import listing
-from popsynth.metrics.fidelity import srmse
-from popsynth.metrics.rssz import SUCCESS_BELOW
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.fairness import FLAGS
-from popsynth.validation.fit import control_error, zone_fit
 from popsynth.validation.scores import tvcs
 from popsynth.validation.validation import Validation
+from popsynth.validation.zone_fit import control_error, zone_fit
 
 GRADES = ("Good", "Fair", "Poor")
 _HEADLINES = (

@@ -4,8 +4,8 @@ from numbers import Integral, Real
 
 import pandas as pd
 
-from popsynth.validation.cells import MOST_POINTS
-from popsynth.validation.fairness import FALSE_ALARMS, FEWEST_ROWS, RARE_BELOW, TOLERANCE
+from popsynth.validation.cells import MAX_POINTS
+from popsynth.validation.fairness import FALSE_ALARMS, MIN_ROWS, RARE_BELOW, TOLERANCE
 
 HOW_TO_READ = {
     "Fresh resample": "What a random draw from the weighted sample scores, with no controls: a "
@@ -35,7 +35,7 @@ HOW_TO_READ = {
     "Bland-Altman": "Each cell's difference against its size. About 95% of cells lie between the "
     "limits of agreement: the narrower, the better. The bias is 0 where both sides' shares add "
     "up to 100%, as here. Cells that are empty on both sides are left out.",
-    "Thinning": f"Only the {MOST_POINTS // 2:,} points furthest out and an even spread of the rest "
+    "Thinning": f"Only the {MAX_POINTS // 2:,} points furthest out and an even spread of the rest "
     "are drawn. The figures use them all.",
     "Pairs": "The SRMSE of each two-way table. The darkest pairs were kept worst.",
     "Ratio": "A group's synthetic share over its share in the weighted original sample; 0.5 means "
@@ -43,7 +43,7 @@ HOW_TO_READ = {
     "Flags": f"A group is flagged when it is under {TOLERANCE} or over {1 / TOLERANCE} times "
     "its original share, beyond chance, and the controls do not explain it. The intervals allow "
     f"for the number of groups, so a fair population has any flag at most {FALSE_ALARMS:.0%} of "
-    f"the time. Groups with fewer than {FEWEST_ROWS} sample rows are not judged.",
+    f"the time. Groups with fewer than {MIN_ROWS} sample rows are not judged.",
     "Times": "A run that reused a trained model, as the hybrid does CT-GAN's, counts only the "
     "time to load it.",
     "Accuracy": "How often a classifier (XGBoost) tells real rows from synthetic ones, on donors "

@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from popsynth.controls.figures import A_YEAR, YEAR
-from popsynth.controls.years import year_level
+from popsynth.core.metrics.fidelity import coverage, srmse
+from popsynth.core.pool import codes
 from popsynth.errors import InputError, Problem, listing
-from popsynth.metrics.fidelity import coverage, srmse
-from popsynth.pool import codes
+from popsynth.inputs.controls.raw import A_YEAR, YEAR, year_level
 from popsynth.study import Study
-from popsynth.study.controls import GeographySettings
 from popsynth.study.references import ReferenceSettings
+from popsynth.study.sections import GeographySettings
 from popsynth.validation import scores
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.validation import Validation

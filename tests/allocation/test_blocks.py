@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from popsynth.allocation.blocks import with_blocks_joined
-from popsynth.allocation.exact import allocate
+from popsynth.allocation.entropy import allocate
+from popsynth.allocation.groups import with_blocks_joined
 from tests.allocation.toys import random_households, table, tabulate, zones
 
 

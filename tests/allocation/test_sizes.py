@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from popsynth.allocation.exact import allocate
-from popsynth.allocation.sizes import with_sizes_shifted
-from popsynth.controls.sizes import size_gaps
+from popsynth.allocation.entropy import allocate
+from popsynth.allocation.household_sizes import with_sizes_shifted
+from popsynth.core.conflicts import size_gaps
 from popsynth.progress import Progress
-from popsynth.study.allocation import AllocationSettings
+from popsynth.study.sections import AllocationSettings
 from tests.allocation.toys import households, table, zones
 
 DEFAULTS = AllocationSettings()

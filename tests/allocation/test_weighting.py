@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import LinearConstraint, minimize
 
 from popsynth.allocation.weighting import Weighting, rake
-from popsynth.study.allocation import AllocationSettings
+from popsynth.study.sections import AllocationSettings
 from tests.allocation.toys import households, random_households, table, tabulate, zones
 
 

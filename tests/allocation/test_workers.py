@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from popsynth.allocation.exact import allocate
+from popsynth.allocation.entropy import allocate
 from popsynth.errors import InputError
 from popsynth.progress import Progress
 from tests.allocation.toys import random_households, table, tabulate, zones

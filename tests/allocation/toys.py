@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from popsynth.controls.table import Cell, ControlTable
-from popsynth.geography import Geography
-from popsynth.pool import Pool
+from popsynth.core.controls import Cell, ControlTable
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool
 
 
 def text_frame(columns, rows):

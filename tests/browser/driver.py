@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
-from popsynth.workspace import Workspace
+from popsynth.dashboard.workspace import Workspace
 from tests.browser.layout import layout_faults
 
 ROOT = Path(__file__).parents[2]

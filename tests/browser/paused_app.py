@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from popsynth.cli import main
-from popsynth.jobs.queue import QUEUE
+from popsynth.dashboard.jobs import QUEUE
 
 COMMAND = [sys.executable, __file__, "app", "--no-browser", "--port"]
 STAGE = "Fitting to the controls"

@@ -5,7 +5,7 @@ import zipfile
 import pandas as pd
 from playwright.sync_api import expect
 
-from popsynth.sample.read import read_sample
+from popsynth.inputs.sample.read import read_sample
 from popsynth.study import Study
 
 ODD = "<b>*é*</b> $1$ :smile: [a](b) -> _x_"

@@ -3,10 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from popsynth import jobs
-from popsynth.jobs.queue import QUEUE
-from popsynth.tasks import synthesize
-from popsynth.workspace import new_id
+from popsynth.dashboard import jobs
+from popsynth.dashboard.jobs import QUEUE
+from popsynth.dashboard.tasks import synthesize
+from popsynth.dashboard.workspace import new_id
 from tests.browser import paused_app
 from tests.browser.driver import PAGES, Dashboard, Server
 from tests.faults.village import ended, write_village

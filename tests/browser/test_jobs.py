@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from popsynth import jobs
+from popsynth.dashboard import jobs
 from popsynth.demo.town import write_demo
 from tests.browser import paused_app
 

@@ -1,7 +1,7 @@
 import pandas as pd
 from playwright.sync_api import expect
 
-from popsynth.tasks import synthesize
+from popsynth.dashboard.tasks import synthesize
 from tests.generators import town
 
 

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from popsynth import jobs
+from popsynth.dashboard import jobs
+from popsynth.dashboard.tasks.scenario import Shelf
+from popsynth.dashboard.ui import workshop
 from popsynth.demo.town import write_demo
 from popsynth.errors import InputError
 from popsynth.pipeline import synthesize
-from popsynth.tasks.scenario import Shelf
-from popsynth.ui import workshop
 from tests.browser.driver import POPSYNTH_APP, Dashboard, Server
 
 WORKSHOP = [*POPSYNTH_APP[:-1], "--workshop", "127.0.0.1", POPSYNTH_APP[-1]]

@@ -44,7 +44,7 @@ def test_the_dashboard_works_on_loopback_only(started, browser):
 
 
 def test_the_first_page_loads_no_slow_library():
-    code = "import sys, popsynth.ui.home; print(*sys.modules)"
+    code = "import sys, popsynth.dashboard.ui.home; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )

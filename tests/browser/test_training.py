@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from popsynth import jobs
+from popsynth.dashboard import jobs
+from popsynth.dashboard.tasks import synthesize
 from popsynth.demo.town import write_demo
 from popsynth.errors import Problem
 from popsynth.generators.base import GpuMemoryError
-from popsynth.tasks import synthesize
 from tests.generators import survey
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from popsynth.errors import InputError
-from popsynth.export.bundle import make_bundle, open_bundle
+from popsynth.export.downloads import make_bundle, open_bundle
 from popsynth.export.formats import export
 from popsynth.pipeline import synthesize
 from popsynth.run import Run
@@ -17,8 +17,8 @@ from popsynth.scenarios.apply import apply_scenario
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
 from popsynth.validation import Validation
-from popsynth.validation.fit import zone_fit
 from popsynth.validation.verdict import verdict
+from popsynth.validation.zone_fit import zone_fit
 from tests.combinations.studies import ZONES, audit, rows, write_studies
 from tests.populationsim.projects import run_project, write_project, write_repopulation
 

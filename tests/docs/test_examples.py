@@ -11,13 +11,13 @@ import pyreadstat
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from popsynth.dashboard.tasks import synthesize as runs
+from popsynth.dashboard.workspace import Workspace
 from popsynth.demo.migration import simulated_panel
 from popsynth.demo.town import templates
 from popsynth.pipeline import synthesize
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
-from popsynth.tasks import synthesize as runs
-from popsynth.workspace import Workspace
 from tests.docs.manual import PAGES, ROOT, blocks
 from tests.faults.village import ended, exit_code, write_village
 from tests.populationsim.projects import write_project, write_repopulation
@@ -51,7 +51,7 @@ def examples(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _no_server(monkeypatch):
     """`popsynth app` has its flags read and stops there. tests/browser/ starts real servers."""
-    monkeypatch.setattr("popsynth.ui.server.serve", lambda *_, **__: None)
+    monkeypatch.setattr("popsynth.dashboard.ui.server.serve", lambda *_, **__: None)
 
 
 @pytest.fixture(autouse=True)
@@ -79,7 +79,7 @@ def run_command(line):
 def run_page_script(code, folder):
     """Add it to a copy of the dashboard, and open it on a finished run."""
     shutil.copytree(ROOT / "pages", folder / "pages")
-    (folder / "pages/99_Example.py").write_text(f"from popsynth import ui\n{code}")
+    (folder / "pages/99_Example.py").write_text(f"from popsynth.dashboard import ui\n{code}")
     stored = Workspace().create(write_village(folder / "village").copy_to)
     assert ended(runs.start(stored, stored.study)) == "done"
     app = AppTest.from_file(shutil.copy(ROOT / "app.py", folder), default_timeout=120)

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from popsynth.errors import InputError
-from popsynth.export.activitysim.values import Values
+from popsynth.export.activitysim.mapping import Values
 
 
 @pytest.mark.parametrize("column", ["age", "income"])

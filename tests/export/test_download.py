@@ -10,8 +10,7 @@ from streamlit.testing.v1 import AppTest
 from popsynth.cli import main
 from popsynth.demo.town import templates, write_demo
 from popsynth.errors import InputError
-from popsynth.export import download
-from popsynth.export.bundle import make_bundle, open_bundle
+from popsynth.export.downloads import area_zip, make_bundle, open_bundle, persons_by_area, run_zip
 from popsynth.pipeline import synthesize
 
 
@@ -34,7 +33,7 @@ def zip_of(files):
 
 
 def test_both_formats_hold_the_same_people_and_nothing_private(run):
-    csv, parquet = (opened(download.run_zip(run, suffix)) for suffix in ("csv", "parquet"))
+    csv, parquet = (opened(run_zip(run, suffix)) for suffix in ("csv", "parquet"))
     for archive, suffix in ((csv, "csv"), (parquet, "parquet")):
         names = {f"households.{suffix}", f"persons.{suffix}", "fit.csv", "run.json"}
         assert set(archive.namelist()) == names
@@ -46,20 +45,18 @@ def test_both_formats_hold_the_same_people_and_nothing_private(run):
 
 def test_an_area_keeps_the_rows_and_ids_of_the_whole(run):
     whole = pd.read_csv(run.folder / "persons.csv")
-    part = pd.read_csv(
-        opened(download.area_zip(run, "csv", "district", "East")).open("persons.csv")
-    )
+    part = pd.read_csv(opened(area_zip(run, "csv", "district", "East")).open("persons.csv"))
     pd.testing.assert_frame_equal(part, whole.query("district == 'East'").reset_index(drop=True))
-    assert download.persons_by_area(run, "district")["East"] == len(part)
+    assert persons_by_area(run, "district")["East"] == len(part)
 
 
 def test_a_population_too_big_for_the_browser_is_offered_by_area_or_on_disk(run, monkeypatch):
     def page(run):
-        from popsynth.ui.downloads import downloads
+        from popsynth.dashboard.ui.downloads import downloads
 
         downloads(run)
 
-    monkeypatch.setattr(download, "MOST_VALUES", 100_000)
+    monkeypatch.setattr("popsynth.export.downloads.MAX_VALUES", 100_000)
     app = AppTest.from_function(page, args=[run], default_timeout=60).run()
     assert app.code[0].value == str(run.folder)
     assert len(app.get("download_button")) == 1

@@ -17,7 +17,7 @@ from popsynth.export.draws import uniform
 from popsynth.export.formats import export
 from popsynth.pipeline import synthesize
 from popsynth.study import Study
-from popsynth.study.outputs import OutputSettings
+from popsynth.study.sections import OutputSettings
 from tests.populationsim.projects import run_project, write_project
 
 AWKWARD = '=1+1 <b> & "é"'

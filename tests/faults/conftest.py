@@ -1,6 +1,6 @@
 import pytest
 
-from popsynth.workspace import Workspace
+from popsynth.dashboard.workspace import Workspace
 from tests.faults.village import write_village
 
 

@@ -19,10 +19,11 @@ from pathlib import Path
 
 import numpy as np
 
-from popsynth import expressions, inputs
-from popsynth.controls.ranges import parse_ranges
+from popsynth import inputs
+from popsynth.core import expressions
+from popsynth.core.ranges import parse_ranges
 from popsynth.errors import InputError
-from popsynth.export.bundle import make_bundle, open_bundle
+from popsynth.export.downloads import make_bundle, open_bundle
 from popsynth.files import scratch
 from popsynth.pipeline import synthesize
 from popsynth.populationsim.project import read_project
@@ -34,9 +35,9 @@ from popsynth.tables.read import read_table
 from tests.faults.village import FILES, STUDY, write_village
 from tests.populationsim.projects import write_project
 
-MOST_BYTES = 2**31
-MOST_CPU_SECONDS = 10
-MOST_RUN = 100_000
+MAX_BYTES = 2**31
+MAX_CPU_SECONDS = 10
+MAX_RUN = 100_000
 TOKEN = re.compile(r"\w+|\s+|.")
 ODD = [
     *("", "0", "-1", "0.5", "1e308", "1e999", "nan", "inf", "9" * 30, "9" * 5000, "true", "null"),
@@ -84,7 +85,7 @@ def mutated(text, rng):
 
 
 def run_if_small(study, folder):
-    if sum(np.nansum(table.targets) for table in inputs.load(study).controls) < MOST_RUN:
+    if sum(np.nansum(table.targets) for table in inputs.load(study).controls) < MAX_RUN:
         synthesize(study, folder / "out")
 
 
@@ -168,7 +169,7 @@ TARGETS = {
 def failure(target, seed):
     """What went wrong with one case, or None."""
     shown = []
-    signal.setitimer(signal.ITIMER_PROF, MOST_CPU_SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
     try:
         with scratch() as folder:
             TARGETS[target](random.Random(seed), folder, lambda x: shown.append(x) or x)
@@ -185,7 +186,7 @@ def failure(target, seed):
 def main(cases=100, first=0, *targets):
     with scratch() as folder:
         synthesize(write_village(folder), folder / "out")  # compiles, which no case should pay for
-    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+    resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
     warnings.filterwarnings("error", "invalid value", RuntimeWarning)  # a NaN in the making
     signal.signal(signal.SIGPROF, signal.default_int_handler)
     seeds = range(int(first), int(first) + int(cases))

@@ -2,14 +2,14 @@
 
 import pytest
 
-from popsynth import jobs, tasks
-from popsynth.jobs.queue import QUEUE
+from popsynth.dashboard import jobs, tasks
+from popsynth.dashboard.jobs import QUEUE
+from popsynth.dashboard.tasks import classifier, export, migration
+from popsynth.dashboard.tasks import synthesize as runs
+from popsynth.dashboard.tasks.scenario import Shelf
 from popsynth.progress import Progress
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
-from popsynth.tasks import classifier, export, migration
-from popsynth.tasks import synthesize as runs
-from popsynth.tasks.scenario import Shelf
 from tests.faults.village import add_towns, contents, ended, shapes
 
 GROWTH = Scenario(levers=[{"kind": "grow", "percent": 50}])

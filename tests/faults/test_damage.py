@@ -2,15 +2,15 @@
 
 import pytest
 
-from popsynth import jobs, tasks
+from popsynth.dashboard import jobs, tasks
+from popsynth.dashboard.jobs import QUEUE
+from popsynth.dashboard.tasks import export
+from popsynth.dashboard.tasks import synthesize as runs
+from popsynth.dashboard.workspace import Workspace
 from popsynth.errors import InputError
-from popsynth.export.download import run_zip
-from popsynth.jobs.queue import QUEUE
+from popsynth.export.downloads import run_zip
 from popsynth.pipeline import synthesize
 from popsynth.run import Run
-from popsynth.tasks import export
-from popsynth.tasks import synthesize as runs
-from popsynth.workspace import Workspace
 from tests.faults.village import contents, ended
 
 

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from popsynth import tasks
+from popsynth.dashboard import tasks
+from popsynth.dashboard.tasks import synthesize as runs
 from popsynth.errors import explain
 from popsynth.pipeline import synthesize
-from popsynth.tasks import synthesize as runs
 from tests.faults.village import FILES, contents, ended, exit_code, shapes
 
 FULL = "The disk is full"

@@ -9,14 +9,15 @@ from contextlib import contextmanager
 
 import pytest
 
-from popsynth import jobs, pipeline, tasks
-from popsynth.export.bundle import make_bundle, open_bundle
+from popsynth import pipeline
+from popsynth.dashboard import jobs, tasks
+from popsynth.dashboard.jobs import QUEUE
+from popsynth.dashboard.tasks import synthesize as runs
+from popsynth.dashboard.workspace import Workspace
+from popsynth.export.downloads import make_bundle, open_bundle
 from popsynth.files import PARTIAL, scratch
-from popsynth.jobs.queue import QUEUE
 from popsynth.pipeline import synthesize
 from popsynth.run import Run
-from popsynth.tasks import synthesize as runs
-from popsynth.workspace import Workspace
 from tests.faults.village import contents, ended
 
 WAITS_IN_MID_WRITE = """
@@ -27,7 +28,7 @@ cli.main()
 """
 WAITS_IN_A_STAGE = """
 import pathlib, sys, time
-from popsynth import jobs, tasks
+from popsynth.dashboard import jobs, tasks
 from popsynth.progress import Progress
 def wait(progress, _):
     if progress.label.startswith(sys.argv[2]):

@@ -7,7 +7,7 @@ import pytest
 
 from popsynth import inputs
 from popsynth.errors import InputError
-from popsynth.export.bundle import open_bundle
+from popsynth.export.downloads import open_bundle
 from popsynth.pipeline import synthesize
 from popsynth.study import Study
 from popsynth.tables import limits

@@ -3,8 +3,8 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from popsynth.dashboard.workspace import Workspace, new_id
 from popsynth.files import DASHBOARD
-from popsynth.workspace import Workspace, new_id
 
 
 @pytest.mark.parametrize("page", sorted(path.name for path in DASHBOARD.glob("pages/*.py")))

@@ -10,13 +10,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from popsynth import inputs, workspace
+from popsynth import inputs
+from popsynth.dashboard import workspace
+from popsynth.dashboard.tasks import migration, synthesize
+from popsynth.dashboard.tasks.scenario import Shelf
 from popsynth.generators.methods import method_named
 from popsynth.migration.evaluation import Evaluation
 from popsynth.progress import Progress
 from popsynth.run import Run
-from popsynth.tasks import migration, synthesize
-from popsynth.tasks.scenario import Shelf
 from tests.faults.village import ended
 
 

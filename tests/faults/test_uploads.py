@@ -2,10 +2,10 @@
 
 import pytest
 
-from popsynth import jobs
+from popsynth.dashboard import jobs
+from popsynth.dashboard.jobs import QUEUE
+from popsynth.dashboard.tasks import synthesize as runs
 from popsynth.errors import InputError
-from popsynth.jobs.queue import QUEUE
-from popsynth.tasks import synthesize as runs
 from tests.faults.village import FILES, contents, ended, exit_code
 
 SURVEY = FILES["persons.csv"].encode()

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from popsynth.core.pool import numbers
 from popsynth.generators.derived import agreeing, links_in, with_exact_sums
-from popsynth.pool import numbers
 from popsynth.study import Study
 from tests.generators import town
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 import torch
 
+from popsynth.core.pool import numbers
 from popsynth.errors import InputError
 from popsynth.generators.adversarial import persons
 from popsynth.generators.ctgan import CtGan
 from popsynth.generators.wgan import Wgan
-from popsynth.pool import numbers
 from popsynth.progress import Progress
 from popsynth.study import Study
 from tests.generators import survey
@@ -105,6 +105,6 @@ def test_a_sample_of_one_row(kind):
 
 
 def test_too_many_categories_are_refused_by_name(monkeypatch):
-    monkeypatch.setattr(persons, "MOST_GAN_CODES", 20)
+    monkeypatch.setattr(persons, "MAX_GAN_CODES", 20)
     with pytest.raises(InputError, match=r"a GAN takes 20\. Leave out or merge some: pay"):
         fit(Wgan, survey.pool())

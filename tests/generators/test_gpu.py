@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from popsynth.errors import InputError
-from popsynth.generators.adversarial import graph
+from popsynth.generators.adversarial import loop
 from popsynth.generators.autoregressive.model import Autoregressive
 from popsynth.generators.base import GpuError, GpuMemoryError
 from popsynth.generators.ctgan import CtGan
@@ -141,7 +141,7 @@ def test_a_real_gpu_learns_the_sample(kind, sample, caplog):
 def test_a_real_graph_takes_the_steps_that_python_does(kind, preset, sample, monkeypatch, caplog):
     replayed, plain = Progress(), Progress()
     fit(kind, sample, replayed, device="cuda", preset=preset)
-    monkeypatch.setattr(graph, "_replays", lambda *_: ())
+    monkeypatch.setattr(loop, "_replays", lambda *_: ())
     fit(kind, sample, plain, device="cuda", preset=preset)
     assert "without a CUDA graph" not in caplog.text
     assert replayed.curves[-1] == pytest.approx(plain.curves[-1], rel=0.02, abs=0.02)

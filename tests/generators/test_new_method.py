@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from popsynth.core.pool import Pool
 from popsynth.generators.coding import Coding
 from popsynth.generators.methods import METHODS, Method
 from popsynth.pipeline import synthesize
-from popsynth.pool import Pool
 from tests.generators import survey
 
 

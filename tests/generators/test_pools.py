@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 from popsynth import inputs
-from popsynth.controls.table import Cell
+from popsynth.core.controls import Cell
+from popsynth.core.pool import Pool, numbers
 from popsynth.generators import pools
-from popsynth.generators.empty_cells import conditions_of
 from popsynth.generators.methods import method_named
+from popsynth.generators.pools import conditions_of
 from popsynth.generators.recommend import recommend
 from popsynth.pipeline import synthesize
-from popsynth.pool import Pool, numbers
 from popsynth.progress import Progress
 from popsynth.validation import Validation
 from tests.generators import town
@@ -77,7 +77,7 @@ def test_any_generators_persons_agree_with_themselves(tmp_path):
 def test_the_pool_is_capped_or_follows_the_sample(by_area, monkeypatch):
     _, loaded, asked = build(by_area, pool_per_record=2)
     assert sum(asked.values()) == pytest.approx(2 * len(loaded.sample), abs=2)
-    monkeypatch.setattr(pools, "MOST_CANDIDATES", 4000)
+    monkeypatch.setattr(pools, "MAX_CANDIDATES", 4000)
     assert build(by_area)[2] == {"north": 3000, "south": 1000}
 
 

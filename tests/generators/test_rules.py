@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from popsynth.core.pool import Pool
 from popsynth.errors import InputError
-from popsynth.generators.rules import breaking, changes, rules_for, yielding_to
-from popsynth.generators.rules.settings import as_pair
-from popsynth.pool import Pool
+from popsynth.generators.rules import breaking, in_force, rules_for, yielding_to
+from popsynth.generators.rules.in_force import as_pair
 from popsynth.study import Study
 from tests.generators import town
 
@@ -93,7 +93,7 @@ def test_lifting_part_of_a_rule_leaves_the_rest(sample):
 def test_every_learnt_rule_can_be_lifted_through_the_study_file(sample, tmp_path):
     study = Study()
     pairs = [as_pair(rule, sample) for rule in rules_for(sample, study)]
-    lifted = reduce(changes.with_lifted, pairs, study.rules)
+    lifted = reduce(in_force.with_lifted, pairs, study.rules)
     study.model_copy(update={"rules": lifted}).save(tmp_path / "study.toml")
     assert rules_for(sample, Study.load(tmp_path / "study.toml")) == []
 

@@ -25,7 +25,7 @@ def sdv():
 @pytest.fixture
 def fit(sdv, monkeypatch):
     monkeypatch.setattr(generator, "sdv_process", lambda: nullcontext(sdv))
-    monkeypatch.setattr(generator, "_FEWEST_ROWS", 100)
+    monkeypatch.setattr(generator, "_MIN_ROWS", 100)
 
     def fitted(method, sample, progress=None):
         kind = method_named(method).load_generator()

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from popsynth.pool import Pool, numbers
-from popsynth.sample.read import read_sample
+from popsynth.core.pool import Pool, numbers
+from popsynth.inputs.sample.read import read_sample
 from popsynth.study import Study
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from popsynth import inputs
-from popsynth.controls.fit import fit_table
-from popsynth.controls.reasons import explain
+from popsynth.core.fit import fit_table
+from popsynth.run.summary import explain
 from popsynth.study import Study
 from tests.inputs.studies import CROSSWALK, ONE_TOWN, TENURE, remedied, said, study_in, targets
 

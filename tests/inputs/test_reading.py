@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from popsynth import inputs
-from popsynth.controls import editing
 from popsynth.errors import InputError
+from popsynth.inputs.controls import edits
 from popsynth.study import Study
 from tests.inputs.studies import (
     CROSSWALK,
@@ -342,12 +342,10 @@ def test_the_edited_matching_table_becomes_settings(tmp_path):
     review = inputs.review(study)
     (source,) = review.sources
     context = source, review.dimensions[source][0], review.pool
-    before = editing.matching_table(*context)
+    before = edits.matching_table(*context)
     picked = [["1,2"], ["3", "4 or more"], None]
-    after = before.assign(**{editing.VALUES: picked, editing.USE: [1, 1, 0]})
-    study = editing.matching_edits(*context, before, after.astype({editing.USE: bool})).applied(
-        study
-    )
+    after = before.assign(**{edits.VALUES: picked, edits.USE: [1, 1, 0]})
+    study = edits.matching_edits(*context, before, after.astype({edits.USE: bool})).applied(study)
     loaded = inputs.load(study)
     assert np.array_equal(loaded.controls[0].targets, [[5, 7]])
     assert loaded.controls[0].weighted_totals(loaded.sample).tolist() == [60, 40]

@@ -9,9 +9,9 @@ from popsynth.cli import main
 from popsynth.demo.migration import simulated_panel
 from popsynth.errors import CancelledError, InputError
 from popsynth.migration import summary, whatif
+from popsynth.migration.contest import place_trials, with_auxiliary, year_trials
 from popsynth.migration.evaluate import evaluate
 from popsynth.migration.evaluation import Evaluation
-from popsynth.migration.folds import place_trials, with_auxiliary, year_trials
 from popsynth.migration.names import NAIVE
 from popsynth.migration.reading import read_panel
 from popsynth.migration.settings import Settings

@@ -10,12 +10,10 @@ from popsynth.generators.adversarial.loop import Batch, Schedule
 from popsynth.generators.sdv.process import sdv_process
 from popsynth.migration.features import own_features
 from popsynth.migration.models import Model
-from popsynth.migration.paper import quality
-from popsynth.migration.paper.classifier import fit_classifier
+from popsynth.migration.paper import training_sets
+from popsynth.migration.paper.experiment import REGRESSORS, PaperModels, fit_classifier
 from popsynth.migration.paper.guided import GuidedWgan
-from popsynth.migration.paper.pipeline import PaperModels
-from popsynth.migration.paper.regressors import REGRESSORS
-from popsynth.migration.paper.rows import without_outliers
+from popsynth.migration.paper.training_sets import without_outliers
 from popsynth.migration.reading import read_panel
 from popsynth.progress import Progress
 
@@ -48,16 +46,16 @@ def test_the_classifier_learns_the_sign():
 def test_quality_by_hand():
     real, other = np.array([[0.0], [0], [1], [1]]), np.array([[0.0], [0], [0], [0]])
     halves = stats.entropy([0.5, 0.5], [0.75, 0.25], 2), stats.entropy([1, 0], [0.75, 0.25], 2)
-    assert quality.jensen_shannon(real, other) == pytest.approx(np.mean(halves))
+    assert training_sets.jensen_shannon(real, other) == pytest.approx(np.mean(halves))
     rising = np.array([[1.0, 1], [2, 2], [3, 3]])
-    assert quality.correlation_similarity(rising, rising * [1, -1]) == pytest.approx(0)
-    assert quality.two_sample_p(np.array(0.598), 100) == pytest.approx(0.025, abs=1e-4)
+    assert training_sets.correlation_similarity(rising, rising * [1, -1]) == pytest.approx(0)
+    assert training_sets.two_sample_p(np.array(0.598), 100) == pytest.approx(0.025, abs=1e-4)
 
 
 def test_quality_tells_a_good_imitation_from_a_bad_one():
     real, drawn = plane(60, 0), plane(600, 1)
-    good = quality.quality(real, drawn, 0)
-    bad = quality.quality(real, drawn.assign(target=drawn["target"].abs() + 500), 0)
+    good = training_sets.quality(real, drawn, 0)
+    bad = training_sets.quality(real, drawn.assign(target=drawn["target"].abs() + 500), 0)
     assert min(good["c2st_p"], good["ks:target"], bad["ks:a"]) > 0.05
     assert max(bad["c2st_p"], bad["ks:target"]) < 0.001
     assert bad["total_variation"] == pytest.approx((real["target"] > 0).mean())

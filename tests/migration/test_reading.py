@@ -5,7 +5,7 @@ import pytest
 from popsynth.demo.migration import simulated_panel
 from popsynth.errors import InputError
 from popsynth.migration import features
-from popsynth.migration.columns import guess_settings
+from popsynth.migration.panel import guess_settings
 from popsynth.migration.reading import read_panel
 
 TARGET = "net migration next year"

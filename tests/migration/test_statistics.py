@@ -7,10 +7,10 @@ from scipy import stats
 from sklearn import metrics
 
 from popsynth.migration import features
-from popsynth.migration.curves import fitted_band, roc_curve
-from popsynth.migration.intervals import Calibration
+from popsynth.migration.forecaster import Calibration
 from popsynth.migration.scores import difference
 from popsynth.migration.shapley import explain
+from popsynth.migration.summary import fitted_band, roc_curve
 
 
 def test_the_interval_counts_places_and_not_rows():

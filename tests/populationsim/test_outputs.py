@@ -4,7 +4,7 @@ import pytest
 
 from popsynth.pipeline import synthesize
 from popsynth.populationsim.project import read_project
-from popsynth.populationsim.weights import effective_size
+from popsynth.run.weights import effective_size
 from tests.populationsim.projects import run_project, write_project
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from popsynth.controls.table import Cell, ControlTable
+from popsynth.core.controls import Cell, ControlTable
 from popsynth.run import summary
 
 TABLE = ControlTable(

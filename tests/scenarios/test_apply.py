@@ -8,10 +8,10 @@ import pytest
 
 from popsynth.cli import main
 from popsynth.errors import InputError
-from popsynth.export.bundle import make_bundle, open_bundle
+from popsynth.export.downloads import make_bundle, open_bundle
 from popsynth.export.formats import export
+from popsynth.export.report import write_report
 from popsynth.pipeline import synthesize
-from popsynth.report import write_report
 from popsynth.run import Run
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.study import Study

@@ -174,8 +174,10 @@ def test_a_zone_can_be_emptied_and_an_empty_one_filled(town, what_if, rows):
 
 
 def test_other_zones_improve_the_fill_in_on_real_data(shared, tmp_path):
-    mix, tilt, both = (row["mean"] for row in fill_in(shared / "cases/families", tmp_path, every=4))
-    assert both < 0.085 < tilt < mix
+    mix, balanced, both = (
+        row["mean"] for row in fill_in(shared / "cases/families", tmp_path, every=4)
+    )
+    assert both < 0.085 < balanced < mix
 
 
 def test_other_zones_speak_for_one_zone_and_not_for_a_whole_region(town):

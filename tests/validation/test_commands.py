@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from popsynth.cli import main
-from popsynth.geography.shapes import zone_shapes
+from popsynth.export.report import write_report
+from popsynth.inputs.zone_shapes import zone_shapes
 from popsynth.pipeline import synthesize
-from popsynth.report import write_report
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.scenario import Scenario
-from popsynth.validation import Validation, maps, methods, scores, years
+from popsynth.validation import Validation, method_scores, scores, years, zone_fit
 from popsynth.validation.verdict import verdict
 from tests.validation.town import IDLE, PART_TIME, WORKING, ZONES, counts, people
 
@@ -103,7 +103,7 @@ def test_the_map_shows_each_zones_share(run, files):
     code = comparison.groupings["WORK"].labels.index(IDLE)
     persons = pd.read_csv(run.folder / "persons.csv")
     expected = 100 * (persons.WORK == IDLE).groupby(persons.zone).mean()[list(shapes.zones)]
-    assert maps.category_shares(comparison, shapes, "WORK", code) == pytest.approx(
+    assert zone_fit.category_shares(comparison, shapes, "WORK", code) == pytest.approx(
         expected.tolist()
     )
 
@@ -119,12 +119,14 @@ def test_compare_runs_each_method(popsynth, run, files, tmp_path):
 
 
 def test_all_methods_make_persons_only_if_one_has_to(families):
-    assert not methods.studies_for(families.study, ["resample", "fbs-co"])[0].sample.persons_only
-    usual = methods.studies_for(families.study, methods.usual_methods(families.study))
+    assert not method_scores.studies_for(families.study, ["resample", "fbs-co"])[
+        0
+    ].sample.persons_only
+    usual = method_scores.studies_for(families.study, method_scores.usual_methods(families.study))
     assert not any(study.sample.persons_only for study in usual)
     weighting = families.study.updated(allocation={"weights_only": True})
-    assert not methods.studies_for(weighting, ["resample"])[0].allocation.weights_only
-    assert methods.studies_for(families.study, ["resample", "ctgan"])[0].sample.persons_only
+    assert not method_scores.studies_for(weighting, ["resample"])[0].allocation.weights_only
+    assert method_scores.studies_for(families.study, ["resample", "ctgan"])[0].sample.persons_only
 
 
 def test_each_year_is_compared_with_its_own_survey(run, files, tmp_path):

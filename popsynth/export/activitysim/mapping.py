@@ -1,22 +1,26 @@
 """Which attributes and rules make ActivitySim's columns, where the planner has not said."""
 
+import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 
-from popsynth import expressions
-from popsynth.errors import Problem, collecting, raise_errors
-from popsynth.expressions import Column
-from popsynth.pool import Pool, label_numbers
-from popsynth.repopulate.pools import donor_rows
+from popsynth.core import expressions
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.expressions import MISSING_LABELS, Column
+from popsynth.core.labels import sex_of
+from popsynth.core.names import normalize_name
+from popsynth.core.pool import Pool, codes
+from popsynth.core.ranges import Range, label_numbers, parse_ranges
+from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
+from popsynth.inputs.sample.read import read_sample
 from popsynth.run import Run
-from popsynth.sample.read import read_sample
-from popsynth.study.outputs import ActivitySimSettings, Mapped, Rule, Ruled
-from popsynth.tables.text import plain
+from popsynth.run.repopulate import donor_rows
+from popsynth.study.sections import ActivitySimSettings, Mapped, Rule, Ruled
 
 _NAMES: dict[str, tuple[str, ...]] = {
     "income": ("income", "HHINCADJ", "HHADJINC", "HINCP", "hinc", "hh_income", "household_income"),
@@ -64,6 +68,12 @@ _NOT = (
 _JOB = r"(work|employ|\bjob)\w*|^(yes|true)$"
 _STUDY = r"stud|school|educat|pupil"
 Rules = Iterable[tuple[int, str]]
+_SEXES = {"male": 1, "female": 2, None: np.nan}
+_ALLOWED = {"sex": (1, 3), "HHT": (0, 7), "age": (0, 125), "auto_ownership": (0, 99)}
+# No population's ages or incomes end this low, but the numbers of a survey's bands do.
+_LAST_CODE = {"age": 21, "income": 99}
+_OLDEST = 90
+_TOP_INCOME = 1.5
 
 
 def source_pool(run: Run, settings: ActivitySimSettings) -> Pool:
@@ -84,10 +94,12 @@ def source_pool(run: Run, settings: ActivitySimSettings) -> Pool:
     if (rows < 0).any() or (sample.sizes[rows] != pool.sizes).any():
         return pool
     donors = sample.take(rows)
-    extra = {*map(plain, wanted)} - {*map(plain, pool.attributes + run.geography.levels)}
+    extra = {*map(normalize_name, wanted)} - {
+        *map(normalize_name, pool.attributes + run.geography.levels)
+    }
 
     def widened(own: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
-        return own.join(theirs[[name for name in theirs.columns if plain(name) in extra]])
+        return own.join(theirs[[name for name in theirs.columns if normalize_name(name) in extra]])
 
     return replace(
         pool,
@@ -98,9 +110,9 @@ def source_pool(run: Run, settings: ActivitySimSettings) -> Pool:
 
 def completed(settings: ActivitySimSettings, pool: Pool, levels: list[str]) -> ActivitySimSettings:
     """The settings with every guess filled in. `pemploy` has no rule if nothing tells who works."""
-    own = {plain(name): name for name in pool.attributes}
+    own = {normalize_name(name): name for name in pool.attributes}
     found = {
-        role: next((own[plain(name)] for name in names if plain(name) in own), "")
+        role: next((own[normalize_name(name)] for name in names if normalize_name(name) in own), "")
         for role, names in _NAMES.items()
     } | {"home_zone_id": levels[0] if levels else ""}
     guessed: dict[Ruled, Rules] = {
@@ -108,9 +120,9 @@ def completed(settings: ActivitySimSettings, pool: Pool, levels: list[str]) -> A
         "pstudent": _study(pool, found),
         "ptype": _PERSON_TYPES,
     }
-    for column, codes in CODES.items():
+    for column, numbers in CODES.items():
         if given := found[column]:
-            guessed[column] = [(code, f"{Column(None, given)} == {code}") for code in codes]
+            guessed[column] = [(code, f"{Column(None, given)} == {code}") for code in numbers]
     return ActivitySimSettings(
         columns={column: found[column] for column in get_args(Mapped)} | settings.columns,
         values=settings.values,
@@ -168,3 +180,57 @@ def _among(pool: Pool, attribute: str, meets: Callable[[str], bool]) -> str:
     labels = pool.categories(attribute) if attribute else []
     matching = [label for label in labels if meets(re.sub(r"[\W_]+", " ", label.lower()).strip())]
     return f"{Column(None, attribute)}.isin({matching!r})" if matching else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """For each label, the first number that it stands for, and how many."""
+
+    first: Floats
+    count: Floats
+
+    @classmethod
+    def of(cls, column: Mapped, attribute: "pd.Series[str]", given: dict[str, int]) -> "Values":
+        labels = attribute.cat.categories
+        first, count = np.round(label_numbers(labels)), np.ones(len(labels))
+        words = labels[np.isnan(first)]
+        spans = {} if column in ("sex", "HHT") else parse_ranges(words)
+        for label in words:
+            at = labels.get_loc(label)
+            if label in spans:
+                first[at], count[at] = _of_range(column, spans[label])
+            elif column == "sex":
+                first[at] = _SEXES[sex_of(label)]
+            elif label in MISSING_LABELS and column != "age":
+                first[at] = 0
+        for label in labels.intersection(list(given)):
+            first[labels.get_loc(label)], count[labels.get_loc(label)] = given[label], 1
+
+        low, high = _ALLOWED.get(column, (-1e15, 1e15))
+        used = np.bincount(codes(attribute), minlength=len(labels)) > 0
+        if len(unfit := labels[used & ~((first >= low) & (first <= high))]):
+            shown = listing(f'"{label}"' for label in unfit)
+            cause = f"{attribute.name} holds {shown}, for which ActivitySim has no {column}."
+            remedy = f"Choose another attribute, or give each a number under values.{column}."
+            raise InputError(Problem(cause, remedy))
+        top = int(np.where(used, first, 0).argmax())
+        if labels[top] not in given and 0 < first[top] <= _LAST_CODE.get(column, 0):
+            cause = f"{attribute.name} ends at {first[top]:g}, so it seems to hold codes."
+            remedy = f"Choose another attribute, or give each a number under values.{column}."
+            raise InputError(Problem(cause, remedy))
+        return cls(first, count)
+
+    def at(self, attribute: "pd.Series[str]", draws: Floats | float = 0.0) -> Ints:
+        """`draws`, in [0, 1), picks among a label's numbers."""
+        rows = codes(attribute)
+        return np.asarray(self.first[rows] + np.floor(self.count[rows] * draws), np.int64)
+
+
+def _of_range(column: Mapped, span: Range) -> tuple[float, float]:
+    """Any age of a band, the middle of an income band, and the least number of cars."""
+    low = math.ceil(max(span.low, min(span.high - 1, 0)))
+    if column == "age":
+        return low, max(math.ceil(span.high if span.high < math.inf else _OLDEST) - low, 1)
+    if column == "income":
+        return round((low + span.high) / 2 if span.high < math.inf else low * _TOP_INCOME), 1
+    return low, 1

@@ -7,20 +7,19 @@ import numpy as np
 import pandas as pd
 import tomli_w
 
-from popsynth import expressions
-from popsynth.arrays import Ints, starts_of
-from popsynth.controls.years import zone_levels
+from popsynth.core import expressions
+from popsynth.core.arrays import Ints, starts_of
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool, codes
+from popsynth.core.population import Population, Rows
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
-from popsynth.export.activitysim.mapping import CODES, completed, source_pool
-from popsynth.export.activitysim.values import Values
+from popsynth.export.activitysim.mapping import CODES, Values, completed, source_pool
 from popsynth.export.draws import uniform
-from popsynth.geography import Geography
-from popsynth.pool import Pool, codes
-from popsynth.population import Population, Rows
+from popsynth.inputs.controls.raw import zone_levels
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.rows import write_frame, write_rows
-from popsynth.study.outputs import ActivitySimSettings, Mapped
+from popsynth.study.sections import ActivitySimSettings, Mapped
 
 MAPPING_FILE = "mapping.toml"
 _HOUSEHOLD_COLUMNS: tuple[Mapped, ...] = ("income", "HHT", "auto_ownership")

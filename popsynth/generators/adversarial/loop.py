@@ -1,6 +1,8 @@
 """The one training loop: Wasserstein loss with a gradient penalty (Gulrajani et al. 2017)."""
 
+import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,14 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from popsynth.errors import PopsynthError
-from popsynth.generators.adversarial.graph import repeated
 from popsynth.generators.adversarial.networks import Critic
 from popsynth.generators.device import has_fast_bfloat16
 from popsynth.progress import Progress
 
 PENALTY_WEIGHT = 10.0
 _CURVE_POINTS = 100
-_MOST_STEPS_A_POINT = 200
+_MAX_STEPS_A_POINT = 200
+_WARM_UP_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Schedule:
     def steps_per_point(self) -> int:
         """Steps for each point of the loss curves: whole epochs, unless an epoch is long."""
         whole_epochs = -(-self.epochs // _CURVE_POINTS) * self.steps_per_epoch
-        return min(whole_epochs, _MOST_STEPS_A_POINT)
+        return min(whole_epochs, _MAX_STEPS_A_POINT)
 
 
 class Batch(NamedTuple):
@@ -146,3 +148,40 @@ def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
     optimiser.zero_grad()
     loss.backward(inputs=optimiser.param_groups[0]["params"])
     optimiser.step()
+
+
+def repeated(step: Callable[[], Tensor], rng: torch.Generator) -> Iterator[Tensor]:
+    """Take `step` again and again. Each result is valid until the next is asked for."""
+    if rng.device.type == "cuda":
+        yield from _replays(step, rng)
+    while True:
+        yield step()
+
+
+def _replays(step: Callable[[], Tensor], rng: torch.Generator) -> Iterator[Tensor]:
+    """Endless, unless the step cannot be recorded."""
+    # Optimiser state and library handles must exist before recording, made off the main stream.
+    stream = torch.cuda.Stream()
+    for _ in range(_WARM_UP_STEPS):
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            result = step()
+        torch.cuda.current_stream().wait_stream(stream)
+        yield result
+    try:
+        graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(rng)
+        # The outer context restores the stream if recording fails, which the inner one does not.
+        # "thread_local" lets another job's thread use the GPU meanwhile.
+        with (
+            torch.cuda.stream(stream),
+            torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"),
+        ):
+            result = step()
+    except RuntimeError as error:
+        # Recording runs no kernel, so the networks are as the warm-up left them.
+        logging.getLogger(__name__).warning("Training goes on without a CUDA graph: %s", error)
+        return
+    while True:
+        graph.replay()
+        yield result

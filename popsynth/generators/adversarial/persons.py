@@ -12,23 +12,23 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from popsynth import arrays
-from popsynth.arrays import Floats, Ints
+from popsynth.core import arrays
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.pool import Pool
 from popsynth.generators.adversarial.loop import Adversaries, Schedule
-from popsynth.generators.adversarial.onehot import OneHot
+from popsynth.generators.adversarial.networks import OneHot
+from popsynth.generators.adversarial.pair_shares import PairShares, TripleShares
 from popsynth.generators.adversarial.picking import Picker
-from popsynth.generators.adversarial.shares import PairShares, TripleShares
 from popsynth.generators.base import Conditions
 from popsynth.generators.coding import Coding, refuse_over
 from popsynth.generators.device import CPU, limit_threads, running_on
 from popsynth.generators.rules import rules_for, yielding_to
-from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
 
 BATCH = 500
-MOST_GAN_CODES = 4000
-_MOST_HELD_OUT = 5000
+MAX_GAN_CODES = 4000
+_MAX_HELD_OUT = 5000
 _DRAW_BATCH = 4000
 _FREE_TRIES = 100_000
 _TRIES_PER_PERSON = 2000
@@ -51,7 +51,7 @@ class PersonGan(Adversaries):
         if sample.areas is not None:
             self.codes = np.column_stack([self.codes, sample.areas.codes])
             sizes["the sample area"] = len(sample.areas.categories)
-        refuse_over(MOST_GAN_CODES, sizes, "a GAN")
+        refuse_over(MAX_GAN_CODES, sizes, "a GAN")
         self.attributes = OneHot(self.coding.sizes, device)
         self.layout = OneHot(list(sizes.values()), device)
         self._rules = rules_for(sample, study)
@@ -103,7 +103,7 @@ class PersonGan(Adversaries):
         spare = self.sample.weights[order] > 0
         for column in self.codes[order].T:
             spare[np.unique(column, return_index=True)[1]] = False
-        held = order[spare][: min(len(order) // 10, _MOST_HELD_OUT)]
+        held = order[spare][: min(len(order) // 10, _MAX_HELD_OUT)]
         kept = np.delete(np.arange(len(order)), held)
         self.rows, self.weights = self._tensors(kept)
         self.pairs = PairShares(self.layout, self.rows, self.weights)

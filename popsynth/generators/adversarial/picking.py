@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numba import njit
 
-from popsynth.arrays import Bools, Floats, Ints, starts_of
-from popsynth.generators.coding import Coding
-from popsynth.generators.pieces import cut
+from popsynth.core.arrays import Bools, Floats, Ints, starts_of
+from popsynth.generators.coding import Coding, cut
 from popsynth.generators.rules import Rule
 
 # What each broken pair does to a category's chance, sweep by sweep. Mild at first, so that the

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.core.arrays import Bools, Floats, Ints
 
 FORBIDDEN = -1e4
 """Added to a logit. Fast arithmetic knows no infinity."""

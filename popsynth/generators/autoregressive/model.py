@@ -8,23 +8,23 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from popsynth.allocation.rounding import systematic
-from popsynth.arrays import Floats, Ints, sum_by
+from popsynth.allocation.integerization import systematic
+from popsynth.core.arrays import Floats, Ints, sum_by
+from popsynth.core.pool import Pool
 from popsynth.generators.autoregressive.drawing import Drawing
-from popsynth.generators.autoregressive.layout import Layout
 from popsynth.generators.autoregressive.network import Weights
+from popsynth.generators.autoregressive.slots import Layout
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import MOST_CODES, refuse_over
+from popsynth.generators.coding import MAX_CODES, refuse_over
 from popsynth.generators.derived import agreeing, links_in
 from popsynth.generators.rules import breaking, rules_for, yielding_to
-from popsynth.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study import Study
 
 _FILE = "networks.safetensors"
 _NETWORKS = "households", "members"
 _VALUES_A_BATCH = 1_000_000
-_LEAST_TRIES = 2_000
+_MIN_TRIES = 2_000
 
 
 class Autoregressive:
@@ -41,10 +41,10 @@ class Autoregressive:
     @classmethod
     def fit(cls, sample: Pool, study: Study, progress: Progress) -> Self:
         # Only training needs torch, so a run with a stored model does not wait for it.
-        from popsynth.generators.autoregressive.fitting import fit_networks
+        from popsynth.generators.autoregressive.training import fit_networks
 
         layout = Layout.of(sample)
-        refuse_over(MOST_CODES, layout.households.sizes_by_name | layout.persons.sizes_by_name)
+        refuse_over(MAX_CODES, layout.households.sizes_by_name | layout.persons.sizes_by_name)
         return cls(layout, fit_networks(layout, sample, study, progress), sample, study)
 
     def draw(
@@ -55,7 +55,7 @@ class Autoregressive:
         if self._last is None or self._last[0] != conditions:
             self._last = dict(conditions), Drawing(self._layout, self._weights, rules, conditions)
         drawing = self._last[1]
-        tries = max(count, _LEAST_TRIES if conditions else 1)
+        tries = max(count, _MIN_TRIES if conditions else 1)
         areas, spots = self._spots(tries, area, rng)
         step = max(_VALUES_A_BATCH // len(self._sample.attributes), 1)
         batches = []

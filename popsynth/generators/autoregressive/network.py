@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from popsynth.arrays import Ints, starts_of
+from popsynth.core.arrays import Ints, starts_of
 
 _UNITS_AN_OUTPUT = 32
-_MOST_UNITS = 288
+_MAX_UNITS = 288
 
 
 class Weights(NamedTuple):
@@ -40,7 +40,7 @@ class Shape:
     def unit_starts(self) -> Ints:
         """The first hidden unit that is settled just before each output is drawn, and the end."""
         count = len(self.outputs)
-        return np.arange(count + 1) * max(min(_UNITS_AN_OUTPUT, _MOST_UNITS // max(count, 1)), 4)
+        return np.arange(count + 1) * max(min(_UNITS_AN_OUTPUT, _MAX_UNITS // max(count, 1)), 4)
 
     @property
     def units(self) -> int:

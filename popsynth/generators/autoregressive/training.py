@@ -2,28 +2,38 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.optim.adamw import adamw
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.allocation.integerization import systematic
+from popsynth.core.arrays import Bools, Floats, Ints
+from popsynth.core.pool import Pool
 from popsynth.generators.autoregressive.network import Shape, Weights
-from popsynth.generators.device import has_fast_bfloat16
+from popsynth.generators.autoregressive.slots import Layout
+from popsynth.generators.device import has_fast_bfloat16, running_on
 from popsynth.progress import Progress
+from popsynth.study import Study
 
 _RATE = 0.02
 _WARM_UP_STEPS = 20
-_LEAST_STEPS, _MOST_STEPS = 50, 200
-_LEAST_BATCH, _MOST_BATCH = 32, 1024
+_MIN_STEPS, _MAX_STEPS = 50, 200
+_MIN_BATCH, _MAX_BATCH = 32, 1024
 _PATIENCE = 3
-_LEAST_GAIN = 2e-4
+_MIN_GAIN = 2e-4
 _COOLING_SHARE = 2
-_MOST_HELD_OUT = 10_000
+_MAX_HELD_OUT = 10_000
 _LOGIT_LIMIT = 40.0
-_LEAST_PENALTY, _MOST_PENALTY = 0.2, 1.6
+_MIN_PENALTY, _MAX_PENALTY = 0.2, 1.6
 _FULL_RATE_COLUMNS = 32
+_MAX_EPOCHS = 45
+_QUICK_EPOCHS = 12
+_HELD_OUT_ONE_IN = 10
+_MAX_PERSONS = 1_000_000
 
 
 class Examples(NamedTuple):
@@ -57,7 +67,7 @@ def train(
     if max(shape.outputs) == 1:
         return learner.weights()
     kept = examples.weights * ~examples.held_out
-    tested = rng.permutation(np.flatnonzero(examples.held_out))[:_MOST_HELD_OUT]
+    tested = rng.permutation(np.flatnonzero(examples.held_out))[:_MAX_HELD_OUT]
     if not (len(tested) and kept.any()):  # Too few households to hold any out.
         kept, tested = examples.weights, np.arange(len(kept))
     best_loss, best_epoch, best = math.inf, 0, learner.parameters.clone()
@@ -67,7 +77,7 @@ def train(
         epoch += 1
         loss, average = learner.epoch(kept, 1.0, 1.0)
         held_out_loss = learner.loss(average, tested)
-        if held_out_loss < best_loss * (1 - _LEAST_GAIN):
+        if held_out_loss < best_loss * (1 - _MIN_GAIN):
             best_epoch = epoch
         if held_out_loss < best_loss:
             best_loss, best = held_out_loss, average
@@ -100,14 +110,14 @@ class _Learner:
         self.shape, self.examples, self.rng = shape, examples, rng
         self.device, self.progress = device, progress
         rows = examples.weights.sum() ** 2 / (examples.weights @ examples.weights)
-        self.batch = int(np.clip(rows / _LEAST_STEPS, _LEAST_BATCH, _MOST_BATCH))
-        self.steps = int(np.clip(rows / self.batch, _LEAST_STEPS, _MOST_STEPS))
+        self.batch = int(np.clip(rows / _MIN_STEPS, _MIN_BATCH, _MAX_BATCH))
+        self.steps = int(np.clip(rows / self.batch, _MIN_STEPS, _MAX_STEPS))
         push, read = shape.masks()
         # An L1 penalty keeps a weight at 0 unless its gradient stands out from the sample's noise,
         # which is sqrt(batch / rows) on Adam's scale. The more weights there are for each row, the
         # more would stand out by chance, so the penalty grows with them.
         penalty = ((push.sum() + read.sum()) / rows) ** (2 / 3) / 15
-        penalty = np.clip(penalty, _LEAST_PENALTY, _MOST_PENALTY)
+        penalty = np.clip(penalty, _MIN_PENALTY, _MAX_PENALTY)
         self.sparsity = float(penalty) * math.sqrt(self.batch / rows)
         # A step moves a logit once for every column that feeds it.
         self.rate = _RATE * min(math.sqrt(_FULL_RATE_COLUMNS / examples.codes.shape[1]), 1.0)
@@ -141,7 +151,7 @@ class _Learner:
 
     def loss(self, parameters: torch.Tensor, rows: Ints) -> float:
         """The weighted mean of some rows' negative log likelihood."""
-        batches = self._inputs(rows).split(_MOST_BATCH)
+        batches = self._inputs(rows).split(_MAX_BATCH)
         losses = torch.cat([self._forward(parameters, batch)[-1] for batch in batches])
         return float(np.average(losses.cpu().numpy(), weights=self.examples.weights[rows]))
 
@@ -217,3 +227,39 @@ class _Learner:
     def _parts(self, joined: torch.Tensor) -> list[torch.Tensor]:
         parts = joined.split([math.prod(shape) for shape in self.shapes])
         return [part.view(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+
+
+def fit_networks(layout: Layout, sample: Pool, study: Study, progress: Progress) -> list[Weights]:
+    """The household network's weights, then the members'."""
+    settings, rng = study.training, np.random.default_rng(study.seed)
+    epochs = settings.epochs or (_QUICK_EPOCHS if settings.preset == "quick" else _MAX_EPOCHS)
+    sample = _thinned(sample, rng)
+    # Members are held out with their household, or they would give one another away.
+    held_out = rng.permutation(len(sample)) % _HELD_OUT_ONE_IN == 1
+
+    def examples(codes: Ints, candidates: Ints) -> Examples:
+        return Examples(codes, sample.weights[candidates], held_out[candidates])
+
+    def report(begin: float, end: float, done: float, losses: dict[str, float]) -> None:
+        progress.update(begin + (end - begin) * done)
+        if end == 1:
+            progress.record(epoch=len(progress.curves) + 1, **losses)
+
+    homes = examples(layout.household_rows(sample), np.arange(len(sample)))
+    members = examples(layout.member_rows(sample), sample.owners)
+    share = 0.0 if not sample.has_households else 0.25 if layout.persons.attributes else 1.0
+    with running_on(settings.device, progress) as device:
+        fit = partial(train, epochs=epochs, rng=rng, device=device, progress=progress)
+        return [
+            fit(layout.household_shape, homes, report=partial(report, 0.0, share)),
+            fit(layout.member_shape, members, report=partial(report, share, 1.0)),
+        ]
+
+
+def _thinned(sample: Pool, rng: np.random.Generator) -> Pool:
+    """A sample too large to be gone through many times, drawn down by weight."""
+    if len(sample.persons) <= _MAX_PERSONS:
+        return sample
+    copies = systematic(sample.weights, len(sample) * _MAX_PERSONS // len(sample.persons), rng)
+    kept = np.flatnonzero(copies)
+    return replace(sample.take(kept), weights=copies[kept].astype(float))

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.core.arrays import Bools, Floats, Ints
+from popsynth.core.metrics.fidelity import Records
+from popsynth.core.pool import Pool, codes
 from popsynth.generators.coding import (
-    MOST_CODES,
+    MAX_CODES,
     Attribute,
     Coding,
     cross_table,
@@ -20,14 +22,12 @@ from popsynth.generators.coding import (
     rising_numbers,
 )
 from popsynth.generators.rules.rule import Rule, Subject, observed
-from popsynth.metrics.records import Records
-from popsynth.pool import Pool, codes
 
 NUMBERED_MEMBERS = 2
-_LEAST_EXPECTED = 5.0
+_MIN_EXPECTED = 5.0
 _NARROW_CODES = 80
-"""Each doubling past this many codes in all adds `_LEAST_EXPECTED` to the evidence needed."""
-_MOST_EXACT_VALUES = 128
+"""Each doubling past this many codes in all adds `_MIN_EXPECTED` to the evidence needed."""
+_MAX_EXACT_VALUES = 128
 _HARDLY_SEEN = 3
 _DOUBT = 5
 """How many times the usual evidence it takes where a cell is more likely to be empty by chance."""
@@ -56,7 +56,7 @@ class _Axis(NamedTuple):
         labels, none = attribute.dtype.categories, np.arange(0)
         rising = rising_numbers(labels) if attribute.is_banded else none
         bands = np.unique(attribute.code_of[rising])
-        if not len(rising) or len(labels) > _MOST_EXACT_VALUES:
+        if not len(rising) or len(labels) > _MAX_EXACT_VALUES:
             return cls(attribute.code_of, np.arange(attribute.size), none, bands)
         return cls(np.arange(len(labels)), attribute.code_of, rising, bands)
 
@@ -75,9 +75,9 @@ def learn(sample: Pool) -> list[Rule]:
         for name, attribute in Coding.of(frame, np.ones(len(frame))).attributes.items()
     }
     sizes = {name: int(axis.band_of.max()) + 1 for name, axis in axes.items()}
-    refuse_over(MOST_CODES, sizes)
+    refuse_over(MAX_CODES, sizes)
     # The more cells are looked at, the more are empty by chance.
-    least = _LEAST_EXPECTED * max(np.log2(sum(sizes.values()) / _NARROW_CODES) + 1, 1)
+    least = _MIN_EXPECTED * max(np.log2(sum(sizes.values()) / _NARROW_CODES) + 1, 1)
     # What holds for any person needs no rule of its own for a numbered member.
     general: dict[tuple[str, str], Bools] = {}
     rules = list(_by_position(sample, axes, least))

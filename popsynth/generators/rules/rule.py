@@ -10,9 +10,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools, Ints
+from popsynth.core.arrays import Bools, Ints
+from popsynth.core.pool import Pool, codes
 from popsynth.generators.base import Conditions
-from popsynth.pool import Pool, codes
 
 _RULES_A_WORD = 64
 

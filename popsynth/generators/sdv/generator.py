@@ -7,17 +7,17 @@ from typing import ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from popsynth.allocation.rounding import systematic
-from popsynth.arrays import Floats, Ints
+from popsynth.allocation.integerization import systematic
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.pool import MISSING, Pool, codes, numbers
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import MOST_CODES, Coding, refuse_over
+from popsynth.generators.coding import MAX_CODES, Coding, refuse_over
 from popsynth.generators.sdv.process import SdvModel, sdv_process
-from popsynth.pool import MISSING, Pool, codes, numbers
 from popsynth.progress import Progress
 from popsynth.study import Study
 
 EPOCHS = {"default": 300, "quick": 10, "paper": 400}
-_FEWEST_ROWS, _ROWS_PER_RECORD, _MOST_ROWS = 20_000, 10, 1_000_000
+_MIN_ROWS, _ROWS_PER_RECORD, _MAX_ROWS = 20_000, 10, 1_000_000
 _AREA = "\0area"
 _ROWS_FILE = "rows.parquet"
 
@@ -41,7 +41,7 @@ class SdvGenerator:
         settings, rng = study.training, np.random.default_rng(study.seed)
         frame = _with_areas(sample)
         coding = Coding.of(frame, sample.weights, bands=settings.bands)
-        refuse_over(MOST_CODES, Coding.of(sample.persons, sample.weights).sizes_by_name)
+        refuse_over(MAX_CODES, Coding.of(sample.persons, sample.weights).sizes_by_name)
         real = pd.DataFrame(coding.encode(frame), columns=frame.columns)
         numeric = [n for n, a in coding.attributes.items() if a.is_banded and _is_numeric(frame[n])]
         real = real.assign(**{name: numbers(frame[name]) for name in numeric})
@@ -52,7 +52,7 @@ class SdvGenerator:
             fake = sdv.sample(
                 cls.model,
                 real,
-                rows=int(np.clip(_ROWS_PER_RECORD * len(real), _FEWEST_ROWS, _MOST_ROWS)),
+                rows=int(np.clip(_ROWS_PER_RECORD * len(real), _MIN_ROWS, _MAX_ROWS)),
                 epochs=settings.epochs or EPOCHS[settings.preset],
                 seed=study.seed,
                 progress=progress,

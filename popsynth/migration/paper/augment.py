@@ -7,13 +7,12 @@ import pandas as pd
 
 from popsynth.generators.sdv.process import SdvModel, SdvProcess
 from popsynth.migration.paper.guided import guided_rows
-from popsynth.migration.paper.quality import quality
-from popsynth.migration.paper.rows import TARGET, at_most
+from popsynth.migration.paper.training_sets import TARGET, at_most, quality
 from popsynth.progress import Progress
 
-_MOST_REAL_ROWS = 1_000
+_MAX_REAL_ROWS = 1_000
 _SETS = 100
-_MOST_DRAWN = 3_000
+_MAX_DRAWN = 3_000
 _SYNTHETIC_ROWS = 1_000
 
 
@@ -36,9 +35,9 @@ def augment(
     progress: Progress,
     generators: tuple[SdvModel, ...] = get_args(SdvModel),
 ) -> Augmented:
-    real = at_most(rows, _MOST_REAL_ROWS, seed)
+    real = at_most(rows, _MAX_REAL_ROWS, seed)
     tasks = {"direction": real.assign(**{TARGET: (real[TARGET] > 0).astype(int)}), "amount": real}
-    count = min(_SETS * len(real), _MOST_DRAWN)
+    count = min(_SETS * len(real), _MAX_DRAWN)
     best, measures = {}, []
     for task, table in tasks.items():
         drawn = {

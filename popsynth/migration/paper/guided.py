@@ -8,7 +8,7 @@ from torch.nn import functional
 from popsynth.generators.adversarial import networks
 from popsynth.generators.adversarial.loop import Adversaries, Batch, Schedule
 from popsynth.generators.device import running_on
-from popsynth.migration.paper.rows import centre_and_spread
+from popsynth.migration.paper.training_sets import centre_and_spread
 from popsynth.progress import Progress
 
 _LATENT = 16

@@ -12,7 +12,6 @@
 7. `marking` marks the totals, which `totals` finds on each axis from `sums` and from words.
 """
 
-from popsynth.tables.marginals.reading import read_marginals
-from popsynth.tables.marginals.result import Marginals
+from popsynth.tables.marginals.reading import Marginals, read_marginals
 
 __all__ = ["Marginals", "read_marginals"]

@@ -6,12 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popsynth.arrays import Ints
+from popsynth.core.arrays import Ints
 from popsynth.tables import words
 from popsynth.tables.layout import Layout
-from popsynth.tables.marginals.grid import EMPTY, NUMBER, SUPPRESSED, TEXT, YEAR, Grid
-from popsynth.tables.marginals.header import header_above, spread
-from popsynth.tables.marginals.roles import Roles, assign_roles
+from popsynth.tables.marginals.column_roles import Roles, assign_roles
+from popsynth.tables.marginals.grid import (
+    EMPTY,
+    NUMBER,
+    SUPPRESSED,
+    TEXT,
+    YEAR,
+    Grid,
+    header_above,
+    spread,
+)
 from popsynth.tables.sheet import column_letters
 
 _EDGE = 200

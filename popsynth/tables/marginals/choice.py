@@ -1,16 +1,15 @@
 """Choosing the table to read, in a file that may hold several."""
 
+from popsynth.core.names import normalize_name
 from popsynth.errors import listing
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals.blocks import find_blocks
-from popsynth.tables.marginals.cells import Part
 from popsynth.tables.marginals.findings import Findings
-from popsynth.tables.marginals.grid import NUMBER, TEXT, Grid
-from popsynth.tables.marginals.header import column_name
+from popsynth.tables.marginals.grid import NUMBER, TEXT, Grid, column_name
+from popsynth.tables.marginals.pieces import Part
 from popsynth.tables.sheet import Sheet, column_letters
-from popsynth.tables.text import plain
 
-_MOST_ANSWERS = 12
+_MAX_ANSWERS = 12
 
 
 def choose(
@@ -19,7 +18,11 @@ def choose(
     """The pieces of the largest table, which may lie on several sheets."""
     if layout.sheet is not None and len(sheets) > 1:
         names = [sheet.name for sheet in sheets]
-        if not (sheets := [own for own in sheets if plain(own.name) == plain(layout.sheet)]):
+        if not (
+            sheets := [
+                own for own in sheets if normalize_name(own.name) == normalize_name(layout.sheet)
+            ]
+        ):
             cause = f'It has no sheet "{layout.sheet}".'
             raise findings.refusal(cause, f"Choose among {listing(names)}.")
     tables: dict[object, list[Part]] = {}
@@ -39,7 +42,7 @@ def choose(
     rivals = [parts for parts in ranked if len(parts[0].rows) > 1 and _is_mostly_counts(parts[0])]
     chosen = (rivals or ranked)[0]
     if len(rivals) > 1:
-        answers = dict(_answer(parts[0]) for parts in rivals[:_MOST_ANSWERS])
+        answers = dict(_answer(parts[0]) for parts in rivals[:_MAX_ANSWERS])
         findings.ask(f"It holds {len(rivals)} different tables. Which is to be read?", answers)
     else:
         _check_left_out(chosen, findings)

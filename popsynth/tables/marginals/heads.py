@@ -4,10 +4,11 @@ import math
 import re
 from collections import Counter
 
+from popsynth.core.words import TOTAL
 from popsynth.tables import words
 from popsynth.tables.marginals.blocks import Block
 from popsynth.tables.marginals.dimension import COLUMN, Dimension, categorical
-from popsynth.tables.marginals.header import spread
+from popsynth.tables.marginals.grid import spread
 
 Parts = list[tuple[str, list[str]]]
 """The name and the labels of each of several dimensions."""
@@ -126,7 +127,7 @@ def _without_stem(labels: list[str]) -> list[str]:
 
 def _are_ages(dimension: Dimension) -> bool:
     """Beside the sexes, bare numbers that run from childhood into old age."""
-    labels = (own for own in dimension.labels.categories if own and not words.TOTAL.within(own))
+    labels = (own for own in dimension.labels.categories if own and not TOTAL.within(own))
     starts = [int(band[2]) if (band := _BARE_BAND.fullmatch(own)) else -1 for own in labels]
     return bool(starts) and 0 <= min(starts) <= 18 and 60 <= max(starts) <= 120
 
@@ -135,7 +136,7 @@ def _as_total(label: str) -> tuple[str, str] | None:
     """`Total` or `Total males`, as the parent of other labels."""
     tokens = re.findall(r"[^\W_]+", label)
     sexes = [token for token in tokens if words.SEXES.are(token)]
-    if words.TOTAL.within(label) or words.PERHAPS_TOTAL.within(label) or sexes == tokens:
+    if TOTAL.within(label) or words.PERHAPS_TOTAL.within(label) or sexes == tokens:
         return "".join(sexes), ""
     return None
 
@@ -144,6 +145,6 @@ def _split_sex(label: str, pattern: str) -> tuple[str, str] | None:
     for word in (r"[^\W\d_]+ [^\W\d_]+", r"[^\W\d_]+?"):
         if found := re.fullmatch(pattern.format(word), label):
             sex = found["sex"]
-            if any(kind.are(sex) for kind in (words.SEXES, words.TOTAL, words.PERHAPS_TOTAL)):
+            if any(kind.are(sex) for kind in (words.SEXES, TOTAL, words.PERHAPS_TOTAL)):
                 return sex, found["rest"]
     return None

@@ -1,29 +1,91 @@
 """The steps from a file to its marginals."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from popsynth.arrays import Bools
-from popsynth.errors import listing
+from popsynth.core.arrays import Bools, Floats
+from popsynth.core.names import named, normalize_name
+from popsynth.core.words import TOTAL
+from popsynth.errors import Problem, listing
 from popsynth.tables import words
 from popsynth.tables.formats import read_sheets
-from popsynth.tables.layout import Layout
-from popsynth.tables.marginals.axis import find_axes
-from popsynth.tables.marginals.cells import Cells, Part, join
+from popsynth.tables.layout import Layout, Question
 from popsynth.tables.marginals.choice import choose
-from popsynth.tables.marginals.dimension import Dimension, give_names
+from popsynth.tables.marginals.counts import are_counts, check_cells, is_percent, read_values
+from popsynth.tables.marginals.dimension import Dimension, find_axes, give_names
 from popsynth.tables.marginals.findings import Findings
-from popsynth.tables.marginals.joining import join_zones
-from popsynth.tables.marginals.marking import mark_totals
-from popsynth.tables.marginals.result import Marginals
-from popsynth.tables.marginals.values import are_counts, check_cells, is_percent, read_values
-from popsynth.tables.marginals.zones import describe, guess_zone, zone_above
-from popsynth.tables.text import named, plain
+from popsynth.tables.marginals.pieces import Cells, Part, join
+from popsynth.tables.marginals.subtotals import mark_totals
+from popsynth.tables.marginals.zone_column import describe, guess_zone, join_zones, zone_above
 
-_MOST_ANSWERS = 60
+_MAX_ANSWERS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """One entry a cell, in the file's order. Margins of error, percentages and such are gone."""
+
+    name: str
+    """The file's name."""
+    labels: pd.DataFrame
+    """A text categorical for the zone and for each of `dimensions`, `details` and `fixed`."""
+    values: Floats
+    """NaN where suppressed, empty or in error."""
+    is_percent: bool
+    """Whether it holds nothing but numbers with a % sign."""
+    is_tidy: bool
+    """Whether the values are in one column named `count`."""
+    is_total: Bools
+    """Totals, subtotals and labels that overlap others. The other cells count nobody twice."""
+    place: Callable[[int], str]
+    """Where a cell is in the file: `row 14`, or `row 14, column C`."""
+    zone: str | None
+    parts: tuple[str, ...]
+    """The columns that place a zone, widest first: its state, its county, itself."""
+    is_joined: bool
+    """Whether `zone` was made of them, and is not in the file."""
+    dimensions: tuple[str, ...]
+    """What the counts are broken down by, beside the zone."""
+    details: Mapping[str, str]
+    """Columns that only describe the zone or a dimension (its name, its county), and which."""
+    fixed: Mapping[str, str]
+    """Columns with one label throughout that select no category: the year, the unit."""
+    totals: Mapping[str, list[str]]
+    """The labels that are totals, as `Layout.totals` would give them."""
+    choices: Mapping[str, pd.Index]
+    """Every column's labels, before `Layout.keep`."""
+    sheets: tuple[str, ...]
+    """All the file's sheets, if it has several."""
+    title: str
+    problems: tuple[Problem, ...]
+    """Errors (cells that are negative, repeated or no number), warnings and notes."""
+    questions: tuple[Question, ...]
+
+    def tidy(self, cells: int | None = None) -> pd.DataFrame:
+        """One row a cell, or for the first `cells`: `zone`, the labels, `count` and `is_total`."""
+        names = {name: f"{name} label" for name in ("zone", "count", "is_total")}
+        frame = self.labels[:cells].rename(columns=names | {self.zone: "zone"})
+        return frame.assign(count=self.values[:cells], is_total=self.is_total[:cells])
+
+    def summary(self) -> list[str]:
+        """What was understood, in a few lines."""
+        counted = ~self.is_total
+
+        def labels(name: str) -> str:
+            column = self.labels[name].cat
+            used = column.categories[pd.unique(column.codes.to_numpy()[counted])]
+            return f"{len(used):,} in {name} ({listing(used, most=3)})."
+
+        lines = [f"Zones: {labels(self.zone) if self.zone else 'none.'}"]
+        lines += [f"Categories: {labels(name)}" for name in self.dimensions]
+        for name, totals in self.totals.items():
+            lines.append(f"Totals in {name}: {listing((t or '(empty)' for t in totals), most=4)}.")
+        whole = f"{np.nansum(self.values[counted]):,.0f}"
+        return [*lines, f"Without totals, {counted.sum():,} cells add up to {whole}."]
 
 
 def read_marginals(
@@ -39,7 +101,10 @@ def read_marginals(
     """
     path, layout = Path(path), layout or Layout()
     findings = Findings(path.name)
-    known, places = frozenset(map(plain, attributes)), frozenset(map(plain, levels))
+    known, places = (
+        frozenset(map(normalize_name, attributes)),
+        frozenset(map(normalize_name, levels)),
+    )
     sheets = read_sheets(path)
     pieces = choose(sheets, layout, known | places, findings)
     is_tidy = pieces[0].block.roles.is_tidy
@@ -144,9 +209,9 @@ def _is_fixed(dimension: Dimension, layout: Layout, attributes: frozenset[str]) 
     if dimension.size > 1:
         return False
     label = dimension.labels[0]
-    if plain(dimension.name) in attributes:
-        return words.TOTAL.within(label)
-    is_all = words.TOTAL.within(label) or words.PERHAPS_TOTAL.within(label)
+    if normalize_name(dimension.name) in attributes:
+        return TOTAL.within(label)
+    is_all = TOTAL.within(label) or words.PERHAPS_TOTAL.within(label)
     selects = dimension.name in layout.keep or dimension.is_sex or dimension.is_age
     return dimension.is_time or is_all or not selects
 
@@ -159,9 +224,13 @@ def _ask_date(
     dimensions: list[Dimension], layout: Layout, attributes: frozenset[str], findings: Findings
 ) -> None:
     for own in dimensions:
-        if own.is_time and own.name not in layout.keep and plain(own.name) not in attributes:
+        if (
+            own.is_time
+            and own.name not in layout.keep
+            and normalize_name(own.name) not in attributes
+        ):
             dates = sorted(own.labels.categories, reverse=True)
-            answers = {date: {"keep": {own.name: [date]}} for date in dates[:_MOST_ANSWERS] if date}
+            answers = {date: {"keep": {own.name: [date]}} for date in dates[:_MAX_ANSWERS] if date}
             answers["All of them"] = {"keep": {own.name: dates}}
             findings.ask(
                 f"It has counts for {listing(dates, most=3)}. Which are to be used?", answers

@@ -4,13 +4,12 @@ import re
 
 import numpy as np
 
-from popsynth.arrays import Bools, Ints, group_rows
+from popsynth.core.arrays import Bools, Ints, group_rows
 from popsynth.tables import words
 from popsynth.tables.marginals.blocks import Block
 from popsynth.tables.marginals.dimension import SECTION, Dimension, categorical, repeats
-from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, TEXT
-from popsynth.tables.marginals.header import column_name
-from popsynth.tables.spelling import respell
+from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, TEXT, column_name
+from popsynth.tables.read import respell
 
 _NUMBERED = re.compile(
     r"(?i)(?P<number>\d+)_(variable|merkmal|(?P<labels>variable_attribute|auspraegung))"

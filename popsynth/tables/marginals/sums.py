@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from popsynth.arrays import Bools, Floats, Ints
+from popsynth.core.arrays import Bools, Floats, Ints
 
 SURE, DOUBTFUL, ANY = 10.0, 3.0, -8.0
 """Bits of evidence, beyond what trying every label would give by chance."""

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from popsynth.generators.adversarial.onehot import OneHot
-from popsynth.generators.adversarial.shares import PairShares, TripleShares
+from popsynth.generators.adversarial.networks import OneHot
+from popsynth.generators.adversarial.pair_shares import PairShares, TripleShares
 
 CPU = torch.device("cpu")
 EVEN = torch.tensor([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]])

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from popsynth.core.pool import numbers
 from popsynth.errors import CancelledError
 from popsynth.generators.autoregressive.model import Autoregressive
 from popsynth.generators.rules import breaking, rules_for
-from popsynth.pool import numbers
 from popsynth.progress import Progress
 from popsynth.study import Study
 from tests.generators import town

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from popsynth.generators.autoregressive.drawing import Column, Sampler
 from popsynth.generators.autoregressive.network import Shape, Weights
-from popsynth.generators.autoregressive.sampler import Column, Sampler
 
 SHAPE = Shape((2,), (3, 2, 4))
 ROWS = list(product(range(3), range(2), range(4)))

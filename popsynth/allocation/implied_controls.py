@@ -1,0 +1,72 @@
+"""Implied controls that steer the local search past a barrier that single swaps cannot see.
+
+Households by size and persons by age together fix the number of people beyond the fifth in
+households of "5 or more". No swap among ordinary households changes that number, so a zone that
+has it wrong stays a person short however long it is searched. Naming it as a control of its own
+gets it right first. The same goes for workers, children and any other open-ended class.
+"""
+
+import numpy as np
+
+from popsynth.allocation.batch import Batch, numbered
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows
+
+_MAX_IMPLIED = 3
+_MAX_COLUMNS = 300
+_RARE = 0.1
+_COST = 10.0
+
+
+def with_implied_controls(batch: Batch, achieved: Floats) -> Batch | None:
+    """The batch with a column for each implied control, given what balancing achieved."""
+    counts = (batch.incidence % 1 == 0).all(axis=0)
+    own, wider_zone, first = _widest_level(batch, counts & (batch.constraints >= 0).any(axis=0))
+    if not 0 < len(own) <= _MAX_COLUMNS:
+        return None
+    recipes = _slow_directions(batch.incidence[:, own], batch.prior)
+    if recipes.shape[1] == 0:
+        return None
+    constraints = batch.constraints[np.ix_(first, own)]
+    targets = np.append(batch.targets, 0)[constraints] @ recipes
+    # Where the controls contradict each other, what they imply is out of reach too.
+    usable = np.abs(np.append(achieved, 0)[constraints] @ recipes - targets) < 0.5
+    usable &= (constraints < 0) @ np.abs(recipes) < 1e-9
+    return batch._replace(
+        incidence=np.hstack([batch.incidence, (batch.incidence[:, own] @ recipes).round(6)]),
+        constraints=np.hstack(
+            [batch.constraints, numbered(usable, len(batch.targets))[wider_zone]]
+        ),
+        targets=np.concatenate([batch.targets, targets[usable].round(6)]),
+        costs=np.concatenate([batch.costs, np.full(recipes.shape[1], _COST)]),
+    )
+
+
+def _widest_level(batch: Batch, usable: Bools) -> tuple[Ints, Ints, Ints]:
+    """The level with most of these columns: its columns, each zone's row, each row's first zone."""
+    sharing = batch.sharing()
+    columns = np.flatnonzero(usable & (sharing == np.bincount(sharing, usable).argmax()))
+    zones, first = group_rows(batch.constraints[:, columns].T + 1, len(batch.total))
+    # Two levels can have zones of one size. Their constraints would be counted twice.
+    constraints = batch.constraints[np.ix_(first, columns)]
+    once = np.bincount(constraints[constraints >= 0]).max(initial=0) <= 1
+    return columns if once else columns[:0], zones, first
+
+
+def _slow_directions(incidence: Floats, prior: Floats) -> Floats:
+    """Columns x implied controls: sums of columns that are zero but for some large, rare groups.
+
+    Going from small groups to large, the last ones to add a dimension mark such sums.
+    """
+    order = np.lexsort((-prior, np.abs(incidence).sum(axis=1)))
+    rest, pivots = incidence[order], []
+    while (outside := np.einsum("ij,ij->i", rest, rest) > 1e-9).any():
+        first = int(outside.argmax())
+        pivots.append(order[outside][0])
+        direction = rest[first] / np.linalg.norm(rest[first])
+        order, rest = order[outside], rest[outside]
+        rest -= np.outer(rest @ direction, direction)
+    recipes = np.linalg.pinv(incidence[pivots])[:, -_MAX_IMPLIED:]
+    amounts = np.abs(incidence @ recipes)
+    rare = prior @ (amounts > 1e-6) < _RARE * prior.sum()
+    is_new = [not np.isclose(np.abs(incidence), a[:, None]).all(axis=0).any() for a in amounts.T]
+    return recipes[:, rare & np.array(is_new, bool)]

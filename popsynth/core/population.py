@@ -1,0 +1,106 @@
+"""A population: a pool, and which candidate holds each slot of each zone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Ints, starts_of
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+RETIRED = -1
+OWN_COLUMNS = ("household_id", "person_id", "member", "sample_id")
+# Powers of ten keep ids readable: zone 7's third household is 700000003, and its second member
+# is 70000000302.
+SLOTS_PER_ZONE = 10**8
+MEMBERS_PER_HOUSEHOLD = 100
+_BATCH_VALUES = 8_000_000
+
+
+class Rows(NamedTuple):
+    """A stretch of the output files."""
+
+    households: pd.DataFrame | None
+    persons: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Rows exist only while `batches` is read; everything else works on `counts`."""
+
+    pool: Pool
+    geography: Geography
+    slots: Ints
+    """The candidate in each slot, zone after zone, or `RETIRED`."""
+    starts: Ints
+    """Each zone's first slot, with the end as a last entry."""
+
+    @cached_property
+    def counts(self) -> "csr_array":
+        """Zones x candidates: how many copies of each candidate live in each zone."""
+        from scipy.sparse import csr_array
+
+        living = self.slots != RETIRED
+        entries = (np.ones(living.sum(), np.int32), self.slots[living])
+        counts = csr_array(
+            (*entries, starts_of(living)[self.starts]), shape=(len(self.geography), len(self.pool))
+        )
+        counts.sum_duplicates()
+        return counts
+
+    @cached_property
+    def copies(self) -> Ints:
+        """How many copies of each candidate there are in all."""
+        return np.bincount(self.slots[self.slots != RETIRED], minlength=len(self.pool))
+
+    @property
+    def person_count(self) -> int:
+        return int(self.copies @ self.pool.sizes)
+
+    def batches(self) -> Iterator[Rows]:
+        """The output rows in order, in at least one batch of bounded size."""
+        width = len(self.pool.attributes) + len(self.geography.levels) + 8
+        step = max(int(_BATCH_VALUES / width / max(self.pool.sizes.mean(), 1)), 1)
+        for start in range(0, max(len(self.slots), 1), step):
+            yield self.rows(np.arange(start, min(start + step, len(self.slots))))
+
+    def rows(self, positions: Ints) -> Rows:
+        """The output rows of these positions in `slots`."""
+        positions = positions[self.slots[positions] != RETIRED]
+        zones = np.searchsorted(self.starts, positions, side="right") - 1
+        ids = (zones + 1) * SLOTS_PER_ZONE + positions - self.starts[zones] + 1
+        pool, candidates = self.pool, self.slots[positions]
+        if not pool.has_households:
+            persons = {"person_id": ids} | self._described(zones, pool.persons, candidates)
+            return Rows(None, pd.DataFrame(persons | self._donors(candidates), copy=False))
+
+        housed, sizes = pool.is_household[candidates], pool.sizes[candidates]
+        households = (
+            {"household_id": ids[housed]}
+            | self._described(zones[housed], pool.households, candidates[housed])
+            | self._donors(candidates[housed])
+        )
+        rows, household_ids = pool.member_rows(candidates), np.repeat(ids, sizes)
+        member = rows - np.repeat(pool.starts[candidates], sizes) + 1
+        persons = {
+            "person_id": household_ids * MEMBERS_PER_HOUSEHOLD + member,
+            "household_id": pd.arrays.IntegerArray(household_ids, np.repeat(~housed, sizes)),
+            "member": member,
+        } | self._described(np.repeat(zones, sizes), pool.persons, rows)
+        return Rows(pd.DataFrame(households, copy=False), pd.DataFrame(persons, copy=False))
+
+    def _described(self, zones: Ints, attributes: pd.DataFrame, rows: Ints) -> dict[str, object]:
+        levels = self.geography.zones
+        return {name: levels[name].array.take(zones) for name in levels.columns} | {
+            name: attributes[name].array.take(rows) for name in attributes.columns
+        }
+
+    def _donors(self, candidates: Ints) -> dict[str, object]:
+        return {} if self.pool.donors is None else {"sample_id": self.pool.donors[candidates]}

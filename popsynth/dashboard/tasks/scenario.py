@@ -1,0 +1,110 @@
+"""A run's saved scenarios, and the jobs that make their populations."""
+
+import hashlib
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from popsynth.dashboard import jobs, tasks
+from popsynth.dashboard.jobs import Job
+from popsynth.dashboard.tasks import synthesize
+from popsynth.dashboard.workspace import new_id, safe_name
+from popsynth.errors import InputError, Problem, listing
+from popsynth.files import digest, remove, write_whole
+from popsynth.study.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Scenarios are kept in their run's job, with their files, and are deleted with it."""
+
+    base: Job
+
+    @property
+    def folder(self) -> Path:
+        return self.base.folder / "scenarios"
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+        return sorted(path.stem for path in self.folder.glob("[0-9a-f]*.toml"))
+
+    def load(self, scenario_id: str) -> Scenario:
+        return Scenario.load(self._path(scenario_id))
+
+    def save(self, scenario_id: str, scenario: Scenario) -> None:
+        scenario.save(self._path(scenario_id))
+
+    def add(self, scenario: Scenario) -> str:
+        """Save it under a name that no other has, and return its id."""
+        taken, name, number = {self.load(other).name for other in self.ids()}, scenario.name, 1
+        while name in taken:
+            number += 1
+            name = f"{scenario.name} {number}"
+        scenario_id = f"{time.time_ns():016x}{new_id()[:8]}"
+        self.save(scenario_id, scenario.updated(name=name))
+        return scenario_id
+
+    def delete(self, scenario_id: str) -> None:
+        remove(self._path(scenario_id))
+
+    def keep(self, file: Path) -> Path:
+        """A copy of a lever's file, which outlives the upload or the forecast that it came from."""
+        copy = self.folder / "files" / digest(file)[:16] / file.name
+        write_whole(copy, file.read_bytes())
+        return copy
+
+    def add_upload(self, files: list[Path]) -> str:
+        """Add a scenario file, whose levers' files are found by name among the others."""
+        documents = [file for file in files if file.suffix.lower() == ".toml"]
+        if len(documents) != 1:
+            cause = f"{len(documents)} of these files are .toml files."
+            raise InputError(
+                Problem(cause, "Choose one scenario.toml and the files that it names.")
+            )
+        scenario, given = Scenario.load(documents[0], confined=True), {f.name: f for f in files}
+        names = [safe_name(file.name) for file in scenario.files]
+        if absent := [name for name in names if name not in given or names.count(name) > 1]:
+            cause = f"Its levers need {listing(absent)}."
+            remedy = "Choose it together with those files, each under a name of its own."
+            raise InputError(Problem(cause, remedy, documents[0].name))
+        scenario = scenario.with_paths(lambda file: self.keep(given[safe_name(file.name)]))
+        self.base.stored.drop_unused_files()
+        return self.add(scenario)
+
+    def forecasts(self) -> dict[str, Path]:
+        """The study's finished migration forecasts, newest first."""
+        done = jobs.finished(self.base.stored, "migration")
+        return {
+            f"{len(done) - at}. {job.record.title}": job.output / "forecasts.csv"
+            for at, job in enumerate(done)
+        }
+
+    def start(self, scenario: Scenario) -> Job:
+        """Queue the scenario's population, which is then listed among the study's runs."""
+        study = self.base.study
+        return tasks.start(
+            self.base.stored,
+            synthesize.KIND,
+            title=f"Scenario: {scenario.name}",
+            lane="what-if",
+            study=study.model_copy(update={"scenarios": [*study.scenarios, scenario]}),
+            base=self.base.id,
+            scenario=_fingerprint(scenario),
+        )
+
+    def result(self, scenario: Scenario) -> Job | None:
+        """The newest job for exactly these levers."""
+        settings = {"base": self.base.id, "scenario": _fingerprint(scenario)}
+        return jobs.latest(self.base.stored, synthesize.KIND, **settings)
+
+    def origin(self) -> Job | None:
+        """The run that this one is a scenario of, if it is one and that is still there."""
+        settings = self.base.record.settings
+        return jobs.find(self.base.stored, settings["base"]) if "scenario" in settings else None
+
+    def _path(self, scenario_id: str) -> Path:
+        return self.folder / f"{scenario_id}.toml"
+
+
+def _fingerprint(scenario: Scenario) -> str:
+    return hashlib.sha256(scenario.model_dump_json(exclude={"name"}).encode()).hexdigest()[:16]

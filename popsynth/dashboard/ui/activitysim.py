@@ -1,0 +1,97 @@
+"""The column mapping and the rules of the ActivitySim export."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from popsynth.core.pool import Pool
+from popsynth.dashboard.ui.widgets import pick
+from popsynth.export.activitysim.mapping import CODES, completed, source_pool
+from popsynth.inputs.controls.raw import zone_levels
+from popsynth.run import Run
+from popsynth.study.sections import ActivitySimSettings, Mapped, Ruled
+
+_COLUMNS: dict[Mapped, str] = {
+    "home_zone_id": "Home zone",
+    "age": "Age",
+    "sex": "Sex",
+    "income": "Household income",
+    "HHT": "Household type",
+    "auto_ownership": "Cars",
+}
+_RULES: dict[Ruled, str] = {"pemploy": "Work", "pstudent": "Study", "ptype": "Person type"}
+
+
+def mapping(run: Run, saved: ActivitySimSettings) -> dict[str, Any]:
+    """The settings as the planner leaves them. A guess that is not changed stays a guess."""
+    pool, levels = _pool(run.folder, run), zone_levels(run.geography)
+    guessed = completed(ActivitySimSettings(), pool, levels)
+    shown = completed(saved, pool, levels)
+    columns = {}
+    for (column, title), cell in zip(
+        _COLUMNS.items(), [*st.columns(3), *st.columns(3)], strict=True
+    ):
+        words, names = ({}, levels) if column == "home_zone_id" else ({"": "None"}, pool.attributes)
+        with cell:
+            chosen = pick(f"{title} (`{column}`)", shown.columns[column], words, names)
+        if chosen != guessed.columns[column]:
+            columns[column] = chosen
+    *tabs, numbers = st.tabs([*(f"{title} ({name})" for name, title in _RULES.items()), "Numbers"])
+    rules = {}
+    for ruled, tab in zip(_RULES, tabs, strict=True):
+        with tab:
+            edited = _rules(ruled, shown)
+        if edited != [rule.model_dump() for rule in guessed.rules[ruled]]:
+            rules[ruled] = edited
+    with numbers:
+        values = _values(saved)
+    consecutive = st.checkbox(
+        "Number households and persons 1, 2, 3 and so on", saved.consecutive_ids
+    )
+    return {"columns": columns, "rules": rules, "values": values, "consecutive_ids": consecutive}
+
+
+@st.cache_resource(max_entries=2, show_spinner="Reading the sample's columns")
+def _pool(folder: Path, _run: Run) -> Pool:
+    return source_pool(_run, ActivitySimSettings())
+
+
+def _rules(column: Ruled, shown: ActivitySimSettings) -> list[dict[str, Any]]:
+    names = {code: f"{code}: {name}" for code, name in CODES[column].items()}
+    st.caption("The first rule that a person meets gives the code. An empty condition is everyone.")
+    rows = [(names.get(rule.code), rule.where) for rule in shown.rules[column]]
+    edited = st.data_editor(
+        pd.DataFrame(rows, columns=["Code", "Condition"], dtype="string"),
+        column_config={
+            "Code": st.column_config.SelectboxColumn(options=list(names.values()), required=True),
+            "Condition": st.column_config.TextColumn(width="large"),
+        },
+        num_rows="dynamic",
+        hide_index=True,
+        placeholder="",
+    )
+    codes = {name: code for code, name in names.items()}
+    kept = edited.dropna(subset="Code").fillna("")
+    return [{"code": codes[code], "where": where.strip()} for code, where in kept.to_numpy()]
+
+
+def _values(saved: ActivitySimSettings) -> dict[str, dict[str, int]]:
+    st.caption(
+        "Only for labels that do not say their number. An age band gives any age in it, and an "
+        "income band its middle."
+    )
+    rows = [(name, *pair) for name, numbers in saved.values.items() for pair in numbers.items()]
+    kinds = {"Column": "string", "Label": "string", "Number": "Int64"}
+    edited = st.data_editor(
+        pd.DataFrame(rows, columns=list(kinds)).astype(kinds),
+        column_config={"Column": st.column_config.SelectboxColumn(options=list(_COLUMNS)[1:])},
+        num_rows="dynamic",
+        hide_index=True,
+        placeholder="",
+    )
+    values: dict[str, dict[str, int]] = {}
+    for column, label, number in edited.fillna({"Label": ""}).dropna().to_numpy():
+        values.setdefault(column, {})[label] = int(number)
+    return values

@@ -1,0 +1,87 @@
+"""The Results page's downloads."""
+
+from functools import partial
+
+import streamlit as st
+
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui import rules
+from popsynth.export.downloads import (
+    MAX_BYTES,
+    area_zip,
+    fits_browser,
+    make_bundle,
+    persons_by_area,
+    run_zip,
+)
+from popsynth.run import Run
+from popsynth.study.study import STUDY_FILE
+
+FORMATS = {"csv": "CSV", "parquet": "Parquet"}
+
+
+def downloads(run: Run) -> None:
+    people, study = st.columns([3, 2], border=True)
+    with people:
+        if not run.has_population:
+            _about("The weights", "A new weight for each sample record, and the fit.")
+            make = partial(run_zip, run, "csv")
+            ui.download("Weights as CSV", make, f"{run.study.name} weights.zip", type="primary")
+        elif fits_browser(run, run.record.persons):
+            made = "Households and persons" if run.record.households else "Persons"
+            _about("The population", f"{made}, a row each, with the fit to every target.")
+            _formats(partial(run_zip, run), f"{run.study.name} population")
+        else:
+            _by_area(run)
+        if run.has_population:
+            rules.privacy(run.study)
+    with study:
+        _bundle(run)
+
+
+def _formats(make: partial[bytes], name: str) -> None:
+    with st.container(horizontal=True):
+        for suffix, title in FORMATS.items():
+            ui.download(
+                f"Population as {title}",
+                partial(make, suffix),
+                f"{name} ({title}).zip",
+                type="primary" if suffix == "csv" else "secondary",
+            )
+
+
+def _by_area(run: Run) -> None:
+    _about("The population", "It is too big for one download. Its files are in this folder:")
+    st.code(str(run.folder), None, wrap_lines=True)
+    st.caption("The folder named private in it holds survey records: do not pass it on.")
+    levels = run.geography.levels[::-1]
+    if not levels:
+        return
+    left, right = st.columns(2)
+    level = left.selectbox("Or download by", levels)
+    persons = persons_by_area(run, level)
+    area = right.selectbox("Area", list(persons.index))
+    if fits_browser(run, persons[area]):
+        make = partial(area_zip, run, level=level, area=area)
+        _formats(make, f"{run.study.name} {level} {area}")
+    else:
+        st.caption(f"With {persons[area]:,} persons, this area is too big as well.")
+
+
+def _bundle(run: Run) -> None:
+    study = run.study
+    _about("The study", "Settings and inputs, survey records included, to share or to run again.")
+    if sum(file.stat().st_size for file in study.files) > MAX_BYTES:
+        st.caption("The inputs are too big for a download. The study's file is here:")
+        st.code(str(run.private / STUDY_FILE), None, wrap_lines=True)
+        return
+    base = " --base RUN_DIR" if study.repopulate else ""
+    hint = (
+        "Open it on the Home page, or unzip it and run "
+        f"`popsynth synthesize --study {STUDY_FILE}{base} --out out` for the same files."
+    )
+    ui.download("Study bundle", partial(make_bundle, study), f"{study.name} bundle.zip", help=hint)
+
+
+def _about(title: str, text: str) -> None:
+    st.markdown(f"**{title}**  \n:gray[{text}]")

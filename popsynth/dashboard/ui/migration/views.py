@@ -1,0 +1,154 @@
+"""The views of the Forecasts page."""
+
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.migration.opened import choose_view, show_verdict
+from popsynth.migration import summary
+from popsynth.migration.evaluation import Evaluation, as_csv
+from popsynth.migration.names import CHOSEN, DIRECTION, LEARNT, QUESTIONS, TITLES, is_classifier
+from popsynth.migration.whatif import NOT_CAUSE
+from popsynth.plots import migration
+from popsynth.plots import migration as plots
+from popsynth.plots import shap as shap_plots
+
+_SPLITS = {"year": "Later years", "place": "Unseen places"}
+_PEOPLE, _SHARE = "%,.1f", "%.2f"
+_BOARD = {
+    "title": ("Model", None),
+    "mae": ("MAE", _PEOPLE),
+    "mae_sd": ("Its SD", _PEOPLE),
+    "weighted_mae": ("Weighted MAE", _PEOPLE),
+    "mse": ("MSE", "%,.0f"),
+    "weighted_mse": ("Weighted MSE", "%,.0f"),
+    "auc": ("Sign AUC", _SHARE),
+    "f1": ("Sign F1", _SHARE),
+    "coverage": ("Coverage", _SHARE),
+}
+_FORECASTS = {
+    "place": ("Place", None),
+    "migration_year": ("Year of migration", "%d"),
+    "forecast": ("Forecast", "%+,.0f"),
+    "low": ("Low", "%+,.0f"),
+    "high": ("High", "%+,.0f"),
+    "indicators_year": ("Indicators of", "%d"),
+    "model": ("Model", None),
+}
+_QUALITY = {
+    "generator": ("Generator", None),
+    "used": ("Used", None),
+    "total_variation": ("1 − total variation", "%.3f"),
+    "jensen_shannon": ("Jensen-Shannon", "%.3f"),
+    "correlation": ("Correlation similarity", "%.3f"),
+    "c2st": ("Two-sample accuracy", "%.3f"),
+    "c2st_p": ("Its p-value", "%.3f"),
+}
+
+
+def skill(evaluation: Evaluation) -> None:
+    splits = summary.splits(evaluation)
+    with st.container(horizontal=True, gap="large"):
+        split = st.radio(
+            "Tested on", list(splits), format_func=_SPLITS.__getitem__, horizontal=True
+        )
+        size = "all"
+        if len(splits[split]) > 1:
+            size = st.radio("Places", splits[split], format_func=str.capitalize, horizontal=True)
+    st.subheader(QUESTIONS[split], anchor=False)
+    show_verdict(evaluation, split, size)
+    board = summary.leaderboard(evaluation, split, size)
+    ui.chart(plots.differences(board))
+    st.caption("Bars are 95% intervals, and arrows are off the scale. Grey marks naive forecasts.")
+    _table(board, _BOARD, height="content")
+    st.caption(
+        "MAE is the mean error in people and MSE the mean squared error; weights are populations. "
+        "AUC and F1 say how well gains are told from losses. Coverage should be near 0.80. "
+        "Only Chosen was picked without seeing these rows: the top of a list is partly luck."
+    )
+    models = list(board.index)
+    model = st.selectbox("Model to plot", models, models.index(CHOSEN), TITLES.__getitem__)
+    shown = (model, board["best_naive"][CHOSEN])
+    tested = {TITLES[name]: summary.tested(evaluation, split, size, name) for name in shown}
+    left, right = st.columns(2)
+    with left:
+        ui.chart(plots.roc(tested))
+    with right:
+        if not is_classifier(model):
+            ui.chart(plots.predicted_against_true(tested[TITLES[model]]))
+
+
+def forecasts(evaluation: Evaluation) -> None:
+    show_verdict(evaluation, evaluation.deciding_split)
+    made_with = summary.made_with(evaluation)
+    st.markdown(f"Net migration in people, with 80% intervals, by {made_with}.")
+    with st.container(horizontal=True):
+        _apply_button(evaluation)
+        ui.download("Forecasts", lambda: as_csv(evaluation.forecasts), "forecasts.csv")
+        ui.download("Scores", lambda: as_csv(evaluation.scores), "scores.csv")
+        ui.download("Held-out rows", lambda: as_csv(evaluation.predictions), "predictions.csv")
+    _table(summary.labelled_forecasts(evaluation), _FORECASTS)
+
+
+def _apply_button(evaluation: Evaluation) -> None:
+    """Offered where the study has a population and the places are its zones."""
+    if (run := ui.current_run()) is None:
+        return
+    from popsynth.dashboard.ui.scenarios.page import open_forecast
+    from popsynth.scenarios.lever_files import names_zones
+
+    places, made = list(evaluation.forecasts["place"].unique()), ui.open_run(run)
+    if not (made.has_population and names_zones(made.geography, places)):
+        return
+    if st.button("Apply to the population", type="primary", icon=":material/alt_route:"):
+        open_forecast(run, f"Forecast from {evaluation.panel.settings.table.stem}")
+
+
+def drivers(evaluation: Evaluation) -> None:
+    view, unit = choose_view(evaluation), "people"
+    if view == CHOSEN and LEARNT in evaluation.forecasters:
+        return
+    if DIRECTION in evaluation.shap and st.toggle("Explain the paper's sign classifier"):
+        view, unit = DIRECTION, "chance of a gain"
+        st.caption("Its AUC on held-out rows, under Skill, says whether it can be trusted.")
+    shap, values = summary.global_shap(evaluation, view)
+    st.caption(
+        f"A SHAP value is how far an indicator moves one forecast. These are of {len(shap):,} "
+        f"rows. {NOT_CAUSE}"
+    )
+    ui.chart(shap_plots.bar(shap, unit=unit))
+    ui.chart(shap_plots.beeswarm(shap, values, unit=unit))
+    source = st.selectbox("Dependence on", list(shap.columns), width=360)
+    ui.chart(migration.dependence(shap[source], values[source], unit=unit))
+
+
+def correlations(evaluation: Evaluation) -> None:
+    st.caption("Pearson's correlation, over the rows that have a target.")
+    ui.chart(plots.correlation_map(summary.correlations(evaluation)))
+
+
+def synthetic(evaluation: Evaluation) -> None:
+    if evaluation.synthetic_quality.empty:
+        text = "Switch on the paper's generators, and train again."
+        with ui.empty_state("No synthetic rows were made", text, icon="science"):
+            ui.link("Migration", "Go to Migration")
+        return
+    tasks = ["amount", "direction"]
+    task = st.radio("Made to learn the", tasks, format_func=str.capitalize, horizontal=True)
+    measures, p_values = summary.synthetic_quality(evaluation, task)
+    _table(measures.reset_index(), _QUALITY)
+    st.caption(
+        "A perfect imitation scores 1, 0, 1 and 0.5. A p-value under 0.05 means that synthetic "
+        "rows can be told from real ones. Likeness is not forecasting skill."
+    )
+    ui.chart(plots.ks_bars(p_values))
+
+
+def _table(frame: pd.DataFrame, columns: dict[str, Any], **options: Any) -> None:
+    config = {
+        name: st.column_config.NumberColumn(label, format=form) if form else label
+        for name, (label, form) in columns.items()
+    }
+    ui.table(frame[list(columns)].dropna(axis=1, how="all"), column_config=config, **options)

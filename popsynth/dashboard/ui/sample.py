@@ -1,0 +1,193 @@
+"""The parts of the Sample page."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from popsynth.core.pool import MISSING, Unit
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.home import templates_button
+from popsynth.dashboard.ui.messages import counted
+from popsynth.dashboard.ui.preparation import preparation_settings
+from popsynth.dashboard.ui.state import save_changes
+from popsynth.dashboard.ui.widgets import file_card, key_of
+from popsynth.dashboard.workspace import StoredStudy
+from popsynth.errors import InputError, Problem, listing
+from popsynth.inputs.sample.profile import AttributeProfile, FileOutline, outline, profile
+from popsynth.inputs.sample.read import Sample, read_sample
+from popsynth.plots.fit import category_shares
+from popsynth.plots.theme import figure
+from popsynth.study import Study
+from popsynth.study.sections import SampleSettings
+
+Files = dict[Unit, FileOutline]
+_LISTED_LENGTH = 56
+_GUESSED = {"weight", "person_weight", "household_id", "attributes"}
+_UPLOADS: dict[Unit, str] = {
+    "persons": "**Persons** :gray[· one row a person]",
+    "households": "**Households** :gray[· optional, one row a household]",
+}
+
+
+def files(stored: StoredStudy | None) -> Files:
+    """The two uploads. Returns what they hold, or nothing if they cannot be read yet."""
+    settings = stored.study.sample if stored else SampleSettings()
+    found: Files = {}
+    slots = st.columns(2, border=True)
+    if settings.persons:
+        with ui.guard(stop=False):
+            as_read = settings.model_dump(include={"persons", "households", "rename"})
+            found = ui.cached(outline, SampleSettings(**as_read))
+    for slot, (unit, label) in zip(slots, _UPLOADS.items(), strict=True):
+        with slot:
+            if stored and (path := getattr(settings, unit)):
+                remove = partial(_use, unit, stored, [])
+                file_card(label, path, remove, key=unit, note=_size(found.get(unit)))
+            else:
+                ui.upload(label, partial(_use, unit), key=unit)
+    if not settings.persons:
+        text = (
+            "A CSV, Excel, Parquet, Stata, SPSS or SAS file will do, with a column for each "
+            "attribute, such as age or work, and usually one for the survey weight."
+        )
+        with ui.empty_state("Start with the survey's persons", text, icon="groups"):
+            templates_button()
+        # A browser takes most of a second over its first plot. Let it, while a file is chosen.
+        with st.container(key="unseen"):
+            ui.chart(figure())
+    return found
+
+
+def attempt(settings: SampleSettings) -> tuple[Sample | None, Sequence[Problem]]:
+    try:
+        sample = ui.cached(read_sample, settings)
+    except InputError as error:
+        return None, error.problems
+    return sample, sample.problems
+
+
+def columns_of(found: Files, *units: Unit) -> list[str]:
+    """The columns of these files, or of all."""
+    heads = (file.head for unit, file in found.items() if unit in units or not units)
+    return list(dict.fromkeys(name for head in heads for name in head.columns))
+
+
+def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
+    """The guesses, to confirm or change. Only what the planner changes is saved."""
+    settings = sample.settings if sample else stored.study.sample
+    everything, personal = columns_of(found), columns_of(found, "persons")
+    slots = iter(st.columns(3))
+
+    def choose(key: str, label: str, options: list[str], none: str, hint: str) -> None:
+        now = getattr(settings, key)
+        if now is None and sample:
+            now = ""
+        options = list(dict.fromkeys([*([""] if none else []), *options, *([now] if now else [])]))
+        chosen = next(slots).selectbox(
+            label,
+            options,
+            options.index(now) if now in options else None,
+            lambda name: name or none,
+            help=hint,
+            placeholder="Choose a column",
+        )
+        if chosen is not None and chosen != now:
+            stored.update(sample={key: chosen})
+            st.rerun()
+
+    choose(
+        "weight",
+        "Weight",
+        everything,
+        "None: all rows weigh alike",
+        "How many each row stands for.",
+    )
+    alone = "" if "households" in found else "None: persons only"
+    choose("household_id", "Household id", personal, alone, "Says who lives together.")
+    if settings.household_id:
+        hint = "For residents of group quarters, and for runs of persons only."
+        choose("person_weight", "Person weight", personal, "None: the household's", hint)
+
+    usable = [c.name for c in sample.columns if c.role != "weight"] if sample else everything
+    now = settings.attributes or []
+    kept = st.multiselect(
+        "Attributes",
+        list(dict.fromkeys([*usable, *now])),
+        now,
+        help="The columns that synthetic people get. Any that a control needs is kept too.",
+        placeholder="Choose columns",
+        wrap=True,
+    )
+    if kept and kept != now:
+        stored.update(sample={"attributes": kept})
+        st.rerun()
+    chosen = stored.study.sample.model_dump(include=_GUESSED, exclude_none=True)
+    if chosen and st.button("Forget my choices and guess again", type="tertiary"):
+        stored.update(sample=dict.fromkeys(chosen))
+        st.rerun()
+
+
+def preparing(stored: StoredStudy, sample: Sample) -> None:
+    with st.expander("Missing values, region and balancing", icon=":material/balance:"):
+        study = stored.study
+        key = key_of(stored, (study.preparation, study.training))
+        save_changes(stored, study, preparation_settings(study, sample.pool, key=key))
+
+
+def attributes(sample: Sample) -> None:
+    pool, profiles = sample.pool, {found.name: found for found in profile(sample.pool)}
+    figures = {
+        "Persons in the sample": len(pool.persons),
+        "Households in the sample": pool.is_household.sum(),
+        "Persons they stand for": pool.weights @ pool.sizes,
+        "Attributes": len(profiles),
+    }
+    ui.figures({label: f"{value:,.0f}" for label, value in figures.items() if value})
+    columns = {
+        "Missing": st.column_config.NumberColumn(format="percent", width="small"),
+        "Categories": st.column_config.TextColumn(width="large"),
+    }
+    ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config=columns)
+    shown = profiles[st.selectbox("Show the categories of", list(profiles), width=360)]
+    ui.chart(category_shares(shown.shares))
+
+
+def preview(found: Files) -> None:
+    with st.expander("The first rows", icon=":material/table_rows:"):
+        for tab, file in zip(
+            st.tabs([unit.title() for unit in found]), found.values(), strict=True
+        ):
+            with tab:
+                ui.table(file.head, height=280)
+
+
+def _summary(found: AttributeProfile) -> dict[str, object]:
+    labels = found.shares.index.drop(MISSING, errors="ignore")
+    fitting = (labels[:_LISTED_LENGTH].str.len() + 2).to_series().cumsum().le(_LISTED_LENGTH).sum()
+    return {
+        "Attribute": found.name,
+        "Describes": found.unit,
+        "Missing": found.missing_share,
+        "Categories": listing(labels, most=max(fitting, 1)),
+    }
+
+
+def _use(unit: Unit, stored: StoredStudy, paths: list[Path]) -> None:
+    """Set or remove a file. Until the planner names the study, it is named after its persons."""
+
+    def with_file(study: Study) -> Study:
+        changed = study.updated(sample={unit: next(iter(paths), None)})
+        return changed.updated(name=_name_of(changed)) if study.name == _name_of(study) else changed
+
+    stored.change(with_file)
+
+
+def _name_of(study: Study) -> str:
+    return f"Study of {study.sample.persons.stem}" if study.sample.persons else Study().name
+
+
+def _size(file: FileOutline | None) -> str:
+    return f"{counted(file.rows, 'row')}, {counted(file.head.shape[1], 'column')}" if file else ""

@@ -1,0 +1,52 @@
+"""Making a scenario's population, and its downloads."""
+
+from functools import partial
+
+import streamlit as st
+
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.scenarios.bench import Bench
+from popsynth.export import downloads
+from popsynth.export.downloads import files_in, zipped
+from popsynth.run import Run
+from popsynth.scenarios.result import ADDED, REMOVED
+
+
+def population(bench: Bench) -> None:
+    scenario = bench.scenario
+    job = bench.shelf.result(scenario)
+    with st.container(key="population"):
+        place = st.empty()
+        if job is None and place.button(
+            "Make the population", type="primary", icon=":material/play_arrow:", width="stretch"
+        ):
+            job = bench.shelf.start(scenario)
+        if job is None:
+            return
+        with place.container(border=True):
+            if ui.job_status(job):
+                _made(ui.open_run(job), scenario.name)
+                ui.link("Results", "Open it as a run", run=job)
+
+
+def _made(run: Run, name: str) -> None:
+    record = run.record
+    households = f"{record.households:,} households and " if record.households else ""
+    st.markdown(f"**The population is ready**  \n:gray[{households}{record.persons:,} persons.]")
+    if downloads.fits_browser(run, record.persons):
+        whole = partial(downloads.run_zip, run, run.study.output_format)
+        ui.download("Population", whole, f"{name} population.zip", type="primary")
+        ui.download("Added and removed", partial(_changes, run), f"{name} changes.zip")
+    ui.download("Report", partial(_report, run), f"{name} report.html")
+
+
+def _changes(run: Run) -> bytes:
+    files = files_in(run.folder).items()
+    return zipped({name: file for name, file in files if name.split("/")[0] in (ADDED, REMOVED)})
+
+
+def _report(run: Run) -> str:
+    from popsynth.export.report import report_html
+    from popsynth.validation import Validation
+
+    return report_html(Validation(run), run.study.references)

@@ -1,0 +1,168 @@
+"""Shaping the sample: the expert's part of the Sample page."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import streamlit as st
+
+from popsynth.core.pool import shown
+from popsynth.dashboard import ui
+from popsynth.dashboard.ui.sample import Files, columns_of
+from popsynth.dashboard.workspace import StoredStudy
+from popsynth.errors import InputError, listing
+from popsynth.inputs.sample import edits
+from popsynth.inputs.sample.read import Sample, read_sample
+from popsynth.study.sections import Derived, SampleSettings
+
+_CONDITIONS = {
+    "keep_persons": ("Keep persons where", "AGE >= 16"),
+    "keep_households": ("Keep households where", "NP > 0"),
+    "group_quarters": ("Group quarters are the household records where", "TYPEHUGQ != 1"),
+}
+_HOW: dict[Literal["count", "sum", "max", "min", "first"], str] = {
+    "count": "The number of members",
+    "sum": "The members' sum",
+    "max": "The members' highest",
+    "min": "The members' lowest",
+    "first": "The first member's",
+}
+_MAX_CATEGORIES = 2000
+
+
+def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
+    """A change is tried first, and saved only if the sample can still be read."""
+    settings = stored.study.sample
+    columns = list(dict.fromkeys([*columns_of(files), *settings.derive]))
+    grouped = "households" in files or bool(settings.household_id)
+    with st.expander("Shaping the sample", icon=":material/construction:"):
+        filters, names, merges, bands, derived = st.tabs(
+            ["Filter", "Rename", "Merge", "Band", "Derive"]
+        )
+        with ui.guard(stop=False):
+            # Every form is drawn before any is acted on, so that a mistake hides none of them.
+            with filters:
+                conditions = _filter_form(settings, grouped)
+            with names:
+                renaming = _rename_form(columns_of(files))
+            with merges:
+                merging = _merge_form(sample)
+            with bands:
+                banding = _band_form(columns)
+            with derived:
+                deriving = _derive_form(columns_of(files, "persons"), grouped)
+            changed = settings.model_copy(update=conditions)
+            changed = edits.with_name(changed, *renaming) if renaming else changed
+            changed = edits.with_merge(changed, *merging) if merging else changed
+            if banding:
+                changed = edits.with_bands(changed, banding[0], edits.band_starts(banding[1]))
+            changed = edits.with_derived(changed, *deriving) if deriving else changed
+            if changed != settings:
+                _try(changed, was_readable=sample is not None)
+                _save(stored, changed)
+    for number, (text, undone) in enumerate(_steps(settings)):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f":gray[:material/construction:] {ui.escape(text)}", width="stretch")
+            if st.button("Undo", f"undo-{number}", type="tertiary", icon=":material/undo:"):
+                _save(stored, undone)
+
+
+def _try(settings: SampleSettings, *, was_readable: bool) -> None:
+    try:
+        ui.cached(read_sample, settings)
+    except InputError:
+        if was_readable:
+            raise
+
+
+def _save(stored: StoredStudy, settings: SampleSettings) -> None:
+    stored.update(sample=settings)
+    st.rerun()
+
+
+def _filter_form(settings: SampleSettings, grouped: bool) -> dict[str, str | None]:
+    with st.form("filter", border=False):
+        st.caption(
+            "A condition compares columns with numbers or quoted text, and may use *and*, *or* and "
+            "*not*. People in group quarters are made as persons, and count as no household."
+        )
+        typed = {
+            key: st.text_input(label, getattr(settings, key) or "", placeholder=f"e.g. {example}")
+            for key, (label, example) in _CONDITIONS.items()
+            if grouped or key == "keep_persons" or getattr(settings, key)
+        }
+        if not st.form_submit_button("Apply the conditions"):
+            return {}
+    return {
+        key: text.strip() or None
+        for key, text in typed.items()
+        if text.strip() != (getattr(settings, key) or "")
+    }
+
+
+def _rename_form(columns: list[str]) -> tuple[str, str] | None:
+    with st.form("rename", border=False), _row():
+        old = st.selectbox("Column to rename", columns)
+        new = st.text_input("Its new name")
+        return (old, new) if st.form_submit_button("Rename the column") else None
+
+
+def _merge_form(sample: Sample | None) -> tuple[str, list[str], str] | None:
+    if sample is None:
+        st.caption("Categories can be merged once the sample can be read.")
+        return None
+    attribute = st.selectbox("Attribute to merge in", sample.pool.attributes)
+    categories = sample.pool.categories(attribute)
+    if len(categories) > _MAX_CATEGORIES:
+        st.caption(f"It has {len(categories):,} categories. Band it instead.")
+        return None
+    with st.form("merge", border=False), _row():
+        chosen = st.multiselect("Categories to merge", categories, format_func=shown)
+        label = st.text_input("Name of the merged category")
+        return (attribute, chosen, label) if st.form_submit_button("Merge them") else None
+
+
+def _band_form(columns: list[str]) -> tuple[str, str] | None:
+    with st.form("band", border=False), _row():
+        attribute = st.selectbox("Numeric attribute", columns)
+        starts = st.text_input("A band starts at each of", placeholder="e.g. 0, 18, 65")
+        return (attribute, starts) if st.form_submit_button("Make the bands") else None
+
+
+def _derive_form(columns: list[str], grouped: bool) -> tuple[str, Derived] | None:
+    if not grouped:
+        st.caption("Household attributes can be derived once the sample has households.")
+        return None
+    with st.form("derive", border=False):
+        with _row():
+            name = st.text_input("New household attribute", placeholder="e.g. WORKERS")
+            how = st.selectbox("What it is", list(_HOW), format_func=_HOW.__getitem__)
+            of = st.selectbox("Of the attribute", columns, None, placeholder="None for a number")
+        with _row():
+            where = st.text_input("Only members where", placeholder="e.g. ESR in (1, 2, 4, 5)")
+            if not st.form_submit_button("Add the attribute"):
+                return None
+    return name, Derived(how=how, of=None if how == "count" else of, where=where.strip() or None)
+
+
+def _row() -> st.delta_generator.DeltaGenerator:
+    return st.container(horizontal=True, vertical_alignment="bottom")
+
+
+def _steps(settings: SampleSettings) -> Iterator[tuple[str, SampleSettings]]:
+    """Each change in force, with the settings that lack it."""
+    for old, new in settings.rename.items():
+        yield f"{old} is renamed {new}.", edits.with_name(settings, new, old)
+    for key, (label, _) in _CONDITIONS.items():
+        if condition := getattr(settings, key):
+            yield f"{label} {condition}.", settings.model_copy(update={key: None})
+    for name, rule in settings.derive.items():
+        what = f"{_HOW[rule.how].lower()} {rule.of or ''}".strip()
+        where = f" where {rule.where}" if rule.where else ""
+        yield f"{name} is {what}{where}.", edits.without_derived(settings, name)
+    for name, starts in settings.bands.items():
+        numbers = listing((f"{start:.15g}" for start in starts), most=20)
+        yield f"Bands of {name} start at {numbers}.", edits.with_bands(settings, name, [])
+    for name, merges in settings.merge.items():
+        for label, olds in merges.items():
+            text = f"In {name}, {label} takes in {listing(map(shown, olds))}."
+            yield text, edits.without_merge(settings, name, label)

@@ -1,0 +1,81 @@
+"""Training as the planner sees it: its settings, and a model while it learns."""
+
+import streamlit as st
+
+from popsynth.dashboard import tasks
+from popsynth.dashboard.jobs import Job
+from popsynth.dashboard.ui.messages import escape, guarded
+from popsynth.dashboard.ui.widgets import chart, pick
+from popsynth.generators.base import GpuError, GpuMemoryError
+from popsynth.plots import training as plots
+from popsynth.progress import Progress
+from popsynth.study import Study
+from popsynth.study.sections import MAX_EPOCHS
+from popsynth.study.study import STUDY_FILE
+
+_PRESETS = {"quick": "Quick look", "default": "Recommended", "paper": "As in the paper"}
+_DEVICES = {"auto": "GPU if there is one", "cpu": "CPU", "cuda": "GPU (CUDA)"}
+
+
+def preset(study: Study, *, key: str) -> Study:
+    hint = "The papers' settings are for comparison: they take longer and fit less well."
+    chosen = pick("Training", study.training.preset, _PRESETS, key=f"preset-{key}", help=hint)
+    return study.updated(training={"preset": chosen})
+
+
+def epochs_and_device(study: Study, *, key: str) -> Study:
+    with st.container(horizontal=True):
+        epochs = st.number_input(
+            "Epochs",
+            1,
+            MAX_EPOCHS,
+            study.training.epochs,
+            key=f"epochs-{key}",
+            placeholder="Chosen for you",
+            help="An epoch is one pass over the sample.",
+        )
+        device = pick("Device", study.training.device, _DEVICES, key=f"device-{key}")
+    return study.updated(training={"epochs": epochs, "device": device})
+
+
+def live_training(job: Job, progress: Progress) -> None:
+    """For `ui.job_status`: the curves so far, the device, and a way to stop early."""
+    if not (curves := list(progress.curves)):
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(
+            f"Epoch {curves[-1]['epoch']:,.0f} · on the {escape(device_name(progress.device))}"
+        )
+        if "train" not in progress.seconds:
+            st.button(
+                "Stop now and use this model",
+                f"stop-{job.id}",
+                on_click=progress.stop_early,
+                disabled=progress.stopping_early,
+                icon=":material/stop:",
+            )
+    training_curves(curves, key=job.id)
+
+
+def device_name(device: str) -> str:
+    return "CPU" if device == "cpu" else f"GPU ({device})"
+
+
+def training_curves(curves: plots.Curves, *, key: str) -> None:
+    drawn = {"losses": plots.losses(curves), "held-out": plots.held_out_fit(curves)}
+    if figures := {name: figure for name, figure in drawn.items() if figure is not None}:
+        for column, (name, figure) in zip(st.columns(len(figures)), figures.items(), strict=True):
+            with column:
+                chart(figure, key=f"{name}-{key}")
+
+
+def offer_cpu(job: Job) -> None:
+    """After a job that failed on the GPU, a button that runs its study on the CPU."""
+
+    def start_on_cpu() -> None:
+        job.study.updated(training={"device": "cpu"}).save(job.folder / STUDY_FILE)
+        tasks.start_again(job)
+
+    if job.status == "failed" and job.record.error in (GpuError.__name__, GpuMemoryError.__name__):
+        label = "Train on the CPU instead"
+        st.button(label, f"cpu-{job.id}", on_click=guarded(start_on_cpu), type="primary")

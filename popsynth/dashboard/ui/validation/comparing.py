@@ -1,0 +1,179 @@
+"""The Compare page's two views: methods, and target years."""
+
+import streamlit as st
+
+from popsynth.dashboard import jobs, ui
+from popsynth.dashboard.jobs import Job
+from popsynth.dashboard.tasks import synthesize
+from popsynth.dashboard.ui.runs import unfinished
+from popsynth.dashboard.ui.state import inputs_of, numbered_populations
+from popsynth.dashboard.ui.validation import parts, references
+from popsynth.dashboard.workspace import StoredStudy, new_id
+from popsynth.errors import listing
+from popsynth.generators.methods import METHODS
+from popsynth.inputs.controls.raw import year_level
+from popsynth.plots import agreement
+from popsynth.validation import Choice, Validation, method_scores, overview, years
+from popsynth.validation.wording import aids, as_text
+
+_MAX_RUNS = 6
+_MAX_KNOWN = 3
+_ABREAST = 3
+
+
+def by_method(stored: StoredStudy) -> None:
+    _queue(stored)
+    _under_way(stored, "batch")
+    titles = numbered_populations(stored)
+    if not titles:
+        return
+    batch = next(filter(None, (job.record.settings.get("batch") for job in titles)), None)
+    plain = [job for job in titles if "years" not in job.record.settings]
+    latest = [job for job in plain if job.record.settings.get("batch") == batch]
+    chosen = st.multiselect(
+        "Runs to compare",
+        list(titles.values()),
+        [titles[job] for job in latest[:_MAX_RUNS][::-1]],
+        max_selections=_MAX_RUNS,
+        wrap=True,
+    )
+    by_title = {title: job for job, title in titles.items()}
+    if runs := {title: _validation(by_title[title]) for title in chosen}:
+        choice, _ = references.choose(stored, runs[chosen[0]], by_unit=False)
+        _side_by_side(runs, choice)
+
+
+def by_year(stored: StoredStudy) -> None:
+    study, titles = stored.study, numbered_populations(stored)
+    if can_make := titles and years.dated(study.references):
+        _queue_years(stored, _validation(next(iter(titles))))
+    _under_way(stored, "years")
+    dated = {title: job for job, title in titles.items() if year_level(ui.open_run(job).geography)}
+    found = {}
+    if dated:
+        job = dated[st.selectbox("Run", list(dated), width=400)]
+        found = years.by_year(_validation(job), study.references)
+    if not found:
+        if not can_make:
+            text = (
+                "This takes a run and later surveys. Add each survey as a reference on the "
+                "Validate page, with its year in its file name."
+            )
+            with ui.empty_state("No target years to compare yet", text, icon="calendar_month"):
+                ui.link("Validate", "Go to Validate")
+        return
+    parts.heading("All attributes together")
+    parts.table(years.year_joints(found))
+    parts.reading_aids(aids("Combinations", "SRMSE", "Fresh resample"))
+    parts.heading("Each attribute")
+    left, right = st.columns(2)
+    year = left.selectbox("Year", list(found))
+    attribute = right.selectbox("Attribute", found[year].uncontrolled_first)
+    ui.chart(agreement.share_bars(found[year].shares(attribute), attribute), key="share-bars")
+    parts.table(years.year_attributes(found))
+    parts.reading_aids(aids("TVC", "Adherence"))
+
+
+def _validation(job: Job) -> Validation:
+    return parts.validation_of(ui.open_run(job))
+
+
+def _queue(stored: StoredStudy) -> None:
+    study = stored.study
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            names = st.multiselect(
+                "Methods",
+                list(METHODS),
+                method_scores.usual_methods(study),
+                lambda name: METHODS[name].title,
+                max_selections=_MAX_RUNS,
+                wrap=True,
+            )
+            start = st.button("Run these methods", type="primary", disabled=not names)
+        studies = method_scores.studies_for(study, names)
+        st.caption("Each runs with the seed and training settings of the Synthesize page.")
+        if studies and studies[0].sample != study.sample:
+            st.caption("Not all of these make households, so all leave out the household controls.")
+        for licence in dict.fromkeys(filter(None, (METHODS[name].licence for name in names))):
+            st.caption(licence)
+        if start:
+            inputs_of(studies[0])
+            batch = new_id()
+            for each in studies:
+                synthesize.start(stored, each, batch=batch)
+
+
+def _queue_years(stored: StoredStudy, validation: Validation) -> None:
+    study = stored.study
+    surveys = years.dated(study.references)
+    names = validation.run.sample.persons.columns.tolist()
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            method = st.selectbox(
+                "Method", list(METHODS), format_func=lambda name: METHODS[name].title
+            )
+            known = st.multiselect(
+                "Known in each year", names, names[:2], max_selections=_MAX_KNOWN
+            )
+            start = st.button("Make these years", type="primary", disabled=not known)
+        st.caption(
+            f"Makes the persons of {listing(surveys)} from these totals of each later survey, to "
+            "see how well the other attributes follow."
+        )
+        if start:
+            table = years.survey_marginals(
+                {y: validation.against(s) for y, s in surveys.items()}, known
+            )
+            path = stored.add_file("target_years.csv", table.to_csv(index=False).encode())
+            title = f"{METHODS[method].title}, target years"
+            synthesize.start(
+                stored, years.study_of_years(study, path, method), title=title, years=new_id()
+            )
+
+
+def _under_way(stored: StoredStudy, mark: str) -> None:
+    """The unfinished runs among those that the last click queued."""
+    marked = [job for job in jobs.jobs_of(stored, synthesize.KIND) if mark in job.record.settings]
+    for job in reversed(marked):
+        if job.record.settings[mark] == marked[0].record.settings[mark] and job.status != "done":
+            unfinished(job)
+
+
+def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
+    comparisons = {title: validation.against(choice) for title, validation in runs.items()}
+    first = next(iter(comparisons.values()))
+    st.caption(ui.escape(overview.statement(first)))
+    shared = [
+        n for n in first.uncontrolled_first if all(n in c.attributes for c in comparisons.values())
+    ]
+    if shared:
+        attribute = parts.choose_attribute(shared, width=300)
+        for at, (title, comparison) in enumerate(comparisons.items()):
+            if at % _ABREAST == 0:
+                columns = st.columns(min(len(runs), _ABREAST))
+            with columns[at % _ABREAST]:
+                st.markdown(f"**{ui.escape(title)}**")
+                if comparison.has_zones:
+                    figure = agreement.zone_scatter(comparison.by_zone(attribute))
+                else:
+                    figure = agreement.share_bars(comparison.shares(attribute), attribute)
+                ui.chart(figure, key=f"method-{at}")
+    parts.heading("Zones by outcome")
+    outcomes = as_text(method_scores.zones_by_status(runs, choice))
+    ui.table(outcomes, column_config={"Run": st.column_config.TextColumn(pinned=True)})
+    parts.reading_aids(aids("RSSZ", "TVC"))
+    parts.heading("Every figure")
+    parts.written(method_scores.method_scores(runs, choice))
+    parts.reading_aids(
+        aids(
+            "Times",
+            "SRMSE",
+            "Pearson's r",
+            "R squared",
+            "Precision",
+            "Recall",
+            "Copies",
+            "Fresh resample",
+        )
+    )

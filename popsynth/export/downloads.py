@@ -1,0 +1,106 @@
+"""Zips for the browser: a run's files, whole or by area, and a study with its inputs."""
+
+import io
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Bools, starts_of
+from popsynth.core.population import Population
+from popsynth.errors import InputError, Problem, listing
+from popsynth.files import scratch
+from popsynth.run import Run
+from popsynth.run.record import RECORD_FILE
+from popsynth.run.rows import write_rows
+from popsynth.study.study import STUDY_FILE, Study
+from popsynth.tables.unzip import unzip
+
+# A download is held in memory. This many values are some 400 MB of CSV, and 60 MB zipped.
+MAX_VALUES = 80_000_000
+MAX_BYTES = 500 * 2**20
+_REMEDY = "Use the study bundle that the Results page offers."
+
+
+def fits_browser(run: Run, persons: int) -> bool:
+    """Whether this many of the run's persons, with their households, make one download."""
+    return persons * (len(run.pool.attributes) + len(run.geography.levels) + 3) <= MAX_VALUES
+
+
+def persons_by_area(run: Run, level: str) -> "pd.Series[int]":
+    population = run.population
+    persons = pd.Series(population.counts @ population.pool.sizes)
+    return persons.groupby(run.geography.zones[level], observed=True).sum()
+
+
+def run_zip(run: Run, suffix: str) -> bytes:
+    """All that the run wrote but private/, with the population as `csv` or `parquet`."""
+    run.require_files()
+    public = {*run.record.files, RECORD_FILE}
+    files = {n: file for n, file in files_in(run.folder).items() if n.split("/")[0] in public}
+    written = run.study.output_format
+    if suffix == written or not run.has_population:
+        return zipped(files)
+    for stem in ("households", "persons"):
+        files.pop(f"{stem}.{written}", None)
+    return _with_rows(run.population, suffix, files)
+
+
+def area_zip(run: Run, suffix: str, level: str, area: str) -> bytes:
+    """The households and persons of one area, under the ids that they have in the whole."""
+    inside = (run.geography.zones[level] == area).to_numpy()
+    return _with_rows(in_zones(run.population, inside), suffix, {})
+
+
+def in_zones(population: Population, zones: Bools) -> Population:
+    """Those who live in these zones, under the ids that they have in the whole."""
+    sizes = np.diff(population.starts)
+    slots = population.slots[np.repeat(zones, sizes)]
+    return Population(population.pool, population.geography, slots, starts_of(sizes * zones))
+
+
+def _with_rows(population: Population, suffix: str, files: dict[str, Path]) -> bytes:
+    with scratch() as folder:
+        write_rows(population.batches(), folder, suffix, lambda _: None)
+        return zipped(files_in(folder) | files)
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """Every file under a folder, by its relative name."""
+    files = filter(Path.is_file, sorted(folder.rglob("*")))
+    return {file.relative_to(folder).as_posix(): file for file in files}
+
+
+def zipped(files: Path | Mapping[str, Path]) -> bytes:
+    """A zip of a folder, or of files under the given names."""
+    buffer = io.BytesIO()
+    # The fastest level packs a population nearly as tightly, and someone is waiting.
+    with zipfile.ZipFile(
+        buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+    ) as archive:
+        for name, file in (files_in(files) if isinstance(files, Path) else files).items():
+            archive.write(file, name)
+    return buffer.getvalue()
+
+
+def make_bundle(study: Study) -> bytes:
+    with scratch() as folder:
+        study.copy_to(folder)
+        return zipped(folder)
+
+
+def open_bundle(bundle: IO[bytes], name: str, folder: Path) -> Study:
+    """Unpack a bundle into `folder` and return its study, which names no file outside it."""
+    unzip(bundle, name, folder, _REMEDY)
+    # Someone who unpacks a bundle and zips it again often adds a folder around it.
+    found = sorted(folder.rglob(STUDY_FILE), key=lambda path: len(path.parts))
+    if not found:
+        raise InputError(Problem(f"It holds no {STUDY_FILE}.", _REMEDY, name))
+    study = Study.load(found[0], confined=True)
+    if absent := [file.name for file in study.files if not file.is_file()]:
+        cause = f"Its {STUDY_FILE} names {listing(absent)}, which it does not hold."
+        raise InputError(Problem(cause, _REMEDY, name))
+    return study

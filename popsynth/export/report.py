@@ -1,0 +1,206 @@
+"""A run's report: one HTML file that opens offline, prints, and holds no sample rows."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import plotly.graph_objects as go
+import plotly.io
+import tomli_w
+from plotly.offline import get_plotlyjs
+
+from popsynth.errors import Problem, collecting, raise_errors
+from popsynth.files import ASSETS, write_whole
+from popsynth.generators.methods import method_named
+from popsynth.generators.recommend import privacy_note
+from popsynth.inputs.zone_shapes import zone_shapes
+from popsynth.plots import agreement, theme
+from popsynth.plots.fairness import MAX_GROUPS, ratio_intervals
+from popsynth.plots.zone_map import zone_map
+from popsynth.run import Run
+from popsynth.run.record import REPORT_FILE
+from popsynth.scenarios.result import tables_of
+from popsynth.study.references import ReferenceSettings
+from popsynth.validation import Validation, overview, scores, years, zone_fit
+from popsynth.validation.cells import MAX_POINTS, joint_cells
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.overview import Topic
+from popsynth.validation.verdict import GRADES, verdict
+from popsynth.validation.wording import aids, as_text
+
+_MAX_BAR_CHARTS = 6
+_MAX_ROWS = 10
+_MAX_IN_HEAT_MAP = 20
+# In pixels. Two plots or three bar charts fill a printed page.
+_PLOT_HEIGHT = 380
+_BARS_HEIGHT = 260
+
+
+class Plot(NamedTuple):
+    heading: str
+    figure: go.Figure
+    aids: dict[str, str]
+
+
+class Section(NamedTuple):
+    title: str
+    lead: str
+    blocks: list[Topic | Plot]
+    problems: Sequence[Problem] = ()
+
+
+def write_report(run: Run, references: Sequence[ReferenceSettings] = ()) -> Path:
+    """Write report.html into the run's folder, against its study's references and these."""
+    validation = Validation(run)
+    raise_errors(validation.usable(references)[1])
+    html = report_html(validation, [*run.study.references, *references])
+    write_whole(run.folder / REPORT_FILE, html)
+    return run.folder / REPORT_FILE
+
+
+def report_html(validation: Validation, references: Sequence[ReferenceSettings]) -> str:
+    run = validation.run
+    outside, unusable = validation.usable(references)
+    by_year = years.by_year(validation, references)
+    yearly = {comparison.reference.title for comparison in by_year.values()}
+    sections = [
+        *_scenario(run),
+        _fit(run),
+        *(_against(each) for each in outside if each.reference.title not in yearly),
+        *([_years(by_year)] if by_year else []),
+        _against(validation.against("sample")),
+        _fairness(validation),
+    ]
+    if run.has_population and run.study.geography.shapes:
+        with collecting(unusable):
+            sections.append(
+                _maps(run.study.geography.shapes, validation.against("sample"), outside)
+            )
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"as_text": as_text, "drawn": _drawn}
+    method = method_named(run.record.method)
+    return environment.get_template("report.html.jinja").render(
+        run=run,
+        method=method,
+        verdict=verdict(validation, outside),
+        grades=GRADES,
+        sections=sections,
+        unusable=unusable,
+        has_outside=bool(outside),
+        privacy=privacy_note(method),
+        settings=tomli_w.dumps(_stated(run.record.settings)),
+        plotly=get_plotlyjs(),
+    )
+
+
+def _scenario(run: Run) -> Iterator[Section]:
+    if tables := tables_of(run):
+        lead = "It departs from the sample and the references on purpose."
+        topics: list[Topic | Plot] = [Topic(name, table, {}) for name, table in tables.items()]
+        yield Section(f"Scenario: {run.study.scenarios[-1].name}", lead, topics)
+
+
+def _fit(run: Run) -> Section:
+    blocks: list[Topic | Plot] = [
+        Topic("By table", zone_fit.table_fit(run), aids("Absolute error"))
+    ]
+    if len(reasons := zone_fit.reasons_for_misses(run)):
+        blocks.append(Topic("Why targets were missed", reasons, {}))
+    if run.has_population and len(missed := zone_fit.zone_fit(run).query("RSSZ > 0")):
+        worst = missed.nlargest(_MAX_ROWS, "RSSZ")
+        blocks.append(Topic("The zones that fit worst", worst, aids("RSSZ")))
+    return Section("Fit to the controls", "The run's zone_fit.csv lists every target.", blocks)
+
+
+def _against(comparison: Comparison) -> Section:
+    blocks = [*overview.topics(comparison), *_plots(comparison)]
+    reference, lead = comparison.reference, overview.statement(comparison)
+    if reference.is_own_sample:
+        lead += " Changes that the controls ask for count as error here, but not in the verdict."
+    return Section(f"Against “{reference.title}”", lead, blocks, reference.problems)
+
+
+def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
+    if comparison.has_zones:
+        counts = comparison.by_zone(comparison.uncontrolled_first[0])
+        yield Plot("Counts by zone", agreement.zone_scatter(counts), {})
+    for name in scores.attribute_scores(comparison).nsmallest(_MAX_BAR_CHARTS, "TVC")["Attribute"]:
+        bars = agreement.share_bars(comparison.shares(name), name)
+        yield Plot(f"Shares of {name}", bars.update_layout(height=_BARS_HEIGHT, xaxis_title=""), {})
+    if len(comparison.attributes) == 1:
+        return
+    # Nothing finer than two-way cells, which cannot be joined back into anyone's record.
+    cells = joint_cells(comparison, 2)
+    yield Plot("Frequencies of 2-way cells", _fitted(agreement.joint_scatter(cells)), {})
+    how = aids("Bland-Altman", *(["Thinning"] if len(cells.cells) > MAX_POINTS else []))
+    yield Plot("Bland-Altman", _fitted(agreement.bland_altman(cells)), how)
+    if len(outliers := cells.outliers()):
+        yield Topic("The largest outliers", outliers.head(_MAX_ROWS), {})
+    errors = scores.pair_errors(comparison)
+    worst = errors.index.isin(errors.max().nlargest(_MAX_IN_HEAT_MAP).index)
+    heat = agreement.pair_heat_map(errors.loc[worst, worst])
+    among = "" if worst.all() else f", among the {_MAX_IN_HEAT_MAP} weakest attributes"
+    yield Plot(f"Which pairs were kept worst{among}", heat, aids("Pairs"))
+
+
+def _years(by_year: dict[str, Comparison]) -> Section:
+    blocks: list[Topic | Plot] = [
+        Topic("All attributes together", years.year_joints(by_year), aids("SRMSE")),
+        Topic("Each attribute", years.year_attributes(by_year), aids("TVC", "Adherence")),
+    ]
+    problems = [problem for each in by_year.values() for problem in each.reference.problems]
+    lead = "Each target year is compared with the later survey of that year."
+    return Section("Target years", lead, blocks, list(dict.fromkeys(problems)))
+
+
+def _fairness(validation: Validation) -> Section:
+    groups = validation.fairness().groups
+    topic = overview.small_groups(groups)
+    listed = topic.table.head(min(max(groups.flagged, _MAX_ROWS), MAX_GROUPS))
+    blocks: list[Topic | Plot] = [Topic(topic.heading, listed, aids("Ratio", "Flags"))]
+    if len(listed):
+        blocks.append(Plot("Ratios and their intervals", ratio_intervals(listed), {}))
+    lead = (
+        "Small groups are compared with the weighted original sample. Flagged groups come first, "
+        "then the single categories that are furthest from their share."
+    )
+    return Section("Fairness", lead, blocks)
+
+
+def _maps(path: Path, sample: Comparison, outside: Sequence[Comparison]) -> Section:
+    shapes = zone_shapes(path, sample.run.geography)
+    errors = zone_fit.control_errors(sample.run, shapes)
+    blocks: list[Topic | Plot] = [
+        Plot("Control error", _fitted(zone_map(shapes, errors, "Absolute error")), {})
+    ]
+    if zoned := next((each for each in outside if each.has_zones), None):
+        name = zoned.uncontrolled_first[0]
+        errors = zone_fit.reference_errors(zoned, shapes, name)
+        heading = f"{name} against “{zoned.reference.title}”"
+        figure = zone_map(shapes, errors, "In the wrong category (%)")
+        blocks.append(Plot(heading, _fitted(figure), {}))
+    return Section(
+        "Maps", f"By {shapes.level}. Grey means that there is no figure.", blocks, shapes.problems
+    )
+
+
+def _fitted(figure: go.Figure) -> go.Figure:
+    return figure.update_layout(height=_PLOT_HEIGHT)
+
+
+def _drawn(figure: go.Figure) -> str:
+    """Safe as it stands: plotly writes < as an escape in the figure's JSON."""
+    return str(plotly.io.to_html(figure, theme.CONFIG, include_plotlyjs=False, full_html=False))
+
+
+def _stated(settings: Any) -> Any:
+    """Settings without those that are unset, which TOML cannot spell."""
+    if isinstance(settings, list):
+        return [_stated(each) for each in settings]
+    if not isinstance(settings, dict):
+        return settings
+    stated = {key: _stated(value) for key, value in settings.items()}
+    return {key: value for key, value in stated.items() if value not in (None, {}, [])}

@@ -1,0 +1,150 @@
+"""The rules of a study: those learnt, less those lifted, and the planner's own."""
+
+from collections.abc import Collection, Iterator
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Bools
+from popsynth.core.pool import Pool, shown
+from popsynth.core.ranges import label_numbers
+from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.generators.coding import rising_numbers
+from popsynth.generators.rules.learning import NUMBERED_MEMBERS, learn
+from popsynth.generators.rules.rule import Rule, Subject, breaking
+from popsynth.study.sections import Pair, RuleSettings
+from popsynth.study.study import STUDY_FILE, Study
+
+RANGE = ".."
+_MIN_RUN = 4
+_learnt: WeakKeyDictionary[Pool, list[Rule]] = WeakKeyDictionary()
+
+
+def rules_for(sample: Pool, study: Study) -> list[Rule]:
+    """Every rule in force. The planner's own come first, and no lift touches them."""
+    added, lifted = planners_rules(sample, study.rules)
+    if study.training.as_paper or not study.rules.learn:
+        return added
+    if sample not in _learnt:
+        _learnt[sample] = learn(sample)
+    rules = _learnt[sample]
+    for allowed in lifted:
+        rules = [part for rule in rules for part in rule.without(allowed)]
+    return added + rules
+
+
+def planners_rules(sample: Pool, settings: RuleSettings) -> tuple[list[Rule], list[Rule]]:
+    """The added rules and the lifted ones, or an `InputError` that lists each faulty one."""
+    problems: list[Problem] = []
+
+    def read(key: str, pairs: list[Pair]) -> Iterator[Rule]:
+        remedy = "Correct the rule on the Synthesize page, or under [rules] in study.toml."
+        for number, pair in enumerate(pairs, 1):
+            try:
+                yield _read(pair, sample)
+            except InputError as error:
+                problems.append(Problem(str(error), remedy, STUDY_FILE, f"rules.{key} {number}"))
+
+    found = list(read("add", settings.add)), list(read("lift", settings.lift))
+    raise_errors(problems)
+    return found
+
+
+def subjects_of(sample: Pool) -> dict[str, Subject]:
+    """All that a rule can speak of, by name."""
+    numbers = range(1, NUMBERED_MEMBERS + 1) if sample.has_households else ()
+    subjects = [Subject(name) for name in sample.attributes]
+    subjects += [Subject(name, number) for number in numbers for name in sample.persons.columns]
+    return {str(subject): subject for subject in subjects}
+
+
+def as_pair(rule: Rule, sample: Pool) -> Pair:
+    """A rule as study.toml has it, with runs of numbers as ranges."""
+    return {
+        str(subject): _words(sample.column(subject.attribute).cat.categories, marks)
+        for subject, marks in rule.sides.items()
+    }
+
+
+def _read(pair: Pair, sample: Pool) -> Rule:
+    known = subjects_of(sample)
+    for name in pair:
+        if name not in known:
+            cause = f'The sample has no attribute "{name}". It has {listing(sample.attributes)}.'
+            raise InputError(Problem(cause))
+    labels = {name: sample.column(known[name].attribute).cat.categories for name in pair}
+    sides = {known[name]: _marks(name, labels[name], pair[name]) for name in pair}
+    if len({bool(member) for name, member in sides if name in sample.persons}) > 1:
+        cause = f"{listing(pair)} may be of different persons: name the member in both or neither."
+        raise InputError(Problem(cause))
+    return Rule(sides)
+
+
+def _marks(name: str, labels: "pd.Index[str]", words: list[str]) -> Bools:
+    """Which labels these words name, each being a label or a range of numbers."""
+    if not words:
+        raise InputError(Problem(f"The rule names no category of {name}."))
+    marks = labels.isin(words)
+    for word in (word for word in words if word not in labels):
+        low, dots, high = word.partition(RANGE)
+        ends = label_numbers(pd.Index([low.strip() or "-1e300", high.strip() or "1e300"]))
+        inside = (label_numbers(labels) >= ends[0]) & (label_numbers(labels) <= ends[1])
+        if not dots or not inside.any():
+            cause = f'{name} is "{word}", which the sample does not have. It has {listing(labels)}.'
+            raise InputError(Problem(cause))
+        marks |= inside
+    return marks
+
+
+def _words(labels: "pd.Index[str]", marks: Bools) -> list[str]:
+    """The marked labels, with each long run of numbers as a range."""
+    if marks.sum() < _MIN_RUN:
+        return list(labels[marks])
+    rising = rising_numbers(labels)
+    words: list[str] = []
+    for run in np.split(rising, np.flatnonzero(np.diff(marks[rising])) + 1):
+        if marks[run].sum() >= _MIN_RUN:
+            words.append(f"{labels[run[0]]}{RANGE}{labels[run[-1]]}")
+        else:
+            words += list(labels[run[marks[run]]])
+    return words + list(labels[marks & ~np.isfinite(label_numbers(labels))])
+
+
+def in_words(pair: Pair) -> str:
+    """`WORK (full, part) with AGE (0..15)`."""
+    sides = (f"{name} ({', '.join(map(shown, some))})" for name, some in pair.items())
+    return " with ".join(sides)
+
+
+def learnt_about(rules: list[Rule], attributes: Collection[str]) -> list[Rule]:
+    """The learnt rules that speak of all these attributes, the surest first."""
+    found = [
+        rule
+        for rule in rules
+        if rule.expected is not None and set(attributes) <= {name for name, _ in rule.sides}
+    ]
+    return sorted(found, key=lambda rule: -(rule.expected or 0))
+
+
+def records_excluded(settings: RuleSettings, sample: Pool) -> int:
+    """How many of the sample's own records break a rule that the planner added."""
+    return int(breaking(planners_rules(sample, settings)[0], sample).sum())
+
+
+def with_added(settings: RuleSettings, pair: Pair, sample: Pool) -> RuleSettings:
+    """The settings with one more rule, or an `InputError` if it is faulty."""
+    added = without(settings, pair)
+    added = added.model_copy(update={"add": [*added.add, pair]})
+    planners_rules(sample, added)
+    return added
+
+
+def with_lifted(settings: RuleSettings, pair: Pair) -> RuleSettings:
+    return settings.model_copy(update={"lift": [*settings.lift, pair]})
+
+
+def without(settings: RuleSettings, pair: Pair) -> RuleSettings:
+    """The settings with an added or a lifted rule undone."""
+    kept = {key: [p for p in getattr(settings, key) if p != pair] for key in ("add", "lift")}
+    return settings.model_copy(update=kept)

@@ -1,0 +1,96 @@
+"""Making the training rows stand for the population, in the EU-SILC paper's three ways."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from popsynth.core.arrays import Floats
+from popsynth.core.controls import ControlTable
+from popsynth.core.pool import Pool
+from popsynth.errors import InputError, PopsynthError, Problem, raise_errors
+from popsynth.generators.base import Generator
+from popsynth.inputs import Review
+from popsynth.progress import Progress
+from popsynth.study import Study
+
+_MAX_MEAN_COPIES = 16
+_MAX_GROWTH = 10
+
+
+def balanced(
+    sample: Pool, study: Study, helper: Callable[[], Generator], progress: Progress
+) -> Pool:
+    """The rows to train on. `helper` trains the model that makes the rows of a top-up."""
+    if study.training.balancing == "duplicate":
+        return replace(sample, weights=whole_copies(sample.weights))
+    if study.training.balancing == "top-up":
+        table = _outside_marginals(sample, study)
+        return topped_up(sample, table, helper(), study.seed, progress)
+    return sample
+
+
+def whole_copies(weights: Floats) -> Floats:
+    """How often each row is duplicated: in proportion to its weight, and at least once.
+
+    The copies stay one row of whole weight, so none is held out while its twin is trained on.
+    """
+    one_copy = max(weights.min(), weights.mean() / _MAX_MEAN_COPIES)
+    copies: Floats = np.maximum(np.rint(weights / one_copy), 1)
+    return copies
+
+
+def topped_up(
+    sample: Pool, table: ControlTable, helper: Generator, seed: int, progress: Progress
+) -> Pool:
+    """Every original, and as many generated rows as give the cells the table's shares.
+
+    Where that would grow the sample over tenfold, a cell with too many originals weights them down.
+    """
+    member = table.incidence(sample)
+    have, shares = member.sum(axis=0), table.targets.sum(axis=0) / table.targets.sum()
+    size = min((have[shares > 0] / shares[shares > 0]).max(), _MAX_GROWTH * len(sample))
+    weights = member @ np.clip(size * shares / np.maximum(have, 1), 1e-6, 1)
+    parts = [replace(sample, weights=weights, donors=None)]
+    for number, (cell, lacking) in enumerate(zip(table.cells, size * shares - have, strict=True)):
+        if (count := round(lacking)) > 0:
+            own_seed = seed * len(table.cells) + number
+            parts.append(
+                helper.draw(
+                    count, area=None, conditions=cell.values, seed=own_seed, progress=progress
+                )
+            )
+            if not len(parts[-1]):
+                raise PopsynthError(
+                    f"{table.name}: the model cannot make anyone with {cell.label} to top up "
+                    "the sample. Merge that category with another, or balance by weights."
+                )
+            parts[-1] = replace(parts[-1], weights=parts[-1].weights * count / len(parts[-1]))
+    return Pool.concat(parts)
+
+
+def _outside_marginals(sample: Pool, study: Study) -> ControlTable:
+    file = study.training.marginals
+    if file is None:
+        cause = "Topping up needs a table of outside marginals."
+        remedy = "Give one on the Sample page, or as marginals under [training] in study.toml."
+        raise InputError(Problem(cause, remedy))
+    if sample.has_households:
+        cause = "Topping up adds persons, and this sample is of households."
+        raise InputError(Problem(cause, "Balance by weights, or synthesize persons only."))
+    alone = Study(
+        sample=study.sample,
+        preparation=study.preparation.model_copy(update={"region": {}, "missing": "keep"}),
+        categories=study.categories,
+    ).updated(controls=[{"file": file, "zone": ""}])
+    review = Review(alone, remember=False)
+    # Only its shares count, so a table that was read need not be one that a run could meet.
+    if not review.controls:
+        raise_errors(review.problems)
+    table, *others = (control.table for control in review.controls)
+    usable = not others and set(table.attributes) <= set(sample.attributes)
+    if not (usable and table.is_complete(sample) and table.targets.sum() > 0):
+        cause = "A top-up needs one table, with a known count for the cell of every sample row."
+        remedy = "Add the missing categories or counts, and keep its attributes in the sample."
+        raise InputError(Problem(cause, remedy, file.name))
+    return table

@@ -1,0 +1,221 @@
+"""Targets that depend on another table: shares and counts scaled to it, and means made sums."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Floats, Ints, group_rows
+from popsynth.core.conflicts import Overlay
+from popsynth.core.controls import ControlTable
+from popsynth.core.pool import Pool
+from popsynth.core.ranges import label_numbers
+from popsynth.errors import InputError, Problem, collecting, listing
+from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
+from popsynth.inputs.controls.source import Source
+from popsynth.inputs.controls.targets import Control
+
+_Change = Callable[[Source, ControlTable, Sequence[ControlTable], Pool], tuple[Floats, str]]
+"""A table's new targets, given all the tables, with a note on what was done."""
+# Shares may lack a small remainder. In fewer zones than this, totals just under 100 may be chance.
+_TELLING_ZONES = 10
+# Totals of 100 are counts if the other tables imply as much, to within this factor.
+_PLAUSIBLE = 1.5
+_PERCENT = re.compile(r"percent|pct|share|%|prozent|anteil|pourcent|porcent", re.IGNORECASE)
+
+
+def adjusted(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[Control]:
+    """Shares become counts, then counts are scaled, and last means become sums."""
+    by_name = {control.table.name: control for control in controls}
+    shares = _holding_shares(controls, pool, problems)
+
+    def change(name: str, how: _Change, hidden: Collection[str] = ()) -> None:
+        control = by_name[name]
+        tables = [each.table for key, each in by_name.items() if key not in hidden]
+        with collecting(problems):
+            targets, note = how(control.source, control.table, tables, pool)
+            by_name[name] = replace(control, table=replace(control.table, targets=targets))
+            problems.append(control.source.note(note))
+
+    for name in shares:
+        change(name, _shares_as_counts, hidden=shares)
+    with collecting(problems):
+        for name in _scaling_order([c for name, c in by_name.items() if name not in shares]):
+            change(name, _scaled)
+    for name in [name for name, control in by_name.items() if control.source.settings.mean_of]:
+        change(name, _means_as_sums)
+    return list(by_name.values())
+
+
+def _scaling_order(controls: Sequence[Control]) -> list[str]:
+    """The tables to scale, each after the one that it is scaled to."""
+    sources = {c.table.name: c.source for c in controls if c.source.settings.scale_to}
+    follows = {name: [str(source.settings.scale_to)] for name, source in sources.items()}
+    try:
+        return [name for name in TopologicalSorter(follows).static_order() if name in sources]
+    except CycleError as error:
+        source, *_ = circle = [sources[name] for name in error.args[1][1:]]
+        cause = f"The scaling of {listing(each.name for each in circle)} goes in a circle."
+        undo = source.setting("Do not scale it", scale_to=None)
+        raise InputError(source.finding(cause, "Leave the trusted table unscaled.", undo)) from None
+
+
+def _holding_shares(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[str]:
+    """The tables whose zones all add up to 100 or to 1, with more to show it than chance."""
+    likely = [control for control in controls if _may_hold_shares(control)]
+    counts = [c.table for c in controls if c not in likely and not c.table.sum_of]
+
+    def is_sure(control: Control) -> bool:
+        table = control.table
+        if _is_telling(control):
+            return True
+        ratios = np.concatenate([[], *(_implied(table, other, pool) for other in counts)])
+        if len(ratios):
+            return bool(abs(np.log(ratios)).max() > np.log(_PLAUSIBLE))
+        if len(table.zones) > 1 and control.figures.says_counts:
+            cause = "Each of its zones adds up to 100. By its heading, these are taken as counts."
+            remedy = "If they are percentages, add a table of each zone's total."
+            problems.append(control.source.finding(cause, remedy, severity="warning"))
+            return False
+        # One zone of 100 in whole numbers is a toy example.
+        return len(table.zones) > 1 or bool(np.nansum(table.targets % 1))
+
+    return [control.table.name for control in likely if is_sure(control)]
+
+
+def _may_hold_shares(control: Control) -> bool:
+    settings, table = control.source.settings, control.table
+    if settings.cells or settings.layout.scale or table.sum_of or len(table.cells) < 2:
+        return False
+    figures, exactly = control.figures, not _is_telling(control)
+    return add_up_as_shares(figures.row, figures.values, exactly=exactly)
+
+
+def _is_telling(control: Control) -> bool:
+    figures = control.figures
+    is_named = figures.is_percent or _PERCENT.search(f"{control.table.name} {figures.about}")
+    zones = np.count_nonzero(np.bincount(figures.row, figures.values) > 0)
+    return bool(is_named or (zones >= _TELLING_ZONES and not figures.says_counts))
+
+
+def _implied(table: ControlTable, other: ControlTable, pool: Pool) -> Floats:
+    """In each area of both, the total that `other` and the sample imply, over the table's own."""
+    own, theirs = (each.weighted_totals(pool).sum() for each in (table, other))
+    ratios = _factors(table, other, Overlay.of(table, other)) * own / max(theirs, 1e-9)
+    found: Floats = ratios[ratios > 0]
+    return found
+
+
+def _shares_as_counts(
+    source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
+) -> tuple[Floats, str]:
+    """Multiply by each zone's total in a table of counts: the one to scale to, or the finest."""
+    asked, reach = source.settings.scale_to, _reach(table, pool)
+    for other in sorted(tables, key=lambda other: (other.name != asked, -len(other.zones))):
+        if other.counts != table.counts or not np.array_equal(_reach(other, pool), reach):
+            continue
+        overlay = Overlay.of(table, other)
+        if len(np.unique(overlay.areas[0])) == len(table.zones) and overlay.covered.any():
+            targets: Floats = table.targets * _factors(table, other, overlay)
+            if not np.nansum(other.targets % 1):
+                targets = _whole(targets, np.arange(len(targets)))
+            return targets, f"It holds shares, which became counts by the totals of {other.name}."
+    whom = f"all {table.counts}" if table.is_complete(pool) else f"just the same {table.counts}"
+    remedy = (
+        f"Add a table that counts {whom} in the same zones or smaller ones. If they "
+        "are counts, say so on the Controls page, or with layout = { scale = 1 } in study.toml."
+    )
+    remedy += "" if table.is_complete(pool) else " If they are shares of all, set covers_all."
+    as_given = source.setting(
+        "They are counts", layout=source.settings.layout.updated({"scale": 1})
+    )
+    raise InputError(source.finding(SEEMS_SHARES, remedy, as_given))
+
+
+def _reach(table: ControlTable, pool: Pool) -> Floats:
+    """How much each of the sample's records adds to the sum of a row."""
+    groups, amounts = table.amounts(pool)
+    reach: Floats = amounts.sum(axis=1)[groups]
+    return reach
+
+
+def _scaled(
+    source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
+) -> tuple[Floats, str]:
+    """Scale in the least areas that are whole zones of both tables, where both are known."""
+    name, undo = source.settings.scale_to, source.setting("Do not scale it", scale_to=None)
+    trusted = next((other for other in tables if other.name == name), None)
+    if trusted is None:
+        remedy = f"The tables are {listing(other.name for other in tables)}."
+        raise InputError(source.finding(f'There is no table "{name}" to scale to.', remedy, undo))
+    if trusted.counts != table.counts or not all(t.is_complete(pool) for t in (table, trusted)):
+        cause = f"It cannot be scaled to {name}: both have to count all {table.counts} once."
+        raise InputError(source.finding(cause, "Remove scale_to.", undo))
+    overlay = Overlay.of(table, trusted)
+    targets = table.targets * np.nan_to_num(_factors(table, trusted, overlay), nan=1.0)
+    if not any(np.nansum(given.targets % 1) for given in (table, trusted)):
+        targets = _whole(targets, np.argsort(overlay.areas[0], kind="stable"))
+    note = f"As the study asks, it was scaled to the totals of {name}, from "
+    note += f"{np.nansum(table.targets):,.0f} to {np.nansum(targets):,.0f} {table.counts}."
+    return targets, note
+
+
+def _factors(table: ControlTable, trusted: ControlTable, overlay: Overlay) -> Floats:
+    """As a column, what brings each row to the trusted totals; NaN where nothing does."""
+    own, theirs = (overlay.sums(i, t.targets.sum(axis=1)) for i, t in enumerate((table, trusted)))
+    return (theirs / np.where(own > 0, own, np.nan))[overlay.areas[0], None]
+
+
+def _whole(targets: Floats, rows: Ints) -> Floats:
+    """Round the running sum over `rows`, which keeps every whole total along the way."""
+    running = np.floor(np.nancumsum(targets[rows]) + 0.500001)
+    whole = np.empty_like(targets)
+    whole[rows] = np.diff(running, prepend=0).reshape(targets.shape)
+    return np.where(np.isnan(targets), np.nan, whole)
+
+
+def _means_as_sums(
+    source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
+) -> tuple[Floats, str]:
+    """Multiply each mean by the count that another table gives for the same zone and cell."""
+    name, cells = str(table.sum_of), replace(table, sum_of=None)
+    for other in tables:
+        usable = other.counts == table.counts and not other.sum_of
+        if usable and (counts := _counts(cells, other, pool)) is not None:
+            note = f"Its means of {name} became sums, by the counts in {other.name}."
+            return table.targets * counts * _share_with_value(cells, name, pool), note
+    cause = f"A mean of {name} needs the number of {table.counts} that it is the mean of."
+    remedy = "Add a table that counts them, in the same zones or smaller ones."
+    raise InputError(source.finding(cause, remedy))
+
+
+def _share_with_value(table: ControlTable, name: str, pool: Pool) -> Floats:
+    """A mean is over those who have a value, whose share of each cell only the sample tells."""
+    labels = pd.Index(pool.categories(name))
+    numeric = frozenset(labels[~np.isnan(label_numbers(labels))])
+    cells = tuple(
+        replace(cell, values={**cell.values, name: cell.values.get(name, numeric) & numeric})
+        for cell in table.cells
+    )
+    having = replace(table, cells=cells).weighted_totals(pool)
+    return having / np.maximum(table.weighted_totals(pool), 1e-9)
+
+
+def _counts(table: ControlTable, other: ControlTable, pool: Pool) -> Floats | None:
+    """The table's zones x cells as sums of the other's, if its zones and cells are made of them."""
+    overlay = Overlay.of(table, other)
+    if len(np.unique(overlay.areas[0])) < len(table.zones) or not overlay.covered.any():
+        return None
+    (own_groups, own), (their_groups, theirs) = table.amounts(pool), other.amounts(pool)
+    _, first = group_rows([own_groups, their_groups], len(own_groups))
+    own, theirs = own[own_groups[first]], theirs[their_groups[first]]
+    inside = theirs.T @ (1 - own) == 0
+    # A cell with no sample lies anywhere, so it is counted only toward a cell of everyone.
+    inside &= (theirs.sum(axis=0) > 0)[:, None] | (own[theirs.any(axis=1)] > 0).all(axis=0)
+    if (theirs @ inside != own).any():
+        return None
+    sums = [overlay.sums(1, other.targets[:, cells].sum(axis=1)) for cells in inside.T]
+    return np.column_stack(sums)[overlay.areas[0]]

@@ -1,0 +1,71 @@
+"""The planner's edits to the controls, as changes to the study."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from popsynth.core.pool import Pool
+from popsynth.inputs.controls.matching import Dimension, shown, summary, weighted_shares
+from popsynth.inputs.controls.source import Source
+from popsynth.study import Study
+from popsynth.study.remedy import Key, Remedy
+
+USE, LABEL, VALUES = "Use", "Label", "Sample values"
+TABLE_SHARE, SAMPLE_SHARE = "Share of the table", "Share of the sample"
+
+
+def with_control_files(study: Study, paths: Sequence[Path]) -> Study:
+    """A corrected file takes the place of the one of its name, and keeps its settings."""
+    new = {path.name: path for path in paths}
+    kept = [c.model_dump() | {"file": new.get(c.file.name, c.file)} for c in study.controls]
+    added = [{"file": path} for path in paths if all(path != c["file"] for c in kept)]
+    return study.updated(controls=[*kept, *added], size=None)
+
+
+def without_control(study: Study, source: Source) -> Study:
+    """Tables that were scaled to it keep their own totals again."""
+    controls = [control.model_dump() for control in study.controls]
+    if source.settings in study.controls:
+        del controls[study.controls.index(source.settings)]
+    freed = [c | {"scale_to": None} if c["scale_to"] == source.name else c for c in controls]
+    return study.updated(controls=freed)
+
+
+def matching_table(source: Source, dimension: Dimension, pool: Pool) -> pd.DataFrame:
+    """One row a label, indexed by it. The two shares side by side show a wrong match at once."""
+    shares = weighted_shares(pool, str(dimension.attribute))
+    known, whole = list(shares), sum(dimension.totals.values()) or 1
+    rows = {}
+    for label, total in dimension.totals.items():
+        values = match.values if (match := dimension.matches.get(label)) else frozenset()
+        share = sum(shares[value] for value in values) if match else None
+        rows[label] = (True, shown(label), summary(values, known), total / whole, share)
+    for label in source.settings.leave_out.get(dimension.name, []):
+        rows[label] = (False, shown(label), [], float("nan"), None)
+    columns = [USE, LABEL, VALUES, TABLE_SHARE, SAMPLE_SHARE]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns).astype({SAMPLE_SHARE: float})
+
+
+def matching_edits(
+    source: Source, dimension: Dimension, pool: Pool, before: pd.DataFrame, after: pd.DataFrame
+) -> Remedy:
+    """Emptying a label's values hands it back to the automatic matching."""
+    known = {shown(category): category for category in pool.categories(str(dimension.attribute))}
+    chosen = dict(dimension.chosen)
+    for label, picked in after[VALUES].items():
+        if (texts := [] if picked is None else list(picked)) != before[VALUES][str(label)]:
+            chosen[str(label)] = [entry for text in texts for entry in _entries(text, known)]
+    left = source.settings.leave_out | {dimension.name: after.index[~after[USE]].tolist()}
+    edits: dict[Key, object] = {
+        ("categories", str(dimension.attribute)): {k: v for k, v in chosen.items() if v},
+        ("controls", source.number, "leave_out"): {k: v for k, v in left.items() if v},
+    }
+    return Remedy("Save the matching", edits)
+
+
+def _entries(text: str, known: dict[str, str]) -> list[str]:
+    """A picked category, or typed text split at semicolons and at commas outside a number."""
+    parts = [text] if text in known else map(str.strip, re.split(r";|,(?!\d{3}\b)", text))
+    return [known.get(part, part) for part in parts if part]

@@ -1,0 +1,322 @@
+"""A table's columns of labels, each tied to a sample attribute and its categories."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.labels import Match, cells_of, match_labels, sexes
+from popsynth.core.names import named, normalize_label, normalize_name
+from popsynth.core.pool import Pool, codes
+from popsynth.core.ranges import A_DATE, label_numbers, parse_range
+from popsynth.core.words import AGE, SEX, Words
+from popsynth.errors import Problem, listing
+from popsynth.inputs.controls.raw import HEADS, RawControl, unit_named
+from popsynth.inputs.controls.source import Source
+from popsynth.study.remedy import Finding, Key, Remedy
+
+Categories = Mapping[str, Mapping[str, list[str]]]
+APART = "sample_"
+"""The prefix of a sample column that is named as a level."""
+_SUGGESTED = 3
+_NO_VALUE = re.compile(r"-9*[789]|99+[789]")
+_NEAR = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Dimension:
+    """One column of labels."""
+
+    name: str
+    totals: dict[str, float]
+    """Each label's count over the whole table."""
+    attribute: str | None
+    """None while it is not known, and "" where the table is added up over it."""
+    matches: dict[str, Match] = field(default_factory=dict)
+    groups: list[list[str]] = field(default_factory=list)
+    """The labels that make each of its cells."""
+    chosen: Mapping[str, list[str]] = field(default_factory=dict)
+    """The attribute's part of [categories]."""
+
+    def values(self, group: int) -> frozenset[str]:
+        return self.matches[self.groups[group][0]].values
+
+    def title(self, group: int) -> str:
+        labels = list(
+            {normalize_label(label): shown(label) for label in self.groups[group]}.values()
+        )
+        return " + ".join(labels) if len(labels) < 4 else f"{labels[0]} … {labels[-1]}"
+
+    def overlapping(self) -> list[int]:
+        """The groups that share a category with another."""
+        groups = range(len(self.groups))
+        uses = Counter(value for group in groups for value in self.values(group))
+        return [group for group in groups if any(uses[v] > 1 for v in self.values(group))]
+
+    def choosing(self, entries: Mapping[str, list[str]]) -> dict[Key, object]:
+        """The edits that make labels stand for these entries."""
+        return {("categories", str(self.attribute)): {**self.chosen, **entries}}
+
+
+class Suggestion(NamedTuple):
+    attribute: str
+    distance: float
+    """Total variation between the table's shares and the weighted sample's."""
+    codes: dict[str, list[str]]
+    """The categories that the labels would have to stand for, where that is itself a guess."""
+    by_words: bool
+    """Whether the labels are the attribute's own."""
+    by_name: bool
+
+    @property
+    def is_safe(self) -> bool:
+        return not self.codes and (self.by_words or (self.by_name and self.distance < _NEAR))
+
+
+def shown(label: str) -> str:
+    return label.removesuffix(":") or "(empty)"
+
+
+def attribute_named(pool: Pool, name: str) -> str | None:
+    """The pool's own name for a column that a study or a table names."""
+    return named(name, pool.attributes) or named(APART + name, pool.attributes)
+
+
+def match_dimension(
+    figures: RawControl, name: str, pool: Pool, categories: Categories, problems: list[Problem]
+) -> Dimension:
+    """Find the attribute of the column `name`, and the categories of each of its labels."""
+    source, column = figures.source, figures.labels[name]
+    counts = np.bincount(codes(column), np.nan_to_num(figures.values))
+    totals = dict(zip(column.cat.categories, counts.tolist(), strict=True))
+    attribute = _attribute(source, name, totals, pool, problems)
+    if not attribute:
+        return Dimension(name, totals, attribute)
+    chosen = categories.get(named(attribute, categories) or attribute, {})
+    known = pool.categories(attribute)
+    matches = match_labels(list(totals), known, chosen)
+    dimension = Dimension(name, totals, attribute, matches, cells_of(matches, known), chosen)
+    problems += _unmatched(figures, dimension, pool)
+    problems += _remarks(source, dimension, known)
+    return dimension
+
+
+def _attribute(
+    source: Source, name: str, totals: dict[str, float], pool: Pool, problems: list[Problem]
+) -> str | None:
+    """The study's choice, else the one of its name, else one that is safe to guess."""
+    stated = source.settings.attributes
+    if (asked := stated.get(named(name, stated) or name)) == "":
+        problems.append(source.note(f"As the study asks, the table is added up over {name}."))
+        return ""
+    if attribute := attribute_named(pool, asked or name):
+        return attribute
+    found = suggest(name, totals, pool)
+    if not asked and found and found[0].is_safe and not any(one.is_safe for one in found[1:]):
+        problems.append(source.note(f"{name} was matched to the sample's {found[0].attribute}."))
+        return found[0].attribute
+    remedies = [_taking(source, name, one) for one in found[:_SUGGESTED]]
+    labels = listing(map(shown, totals), most=4)
+    cause = f'"{asked or name}" is not an attribute of the sample. Its labels are {labels}.'
+    if name == HEADS and not asked:
+        cause = f"Its columns {labels} do not say which attribute of the sample they count."
+        remedies += _as_totals(source, list(totals))
+    elif not found:
+        summed = source.settings.attributes | {name: ""}
+        remedies.append(source.setting("Add the table up over it", attributes=summed))
+    likeliest = f"Its shares are most like those of {found[0].attribute}. " if found else ""
+    remedy = (
+        f"{likeliest}Choose its attribute under Matching on the Controls page, or in study.toml: "
+        f'attributes = {{ "{name}" = "{found[0].attribute if found else "..."}" }}.'
+    )
+    problems.append(source.finding(cause, remedy, *remedies))
+    return None
+
+
+def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
+    """Columns such as `households` and `population` are each a table of their own."""
+    units = {head: unit for head in heads if (unit := unit_named(head))}
+    if len(units) == len(heads):
+        first, *others = (
+            {
+                "name": f"{source.name} {head}",
+                "counts": unit,
+                "layout": source.settings.layout.updated({"values": [head]}),
+            }
+            for head, unit in units.items()
+        )
+        remedy = source.setting("Use each column as a total", **first)
+        more = tuple(source.settings.model_copy(update=own) for own in others)
+        yield replace(remedy, more_controls=more)
+
+
+def _taking(source: Source, name: str, one: Suggestion) -> Remedy:
+    edits: dict[Key, object] = {("controls", source.number, "attributes", name): one.attribute}
+    edits |= {("categories", one.attribute, label): code for label, code in one.codes.items()}
+    return Remedy(f"Match it to {one.attribute}{_spelt_out(one.codes, ': ')}", edits)
+
+
+def _spelt_out(guess: Mapping[str, list[str]], lead: str) -> str:
+    pairs = ", ".join(f"{shown(label)} is {listing(values)}" for label, values in guess.items())
+    return pairs and lead + pairs
+
+
+def _unmatched(figures: RawControl, dimension: Dimension, pool: Pool) -> Iterator[Finding]:
+    source, name, attribute = figures.source, dimension.name, str(dimension.attribute)
+    lacking = [label for label in dimension.totals if label not in dimension.matches]
+    if unused := [label for label in lacking if not dimension.totals[label]]:
+        cause = f"{name} {listing(map(shown, unused))} is not in the sample and counts nobody"
+        yield source.note(f"{cause}, so it is left out.")
+    if not (labels := [label for label in lacking if dimension.totals[label]]):
+        return
+    if dates := [label for label in labels if A_DATE.fullmatch(label)]:
+        cause = (
+            f"{name} is {listing(dates)}: a spreadsheet has turned a band such as 5-9 into a date."
+        )
+        remedy = 'Use the file as it was downloaded, or type the band as "5 to 9".'
+        yield source.finding(cause, remedy, place=figures.place_of(name, dates[0]))
+        return
+    known = pool.categories(attribute)
+    guess = sex_codes(labels, attribute, pool) or {
+        label: close
+        for label in labels[:10]
+        if (close := difflib.get_close_matches(label, known, 1))
+    }
+    remedies = (
+        [Remedy(_spelt_out(guess, "Take it that "), dimension.choosing(guess))] if guess else []
+    )
+    if len(labels) < len(dimension.totals):
+        remedies.append(source.leaving_out(f"Leave out {listing(labels, most=2)}", name, labels))
+    quoted = listing(f'"{shown(label)}"' for label in labels)
+    subject = "Its columns include" if name == HEADS else f"{name} is"
+    yield source.finding(
+        f"{subject} {quoted}, which the sample does not have. "
+        f"The sample's {attribute} has {listing(map(shown, known))}.",
+        "Pick their values under Matching on the Controls page, or in study.toml's [categories].",
+        *remedies,
+        place=figures.place_of(name, labels[0]),
+    )
+
+
+def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator[Finding]:
+    """Notes on how the labels were matched, and warnings where that looks wrong."""
+    name, attribute, matches = dimension.name, dimension.attribute, dimension.matches
+    manners = {"spelling": "by spelling", "range": "as ranges", "chosen": "as the study asks"}
+    for how, words in manners.items():
+        if labels := [label for label, match in matches.items() if match.how == how]:
+            pairs = (
+                f"{shown(label)} ({'; '.join(summary(matches[label].values, known)) or 'nobody'})"
+                for label in labels[:4]
+            )
+            more = f", among {len(labels)} labels" if len(labels) > 4 else ""
+            yield source.note(f"Matched to {attribute} {words}: {listing(pairs)}{more}.")
+    ranged = {value for m in matches.values() if m.how == "range" for value in m.values}
+    inside = [value for value in known if value in ranged]
+    if odd := sorted(filter(_NO_VALUE.fullmatch, {*inside[:1], *inside[-1:]})):
+        cause = f"Its ranges take in {attribute} {listing(odd)}, which may be a code for no answer."
+        remedy = "If so, merge it into a category such as unknown on the Sample page."
+        yield source.finding(cause, remedy, severity="warning")
+    if unknown := [entry for match in matches.values() for entry in match.unknown]:
+        cause = f"The study matches labels to {listing(unknown)}, which {attribute} does not have."
+        yield source.finding(cause, f"It has {listing(map(shown, known))}.", severity="warning")
+    if pooled := [at for at, group in enumerate(dimension.groups) if len(group) > 1]:
+        titles = listing(map(dimension.title, pooled))
+        yield source.note(f"Labels for the same {attribute} were added up into {titles}.")
+    if overlapping := dimension.overlapping():
+        kept: set[str] = set()
+        wider = []
+        for group in sorted(overlapping, key=lambda group: len(dimension.values(group))):
+            if kept & dimension.values(group):
+                wider += dimension.groups[group]
+            else:
+                kept |= dimension.values(group)
+        yield source.finding(
+            f"In {name}, {listing(map(dimension.title, overlapping))} overlap. Each is a control "
+            "of its own, and the table gives no total.",
+            "If one is a subtotal, leave it out.",
+            source.leaving_out(f"Leave out {listing(wider, most=2)}", name, wider),
+            severity="warning",
+        )
+
+
+def summary(values: frozenset[str], known: list[str]) -> list[str]:
+    """Categories as a planner would type them: a long unbroken run of numbers as a range."""
+    at = [position for position, category in enumerate(known) if category in values]
+    if len(at) > 3 and at[-1] - at[0] == len(at) - 1:
+        ends = pd.Index([known[at[0]], known[at[-1]]])
+        if not np.isnan(label_numbers(ends)).any():
+            return [" to ".join(ends)]
+    return [shown(known[position]) for position in at]
+
+
+def _is_named(name: str, words: Words, start: str) -> bool:
+    return words.within(name) or normalize_name(name).startswith(start)
+
+
+def _are_alike(one: str, other: str) -> bool:
+    shorter, longer = sorted((normalize_name(one), normalize_name(other)), key=len)
+    both_ages = _is_named(one, AGE, "age") and _is_named(other, AGE, "age")
+    return both_ages or (len(shorter) >= 3 and shorter in longer)
+
+
+def sex_codes(labels: list[str], attribute: str, pool: Pool) -> dict[str, list[str]]:
+    """1 for male and 2 for female, as in ISO 5218 and nearly every survey."""
+    named = sexes(labels)
+    if named and _is_named(attribute, SEX, "sex") and {"1", "2"} <= {*pool.categories(attribute)}:
+        return {named["male"]: ["1"], named["female"]: ["2"]}
+    return {}
+
+
+def weighted_shares(pool: Pool, attribute: str) -> dict[str, float]:
+    if attribute in pool.persons:
+        column, weights = pool.persons[attribute], pool.weights[pool.owners]
+    else:
+        column, weights = pool.households[attribute], pool.weights * pool.is_household
+    totals = np.bincount(codes(column), weights, len(column.cat.categories))
+    return dict(zip(column.cat.categories, (totals / totals.sum()).tolist(), strict=True))
+
+
+def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggestion]:
+    """Attributes that take most of the labels, likeliest first. `totals` are the labels' counts."""
+    labels, found = list(totals), []
+    for attribute in pool.attributes:
+        guessed = sex_codes(labels, attribute, pool)
+        matches = match_labels(labels, pool.categories(attribute), guessed)
+        if 2 * sum(bool(match.values) for match in matches.values()) <= len(labels):
+            continue
+        found.append(
+            Suggestion(
+                attribute,
+                _distance(totals, matches, weighted_shares(pool, attribute)),
+                guessed,
+                by_words=_are_words(matches),
+                by_name=_are_alike(name, attribute),
+            )
+        )
+    return sorted(found, key=lambda one: (not one.by_words, one.distance - _NEAR * one.by_name))
+
+
+def _are_words(matches: Mapping[str, Match]) -> bool:
+    """Codes such as 1, 2 and 3 are the labels of too many attributes to tell anything."""
+    literal = all(match.how in ("same", "spelling") for match in matches.values())
+    spans = [parse_range(label) for label in matches]
+    return literal and sum(not span or span.high - span.low >= 1 for span in spans) > 1
+
+
+def _distance(
+    totals: Mapping[str, float], matches: Mapping[str, Match], shares: Mapping[str, float]
+) -> float:
+    whole = sum(totals.values()) or 1.0
+    common = (
+        min(
+            sum(totals[label] for label in group) / whole,
+            sum(shares[value] for value in matches[group[0]].values),
+        )
+        for group in cells_of(matches, list(shares))
+    )
+    return 1 - sum(common)

@@ -1,0 +1,80 @@
+"""Holding people outside households near their number in the sample."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from popsynth.core.arrays import Floats, Ints, sum_by
+from popsynth.core.conflicts import areas_of
+from popsynth.core.controls import Cell, ControlTable
+from popsynth.core.geography import WHOLE, Geography
+from popsynth.core.pool import Pool, Unit
+from popsynth.core.totals import reconcile
+from popsynth.errors import Problem
+
+NAME = "group quarters"
+# A tenth of the least important control, so that the planner's own figures come first.
+_RELATIVE_IMPORTANCE = 0.1
+_SAME_POPULATION = (0.8, 1.25)
+
+
+def hold_group_quarters(
+    tables: Sequence[ControlTable],
+    pool: Pool,
+    geography: Geography,
+    year: str | None,
+    notes: list[Problem],
+) -> list[ControlTable]:
+    """A control for each sample area and year, unless the study has one on group quarters.
+
+    Without it they soak up the fit: they meet any person control at no cost to a household one.
+    """
+    if not (tables and pool.has_households) or pool.is_household.all() or _controlled(tables, pool):
+        return []
+    own, zone_areas, count = areas_of(pool, geography)
+    rows, labels = geography.rows_by([geography.sample_area, year])
+    area = np.zeros(len(labels), np.int64)
+    area[rows] = zone_areas
+    people = pool.weights * pool.sizes
+    targets = sum_by(own, people * ~pool.is_household, count)[area]
+    if kept := reconcile(tables, pool, whole=False).totals:
+        unit: Unit = "households" if "households" in kept else "persons"
+        sampled = pool.weights * pool.is_household if unit == "households" else people
+        targets *= _growth(kept[unit], geography, rows, sum_by(own, sampled, count)[area])
+    least = min(cell.importance for table in tables for cell in table.cells)
+    cause = f"No control is on group quarters, so they are held near {targets.round().sum():,.0f}"
+    notes.append(Problem(f"{cause} people, from the sample.", severity="note"))
+    held = ControlTable(
+        name=NAME,
+        level=geography.sample_area or WHOLE,
+        counts="persons",
+        cells=(Cell(NAME, importance=least * _RELATIVE_IMPORTANCE),),
+        zones=labels,
+        targets=targets.round()[:, None],
+        row_of_zone=rows,
+        group_quarters=True,
+    )
+    return [held]
+
+
+def _controlled(tables: Sequence[ControlTable], pool: Pool) -> bool:
+    """Whether some cell counts only people who have no household."""
+    housed = pool.is_household[pool.owners]
+    for table in tables:
+        if table.counts == "persons" and not table.sum_of:
+            groups, amounts = table.amounts(pool)
+            inside, outside = (amounts[np.unique(groups[rows])] for rows in (housed, ~housed))
+            # A cell that happens to have no one else in a small sample is not about them.
+            only_them = outside.any(axis=0) & ~inside.any(axis=0)
+            if (amounts[:, only_them].sum(axis=1)[groups[~housed]] > 0).mean() > 0.5:
+                return True
+    return False
+
+
+def _growth(total: ControlTable, geography: Geography, rows: Ints, sampled: Floats) -> Floats:
+    """Controls over the weighted sample, where the two describe populations of unlike size."""
+    own = total.row_of_zone
+    part = geography.shares / sum_by(own + 1, geography.shares)[own + 1]
+    controlled = sum_by(rows, np.append(total.targets[:, 0], np.nan)[own] * part)
+    ratio = np.nan_to_num(controlled / np.where(sampled > 0, sampled, np.nan), nan=1.0)
+    return np.where((ratio > _SAME_POPULATION[0]) & (ratio < _SAME_POPULATION[1]), 1.0, ratio)

@@ -1,0 +1,336 @@
+"""A control file's numbers by zone and year, before they meet the sample or the crosswalk."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, groups_in_order
+from popsynth.core.expressions import MISSING_LABELS
+from popsynth.core.geography import Geography, tidied
+from popsynth.core.names import normalize_label, normalize_name
+from popsynth.core.pool import Unit, codes
+from popsynth.core.zone_codes import in_one_spelling
+from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.inputs.controls.shares import adds_up_to
+from popsynth.inputs.controls.source import Source
+from popsynth.inputs.crosswalk import columns_named
+from popsynth.study.remedy import Finding
+from popsynth.tables.limits import LARGEST
+from popsynth.tables.marginals import Marginals
+from popsynth.tables.read import Table
+from popsynth.tables.words import TIME
+
+YEAR = "year"
+CELL = "cell"
+HEADS = "column"
+"""The reader's name for the labels that head a wide table's columns."""
+A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
+_ROUNDED_CODE = re.compile(r"\d[.,]\d+E\+\d+")
+_ABOUT_PEOPLE = re.compile(r"pop|person|people|resident|inhabit|einwohner|bevölk", re.IGNORECASE)
+_UNITS: dict[Unit, re.Pattern[str]] = {
+    "households": re.compile(r"(tot(al)?|num)?(households?|hhs?)(total)?"),
+    "persons": re.compile(r"(tot(al)?|num)?(pop(ulation)?|persons?|people|residents)(total)?"),
+}
+_MAX_YEARS_UNASKED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class RawControl:
+    """The values of one control file that are used, without its totals."""
+
+    source: Source
+    rows: pd.DataFrame
+    """One row a zone and year: `zone`, the zone's other names, and `year`, where there are any."""
+    zone: str | None
+    year: str | None
+    row: Ints
+    """Each value's row."""
+    labels: pd.DataFrame
+    """Each value's label in every other column."""
+    values: Floats
+    place: Callable[[int], str]
+    totals: Floats | None = None
+    """Each row's total as the file states it."""
+    about: str = ""
+    """The table's title and the labels that are the same throughout."""
+    unit: Unit | None = None
+    """What the file says that it counts, as in a column headed `households`."""
+    parts: tuple[str, ...] = ()
+    """The columns of `rows` that place a zone, widest first: its state, its county, itself."""
+    is_joined: bool = False
+    """Whether `zone` was made of those columns."""
+    is_percent: bool = False
+    """Whether the file gives its values with % signs."""
+    says_counts: bool = False
+    """Whether they are whole numbers under the heading `count`."""
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """What it counts, which the files of one table for different areas or years share."""
+        own, names = self.source.settings, sorted(map(normalize_name, self.labels.columns))
+        heads = self.labels[HEADS].cat.categories.tolist() if HEADS in self.labels else []
+        what = sorted(
+            [*(A_YEAR.sub("", normalize_name(n)) for n in heads), *(c.label for c in own.cells)]
+        )
+        unit = own.counts or self.unit or (not names and self.is_about_people)
+        return (*names, *what, unit, own.where, own.sum_of, own.mean_of)
+
+    @property
+    def is_about_people(self) -> bool:
+        return bool(_ABOUT_PEOPLE.search(f"{self.source.name} {self.about}"))
+
+    @property
+    def years(self) -> list[str]:
+        return self.rows[self.year].cat.categories.tolist() if self.year else []
+
+    def in_year(self, year: object) -> "RawControl":
+        column = pd.Categorical([str(year)] * len(self.rows))
+        return replace(self, rows=self.rows.assign(**{YEAR: column}), year=YEAR)
+
+    def place_of(self, column: str, label: str) -> str:
+        """Where a label first stands."""
+        if column in self.labels:
+            return self.place(int(np.argmax(self.labels[column] == label)))
+        return self.place(int(np.argmax((self.rows[column] == label).to_numpy()[self.row])))
+
+
+def unit_named(word: str) -> Unit | None:
+    return next(
+        (unit for unit, name in _UNITS.items() if name.fullmatch(normalize_name(word))), None
+    )
+
+
+def questions(source: Source, table: Marginals) -> list[Finding]:
+    """The reader's doubts, as errors whose remedies are the answers."""
+    found = []
+    for question in table.questions:
+        layouts = {w: source.settings.layout.updated(a) for w, a in question.answers.items()}
+        answers = (source.setting(words, layout=layout) for words, layout in layouts.items())
+        found.append(source.finding(question.text, question.problem(table.name).remedy, *answers))
+    return found
+
+
+def from_marginals(source: Source, table: Marginals, problems: list[Problem]) -> RawControl:
+    """The figures of a table as the reader found it, less what the study leaves out."""
+    if table.zone:
+        zones = in_one_spelling(table.labels[table.zone])
+        table = replace(table, labels=table.labels.assign(**{table.zone: zones}))
+    columns = set(map(normalize_name, table.labels.columns))
+    if unknown := [
+        name for name in source.settings.attributes if normalize_name(name) not in columns
+    ]:
+        cause = f"The study has settings for {listing(unknown)}, which the table does not have."
+        remedy = f"It has {listing(table.labels.columns)}."
+        problems.append(source.finding(cause, remedy, severity="warning"))
+    wanted = _wanted(source, table.labels, problems)
+    entries = np.flatnonzero(wanted & ~table.is_total)
+    if not len(entries):
+        # A table of nothing but totals is a control on them.
+        entries = np.flatnonzero(wanted & table.is_total.all())
+    chosen = {normalize_name(name) for name in source.settings.attributes}
+    free = (name for name in table.dimensions if normalize_name(name) not in chosen)
+    year = next((name for name in free if holds_years(name, table.labels[name])), None)
+    keys = [name for name in (table.zone, year) if name]
+    other_names = [name for name, subject in table.details.items() if subject == table.zone]
+    everyone, _ = group_rows([codes(table.labels[key]) for key in keys], len(wanted))
+    row, first = groups_in_order([everyone[entries]], len(entries))
+    units = filter(None, map(unit_named, table.fixed.values()))
+    figures = RawControl(
+        source,
+        tidied(table.labels[[*keys, *other_names]].take(entries[first])),
+        table.zone,
+        year,
+        row,
+        tidied(table.labels[[name for name in table.dimensions if name != year]].take(entries)),
+        table.values[entries],
+        lambda entry: table.place(int(entries[entry])),
+        about=" ".join([table.title, *(f"{k}={v};" for k, v in table.fixed.items())]),
+        unit=None if source.settings.sum_of or source.settings.mean_of else next(units, None),
+        parts=table.parts,
+        is_joined=table.is_joined,
+        is_percent=table.is_percent,
+        says_counts=table.is_tidy and not np.nansum(table.values % 1),
+    )
+    if np.isnan(figures.values).any():
+        totals = _stated_totals(figures, table, everyone, everyone[entries[first]])
+        figures = replace(figures, totals=totals)
+    if table.is_percent and not (source.settings.mean_of or adds_up_to(100, row, figures.values)):
+        cause = "It holds percentages, and they do not add up to 100 in each zone."
+        raise InputError(source.finding(cause, "Give counts instead.", place=table.place(0)))
+    return _checked(figures)
+
+
+def from_columns(source: Source, table: Table, problems: list[Problem]) -> RawControl:
+    """The figures of cells that the study gives one by one."""
+    settings = source.settings
+    named = settings.zone if settings.zone is not None else settings.level or table.frame.columns[0]
+    names = columns_named(
+        table, [*filter(None, [named]), *(cell.column for cell in settings.cells)]
+    )
+    keys, columns = (names[:1], names[1:]) if named else ([], names)
+    lines = np.flatnonzero(_wanted(source, table.frame[keys], problems))
+    values = np.column_stack([table.numbers(column)[lines] for column in columns])
+    row, first = groups_in_order([codes(table.frame[key])[lines] for key in keys], len(lines))
+    errors = []
+    if keys and len(repeats := np.setdiff1d(np.arange(len(lines)), first)):
+        cause = (
+            f"{keys[0]} {listing(table.frame[keys[0]].take(lines[repeats]).unique())} came before."
+        )
+        place = table.place(int(lines[repeats[0]]))
+        errors.append(source.finding(cause, "Give each zone one row.", place=place))
+    least = -np.inf if settings.sum_of or settings.mean_of else 0
+    for column, numbers in dict(zip(columns, values.T, strict=True)).items():
+        text = table.frame[column].take(lines)
+        if len(wrong := np.flatnonzero(~(numbers >= least) & ~text.isin(MISSING_LABELS))):
+            cause = f'{column} is "{text.iloc[wrong[0]]}", which is not a count.'
+            remedy = "Give a number of 0 or more, or leave it empty if it is unknown."
+            places = listing((table.place(line) for line in lines[wrong].tolist()), most=5)
+            errors.append(source.finding(cause, remedy, place=places))
+    raise_errors(errors)
+    width = len(columns)
+    cells = coded(np.tile(np.arange(width), len(lines)), map(str, range(width)))
+    figures = RawControl(
+        source,
+        tidied(table.frame[keys].take(lines[first])),
+        keys[0] if keys else None,
+        None,
+        np.repeat(row, width),
+        pd.DataFrame({CELL: cells}),
+        values.ravel(),
+        lambda entry: table.place(int(lines[entry // width])),
+    )
+    return _checked(figures)
+
+
+def _checked(figures: RawControl) -> RawControl:
+    """Refuse figures that cannot be used, and give the others the study's year."""
+    source = figures.source
+    if not len(figures.values):
+        remedy = "Leave less of it out, or remove the table."
+        raise InputError(source.finding("The table has no counts.", remedy))
+    if len(huge := np.flatnonzero(np.abs(figures.values) > LARGEST)):
+        cause = f"It has {figures.values[huge[0]]:g}, and the limit is {LARGEST:,}."
+        raise InputError(source.finding(cause, "Correct it.", place=figures.place(int(huge[0]))))
+    zones = figures.rows[figures.zone].cat.categories.tolist() if figures.zone else []
+    if figures.zone and (rounded := next(filter(_ROUNDED_CODE.fullmatch, zones), None)):
+        cause = f"{figures.zone} is {rounded}, a long code that a spreadsheet has rounded."
+        remedy = "Use the file as it was downloaded, or format the column as text."
+        raise InputError(
+            source.finding(cause, remedy, place=figures.place_of(figures.zone, rounded))
+        )
+    if figures.zone and "" in zones:
+        drop = source.leaving_out("Leave out rows with no zone", figures.zone, [""])
+        cause, place = f"{figures.zone} is empty.", figures.place_of(figures.zone, "")
+        raise InputError(source.finding(cause, "Give every row its zone.", drop, place=place))
+    if source.settings.year is None:
+        return figures
+    if figures.year:
+        cause = f"The study gives it one year, and it has several in {figures.year}."
+        raise InputError(source.finding(cause, "", source.setting("Use the file's", year=None)))
+    return figures.in_year(source.settings.year)
+
+
+def holds_years(name: str, column: "pd.Series[str]") -> bool:
+    """Target years, which the year that a home was built is not."""
+    bare = re.sub(r"(?i)^(target|forecast|projection|model|scenario|plan)", "", name)
+    labels = column.cat.categories
+    # Heads such as own2020 and rent2020 are categories.
+    is_time = TIME.are(bare) or (name == HEADS and len({A_YEAR.sub("", n) for n in labels}) == 1)
+    return is_time and all(len(A_YEAR.findall(label)) == 1 for label in labels)
+
+
+def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bools:
+    wanted = np.ones(len(labels), bool)
+    for name, left in source.settings.leave_out.items():
+        keys = set(map(normalize_label, left))
+        for column in (
+            column for column in labels.columns if normalize_name(column) == normalize_name(name)
+        ):
+            categories = labels[column].cat.categories
+            if (
+                out := np.array([normalize_label(label) in keys for label in categories], bool)
+            ).any():
+                wanted &= ~out[codes(labels[column])]
+                names = listing(f'"{label}"' for label in categories[out])
+                cause = f"As the study asks, {column} {names} is left out."
+                problems.append(source.note(cause))
+    return wanted
+
+
+def _stated_totals(
+    figures: RawControl, table: Marginals, groups: Ints, used: Ints
+) -> Floats | None:
+    """Each row's largest total, if the rows that are known in full show that to be their sum."""
+    largest = np.full(groups.max() + 1, np.nan)
+    np.fmax.at(largest, groups[table.is_total], table.values[table.is_total])
+    totals, sums = largest[used], np.bincount(figures.row, figures.values)
+    checked = ~np.isnan(totals + sums)
+    return totals if checked.any() and np.allclose(totals[checked], sums[checked], 0.02) else None
+
+
+def year_level(geography: Geography) -> str | None:
+    return next(
+        (name for name in geography.levels if holds_years(name, geography.zones[name])), None
+    )
+
+
+def zone_levels(geography: Geography) -> list[str]:
+    """The levels that are places, which a target year is not."""
+    year = year_level(geography)
+    return [level for level in geography.levels if level != year]
+
+
+def zones_by_year(geography: Geography) -> dict[str, Bools]:
+    """Each target year's zones, which hold a population of their own. A lone year is called ""."""
+    level = year_level(geography)
+    if level is None or (years := geography.zones[level]).nunique() == 1:
+        return {"": np.ones(len(geography), bool)}
+    return {year: (years == year).to_numpy() for year in years.unique()}
+
+
+def with_target_years(table: Marginals) -> Marginals:
+    """A few years in a tidy table are all wanted. Of an office's series, the reader asks."""
+    if not table.questions or "column" in table.place(0):
+        return table
+    few = {
+        name
+        for name in table.dimensions
+        if holds_years(name, table.labels[name]) and len(table.choices[name]) <= _MAX_YEARS_UNASKED
+    }
+    still_open = (
+        question
+        for question in table.questions
+        if not any(few & {*answer.get("keep", ())} for answer in question.answers.values())
+    )
+    return replace(table, questions=tuple(still_open))
+
+
+def with_file_years(tables: Sequence[RawControl], problems: list[Problem]) -> list[RawControl]:
+    """Files of one table for different years, told apart by a year in them or in their names."""
+    stated = {year for table in tables for year in table.years}
+
+    def shape(table: RawControl) -> tuple[str, ...]:
+        name = "" if A_YEAR.search(table.about) else A_YEAR.sub("", table.source.name)
+        return (
+            name,
+            normalize_name(table.zone or ""),
+            *sorted(map(normalize_name, table.labels.columns)),
+        )
+
+    years = {
+        table: found[0]
+        for table in tables
+        if not table.year and (found := A_YEAR.findall(f"{table.about} {table.source.name}"))
+    }
+    dated = {
+        table: table.in_year(year)
+        for table, year in years.items()
+        if year in stated or any(shape(table) == shape(o) and year != years[o] for o in years)
+    }
+    problems += [
+        table.source.note(f"It was taken as the table of {years[table]}.") for table in dated
+    ]
+    return [dated.get(table, table) for table in tables]

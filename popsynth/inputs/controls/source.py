@@ -1,0 +1,73 @@
+"""One [[controls]] entry: its name, and how its problems and remedies are addressed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from popsynth.core import expressions
+from popsynth.errors import InputError, Severity
+from popsynth.study.remedy import Finding, Remedy
+from popsynth.study.sections import ControlSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    number: int
+    """Its position among the study's controls."""
+    name: str
+    settings: ControlSettings
+
+    def finding(
+        self,
+        cause: str,
+        remedy: str = "",
+        *remedies: Remedy,
+        severity: Severity = "error",
+        place: str = "",
+        zones: Iterable[str] = (),
+    ) -> Finding:
+        file = self.settings.file.name
+        return Finding(cause, remedy, file, place, severity, tuple(zones), remedies)
+
+    def note(self, cause: str) -> Finding:
+        return self.finding(cause, severity="note")
+
+    def setting(self, label: str, **changes: Any) -> Remedy:
+        """The remedy that changes some keys of this entry."""
+        return Remedy(label, {("controls", self.number, k): v for k, v in changes.items()})
+
+    def leaving_out(self, label: str, column: str, labels: Iterable[str]) -> Remedy:
+        left = self.settings.leave_out
+        more = list(dict.fromkeys([*left.get(column, []), *labels]))
+        return self.setting(label, leave_out=left | {column: more})
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Errors raised inside name this file."""
+        try:
+            yield
+        except InputError as error:
+            findings = (self.finding(p.cause, p.remedy, place=p.place) for p in error.problems)
+            raise InputError(*findings) from None
+
+    @property
+    def columns_read(self) -> list[str]:
+        """The sample's columns that its conditions read, and that it adds up."""
+        settings = self.settings
+        names = [settings.sum_of or settings.mean_of]
+        with self.blamed():
+            for condition in [settings.where, *(cell.expression for cell in settings.cells)]:
+                names += expressions.columns(condition) if condition else []
+        return list(dict.fromkeys(filter(None, names)))
+
+
+def sources_of(controls: Sequence[ControlSettings]) -> list[Source]:
+    """Every entry under a name of its own."""
+    sources: dict[str, Source] = {}
+    for number, settings in enumerate(controls):
+        name = settings.name or settings.file.stem
+        while name in sources:
+            name = f"{name} ({number + 1})"
+        sources[name] = Source(number, name, settings)
+    return list(sources.values())

@@ -1,0 +1,102 @@
+"""Changes to the sample's settings that keep the other settings in step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from popsynth.core import expressions
+from popsynth.core.expressions import Column
+from popsynth.errors import InputError, Problem
+from popsynth.study.sections import Derived, SampleSettings
+
+Value = TypeVar("Value")
+_NAMES = ("weight", "person_weight", "household_id")
+_CONDITIONS = ("keep_households", "keep_persons", "group_quarters")
+
+
+def with_name(settings: SampleSettings, old: str, new: str) -> SampleSettings:
+    """Rename the column now called `old`, in every setting. Its name in the file undoes that."""
+    new = _required(new, "new name")
+
+    def name(text: Any) -> Any:
+        return new if text == old else text
+
+    def condition(text: str | None) -> str | None:
+        return text and expressions.renamed(text, lambda c: Column(c.table, name(c.name)))
+
+    in_file = next((key for key, value in settings.rename.items() if value == old), old)
+    changes: dict[str, Any] = {
+        "rename": _without(settings.rename, in_file) | ({} if new == in_file else {in_file: new}),
+        "attributes": settings.attributes and list(map(name, settings.attributes)),
+        "merge": {name(key): value for key, value in settings.merge.items()},
+        "bands": {name(key): value for key, value in settings.bands.items()},
+        "derive": {
+            key: Derived(how=rule.how, of=name(rule.of), where=condition(rule.where))
+            for key, rule in settings.derive.items()
+        },
+    }
+    changes |= {key: name(getattr(settings, key)) for key in _NAMES}
+    changes |= {key: condition(getattr(settings, key)) for key in _CONDITIONS}
+    return settings.model_copy(update=changes)
+
+
+def with_merge(
+    settings: SampleSettings, attribute: str, categories: Sequence[str], label: str
+) -> SampleSettings:
+    """Merge categories as they are now, which may be merges themselves."""
+    label = _required(label, "merged category's name")
+    if not categories:
+        raise InputError(Problem("No category is chosen.", "Choose those to merge."))
+    merges = dict(settings.merge.get(attribute, {}))
+    originals = [old for category in categories for old in merges.pop(category, [category])]
+    merges[label] = [*merges.get(label, []), *originals]
+    return settings.model_copy(update={"merge": settings.merge | {attribute: merges}})
+
+
+def without_merge(settings: SampleSettings, attribute: str, label: str) -> SampleSettings:
+    rest = _without(settings.merge[attribute], label)
+    merge = _without(settings.merge, attribute) | ({attribute: rest} if rest else {})
+    return settings.model_copy(update={"merge": merge})
+
+
+def with_bands(settings: SampleSettings, attribute: str, starts: Sequence[float]) -> SampleSettings:
+    """Band an attribute, or undo that with no `starts`. Merges of its old categories go."""
+    bands = _without(settings.bands, attribute) | ({attribute: sorted(starts)} if starts else {})
+    return settings.model_copy(
+        update={"bands": bands, "merge": _without(settings.merge, attribute)}
+    )
+
+
+def band_starts(text: str) -> list[float]:
+    """The numbers of a list as typed, such as `0, 18, 65`."""
+    remedy = "List plain numbers with a comma and a space between them, such as 0, 18, 65."
+    words = [word.strip(",") for word in text.replace(";", " ").split()]
+    # With no space, commas are all there is to part the numbers; with one, 25,000 is in doubt.
+    words = words[0].split(",") if len(words) == 1 and ",00" not in text else words
+    try:
+        starts = [float(word) for word in words if word]
+    except ValueError:
+        starts = []
+    if not starts or not all(abs(start) < float("inf") for start in starts):
+        raise InputError(Problem(f'"{text}" is not a list of numbers.', remedy))
+    return starts
+
+
+def with_derived(settings: SampleSettings, name: str, rule: Derived) -> SampleSettings:
+    derive = settings.derive | {_required(name, "new attribute's name"): rule}
+    return settings.model_copy(update={"derive": derive})
+
+
+def without_derived(settings: SampleSettings, name: str) -> SampleSettings:
+    attributes = settings.attributes and [kept for kept in settings.attributes if kept != name]
+    changes = {"derive": _without(settings.derive, name), "attributes": attributes or None}
+    return with_bands(settings, name, []).model_copy(update=changes)
+
+
+def _without(mapping: Mapping[str, Value], key: str) -> dict[str, Value]:
+    return {own: value for own, value in mapping.items() if own != key}
+
+
+def _required(text: str, what: str) -> str:
+    if not text.strip():
+        raise InputError(Problem(f"The {what} is empty.", "Type one."))
+    return text.strip()

@@ -1,0 +1,238 @@
+"""Reading the sample as its settings say, guessing what they leave open."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core import expressions
+from popsynth.core.names import normalize_name
+from popsynth.core.pool import Pool, Unit, codes
+from popsynth.core.population import OWN_COLUMNS
+from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
+from popsynth.inputs.sample import shaping
+from popsynth.inputs.sample.candidates import Units, households_with_members, lone_persons
+from popsynth.inputs.sample.membership import (
+    HOUSEHOLD_ID_NAMES,
+    MEMBER_NAMES,
+    PERSON_ID_NAMES,
+    SIZE_NAMES,
+    looks_like_id,
+)
+from popsynth.inputs.sample.survey_file import SampleFile, looks_like_weight
+from popsynth.study.sections import SampleSettings
+
+Role = Literal["attribute", "weight", "id", "left out"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    unit: Unit
+    """Whom it describes in the files, which `persons_only` does not change."""
+    role: Role
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    pool: Pool
+    settings: SampleSettings
+    """With the weight, the household id and the attributes filled in."""
+    columns: tuple[Column, ...]
+    problems: tuple[Problem, ...]
+
+
+def read_sample(settings: SampleSettings, needed: Collection[str] | None = None) -> Sample:
+    """Read and shape the sample. Columns named in `needed` are kept if it has them.
+
+    With `needed`, columns that nothing uses may go unread, and so be absent from `Sample.columns`.
+    """
+    problems: list[Problem] = []
+    households, persons = open_sources(
+        settings, problems, None if needed is None else _columns_in_use(settings, needed)
+    )
+    files = [file for file in (households, persons) if file]
+    if households is None and all(map(persons.has_sheet_of, get_args(Unit))):
+        cause = "Its sheet of households is not in use."
+        remedy = "Upload the same file under Households on the Sample page, or give --households."
+        problems.append(Problem(cause, remedy, persons.name, severity="warning"))
+    if idle := [old for old, new in settings.rename.items() if not any(f.find(new) for f in files)]:
+        cause = f"The study renames {listing(idle)}, which the sample does not have."
+        problems.append(Problem(cause, "Correct or remove it.", severity="warning"))
+    if settings.keep_persons:
+        persons.keep(persons.where(settings.keep_persons))
+    if persons.frame.empty:
+        units = None
+    elif households is None and not settings.household_id:
+        units = lone_persons(persons, settings)
+    else:
+        units = households_with_members(households, persons, settings)
+    if units is None or len(units.pool) == 0:
+        remedy = "Check the weight column and any conditions on the rows to keep."
+        raise InputError(Problem("No row of the sample is left.", remedy, persons.name))
+
+    pool = _shaped(_with_distinct_names(units, problems), settings, problems)
+    columns = _roles(pool, units, settings, needed or (), problems)
+    raise_errors(problems)
+    attributes = [column.name for column in columns if column.role == "attribute"]
+    pool = replace(
+        pool,
+        households=_finished(pool.households, attributes, settings, problems),
+        persons=_finished(pool.persons, attributes, settings, problems),
+    )
+    if settings.persons_only:
+        frame = pool.frame(pool.attributes, "persons")
+        donors = None if pool.donors is None else pool.donors[pool.owners]
+        pool = Pool.of_persons(frame, units.person_weights, donors)
+        pool = pool.take(np.flatnonzero(pool.weights))
+    filled = settings.model_copy(update=units.chosen | {"attributes": attributes})
+    return Sample(pool, filled, tuple(columns), tuple(problems))
+
+
+def open_sources(
+    settings: SampleSettings, problems: list[Problem], columns: Collection[str] | None = None
+) -> tuple[SampleFile | None, SampleFile]:
+    """The household file, if there is one, and the person file, with their columns renamed."""
+    if settings.persons is None:
+        remedy = "Upload one on the Sample page, or give --persons."
+        raise InputError(Problem("There is no file of sample persons.", remedy))
+    sources: dict[Unit, SampleFile] = {}
+    for unit in get_args(Unit):
+        if path := getattr(settings, unit):
+            with collecting(problems):
+                sources[unit] = SampleFile(path, unit, settings.rename, problems, columns)
+    raise_errors(problems)
+    return sources.get("households"), sources["persons"]
+
+
+def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[str] | None:
+    """The only columns worth reading, once nothing is left to guess from the others."""
+    keys = settings.weight, settings.person_weight, settings.household_id
+    if settings.households is None or settings.attributes is None or None in keys:
+        return None
+    conditions = [settings.keep_households, settings.keep_persons, settings.group_quarters]
+    conditions += [rule.where for rule in settings.derive.values()]
+    names = [*keys, *needed, *settings.attributes, *settings.merge, *settings.bands]
+    names += [*HOUSEHOLD_ID_NAMES, *MEMBER_NAMES, *PERSON_ID_NAMES, *SIZE_NAMES]
+    names += [rule.of for rule in settings.derive.values()]
+    names += [name for text in conditions if text for name in expressions.columns(text)]
+    names += [old.split(".", 1)[-1] for old in settings.rename] + list(settings.rename)
+    return {form for name in names if name for form in (name, name.removeprefix("person_"))}
+
+
+def _with_distinct_names(units: Units, problems: list[Problem]) -> Pool:
+    """A column of both files is the household's; a person's differing one gets a prefix."""
+    pool, persons = units.pool, dict(units.pool.persons.items())
+    in_households = {normalize_name(name): name for name in pool.households.columns}
+    for name in pool.persons.columns:
+        if (twin := in_households.get(normalize_name(name))) is None:
+            continue
+        theirs, own = pool.households[twin], persons.pop(name)
+        as_theirs = theirs.cat.categories.get_indexer(own.cat.categories)[codes(own)]
+        if twin != units.chosen["household_id"] and (as_theirs != codes(theirs)[pool.owners]).any():
+            persons[f"person_{name}"] = own
+            if not looks_like_weight(name):
+                cause = f"Both sample files have {name}, so the persons' is called person_{name}."
+                problems.append(Problem(cause, severity="note"))
+    if "member" in persons and not _numeric(persons["member"]):
+        persons["sample_member"] = persons.pop("member")
+        cause = "The sample's member is written as sample_member, since the output has its own."
+        problems.append(Problem(cause, severity="note"))
+    return replace(pool, persons=pd.DataFrame(persons, index=pool.persons.index, copy=False))
+
+
+def _shaped(pool: Pool, settings: SampleSettings, problems: list[Problem]) -> Pool:
+    """Derived attributes see the members' own values, before any merge or band."""
+    frames = [pool.households.copy(deep=False), pool.persons.copy(deep=False)]
+    for name, rule in settings.derive.items():
+        with collecting(problems, place=f"derived attribute {name}"):
+            if not pool.has_households or name in pool.persons:
+                cause = "Only a household can have one, under a name that persons do not use."
+                raise InputError(Problem(cause, "Add the households, or choose another name."))
+            frames[0][name] = shaping.derived(pool, rule)
+
+    for name in dict.fromkeys([*settings.bands, *settings.merge]):
+        with collecting(problems, place=f"attribute {name}"):
+            if (frame := next((frame for frame in frames if name in frame), None)) is None:
+                raise InputError(_unknown([name], pool))
+            if name in settings.bands:
+                frame[name] = shaping.banded(frame[name], settings.bands[name])
+            if name in settings.merge:
+                frame[name] = shaping.merged(frame[name], settings.merge[name])
+    return replace(pool, households=frames[0], persons=frames[1])
+
+
+def _roles(
+    pool: Pool,
+    units: Units,
+    settings: SampleSettings,
+    needed: Collection[str],
+    problems: list[Problem],
+) -> list[Column]:
+    asked = {
+        normalize_name(name) for name in [*needed, *(settings.attributes or []), *settings.derive]
+    }
+    weights = (units.chosen["weight"], units.chosen.get("person_weight"))
+    has = {normalize_name(name) for name in pool.attributes}
+    if unknown := [name for name in settings.attributes or [] if normalize_name(name) not in has]:
+        problems.append(_unknown(unknown, pool))
+
+    def role(name: str, column: "pd.Series[str]") -> Role:
+        if normalize_name(name) in map(normalize_name, OWN_COLUMNS):
+            return "id"
+        if normalize_name(name) in asked:
+            return "attribute"
+        if name in weights:
+            return "weight"
+        if name in (units.chosen.get("household_id"), units.member) or looks_like_id(column):
+            return "id"
+        body_weight = normalize_name(name) == "weight" and "height" in has
+        spare_weight = looks_like_weight(name) and not body_weight and _numeric(column)
+        return "attribute" if settings.attributes is None and not spare_weight else "left out"
+
+    frames: dict[Unit, pd.DataFrame] = {"households": pool.households, "persons": pool.persons}
+    columns = [
+        Column(name, unit, role(name, frame[name]))
+        for unit, frame in frames.items()
+        for name in frame.columns
+    ]
+    if all(column.role != "attribute" for column in columns):
+        remedy = "Add columns that describe people, such as age, or choose them as attributes."
+        problems.append(Problem("The sample has no attribute.", remedy))
+    elif settings.attributes is None:
+        kept = listing((c.name for c in columns if c.role == "attribute"), most=20)
+        left = [c.name for c in columns if c.role in ("id", "left out")]
+        others = f" Left out as ids or other weights: {listing(left)}." if left else ""
+        problems.append(Problem(f"The attributes are {kept}.{others}", severity="note"))
+    return columns
+
+
+def _numeric(column: "pd.Series[str]") -> bool:
+    return bool(
+        pd.to_numeric(column.cat.categories[:20].to_series(), errors="coerce").notna().mean() > 0.5
+    )
+
+
+def _finished(
+    frame: pd.DataFrame, attributes: list[str], settings: SampleSettings, problems: list[Problem]
+) -> pd.DataFrame:
+    """Just the attributes, each with its categories in one spelling and in display order."""
+    columns = {}
+    for name in frame.columns.intersection(attributes, sort=False):
+        column = frame[name]
+        if name not in settings.merge:
+            respelt, given_up = shaping.in_one_case(column)
+            if given_up:
+                cause = f"In {name}, {listing(given_up)} and the same word in another form are one."
+                remedy = f"To keep them apart, add an empty [sample.merge.{name}] to study.toml."
+                problems.append(Problem(cause, remedy, severity="warning"))
+                column = pd.Series(respelt)
+        columns[name] = shaping.in_display_order(column)
+    return pd.DataFrame(columns, index=frame.index, copy=False)
+
+
+def _unknown(names: list[str], pool: Pool) -> Problem:
+    cause = f"The sample has no column {listing(names)}."
+    return Problem(cause, f"It has {listing(pool.attributes, most=20)}.")

@@ -1,0 +1,304 @@
+"""Making some zones of a base run again, or adding to them, while the others stay as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from popsynth.allocation.household_sizes import with_sizes_shifted
+from popsynth.core.arrays import Bools, Floats, Ints, ranges, starts_of, sum_by
+from popsynth.core.controls import ControlTable, rows_of
+from popsynth.core.fit import achieved
+from popsynth.core.geography import Geography, tidied
+from popsynth.core.pool import Pool, codes
+from popsynth.core.population import RETIRED, Population
+from popsynth.core.totals import reconcile
+from popsynth.core.zone_codes import match_codes
+from popsynth.core.zone_matching import at_levels, level_named
+from popsynth.errors import InputError, Problem, listing
+from popsynth.inputs import Inputs
+from popsynth.inputs.controls.raw import year_level
+from popsynth.progress import Progress
+from popsynth.run import Run
+from popsynth.study import Study
+from popsynth.study.sections import RepopulateSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Repopulation:
+    """A study cut down to some zones. Allocate its `inputs` as usual, then call `merged`."""
+
+    inputs: Inputs
+    """The chosen zones, and what is left of each control for them to meet."""
+    _kept: Population
+    """The base on all zones, old and new, with the replaced households retired."""
+    _chosen: Ints
+    """Each chosen zone's number there."""
+    _controls: tuple[ControlTable, ...]
+    _already: tuple[Floats, ...]
+    """What the kept households add to each of them."""
+
+    @classmethod
+    def of(cls, inputs: Inputs, study: Study, base: Run | None, progress: Progress) -> Self | None:
+        """None if there is no base run."""
+        if base is None:
+            if study.repopulate:
+                cause = "This study changes some zones of an earlier run."
+                raise InputError(Problem(cause, "Give that run with --base, or on Synthesize."))
+            return None
+        if study.allocation.weights_only:
+            cause = "Survey weighting makes no households to put into a base run."
+            raise InputError(Problem(cause, "Run it without a base."))
+        settings = study.repopulate or RepopulateSettings()
+        geography, numbers = joined(base.geography, inputs.geography)
+        own = np.flatnonzero(_chosen(inputs, settings))
+        kept = in_terms_of(base.population, inputs.sample)
+        starts = np.pad(kept.starts, (0, len(geography) - len(kept.geography)), "edge")
+        slots = kept.slots.copy()
+        if settings.mode == "replace":
+            slots[ranges(starts[numbers[own]], np.diff(starts)[numbers[own]])] = RETIRED
+
+        controls, already, narrowed = [], [], []
+        if settings.mode == "add":
+            tables = aims = tuple(_share_of(table, own, inputs) for table in inputs.controls)
+        else:
+            tables, aims = inputs.controls, _aims(inputs, study, progress)
+        for table, aim in zip(tables, aims, strict=True):
+            if not (table.row_of_zone[own] >= 0).any():
+                continue
+            table = rows_of(table, own)
+            row_of_zone = np.full(len(geography), -1)
+            row_of_zone[numbers] = table.row_of_zone
+            controls.append(replace(table, row_of_zone=row_of_zone))
+            counted = slots if settings.mode == "replace" else slots[:0]
+            already.append(achieved(controls[-1], kept.pool, counted, starts))
+            left = np.maximum(rows_of(aim, own).targets - already[-1], 0)
+            narrowed.append(replace(table, targets=left, row_of_zone=table.row_of_zone[own]))
+        if not narrowed:
+            cause = "No control covers the chosen zones."
+            raise InputError(Problem(cause, "Add controls for them.", place="repopulate.zones"))
+
+        whole = inputs.geography
+        part = replace(whole, zones=tidied(whole.zones.take(own)), shares=whole.shares[own])
+        inputs = replace(
+            inputs,
+            geography=part,
+            controls=tuple(narrowed),
+            problems=(*inputs.problems, _note(settings, len(own), len(geography))),
+        )
+        population = Population(kept.pool, geography, slots, starts)
+        return cls(inputs, population, numbers[own], tuple(controls), tuple(already))
+
+    def merged(self, new: Population) -> tuple[Population, tuple[ControlTable, ...], list[Floats]]:
+        """The whole population, the controls on its zones, and what each of them achieved."""
+        kept, arrivals = self._kept, new.slots
+        pool = kept.pool
+        if new.pool is not pool:
+            pool, arrivals = concatenated(pool, new.pool), arrivals + len(pool)
+        whole = with_arrivals(replace(kept, pool=pool), self._chosen, arrivals, new.starts)
+        totals: list[Floats] = [
+            already + achieved(table, new.pool, new.slots, new.starts)
+            for table, already in zip(self.inputs.controls, self._already, strict=True)
+        ]
+        return whole, self._controls, totals
+
+
+def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -> Population:
+    """Add candidates, listed zone after zone as slots are, to these zones.
+
+    They take slots after all that a zone has ever had, so no id is used twice.
+    """
+    old, added = np.diff(kept.starts), np.diff(firsts)
+    sizes = old.copy()
+    sizes[zones] += added
+    starts = starts_of(sizes)
+    slots = np.empty(starts[-1], kept.slots.dtype)
+    slots[ranges(starts[:-1], old)] = kept.slots
+    slots[ranges((starts[:-1] + old)[zones], added)] = arrivals
+    return replace(kept, slots=slots, starts=starts)
+
+
+def _aims(inputs: Inputs, study: Study, progress: Progress) -> tuple[ControlTable, ...]:
+    """What a run of all the zones would aim at.
+
+    Where tables disagree, the kept zones miss a wider one on purpose. Taken as given, it would
+    leave the chosen zones to make up for all of that.
+    """
+    given = inputs.sample, inputs.geography, inputs.controls
+    shifted = with_sizes_shifted(*given, study.allocation, progress)
+    return reconcile(shifted, inputs.sample, whole=False).tables
+
+
+def _finest(inputs: Inputs) -> ControlTable | None:
+    levels = inputs.geography.levels
+    return next((t for level in levels for t in inputs.controls if t.level == level), None)
+
+
+def _share_of(table: ControlTable, chosen: Ints, inputs: Inputs) -> ControlTable:
+    """The chosen zones' part of a wider table, since those who join its other zones are not made.
+
+    The finest table gives the parts.
+    """
+    finest = _finest(inputs)
+    if finest is None or finest.level == table.level:
+        return table
+    own, rows = finest.row_of_zone + 1, table.row_of_zone + 1
+    totals = np.append(0, np.nansum(np.abs(finest.targets), axis=1))
+    sizes = totals[own] / np.bincount(own)[own]
+    whole = sum_by(rows, sizes, len(table.zones) + 1)[1:]
+    joining = np.isin(own, own[chosen]) * sizes
+    part = sum_by(rows, joining, len(table.zones) + 1)[1:]
+    shares = np.divide(part, whole, out=np.ones_like(part), where=whole > 0)
+    return replace(table, targets=table.targets * shares[:, None])
+
+
+def _note(settings: RepopulateSettings, chosen: int, zones: int) -> Problem:
+    added = "added to, and the fit is that of the added households"
+    done = f"{'was' if chosen == 1 else 'were'} {added if settings.mode == 'add' else 'made anew'}"
+    cause = f"Of {zones:,} zones, {chosen:,} {done}. All other households are the base run's."
+    if settings.mode == "replace":
+        cause += " A wider control counts those too, so it keeps their misses."
+    return Problem(cause, severity="note")
+
+
+def _chosen(inputs: Inputs, settings: RepopulateSettings) -> Bools:
+    """The zones that the settings name, or else those of the finest controls."""
+    zones = inputs.geography.zones
+    chosen = np.zeros(len(zones), bool)
+    for spelt, wanted in settings.zones.items():
+        level, names = level_named(zones, spelt) or spelt, list(dict.fromkeys(wanted))
+        spellings = [one for one in at_levels(zones, names) if one.level == level] if names else []
+        best = max(spellings, key=lambda one: one.match.matched, default=None)
+        found = best.match.positions if best else np.full(len(names), -1)
+        if absent := [zone for zone, at in zip(names, found, strict=True) if at < 0]:
+            remedy = f"Name zones of the controls, at the levels {listing(zones.columns)}."
+            cause = f"The study has no {level} {listing(absent)}."
+            raise InputError(Problem(cause, remedy, place="repopulate.zones"))
+        chosen |= np.isin(codes(best.column), found) if best else False
+    if not any(settings.zones.values()):
+        finest = _finest(inputs)
+        for table in inputs.controls:
+            if finest is None or table.level == finest.level:
+                chosen |= table.known_zones
+    return chosen
+
+
+def in_terms_of(base: Population, sample: Pool) -> Population:
+    """The base with the sample's attributes, which may be more if it is the same survey."""
+    old = base.pool
+    if old.has_households != sample.has_households:
+        cause = f"The base run is of {old.unit}, and this study makes {sample.unit}."
+        raise InputError(Problem(cause, "Make persons only in both, or in neither."))
+    if old.donors is not None and sample.donors is not None:
+        rows = donor_rows(old.donors, sample.donors)
+        used = np.flatnonzero(base.copies)
+        if (rows[used] >= 0).all() and _is_part_of(old.take(used), sample.take(rows[used])):
+            slots = np.append(rows, RETIRED).astype(base.slots.dtype)[base.slots]
+            return replace(base, pool=sample, slots=slots)
+    differing = {*old.households.columns} ^ {*sample.households.columns}
+    if differing := differing | {*old.persons.columns} ^ {*sample.persons.columns}:
+        cause = f"The study and its base run do not both have {listing(sorted(differing))}."
+        raise InputError(Problem(cause, "Use the same sample and attributes as the base run."))
+    return base
+
+
+def donor_rows(donors: pd.Categorical, among: pd.Categorical) -> Ints:
+    """Where each donor is among the others, or -1. Those who share an id go by their order."""
+    return _ranked(among).get_indexer(_ranked(donors))
+
+
+def _ranked(donors: pd.Categorical) -> pd.MultiIndex:
+    ranks = pd.Series(donors.codes).groupby(donors.codes).cumcount()
+    return pd.MultiIndex.from_arrays([np.asarray(donors), ranks])
+
+
+def _is_part_of(old: Pool, new: Pool) -> bool:
+    """Whether the same candidates have all the old attributes, with the old values."""
+    if (old.sizes != new.sizes).any() or (old.is_household != new.is_household).any():
+        return False
+    for before, after in ((old.households, new.households), (old.persons, new.persons)):
+        for name in before.columns:
+            if name not in after:
+                return False
+            as_after = after[name].cat.categories.get_indexer(before[name].cat.categories)
+            if (as_after[codes(before[name])] != codes(after[name])).any():
+                return False
+    return True
+
+
+def concatenated(old: Pool, new: Pool) -> Pool:
+    """Both pools as one, whose categories are the new pool's and then any others of the old."""
+    kinds = {
+        name: pd.CategoricalDtype(list(dict.fromkeys(new.categories(name) + old.categories(name))))
+        for name in new.attributes
+    }
+
+    def aligned(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
+        columns = {n: frame[n].cat.set_categories(kinds[n].categories) for n in like.columns}
+        return pd.DataFrame(columns, index=frame.index)
+
+    def as_objects(ids: pd.Categorical | None) -> pd.Categorical | None:
+        """Ids come in several kinds of text, which pandas will not unite."""
+        return None if ids is None else pd.Categorical(np.asarray(ids, object))
+
+    return Pool.concat(
+        [
+            replace(
+                pool,
+                households=aligned(pool.households, new.households),
+                persons=aligned(pool.persons, new.persons),
+                areas=as_objects(pool.areas),
+                donors=as_objects(pool.donors),
+            )
+            for pool in (old, new)
+        ]
+    )
+
+
+def joined(base: Geography, new: Geography) -> tuple[Geography, Ints]:
+    """The base's zones followed by any new ones, and the number of each of `new`'s among them."""
+    if (year_level(base) is None) != (year_level(new) is None):
+        cause = f"Only the {'base run' if year_level(base) else 'study'} has target years."
+        raise InputError(Problem(cause, "Give both their controls by year, or neither."))
+    if not base.levels and not new.levels:
+        return base, np.zeros(1, np.int64)
+    respelt = pd.DataFrame(
+        {
+            level: _spelt_as(base.zones[level], new.zones[level])
+            for level in base.levels
+            if level in new.zones
+        }
+    )
+    # A smallest zone is known by its own code, unless the crosswalk splits such zones.
+    keys = base.levels[:1] if base.levels and base.zones[base.levels[0]].is_unique else base.levels
+    _require(keys or ["no level"], respelt, base)
+    if respelt.duplicated(keys).any():
+        cause = f"This study divides the base run's zones ({listing(keys)}) further."
+        raise InputError(Problem(cause, "Use the base run's crosswalk."))
+    known = pd.MultiIndex.from_frame(base.zones[keys].astype(str))
+    numbers = known.get_indexer(pd.MultiIndex.from_frame(respelt[keys]))
+    added = numbers < 0
+    if not added.any():
+        return base, numbers
+    _require(base.levels, respelt, base)
+    numbers[added] = len(base) + np.arange(added.sum())
+    zones = pd.concat([base.zones.astype(str), respelt[added]], ignore_index=True)
+    shares = np.concatenate([base.shares, new.shares[added]])
+    return replace(base, zones=tidied(zones.astype("category")), shares=shares), numbers
+
+
+def _require(levels: Sequence[str], zones: pd.DataFrame, base: Geography) -> None:
+    if absent := [level for level in levels if level not in zones]:
+        cause = (
+            f"The study's zones cannot be placed among the base run's without {listing(absent)}."
+        )
+        remedy = f"Give a crosswalk with the base run's levels: {listing(base.levels) or 'none'}."
+        raise InputError(Problem(cause, remedy))
+
+
+def _spelt_as(base: "pd.Series[str]", new: "pd.Series[str]") -> pd.Index:
+    own, known = new.cat.categories, base.cat.categories
+    found = match_codes(list(own), list(known)).positions
+    return own.where(found < 0, known[found])[codes(new)]

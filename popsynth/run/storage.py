@@ -1,0 +1,133 @@
+"""A run's folder: putting it in place whole, and the parts of private/, which are never pickles."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import feather
+
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.controls import Cell, ControlTable
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool
+from popsynth.errors import InputError, Problem, listing
+from popsynth.files import replacing
+from popsynth.run.record import RECORD_FILE, REPORT_FILE, RunRecord
+
+PRIVATE = "private"
+_USUAL = (
+    *(f"{stem}.{suffix}" for stem in ("households", "persons") for suffix in ("csv", "parquet")),
+    *("fit.csv", "weights.csv", PRIVATE, RECORD_FILE),
+)
+_ARRAYS = ("cells", "targets", "row_of_zone")
+
+
+@contextmanager
+def building(out: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield an empty folder whose contents become `out`'s, in place of an earlier run's."""
+    if out.is_file():
+        raise InputError(Problem("This is a file.", "Name a folder for the run.", str(out)))
+    # An earlier run's file that is now an input is the planner's, and has to stay.
+    planners = {file.name for file in inputs if file.parent.resolve() == out.resolve()}
+
+    def earlier(names: Iterable[str]) -> set[str]:
+        ours = _earlier_run(out) - planners
+        _refuse_to_overwrite(out, names, ours)
+        return ours
+
+    with replacing(out, earlier, marker=RECORD_FILE) as folder:
+        earlier(_USUAL)
+        yield folder
+
+
+def _earlier_run(out: Path) -> set[str]:
+    if not (out / RECORD_FILE).exists():
+        return set()
+    listed = {*RunRecord.load(out).files, PRIVATE, RECORD_FILE, REPORT_FILE}
+    return {path.name for path in out.iterdir()} & listed
+
+
+def _refuse_to_overwrite(out: Path, names: Iterable[str], ours: set[str]) -> None:
+    if taken := [name for name in names if name not in ours and (out / name).exists()]:
+        cause = f"The folder holds {listing(taken)}, which this run would overwrite."
+        raise InputError(Problem(cause, "Choose another folder.", str(out)))
+
+
+def save_pool(pool: Pool, folder: Path) -> None:
+    folder.mkdir()
+    names = ("sizes", "weights", "is_household", "areas", "donors")
+    own = {name: getattr(pool, name) for name in names if getattr(pool, name) is not None}
+    _save_frame(pd.DataFrame(own, copy=False), folder / "candidates.arrow")
+    _save_frame(pool.households, folder / "households.arrow")
+    _save_frame(pool.persons, folder / "persons.arrow")
+
+
+def load_pool(folder: Path) -> Pool:
+    own = feather.read_feather(folder / "candidates.arrow")
+    return Pool(
+        households=_load_frame(folder / "households.arrow", len(own)),
+        persons=_load_frame(folder / "persons.arrow", own["sizes"].sum()),
+        sizes=own["sizes"].to_numpy(),
+        weights=own["weights"].to_numpy(),
+        is_household=own["is_household"].to_numpy(),
+        areas=own["areas"].array if "areas" in own else None,
+        donors=own["donors"].array if "donors" in own else None,
+    )
+
+
+def save_geography(geography: Geography, folder: Path) -> None:
+    _save_frame(geography.zones, folder / "zones.arrow")
+    rest = {"shares": geography.shares.tolist(), "sample_area": geography.sample_area}
+    (folder / "zones.json").write_text(json.dumps(rest))
+
+
+def load_geography(folder: Path) -> Geography:
+    rest = json.loads((folder / "zones.json").read_bytes())
+    zones = _load_frame(folder / "zones.arrow", len(rest["shares"]))
+    return Geography(zones, np.array(rest["shares"], float), rest["sample_area"])
+
+
+def save_controls(tables: Sequence[ControlTable], achieved: Sequence[Floats], folder: Path) -> None:
+    described = []
+    arrays: dict[str, Floats | Ints] = {}
+    for number, (table, totals) in enumerate(zip(tables, achieved, strict=True)):
+        plain = {f.name: getattr(table, f.name) for f in fields(table) if f.name not in _ARRAYS}
+        described.append(plain | {"cells": [vars(cell) for cell in table.cells]})
+        arrays[f"targets{number}"] = table.targets
+        arrays[f"rows{number}"] = table.row_of_zone
+        arrays[f"achieved{number}"] = totals
+    (folder / "controls.json").write_text(json.dumps(described, default=sorted))
+    np.savez(folder / "controls.npz", allow_pickle=False, **arrays)
+
+
+def load_controls(folder: Path) -> tuple[tuple[ControlTable, ...], tuple[Floats, ...]]:
+    """The control tables, and what the run achieved in each."""
+    tables, achieved = [], []
+    with np.load(folder / "controls.npz") as arrays:
+        for number, table in enumerate(json.loads((folder / "controls.json").read_bytes())):
+            for cell in table["cells"]:
+                cell["values"] = {name: frozenset(v) for name, v in cell["values"].items()}
+            table |= {
+                "cells": tuple(Cell(**cell) for cell in table["cells"]),
+                "zones": tuple(table["zones"]),
+                "targets": arrays[f"targets{number}"],
+                "row_of_zone": arrays[f"rows{number}"],
+            }
+            tables.append(ControlTable(**table))
+            achieved.append(arrays[f"achieved{number}"])
+    return tuple(tables), tuple(achieved)
+
+
+def _save_frame(frame: pd.DataFrame, path: Path) -> None:
+    feather.write_feather(pa.table({name: pa.array(frame[name]) for name in frame.columns}), path)
+
+
+def _load_frame(path: Path, rows: int) -> pd.DataFrame:
+    """The row count is given because a frame with no columns does not keep it."""
+    frame: pd.DataFrame = feather.read_feather(path)
+    return frame if len(frame.columns) else pd.DataFrame(index=pd.RangeIndex(rows))

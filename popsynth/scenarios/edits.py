@@ -1,0 +1,87 @@
+"""The edits that the page makes to a scenario: from a file, a map's zones or a grid's cells."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from popsynth.scenarios.baseline import Baseline
+from popsynth.scenarios.lever_files import names_zones, read_forecast, years_in
+from popsynth.scenarios.preview import Preview
+from popsynth.study.scenario import Cells, Grow, Lever, Migration, Scenario, Variant
+
+
+def lever_on_file(baseline: Baseline, kind: str, file: Path) -> dict[str, Any]:
+    """A new `table` or `migration` lever. A file that cannot be read is refused here."""
+    if kind == "table":
+        return {"kind": kind, "file": file, "year": max(years_in(baseline, file), default=None)}
+    places = list(read_forecast(file).index)
+    place = None if names_zones(baseline.geography, places) else places[0]
+    return {"kind": kind, "file": file, "place": place}
+
+
+def changed_zones(view: Preview) -> list[str]:
+    """Their labels at the finest level, as a lever names them: none if all or none changed."""
+    if view.touched.all() or not view.touched.any():
+        return []
+    return list(dict.fromkeys(view.baseline.geography.zones.iloc[:, 0][view.touched]))
+
+
+def with_zones(scenario: Scenario, at: int | None, level: str, zones: list[str]) -> list[Lever]:
+    """The levers, with one of them on these zones. None adds one that grows them."""
+    levers = list(scenario.levers)
+    if at is None:
+        return [*levers, Grow(kind="grow", percent=10, level=level, zones=zones)]
+    levers[at] = levers[at].model_copy(update={"level": level, "zones": zones})
+    return levers
+
+
+def with_zone_renamed(scenario: Scenario, at: int, name: str) -> dict[str, object]:
+    """The changes that rename a new zone, in the levers that are on it too."""
+    zones, old = list(scenario.new_zones), scenario.new_zones[at].name
+    zones[at] = zones[at].model_copy(update={"name": name})
+    levers = [
+        lever.model_copy(update={"zones": [name if z == old else z for z in lever.zones]})
+        for lever in scenario.levers
+    ]
+    return {"new_zones": zones, "levers": levers}
+
+
+def with_cells(
+    scenario: Scenario,
+    table: str,
+    level: str | None,
+    zones: list[str],
+    numbers: Mapping[str, float],
+) -> list[Lever]:
+    """The levers, with these cells set in these zones. NaN frees a cell."""
+    levers = list(scenario.levers)
+    values: dict[str, float] = {}
+    at = len(levers)
+    for place, lever in enumerate(levers):
+        if isinstance(lever, Cells) and (lever.table, lever.zones) == (table, zones):
+            values, at = lever.values, place
+    values = {cell: n for cell, n in {**values, **numbers}.items() if not math.isnan(n)}
+    cells = Cells(kind="cells", table=table, level=level, zones=zones, values=values)
+    levers[at : at + 1] = [cells] if values else []
+    return levers
+
+
+def with_variants(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:
+    """The scenarios by name. One that has forecasts comes once for each of their variants."""
+    named: dict[str, Scenario] = {}
+    for scenario in scenarios:
+        name = scenario.name
+        while name in named:
+            name += " (again)"
+        named[name] = scenario
+        forecasts = [lever for lever in scenario.levers if isinstance(lever, Migration)]
+        for variant in get_args(Variant):
+            is_other = any(lever.variant != variant for lever in forecasts)
+            if is_other and all(variant in read_forecast(lever.file) for lever in forecasts):
+                levers = [
+                    lever.model_copy(update={"variant": variant}) if lever in forecasts else lever
+                    for lever in scenario.levers
+                ]
+                named[f"{name} ({variant})"] = scenario.updated(levers=levers)
+    return named

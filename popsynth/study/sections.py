@@ -1,0 +1,251 @@
+"""The sections of study.toml, in the order in which a run uses them."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, PositiveFloat, PositiveInt
+
+from popsynth.errors import Problem
+from popsynth.files import stays_inside
+from popsynth.study.document import Section
+from popsynth.tables.layout import Layout
+from popsynth.tables.limits import LARGEST
+
+_Importance = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST, allow_inf_nan=False)]
+MAX_EPOCHS = 100_000
+DEFAULT_BANDS = 24
+MAX_BANDS = 100
+Pair = Annotated[dict[str, list[str]], Field(min_length=1, max_length=2)]
+"""Two attributes, or one, with categories or ranges: `{AGE = ["0..15"], WORK = ["yes"]}`."""
+_Floor = Annotated[float, Field(ge=0, le=LARGEST)]
+Mapped = Literal["home_zone_id", "income", "HHT", "auto_ownership", "age", "sex"]
+Ruled = Literal["pemploy", "pstudent", "ptype"]
+DONOR = "sample_id"
+
+
+class Derived(Section):
+    """A household attribute worked out from the members."""
+
+    how: Literal["count", "sum", "max", "min", "first"] = "count"
+    of: str | None = None
+    """The person attribute; `count` needs none."""
+    where: str | None = None
+    """Which members to look at, as an expression."""
+
+
+class SampleSettings(Section):
+    """The sample's files and how to shape them. What is left unset is guessed, and said."""
+
+    persons: Path | None = None
+    households: Path | None = None
+    weight: str | None = None
+    """A column, or "" to give every row the same weight."""
+    person_weight: str | None = None
+    """In a household sample, the weight of those who live in group quarters."""
+    household_id: str | None = None
+    """With a file of persons alone, naming this column groups them into households."""
+    attributes: list[str] | None = None
+    """The columns to keep, beside any that a control or a level needs."""
+    persons_only: bool = False
+    """Synthesize persons, who carry their household's attributes, and no households."""
+
+    rename: dict[str, str] = {}
+    """New names for columns, which other settings use. `persons.PUMA` renames in one file."""
+    keep_households: str | None = None
+    keep_persons: str | None = None
+    group_quarters: str | None = None
+    """An expression on the household file: these records' people have no household."""
+    derive: dict[str, Derived] = {}
+    merge: dict[str, dict[str, list[str]]] = {}
+    """For an attribute, each new category and the categories that it replaces."""
+    bands: dict[str, Annotated[list[FiniteFloat], Field(min_length=1)]] = {}
+    """For a numeric attribute, the values at which a new band starts."""
+
+
+class CellSettings(Section):
+    """One control whose targets are a column of a file with one row a zone."""
+
+    label: str
+    column: str
+    expression: str | None = None
+    """Who counts toward it; unset means everyone."""
+    importance: _Importance | None = None
+    """Unset means the table's."""
+
+
+class ControlSettings(Section):
+    """One control file. What is left unset is guessed, and said."""
+
+    file: Path
+    name: str | None = None
+    """Unset means the file's name without its ending."""
+    layout: Layout = Layout()
+    zone: str | None = None
+    """The column of zones, or "" for a table of the whole study area."""
+    level: str | None = None
+    counts: Literal["households", "persons"] | None = None
+    year: int | None = None
+    """The target year of the whole file."""
+    cells: list[CellSettings] = []
+    """Cells given one by one, in place of labels matched to the sample's categories."""
+    attributes: dict[str, str] = {}
+    """For a column of labels, its sample attribute, or "" to add the table up over it."""
+    leave_out: dict[str, list[str]] = {}
+    """For a column of labels, zones or years, those that are not used."""
+    where: str | None = None
+    """The subset that the table covers, as an expression."""
+    covers_all: bool | None = None
+    """Whether the table counts everyone, so that nobody is in a category that no label covers."""
+    sum_of: str | None = None
+    mean_of: str | None = None
+    """The numeric attribute whose sums or means the table gives, in place of counts."""
+    importance: _Importance | None = None
+    scale_to: str | None = None
+    """The name of the table whose totals this one is scaled to."""
+
+
+class GeographySettings(Section):
+    crosswalk: Path | None = None
+    levels: list[str] | None = None
+    """The crosswalk's columns to use; unset means all."""
+    share: str | None = None
+    """The crosswalk's column of shares, or "" for none."""
+    sample_area: str | None = None
+    """A level, or "" to let every zone draw on the whole sample."""
+    sample_column: str | None = None
+    """The sample's column for that level, where its name differs."""
+    borrow_from: str | None = None
+    """A wider level, or "" for the whole sample, that lends records where an area has none."""
+    shapes: Path | None = None
+
+
+class TrainingSettings(Section):
+    preset: Literal["default", "quick", "paper"] = "default"
+    epochs: Annotated[PositiveInt, Field(le=MAX_EPOCHS)] | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    bands: Annotated[int, Field(ge=2, le=MAX_BANDS)] = DEFAULT_BANDS
+    """A GAN learns a numeric attribute that has more values as about this many bands."""
+    balancing: Literal["weights", "duplicate", "top-up"] = "weights"
+    marginals: Path | None = None
+    """The outside table that `top-up` adds generated rows to meet."""
+
+    @property
+    def as_paper(self) -> bool:
+        """Whether to leave out what no paper does, such as learning rules."""
+        return self.preset == "paper"
+
+    @property
+    def balances_pool(self) -> bool:
+        """Whether a generated pool is raked to the sample's margins. That would undo a top-up."""
+        return not self.as_paper and self.balancing != "top-up"
+
+
+class PreparationSettings(Section):
+    """What is done to the sample before any method sees it."""
+
+    missing: Literal["keep", "iterative", "nearest"] = "keep"
+    """Keep "missing" as a category, or impute it."""
+    drop_above: Annotated[float, Field(ge=0, le=1)] | None = None
+    """Leave out attributes of which a greater share is missing."""
+    region: dict[str, list[str]] = {}
+    """For an attribute, the categories to synthesize. Models still learn from the whole sample."""
+
+
+class RuleSettings(Section):
+    """The planner's changes to the learnt list of category pairs that cannot occur."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    learn: bool = True
+    """Whether to learn rules from the sample at all."""
+    add: list[Pair] = []
+    lift: list[Pair] = []
+
+
+class AllocationSettings(Section):
+    """Bounds on how often one sample household is used in its sample area, and what is made."""
+
+    min_factor: _Floor | None = None
+    max_factor: PositiveFloat | None = None
+    """As multiples of its weight, once the area's weights are scaled to the area's total."""
+    hard_factors: bool = False
+    """Whether the factors also hold against the weight as the sample gives it."""
+    min_copies: _Floor | None = None
+    max_copies: PositiveFloat | None = None
+    weights_only: bool = False
+    """Survey weighting: write fractional weights in place of a population."""
+
+
+class Rule(Section):
+    """The first rule that a person meets gives the code."""
+
+    code: int
+    where: str = ""
+    """An expression on attributes and earlier ActivitySim columns; empty means everyone."""
+
+
+class ActivitySimSettings(Section):
+    """What is left unset is guessed, and said."""
+
+    columns: dict[Mapped, str] = {}
+    """The attribute or level that each column is made from, or "" for none."""
+    values: dict[Mapped, dict[str, int]] = {}
+    """The number for a label, where the label does not say it."""
+    rules: dict[Ruled, list[Rule]] = {}
+    consecutive_ids: bool = False
+    """Number households and persons 1, 2, ... in place of the run's own ids."""
+
+
+class OutputSettings(Section):
+    """Files for travel models, beside the run's own."""
+
+    activitysim: ActivitySimSettings = ActivitySimSettings()
+    crs: str | None = None
+    """MATSim's projected coordinate system; unset means the UTM zone of the map's centre."""
+
+
+def _inside(name: str) -> str:
+    if not stays_inside(name):
+        raise ValueError(f'"{name}" is outside the run folder')
+    return name
+
+
+Inside = Annotated[str, Field(max_length=200), AfterValidator(_inside)]
+
+
+class SyntheticFile(Section):
+    name: Inside
+    columns: dict[str, str] = {}
+    """Each column's name in the file, and the attribute that it holds, or `DONOR`."""
+
+
+class ProjectSettings(Section):
+    levels: list[str]
+    """Widest first."""
+    seed_level: str
+    seed_id: str
+    """What the files call a sample household's id."""
+    household_id: str = "HH_ID"
+    """What they call a synthetic household's id."""
+    households: SyntheticFile | None = None
+    persons: SyntheticFile | None = None
+    tables: list[Inside] = []
+    """PopulationSim's names for the tables to write, such as `summary_TAZ`."""
+    skip_tables: bool = False
+    """Write every table but those."""
+    prefix: Inside = "final_"
+    trace: dict[str, str] = {}
+    """For a level, the zone whose weights go into `trace_LEVEL_weights`."""
+    consecutive_ids: bool = False
+    """Number the households 1, 2, ... for a model that cannot read 64-bit ids."""
+    every_zone: Path | None = None
+    """The whole crosswalk, where the study uses part of it, for a later run to add zones from."""
+    notes: list[Problem] = []
+    """How the project's settings were read, and which are not honoured."""
+
+
+class RepopulateSettings(Section):
+    mode: Literal["replace", "add"] = "replace"
+    """Whether the controls describe the zones' whole population, or those who join it."""
+    zones: dict[str, list[str]] = {}
+    """For a level, the zones to work on. Unset means all that the finest controls list."""

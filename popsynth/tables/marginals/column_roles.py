@@ -1,0 +1,164 @@
+"""Which columns of a table hold labels, and which hold counts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popsynth.core.arrays import Ints, group_rows
+from popsynth.core.names import normalize_name
+from popsynth.tables import numbers, words
+from popsynth.tables.layout import Layout
+from popsynth.tables.marginals.dimension import distinct
+from popsynth.tables.marginals.grid import NUMBER, SUPPRESSED, TEXT, Grid, column_name
+from popsynth.tables.sheet import column_letters
+
+_SEEN = 5_000
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Column numbers."""
+
+    labels: list[int]
+    values: list[int]
+    is_tidy: bool
+    """Whether the counts are in one column named `count`, as in a table made for popsynth."""
+
+
+def assign_roles(
+    grid: Grid, header: list[int], rows: Ints, layout: Layout, known: frozenset[str]
+) -> Roles:
+    """Columns that are in neither list are stray notes, flags or measures of error."""
+    rows = rows[:_SEEN]
+    kinds = grid.kinds[rows]
+    filled, numeric = np.count_nonzero(kinds, axis=0), grid.numeric[rows].sum(axis=0)
+    text, suppressed = (kinds == TEXT).sum(axis=0), (kinds == SUPPRESSED).sum(axis=0)
+    names = {c: column_name(grid, header, c) for c in np.flatnonzero(filled).tolist()}
+    first_number = int((numeric * 2 > len(rows)).argmax())
+    used = [
+        column
+        for column, name in names.items()
+        if (filled[column] * 2 > len(rows) or column < first_number or (name and not text[column]))
+        and (normalize_name(name) in known or not words.REMARK.are(name))
+    ]
+    figures = [
+        c
+        for c in used
+        if numeric[c] > text[c]
+        or (suppressed[c] and not text[c])
+        or _is_mostly_withheld(grid, rows, c)
+    ]
+    counts = [c for c in names if normalize_name(names[c]) == "count"]
+    named = counts or [c for c in figures if words.COUNT.are(names[c])]
+    if len(named) == 1 and (counts or named[0] == figures[-1] or len(header) == 1):
+        values = named
+    else:
+        values = _values(grid, rows, used, figures, names, known)
+    labels = [c for c in used if c not in values]
+    if len(values) == 1:
+        measures = [c for c in figures if words.NO_COUNT.within(names[c])]
+        measures += [c for c in figures if c > values[0] and _is_fraction(grid, rows, c, names[c])]
+        labels = [c for c in labels if c not in measures or normalize_name(names[c]) in known]
+    if layout.values is not None:
+        wanted = set(map(normalize_name, layout.values))
+        chosen = [c for c in names if normalize_name(names[c]) in wanted]
+        wanted -= {normalize_name(names[column]) for column in chosen}
+        values = sorted([*chosen, *(c for c in names if column_letters(c).lower() in wanted)])
+    labels = _without_serial(grid, rows, [c for c in labels if c not in values], names, known)
+    return Roles(labels, values, len(values) == 1 and values == counts)
+
+
+def _values(
+    grid: Grid,
+    rows: Ints,
+    used: list[int],
+    figures: list[int],
+    names: dict[int, str],
+    known: frozenset[str],
+) -> list[int]:
+    """Those of the `figures` that are counts, and not codes, ages or years."""
+    if not figures:
+        return []
+    codes = [c for c in figures if _is_code(grid, rows, c, names[c])]
+    # `state` may be a kind of landlord, but not if `county` comes next.
+    codes += [c for c in figures if c + 1 in codes and words.ZONE.are(names[c])]
+    values = [column for column in figures if column not in codes] or figures[-1:]
+    labels = [column for column in used if column not in values]
+    # Numbers that stand before a column of labels are labels too, unless most counts stand there.
+    end = next((c for c in values[::-1] if not words.NO_COUNT.within(names[c])), used[-1])
+    dividers = [c for c in labels if c < end and (c not in figures or c == labels[0])]
+    before = [c for c in values if c < max(dividers, default=0)]
+    if _is_key(grid, rows, labels) and len(before) * 2 > len(values):
+        before = [c for c in values if used[0] in values and labels[0] < c < labels[-1]]
+    values = [column for column in values if column not in before]
+    # While rows have the same labels, a column at one end of the counts must be a label.
+    while len(values) > 1:
+        labels = [column for column in used if column not in values]
+        if _is_key(grid, rows, labels):
+            break
+        first, last = ends = values[0], values[-1]
+        named = {
+            c for c in ends if normalize_name(names[c]) in known or words.names_attribute(names[c])
+        }
+        crossed = {column for column in ends if _is_crossed(grid, rows, column, labels)}
+        if first == used[0]:
+            is_last = bool(labels) and last in crossed and first not in named | crossed
+        else:
+            is_last = last in named & crossed and first not in named & crossed
+            if not is_last and first not in named | crossed:
+                break
+        values.remove(last if is_last else first)
+    return values
+
+
+def _without_serial(
+    grid: Grid, rows: Ints, labels: list[int], names: dict[int, str], known: frozenset[str]
+) -> list[int]:
+    """Less the columns that only number the rows of a long table, as R and offices' APIs write."""
+    ids = [column for column in labels if len(labels) > 2 and _is_key(grid, rows, [column])]
+    rest = [column for column in labels if column not in ids]
+    # Beside a column of categories, something that differs in every row is not the zone.
+    is_long = any(words.names_attribute(names[column]) for column in rest)
+
+    def is_serial(column: int) -> bool:
+        name = names[column]
+        is_named = (not name or words.SERIAL.are(name)) and grid.numeric[rows, column].all()
+        return normalize_name(name) not in known and (
+            is_named or (is_long and not words.ZONE.within(name))
+        )
+
+    return rest if ids and all(map(is_serial, ids)) and _is_key(grid, rows, rest) else labels
+
+
+def _is_mostly_withheld(grid: Grid, rows: Ints, column: int) -> bool:
+    """Whether a column has many different numbers, and one or two words in place of the rest."""
+    codes, kinds = grid.columns[column].codes[rows], grid.kinds[rows, column]
+    return len(np.unique(codes[kinds == NUMBER])) > 2 >= len(np.unique(codes[kinds == TEXT]))
+
+
+def _is_code(grid: Grid, rows: Ints, column: int, name: str) -> bool:
+    labels = grid.columns[column].take(rows).labels
+    return bool(numbers.matches(labels, r"^(0\d+|\d{11,})$").any()) or words.names_code(name)
+
+
+def _is_fraction(grid: Grid, rows: Ints, column: int, name: str) -> bool:
+    """Whether most of a column's numbers have decimals, though it is not named as labels are."""
+    labels = grid.columns[column].take(rows).labels
+    is_named = words.names_code(name) or words.names_attribute(name) or words.ZONE.within(name)
+    return not is_named and bool(numbers.matches(labels, r"[.,]\d*[1-9]").mean() > 0.5)
+
+
+def _is_key(grid: Grid, rows: Ints, columns: list[int]) -> bool:
+    """Whether there are such columns, and they tell nearly all the rows apart."""
+    codes = [grid.columns[column].codes[rows] for column in columns]
+    return bool(codes) and distinct(codes) > 0.9 * len(rows)
+
+
+def _is_crossed(grid: Grid, rows: Ints, column: int, labels: list[int]) -> bool:
+    """Whether a column's numbers come round again and again, as ages do and counts do not."""
+    own = grid.columns[column].codes[rows]
+    times = np.bincount(own)[own]
+    usual = np.median(times)
+    even = np.mean(times >= max(2, 0.8 * usual)) > 0.9 and times.max() <= 2 * usual
+    groups, _ = group_rows((grid.columns[c].codes[rows] for c in labels), len(rows))
+    return bool(even) and distinct([groups, own]) > groups.max() + 1

@@ -1,0 +1,136 @@
+"""The numbers in a table's cells, and the cells that hold no count."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows
+from popsynth.core.ranges import label_numbers
+from popsynth.errors import listing
+from popsynth.tables import numbers, words
+from popsynth.tables.layout import Layout
+from popsynth.tables.limits import LARGEST
+from popsynth.tables.marginals.dimension import COLUMN, Dimension
+from popsynth.tables.marginals.findings import Findings
+from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, kinds_of, unflagged
+from popsynth.tables.marginals.pieces import Cells
+
+_MAX_LISTED = 5
+_MAX_MEASURES = 5_000
+
+
+def read_values(cells: Cells, layout: Layout, is_tidy: bool, findings: Findings) -> Floats:
+    """NaN where a cell is no number."""
+    labels = unflagged(cells.text.labels)
+    mark = layout.decimal or numbers.shown_mark(labels)
+    if mark is None:
+        mark = numbers.likely_mark(labels, [], cells.sheets[0].separator)
+        doubtful = labels.filter(numbers.doubtful(labels)).to_pylist()
+        # Counts with just three decimals are rarer than a file with 1.234 for 1234.
+        has_decimals = mark and doubtful and mark in doubtful[0]
+        if not mark or (has_decimals and (len(doubtful) > 2 or not is_tidy)):
+            _ask_mark(doubtful[0], findings)
+    return label_numbers(numbers.respelled(labels, mark or "."))[cells.text.codes]
+
+
+def _ask_mark(example: str, findings: Findings) -> None:
+    used, unused = (",", ".") if "," in example else (".", ",")
+    answers = {
+        example.replace(used, ""): {"decimal": unused},
+        f"About {float(example.replace(used, '.').replace('−', '-')):.1f}": {"decimal": used},
+    }
+    findings.ask(f"What number is {example}?", answers)
+
+
+def are_counts(cells: Cells, values: Floats, layout: Layout, findings: Findings) -> Bools:
+    """Which cells are not margins of error, percentages, medians and the like."""
+    kept = np.ones(len(cells), bool)
+    signed = numbers.matches(cells.text.labels, r"%$|^(±|\+/-)")[cells.text.codes]
+    chosen = [
+        own
+        for own in cells.dimensions
+        if own.name in layout.keep or (layout.values and own.source == COLUMN)
+    ]
+    open_ = [own for own in cells.dimensions if own.size > 1 and own not in chosen]
+    left_out = []
+    for by_words, dimension in itertools.product((True, False), open_):
+        other = _worded(dimension) if by_words else _shaped(dimension, values, signed, kept)
+        if (kept & ~dimension.where(other)).any():
+            left_out += list(dimension.labels.categories[other & (_by_label(dimension, kept) > 0)])
+            kept &= ~dimension.where(other)
+    if left_out:
+        findings.note(f"Left out, as not counts: {listing(left_out, most=4)}.")
+    if (kept & signed).any() and layout.values is None and not is_percent(cells, values, kept):
+        cell = int((kept & signed).argmax())
+        cause = f'"{cells.text[cell]}" is a percentage or a margin of error, not a count.'
+        findings.fault(cause, "Export counts.", cells.place(cell))
+    return kept
+
+
+def is_percent(cells: Cells, values: Floats, among: Bools) -> bool:
+    """Whether every number above 0 has a % sign."""
+    signed = numbers.matches(cells.text.labels, "%$")[cells.text.codes[among & (values > 0)]]
+    return bool(len(signed) and signed.all())
+
+
+def _worded(dimension: Dimension) -> Bools:
+    """The labels that name something other than a count."""
+    if dimension.size > _MAX_MEASURES or words.ZONE.are(dimension.name):
+        return np.zeros(dimension.size, bool)
+    few = dimension.size <= 3
+    labels = dimension.labels.categories
+    return np.array(
+        [words.NO_COUNT.within(own) or (few and words.ERROR.are(own)) for own in labels]
+    )
+
+
+def _shaped(dimension: Dimension, values: Floats, signed: Bools, kept: Bools) -> Bools:
+    """The labels whose cells have signs, or are a column of fractions among whole numbers."""
+    known = _by_label(dimension, kept & (values > 0))
+    other: Bools = _by_label(dimension, kept & signed) > 0.9 * known
+    fractions = _by_label(dimension, kept & (values % 1 > 0))
+    is_fractional = (fractions * 2 >= known) & (known > 2)
+    is_whole = (fractions == 0) & (known > 2)
+    if dimension.source == COLUMN and is_whole.any():
+        # Shares of 1 give themselves away. Percentages do only if most columns are whole.
+        usual_most = 200 if is_whole.sum() >= dimension.size / 2 else 1
+        sums = np.bincount(dimension.codes, np.nan_to_num(values) * kept)
+        other |= is_fractional & (sums < usual_most * known)
+    return other
+
+
+def _by_label(dimension: Dimension, chosen: Bools) -> Ints:
+    """How many of the `chosen` cells have each label."""
+    return np.bincount(dimension.codes[chosen], minlength=dimension.size)
+
+
+def check_cells(cells: Cells, values: Floats, findings: Findings) -> None:
+    """Report cells that are no number, out of range or repeated. Those out of range become NaN."""
+    unread = np.isnan(values)
+    if unread.any():
+        unread &= ~np.isin(kinds_of(cells.text.labels), (EMPTY, SUPPRESSED))[cells.text.codes]
+    for cell in _listed(np.flatnonzero(unread), "are not numbers", findings):
+        remedy = "Give a count, or leave the cell empty if it is unknown."
+        findings.fault(f'"{cells.text[cell]}" is not a number.', remedy, cells.place(cell))
+    for cell in _listed(np.flatnonzero(values < 0), "are negative", findings):
+        remedy = "Give a count of 0 or more, or leave the cell empty if it is unknown."
+        findings.fault(f"The count {cells.text[cell]} is negative.", remedy, cells.place(cell))
+    for cell in _listed(np.flatnonzero(values > LARGEST), "are too large", findings):
+        cause = f"The count {cells.text[cell]} is above {LARGEST:,}."
+        findings.fault(cause, "Correct it.", cells.place(cell))
+    values[(values < 0) | (values > LARGEST)] = np.nan
+    groups, first = group_rows((own.codes for own in cells.dimensions), len(cells))
+    again = np.flatnonzero(first[groups] != np.arange(len(cells)))
+    for cell in _listed(again, "are repeated", findings):
+        labels = ", ".join(filter(None, (own.labels[cell] for own in cells.dimensions)))
+        cause = f"The cell {labels} is repeated: it is also in {cells.place(first[groups[cell]])}."
+        remedy = "Keep one, or add a column that tells them apart."
+        findings.fault(cause, remedy, cells.place(cell))
+
+
+def _listed(cells: Ints, fault: str, findings: Findings) -> Iterator[int]:
+    """The first few of some faulty cells, after which the rest are counted."""
+    yield from cells[:_MAX_LISTED].tolist()
+    if len(cells) > _MAX_LISTED:
+        findings.fault(f"{len(cells) - _MAX_LISTED:,} more cells {fault}.", "")

@@ -1,0 +1,272 @@
+"""Which cells are totals or subtotals, found on each axis from sums and from words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows
+from popsynth.core.words import TOTAL
+from popsynth.errors import listing
+from popsynth.tables import numbers, words
+from popsynth.tables.layout import Layout
+from popsynth.tables.marginals.dimension import COLUMN, SECTION, Axis, Dimension
+from popsynth.tables.marginals.findings import Findings
+from popsynth.tables.marginals.grid import DASH
+from popsynth.tables.marginals.pieces import Cells
+from popsynth.tables.marginals.sums import ANY, SURE, Sums
+
+_MAX_SUMMED, _MAX_SUMMED_TIDY = 300_000, 1_000
+"""Among more labels than this, subtotals are sought only if some label sounds like one."""
+_MAX_BROKEN_DOWN = 5
+
+
+@dataclass(eq=False)
+class Totals:
+    """The search on one axis. Labels are numbered as in `Axis.codes`."""
+
+    axis: Axis
+    lines: Floats
+    """Labels x some lines, NaN where suppressed."""
+    is_zone: bool
+    is_tidy: bool
+    """A tidy table is taken at its word: a doubt about it is no reason to stop."""
+    declared: frozenset[str]
+    findings: Findings
+
+    def __post_init__(self) -> None:
+        axis = self.axis
+        self.counts = np.nan_to_num(self.lines)
+        self._sizes = self.counts.sum(axis=1)
+        self._named = axis.worded(TOTAL.are) | axis.among(self.declared)
+        if self.is_zone:
+            self._named |= axis.worded(words.WHOLE_AREA.are)
+        self._worded = self._named | axis.worded(TOTAL.within)
+        self._parents = axis.among({label for own in axis.dimensions for label in own.parents})
+
+    def find(self) -> tuple[Bools, int | None]:
+        """Which labels are totals, and the one that stands for all the others."""
+        if not self.counts.size:
+            return self._named, None
+        ends = [":"] if self.is_tidy else [":", ""]
+        hinted = self.axis.worded(words.PERHAPS_TOTAL.within, lambda label: label[-1:] in ends)
+        hinted |= self._worded | self._parents
+        is_few = len(hinted) <= (_MAX_SUMMED_TIDY if self.is_tidy else _MAX_SUMMED)
+        sums = Sums(self.lines, hinted, SURE, subtotals=is_few or bool(self._worded.any()))
+        is_total = self._marks(sums)
+        if self._ask_breakdown(sums, is_total):
+            return is_total, None
+        whole = self._whole(sums, is_total)
+        largest = int(self._sizes.argmax())
+        is_country = self.is_zone and not self.is_tidy and self._sizes.mean() > 50
+        if (
+            largest == whole or (is_country and largest in (0, len(hinted) - 1))
+        ) and largest not in sums.parts:
+            # Sums too small to be sure of are borne out if they make the whole add up.
+            bolder = Sums(self.lines, hinted, ANY)
+            if bolder.tops == [largest] and (largest == whole or len(bolder.parts) > 3):
+                sums, is_total, whole = bolder, self._marks(bolder), largest
+        if whole is not None:
+            self._check_whole(sums, is_total, whole)
+        if not self.is_tidy and sums.tops != [whole]:
+            self._check_rest(sums, is_total, has_whole=whole is not None)
+        return is_total, whole
+
+    def _marks(self, sums: Sums) -> Bools:
+        """The totals that `sums` proves, and those whose words nothing contradicts."""
+        counts, sizes = self.counts, self._sizes
+        is_total: Bools = self._named & self._could_be_total()
+        if self._named.sum() == 1:
+            is_total &= (sizes == 0) | (sizes >= 0.98 * sizes.max())
+        is_total[list(sums.parts)] = True
+        # The parts of a lone `Total population` may have been cut from the file.
+        if len(lone := np.flatnonzero(self._worded)) == 1 and not is_total.any():
+            rest = counts.sum(axis=0) - counts[lone[0]]
+            is_total[lone] = np.mean(counts[lone[0]] >= 0.98 * rest) >= 0.9
+        if len(sums.tops) > 1 and not self.is_tidy:
+            is_total[sums.far_totals(np.flatnonzero(~is_total))] = True
+        is_total |= self.axis.worded(words.PART.within) | (self._parents & (sizes == 0))
+        return is_total
+
+    def _ask_breakdown(self, sums: Sums, is_total: Bools) -> bool:
+        """Ask which to read, if a total is broken down twice: by size and then by income."""
+        has_sections = any(own.source == SECTION for own in self.axis.dimensions)
+        if self.is_zone or self.is_tidy or has_sections:
+            return False
+        totals = np.flatnonzero(is_total)
+        for total in totals[np.argsort(-self._sizes[totals])][:_MAX_BROKEN_DOWN].tolist():
+            runs, rest = [], np.flatnonzero(~is_total)
+            while run := sums.run_making(total, rest):
+                runs.append(run)
+                rest = np.setdiff1d(rest, run)
+            if len(runs) > 1:
+                answers = {
+                    self._quoted(run): {"keep": {self.axis.main.name: self.axis.names(run)}}
+                    for run in sorted(runs)
+                }
+                text = (
+                    f"{self._quoted([total])} is broken down in {len(runs)} ways. Which is to be "
+                    "read? Add the file again for each of the others."
+                )
+                self.findings.ask(text, answers)
+                return True
+        return False
+
+    def _could_be_total(self) -> Bools:
+        """A total is no smaller than a label beside it; a category named `Total` may be."""
+        sizes = np.concatenate([[np.inf], self._sizes, [np.inf]])
+        could: Bools = (self._sizes == 0) | (self._sizes >= np.minimum(sizes[:-2], sizes[2:]))
+        return could
+
+    def _whole(self, sums: Sums, is_total: Bools) -> int | None:
+        """The grand total, if just one label can be it."""
+        tops = np.intersect1d(sums.tops, np.flatnonzero(is_total & (self._sizes > 0))).tolist()
+        for kind in (self._named, self._worded):
+            if wholes := [top for top in tops if kind[top]]:
+                return wholes[0] if len(wholes) == 1 else None
+        return tops[0] if tops == sums.tops and len(tops) == 1 else None
+
+    def _check_whole(self, sums: Sums, is_total: Bools, whole: int) -> None:
+        """The labels that are left should add up to the whole."""
+        given = self.counts[whole] > 0
+        total, rest = self.counts[whole, given], self.counts[~is_total].sum(axis=0)[given]
+        slack = sums.slack(total, int((~is_total).sum())) + 0.01 * total
+        share = f"{rest.sum() / total.sum():.0%} of {self._quoted([whole])}"
+        cause = f"The other labels in {self.axis.main.name} add up to {share}"
+        if np.mean(rest < total - slack) > 0.5:
+            self.findings.note(f"{cause}.")
+        elif np.mean(rest > total + slack) < 0.5:
+            return
+        elif whole in sums.parts and not self.is_zone:
+            self._set_aside(sums, is_total, whole)
+        elif self.is_tidy or whole in sums.parts:
+            self.findings.warn(f"{cause}.", "Check that none of them is a subtotal.")
+        else:
+            answers = {"No other label is a total": self._answer(is_total)}
+            self.findings.ask(f"{cause}, so some may overlap. Which are totals?", answers)
+
+    def _set_aside(self, sums: Sums, is_total: Bools, whole: int) -> None:
+        """Labels beside those that make up the whole may break it down in another way."""
+        inside = sums.below([whole])
+        outside = np.setdiff1d(np.arange(len(is_total)), inside)
+        sections = [self.axis.of(own) for own in self.axis.dimensions if own.source == SECTION]
+        apart = any(not np.isin(own[outside], own[inside[1:]]).any() for own in sections)
+        if (self.counts[outside] > self.counts[whole]).any() or not (apart or self._named[whole]):
+            return
+        is_total[inside] = [label in sums.parts for label in inside]
+        overlap = f"overlap the labels that add up to {self._quoted([whole])}"
+        if apart:
+            self.findings.note(f"{self._quoted(outside)} {overlap}.")
+        else:
+            self._ask(is_total, outside[~is_total[outside]], f"may {overlap}")
+        is_total[outside] = True
+
+    def _check_rest(self, sums: Sums, is_total: Bools, *, has_whole: bool) -> None:
+        """Ask about the labels that look like totals, though no sum proves it."""
+        doubtful = self._parents & self._could_be_total()
+        doubtful[list(sums.doubtful)] = True
+        # Columns such as `total_population` and `total_jobs` are counts of different things.
+        worded = self._worded if self.is_zone or self.axis.main.source != COLUMN else self._named
+        doubtful |= worded & self._could_be_total() & (self._sizes > 0)
+        self._ask(is_total, np.flatnonzero(doubtful & ~is_total), "may be a total of other labels")
+        zones = np.flatnonzero(~is_total)
+        if self.is_zone and not has_whole and len(zones) > 4:
+            # A country may head a list of only some of its towns, or of regions and towns.
+            ends, share = zones[[0, -1]], 0.24 if len(zones) > 16 else 0.5
+            large = (self.counts[ends] >= share * self.counts[zones].sum(axis=0)).all(axis=1)
+            self._ask(is_total, ends[large], "is larger than many other zones together")
+
+    def _ask(self, is_total: Bools, labels: Ints, doubt: str) -> None:
+        if len(labels):
+            marked = is_total.copy()
+            marked[labels] = True
+            answers = {
+                "No: it is a total or an overlap": self._answer(marked),
+                "Yes: count it": self._answer(is_total),
+            }
+            self.findings.ask(f"{self._quoted(labels)} {doubt}. Is it to be counted?", answers)
+
+    def _answer(self, is_total: Bools) -> dict[str, object]:
+        return {"totals": {self.axis.main.name: self.axis.names(np.flatnonzero(is_total))}}
+
+    def _quoted(self, labels: Ints | list[int]) -> str:
+        return listing((f'"{name}"' for name in self.axis.names(labels)), most=3)
+
+
+def mark_totals(
+    cells: Cells,
+    values: Floats,
+    axes: list[Axis],
+    zone: Dimension | None,
+    layout: Layout,
+    is_tidy: bool,
+    findings: Findings,
+) -> tuple[Bools, dict[str, list[str]]]:
+    """Which cells are totals, and their labels. Dashes that prove to be zeros are set so."""
+    dashes = numbers.matches(cells.text.labels, DASH)[cells.text.codes]
+    is_parent = _parents(axes, values)
+    summed = np.where(dashes | is_parent, 0, values)
+    is_total, labels, proofs = is_parent.copy(), {}, []
+    for axis in axes:
+        if given := [own for own in axis.dimensions if own.name in layout.totals]:
+            for own in given:
+                is_total |= own.where(own.labels.categories.isin(layout.totals[own.name]))
+                labels[own.name] = layout.totals[own.name]
+        elif not axis.main.is_time:
+            declared, is_zone = cells.sheets[0].totals, zone in axis.dimensions
+            totals = Totals(axis, axis.counts(summed), is_zone, is_tidy, declared, findings)
+            marked, whole = totals.find()
+            is_total |= marked[axis.codes]
+            labels[axis.main.name] = axis.names(np.flatnonzero(marked))
+            if whole is not None and dashes.any():
+                proofs += _add_up(axis, summed, marked, whole, dashes)
+    if dashes.any():
+        dash = layout.dash or ("zero" if proofs and all(proofs) else None)
+        values[dashes & (dash == "zero")] = 0
+        if dash is None and (not cells.is_wide or _shares_row(cells, dashes, values)):
+            answers = {"Zero": {"dash": "zero"}, "Unknown": {"dash": "unknown"}}
+            place = cells.place(int(dashes.argmax()))
+            findings.ask(f"Does a dash, as in {place}, mean zero or unknown?", answers)
+    return is_total, {name: own for name, own in labels.items() if own}
+
+
+def _add_up(axis: Axis, values: Floats, marked: Bools, whole: int, dashes: Bools) -> list[bool]:
+    """For each line with a dash in it, whether it adds up with the dash as zero."""
+    is_part = ~marked[axis.codes]
+    parts = np.bincount(axis.lines, np.where(is_part, values, 0))
+    total = np.bincount(axis.lines, np.where(axis.codes == whole, values, 0))
+    lines = (np.bincount(axis.lines, dashes & is_part) > 0) & (total > 0) & ~np.isnan(parts)
+    return list(np.isclose(parts, total)[lines])
+
+
+def _shares_row(cells: Cells, dashes: Bools, values: Floats) -> bool:
+    """Whether some dash stands beside a number. A row of nothing else is a zone with no data."""
+    rows = cells.places[:, 0].astype(np.int64) << 32 | cells.places[:, 1]
+    return bool(np.isin(rows[dashes], rows[~np.isnan(values)]).any())
+
+
+def _parents(axes: list[Axis], values: Floats) -> Bools:
+    """The cells with blank labels that stand for all the cells with labels there."""
+    dimensions = [own for axis in axes for own in axis.dimensions]
+    gapped = [own for own in dimensions if own.blank.any() and own.source != SECTION]
+    found = np.zeros(len(values), bool)
+    if not gapped:
+        return found
+    patterns, examples = group_rows((own.blank.astype(np.int8) for own in gapped), len(values))
+    for pattern, example in enumerate(examples):
+        if not (blank := [own for own in gapped if own.blank[example]]):
+            continue
+        groups, _ = group_rows((own.codes for own in dimensions if own not in blank), len(values))
+        is_outline = all(own.is_level for own in blank)
+        children = (np.any if is_outline else np.all)([~own.blank for own in blank], axis=0)
+        sums = np.bincount(groups, np.nan_to_num(values) * children)[groups]
+        cells = (patterns == pattern) & (np.bincount(groups, children)[groups] > 0)
+        known = cells & (values > 0)
+        agree = np.abs(values - sums)[known] <= 0.02 * values[known] + 1
+        if is_outline or (known.any() and agree.mean() >= 0.8):
+            found |= cells
+        is_whole = all(any(axis.dimensions == [own] for axis in axes) for own in blank)
+        for axis in axes if is_whole and not is_outline else []:
+            # A pivot table writes `North Total` in one column and leaves the next ones blank.
+            if not any(own in blank for own in axis.dimensions):
+                found |= (patterns == pattern) & axis.worded(TOTAL.within)[axis.codes]
+    return found

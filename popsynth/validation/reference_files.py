@@ -1,0 +1,315 @@
+"""Reading a survey or a zonal table as a reference, and laying it over a run's zones."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core import expressions
+from popsynth.core.arrays import Floats, Ints, group_rows
+from popsynth.core.geography import Geography
+from popsynth.core.names import normalize_name
+from popsynth.core.pool import Pool, codes
+from popsynth.core.zone_matching import locate
+from popsynth.errors import InputError, Problem, Severity, listing, raise_errors
+from popsynth.files import digest
+from popsynth.inputs.areas import stem
+from popsynth.inputs.controls.matching import attribute_named, match_dimension
+from popsynth.inputs.controls.raw import A_YEAR, RawControl, from_marginals, year_level
+from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
+from popsynth.inputs.controls.source import Source
+from popsynth.inputs.sample.membership import looks_like_id
+from popsynth.inputs.sample.read import open_sources, read_sample
+from popsynth.inputs.sample.survey_file import looks_like_weight
+from popsynth.run import Run
+from popsynth.study.references import ReferenceSettings
+from popsynth.study.sections import ControlSettings, SampleSettings
+from popsynth.tables.marginals import Marginals, read_marginals
+from popsynth.tables.read import read_table
+from popsynth.validation.merging import in_sample_bands, with_merges
+from popsynth.validation.reference import Reference, Zoning
+
+Places = dict[str, "pd.Series[str]"]
+"""For each column of zones or years, where each of a reference's rows lies."""
+
+
+def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
+    """Errors in matching categories stay in `problems`, so that the planner can mend them."""
+    kind = kind_of(settings, run)
+    problems: list[Problem] = []
+    if settings.kind is None:
+        cause = f"It was read as a {'survey' if kind == 'survey' else 'table of counts'}."
+        problems.append(Problem(cause, file=settings.file.name, severity="note"))
+    pool, places = (_survey if kind == "survey" else _table)(settings, run, problems)
+    if _is_input(settings, run):
+        cause = "This run was made from the same file, so agreeing with it proves little."
+        problems.append(
+            Problem(cause, "Use data that was held back.", settings.file.name, "", "warning")
+        )
+    if not pool.attributes:
+        cause = "None of its columns is an attribute of the sample."
+        remedy = f"Name them as the sample does: {listing(run.sample.attributes)}."
+        raise InputError(Problem(cause, remedy, settings.file.name))
+    reference = Reference(settings.name, kind, pool, problems=tuple(problems))
+    return with_merges(placed(reference, places, settings, run.geography), settings, run)
+
+
+def _is_input(settings: ReferenceSettings, run: Run) -> bool:
+    sample, size = run.study.sample, settings.file.stat().st_size
+    used = [sample.persons, sample.households, *(each.file for each in run.study.controls)]
+    alike = [file for file in used if file and file.stat().st_size == size]
+    return any(digest(file) == digest(settings.file) for file in alike)
+
+
+def kind_of(settings: ReferenceSettings, run: Run) -> Literal["survey", "table"]:
+    """A table has a column of figures, and each combination of its labels only once."""
+    if settings.kind or settings.households or settings.weight is not None:
+        return settings.kind or "survey"
+    try:
+        table = read_table(settings.file)
+    except InputError:
+        return "table"
+    frame = table.frame.rename(columns=run.study.sample.rename)
+    attributes = [name for name in frame.columns if attribute_named(run.sample, name)]
+    others = [name for name in frame.columns.difference(attributes) if not _level(name, run)]
+    if not attributes or "count" in map(normalize_name, others):
+        return "table"
+    figures = [
+        name
+        for name in others
+        if name in table.frame and np.isfinite(table.numbers(name)).mean() > 0.5
+    ]
+    counts = [
+        name for name in figures if not looks_like_weight(name) and not looks_like_id(frame[name])
+    ]
+    if not counts or any(map(looks_like_weight, figures)):
+        return "survey"
+    # The first of several figures may be the zone, under a name that the run does not use.
+    keys = frame.columns.difference(counts[1:] or counts)
+    return "survey" if frame.duplicated(list(keys)).any() else "table"
+
+
+def marginals_of(settings: ReferenceSettings, run: Run) -> Marginals:
+    hints: dict[str, Any] = {"attributes": run.sample.attributes, "levels": run.geography.levels}
+    return read_marginals(settings.file, settings.layout, **hints)
+
+
+def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:
+    table = marginals_of(settings, run)
+    problems += [*table.problems, *(question.problem(table.name) for question in table.questions)]
+    raise_errors(problems)
+    figures = from_marginals(Source(0, table.name, ControlSettings(file=settings.file)), table, [])
+    if not settings.layout.scale and _holds_shares(figures):
+        remedy = "Use a table of counts, or set layout = { scale = 1 } if these are counts."
+        raise InputError(Problem(SEEMS_SHARES, remedy, table.name))
+    columns = {}
+    for name, column in figures.labels.items():
+        attribute = match_dimension(
+            figures, str(name), run.sample, run.study.categories, []
+        ).attribute
+        if attribute and attribute not in columns:
+            columns[attribute] = in_sample_bands(column, run.sample.categories(attribute))
+        if attribute != name:
+            cause = f"Its {name} was matched to the sample's {attribute}."
+            cause = cause if attribute else f"It is added up over {name}, which the sample lacks."
+            problems.append(Problem(cause, file=table.name, severity="note"))
+    places = {
+        key: figures.rows[key].take(figures.row) for key in (figures.zone, figures.year) if key
+    }
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(figures.values)))
+    return _of_rows(frame, figures.values, run), places
+
+
+def _holds_shares(figures: RawControl) -> bool:
+    """Shares would make every zone weigh the same. Those of a single area do no harm."""
+    is_whole = add_up_as_shares(figures.row, np.nan_to_num(figures.values))
+    return len(figures.rows) > 1 and (figures.is_percent or is_whole)
+
+
+def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:
+    levels = [*run.geography.levels, run.study.geography.sample_column or ""]
+    try:
+        survey = read_sample(_read_as_sample(settings, run), [*run.sample.attributes, *levels])
+    except InputError as error:
+        raise InputError(*map(_readdressed, error.problems)) from None
+    problems += [_readdressed(found) for found in survey.problems if found.file]
+    pool, places = survey.pool, {}
+    for name in pool.attributes:
+        if level := _level(name, run):
+            column = pool.frame([name], "persons")[name]
+            places[level] = column.take(pool.starts[:-1])
+
+    def shared(frame: pd.DataFrame) -> pd.DataFrame:
+        names = {attribute_named(run.sample, name): name for name in frame.columns}
+        columns = {
+            ours: in_sample_bands(frame[name], run.sample.categories(ours))
+            for ours, name in names.items()
+            if ours
+        }
+        return pd.DataFrame(columns, index=frame.index, copy=False)
+
+    pool = replace(pool, households=shared(pool.households), persons=shared(pool.persons))
+    if not pool.has_households:
+        pool = replace(_of_rows(pool.persons, pool.weights, run), donors=pool.donors)
+    return pool, places
+
+
+def _readdressed(problem: Problem) -> Problem:
+    """A problem of reading a sample, pointing at the page on which a reference is mended."""
+    return replace(problem, remedy=problem.remedy.replace("Sample page", "Validate page"))
+
+
+def _read_as_sample(settings: ReferenceSettings, run: Run) -> SampleSettings:
+    """The sample's own settings, as far as the survey has the columns that they name."""
+    own = run.study.sample
+    files = SampleSettings(persons=settings.file, households=settings.households, rename=own.rename)
+    sources = [source for source in open_sources(files, []) if source]
+    columns = {name: source.frame[name] for source in sources for name in source.frame.columns}
+
+    def kept(name: str | None) -> str | None:
+        return name if name in columns else None
+
+    def met(expression: str | None) -> str | None:
+        return (
+            expression
+            if expression and set(expressions.columns(expression)) <= {*columns}
+            else None
+        )
+
+    housed = bool(settings.households or (kept(own.household_id) and not own.households))
+    changes: dict[str, Any] = {
+        "weight": kept(own.weight) if settings.weight is None else settings.weight,
+        "keep_persons": met(own.keep_persons),
+        "bands": {
+            name: starts
+            for name, starts in own.bands.items()
+            if any(name in s.frame and np.isfinite(s.numbers(name)).mean() > 0.5 for s in sources)
+        },
+        "merge": {
+            name: {
+                new: list(columns[name].cat.categories.intersection(olds))
+                for new, olds in merges.items()
+            }
+            for name, merges in own.merge.items()
+            if name in columns and name not in own.bands
+        },
+    }
+    if housed:
+        changes |= {
+            "household_id": kept(own.household_id),
+            "person_weight": kept(own.person_weight),
+            "persons_only": own.persons_only,
+            "keep_households": met(own.keep_households),
+            "group_quarters": met(own.group_quarters),
+            "derive": {
+                name: rule
+                for name, rule in own.derive.items()
+                if kept(rule.of) == rule.of and met(rule.where) == rule.where and not kept(name)
+            },
+        }
+    return files.model_copy(update=changes)
+
+
+def _level(column: str, run: Run) -> str | None:
+    """The level that a column is named for."""
+    if normalize_name(column) == normalize_name(run.study.geography.sample_column or ""):
+        return run.geography.sample_area
+    return next((level for level in run.geography.levels if stem(level) == stem(column)), None)
+
+
+def _of_rows(frame: pd.DataFrame, weights: Floats, run: Run) -> Pool:
+    """Rows with household attributes alone are households, though they list no members."""
+    if run.sample.unit_of(list(frame.columns)) == "persons":
+        return Pool.of_persons(frame, weights)
+    return Pool(
+        frame, pd.DataFrame(), np.zeros(len(frame), int), weights, np.ones(len(frame), bool)
+    )
+
+
+def placed(
+    reference: Reference,
+    columns: Mapping[str, "pd.Series[str]"],
+    settings: ReferenceSettings,
+    geography: Geography,
+) -> Reference:
+    """The part of the reference that lies in the run's zones. `columns` hold candidates' places."""
+    problems, file = list(reference.problems), settings.file.name
+    found: dict[str, Ints] = {}
+    for name, column in columns.items():
+        location = locate(geography.zones, name, column.cat.categories.tolist())
+        if location and location.level and location.match.matched:
+            own = np.append(np.zeros(len(location.column.cat.categories), int), -1)
+            own[codes(location.column)] = codes(geography.zones[location.level])
+            found[location.level] = own[location.match.positions][codes(column)]
+        else:
+            cause = (
+                f"Its {name} ({listing(column.cat.categories, most=3)}) is no level of this run."
+            )
+            problems.append(Problem(cause, "It is added up over it.", file, severity="warning"))
+    if whole := _whole_file(settings, geography, list(found), problems):
+        found[whole[0]] = np.full(len(reference.pool), whole[1])
+    if (
+        (year := year_level(geography))
+        and year not in found
+        and geography.zones[year].nunique() > 1
+    ):
+        cause = f"This run has the years {listing(geography.zones[year].cat.categories)}"
+        if reference.kind == "table":
+            remedy = "Choose the one that the table describes, or set its zone in study.toml."
+            raise InputError(Problem(f"{cause}.", remedy, file))
+        cause += ", and the survey is compared with all of them together."
+        problems.append(Problem(cause, "Choose its year if it has one.", file, severity="warning"))
+    if not found:
+        return replace(reference, problems=tuple(problems))
+
+    levels = [level for level in geography.levels if level in found]
+    row_of_zone, zones = geography.rows_by(levels)
+    both = [np.append(codes(geography.zones[level]), found[level]) + 1 for level in levels]
+    groups, _ = group_rows(both, len(geography) + len(reference.pool))
+    row_of_group = np.full(groups.max() + 1, -1)
+    row_of_group[groups[: len(geography)]] = row_of_zone
+    rows = row_of_group[groups[len(geography) :]]
+    problems += _gaps(rows, reference, zones, file)
+    zoning = Zoning(" / ".join(levels), zones, row_of_zone)
+    reference = replace(reference, zoning=zoning, rows=rows, problems=tuple(problems))
+    # A zone with a suppressed cell has no known shares.
+    known = np.setdiff1d(rows[rows >= 0], rows[np.isnan(reference.pool.weights)])
+    return reference.within(known)
+
+
+def _whole_file(
+    settings: ReferenceSettings, geography: Geography, known: list[str], problems: list[Problem]
+) -> tuple[str, int] | None:
+    """The level and code of the zone that the settings, or a year in the file's name, give."""
+    zones, file = geography.zones, settings.file.name
+    levels = [level for level in reversed(geography.levels) if level not in known]
+    if settings.zone is None:
+        levels = [level for level in levels if level == year_level(geography)]
+    for label in A_YEAR.findall(file) if settings.zone is None else [settings.zone]:
+        for level in levels:
+            if label in zones[level].cat.categories:
+                cause = f"It is compared with {level} {label} alone."
+                problems.append(Problem(cause, file=file, severity="note"))
+                return level, zones[level].cat.categories.tolist().index(label)
+    if settings.zone:
+        cause = f"It describes {settings.zone}, which is no year or zone of this run."
+        remedy = "Some of the difference may be real change."
+        problems.append(Problem(cause, remedy, file, severity="warning"))
+    return None
+
+
+def _gaps(rows: Ints, reference: Reference, zones: tuple[str, ...], file: str) -> list[Problem]:
+    """What the reference and the run do not both cover."""
+    weights, causes = reference.pool.weights, dict[str, Severity]()
+    if outside := np.nansum(weights[rows < 0]):
+        share = outside / np.nansum(weights)
+        causes[f"{share:.1%} of it lies outside this run's zones."] = "warning"
+    if len(suppressed := np.unique(rows[np.isnan(weights) & (rows >= 0)])):
+        causes[f"It has unknown cells in {listing(zones[row] for row in suppressed)}."] = "warning"
+    absent = np.setdiff1d(np.arange(len(zones)), rows)
+    if 0 < len(absent) < len(zones) - 1:
+        causes[f"It has no rows for {listing((zones[row] for row in absent), most=3)}."] = "note"
+    remedy = "That part is left out of the comparison."
+    return [Problem(cause, remedy, file, severity=each) for cause, each in causes.items()]
