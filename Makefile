@@ -20,9 +20,9 @@ $(READY): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "popsynth needs Python 3.11 or later. Name one, as in: make app PYTHON=python3.12" or 0)'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade pip
-	$(BIN)/python -m pip install --quiet -e .
+	$(BIN)/python -m pip install --quiet -r requirements.txt -e .
 	touch $@
 
-$(READY)-dev: $(READY) requirements-dev.txt requirements-cluster.txt
-	$(BIN)/python -m pip install --quiet -e '.[dev]'
+$(READY)-dev: $(READY) requirements-dev.txt
+	$(BIN)/python -m pip install --quiet -r requirements.txt -r requirements-dev.txt
 	touch $@

@@ -114,7 +114,7 @@ def false_rules(seed):
         study = Study(sample=settings, size=1)
         sample = load(study).sample
         held_out = np.random.default_rng(seed).permutation(len(sample)) % 5 == 0
-        rules = rules_for(sample.take(np.flatnonzero(~held_out)), study)
+        rules = rules_for(sample.take(np.flatnonzero(~held_out)), study.generator_settings)
         broken = breaking(rules, sample.take(np.flatnonzero(held_out)))
         yield {"survey": title, "rules": len(rules), "held-out share forbidden": broken.mean()}
 

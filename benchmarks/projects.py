@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import CASES, HERE, POPSYNTH, SHARED, populationsim, print_table, timed
-from popsynth.inputs import Inputs, load
+from popsynth.core.inputs import Inputs
+from popsynth.inputs import load
 from popsynth.run import Run
 
 PROJECTS = SHARED / "data/populationsim"

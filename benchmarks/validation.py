@@ -20,7 +20,8 @@ from benchmarks.harness import CASES, SHARED, part_of_state, print_table
 from popsynth.core.metrics.agreement import agreement
 from popsynth.generators.methods import method_named
 from popsynth.generators.store import trained
-from popsynth.generators.training_rows import balanced
+from popsynth.generators.training_rows import training_rows
+from popsynth.inputs.binding import top_up_table
 from popsynth.pipeline import synthesize
 from popsynth.progress import Progress
 from popsynth.study import Study
@@ -126,11 +127,14 @@ def nhanes_adults(folder: Path) -> Study:
 def health_rows(study: Study, folder: Path) -> list[dict[str, object]]:
     training, models, progress = study.training, folder / "models", Progress()
     run = synthesize(study, folder / "run", models=models)
-    by_weights = study.updated(training={"balancing": "weights", "marginals": None})
-    rows = balanced(
+    top_up = top_up_table(training.marginals, run.sample) if training.marginals else None
+    rows = training_rows(
         run.sample,
-        study,
-        lambda: trained(method_named("wgan"), run.sample, by_weights, models, progress),
+        training,
+        top_up,
+        lambda: trained(
+            method_named("wgan"), run.sample, study.generator_settings, models, progress
+        ),
         progress,
     )
     validation = Validation(run)

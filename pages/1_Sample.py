@@ -16,12 +16,12 @@ with ui.guard():
     with st.container():
         st.subheader("How it is read", anchor=False)
         sample.roles(stored, files, read)
-        ui.problems(problems)
+        sample.problems(stored, problems)
         if read:
             ready = "The sample is ready. Now say how many people live in each zone."
             ui.next_step("Controls", f":green[:material/check_circle:] {ready}")
             st.subheader("What it holds", anchor=False)
-            sample.attributes(read)
+            sample.attributes(stored, read)
     sample.preview(files)
     shaping.shaping(stored, files, read)
     if read:

@@ -7,8 +7,9 @@ from popsynth.dashboard.ui import downloads, exports, results
 
 run = ui.page("Results", needs="run")
 with ui.guard():
-    results.headline(run)
-    results.views(run)
+    shown = results.chosen_year(run)
+    results.headline(shown)
+    results.views(shown)
     st.subheader("Download", anchor="download")
     downloads.downloads(run)
     exports.exports(run)

@@ -1,3 +1,30 @@
-"""Synthetic populations from a survey sample and zonal controls."""
+"""Synthetic populations from a survey sample and zonal controls.
 
-__version__ = "0.1.0"
+>>> run = popsynth.synthesize(persons=persons, controls=["age_sex.csv"], seed=1)
+>>> run.persons.columns.tolist()[:2]
+['person_id', 'zone']
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from popsynth.errors import InputError, InputWarning
+    from popsynth.pipeline import synthesize
+    from popsynth.run import Run
+    from popsynth.study import Study
+
+__version__ = "0.2.0"
+__all__ = ["InputError", "InputWarning", "Run", "Study", "synthesize"]
+_HOMES = dict(zip(__all__, ("errors", "errors", "run", "study", "pipeline"), strict=True))
+
+
+def __getattr__(name: str) -> Any:
+    """Each name is imported on first use, so that a command pays only for what it needs."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -3,15 +3,58 @@
 import errno
 import logging
 import os
-from collections.abc import Iterable, Iterator
+import textwrap
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Literal
-
-from popsynth.files import PARTIAL
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol, Self, TypeVar
 
 Severity = Literal["error", "warning", "note"]
+Key = tuple[str | int, ...]
+"""The way to one setting, such as `("controls", 2, "importance")`."""
+APPEND = "+"
+"""As the last part of a key, it adds to the list before it."""
+PARTIAL = ".popsynth-partial-"
+"""How the name of a file starts while it is being written."""
+_NOT_STORED = {"exclude": True}
+_REMEDIES_SHOWN = 3
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+class _Settings(Protocol):
+    def model_dump(self) -> dict[str, Any]: ...
+
+    @classmethod
+    def checked(cls, settings: dict[str, Any]) -> Self: ...
+
+
+Settings = TypeVar("Settings", bound=_Settings)
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A change of settings that mends a problem, or answers it if it is a question."""
+
+    label: str
+    edits: Mapping[Key, Any]
+
+    def applied(self, settings: Settings) -> Settings:
+        """A copy of the study with this change. A question of `read_marginals` takes a `Layout`."""
+        changed = settings.model_dump()
+        for (*sections, name), value in self.edits.items():
+            section: Any = changed
+            for key in sections:
+                section = section.setdefault(key, {}) if isinstance(key, str) else section[key]
+            if name == APPEND:
+                section += value
+            else:
+                section[name] = value
+        return settings.checked(changed)
+
+    def under(self, *section: str | int) -> "Remedy":
+        """The same change, to settings that are this section of larger ones."""
+        return Remedy(self.label, {(*section, *key): value for key, value in self.edits.items()})
 
 
 @dataclass(frozen=True)
@@ -19,6 +62,8 @@ class Problem:
     """One finding about the inputs.
 
     An error stops the run, a warning shapes its result, and a note says what was guessed or done.
+    A question is an error whose `remedies` are its answers. The words name no page and no flag:
+    each front end says in its own way where `setting` is changed.
     """
 
     cause: str
@@ -26,15 +71,32 @@ class Problem:
     file: str = ""
     place: str = ""
     severity: Severity = "error"
+    setting: str = ""
+    """The study's key, or the function's argument, that mends it: `sample.weight`."""
+    zones: tuple[str, ...] = field(default=(), repr=False, metadata=_NOT_STORED)
+    """The zones that it touches."""
+    remedies: tuple[Remedy, ...] = field(
+        default=(), repr=False, compare=False, metadata=_NOT_STORED
+    )
+    """The changes on offer, best first."""
+
+    @property
+    def where(self) -> str:
+        return ", ".join(part for part in (self.file, self.place) if part)
+
+    def worded(self, way_to_setting: str = "") -> str:
+        """The problem in one line, ending with a front end's own directions."""
+        what = " ".join(part for part in (self.cause, self.remedy, way_to_setting) if part)
+        return f"{self.where}: {what}" if self.where else what
 
     def __str__(self) -> str:
-        where = ", ".join(part for part in (self.file, self.place) if part)
-        what = f"{self.cause} {self.remedy}".strip()
-        return f"{where}: {what}" if where else what
+        return self.worded(self.setting and f"The setting is {self.setting}.")
 
 
 class PopsynthError(Exception):
     """A failure whose message is meant for the planner."""
+
+    setting = ""
 
 
 class InputError(PopsynthError):
@@ -45,7 +107,15 @@ class InputError(PopsynthError):
         self.problems = problems
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.problems))
+        return "\n".join(line for p in self.problems for line in [str(p), *remedy_lines(p, repr)])
+
+
+class InputWarning(UserWarning):
+    """Something about the inputs that shaped a result."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
 
 
 class CancelledError(PopsynthError):
@@ -58,11 +128,46 @@ def raise_errors(problems: Iterable[Problem]) -> None:
         raise InputError(*errors)
 
 
-def check_format(found: object, known: int, file: str, remedy: str = "Upgrade popsynth.") -> None:
-    """Refuse something stored in a format that this version would misread."""
-    if str(found) != str(known):
-        cause = f"It has format {found}, and this popsynth reads format {known}."
+def warn_of(problems: Iterable[Problem]) -> None:
+    """Issue the warnings among `problems` as Python warnings, at the caller of our caller."""
+    for problem in problems:
+        if problem.severity == "warning":
+            warnings.warn(InputWarning(problem), stacklevel=3)
+
+
+def remedy_lines(problem: Problem, spell: Callable[[Any], str]) -> Iterator[str]:
+    """The first few remedies, each with the settings that it changes, spelt by `spell`."""
+    for remedy in problem.remedies[:_REMEDIES_SHOWN]:
+        edits = (f"{name_of_key(key)} = {spell(value)}" for key, value in remedy.edits.items())
+        yield f"  {remedy.label}: {textwrap.shorten('; '.join(edits), 200, placeholder=' ...')}"
+
+
+def name_of_key(key: Key) -> str:
+    """`controls 2, importance`: people count from 1."""
+    parts = (f" {part + 1}, " if isinstance(part, int) else f".{part}" for part in key)
+    return "".join(parts).replace(", .", ", ").strip("., ")
+
+
+def check_format(found: object, latest: int, file: str, remedy: str = "Upgrade popsynth.") -> int:
+    """The format that something was stored in. One that this version would misread is refused."""
+    if str(found) not in map(str, range(1, latest + 1)):
+        cause = f"It has format {found}, and this popsynth reads none later than {latest}."
         raise InputError(Problem(cause, remedy, file))
+    return int(str(found))
+
+
+def located(problems: Iterable[Problem], file: str = "", place: str = "") -> list[Problem]:
+    """The problems, with this file and place wherever they name none."""
+    return [replace(p, file=p.file or file, place=p.place or place) for p in problems]
+
+
+@contextmanager
+def blaming(file: str = "", place: str = "") -> Iterator[None]:
+    """Errors raised inside name this file and place, unless they name their own."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*located(error.problems, file, place)) from None
 
 
 @contextmanager
@@ -71,9 +176,7 @@ def collecting(problems: list[Problem], *, file: str = "", place: str = "") -> I
     try:
         yield
     except InputError as error:
-        problems += [
-            replace(p, file=p.file or file, place=p.place or place) for p in error.problems
-        ]
+        problems += located(error.problems, file, place)
 
 
 def is_out_of_space(error: BaseException | None) -> bool:
@@ -93,7 +196,7 @@ def explain(error: Exception) -> tuple[Problem, ...]:
     if isinstance(error, InputError):
         return error.problems
     if isinstance(error, PopsynthError):
-        return (Problem(str(error)),)
+        return (Problem(str(error), setting=error.setting),)
     if isinstance(error, MemoryError):
         return (Problem("The computer ran out of memory.", "Close other programs and try again."),)
     if is_out_of_space(error):
@@ -105,12 +208,14 @@ def explain(error: Exception) -> tuple[Problem, ...]:
         return (Problem(cause, "Check the path and the disk, and try again.", file),)
     logging.getLogger(__name__).error("popsynth met a fault of its own", exc_info=error)
     cause = f"popsynth met a fault of its own ({type(error).__name__}: {error})."
-    return (Problem(cause, "The details are in the window in which it was started."),)
+    return (Problem(cause, "The details are in its log, on standard error."),)
 
 
-def listing(items: Iterable[object], *, most: int = 8) -> str:
+def listing(items: Iterable[object], *, most: int = 8, last: str = "and") -> str:
     """`a, b and c`, or `a, b and 40 more`."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
-    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+    return (
+        f" {last} ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+    )

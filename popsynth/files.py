@@ -13,11 +13,12 @@ from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
 
+from popsynth.errors import PARTIAL
+
 _PACKAGE = Path(__file__).parent
 # A wheel carries app.py, pages/ and assets/ inside the package; a checkout has them beside it.
 DASHBOARD = _PACKAGE / "_dashboard" if (_PACKAGE / "_dashboard").is_dir() else _PACKAGE.parent
 ASSETS = DASHBOARD / "assets"
-PARTIAL = ".popsynth-partial-"
 _LOCK = ".lock"
 _READY = ".popsynth-ready"
 _PLAN = ".plan.json"

@@ -5,19 +5,29 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from popsynth.errors import CancelledError
+from popsynth.errors import CancelledError, Problem
 
 
 class Progress:
     """The job writes, and a watcher on another thread reads, cancels or asks for an early stop.
 
     Long work calls `update` or `check` at least once a second.
+
+    Examples
+    --------
+    >>> progress = Progress()
+    >>> run = popsynth.synthesize(persons=persons, size=100, progress=progress)
+    >>> sorted(progress.seconds)
+    ['allocate', 'read']
     """
 
     def __init__(self) -> None:
         self.label = "Waiting"
         self.fraction = 0.0
         self.device = "cpu"
+        """Or the GPU's name."""
+        self.why_cpu: Problem | None = None
+        """Why training passed over the GPU, if it was free to use one."""
         self.seconds: dict[str, float] = {}
         self.curves: list[dict[str, float]] = []
         self._stage_began = time.perf_counter()

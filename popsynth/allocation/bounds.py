@@ -47,7 +47,7 @@ def candidate_bounds(
                 f"The controls ask for {total:,.0f}, but the bounds on each sample row's use allow "
                 f"{least[members].sum():,.0f} to {high.sum():,.0f}."
             )
-            problems.append(Problem(cause, "Widen the bounds under [allocation].", place=name))
+            problems.append(Problem(cause, "Widen the bounds.", place=name, setting="allocation"))
     if problems:
         raise InputError(*problems)
     return least, most

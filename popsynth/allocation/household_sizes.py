@@ -7,37 +7,32 @@ import numpy as np
 
 from popsynth.allocation.weighting import Weighting
 from popsynth.core.arrays import Floats
-from popsynth.core.conflicts import size_gaps
 from popsynth.core.controls import Cell, ControlTable
-from popsynth.core.geography import Geography
-from popsynth.core.pool import Pool
+from popsynth.core.inputs import Inputs
 from popsynth.core.totals import reconcile
 from popsynth.progress import Progress
-from popsynth.study.sections import AllocationSettings
 
 _STEEPEST = 3.0
 
 
-def with_sizes_shifted(
-    pool: Pool,
-    geography: Geography,
-    controls: Sequence[ControlTable],
-    settings: AllocationSettings,
-    progress: Progress,
-) -> Sequence[ControlTable]:
+def with_sizes_shifted(inputs: Inputs, progress: Progress) -> Sequence[ControlTable]:
     """The controls to aim at: a size table with a gap is moved to the others' mean size."""
-    gaps = {gap.table: gap for gap in size_gaps(controls, pool, settings)}
-    if not gaps:
+    pool, controls = inputs.sample, inputs.controls
+    sizes = {gap.table.name: gap.mean_sizes for gap in inputs.size_gaps}
+    if not sizes:
         return controls
     # A fit that keeps only these tables' totals also settles who lives in group quarters.
-    scaled = dict(zip(controls, reconcile(controls, pool, whole=False).tables, strict=True))
-    unknown = [replace(table, targets=np.full(table.targets.shape, np.nan)) for table in gaps]
-    others = [_total_of(scaled[table]) if table in gaps else table for table in controls]
-    free = Weighting(pool, geography, [*unknown, *others], progress=progress).achieved
-    shifted = {
-        table: replace(table, targets=_shifted(table.targets, gap.mean_sizes, achieved))
-        for (table, gap), achieved in zip(gaps.items(), free, strict=False)
-    }
+    gapped = [table for table in controls if table.name in sizes]
+    unknown = [replace(table, targets=np.full(table.targets.shape, np.nan)) for table in gapped]
+    scaled = reconcile(controls, pool, whole=False).tables
+    others = [_total_of(s) if t in gapped else t for t, s in zip(controls, scaled, strict=True)]
+    free = Weighting(pool, inputs.geography, [*unknown, *others], progress=progress).achieved
+    shifted = {}
+    for table, achieved in zip(gapped, free, strict=False):
+        own = (gap.table.targets for gap in inputs.size_gaps if gap.table.name == table.name)
+        in_gap = np.any([~np.isnan(targets) for targets in own], axis=0)
+        targets = _shifted(table.targets, sizes[table.name], achieved * in_gap)
+        shifted[table] = replace(table, targets=targets)
     return [shifted.get(table, table) for table in controls]
 
 

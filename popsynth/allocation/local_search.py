@@ -12,7 +12,6 @@ from popsynth.core.arrays import Floats
 
 # Rounds cycle through these, since what frees one stuck zone does nothing for the next.
 _INVERSE_TEMPERATURES = (2.0, 1.5, 3.0, 1.2)
-_PRIOR_EXPONENTS = (1.0, 1.0, 1.0, 1.0, 0.5)
 _MAX_ROUNDS = 60
 _MAX_PATIENCE = 300
 _ZONES_A_CALL = 16
@@ -87,7 +86,6 @@ def search_rounds(
                 sizes,
                 1.5**number,
                 _INVERSE_TEMPERATURES[number % len(_INVERSE_TEMPERATURES)],
-                _PRIOR_EXPONENTS[number % len(_PRIOR_EXPONENTS)],
                 min(30 * (number + 1), _MAX_PATIENCE),
                 rng,
             )

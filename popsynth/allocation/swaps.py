@@ -150,14 +150,13 @@ def _search(
     misses: Floats,
     costs: Floats,
     inverse_temperature: float,
-    prior_exponent: float,
     patience: int,
     rng: np.random.Generator,
 ) -> None:
     """Redraw slots until `patience` in a row bring no gain, then go back to the best state.
 
-    A slot is redrawn with probability `weight ** prior_exponent * exp(-inverse_temperature *
-    error)`. The weight keeps the uncontrolled attributes as balancing left them.
+    A slot is redrawn with probability `weight * exp(-inverse_temperature * error)`. The weight
+    keeps the uncontrolled attributes as balancing left them.
     """
     first, middle, end = homes.edges[zone]
     slots = homes.slots[homes.starts[zone, 0] : homes.starts[zone, 2]]
@@ -165,11 +164,11 @@ def _search(
     heat = costs * inverse_temperature
     open_base = np.empty(end - first, np.float32)
     for group in range(end - first):
-        open_base[group] = prior_exponent * choices.log_prior[first + group]
+        open_base[group] = choices.log_prior[first + group]
     for column in range(len(costs)):
         amounts = choices.columns[column, first:end]
         pull, cost = (
-            np.float32(prior_exponent * homes.multipliers[zone, column]),
+            np.float32(homes.multipliers[zone, column]),
             np.float32(heat[column]),
         )
         for group in range(end - first):
@@ -191,7 +190,7 @@ def _search(
         _move(choices, old, -1.0, misses, used)
         _bar(choices, used, old, first, open_base, base)
         _score(choices, low, base[low - first : high - first], misses, heat, scores)
-        new = _draw(scores[: high - low], prior_exponent * homes.log_spare[zone, run], rng)
+        new = _draw(scores[: high - low], homes.log_spare[zone, run], rng)
         slots[slot] = new = new if new == EMPTY else low + new
         _move(choices, new, 1.0, misses, used)
         _bar(choices, used, new, first, open_base, base)
@@ -220,7 +219,6 @@ def search_zones(
     sizes: Floats,
     reach: float,
     inverse_temperature: float,
-    prior_exponent: float,
     patience: int,
     rng: np.random.Generator,
 ) -> None:
@@ -253,7 +251,6 @@ def search_zones(
             misses,
             own_costs,
             inverse_temperature,
-            prior_exponent,
             effort,
             rng,
         )

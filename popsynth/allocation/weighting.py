@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from popsynth.allocation.balancing import Balanced, balance
 from popsynth.allocation.batch import Batch
@@ -14,7 +13,7 @@ from popsynth.allocation.plan import Plan
 from popsynth.allocation.spread import share_out
 from popsynth.core.arrays import Floats, Ints, split_by, sum_by
 from popsynth.core.controls import ControlTable
-from popsynth.core.geography import Geography
+from popsynth.core.geography import WHOLE, Geography
 from popsynth.core.pool import Pool
 from popsynth.progress import Progress
 from popsynth.study.sections import AllocationSettings
@@ -93,16 +92,14 @@ def _held_to_bounds(batch: Batch, balanced: Balanced) -> Balanced:
 
 
 def rake(pool: Pool, tables: Sequence[ControlTable]) -> Floats:
-    """Weights that meet each table's totals over all its zones, with the pool as one area."""
+    """Raking (IPF): weights that meet each table's totals over all its zones, as one area."""
     whole = [
         replace(
             table,
-            zones=("all",),
+            zones=(WHOLE,),
             targets=table.targets.sum(axis=0, keepdims=True),
             row_of_zone=np.zeros(1, np.int64),
         )
         for table in tables
     ]
-    return Weighting(
-        pool, Geography(pd.DataFrame(index=pd.RangeIndex(1)), np.ones(1)), whole
-    ).weights
+    return Weighting(pool, Geography.whole(), whole).weights

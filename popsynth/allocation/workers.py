@@ -9,6 +9,7 @@ import numba
 
 from popsynth.allocation.batch import Batch
 from popsynth.errors import InputError, Problem
+from popsynth.extras import missing_extra
 
 Result = TypeVar("Result")
 Solver = Callable[[Batch, Callable[[], None]], Result]
@@ -59,11 +60,10 @@ def _in_order(
 
 
 def _cluster(scheduler: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        remedy = 'Install the extra: pip install ".[cluster]".'
-        raise InputError(Problem("--scheduler needs Dask.", remedy)) from None
+    if missing := missing_extra("cluster", "Allocating on a Dask cluster"):
+        raise InputError(missing)
+    from distributed import Client
+
     try:
         return Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

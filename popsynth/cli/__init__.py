@@ -4,13 +4,15 @@ import atexit
 import gc
 import signal
 import sys
+import warnings
 from importlib import import_module
 from io import TextIOWrapper
 
 import typer
 
 from popsynth import __version__
-from popsynth.errors import InputError, explain
+from popsynth.cli.terminal import worded
+from popsynth.errors import InputError, InputWarning, explain
 
 _COMMANDS = (
     "app",
@@ -38,10 +40,12 @@ def main(arguments: list[str] | None = None) -> None:
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Commands print the warnings themselves, among the notes.
+    warnings.simplefilter("ignore", InputWarning)
     try:
         application(arguments[0] if arguments else "")(arguments, prog_name="popsynth")
     except Exception as error:  # noqa: BLE001 - whatever went wrong, it is said in words
-        typer.echo("\n".join(map(str, explain(error))), err=True)
+        typer.echo("\n".join(map(worded, explain(error))), err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 

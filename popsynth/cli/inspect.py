@@ -2,15 +2,14 @@
 
 import shlex
 import sys
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from popsynth.cli.terminal import flag_of, from_flags
-from popsynth.errors import raise_errors
+from popsynth.errors import Remedy, raise_errors
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals import Marginals, read_marginals
 
@@ -62,18 +61,16 @@ def _explain(marginals: Marginals) -> None:
     lines = [*marginals.summary()]
     lines += [f"{problem.severity.capitalize()}: {problem}" for problem in marginals.problems]
     for question in marginals.questions:
-        lines.append(f"Question: {question.text}")
-        answers = list(question.answers.items())[:_ANSWERS_SHOWN]
-        lines += [f"  {words}: {shlex.join(_flags(changes))}" for words, changes in answers]
+        lines.append(f"Question: {question.cause}")
+        answers = question.remedies[:_ANSWERS_SHOWN]
+        lines += [f"  {answer.label}: {shlex.join(_flags(answer))}" for answer in answers]
     typer.echo("\n".join(lines), err=True)
 
 
-def _flags(changes: Mapping[str, Any]) -> list[str]:
+def _flags(answer: Remedy) -> list[str]:
     flags = []
-    for setting, value in changes.items():
-        if isinstance(value, dict):
-            given = [f"{name}={label}" for name, own in value.items() for label in own or [""]]
-        else:
-            given = value if isinstance(value, list) else [str(value)]
-        flags += [word for each in given for word in (flag_of(setting), each)]
+    for (setting, *dimension), value in answer.edits.items():
+        given = value if isinstance(value, list) else [str(value)]
+        given = [f"{dimension[0]}={label}" for label in given or [""]] if dimension else given
+        flags += [word for each in given for word in (flag_of(str(setting)), each)]
     return flags

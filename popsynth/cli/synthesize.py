@@ -1,7 +1,7 @@
 """popsynth synthesize"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pandas as pd
 import typer
@@ -9,15 +9,24 @@ from typer import Option
 
 from popsynth.cli.terminal import print_problems, progress_bar
 from popsynth.errors import InputError, Problem, listing
+from popsynth.extras import install_line
 from popsynth.files import scratch
 from popsynth.generators.methods import METHODS
-from popsynth.pipeline import synthesize
+from popsynth.pipeline import given, synthesize
 from popsynth.run import Run
 from popsynth.run.summary import misses
 from popsynth.run.write import RSSZ_FILE
 from popsynth.study import Study
 
 _MISSES_SHOWN = 10
+
+
+def _methods() -> str:
+    text = f"One of {', '.join(METHODS)}."
+    for extra in sorted({own.extra for own in METHODS.values() if own.extra and own.missing}):
+        names = listing(own.name for own in METHODS.values() if own.extra == extra)
+        text += f" For {names}, first run: {install_line(extra)}"
+    return text
 
 
 def command(
@@ -54,9 +63,12 @@ def command(
     weights_only: Annotated[
         bool, Option("--weights-only", help="Weight the survey; make no population.")
     ] = False,
-    method: Annotated[str | None, Option(help=f"One of {', '.join(METHODS)}.")] = None,
+    method: Annotated[str | None, Option(help=_methods())] = None,
     preset: Annotated[str | None, Option(help="How to train: default, quick or paper.")] = None,
     epochs: Annotated[int | None, Option(help="How long to train.")] = None,
+    training_seed: Annotated[
+        int | None, Option(help="Another seed trains another model; --seed alone does not.")
+    ] = None,
     device: Annotated[str | None, Option(help="Where to train: auto, cpu or cuda.")] = None,
     models: Annotated[
         Path | None, Option(help="A folder in which to keep and reuse trained models.")
@@ -73,27 +85,30 @@ def command(
     """Make a population from a sample and controls."""
     if study and populationsim:
         raise InputError(Problem("Both --study and --populationsim are given.", "Choose one."))
-    changes = _given(
+    changes = given(
         size=size,
         method=method,
         seed=seed,
         output_format=output_format and output_format.lower(),
-        controls=[{"file": file} for file in controls] if controls else None,
-        sample=_given(
+        controls=controls or None,
+        sample=given(
             persons=persons,
             households=households,
             weight=weight,
             household_id=household_id,
             persons_only=persons_only or None,
         ),
-        geography=_given(crosswalk=crosswalk, sample_area=sample_area),
-        training=_given(
-            preset=preset and preset.lower(), epochs=epochs, device=device and device.lower()
+        geography=given(crosswalk=crosswalk, sample_area=sample_area),
+        training=given(
+            preset=preset and preset.lower(),
+            epochs=epochs,
+            seed=training_seed,
+            device=device and device.lower(),
         ),
-        allocation=_given(weights_only=weights_only or None),
+        allocation=given(weights_only=weights_only or None),
     )
     if zone or add:
-        changes["repopulate"] = _given(
+        changes["repopulate"] = given(
             zones=_by_level(zone or []) or None, mode="add" if add else None
         )
     earlier = Run.open(base) if base else None
@@ -127,19 +142,22 @@ def print_run(run: Run) -> None:
             f"Missed {len(missed):,} of {len(run.fit):,} controls; fit.csv has them all. The worst:"
         )
         for row in missed.head(_MISSES_SHOWN).itertuples():
-            place = f"{row.level!s} {row.zone!s}, {row.control!s}"
+            year = f" in {row.year!s}" if record.years else ""
+            place = f"{row.level!s} {row.zone!s}{year}, {row.control!s}"
             miss = f"{row.achieved:,.10g} for a target of {row.target:,.10g}"
             typer.echo(f"  {place}: {miss}. {row.reason!s}")
-    typer.echo(
-        f"Total error: {record.control_error:,.0f} on targets of {record.control_total:,.0f}."
-    )
+    for year, own in record.by_year().items():
+        error = f"{own.control_error:,.0f} on targets of {own.control_total:,.0f}"
+        typer.echo(f"Total error{year and f' in {year}'}: {error}.")
     if RSSZ_FILE in record.files:
         zones = pd.read_csv(run.folder / RSSZ_FILE, usecols=["status"]).value_counts("status")
         typer.echo(f"Zones by RSSZ: {listing(f'{n:,} {status}' for status, n in zones.items())}.")
-    made = f"{record.households:,} households and " if record.households else ""
+    made = "; ".join(
+        own.people + (year and f" for {year}") for year, own in record.by_year().items()
+    )
     verb = "Wrote" if run.has_population else "Wrote weights for"
     zones_made = "one zone" if record.zones == 1 else f"{record.zones:,} zones"
-    typer.echo(f"{verb} {made}{record.persons:,} persons in {zones_made} to {run.folder}")
+    typer.echo(f"{verb} {made} in {zones_made} to {run.folder}")
 
 
 def _by_level(zones: list[str]) -> dict[str, list[str]]:
@@ -150,8 +168,3 @@ def _by_level(zones: list[str]) -> dict[str, list[str]]:
             raise InputError(Problem(f'--zone "{text}" names no level.', "Write it as TAZ=101."))
         by_level.setdefault(level, []).append(zone)
     return by_level
-
-
-def _given(**flags: Any) -> dict[str, Any]:
-    """The flags that were given, so that the others leave the study as it is."""
-    return {name: value for name, value in flags.items() if value is not None}

@@ -1,5 +1,6 @@
 """What commands share: settings from flags, and what they show while working and when done."""
 
+import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,10 +9,25 @@ from typing import Any, TypeVar
 import typer
 from pydantic import BaseModel, ValidationError
 
-from popsynth.errors import InputError, Problem
+from popsynth.errors import InputError, Problem, remedy_lines
 from popsynth.progress import Progress
 
 Settings = TypeVar("Settings", bound=BaseModel)
+_FLAGS = {
+    "base": "--base",
+    "current": "--current",
+    "overwrite": "--overwrite",
+    "size": "--size",
+    "geography.shapes": "--shapes",
+    "references.households": "--reference-households",
+    "references.weight": "--weight",
+    "sample.household_id": "--household-id",
+    "sample.households": "--households",
+    "sample.persons": "--persons",
+    "sample.persons_only": "--persons-only",
+    "sample.weight": "--weight",
+    "training.device": "--device",
+}
 
 
 @contextmanager
@@ -49,13 +65,32 @@ def _drawn(progress: Progress) -> Iterator[None]:
 
 def print_problems(problems: Iterable[Problem]) -> None:
     for problem in problems:
-        typer.echo(f"{problem.severity.capitalize()}: {problem}")
+        typer.echo(f"{problem.severity.capitalize()}: {worded(problem)}")
+
+
+def worded(problem: Problem) -> str:
+    """With the flag or the key of study.toml that mends it and, for an error, what to write."""
+    way = problem.setting and f"In study.toml, that is {problem.setting}."
+    if problem.setting in _FLAGS:
+        way = f"The flag is {_FLAGS[problem.setting]}."
+    remedies = remedy_lines(problem, _as_toml) if problem.severity == "error" else ()
+    return "\n".join([problem.worded(way), *remedies])
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, BaseModel):
+        return _as_toml(value.model_dump(mode="json", exclude_defaults=True))
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{_as_toml(k)} = {_as_toml(v)}' for k, v in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_toml, value))}]"
+    return "(unset)" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def from_flags(kind: type[Settings], flags: dict[str, Any]) -> Settings:
     """Settings from the flags of the same names, or an `InputError` that names the wrong ones."""
     try:
-        return kind(**{n: flags[n] for n in kind.model_fields if flags[n] is not None})
+        return kind.model_validate({n: flags[n] for n in kind.model_fields if flags[n] is not None})
     except ValidationError as error:
         causes = {flag_of(str(each["loc"][0])): each["msg"] for each in error.errors()}
         raise InputError(*(Problem(f"{c}.", place=flag) for flag, c in causes.items())) from None

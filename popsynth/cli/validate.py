@@ -9,7 +9,6 @@ from typer import Argument, Option
 from popsynth.cli import references as flags
 from popsynth.cli.references import print_table
 from popsynth.cli.terminal import print_problems, progress_bar
-from popsynth.errors import raise_errors
 
 _MAX_GROUPS = 15
 
@@ -32,8 +31,7 @@ def command(
 
     validation = Validation(Run.open(run_dir))
     given = flags.references_of(files, households, weight, merges)
-    outside, errors = validation.usable(given or validation.run.study.references)
-    raise_errors(errors if given else [])
+    outside, errors = validation.outside(given)
     print_problems(errors)
     for comparison in outside or [validation.against("sample")]:
         typer.echo(f"\n{overview.statement(comparison)}")

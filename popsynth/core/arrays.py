@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Ints = NDArray[np.signedinteger[Any]]
@@ -79,3 +80,16 @@ def coded(codes: NDArray[Any], labels: Iterable[str]) -> pd.Categorical:
     """The categorical whose values are `labels[codes]`."""
     kind = pd.CategoricalDtype(labels if isinstance(labels, pd.Index) else list(labels))
     return pd.Categorical.from_codes(cast(Sequence[int], codes), dtype=kind)
+
+
+def recoded(codes: Ints, new: Ints) -> Ints:
+    """`new[codes]`, for which NumPy would first widen narrow codes to 64 bits."""
+    return np.asarray(pa.array(new).take(codes))
+
+
+def round_in_turn(values: Floats, rows: Ints) -> Floats:
+    """Round so that the running sum, row by row in this order, is never off by over a half."""
+    running = np.floor(np.nancumsum(values[rows]) + 0.500001)
+    whole = np.empty_like(values)
+    whole[rows] = np.diff(running, prepend=0).reshape(values.shape)
+    return np.where(np.isnan(values), np.nan, whole)

@@ -11,8 +11,7 @@ from popsynth.core.arrays import Bools, Floats, Ints, group_rows, linked, sum_by
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
-from popsynth.core.totals import reconcile
-from popsynth.study.sections import AllocationSettings
+from popsynth.core.totals import Reconciled, reconcile
 
 THIN_BELOW = 5
 _COPIES_OF_THIN = 20
@@ -43,6 +42,7 @@ class Conflict:
     other: ControlTable | None = None
     attribute: str = ""
     """The attribute on which the two disagree."""
+    year: str = ""
 
     @property
     def rows(self) -> Ints:
@@ -78,10 +78,37 @@ class Overlay(NamedTuple):
 
 
 def find_conflicts(
-    tables: Sequence[ControlTable], pool: Pool, geography: Geography
-) -> list[Conflict]:
-    complete = [table for table in tables if table.is_complete(pool)]
-    reconciled = reconcile(complete, pool, whole=False)
+    tables: Sequence[ControlTable], pool: Pool, geography: Geography, *, bounded: bool = False
+) -> tuple[list[Conflict], list["SizeGap"]]:
+    """Each target year's conflicts, and its size tables that should give way.
+
+    None gives way if the use of donors is `bounded`. The tables in what is found have only that
+    year's targets.
+    """
+    conflicts: list[Conflict] = []
+    gaps: list[SizeGap] = []
+    for year, inside in geography.by_year().items():
+        own = [_only(table, inside) for table in tables if len(table.rows_in(inside))]
+        complete = [table for table in own if table.is_complete(pool)]
+        reconciled = reconcile(complete, pool, whole=False)
+        found = _between(complete, reconciled, pool)
+        found += (conflict for table in own for conflict in _sample(table, pool, geography))
+        conflicts += (replace(conflict, year=year) for conflict in found)
+        if not bounded and len(reconciled.totals) == 2:
+            sizes = _size_gaps(complete, reconciled, _unhoused(own, pool), pool)
+            gaps += (replace(gap, year=year) for gap in sizes)
+    return conflicts, gaps
+
+
+def _only(table: ControlTable, zones: Bools) -> ControlTable:
+    """The table with its targets unknown outside these zones."""
+    if zones.all():
+        return table
+    inside = np.isin(np.arange(len(table.zones)), table.rows_in(zones))
+    return replace(table, targets=np.where(inside[:, None], table.targets, np.nan))
+
+
+def _between(complete: list[ControlTable], reconciled: Reconciled, pool: Pool) -> list[Conflict]:
     kept = reconciled.totals
     found = [c for table in complete for c in _totals(table, kept[table.counts], complete)]
     pairs = combinations(zip(complete, reconciled.tables, strict=True), 2)
@@ -90,7 +117,7 @@ def find_conflicts(
     if len(kept) == 2:
         housing = [table for table in reconciled.tables if table.counts == "households"]
         found += _housing(kept["persons"], kept["households"], housing, pool)
-    return found + [c for table in tables for c in _sample(table, pool, geography)]
+    return found
 
 
 def _where(
@@ -218,6 +245,13 @@ def _sample(table: ControlTable, pool: Pool, geography: Geography) -> Iterator[C
 
 @dataclass(frozen=True, eq=False)
 class SizeGap:
+    """A table of household size that implies another number of people than the person controls.
+
+    Offices estimate the two separately, so they often differ by a few percent. Met as given, the
+    whole difference lands in the open-ended class: on Utah, "7 or more" would average 9.6 people,
+    not 7.6.
+    """
+
     table: ControlTable
     people: ControlTable
     """The person table that it disagrees with."""
@@ -229,25 +263,14 @@ class SizeGap:
     """The people in the table's households, at `mean_sizes`."""
     wanted: float
     """The people in households, by the person table."""
+    year: str = ""
 
 
-def size_gaps(
-    tables: Sequence[ControlTable], pool: Pool, settings: AllocationSettings
+def _size_gaps(
+    complete: list[ControlTable], reconciled: Reconciled, unhoused: float, pool: Pool
 ) -> list[SizeGap]:
-    """The tables of household size that imply another number of people than the person controls.
-
-    Offices estimate the two separately, so they often differ by a few percent. Met as given, the
-    whole difference lands in the open-ended class: on Utah, "7 or more" would average 9.6 people,
-    not 7.6.
-
-    A table stands as given if it is the more important, or if bounds limit the use of donors.
-    """
-    complete = [table for table in tables if table.is_complete(pool)]
-    if len({table.counts for table in complete}) < 2 or settings.max_factor or settings.max_copies:
-        return []
-    reconciled = reconcile(complete, pool, whole=False)
+    """A size table stands as given if it is more important than the person controls."""
     most = max(table.importance for table in complete if table.counts == "persons")
-    unhoused = _unhoused(tables, pool)
     found = (
         _gap(table, scaled.targets, reconciled.totals["persons"], unhoused, pool)
         for table, scaled in zip(complete, reconciled.tables, strict=True)

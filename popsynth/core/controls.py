@@ -7,10 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from popsynth.core import expressions
 from popsynth.core.arrays import Bools, Floats, Ints, group_rows
-from popsynth.core.pool import Pool, Unit, codes, numbers
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool, codes, numbers
+from popsynth.core.schema import Unit
 
 DEFAULT_IMPORTANCE = 1000.0
 _AMOUNTS: WeakKeyDictionary[Pool, dict[object, tuple[object, Ints, Floats]]] = WeakKeyDictionary()
@@ -36,7 +39,7 @@ class Cell:
         return ", ".join(self.categories.values()) or self.label
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ControlTable:
     """Targets for some cells in the zones of one level."""
 
@@ -45,7 +48,7 @@ class ControlTable:
     counts: Unit
     cells: tuple[Cell, ...]
     zones: tuple[str, ...]
-    """The label of each row of `targets`."""
+    """The zone of each row of `targets`. With target years, a zone has a row for each."""
     targets: Floats
     """Zones x cells, as given: perhaps fractional, and NaN where unknown."""
     row_of_zone: Ints
@@ -54,6 +57,17 @@ class ControlTable:
     """The numeric attribute that is added up, where the table is not a count."""
     group_quarters: bool = False
     """Whether only persons who have no household are counted."""
+
+    def __repr__(self) -> str:
+        return f"<ControlTable {self.name}: {len(self.zones):,} rows, {len(self.cells):,} cells>"
+
+    def years(self, geography: Geography) -> NDArray[np.object_]:
+        """Each row's target year, or ""."""
+        return geography.years_of(self.row_of_zone, len(self.zones))
+
+    def rows_in(self, zones: Ints | Bools) -> Ints:
+        """The rows that these smallest zones are in."""
+        return np.setdiff1d(self.row_of_zone[zones], [-1])
 
     @property
     def attributes(self) -> list[str]:
@@ -139,7 +153,7 @@ class ControlTable:
 
 def rows_of(table: ControlTable, zones: Ints | Bools) -> ControlTable:
     """The table with only the rows that these smallest zones are in."""
-    rows = np.setdiff1d(table.row_of_zone[zones], [-1])
+    rows = table.rows_in(zones)
     return replace(
         table,
         zones=tuple(table.zones[row] for row in rows),

@@ -7,6 +7,7 @@ a missing value equals nothing. `households.` or `persons.` before a column may 
 
 import ast
 import keyword
+import math
 import operator
 from collections.abc import Callable
 from functools import lru_cache, partial, reduce
@@ -16,13 +17,14 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats
-from popsynth.core.pool import MISSING, codes
+from popsynth.core.pool import codes
+from popsynth.core.ranges import is_lone, parse_range
+from popsynth.core.schema import MISSING_LABELS
 from popsynth.errors import InputError, Problem, listing
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
 TABLES = ("households", "persons")
-MISSING_LABELS = (MISSING, ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 _ALLOWED = (
     "Use columns, numbers and quoted text with == != < <= > >=, & | ~, .isin([...]), "
     ".between(a, b), .isna() and np.inf, and put each comparison in brackets."
@@ -193,7 +195,18 @@ class _Labels:
         if isinstance(value, str):
             self._refuse_misspelt([value])
             return np.asarray(how(self.text, value) & ((how is operator.eq) | ~self.missing))
-        return np.asarray(how(self.numbers(all_of_them=how is not operator.eq), value))
+        numbers = self.numbers(all_of_them=False)
+        met = np.asarray(how(numbers, value))
+        if how is not operator.eq:
+            # A band counts if it lies wholly on one side of the number.
+            words, cut = np.isnan(numbers), np.zeros(len(numbers), bool)
+            for at in np.flatnonzero(words).tolist():
+                if (band := parse_range(self.text[at])) and not is_lone(band):
+                    met[at], words[at] = how(band.low, value), False
+                    cut[at] = met[at] != how(math.nextafter(band.high, -math.inf), value)
+            self._refuse(words, "a number")
+            self._refuse(cut, f"bands that lie on one side of {value:g}")
+        return met
 
     def among(self, values: list[Value]) -> Bools:
         self._refuse_misspelt([value for value in values if isinstance(value, str)])

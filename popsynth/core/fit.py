@@ -7,6 +7,7 @@ import pandas as pd
 
 from popsynth.core.arrays import Floats, Ints, ranges
 from popsynth.core.controls import ControlTable
+from popsynth.core.geography import Geography, typed_years
 from popsynth.core.pool import Pool
 from popsynth.core.population import Population
 
@@ -48,18 +49,22 @@ def achieved_in(
     return totals
 
 
-def fit_table(tables: Sequence[ControlTable], totals: Sequence[Floats]) -> pd.DataFrame:
-    """One row a known target: level, zone, control, target, achieved, and the table's name."""
+def fit_table(
+    tables: Sequence[ControlTable], totals: Sequence[Floats], geography: Geography
+) -> pd.DataFrame:
+    """One row a known target: level, zone, any year, control, target, achieved and table."""
     frames = []
     for table, total in zip(tables, totals, strict=True):
         rows, cells = np.nonzero(~np.isnan(table.targets))
         columns = {
             "level": table.level,
             "zone": np.array(table.zones, object)[rows],
+            **({} if geography.years is None else {"year": table.years(geography)[rows]}),
             "control": np.array([cell.label for cell in table.cells], object)[cells],
             "target": table.targets[rows, cells],
             "achieved": total[rows, cells],
             "table": table.name,
         }
         frames.append(pd.DataFrame(columns))
-    return pd.concat(frames, ignore_index=True)
+    fit = pd.concat(frames, ignore_index=True)
+    return fit.assign(year=typed_years(fit["year"])) if "year" in fit else fit

@@ -1,4 +1,4 @@
-"""Which of the sample's categories each label of a control stands for."""
+"""Which of an attribute's categories a label stands for, in a control, a lever or a reference."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,16 +10,12 @@ import pandas as pd
 
 from popsynth.core.names import normalize_label, unaccented
 from popsynth.core.ranges import Range, is_closed, label_numbers, parse_ranges
+from popsynth.core.schema import MISSING, Attribute
+from popsynth.core.words import sex_of, sexes
+from popsynth.errors import InputError, Problem, listing
 
-How = Literal["same", "spelling", "range", "chosen"]
-
-_SEXES = {
-    "male": "m male males man men männlich männer homme hommes masculin hombre hombres varones "
-    "maschi mannen miehet män",
-    "female": "f w female females woman women weiblich frauen femme femmes féminin mujer mujeres "
-    "femmine vrouwen naiset kvinnor",
-}
-_SEX_OF = {word: sex for sex, words in _SEXES.items() for word in words.split()}
+How = Literal["same", "spelling", "label", "range", "chosen"]
+_MAX_LISTED = 24
 
 
 class Match(NamedTuple):
@@ -30,31 +26,18 @@ class Match(NamedTuple):
     """What the planner chose for it that the sample does not have."""
 
 
-def sex_of(label: str) -> str | None:
-    """`male` or `female`, if the label is a word for one."""
-    return _SEX_OF.get(normalize_label(label))
-
-
-def sexes(labels: Sequence[str]) -> dict[str, str]:
-    """The label for each sex, if the labels name both."""
-    found = {sex: label for label in labels if (sex := sex_of(label))}
-    return found if len(found) == len(_SEXES) else {}
-
-
-def match_labels(
-    labels: Sequence[str], categories: Sequence[str], chosen: Mapping[str, Sequence[str]]
-) -> dict[str, Match]:
-    """The labels that could be matched. The planner's choice may itself hold labels and ranges."""
-    found = _match(labels, categories)
-    choices = {normalize_label(label): entries for label, entries in chosen.items()}
-    known, matches = set(categories), dict(found)
+def match_labels(labels: Sequence[str], attribute: Attribute) -> dict[str, Match]:
+    """The labels that could be matched. The planner's aliases may hold labels and ranges too."""
+    found = _match_attribute(labels, attribute)
+    choices = {normalize_label(label): entries for label, entries in attribute.aliases.items()}
+    matches = dict(found)
     for label in labels:
         if (entries := choices.get(normalize_label(label))) is None:
             continue
         parts = [
             Match(frozenset([entry]), "same")
-            if entry in known
-            else found.get(entry) or _match([entry], categories).get(entry)
+            if entry in attribute.categories
+            else found.get(entry) or _match_attribute([entry], attribute).get(entry)
             for entry in entries
         ]
         matches.pop(label, None)
@@ -65,7 +48,32 @@ def match_labels(
     return matches
 
 
-def _match(labels: Sequence[str], categories: Sequence[str]) -> dict[str, Match]:
+def categories_meant(label: str, attribute: Attribute) -> list[str]:
+    """The categories of a label that the planner typed, as in a lever, or an `InputError`."""
+    if not (match := match_labels([label], attribute).get(label)) or not match.values:
+        known = listing(map(attribute.label_of, attribute.categories), most=_MAX_LISTED)
+        cause = f'The sample has no {attribute.name} "{label}".'
+        raise InputError(Problem(cause, f"It has {known}."))
+    return [category for category in attribute.categories if category in match.values]
+
+
+def _match_attribute(labels: Sequence[str], attribute: Attribute) -> dict[str, Match]:
+    """Against the categories themselves or, where those are codes, against their labels first."""
+    categories = attribute.categories.tolist()
+    matches = _match(labels, categories, is_sex=attribute.role == "sex")
+    if attribute.labels and not {*labels} <= {*categories}:
+        names = [attribute.labels.get(category, category) for category in categories]
+        matches = {label: match for label, match in matches.items() if match.how == "same"}
+        for label, match in _match(labels, names, is_sex=attribute.role == "sex").items():
+            meant = (c for c, name in zip(categories, names, strict=True) if name in match.values)
+            matches[label] = Match(frozenset(meant), "range" if match.how == "range" else "label")
+    if MISSING in attribute.categories:
+        blanked = attribute.missing.intersection(labels).difference(categories)
+        matches |= dict.fromkeys(blanked, Match(frozenset([MISSING]), "chosen"))
+    return matches
+
+
+def _match(labels: Sequence[str], categories: Sequence[str], *, is_sex: bool) -> dict[str, Match]:
     """By the same text, else by another spelling of it, else as ranges of numbers."""
     known = set(categories)
     matches = {label: Match(frozenset([label]), "same") for label in labels if label in known}
@@ -75,11 +83,9 @@ def _match(labels: Sequence[str], categories: Sequence[str]) -> dict[str, Match]
     for category in categories:
         spellings.setdefault(normalize_label(category), []).append(category)
     spellings = {unaccented(key): own for key, own in spellings.items()} | spellings
-    if (theirs := sexes(labels)) and (ours := sexes(categories)):
-        spellings |= {
-            normalize_label(label): spellings[normalize_label(ours[sex])]
-            for sex, label in theirs.items()
-        }
+    if (is_sex or sexes(labels)) and (ours := sexes(categories)):
+        worded = ((normalize_label(label), sex) for label in labels if (sex := sex_of(label)))
+        spellings = {key: spellings[normalize_label(ours[sex])] for key, sex in worded} | spellings
     spelt = {
         label: Match(frozenset(own), "spelling")
         for label in labels

@@ -1,22 +1,26 @@
 """A pool of candidate households. The sample is one too."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
 from popsynth.core.arrays import Bools, Floats, Ints, ranges, starts_of
+from popsynth.core.names import named
 from popsynth.core.ranges import label_numbers
+from popsynth.core.schema import Attribute, Unit, settle
+from popsynth.core.words import Role
+from popsynth.errors import InputError, Problem, listing
 
-Unit = Literal["households", "persons"]
-MISSING = ""
+APART = "sample_"
+"""The prefix of a sample column that is named as a level."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pool:
     """Weighted candidates, each a household with its members or a person who has no household.
 
@@ -38,6 +42,8 @@ class Pool:
     """Each candidate's zone at the level that is the sample area."""
     donors: pd.Categorical | None = None
     """Each candidate's id in the sample; None for generated candidates."""
+    meanings: Mapping[str, Attribute] = field(default_factory=dict)
+    """The attributes as they were settled when the sample was read. Ask `schema`, not this."""
 
     @classmethod
     def of_persons(
@@ -77,10 +83,44 @@ class Pool:
             is_household=np.concatenate([pool.is_household for pool in pools]),
             areas=joined([pool.areas for pool in pools]),
             donors=joined([pool.donors for pool in pools]),
+            meanings=pools[0].meanings,
         )
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def __repr__(self) -> str:
+        return f"<Pool: {len(self):,} {self.unit}, {len(self.attributes):,} attributes>"
+
+    @cached_property
+    def schema(self) -> dict[str, Attribute]:
+        """Each attribute, with this pool's own categories."""
+        frames: dict[Unit, pd.DataFrame] = {"persons": self.persons, "households": self.households}
+        meanings = self.meanings or settle(frames, {})
+        return {
+            name: meanings[name].holding(name, unit, frame[name].cat.categories)
+            for unit, frame in frames.items()
+            for name in frame.columns
+        }
+
+    def attribute(self, name: str) -> Attribute:
+        """The attribute that the planner has named, in any letter case, or an `InputError`."""
+        if (own := attribute_named(self, name)) is None:
+            known = listing(self.attributes, most=20)
+            raise InputError(Problem(f'The sample has no attribute "{name}".', f"It has {known}."))
+        return self.schema[own]
+
+    def with_role(self, role: Role) -> Attribute | None:
+        return next((each for each in self.schema.values() if each.role == role), None)
+
+    @cached_property
+    def typed(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`households` and `persons` as users get them, with numbers as numbers."""
+        households, persons = (
+            pd.DataFrame({n: self.schema[n].typed(frame[n]) for n in frame.columns}, frame.index)
+            for frame in (self.households, self.persons)
+        )
+        return households, persons
 
     @property
     def has_households(self) -> bool:
@@ -134,6 +174,14 @@ class Pool:
         """The person rows of these candidates, in their order."""
         return ranges(self.starts[candidates], self.sizes[candidates])
 
+    def having(self, categories: Mapping[str, frozenset[str]]) -> Self:
+        """The candidates who have these categories; of a household, one member is enough."""
+        if not categories:
+            return self
+        frame = self.frame(list(categories), "persons")
+        meets = np.all([frame[name].isin(labels) for name, labels in categories.items()], axis=0)
+        return self.take(np.unique(self.owners[meets]))
+
     def take(self, candidates: Ints) -> Self:
         """The pool of these candidates, which may repeat."""
         return replace(
@@ -148,11 +196,6 @@ class Pool:
         )
 
 
-def shown(category: str) -> str:
-    """A category as pages and files name it."""
-    return category or "(missing)"
-
-
 def codes(column: "pd.Series[str]") -> Ints:
     """A categorical column's integer codes."""
     return np.asarray(column.cat.codes)
@@ -161,3 +204,17 @@ def codes(column: "pd.Series[str]") -> Ints:
 def numbers(column: "pd.Series[str]") -> Floats:
     """A categorical column read as numbers, with NaN where a label is not one."""
     return label_numbers(column.cat.categories)[codes(column)]
+
+
+def attribute_named(pool: Pool, name: str) -> str | None:
+    """The pool's own name for a column that a study or a table names."""
+    return named(name, pool.attributes) or named(APART + name, pool.attributes)
+
+
+def weighted_shares(pool: Pool, attribute: str) -> dict[str, float]:
+    if attribute in pool.persons:
+        column, weights = pool.persons[attribute], pool.weights[pool.owners]
+    else:
+        column, weights = pool.households[attribute], pool.weights * pool.is_household
+    totals = np.bincount(codes(column), weights, len(column.cat.categories))
+    return dict(zip(column.cat.categories, (totals / totals.sum()).tolist(), strict=True))

@@ -1,15 +1,15 @@
 """A population: a pool, and which candidate holds each slot of each zone."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Ints, starts_of
-from popsynth.core.geography import Geography
+from popsynth.core.arrays import Bools, Ints, starts_of
+from popsynth.core.geography import Geography, typed_years
 from popsynth.core.pool import Pool
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
     persons: pd.DataFrame
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Population:
     """Rows exist only while `batches` is read; everything else works on `counts`."""
 
@@ -41,6 +41,9 @@ class Population:
     """The candidate in each slot, zone after zone, or `RETIRED`."""
     starts: Ints
     """Each zone's first slot, with the end as a last entry."""
+
+    def __repr__(self) -> str:
+        return f"<Population: {self.copies.sum():,} copies of {len(self.pool):,} candidates>"
 
     @cached_property
     def counts(self) -> "csr_array":
@@ -64,27 +67,64 @@ class Population:
     def person_count(self) -> int:
         return int(self.copies @ self.pool.sizes)
 
-    def batches(self) -> Iterator[Rows]:
+    def sum_by_zone(self, amounts: Ints) -> Ints:
+        """What each zone's residents add up to, given a whole amount for each candidate.
+
+        One pass over the slots is several times as fast as making `counts`.
+        """
+        each = np.append(amounts, 0).astype(np.int32)  # The last entry is for retired slots.
+        return np.diff(starts_of(each[self.slots])[self.starts])
+
+    def in_zones(self, zones: Bools) -> Self:
+        """Those who live in these zones, under the ids that they have in the whole."""
+        if zones.all():
+            return self
+        sizes = np.diff(self.starts)
+        slots = self.slots[np.repeat(zones, sizes)]
+        return replace(self, slots=slots, starts=starts_of(sizes * zones))
+
+    def batches(self, *, typed: bool = False) -> Iterator[Rows]:
         """The output rows in order, in at least one batch of bounded size."""
         width = len(self.pool.attributes) + len(self.geography.levels) + 8
         step = max(int(_BATCH_VALUES / width / max(self.pool.sizes.mean(), 1)), 1)
         for start in range(0, max(len(self.slots), 1), step):
-            yield self.rows(np.arange(start, min(start + step, len(self.slots))))
+            yield self.rows(np.arange(start, min(start + step, len(self.slots))), typed=typed)
 
-    def rows(self, positions: Ints) -> Rows:
-        """The output rows of these positions in `slots`."""
+    def frames(self) -> Rows:
+        """All the rows at once, with numbers as numbers."""
+
+        def plain(frame: pd.DataFrame) -> pd.DataFrame:
+            """Whole numbers need pandas' nullable type only where one of them is missing."""
+            whole = [
+                name for name, own in frame.items() if own.dtype == "Int64" and not own.hasnans
+            ]
+            return frame.astype(dict.fromkeys(whole, np.int64)) if whole else frame
+
+        households, persons = self.rows(np.arange(len(self.slots)), typed=True)
+        return Rows(None if households is None else plain(households), plain(persons))
+
+    def rows(self, positions: Ints, *, typed: bool = False) -> Rows:
+        """The output rows of these positions in `slots`: text, or with `typed` numbers too."""
         positions = positions[self.slots[positions] != RETIRED]
         zones = np.searchsorted(self.starts, positions, side="right") - 1
         ids = (zones + 1) * SLOTS_PER_ZONE + positions - self.starts[zones] + 1
         pool, candidates = self.pool, self.slots[positions]
+        homes, people = pool.typed if typed else (pool.households, pool.persons)
+        places = self.geography.columns
+        if typed and (years := self.geography.years) is not None:
+            places = places.assign(**{str(years.name): typed_years(years)})
+
+        def described(zones: Ints, attributes: pd.DataFrame, rows: Ints) -> dict[str, object]:
+            return _taken(places, zones) | _taken(attributes, rows)
+
         if not pool.has_households:
-            persons = {"person_id": ids} | self._described(zones, pool.persons, candidates)
+            persons = {"person_id": ids} | described(zones, people, candidates)
             return Rows(None, pd.DataFrame(persons | self._donors(candidates), copy=False))
 
         housed, sizes = pool.is_household[candidates], pool.sizes[candidates]
         households = (
             {"household_id": ids[housed]}
-            | self._described(zones[housed], pool.households, candidates[housed])
+            | described(zones[housed], homes, candidates[housed])
             | self._donors(candidates[housed])
         )
         rows, household_ids = pool.member_rows(candidates), np.repeat(ids, sizes)
@@ -93,14 +133,12 @@ class Population:
             "person_id": household_ids * MEMBERS_PER_HOUSEHOLD + member,
             "household_id": pd.arrays.IntegerArray(household_ids, np.repeat(~housed, sizes)),
             "member": member,
-        } | self._described(np.repeat(zones, sizes), pool.persons, rows)
+        } | described(np.repeat(zones, sizes), people, rows)
         return Rows(pd.DataFrame(households, copy=False), pd.DataFrame(persons, copy=False))
-
-    def _described(self, zones: Ints, attributes: pd.DataFrame, rows: Ints) -> dict[str, object]:
-        levels = self.geography.zones
-        return {name: levels[name].array.take(zones) for name in levels.columns} | {
-            name: attributes[name].array.take(rows) for name in attributes.columns
-        }
 
     def _donors(self, candidates: Ints) -> dict[str, object]:
         return {} if self.pool.donors is None else {"sample_id": self.pool.donors[candidates]}
+
+
+def _taken(frame: pd.DataFrame, rows: Ints) -> dict[str, object]:
+    return {name: frame[name].array.take(rows) for name in frame.columns}

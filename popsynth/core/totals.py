@@ -7,7 +7,8 @@ import numpy as np
 
 from popsynth.core.arrays import Floats
 from popsynth.core.controls import Cell, ControlTable
-from popsynth.core.pool import Pool, Unit
+from popsynth.core.pool import Pool
+from popsynth.core.schema import Unit
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,13 @@
-"""x"""
+"""The words that name a role, a sex or a total, in the languages of many offices."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
+from typing import Literal
+
+Role = Literal[
+    "age", "sex", "income", "household_size", "employment", "student", "vehicles", "group_quarters"
+]
 
 
 class Words:
@@ -28,8 +34,6 @@ def bare_words(label: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|[%±$£€]", label.lower()))
 
 
-AGE = Words(r"ages? aged âge alter\w* edad idade età ålder alder ikä leeftijd wiek возраст 年齢")
-SEX = Words(r"sex gender sexe sexo sesso geschlecht kön køn kjønn sukupuoli geslacht пол")
 TOTAL = Words(r"""
     (grand_|sub_?)?totals? totale?s? totaal totalt totali totais totaux insgesamt gesamt zusammen
     summe yhteensä i_?alt samtliga alls ensemble ogółem razem celkem spolu összesen skupaj ukupno
@@ -39,3 +43,64 @@ TOTAL = Words(r"""
     оба_пола all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
     todas_las_edades tous_(les_)?âges
 """)
+
+
+TIME = Words(r"""
+    years? date time(_period)? periods? ref_date quarter jahr stichtag année año ano anno år vuosi
+    jaar perioden periodo tid rok год
+""")
+AGE = Words(r"""
+    ages? agep aged âge age(gr|band|cat|class|y|\d)\w* (person|rid)age(yr)? alter(s\w*)? edad idade
+    età eta ålder alder ikä ika leeftijd\w* wiek возраст 年齢
+""")
+SEX = Words(r"""
+    sex gender (person|p)sex riagendr sexe sexo sesso geschlecht kön køn kjønn sukupuoli geslacht
+    пол
+""")
+MALE = Words(r"""
+    m males? m[ae]n männlich männer hommes? masculin hombres? varones homens maschi män menn mænd
+    miehet mannen mężczyźni muži мужчины 男
+""")
+FEMALE = Words(r"""
+    f w females? wom[ae]n weiblich frauen femmes? féminin mujer(es)? mulheres femmine kvinnor
+    kvinner kvinder naiset vrouwen kobiety ženy женщины 女
+""")
+SEXES = Words(MALE.patterns + FEMALE.patterns)
+SIZE_NAMES = ("size", "household_size", "hh_size", "hsize", "NP", "NUMPREC", "persons", "hx040")
+
+_ROLE_NAMES: dict[Role, Words] = {
+    "age": AGE,
+    "sex": SEX,
+    "income": Words("income hhincadj hhadjinc hincp hinc (hh|household)income einkommen revenu"),
+    "household_size": Words(f"{' '.join(SIZE_NAMES).lower()} (hh|household)size"),
+    "employment": Words("esr work employment employed activity (work|employment)status"),
+    "student": Words("student sch (school_)?enrol+ment"),
+    "vehicles": Words("auto_?ownership veh vehicl vehicles autos cars"),
+    "group_quarters": Words("typehugq gq(_?type)? group_quarters(_type)?"),
+}
+# These may stand beside a role's word and leave it the same thing, which `age of head` is not.
+_NEUTRAL = Words(r"""
+    p persons? respondent hh household n num number total in of d de en \d+ years? yrs? jahren
+    groups? grp bands? class(es)? cat category code status groupe gruppe grupo classe tranche
+""")
+
+
+def role_named(name: str) -> tuple[Role, int] | None:
+    """The role that a column's name stands for, and a rank: the lower, the more usual the name."""
+    core = " ".join(word for word in bare_words(name).split() if not _NEUTRAL.are(word))
+    for penalty, text in ((0, name), (100, core)):
+        for role, words in _ROLE_NAMES.items():
+            if words.are(text):
+                each = words.patterns.split()
+                return role, penalty + next(n for n, own in enumerate(each) if Words(own).are(text))
+    return None
+
+
+def sex_of(label: str) -> Literal["male", "female"] | None:
+    return "male" if MALE.are(label) else "female" if FEMALE.are(label) else None
+
+
+def sexes(labels: Iterable[str]) -> dict[str, str]:
+    """The label for each sex, if the labels name both."""
+    found: dict[str, str] = {sex: label for label in labels if (sex := sex_of(label))}
+    return found if len(found) == 2 else {}

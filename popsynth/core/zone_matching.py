@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Ints, group_rows
+from popsynth.core.geography import Geography
 from popsynth.core.names import named
 from popsynth.core.pool import codes
 from popsynth.core.words import Words
@@ -22,7 +23,7 @@ from popsynth.core.zone_codes import (
     kind_of,
     match_codes,
 )
-from popsynth.errors import listing
+from popsynth.errors import InputError, Problem, listing
 
 # Short codes, such as 1 to 20, turn up in any level by chance.
 _TELLING_LENGTH = 5
@@ -48,6 +49,19 @@ class Location(NamedTuple):
         matched = self.match.matched
         return matched / len(self.match.positions), matched / len(self.column.cat.categories)
 
+    @property
+    def label_of_zone(self) -> Ints:
+        """For each smallest zone, the position of its code among those looked for, or -1."""
+        own = np.full(len(self.column.cat.categories) + 1, -1)
+        own[self.match.positions] = np.arange(len(self.match.positions))
+        found: Ints = own[codes(self.column)]
+        return found
+
+    def closeness(self, labels: Sequence[str]) -> tuple[float, int, float]:
+        """More is better. District 2 is not zone 02, though 2 finds 02 where no level has a 2."""
+        of_labels, of_level = self.fit
+        return of_labels, int(self.column.cat.categories.isin(labels).sum()), of_level
+
 
 def level_named(zones: pd.DataFrame, name: str) -> str | None:
     return named(name, zones.columns)
@@ -58,28 +72,56 @@ def at_level(zones: pd.DataFrame, level: str, labels: Sequence[str]) -> Location
 
 
 def locate(
-    zones: pd.DataFrame, name: str, labels: Sequence[str], *, least: float = 0.9
+    zones: pd.DataFrame, labels: Sequence[str], name: str = "", *, least: float = 0.9
 ) -> Location | None:
-    """The level of the codes in a column called `name`: by that name, else by the codes.
+    """The level of a column of distinct zone codes: by the column's `name`, else by the codes.
 
-    Short codes under another name have to share `least` of their zones with a level.
+    Short codes under another name have to share `least` of their zones with a level. Districts 1
+    to 5 are not zones 1 to 5 of 90, so a tie goes to the level that the codes fill.
     """
     level = level_named(zones, name)
     by_name = at_level(zones, level, labels) if level else None
-    if by_name and max(by_name.fit) >= 0.5:
+    if by_name and by_name.match.matched and max(by_name.fit) >= min(least, 0.5):
         return by_name
     telling = min(len(bare(label)) for label in labels) >= _TELLING_LENGTH
     as_given = (at_level(zones, other, labels) for other in zones.columns if other != level)
     for search in (as_given, _within_codes(zones, labels)):
         found = [
-            one for one in search if (max(one.fit) >= 0.5 if telling else min(one.fit) >= least)
+            one
+            for one in search
+            if one.match.matched
+            and (max(one.fit) >= min(least, 0.5) if telling else min(one.fit) >= least)
         ]
         if found:
-            return max(found, key=lambda location: sum(location.fit))
+            return max(found, key=lambda location: location.closeness(labels))
     return by_name
 
 
-def at_levels(zones: pd.DataFrame, labels: Sequence[str]) -> list[Location]:
+def select_zones(geography: Geography, labels: Sequence[str], level: str | None = None) -> Bools:
+    """The rows that lie in any of the zones that the planner has named, or all if none is.
+
+    Without `level`, zones of any levels may be named, and a label of two levels means the finer.
+    A target year among them stands for all its zones.
+    """
+    columns, chosen = geography.columns, np.full(len(geography), not labels)
+    if labels and columns.columns.empty:
+        raise InputError(Problem("There are no zones to choose from.", "Leave the zones out."))
+    if labels and level and (level := level_named(columns, level) or level) not in columns:
+        cause = f'There is no level "{level}".'
+        raise InputError(Problem(cause, f"The levels are {listing(geography.levels)}."))
+    left = list(dict.fromkeys(labels))
+    while left:
+        found = (one for one in _at_levels(columns, left) if not level or one.level == level)
+        best = max(found, key=lambda one: one.closeness(left)[:2])
+        if not best.match.matched:
+            remedy = f"Its zones are {listing(best.column.cat.categories, most=4)}."
+            raise InputError(Problem(f"There is no {best.level} {listing(left, most=4)}.", remedy))
+        chosen |= best.label_of_zone >= 0
+        left = [label for label, at in zip(left, best.match.positions, strict=True) if at < 0]
+    return chosen
+
+
+def _at_levels(zones: pd.DataFrame, labels: Sequence[str]) -> list[Location]:
     """The codes against every level, also as longer ones spell it: county 033 is 49033."""
     found = [at_level(zones, level, labels) for level in zones.columns]
     if max((one.match.matched for one in found), default=len(labels)) == len(labels):

@@ -16,8 +16,8 @@ from typing import Any
 from filelock import FileLock
 from platformdirs import user_data_path
 
-from popsynth.errors import InputError, Problem, check_format
-from popsynth.files import PARTIAL, atomic, digest, discard, remove, sweep, write_whole
+from popsynth.errors import PARTIAL, InputError, Problem, check_format
+from popsynth.files import atomic, digest, discard, remove, sweep, write_whole
 from popsynth.study.study import STUDY_FILE, Study
 
 FORMAT_VERSION = 1

@@ -6,23 +6,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Bools, starts_of
 from popsynth.core.population import Population
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
-from popsynth.run.rows import write_rows
+from popsynth.run.rows import write_population
 from popsynth.study.study import STUDY_FILE, Study
 from popsynth.tables.unzip import unzip
 
 # A download is held in memory. This many values are some 400 MB of CSV, and 60 MB zipped.
 MAX_VALUES = 80_000_000
 MAX_BYTES = 500 * 2**20
-_REMEDY = "Use the study bundle that the Results page offers."
+_REMEDY = "Use a run's study bundle, as it was downloaded."
 
 
 def fits_browser(run: Run, persons: int) -> bool:
@@ -31,8 +29,7 @@ def fits_browser(run: Run, persons: int) -> bool:
 
 
 def persons_by_area(run: Run, level: str) -> "pd.Series[int]":
-    population = run.population
-    persons = pd.Series(population.counts @ population.pool.sizes)
+    persons = pd.Series(run.population.sum_by_zone(run.pool.sizes))
     return persons.groupby(run.geography.zones[level], observed=True).sum()
 
 
@@ -52,19 +49,12 @@ def run_zip(run: Run, suffix: str) -> bytes:
 def area_zip(run: Run, suffix: str, level: str, area: str) -> bytes:
     """The households and persons of one area, under the ids that they have in the whole."""
     inside = (run.geography.zones[level] == area).to_numpy()
-    return _with_rows(in_zones(run.population, inside), suffix, {})
-
-
-def in_zones(population: Population, zones: Bools) -> Population:
-    """Those who live in these zones, under the ids that they have in the whole."""
-    sizes = np.diff(population.starts)
-    slots = population.slots[np.repeat(zones, sizes)]
-    return Population(population.pool, population.geography, slots, starts_of(sizes * zones))
+    return _with_rows(run.population.in_zones(inside), suffix, {})
 
 
 def _with_rows(population: Population, suffix: str, files: dict[str, Path]) -> bytes:
     with scratch() as folder:
-        write_rows(population.batches(), folder, suffix, lambda _: None)
+        write_population(population, folder, suffix)
         return zipped(files_in(folder) | files)
 
 

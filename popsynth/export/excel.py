@@ -2,19 +2,19 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xlsxwriter
 
+from popsynth.core.geography import YEAR
 from popsynth.core.metrics.fidelity import shares
-from popsynth.core.pool import shown
+from popsynth.core.schema import shown
 from popsynth.errors import Problem, listing
 from popsynth.export.zone_totals import summarised, tally, zone_summary
-from popsynth.inputs.controls.raw import year_level, zones_by_year
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.summary import misses
@@ -24,6 +24,12 @@ from popsynth.validation.reference import original_weights
 MAX_ROWS = 1_048_575
 MAX_CELLS = 10_000_000
 _NAME_LENGTH = 31
+_COUNTS = {
+    "households": "Households",
+    "persons": "Persons",
+    "control_error": "Control error",
+    "control_total": "Control total",
+}
 
 
 def write_excel(run: Run, folder: Path, progress: Progress) -> list[Problem]:
@@ -57,7 +63,7 @@ def _write_row(sheet: Any, row: int, values: tuple[Any, ...]) -> None:
     for at, value in enumerate(values):
         if isinstance(value, str):
             sheet.write_string(row, at, value)
-        elif math.isfinite(value):
+        elif pd.notna(value) and math.isfinite(value):
             sheet.write_number(row, at, value)
 
 
@@ -69,37 +75,45 @@ def _sheet_name(name: str, taken: dict[str, Any]) -> str:
 
 def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
     record, study = run.record, run.study
+    years = {year: run.in_year(year) for year in record.by_year()}
+
+    def by_year(sheet: Callable[[Run], pd.DataFrame], head: str = "Year") -> pd.DataFrame:
+        """With several target years, each has its own rows, after a column of years."""
+        frame = pd.concat({year: sheet(own) for year, own in years.items()}, names=[head, None])
+        return frame.reset_index(head, drop=len(years) == 1, allow_duplicates=True)
+
     facts = [
         ("Study", study.name + (" (simulated data)" if study.simulated else "")),
         ("Made", record.created),
         ("Method", record.method),
         ("Seed", record.seed),
         ("Zones", record.zones),
-        ("Households", record.households),
-        ("Persons", record.persons),
-        ("Control error", round(record.control_error, 3)),
-        ("Control total", round(record.control_total, 3)),
+        *(
+            (f"{title}{year and f' in {year}'}", round(getattr(own.record, name), 3))
+            for year, own in years.items()
+            for name, title in _COUNTS.items()
+        ),
         *((problem.severity.capitalize(), str(problem)) for problem in record.problems),
     ]
     yield "Run", pd.DataFrame(facts, columns=["Item", "Value"])
-    fit = run.fit.assign(error=(run.fit.achieved - run.fit.target).abs())
-    totals = fit.groupby(["level", "control"], sort=False)[["target", "achieved", "error"]].sum()
-    yield "Controls", totals.round(3).reset_index().rename(columns=str.capitalize)
-    yield "Attributes", _shares(run)
+    yield "Controls", by_year(_controls)
+    yield "Attributes", by_year(_shares)
     if run.has_population:
         for level in run.geography.levels:
-            yield f"By {level}", _by_zone(run, level).reset_index(allow_duplicates=True)
+            yield f"By {level}", by_year(partial(_zones, level), YEAR)
     else:
         yield "Weights", weight_spread(run.sample, run.weights).round(3)
     yield "Misses", misses(run).drop(columns="table").round(3).rename(columns=str.capitalize)
 
 
-def _by_zone(run: Run, level: str) -> pd.DataFrame:
-    years, name = zones_by_year(run.geography), year_level(run.geography)
-    if len(years) == 1 or level == name:
-        return zone_summary(run, level, np.ones(len(run.geography), bool))
-    summaries = {year: zone_summary(run, level, inside) for year, inside in years.items()}
-    return pd.concat(summaries, names=[name, level])
+def _controls(run: Run) -> pd.DataFrame:
+    fit = run.fit.assign(error=(run.fit.achieved - run.fit.target).abs())
+    totals = fit.groupby(["level", "control"], sort=False)[["target", "achieved", "error"]].sum()
+    return totals.round(3).reset_index().rename(columns=str.capitalize)
+
+
+def _zones(level: str, run: Run) -> pd.DataFrame:
+    return zone_summary(run, level).reset_index(allow_duplicates=True)
 
 
 def _shares(run: Run) -> pd.DataFrame:

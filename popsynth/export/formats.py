@@ -4,11 +4,8 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from popsynth.core.arrays import Bools
-from popsynth.errors import InputError, Problem, listing
-from popsynth.export.downloads import in_zones
+from popsynth.errors import InputError, Problem, listing, warn_of
 from popsynth.files import replacing
-from popsynth.inputs.controls.raw import zones_by_year
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
@@ -37,44 +34,75 @@ def export(
     out: Path | str,
     *,
     settings: OutputSettings | None = None,
-    shapes: Path | None = None,
+    shapes: Path | str | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> list[Problem]:
-    """Write one format's files into `out`, all or none, and return notes on how they were made.
+    """Write a run in another program's format: all its files, or none.
 
-    `settings` and `shapes` are those of the run's study unless given. Each target year gets its own
-    files, since a travel model would take the years together for one population.
+    Each target year gets its own files, since a travel model would take the years together for one
+    population.
+
+    Parameters
+    ----------
+    run
+        The run, saved or not.
+    kind
+        "activitysim", "matsim", "geojson" or "excel".
+    out
+        The folder for the files.
+    settings, shapes
+        The `[outputs]` settings and the zones' shapes. By default they are the study's.
+    overwrite
+        Whether files of the same names may be replaced.
+    progress
+        For watching or cancelling from another thread.
+
+    Returns
+    -------
+    list of Problem
+        The notes and warnings.
+
+    Examples
+    --------
+    >>> notes = export(run, "excel", "tables")
+    >>> [file.name for file in Path("tables").iterdir()]
+    ['summary.xlsx']
     """
     out, progress = Path(out), progress or Progress()
-    years = zones_by_year(run.geography)
+    if kind not in TITLES:
+        raise InputError(Problem(f'There is no format "{kind}".', f"There are {listing(TITLES)}."))
+    years = run.geography.by_year()
     names = list(dict.fromkeys(_dated(name, year) for year in years for name in _FILES[kind]))
     taken = [name for name in names if (out / name).exists()]
     if kind == "activitysim" and (out / RECORD_FILE).exists():
         cause = "This is a run's folder, whose own households and persons would be replaced."
         raise InputError(Problem(cause, "Choose another folder.", str(out)))
     if taken and not overwrite:
-        remedy = "Choose another folder, or add --overwrite."
-        raise InputError(Problem(f"The folder holds {listing(taken)}.", remedy, str(out)))
+        remedy = "Choose another folder, or allow them to be replaced."
+        cause = f"The folder holds {listing(taken)}."
+        raise InputError(Problem(cause, remedy, str(out), setting="overwrite"))
     with (
         progress.stage("write", f"Writing the {TITLES[kind]} files"),
         replacing(out, lambda _: names) as folder,
     ):
-        settings, shapes = settings or run.study.outputs, shapes or run.study.geography.shapes
+        settings = settings or run.study.outputs
+        shapes = Path(shapes) if shapes else run.study.geography.shapes
+        notes = []
         if kind == "excel":
             from popsynth.export.excel import write_excel
 
-            return write_excel(run, folder, progress)
-        notes = []
-        for year, inside in years.items():
-            notes += _write(run, inside, kind, folder, settings, shapes, progress)
+            notes, years = write_excel(run, folder, progress), {}
+        for year in years:
+            notes += _write(run.in_year(year), kind, folder, settings, shapes, progress)
             for name in _FILES[kind]:
                 if (folder / name).exists():
                     (folder / name).replace(folder / _dated(name, year))
     if len(years) > 1:
         cause = f"Each of the target years {listing(years)} has its own files."
         notes.append(Problem(cause, severity="note"))
-    return list(dict.fromkeys(notes))
+    warn_of(notes := list(dict.fromkeys(notes)))
+    return notes
 
 
 def _dated(name: str, year: str) -> str:
@@ -85,19 +113,18 @@ def _dated(name: str, year: str) -> str:
 
 def _write(
     run: Run,
-    inside: Bools,
     kind: Format,
     folder: Path,
     settings: OutputSettings,
     shapes: Path | None,
     progress: Progress,
 ) -> list[Problem]:
-    population = run.population if inside.all() else in_zones(run.population, inside)
+    population = run.population
     # Each format has libraries of its own, which the others need not wait for.
     if kind == "activitysim":
         from popsynth.export.activitysim.write import write_activitysim
 
-        return write_activitysim(run, population, folder, settings.activitysim, progress)
+        return write_activitysim(run, folder, settings.activitysim, progress)
 
     from popsynth.export.geojson import write_geojson
     from popsynth.export.matsim import write_matsim
@@ -105,9 +132,9 @@ def _write(
 
     if shapes is None:
         cause = f"{TITLES[kind]} needs the zones' shapes, and the study has none."
-        raise InputError(Problem(cause, "Upload them, or give a file with --shapes."))
+        raise InputError(Problem(cause, "Give a file of them.", setting="geography.shapes"))
     zones = zone_shapes(shapes, run.geography)
     if kind == "geojson":
-        write_geojson(run, inside, folder, zones, progress)
+        write_geojson(run, folder, zones, progress)
         return list(zones.problems)
     return [*zones.problems, *write_matsim(population, folder, zones, settings.crs, progress)]

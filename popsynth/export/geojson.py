@@ -6,18 +6,15 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from popsynth.core.arrays import Bools
 from popsynth.export.zone_totals import zone_summary
 from popsynth.inputs.zone_shapes import ZoneShapes
 from popsynth.progress import Progress
 from popsynth.run import Run
 
 
-def write_geojson(
-    run: Run, inside: Bools, folder: Path, shapes: ZoneShapes, progress: Progress
-) -> None:
+def write_geojson(run: Run, folder: Path, shapes: ZoneShapes, progress: Progress) -> None:
     """A zone with no shape is a feature with no geometry, so that totals still add up."""
-    summary = zone_summary(run, shapes.level, inside).loc[list(shapes.zones)]
+    summary = zone_summary(run, shapes.level).loc[list(shapes.zones)]
     records = summary.astype(object).replace({np.nan: None})
     # RFC 7946 wants outer rings anticlockwise.
     geometries = shapely.to_geojson(shapely.orient_polygons(shapes.geometry))

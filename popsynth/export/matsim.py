@@ -18,8 +18,9 @@ import pyarrow.compute as pc
 from isal.igzip import IGzipFile
 
 from popsynth.core.arrays import starts_of
-from popsynth.core.pool import MISSING, codes
+from popsynth.core.pool import codes
 from popsynth.core.population import MEMBERS_PER_HOUSEHOLD, SLOTS_PER_ZONE, Population
+from popsynth.core.schema import MISSING
 from popsynth.errors import Problem
 from popsynth.export.homes import Homes
 from popsynth.inputs.zone_shapes import ZoneShapes
@@ -53,7 +54,7 @@ Elements = dict[str, Texts]
 def write_matsim(
     population: Population, folder: Path, shapes: ZoneShapes, crs: str | None, progress: Progress
 ) -> list[Problem]:
-    pool, zones, slots = population.pool, population.geography.zones, len(population.slots)
+    pool, zones, slots = population.pool, population.geography.columns, len(population.slots)
     homes = Homes(shapes, population.counts.sum(axis=1) > 0, crs)
     code = homes.crs.to_string()
     system = f"<attributes>{_attribute('coordinateReferenceSystem', 'String', code)}</attributes>\n"

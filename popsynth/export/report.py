@@ -26,7 +26,7 @@ from popsynth.validation import Validation, overview, scores, years, zone_fit
 from popsynth.validation.cells import MAX_POINTS, joint_cells
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.overview import Topic
-from popsynth.validation.verdict import GRADES, verdict
+from popsynth.validation.verdict import verdict
 from popsynth.validation.wording import aids, as_text
 
 _MAX_BAR_CHARTS = 6
@@ -74,9 +74,7 @@ def report_html(validation: Validation, references: Sequence[ReferenceSettings])
     ]
     if run.has_population and run.study.geography.shapes:
         with collecting(unusable):
-            sections.append(
-                _maps(run.study.geography.shapes, validation.against("sample"), outside)
-            )
+            sections.append(_maps(run.study.geography.shapes, run, outside))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -86,7 +84,6 @@ def report_html(validation: Validation, references: Sequence[ReferenceSettings])
         run=run,
         method=method,
         verdict=verdict(validation, outside),
-        grades=GRADES,
         sections=sections,
         unusable=unusable,
         has_outside=bool(outside),
@@ -170,21 +167,23 @@ def _fairness(validation: Validation) -> Section:
     return Section("Fairness", lead, blocks)
 
 
-def _maps(path: Path, sample: Comparison, outside: Sequence[Comparison]) -> Section:
-    shapes = zone_shapes(path, sample.run.geography)
-    errors = zone_fit.control_errors(sample.run, shapes)
-    blocks: list[Topic | Plot] = [
-        Plot("Control error", _fitted(zone_map(shapes, errors, "Absolute error")), {})
-    ]
-    if zoned := next((each for each in outside if each.has_zones), None):
-        name = zoned.uncontrolled_first[0]
-        errors = zone_fit.reference_errors(zoned, shapes, name)
-        heading = f"{name} against “{zoned.reference.title}”"
-        figure = zone_map(shapes, errors, "In the wrong category (%)")
-        blocks.append(Plot(heading, _fitted(figure), {}))
-    return Section(
-        "Maps", f"By {shapes.level}. Grey means that there is no figure.", blocks, shapes.problems
-    )
+def _maps(path: Path, run: Run, outside: Sequence[Comparison]) -> Section:
+    shapes = zone_shapes(path, run.geography)
+    zoned = next((each for each in outside if each.has_zones), None)
+    blocks: list[Topic | Plot] = []
+    for year, inside in run.geography.by_year().items():
+        when, errors = year and f" in {year}", zone_fit.control_errors(run, shapes, inside)
+        figure = zone_map(shapes, errors, "Absolute error")
+        blocks.append(Plot(f"Control error{when}", _fitted(figure), {}))
+        if zoned:
+            name = zoned.uncontrolled_first[0]
+            errors = zone_fit.reference_errors(zoned, shapes, name, inside)
+            figure = zone_map(shapes, errors, "In the wrong category (%)")
+            blocks.append(
+                Plot(f"{name} against “{zoned.reference.title}”{when}", _fitted(figure), {})
+            )
+    lead = f"By {shapes.level}. Grey means that there is no figure."
+    return Section("Maps", lead, blocks, shapes.problems)
 
 
 def _fitted(figure: go.Figure) -> go.Figure:

@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Bools
-from popsynth.core.pool import Pool, codes, shown
-from popsynth.inputs.controls.raw import year_level
+from popsynth.core.pool import Pool, codes
+from popsynth.core.schema import shown
 from popsynth.run import Run
 
 if TYPE_CHECKING:
@@ -36,26 +35,20 @@ def tally(pool: Pool, attribute: str) -> "csr_array":
     return csr_array((counted.astype(np.int64), (rows, codes(column))), shape=shape)
 
 
-def zone_summary(run: Run, level: str, inside: Bools) -> pd.DataFrame:
-    """For each zone of a level: its size, its miss of that level's controls, and its tallies.
-
-    Only the smallest zones that are `inside` count, which are those of one target year.
-    """
+def zone_summary(run: Run, level: str) -> pd.DataFrame:
+    """For each zone of a level: its size, its miss of that level's controls, and its tallies."""
     from scipy.sparse import csr_array
 
     pool, zones = run.pool, run.geography.zones[level]
     labels = zones.cat.categories
-    parts = inside.astype(np.int64), (codes(zones), np.arange(len(zones)))
+    parts = np.ones(len(zones), np.int64), (codes(zones), np.arange(len(zones)))
     counts = csr_array(parts, shape=(len(labels), len(zones))) @ run.population.counts
     columns = {"persons": counts @ pool.sizes}
     if pool.has_households:
         columns = {"households": counts @ pool.is_household.astype(np.int64)} | columns
     if len(fit := run.fit[run.fit.level == level]):
         misses = (fit.achieved - fit.target).abs().groupby(fit.zone).sum()
-        # With target years, the fit names a zone as "0012 / 2030".
-        rows, names = run.geography.rows_by([level, year_level(run.geography)])
-        dated = dict(zip(np.array(names)[rows[inside]], zones[inside], strict=True))
-        columns["control_error"] = misses.rename(dated).reindex(labels).round(3).to_numpy()
+        columns["control_error"] = misses.reindex(labels).round(3).to_numpy()
     for name in summarised(run):
         totals = (counts @ tally(pool, name)).toarray()
         for category, total in zip(pool.categories(name), totals.T, strict=True):

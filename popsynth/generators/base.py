@@ -7,7 +7,7 @@ from typing import Protocol, Self
 from popsynth.core.pool import Pool
 from popsynth.errors import PopsynthError
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 
 Conditions = Mapping[str, frozenset[str]]
 """The categories allowed for some attributes. In a household, one member must meet them all."""
@@ -16,11 +16,10 @@ Conditions = Mapping[str, frozenset[str]]
 class GpuError(PopsynthError):
     """Training failed on the GPU. The same study may well run on the CPU."""
 
+    setting = "training.device"
+
     def __str__(self) -> str:
-        return (
-            f"{self.args[0]} You can train on the CPU: choose CPU as the device, or set "
-            'device = "cpu" under [training] in study.toml.'
-        )
+        return f"{self.args[0]} You can train on the CPU instead."
 
 
 class GpuMemoryError(GpuError):
@@ -32,8 +31,8 @@ class Generator(Protocol):
     """A model of the sample. `methods.METHODS` lists the classes that follow this protocol."""
 
     @classmethod
-    def fit(cls, sample: Pool, study: Study, progress: Progress) -> Self:
-        """Train with the study's seed and settings. The controls play no part."""
+    def fit(cls, sample: Pool, settings: GeneratorSettings, seed: int, progress: Progress) -> Self:
+        """Train on the weighted sample. The controls play no part."""
 
     def draw(
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
@@ -48,5 +47,5 @@ class Generator(Protocol):
         """Write safetensors, Parquet and JSON into an existing folder."""
 
     @classmethod
-    def load(cls, folder: Path, sample: Pool, study: Study) -> Self:
+    def load(cls, folder: Path, sample: Pool, settings: GeneratorSettings) -> Self:
         """The model that `save` wrote, given the sample that it was trained on."""

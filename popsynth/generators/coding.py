@@ -1,6 +1,6 @@
 """Attributes as the small integer codes that networks model, and back as the sample's values."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, starts_of, sum_by
-from popsynth.core.pool import MISSING, codes
+from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import label_numbers
+from popsynth.core.schema import MISSING
 from popsynth.errors import InputError, Problem, listing
 from popsynth.generators.base import Conditions
 from popsynth.study.sections import DEFAULT_BANDS
@@ -22,7 +23,7 @@ _UNSEEN_WEIGHT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Attribute:
+class AttributeCodes:
     """One attribute's codes. A code is a category, or a band of them where there are too many."""
 
     dtype: pd.CategoricalDtype
@@ -93,12 +94,20 @@ class Attribute:
 class Coding:
     """The codes of a frame's attributes. The same frame and weights give the same coding."""
 
-    attributes: Mapping[str, Attribute]
+    attributes: Mapping[str, AttributeCodes]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, weights: Floats, *, bands: int = DEFAULT_BANDS) -> Self:
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        weights: Floats,
+        *,
+        bands: int = DEFAULT_BANDS,
+        unbanded: Collection[str] = (),
+    ) -> Self:
         """Band numbers with over `bands` values, and pool the rarest of very many words."""
-        return cls({n: Attribute.of(frame[n], weights, bands) for n in frame.columns})
+        most = {name: MAX_CATEGORIES if name in unbanded else bands for name in frame.columns}
+        return cls({name: AttributeCodes.of(frame[name], weights, most[name]) for name in most})
 
     @property
     def sizes(self) -> list[int]:
@@ -133,6 +142,11 @@ class Coding:
             for position, (name, attribute) in enumerate(self.attributes.items())
         }
         return pd.DataFrame(columns, index=pd.RangeIndex(len(numbered)), copy=False)
+
+
+def code_names(sample: Pool) -> list[str]:
+    """The attributes whose numbers are only codes, so that bands of them would mean nothing."""
+    return [name for name, attribute in sample.schema.items() if attribute.is_code]
 
 
 def refuse_over(most: int, sizes: Mapping[str, int], model: str = "a model") -> None:
@@ -175,7 +189,7 @@ def _bands(values: Floats, mass: Floats, most: int) -> Ints:
 class Pieces:
     """An attribute's bands, cut wherever a rule or a condition tells their values apart."""
 
-    attribute: Attribute
+    attribute: AttributeCodes
     """Its codes are the pieces."""
     band_of: Ints
     """Each piece's band."""
@@ -185,17 +199,19 @@ class Pieces:
     """A category in each piece."""
 
     @classmethod
-    def of(cls, bands: Attribute, marks: Iterable[Bools]) -> Self:
+    def of(cls, bands: AttributeCodes, marks: Iterable[Bools]) -> Self:
         cuts = [mark.view(np.int8) for mark in marks] if bands.is_banded else []
         piece_of, examples = group_rows([bands.code_of, *cuts], len(bands.code_of))
         if len(examples) == len(piece_of):
             piece_of = examples = np.arange(len(piece_of))
         shares = sum_by(piece_of, bands.within)
-        pieces = Attribute(bands.dtype, piece_of, bands.within / shares[piece_of])
+        pieces = AttributeCodes(bands.dtype, piece_of, bands.within / shares[piece_of])
         return cls(pieces, bands.code_of[examples], shares, examples)
 
 
-def cut(attributes: Mapping[str, Attribute], marks: list[tuple[str, Bools]]) -> dict[str, Pieces]:
+def cut(
+    attributes: Mapping[str, AttributeCodes], marks: list[tuple[str, Bools]]
+) -> dict[str, Pieces]:
     """Each attribute's pieces, given the marked categories of some attributes."""
     return {
         name: Pieces.of(bands, (marked for whose, marked in marks if whose == name))

@@ -1,6 +1,6 @@
 """Attributes that follow from others, such as a household's size, and so are worked out."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from weakref import WeakKeyDictionary
@@ -9,20 +9,19 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, sum_by
+from popsynth.core.members import Derived, derived, from_numbers
+from popsynth.core.order import in_display_order
 from popsynth.core.pool import Pool, codes, numbers
 from popsynth.core.ranges import label_numbers
 from popsynth.errors import InputError
 from popsynth.generators.base import Conditions
 from popsynth.generators.coding import cross_table
-from popsynth.inputs.sample import shaping
-from popsynth.inputs.sample.shaping import from_numbers, in_display_order
-from popsynth.study.sections import DEFAULT_BANDS, Derived, SampleSettings
+from popsynth.study.sections import DEFAULT_BANDS
 
 Figure = Callable[[Pool], Floats]
 """A number for each candidate or each person, such as how many members work."""
 _PROBE = 1_000
 _MIN_EVIDENCE = 10
-__all__ = ["agreeing", "links_in", "with_exact_sums"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,24 +95,24 @@ def _with(pool: Pool, attribute: str, column: pd.Categorical) -> Pool:
 _found: WeakKeyDictionary[Pool, list[Link]] = WeakKeyDictionary()
 
 
-def links_in(sample: Pool, settings: SampleSettings) -> list[Link]:
+def links_in(sample: Pool, declared: Mapping[str, Derived]) -> list[Link]:
     """The links that hold for every row of the sample, in the order in which to work them out."""
     if sample not in _found:
         links = _among_columns(sample, list(sample.persons.columns), [])
         if sample.has_households:
             housed = sample.take(np.flatnonzero(sample.is_household))
-            from_members = _from_members(housed, settings)
+            from_members = _from_members(housed, declared)
             settled = [link.attribute for link in from_members]
             links += from_members + _among_columns(housed, list(housed.households.columns), settled)
         _found[sample] = links
     return _found[sample]
 
 
-def _from_members(sample: Pool, settings: SampleSettings) -> list[Link]:
+def _from_members(sample: Pool, declared: Mapping[str, Derived]) -> list[Link]:
     """Household attributes: first those declared and the size, then any that the data show."""
     names = list(sample.households.columns)
-    declared = [(partial(_declared, how), [name]) for name, how in settings.derive.items()]
-    sure = [(figure, some) for figure, some in declared if some[0] in names] + [(_size, names)]
+    stated = [(partial(_declared, how), [name]) for name, how in declared.items()]
+    sure = [(figure, some) for figure, some in stated if some[0] in names] + [(_size, names)]
     links = _search(sample, sure, least_evidence=0)
     names = [name for name in names if all(link.attribute != name for link in links)]
     return links + _search(sample, _member_figures(sample, names), _MIN_EVIDENCE)
@@ -246,7 +245,7 @@ def _over_members(how: np.ufunc, name: str, pool: Pool) -> Floats:
 
 def _declared(how: Derived, pool: Pool) -> Floats:
     try:
-        column = pd.Series(shaping.derived(pool, how))
+        column = pd.Series(derived(pool, how))
     except InputError:
         # What it reads was banded or left out since. The search may find it among the bands.
         return np.zeros(len(pool))

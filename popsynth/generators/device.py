@@ -1,6 +1,7 @@
 """Where a network trains, and on how many threads. Every model draws on the CPU."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -12,6 +13,8 @@ from popsynth.progress import Progress
 
 CPU = torch.device("cpu")
 _MAX_THREADS = 4
+_CUDA_BUILD = "To use an NVIDIA GPU, install torch's CUDA build, as pytorch.org describes."
+_UPDATE = "Update the NVIDIA driver, or install a build of torch for an older CUDA."
 # torch's allocator, the driver and cuBLAS each raise their own error for a full GPU.
 _FULL_GPU_WORDS = "out of memory", "ALLOC_FAILED"
 
@@ -19,13 +22,13 @@ _FULL_GPU_WORDS = "out of memory", "ALLOC_FAILED"
 @contextmanager
 def running_on(setting: str, progress: Progress) -> Iterator[torch.device]:
     """Choose the device for `auto`, `cpu` or `cuda`, show it, and explain a GPU's failures."""
-    device = _choose_device(setting)
+    device = _choose_device(setting, progress)
     limit_threads()
     if device == CPU:
         progress.device = "cpu"
         yield device
         return
-    progress.device = f"cuda ({torch.cuda.get_device_name(device)})"
+    progress.device = torch.cuda.get_device_name(device)
     try:
         yield device
     except RuntimeError as error:
@@ -55,28 +58,45 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device == CPU and torch.cpu._is_avx512_bf16_supported()
 
 
-def _choose_device(setting: str) -> torch.device:
+def _choose_device(setting: str, progress: Progress) -> torch.device:
     if setting == "cpu":
         return CPU
-    if (obstacle := _gpu_obstacle()) is None:
+    if (found := _gpu_obstacle()) is None:
         return torch.device("cuda")
+    obstacle, way_out = found
     if setting == "auto":
+        progress.why_cpu = Problem(
+            f"Training ran on the CPU: {obstacle}.", way_out, severity="note"
+        )
         return CPU
     cause = f"The device is set to cuda, but {obstacle}."
-    raise InputError(Problem(cause, "Set the device to auto or cpu.", place="training.device"))
+    raise InputError(
+        Problem(cause, f"{way_out} Or train on the CPU.".strip(), setting="training.device")
+    )
 
 
-def _gpu_obstacle() -> str | None:
-    """Why no GPU can be used. torch also calls one available that is too old for it, or full."""
-    if not torch.cuda.is_available():
-        return "torch finds no CUDA GPU on this computer"
-    try:
-        ones = torch.ones(2, 2, device="cuda")
-        (ones @ ones).tolist()
-    except RuntimeError as error:
-        return f"torch cannot use this computer's GPU ({_first_line(error)})"
-    return None
+def _gpu_obstacle() -> tuple[str, str] | None:
+    """Why no GPU can be used, and what would change that."""
+    # torch says why CUDA did not start, such as a driver that is too old, only in a warning.
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        is_available = torch.cuda.is_available()
+    if is_available:
+        try:  # torch also calls a GPU available that is too old for it, or full.
+            ones = torch.ones(2, 2, device="cuda")
+            (ones @ ones).tolist()
+        except RuntimeError as error:
+            return f"torch cannot use this computer's GPU ({_first_line(error)})", _UPDATE
+        return None
+    if torch.version.cuda is None:
+        return "this torch is a CPU build, as a plain install on Windows or macOS is", _CUDA_BUILD
+    if caught:
+        return (
+            f"CUDA {torch.version.cuda} did not start ({_first_line(caught[0].message)})",
+            _UPDATE,
+        )
+    return "torch finds no NVIDIA GPU with a driver on this computer", ""
 
 
-def _first_line(error: Exception) -> str:
+def _first_line(error: Exception | str) -> str:
     return str(error).partition("\n")[0]

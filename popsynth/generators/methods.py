@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Literal, cast
 
 from popsynth.errors import InputError, Problem, listing
+from popsynth.extras import Extra, missing_extra
 from popsynth.generators.base import Generator
 
 
@@ -22,8 +23,15 @@ class Method:
     """Whether it takes a sample of households. If not, a run on one has to be of persons only."""
     pool_per_record: int | None = None
     """A generated pool's size as a multiple of the sample's; None makes it the population's."""
+    extra: Extra | None = None
+    """The optional packages that it needs."""
     licence: str = ""
     """What a user has to know before using the method."""
+
+    @property
+    def missing(self) -> Problem | None:
+        """What has to be installed before it can run, if anything."""
+        return self.extra and missing_extra(self.extra, self.title)
 
     def load_generator(self) -> type[Generator]:
         assert self.generator is not None
@@ -38,7 +46,9 @@ _SDV_LICENCE = (
 
 
 def _sdv_method(name: str, title: str, when: str, generator: str) -> Method:
-    return Method(name, title, when, f"sdv.generator:{generator}", licence=_SDV_LICENCE)
+    return Method(
+        name, title, when, f"sdv.generator:{generator}", extra="sdv", licence=_SDV_LICENCE
+    )
 
 
 METHODS = {
@@ -57,6 +67,7 @@ METHODS = {
             "New, believable persons and whole households in seconds. For a thin sample, or "
             "controls that ask for people whom the sample lacks.",
             "autoregressive.model:Autoregressive",
+            extra="neural",
             models_households=True,
         ),
         Method(
@@ -66,6 +77,7 @@ METHODS = {
             "table such as age by sex, in one target year or several.",
             "ctgan:CtGan",
             allocator="cells",
+            extra="neural",
         ),
         Method(
             "fbs-co",
@@ -83,6 +95,7 @@ METHODS = {
             "ctgan:CtGan",
             allocator="rssz",
             pool_per_record=2,
+            extra="neural",
         ),
         Method(
             "wgan",
@@ -90,6 +103,7 @@ METHODS = {
             "New persons from a small Wasserstein GAN. For surveys with dozens of attributes, "
             "such as EU-SILC.",
             "wgan:Wgan",
+            extra="neural",
         ),
         _sdv_method(
             "tvae", "TVAE (SDV)", "A variational autoencoder, for comparison with others.", "Tvae"

@@ -12,6 +12,7 @@ from popsynth.allocation.groups import sample_areas
 from popsynth.core import expressions
 from popsynth.core.arrays import Floats, Ints, coded, group_rows, sum_by
 from popsynth.core.controls import Cell, ControlTable
+from popsynth.core.inputs import Inputs
 from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import label_numbers
 from popsynth.core.totals import reconcile
@@ -22,10 +23,8 @@ from popsynth.generators.margins import balanced_to_sample
 from popsynth.generators.methods import Method
 from popsynth.generators.rules import Rule, breaking, rules_for, yielding_to
 from popsynth.generators.rules.in_force import learnt_about
-from popsynth.inputs import Inputs
-from popsynth.inputs.sample.preparation import in_region
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 
 _MAX_COMBINATIONS = 1_000_000
 Draw = Callable[[int, int, Conditions], Pool]
@@ -148,15 +147,20 @@ def _cannot_make(table: str, cell: str) -> Problem:
 
 
 def build_pool(
-    generator: Generator, inputs: Inputs, study: Study, method: Method, progress: Progress
+    generator: Generator,
+    inputs: Inputs,
+    settings: GeneratorSettings,
+    seed: int,
+    method: Method,
+    progress: Progress,
 ) -> Pool:
     """Distinct candidates who keep the rules, with weights that add up to the sample's by area."""
     sample = inputs.sample
     area_weights, people = _area_weights(inputs), np.maximum(populations(inputs), 1)
-    draw = _drawing(generator, inputs, study, progress)
+    draw = _drawing(generator, inputs, settings, seed, progress)
     draw_area = draw
     if method.allocator == "cells":
-        draw_area = drawing_by_cell(draw, inputs, as_paper=study.training.as_paper)
+        draw_area = drawing_by_cell(draw, inputs, as_paper=settings.training.as_paper)
     counts = _pool_sizes(sample, method, people, area_weights)
     parts = []
     for area in np.flatnonzero(counts).tolist():
@@ -164,9 +168,11 @@ def build_pool(
         progress.update(0.7 * counts[: area + 1].sum() / counts.sum())
     pool = Pool.concat(parts)
     if not len(pool):
-        remedy = "Lift some rules on the Synthesize page, train for longer or try another method."
-        raise InputError(Problem("Everyone that the model made breaks a rule.", remedy))
-    if study.training.balances_pool:
+        remedy = "Lift some rules, train for longer or try another method."
+        raise InputError(
+            Problem("Everyone that the model made breaks a rule.", remedy, setting="rules")
+        )
+    if settings.training.balances_pool:
         in_use = np.flatnonzero(sample_areas(sample, inputs.geography)[0] >= 0)
         local = sample if len(in_use) == len(sample) else sample.take(in_use)
         pool = replace(pool, weights=balanced_to_sample(pool, local, progress.check))
@@ -177,16 +183,18 @@ def build_pool(
         if area_weights[area] and (conditions := conditions_of(table.cells[cell], sample)):
             drawn = meeting(draw(_DRAWS_A_CELL, area, conditions), table, cell)
             parts.append(_scaled_to(drawn, area_weights[area] * min(target / people[area], 1)))
-    return with_exact_sums(Pool.concat(parts), links_in(inputs.whole_sample, study.sample))
+    return with_exact_sums(Pool.concat(parts), links_in(inputs.whole_sample, settings.derive))
 
 
-def _drawing(generator: Generator, inputs: Inputs, study: Study, progress: Progress) -> Draw:
+def _drawing(
+    generator: Generator, inputs: Inputs, settings: GeneratorSettings, seed: int, progress: Progress
+) -> Draw:
     """The generator's draws in the study's region: consistent, merged and within the rules."""
     sample, whole, region = inputs.sample, inputs.whole_sample, inputs.region
-    rules, rng = rules_for(whole, study), np.random.default_rng(study.seed)
-    links = [] if study.training.as_paper else links_in(whole, study.sample)
+    rules, rng = rules_for(whole, settings), np.random.default_rng(seed)
+    links = [] if settings.training.as_paper else links_in(whole, settings.derive)
     labels = [None] if sample.areas is None else sample.areas.categories
-    own_areas = in_region(whole, region).areas
+    own_areas = whole.having(region).areas
     sampled = set() if own_areas is None else set(own_areas.unique())
 
     def placed(pool: Pool, area: int) -> Pool:
@@ -198,8 +206,9 @@ def _drawing(generator: Generator, inputs: Inputs, study: Study, progress: Progr
         # An area that has no sample of its own in the region draws on all of it.
         label = labels[area] if labels[area] in sampled else None
         asked = {**region, **{n: some & region.get(n, some) for n, some in conditions.items()}}
-        seed = int(rng.integers(2**31))
-        pool = generator.draw(count, area=label, conditions=asked, seed=seed, progress=progress)
+        own = int(rng.integers(2**31))
+        pool = generator.draw(count, area=label, conditions=asked, seed=own, progress=progress)
+        pool = replace(pool, meanings=sample.meanings)
         pool, valid = agreeing(placed(pool, area) if pool.areas is None else pool, links, asked)
         groups, first = distinct_candidates(pool)
         weights = sum_by(groups, pool.weights * valid)

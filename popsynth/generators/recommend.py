@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from popsynth.core.inputs import Inputs
 from popsynth.errors import listing
 from popsynth.generators.methods import Method, method_named
 from popsynth.generators.pools import conditions_of, distinct_candidates, empty_cells, populations
-from popsynth.inputs import Inputs
-from popsynth.study import Study
 
 _MIN_ROWS = 200
 _MANY_COPIES = 5
@@ -21,18 +20,18 @@ class Recommendation(NamedTuple):
     """Plain sentences, which may hold the planner's own labels."""
 
 
-def recommend(inputs: Inputs, study: Study) -> Recommendation:
+def recommend(inputs: Inputs, *, weights_only: bool = False) -> Recommendation:
     """The autoregressive generator where copies of the sample fall short, else resampling."""
     sample, resample = inputs.sample, method_named("resample")
     unit = "household" if sample.has_households else "person"
-    if study.allocation.weights_only:
+    if weights_only:
         return Recommendation(resample, ["Survey weighting keeps the sample's own records."])
     if len(sample) < _MIN_ROWS:
         return Recommendation(
             resample, [f"A sample under {_MIN_ROWS} {unit}s trains no model well."]
         )
 
-    copies = populations(inputs).sum() / len(sample)
+    copies = populations(inputs).sum() / len(inputs.geography.by_year()) / len(sample)
     # Good and Turing: the share of a sample that is seen once is the share that it has not seen.
     groups, _ = distinct_candidates(sample)
     unseen = np.average(np.bincount(groups)[groups] == 1, weights=sample.weights)

@@ -9,21 +9,29 @@ from typing import Any
 
 import pandas as pd
 
-from popsynth import __version__
+from popsynth.core.controls import ControlTable
 from popsynth.core.pool import Pool, codes
 from popsynth.files import atomic, digest, remove
 from popsynth.generators.base import Generator
+from popsynth.generators.coding import code_names
 from popsynth.generators.methods import Method
-from popsynth.generators.training_rows import balanced
+from popsynth.generators.training_rows import training_rows
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings, TrainingSettings
 
 FORMAT_VERSION = 1
+# The last version that changed what training makes. Models of that one and later are reused.
+_TRAINING_VERSION = "0.1.0"
 _RECORD_FILE = "model.json"
 
 
 def trained(
-    method: Method, sample: Pool, study: Study, models: Path | None, progress: Progress
+    method: Method,
+    sample: Pool,
+    settings: GeneratorSettings,
+    models: Path | None,
+    progress: Progress,
+    top_up: ControlTable | None = None,
 ) -> Generator:
     """The method's generator for this sample: from `models` if it is there, else newly trained.
 
@@ -34,18 +42,17 @@ def trained(
     @cache
     def helper() -> Generator:
         """The first model of a top-up, which makes the rows that are added."""
-        by_weights = study.updated(training={"balancing": "weights", "marginals": None})
-        return trained(method, sample, by_weights, models, progress)
+        return trained(method, sample, settings, models, progress)
 
-    rows = balanced(sample, study, helper, progress)
+    rows = training_rows(sample, settings.training, top_up, helper, progress)
     if progress.stopping_early and helper.cache_info().currsize:
         return helper()  # The planner stopped the first of a top-up's two models.
-    folder = None if models is None else models / _key(method, rows, study)
+    folder = None if models is None else models / _key(method, rows, settings.training)
     if folder is not None and (record := _record(folder)) is not None:
         progress.curves, progress.device = record["curves"], record["device"]
-        return kind.load(folder, rows, study)
+        return kind.load(folder, rows, settings)
     progress.curves = []
-    generator = kind.fit(rows, study, progress)
+    generator = kind.fit(rows, settings, settings.training.seed, progress)
     if folder is not None and not progress.stopping_early:
         _keep(generator, folder, progress)
     return generator
@@ -82,14 +89,14 @@ def _digests(folder: Path) -> dict[str, str]:
     return {path.relative_to(folder).as_posix(): digest(path) for path in files}
 
 
-def _key(method: Method, sample: Pool, study: Study) -> str:
+def _key(method: Method, sample: Pool, settings: TrainingSettings) -> str:
     """A digest of the method, settings and rows. Balancing has already shaped the rows."""
     columns = [*sample.persons.items(), *sample.households.items()]
     if sample.areas is not None:
         columns.append(("", pd.Series(sample.areas)))
     described = [
-        [FORMAT_VERSION, __version__, method.generator, study.seed],
-        study.training.model_dump(exclude={"device", "balancing", "marginals"}),
+        [FORMAT_VERSION, _TRAINING_VERSION, method.generator, settings.seed, *code_names(sample)],
+        settings.model_dump(exclude={"seed", "device", "balancing", "marginals"}),
         [[name, *column.cat.categories] for name, column in columns],
     ]
     key = hashlib.sha256(json.dumps(described).encode())

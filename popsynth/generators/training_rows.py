@@ -8,25 +8,27 @@ import numpy as np
 from popsynth.core.arrays import Floats
 from popsynth.core.controls import ControlTable
 from popsynth.core.pool import Pool
-from popsynth.errors import InputError, PopsynthError, Problem, raise_errors
+from popsynth.errors import PopsynthError
 from popsynth.generators.base import Generator
-from popsynth.inputs import Review
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import TrainingSettings
 
 _MAX_MEAN_COPIES = 16
 _MAX_GROWTH = 10
 
 
-def balanced(
-    sample: Pool, study: Study, helper: Callable[[], Generator], progress: Progress
+def training_rows(
+    sample: Pool,
+    settings: TrainingSettings,
+    top_up: ControlTable | None,
+    helper: Callable[[], Generator],
+    progress: Progress,
 ) -> Pool:
-    """The rows to train on. `helper` trains the model that makes the rows of a top-up."""
-    if study.training.balancing == "duplicate":
+    """The rows to train on. `helper` trains the model that makes the rows for a `top_up`."""
+    if top_up is not None:
+        return topped_up(sample, top_up, helper(), settings.seed, progress)
+    if settings.balancing == "duplicate":
         return replace(sample, weights=whole_copies(sample.weights))
-    if study.training.balancing == "top-up":
-        table = _outside_marginals(sample, study)
-        return topped_up(sample, table, helper(), study.seed, progress)
     return sample
 
 
@@ -67,30 +69,3 @@ def topped_up(
                 )
             parts[-1] = replace(parts[-1], weights=parts[-1].weights * count / len(parts[-1]))
     return Pool.concat(parts)
-
-
-def _outside_marginals(sample: Pool, study: Study) -> ControlTable:
-    file = study.training.marginals
-    if file is None:
-        cause = "Topping up needs a table of outside marginals."
-        remedy = "Give one on the Sample page, or as marginals under [training] in study.toml."
-        raise InputError(Problem(cause, remedy))
-    if sample.has_households:
-        cause = "Topping up adds persons, and this sample is of households."
-        raise InputError(Problem(cause, "Balance by weights, or synthesize persons only."))
-    alone = Study(
-        sample=study.sample,
-        preparation=study.preparation.model_copy(update={"region": {}, "missing": "keep"}),
-        categories=study.categories,
-    ).updated(controls=[{"file": file, "zone": ""}])
-    review = Review(alone, remember=False)
-    # Only its shares count, so a table that was read need not be one that a run could meet.
-    if not review.controls:
-        raise_errors(review.problems)
-    table, *others = (control.table for control in review.controls)
-    usable = not others and set(table.attributes) <= set(sample.attributes)
-    if not (usable and table.is_complete(sample) and table.targets.sum() > 0):
-        cause = "A top-up needs one table, with a known count for the cell of every sample row."
-        remedy = "Add the missing categories or counts, and keep its attributes in the sample."
-        raise InputError(Problem(cause, remedy, file.name))
-    return table

@@ -1,27 +1,40 @@
 """From a study to what the allocator needs: the sample, the zones and the controls."""
 
-from popsynth.errors import Problem, raise_errors
-from popsynth.inputs.reviewing import Inputs, Review
+from popsynth.core.inputs import Inputs
+from popsynth.errors import Problem
+from popsynth.inputs.reviewing import Review
 from popsynth.study import Study
 
-__all__ = ["Inputs", "Review", "check", "load", "review"]
+__all__ = ["Review", "check", "load", "review"]
 
 
-def review(study: Study, *, excerpt: bool = False) -> Review:
-    """As much as can be understood of the study, with every problem. It never raises.
-
-    An `excerpt` has only some of a study's controls, so it need not give a total.
-    """
-    return Review(study, remember=True, excerpt=excerpt)
+def review(study: Study) -> Review:
+    """As much as can be understood of the study, with every problem. It never raises."""
+    return Review(study, remember=True)
 
 
 def check(study: Study) -> list[Problem]:
+    """Find a study's problems without running it.
+
+    Parameters
+    ----------
+    study
+        The inputs, and how to read them.
+
+    Returns
+    -------
+    list of Problem
+        Errors, warnings and notes. `remedy.applied(study)` takes one of a problem's `remedies`.
+
+    Examples
+    --------
+    >>> study = popsynth.Study(sample={"persons": "persons.csv"})
+    >>> [problem.setting for problem in check(study) if problem.severity == "error"]
+    ['size']
+    """
     return review(study).problems
 
 
 def load(study: Study) -> Inputs:
     """The inputs, or one `InputError` with every error."""
-    found = Review(study, remember=False)
-    raise_errors(found.problems)
-    assert found.inputs is not None
-    return found.inputs
+    return Review(study, remember=False).required()

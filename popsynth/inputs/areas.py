@@ -13,7 +13,8 @@ from popsynth.core.conflicts import THIN_BELOW, areas_of, records_behind
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography
 from popsynth.core.names import named, normalize_name
-from popsynth.core.pool import MISSING, Pool, codes
+from popsynth.core.pool import APART, Pool, codes
+from popsynth.core.schema import MISSING
 from popsynth.core.zone_codes import CodeMatch, kind_of, match_codes
 from popsynth.core.zone_matching import (
     level_named,
@@ -23,8 +24,7 @@ from popsynth.core.zone_matching import (
     state_column,
 )
 from popsynth.errors import InputError, Problem, listing
-from popsynth.inputs.controls.matching import APART
-from popsynth.study.remedy import WHOLE_SAMPLE, Finding
+from popsynth.inputs.controls.checks import WHOLE_SAMPLE
 from popsynth.study.sections import GeographySettings
 
 # A level that the sample covers less well is a respondent's address, not the survey's strata.
@@ -81,9 +81,9 @@ def find_area(
         misfits.append(Problem(cause, remedy, severity="warning"))
     if levels and (asked := settings.sample_column or settings.sample_area):
         cause = f"The sample has no column {asked} for its area."
-        remedy = "Choose its column on the Controls page, or as sample_column in study.toml."
+        remedy = "Choose its column."
         errors = [replace(misfit, severity="error") for misfit in misfits]
-        raise InputError(*errors or [Problem(cause, remedy)])
+        raise InputError(*errors or [Problem(cause, remedy, setting="geography.sample_column")])
     problems += misfits
     return None
 
@@ -118,7 +118,7 @@ def _apart_from_namesakes(area: SampleArea, pool: Pool, problems: list[Problem])
             cause = f"In the {where}, {name} {code} is in more than one {wider}, so it cannot be "
             remedy = f"Keep the rows of one {wider}, or give the crosswalk and the sample the same "
             remedy += "codes in a column for the state, or in one that joins the two codes."
-            raise InputError(Finding(f"{cause}the sample area.", remedy, remedies=(WHOLE_SAMPLE,)))
+            raise InputError(Problem(f"{cause}the sample area.", remedy, remedies=(WHOLE_SAMPLE,)))
     return area
 
 
@@ -160,7 +160,8 @@ def apart_from_levels(pool: Pool, levels: Sequence[str], problems: list[Problem]
     cause = f"The sample's {listing(names)} would clash with a level, and is written as "
     problems.append(Problem(f"{cause}{listing(names.values())}.", severity="note"))
     households, persons = (frame.rename(columns=names) for frame in (pool.households, pool.persons))
-    return replace(pool, households=households, persons=persons)
+    meanings = {names.get(name, name): own for name, own in pool.schema.items()}
+    return replace(pool, households=households, persons=persons, meanings=meanings)
 
 
 def with_borrowed(

@@ -1,8 +1,7 @@
 """Reading a study's files, joining its sample, zones and controls, and checking them."""
 
-import filecmp
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -10,30 +9,34 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from popsynth.core.conflicts import find_conflicts
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import WHOLE, Geography
+from popsynth.core.inputs import Inputs
 from popsynth.core.names import normalize_name
-from popsynth.core.pool import Pool
+from popsynth.core.pool import Pool, attribute_named
 from popsynth.core.population import SLOTS_PER_ZONE
 from popsynth.core.zone_codes import STATE_NAMES
-from popsynth.errors import InputError, Problem, collecting, listing
+from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.inputs import areas
 from popsynth.inputs.areas import stem, with_borrowed
-from popsynth.inputs.controls import adjust, raw
+from popsynth.inputs.binding import coverage_of, match_dimensions, read_control
+from popsynth.inputs.controls import adjust
 from popsynth.inputs.controls.checks import check_controls, check_zones
-from popsynth.inputs.controls.coverage import check_coverage
-from popsynth.inputs.controls.matching import Dimension, attribute_named, match_dimension
-from popsynth.inputs.controls.misspelt import check_categories, check_left_out
+from popsynth.inputs.controls.matching import Dimension
+from popsynth.inputs.controls.misspelt import check_categories
 from popsynth.inputs.controls.quarters import hold_group_quarters
 from popsynth.inputs.controls.raw import RawControl, with_file_years, with_target_years
 from popsynth.inputs.controls.source import Source, sources_of
 from popsynth.inputs.controls.targets import Control, make_controls
 from popsynth.inputs.crosswalk import read_crosswalk
-from popsynth.inputs.sample.preparation import in_region, prepare
+from popsynth.inputs.sample.meanings import with_aliases
+from popsynth.inputs.sample.preparation import prepare, region_of
 from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.inputs.sample.shaping import without
 from popsynth.inputs.zoning import Zoning, zoning_of
 from popsynth.study import Study
+from popsynth.tables.frames import Frame, is_same_table
 from popsynth.tables.marginals import Marginals, read_marginals
 from popsynth.tables.read import read_table
 
@@ -53,7 +56,7 @@ _LAST_SAMPLE, _LAST_TABLES = (lru_cache(size)(lambda request: request.read()) fo
 
 
 class StudyFiles:
-    """The crosswalk, the sample and each control's figures. One with an error may be absent."""
+    """The crosswalk, the sample and each control's numbers. One with an error may be absent."""
 
     def __init__(self, study: Study, *, remember: bool) -> None:
         """With `remember`, a file that was lately read in the same way is not read again."""
@@ -63,7 +66,7 @@ class StudyFiles:
         self.sample: Sample | None = None
         self.crosswalk: Geography | None = None
         self.marginals: dict[Source, Marginals] = {}
-        self.figures: list[RawControl] = []
+        self.raw: list[RawControl] = []
         self.needed = list(study.preparation.region)
         """The sample's columns that the controls and the region name."""
         self._plain_table = cache(read_table)
@@ -93,24 +96,22 @@ class StudyFiles:
         self._read_sample(columns)
         for source in readable:
             with collecting(self.problems):
-                self.figures += self._figures(source, levels)
-        self.figures = with_file_years(self.figures, self.problems)
-        self.needed += [name for table in self.figures for name in table.labels.columns]
+                self.raw += self._raw(source, levels)
+        self.raw = with_file_years(self.raw, self.problems)
+        self.needed += [name for table in self.raw for name in table.labels.columns]
         # Only now is it known whether a table is by a column that the sample had left out.
-        named = {
-            normalize_name(name) for name in [*self.needed, *(t.zone or "" for t in self.figures)]
-        }
+        named = {normalize_name(name) for name in [*self.needed, *(t.zone or "" for t in self.raw)]}
         left_out = (
-            [c.name for c in self.sample.columns if c.role != "attribute"] if self.sample else []
+            [c.name for c in self.sample.columns if c.use != "attribute"] if self.sample else []
         )
         if more := {name for name in left_out if normalize_name(name) in named}:
             self._read_sample(columns | more)
         self.problems[:0] = self.sample.problems if self.sample else []
 
-    def _recall(self, memory: Any, files: list[Path | None], read: "partial[Read]") -> Read:
+    def _recall(self, memory: Any, files: list[Path | Frame | None], read: "partial[Read]") -> Read:
         """What `read` gives, from `memory` if its arguments and its files are as they were."""
-        paths = [file for file in files if file]
-        if not self._remember or not all(path.is_file() for path in paths):
+        paths = [file for file in files if isinstance(file, Path) and file.is_file()]
+        if not self._remember or len(paths) < len([*filter(None, files)]):
             return read()
         stamps = [(path.stat().st_mtime_ns, path.stat().st_size) for path in paths]
         found: Read = memory(_Request(repr((stamps, read.args, read.keywords)), read))
@@ -122,56 +123,36 @@ class StudyFiles:
         with collecting(self.problems):
             self.sample = self._recall(_LAST_SAMPLE, [settings.persons, settings.households], read)
 
-    def _figures(self, source: Source, levels: list[str]) -> list[RawControl]:
+    def _raw(self, source: Source, levels: list[str]) -> list[RawControl]:
         settings, sample = source.settings, self.study.sample
-        if any(_is_copy(settings.file, file) for file in (sample.persons, sample.households)):
+        if any(is_same_table(settings.file, own) for own in (sample.persons, sample.households)):
             cause = "This is the sample's own file, not a table of counts."
-            raise InputError(source.finding(cause, "Remove it from the controls."))
-        if settings.cells:
-            table = self._plain_table(settings.file)
-            self.problems += table.problems
-            labels = {name: table.frame[name].cat.categories for name in table.frame.columns}
-            self.problems += check_left_out(source, labels)
-            return [raw.from_columns(source, table, self.problems)]
-        layout = settings.layout.updated({} if settings.zone is None else {"zone": settings.zone})
+            raise InputError(source.problem(cause, "Remove it from the controls."))
+
+        def marginals(*given: Any, **hints: Any) -> Marginals:
+            read = partial(read_marginals, *given, **hints)
+            self.marginals[source] = with_target_years(
+                self._recall(_LAST_TABLES, [settings.file], read)
+            )
+            return self.marginals[source]
+
         attributes = [column.name for column in self.sample.columns] if self.sample else []
-        read = partial(read_marginals, settings.file, layout, attributes=attributes, levels=levels)
-        found = with_target_years(self._recall(_LAST_TABLES, [settings.file], read))
-        self.marginals[source] = found
-        self.problems += [*found.problems, *raw.questions(source, found)]
-        self.problems += check_left_out(source, found.choices)
-        return [] if found.questions else [raw.from_marginals(source, found, self.problems)]
-
-
-def _is_copy(file: Path, other: Path | None) -> bool:
-    try:
-        return other is not None and filecmp.cmp(file, other, shallow=False)
-    except OSError:  # Reading it will say what is wrong.
-        return False
-
-
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """All that a run needs from a study's files."""
-
-    sample: Pool
-    """What the zones draw on: the study's region, with any borrowed records."""
-    whole_sample: Pool
-    """What models are trained on."""
-    geography: Geography
-    controls: tuple[ControlTable, ...]
-    problems: tuple[Problem, ...]
-    """The warnings, and a note for every guess and every change that the study asks for."""
-    region: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """The categories that a draw from a model of the whole sample must have to be in `sample`."""
+        raw = read_control(
+            source,
+            attributes,
+            levels,
+            self.problems,
+            marginals=marginals,
+            plain_table=self._plain_table,
+        )
+        return [raw] if raw else []
 
 
 class Review(StudyFiles):
     """What was understood of a study, as far as its errors allow. Without any, it has `inputs`."""
 
-    def __init__(self, study: Study, *, remember: bool, excerpt: bool = False) -> None:
+    def __init__(self, study: Study, *, remember: bool) -> None:
         super().__init__(study, remember=remember)
-        self._excerpt = excerpt
         self.pool: Pool | None = None
         self.geography: Geography | None = None
         self.dimensions: dict[Source, list[Dimension]] = {}
@@ -182,9 +163,15 @@ class Review(StudyFiles):
                 self._join()
         self.problems = list(dict.fromkeys(self.problems))
 
+    def required(self) -> Inputs:
+        """The inputs, or one `InputError` with every error."""
+        raise_errors(self.problems)
+        assert self.inputs is not None
+        return self.inputs
+
     def _join(self) -> None:
         """The zones, then the sample, then the controls, and last the checks across them."""
-        study, files, problems = self.study, self.figures, self.problems
+        study, files, problems = self.study, self.raw, self.problems
         if self.sample and study.sample.persons_only:
             files = self._without_household_controls(self.sample)
         zoning = zoning_of(files, self.crosswalk, problems)
@@ -192,61 +179,68 @@ class Review(StudyFiles):
         if self.sample is None:
             return
 
-        whole, geography = self._in_areas(self.sample.pool, zoning)
+        whole, geography = self._in_areas(with_aliases(self.sample.pool, study.categories), zoning)
         self.geography = geography
-        whole, notes = prepare(whole, study, [attribute_named(whole, n) or n for n in self.needed])
+        whole, notes = prepare(
+            whole, study.preparation, [attribute_named(whole, n) or n for n in self.needed]
+        )
         problems += notes
-        region = {
-            attribute_named(whole, name) or name: frozenset(labels)
-            for name, labels in study.preparation.region.items()
-        }
-        self.pool = pool = in_region(whole, region)
+        region = region_of(whole, study.preparation.region)
+        self.pool = pool = whole.having(region)
 
-        for figures in files:
+        for raw in files:
             with collecting(problems):
-                self.controls += self._controls(figures, zoning, pool)
+                self.controls += self._controls(raw, zoning, pool)
         self.controls = _with_distinct_labels(self.controls)
-        self._check_coverage(pool)
+        has_total = bool(self.errors) or any(c.table.is_complete(pool) for c in self.controls)
+        problems += coverage_of(self.controls, pool, has_total=has_total)
         # An entry may be for a table that is absent or could not be read.
-        if not self._excerpt and len(self.figures) == len(self.sources):
+        if len(self.raw) == len(self.sources):
             problems += check_categories(study.categories, self.dimensions, pool)
         # A table to scale to may be absent only for its errors, which is not worth another.
         self.controls = adjust.adjusted(self.controls, pool, [] if self.errors else problems)
         tables = self._tables(pool, geography)
-        held = hold_group_quarters(tables, pool, geography, zoning.year, problems)
+        held = hold_group_quarters(tables, pool, geography, problems)
 
         pool = with_borrowed(pool, geography, tables, study.geography.borrow_from, problems)
-        problems += check_zones(tables, geography, zoning.year)
-        problems += check_controls(self.controls, tables + held, pool, geography, study)
+        problems += check_zones(tables, geography)
+        bounded, lender = study.allocation.limits_use, study.geography.borrow_from
+        conflicts, gaps = find_conflicts(tables + held, pool, geography, bounded=bounded)
+        problems += check_controls(self.controls, conflicts, gaps, pool, geography, lender)
         if not self.errors:
             said = tuple(dict.fromkeys(problems))
-            self.inputs = Inputs(pool, whole, geography, (*tables, *held), said, region)
+            self.inputs = Inputs(
+                pool, whole, geography, (*tables, *held), said, region, tuple(gaps)
+            )
 
     def _without_household_controls(self, sample: Sample) -> list[RawControl]:
         """The pool is of persons by now, so it is the sample's files that tell them apart."""
         units = {normalize_name(column.name): column.unit for column in sample.columns}
 
-        def counts_households(figures: RawControl) -> bool:
-            source = figures.source
+        def counts_households(raw: RawControl) -> bool:
+            source = raw.source
             if not (sample.settings.households or sample.settings.household_id):
                 return source.settings.counts == "households"
-            if stated := source.settings.counts or figures.unit:
+            if stated := source.settings.counts or raw.unit:
                 return stated == "households"
-            matched = (d.attribute for d in self._matched(figures, sample.pool, []))
+            matched = (
+                d.attribute
+                for d in match_dimensions(raw, with_aliases(sample.pool, self.study.categories), [])
+            )
             if names := [*source.columns_read, *filter(None, matched)]:
                 return all(units.get(normalize_name(name)) == "households" for name in names)
-            return figures.labels.columns.empty and not figures.is_about_people
+            return raw.labels.columns.empty and not raw.is_about_people
 
-        if left := [figures for figures in self.figures if counts_households(figures)]:
-            names = listing((figures.source.name for figures in left), most=len(left))
+        if left := [raw for raw in self.raw if counts_households(raw)]:
+            names = listing((raw.source.name for raw in left), most=len(left))
             cause = f"This run makes persons only, so it leaves out the household controls {names}."
             self.problems.append(Problem(cause, severity="warning"))
-        return [figures for figures in self.figures if figures not in left]
+        return [raw for raw in self.raw if raw not in left]
 
     def _in_areas(self, pool: Pool, zoning: Zoning) -> tuple[Pool, Geography]:
         """Tie the sample to its areas, and drop the columns that were read only to find them."""
         study, geography = self.study, zoning.geography
-        levels = [level for level in geography.levels if level != zoning.year]
+        levels = geography.levels
         area_column = None
         with collecting(self.problems):
             if found := areas.find_area(pool, geography, levels, study.geography, self.problems):
@@ -258,29 +252,16 @@ class Review(StudyFiles):
         }
         kept |= set(map(normalize_name, self.needed))
         pool = without(pool, [name for name in pool.attributes if normalize_name(name) not in kept])
-        return areas.apart_from_levels(pool, geography.levels, self.problems), geography
+        return areas.apart_from_levels(pool, geography.column_names, self.problems), geography
 
-    def _matched(self, figures: RawControl, pool: Pool, problems: list[Problem]) -> list[Dimension]:
-        names = [] if figures.source.settings.cells else list(figures.labels.columns)
-        return [match_dimension(figures, n, pool, self.study.categories, problems) for n in names]
-
-    def _controls(self, figures: RawControl, zoning: Zoning, pool: Pool) -> list[Control]:
+    def _controls(self, raw: RawControl, zoning: Zoning, pool: Pool) -> list[Control]:
         """None for a file with errors, which would only be found again in other words."""
-        errors_before, read = len(self.errors), self.marginals.get(figures.source)
-        dimensions = self.dimensions[figures.source] = self._matched(figures, pool, self.problems)
+        errors_before, read = len(self.errors), self.marginals.get(raw.source)
+        dimensions = self.dimensions[raw.source] = match_dimensions(raw, pool, self.problems)
         misread = read and {*read.problems} & {*self.errors}
-        if misread or len(self.errors) > errors_before or figures not in zoning.placements:
+        if misread or len(self.errors) > errors_before or raw not in zoning.placements:
             return []
-        return make_controls(figures, dimensions, zoning.placements[figures], pool, self.problems)
-
-    def _check_coverage(self, pool: Pool) -> None:
-        is_lacking_tables = self._excerpt or bool(self.errors)
-        has_total = is_lacking_tables or any(c.table.is_complete(pool) for c in self.controls)
-        for control in self.controls:
-            for dimension in control.dimensions:
-                self.problems += check_coverage(
-                    control.source, control.table, dimension, pool, has_total=has_total
-                )
+        return make_controls(raw, dimensions, zoning.placements[raw], pool, self.problems)
 
     def _tables(self, pool: Pool, geography: Geography) -> list[ControlTable]:
         tables = [control.table for control in self.controls]
@@ -307,7 +288,7 @@ def _with_distinct_labels(controls: list[Control]) -> list[Control]:
 def _of_size(size: int | None, pool: Pool, geography: Geography) -> ControlTable:
     if size is None:
         cause = "There is no control to say how many people to make."
-        raise InputError(Problem(cause, "Add a control table, or give a size."))
+        raise InputError(Problem(cause, "Add a control table, or give a size.", setting="size"))
     unit = pool.unit
     everywhere = np.zeros(len(geography), np.int64)
     targets = np.array([[size]], float)

@@ -75,7 +75,7 @@ def _key(properties: pd.DataFrame, geography: Geography, file: str) -> tuple[str
         labels = properties[name].cat.categories.tolist()
         if best and min(len(labels), zones.iloc[:, 0].nunique()) <= best[1].match.matched:
             continue
-        found = locate(zones, name, labels, least=0.5)
+        found = locate(zones, labels, name, least=0.5)
         if found and found.level and found.match.matched > (best[1].match.matched if best else 0):
             best = name, found
     if best is None:

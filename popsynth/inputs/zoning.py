@@ -1,14 +1,14 @@
 """Laying the controls' zones and years over the crosswalk, or making one from them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats, Ints, coded
-from popsynth.core.geography import WHOLE, Geography, tidied
+from popsynth.core.geography import WHOLE, YEAR, Geography, dated, tidied
 from popsynth.core.pool import codes
 from popsynth.core.population import OWN_COLUMNS
 from popsynth.core.zone_matching import (
@@ -21,9 +21,25 @@ from popsynth.core.zone_matching import (
     namesakes,
 )
 from popsynth.errors import InputError, Problem, listing
-from popsynth.inputs.controls.raw import HEADS, YEAR, RawControl
+from popsynth.inputs.controls.raw import RawControl
 from popsynth.inputs.controls.targets import Placement
 from popsynth.inputs.crosswalk import MAX_ZONES
+from popsynth.tables.words import HEADS
+
+Known = Literal["the crosswalk", "the other controls", "the run"]
+"""Where the zones come from that a table's are looked for in."""
+# What to do if none of a table's zones is found, and if some are not.
+_REMEDIES: dict[Known, tuple[str, str]] = {
+    "the crosswalk": (
+        "Add them as a column to the crosswalk.",
+        "Add the zones to the crosswalk, or leave them out.",
+    ),
+    "the other controls": (
+        "Add a crosswalk, or spell them alike.",
+        "Spell the zones alike, list them all in a crosswalk, or leave them out.",
+    ),
+    "the run": ("Spell them as the run does.", "Spell them as the run does, or remove their rows."),
+}
 
 
 def _name(table: RawControl) -> str:
@@ -68,16 +84,16 @@ def _united(files: Sequence[RawControl]) -> tuple[RawControl, list[str]]:
     known = zone_labels(finest)
     for table in (table for table in files if table is not finest):
         zones = pd.DataFrame({_name(finest): pd.Categorical(known, known)})
-        location = locate(zones, _name(table), zone_labels(table))
+        location = locate(zones, zone_labels(table), _name(table))
         if location and location.level and not location.how:
             known = [*known, *np.array(zone_labels(table), object)[location.match.positions < 0]]
     return finest, known
 
 
-def _best_location(table: RawControl, zones: pd.DataFrame) -> Location | None:
+def _best_location(table: RawControl, zones: pd.DataFrame, least: float) -> Location | None:
     """By its zone codes or, if some of those are not found, by its zones' other names."""
     labels = zone_labels(table)
-    best = locate(zones, _name(table), labels)
+    best = locate(zones, labels, _name(table), least=least)
     stated = level_named(zones, table.source.settings.level or "")
     if stated and not (best and best.level == stated):
         best = at_level(zones, stated, labels)
@@ -89,7 +105,7 @@ def _best_location(table: RawControl, zones: pd.DataFrame) -> Location | None:
     for name in table.rows.columns.drop([key for key in (table.zone, table.year) if key]):
         names = table.rows.drop_duplicates(table.zone)[name]
         if (best is None or best.fit[0] < 1) and names.is_unique:
-            other = locate(zones, name, names.tolist())
+            other = locate(zones, names.tolist(), name)
             if other and (best is None or other.fit[0] > best.fit[0]):
                 best = other._replace(how=other.how or f"by their {name}")
     return best
@@ -105,29 +121,29 @@ def _is_closer(joint: Location | None, alone: Location | None) -> bool:
 
 
 def locate_table(
-    table: RawControl, zones: pd.DataFrame, has_crosswalk: bool, problems: list[Problem]
+    table: RawControl, zones: pd.DataFrame, known: Known, problems: list[Problem]
 ) -> Location | None:
     """The table's location, with a note on how it was found and errors for what was not."""
     source, column, labels = table.source, str(table.zone), np.array(zone_labels(table), object)
-    location = _best_location(table, zones)
+    # A table for a finished run may well be of only a few of its zones.
+    location = _best_location(table, zones, 0 if known == "the run" else 0.9)
     location = location and in_own_state(location, zones, _parts(table))
-    known = "the crosswalk" if has_crosswalk else "the other controls"
+    if_all_lost, if_some_lost = _REMEDIES[known]
     if location is None or not location.match.matched:
         examples = listing((f"{level} {zones[level].iloc[0]}" for level in zones.columns), most=5)
         cause = f"Its zones, such as {column} {labels[0]}, are not those of {known} ({examples})."
-        remedy = "Add them as a column to the crosswalk."
-        remedy = remedy if has_crosswalk else "Add a crosswalk, or spell them alike."
+        remedy = if_all_lost
         likely = (n for n in zones.columns if at_level(zones, n, zone_labels(table)).fit[0] >= 0.5)
         choices = [source.setting(f"They are zones of {level}", level=level) for level in likely]
         remedy += " If they are of one of those levels, give the table that level." * bool(choices)
-        problems.append(source.finding(cause, remedy, *choices, place=table.place(0)))
+        problems.append(source.problem(cause, remedy, *choices, place=table.place(0)))
         return None
     used = np.isin(codes(location.column), location.match.positions)
     if location.level and (twin := namesakes(zones, location.level, used)):
         cause = (
             f"Its {column} {twin[0]} may be any of several in {known}, which differ in {twin[1]}."
         )
-        problems.append(source.finding(cause, f"Add a column {twin[1]} to the table."))
+        problems.append(source.problem(cause, f"Add a column {twin[1]} to the table."))
     if ways := [*filter(None, [location.how]), *location.match.liberties]:
         level = location.level or "a level of their own"
         problems.append(source.note(f"Its zones were matched to {level}, {listing(ways)}."))
@@ -139,13 +155,11 @@ def locate_table(
         cause = f"{column} {listing(empty, most=3)} is empty and not in {known}, so it is left out."
         problems.append(source.note(cause))
     if len(missing := labels[lost & (counts > 0)]):
+        size = "" if table.year else f", with a count of {counts[lost].sum():,.0f} in all"
         problems.append(
-            source.finding(
-                f"{column} {listing(missing, most=5)} is not in {known}, with a count of "
-                f"{counts[lost].sum():,.0f} in all.",
-                "Add the zones to the crosswalk, or leave them out."
-                if has_crosswalk
-                else "Spell the zones alike, list them all in a crosswalk, or leave them out.",
+            source.problem(
+                f"{column} {listing(missing, most=5)} is not in {known}{size}.",
+                if_some_lost,
                 source.leaving_out("Leave these zones out", column, missing),
                 place=table.place_of(column, missing[0]),
                 zones=missing,
@@ -165,8 +179,6 @@ def new_level(table: RawControl, zones: pd.DataFrame, location: Location) -> str
 @dataclass(frozen=True, eq=False)
 class Zoning:
     geography: Geography
-    year: str | None
-    """The level of target years."""
     placements: dict[RawControl, Placement]
     """A table whose zones could not be found has none."""
 
@@ -189,12 +201,11 @@ def zoning_of(
     shares = crosswalk.shares if crosswalk else np.ones(len(zones))
     everywhere = _Found(None, np.zeros(len(zones), np.int64))
     found = {table: everywhere for table in tables if not table.zone}
+    known: Known = "the crosswalk" if crosswalk else "the other controls"
     for table in zoned:
-        if location := locate_table(table, zones, crosswalk is not None, problems):
+        if location := locate_table(table, zones, known, problems):
             level = location.level or new_level(table, zones, location)
-            own = np.full(len(location.column.cat.categories) + 1, -1)
-            own[location.match.positions] = np.arange(len(location.match.positions))
-            found[table] = _Found(level, own[codes(location.column)])
+            found[table] = _Found(level, location.label_of_zone)
     kept = np.arange(len(zones))
     if zoned and len(found) == len(tables):
         kept = np.flatnonzero(np.any([found[table].own >= 0 for table in zoned], axis=0))
@@ -210,7 +221,7 @@ def zoning_of(
         if name and len(absent := zones[name][own < 0].unique()):
             cause = f"It lacks {len(absent):,} of the zones of {name}: {listing(absent, most=3)}."
             remedy = "They are taken as unknown, not as empty. If they are empty, add rows of 0."
-            problems.append(table.source.finding(cause, remedy, severity="warning", zones=absent))
+            problems.append(table.source.problem(cause, remedy, severity="warning", zones=absent))
     return _by_year(Geography(zones, shares[kept]), found, problems)
 
 
@@ -254,22 +265,45 @@ def _by_year(
     name = next((table.year for table in found if table.year), None)
     name = YEAR if name == HEADS else name
     if name:
-        zones = geography.zones.take(np.tile(np.arange(count), repeats)).reset_index(drop=True)
-        zones[name] = coded(np.repeat(np.arange(repeats), count), pd.Index(years))
-        geography = Geography(zones, np.tile(geography.shares, repeats))
+        geography = geography.take(np.tile(np.arange(count), repeats))
+        dates = pd.Series(coded(np.repeat(np.arange(repeats), count), pd.Index(years)), name=name)
+        zones = geography.zones.drop(columns=name, errors="ignore")
+        geography = replace(geography, zones=zones, years=dates)
         cause = f"Each zone gets a population for each {name}: {listing(years)}."
         problems.append(Problem(cause, severity="note"))
         problems += _lacking_years(found, years)
-    placements = {}
-    for table, (level, own) in found.items():
-        groups, labels = geography.rows_by([level, name])
-        origins = np.full(len(labels), -1)
-        origins[groups] = _rows_by_year(table, years)[:, own].ravel()
-        used = origins >= 0
-        row_of_zone = np.where(used, np.cumsum(used) - 1, -1)[groups]
-        names = tuple(np.array(labels, object)[used])
-        placements[table] = Placement(level or WHOLE, names, row_of_zone, origins[used])
-    return Zoning(geography, name, placements)
+    placements = {
+        table: _placement(table, level, np.tile(own, repeats), geography)
+        for table, (level, own) in found.items()
+    }
+    return Zoning(geography, placements)
+
+
+def place_table(
+    table: RawControl, geography: Geography, problems: list[Problem]
+) -> Placement | None:
+    """Where a table with no years lies in a geography that is already settled, as a run's is."""
+    if not table.zone:
+        return _placement(table, None, np.zeros(len(geography), np.int64), geography)
+    zones = geography.zones.copy(deep=False)
+    if (location := locate_table(table, zones, "the run", problems)) is None:
+        return None
+    level = location.level or new_level(table, zones, location)
+    return _placement(table, level, location.label_of_zone, replace(geography, zones=zones))
+
+
+def _placement(table: RawControl, level: str | None, own: Ints, geography: Geography) -> Placement:
+    """`own` is, for each row of the geography, the position of its zone among the table's."""
+    groups, labels = geography.rows_by([level])
+    years = geography.year_labels
+    year = 0 if geography.years is None else pd.Index(years).get_indexer(pd.Index(geography.years))
+    origins = np.full(len(labels), -1)
+    origins[groups] = _rows_by_year(table, years)[year, own]
+    used = origins >= 0
+    row_of_zone = np.where(used, np.cumsum(used) - 1, -1)[groups]
+    return Placement(
+        level or WHOLE, tuple(np.array(labels, object)[used]), row_of_zone, origins[used]
+    )
 
 
 def _lacking_years(tables: Iterable[RawControl], years: list[str]) -> Iterator[Problem]:
@@ -281,10 +315,10 @@ def _lacking_years(tables: Iterable[RawControl], years: list[str]) -> Iterator[P
             if table.zone and table.year:
                 zones, own = zone_labels(table), sorted(table.years)
                 lacking = np.argwhere(_rows_by_year(table, own)[:, :-1] < 0)
-                gaps += [f"{zones[zone]} / {own[year]}" for year, zone in lacking.tolist()]
+                gaps += [dated(zones[zone], own[year]) for year, zone in lacking.tolist()]
             if gaps:
                 cause = f"It has no counts for {listing(gaps, most=4)}."
-                yield table.source.finding(cause, remedy, severity="warning")
+                yield table.source.problem(cause, remedy, severity="warning")
 
 
 def _rows_by_year(table: RawControl, years: list[str]) -> Ints:

@@ -7,7 +7,8 @@ from dataclasses import replace
 import pandas as pd
 
 from popsynth.core.arrays import Floats
-from popsynth.errors import Problem
+from popsynth.errors import InputError, Problem
+from popsynth.extras import missing_extra
 from popsynth.generators.sdv.process import sdv_process
 from popsynth.migration.contest import (
     Contest,
@@ -35,6 +36,30 @@ _ROWS_AT_ONCE = 30
 
 
 def evaluate(settings: Settings, *, progress: Progress | None = None) -> Evaluation:
+    """Test every candidate on held-out places and years, and forecast with the winner.
+
+    Parameters
+    ----------
+    settings
+        The table, its columns, and how hard to try.
+    progress
+        For watching or cancelling from another thread.
+
+    Returns
+    -------
+    Evaluation
+        With the DataFrames `scores` and `forecasts`. Nothing is written before its `save`.
+
+    Examples
+    --------
+    >>> from popsynth.migration.settings import Settings
+    >>> target = "net migration next year"
+    >>> result = evaluate(Settings(table="towns.csv", place="town", year="year", target=target))
+    >>> len(result.forecasts)
+    20
+    """
+    if settings.paper and (missing := missing_extra("sdv", "The paper's set of models")):
+        raise InputError(missing)
     progress = progress or Progress()
     with progress.stage("read", "Reading the table"):
         panel = read_panel(settings)

@@ -321,9 +321,10 @@ def _of_own_year(panel: Panel) -> Iterator[Problem]:
             f"{settings.target} looks like the migration of the row's own year, not the next: it "
             f"follows the past year's change in population (correlation {past:.2f}) more than the "
             f"coming year's ({coming:.2f}).",
-            "Give that column as both the target and the current migration (--current). Each "
+            "Give that column as both the target and the current migration. Each "
             "row's target is then taken from the next year's row.",
             settings.table.name,
+            setting="current",
         )
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from popsynth.study.document import Section
+from popsynth.core.settings import Section
 
 
 class Settings(Section):

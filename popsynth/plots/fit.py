@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from popsynth.core.pool import MISSING
 from popsynth.core.ranges import label_numbers
+from popsynth.core.schema import MISSING
 from popsynth.plots import theme
 
 MAX_BARS = 60

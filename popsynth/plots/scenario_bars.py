@@ -7,7 +7,7 @@ from html import escape
 
 import pandas as pd
 
-from popsynth.core.pool import shown
+from popsynth.core.schema import shown
 
 
 def pyramid(cells: pd.DataFrame) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from popsynth.core.pool import shown
+from popsynth.core.schema import shown
 
 # Blue against orange stays distinct under every common kind of colour blindness.
 SYNTHETIC = "#2A7FC9"

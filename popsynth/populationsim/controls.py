@@ -10,8 +10,8 @@ from popsynth.core import expressions
 from popsynth.core.arrays import Bools
 from popsynth.core.expressions import Column
 from popsynth.core.names import named
-from popsynth.core.pool import Unit
 from popsynth.core.ranges import label_numbers
+from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.populationsim.folder import SETTINGS
 from popsynth.populationsim.seeds import Seeds

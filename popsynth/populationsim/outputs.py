@@ -1,6 +1,5 @@
 """Writing the files that a project's settings ask for, beside the run's own."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -9,51 +8,36 @@ import numpy as np
 import pandas as pd
 
 from popsynth.allocation.weighting import Weighting
-from popsynth.core.arrays import Floats
-from popsynth.core.controls import ControlTable
-from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
 from popsynth.core.population import Population, Rows
 from popsynth.errors import Problem, listing
 from popsynth.populationsim.tables import EXPANDED, Result, Tables
 from popsynth.progress import Progress
+from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE, REPORT_FILE
 from popsynth.run.rows import RowWriter, write_frame
-from popsynth.run.weights import spread_note, weight_spread
 from popsynth.study import Study
 from popsynth.study.sections import DONOR, ProjectSettings, SyntheticFile
 
-WEIGHTS_SUMMARY = "weights_summary.csv"
 _ASIDE = "populationsim"
 
 
 def write_outputs(
-    folder: Path,
-    study: Study,
-    pool: Pool,
-    geography: Geography,
-    controls: Sequence[ControlTable],
-    achieved: Sequence[Floats],
-    made: Population | Weighting,
-    progress: Progress,
+    run: Run, weighting: Weighting | None, folder: Path, study: Study, progress: Progress
 ) -> list[Problem]:
     """Add to a run's folder once its own files are there, and say what could not be added."""
-    notes = []
-    if isinstance(made, Weighting):
-        spread = weight_spread(pool, made.weights)
-        write_frame(spread, folder / WEIGHTS_SUMMARY)
-        notes.append(spread_note(spread))
+    notes: list[Problem] = []
     if study.project is None:
         return notes
-    files = _Files(folder, study.project, notes)
-    if isinstance(made, Population) and pool.has_households:
+    files, made = _Files(folder, study.project, notes), weighting or run.population
+    if isinstance(made, Population) and run.pool.has_households:
         files.write_population(made, progress)
     elif unmade := [
         file.name for file in (study.project.households, study.project.persons) if file
     ]:
         cause = f"This run makes no households, so the project's {listing(unmade)} cannot be made."
         notes.append(Problem(cause, severity="warning"))
-    files.write_tables(Result(pool, geography, controls, achieved, made), progress)
+    files.write_tables(Result(run.pool, run.geography, run.controls, run.achieved, made), progress)
     return notes
 
 

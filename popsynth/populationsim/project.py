@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from popsynth.core import expressions
-from popsynth.core.pool import Unit
+from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.populationsim.controls import Control, control_tables, read_controls
 from popsynth.populationsim.folder import SETTINGS, ProjectFolder, inside
@@ -41,8 +41,8 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
     repopulating = "repop_setup_data_structures" in steps
     if repopulating and base is None:
         cause = "This project changes some zones of an earlier run."
-        remedy = "Give that run with --base, or upload the project on its study's Synthesize page."
-        raise InputError(Problem(cause, remedy, SETTINGS))
+        remedy = "Give that run as the base."
+        raise InputError(Problem(cause, remedy, SETTINGS, setting="base"))
     base = base if repopulating else None
     setting = "repop_control_file_name" if base else "control_file_name"
     controls_file = folder.table(getattr(settings, setting), folder.configs, setting)
@@ -111,7 +111,7 @@ def _inherited(base: Study) -> dict[str, tuple[Path, InputTable]]:
     inherited = {}
     for table, path in paths.items():
         renames = {old.removeprefix(f"{table}."): new for old, new in base.sample.rename.items()}
-        if path:
+        if isinstance(path, Path):
             own = renames if table in _UNITS else {}
             inherited[table] = path, InputTable(tablename=table, filename="", rename_columns=own)
     return inherited

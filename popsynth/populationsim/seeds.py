@@ -7,8 +7,9 @@ import pandas as pd
 from popsynth.core import expressions
 from popsynth.core.expressions import Column
 from popsynth.core.names import normalize_name
-from popsynth.core.pool import Unit, codes
+from popsynth.core.pool import codes
 from popsynth.core.population import OWN_COLUMNS
+from popsynth.core.schema import Unit
 from popsynth.populationsim.folder import SETTINGS
 from popsynth.populationsim.settings import Settings
 from popsynth.populationsim.sources import Source

@@ -9,17 +9,17 @@ import pandas as pd
 
 from popsynth.allocation.household_sizes import with_sizes_shifted
 from popsynth.core.arrays import Bools, Floats, Ints, ranges, starts_of, sum_by
+from popsynth.core.conflicts import find_conflicts
 from popsynth.core.controls import ControlTable, rows_of
 from popsynth.core.fit import achieved
 from popsynth.core.geography import Geography, tidied
+from popsynth.core.inputs import Inputs
 from popsynth.core.pool import Pool, codes
 from popsynth.core.population import RETIRED, Population
 from popsynth.core.totals import reconcile
 from popsynth.core.zone_codes import match_codes
-from popsynth.core.zone_matching import at_levels, level_named
-from popsynth.errors import InputError, Problem, listing
-from popsynth.inputs import Inputs
-from popsynth.inputs.controls.raw import year_level
+from popsynth.core.zone_matching import select_zones
+from popsynth.errors import InputError, Problem, blaming, listing
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.study import Study
@@ -46,7 +46,7 @@ class Repopulation:
         if base is None:
             if study.repopulate:
                 cause = "This study changes some zones of an earlier run."
-                raise InputError(Problem(cause, "Give that run with --base, or on Synthesize."))
+                raise InputError(Problem(cause, "Give that run as the base.", setting="base"))
             return None
         if study.allocation.weights_only:
             cause = "Survey weighting makes no households to put into a base run."
@@ -64,7 +64,7 @@ class Repopulation:
         if settings.mode == "add":
             tables = aims = tuple(_share_of(table, own, inputs) for table in inputs.controls)
         else:
-            tables, aims = inputs.controls, _aims(inputs, study, progress)
+            tables, aims = inputs.controls, _aims(inputs, progress)
         for table, aim in zip(tables, aims, strict=True):
             if not (table.row_of_zone[own] >= 0).any():
                 continue
@@ -80,13 +80,15 @@ class Repopulation:
             cause = "No control covers the chosen zones."
             raise InputError(Problem(cause, "Add controls for them.", place="repopulate.zones"))
 
-        whole = inputs.geography
-        part = replace(whole, zones=tidied(whole.zones.take(own)), shares=whole.shares[own])
+        part = inputs.geography.take(own)
+        part = replace(part, zones=tidied(part.zones))
+        _, gaps = find_conflicts(narrowed, inputs.sample, part, bounded=study.allocation.limits_use)
         inputs = replace(
             inputs,
             geography=part,
             controls=tuple(narrowed),
-            problems=(*inputs.problems, _note(settings, len(own), len(geography))),
+            size_gaps=tuple(gaps),
+            problems=(*inputs.problems, _note(settings, part.zone_count, geography.zone_count)),
         )
         population = Population(kept.pool, geography, slots, starts)
         return cls(inputs, population, numbers[own], tuple(controls), tuple(already))
@@ -120,14 +122,13 @@ def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -
     return replace(kept, slots=slots, starts=starts)
 
 
-def _aims(inputs: Inputs, study: Study, progress: Progress) -> tuple[ControlTable, ...]:
+def _aims(inputs: Inputs, progress: Progress) -> tuple[ControlTable, ...]:
     """What a run of all the zones would aim at.
 
     Where tables disagree, the kept zones miss a wider one on purpose. Taken as given, it would
     leave the chosen zones to make up for all of that.
     """
-    given = inputs.sample, inputs.geography, inputs.controls
-    shifted = with_sizes_shifted(*given, study.allocation, progress)
+    shifted = with_sizes_shifted(inputs, progress)
     return reconcile(shifted, inputs.sample, whole=False).tables
 
 
@@ -165,24 +166,16 @@ def _note(settings: RepopulateSettings, chosen: int, zones: int) -> Problem:
 
 def _chosen(inputs: Inputs, settings: RepopulateSettings) -> Bools:
     """The zones that the settings name, or else those of the finest controls."""
-    zones = inputs.geography.zones
-    chosen = np.zeros(len(zones), bool)
-    for spelt, wanted in settings.zones.items():
-        level, names = level_named(zones, spelt) or spelt, list(dict.fromkeys(wanted))
-        spellings = [one for one in at_levels(zones, names) if one.level == level] if names else []
-        best = max(spellings, key=lambda one: one.match.matched, default=None)
-        found = best.match.positions if best else np.full(len(names), -1)
-        if absent := [zone for zone, at in zip(names, found, strict=True) if at < 0]:
-            remedy = f"Name zones of the controls, at the levels {listing(zones.columns)}."
-            cause = f"The study has no {level} {listing(absent)}."
-            raise InputError(Problem(cause, remedy, place="repopulate.zones"))
-        chosen |= np.isin(codes(best.column), found) if best else False
-    if not any(settings.zones.values()):
+    with blaming(place="repopulate.zones"):
+        chosen = [
+            select_zones(inputs.geography, own, at) for at, own in settings.zones.items() if own
+        ]
+    if not chosen:
         finest = _finest(inputs)
-        for table in inputs.controls:
-            if finest is None or table.level == finest.level:
-                chosen |= table.known_zones
-    return chosen
+        chosen = [
+            t.known_zones for t in inputs.controls if finest is None or t.level == finest.level
+        ]
+    return np.asarray(np.any(chosen, axis=0))
 
 
 def in_terms_of(base: Population, sample: Pool) -> Population:
@@ -249,6 +242,7 @@ def concatenated(old: Pool, new: Pool) -> Pool:
                 pool,
                 households=aligned(pool.households, new.households),
                 persons=aligned(pool.persons, new.persons),
+                meanings=new.meanings,
                 areas=as_objects(pool.areas),
                 donors=as_objects(pool.donors),
             )
@@ -259,34 +253,34 @@ def concatenated(old: Pool, new: Pool) -> Pool:
 
 def joined(base: Geography, new: Geography) -> tuple[Geography, Ints]:
     """The base's zones followed by any new ones, and the number of each of `new`'s among them."""
-    if (year_level(base) is None) != (year_level(new) is None):
-        cause = f"Only the {'base run' if year_level(base) else 'study'} has target years."
+    if (base.years is None) != (new.years is None):
+        cause = f"Only the {'study' if base.years is None else 'base run'} has target years."
         raise InputError(Problem(cause, "Give both their controls by year, or neither."))
-    if not base.levels and not new.levels:
+    year = [] if base.years is None else [str(base.years.name)]
+    old, own = base.columns, new.zones.assign(**dict.fromkeys(year, new.years))
+    if old.columns.empty and own.columns.empty:
         return base, np.zeros(1, np.int64)
-    respelt = pd.DataFrame(
-        {
-            level: _spelt_as(base.zones[level], new.zones[level])
-            for level in base.levels
-            if level in new.zones
-        }
-    )
+    respelt = pd.DataFrame({n: _spelt_as(old[n], own[n]) for n in old.columns if n in own})
     # A smallest zone is known by its own code, unless the crosswalk splits such zones.
-    keys = base.levels[:1] if base.levels and base.zones[base.levels[0]].is_unique else base.levels
+    keys = [*base.levels[:1], *year]
+    keys = list(old.columns) if keys and old.duplicated(keys).any() else keys
     _require(keys or ["no level"], respelt, base)
     if respelt.duplicated(keys).any():
         cause = f"This study divides the base run's zones ({listing(keys)}) further."
         raise InputError(Problem(cause, "Use the base run's crosswalk."))
-    known = pd.MultiIndex.from_frame(base.zones[keys].astype(str))
+    known = pd.MultiIndex.from_frame(old[keys].astype(str))
     numbers = known.get_indexer(pd.MultiIndex.from_frame(respelt[keys]))
     added = numbers < 0
     if not added.any():
         return base, numbers
     _require(base.levels, respelt, base)
     numbers[added] = len(base) + np.arange(added.sum())
-    zones = pd.concat([base.zones.astype(str), respelt[added]], ignore_index=True)
+    zones = tidied(
+        pd.concat([old.astype(str), respelt[added]], ignore_index=True).astype("category")
+    )
+    years = zones.pop(year[0]) if year else None
     shares = np.concatenate([base.shares, new.shares[added]])
-    return replace(base, zones=tidied(zones.astype("category")), shares=shares), numbers
+    return replace(base, zones=zones, shares=shares, years=years), numbers
 
 
 def _require(levels: Sequence[str], zones: pd.DataFrame, base: Geography) -> None:

@@ -12,8 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from popsynth.core.pool import MISSING
-from popsynth.core.population import Rows
+from popsynth.core.population import Population, Rows
+from popsynth.core.schema import MISSING
+
+ROW_FILES = tuple(
+    f"{stem}.{end}" for stem in ("households", "persons") for end in ("csv", "parquet")
+)
 
 
 class RowWriter:
@@ -49,14 +53,20 @@ class RowWriter:
         if name not in self._labels:
             self._labels[name] = pa.array(labels, pa.string())
         codes = column.cat.codes.to_numpy()
-        missing = codes == labels.get_loc(MISSING) if MISSING in labels else None
-        return pa.DictionaryArray.from_arrays(codes, self._labels[name], mask=missing, safe=False)
+        missing = codes == (labels.get_loc(MISSING) if MISSING in labels else -1)
+        return pa.DictionaryArray.from_arrays(
+            codes,
+            self._labels[name],
+            missing if missing.any() else None,
+            column.cat.ordered,
+            safe=False,
+        )
 
     def _start(self, table: Any) -> Any:
         if self._path.suffix == ".parquet":
             from pyarrow import parquet
 
-            ids = [field.name for field in table.schema if pa.types.is_integer(field.type)]
+            ids = [name for name in ("household_id", "person_id") if name in table.column_names]
             return parquet.ParquetWriter(
                 self._path,
                 table.schema,
@@ -79,6 +89,16 @@ def write_frame(frame: pd.DataFrame, path: Path) -> None:
     text = frame.select_dtypes(object).columns
     with RowWriter(path) as writer:
         writer.write(frame.astype(dict.fromkeys(text, "category")))
+
+
+def write_population(
+    population: Population,
+    folder: Path,
+    suffix: str,
+    on_persons: Callable[[int], None] = lambda _: None,
+) -> None:
+    """CSV has the sample's own text, and Parquet has numbers as numbers."""
+    write_rows(population.batches(typed=suffix == "parquet"), folder, suffix, on_persons)
 
 
 def write_rows(

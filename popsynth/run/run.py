@@ -1,38 +1,322 @@
-"""A finished run, read from its folder a part at a time."""
+"""A finished run: held in memory as it was made, or read from its folder a part at a time."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats
-from popsynth.core.controls import ControlTable
+from popsynth.core.controls import ControlTable, rows_of
 from popsynth.core.fit import fit_table
 from popsynth.core.geography import Geography
-from popsynth.core.pool import Pool
-from popsynth.core.population import Population
-from popsynth.errors import InputError, Problem, listing
-from popsynth.run.record import RECORD_FILE, RunRecord
-from popsynth.run.storage import PRIVATE, load_controls, load_geography, load_pool
+from popsynth.core.metrics.rssz import is_scored
+from popsynth.core.pool import APART, Pool
+from popsynth.core.population import Population, Rows
+from popsynth.core.schema import Schema, Unit, settle
+from popsynth.errors import InputError, Problem, listing, warn_of
+from popsynth.inputs.sample.meanings import with_aliases
+from popsynth.progress import Progress
+from popsynth.run.record import COUNTS, RECORD_FILE, RunRecord, new_record
+from popsynth.run.storage import (
+    MODEL,
+    PRIVATE,
+    building,
+    from_format_1,
+    load_controls,
+    load_geography,
+    load_pool,
+)
+from popsynth.run.write import Writer, copy_other_files, write_run
+from popsynth.study.references import ReferenceSettings
 from popsynth.study.study import STUDY_FILE, Study
 
+if TYPE_CHECKING:
+    from popsynth.validation.verdict import Verdict
+
 Part = TypeVar("Part")
+Fitted = tuple[tuple[ControlTable, ...], tuple[Floats, ...]]
+"""The control tables, and for each the zones x cells that a run achieved."""
 
 
-@dataclass(frozen=True, eq=False)
 class Run:
-    folder: Path
-    record: RunRecord
+    """A synthetic population with all that made it. `popsynth.synthesize` and `open` give one.
+
+    `persons`, `households` and `fit` are DataFrames. `schema` says what each attribute
+    means, and `record.problems` lists every guess and warning.
+    """
+
+    def __init__(self, record: RunRecord, folder: Path | None = None) -> None:
+        self.record, self._folder = record, folder
+        self.contents: Mapping[Path, bytes] = {}
+        """The input files as they were read, for `save`: by then they may have changed."""
+        self.writers: Sequence[Writer] = (
+            [partial(copy_other_files, record, folder)] if folder else []
+        )
+        """What adds further files to the run's folder."""
+        self.year = ""
+        """The one year that it shows, if `in_year` gave it."""
+
+    @classmethod
+    def of(
+        cls,
+        study: Study,
+        sample: Pool,
+        geography: Geography,
+        made: Population | Floats,
+        fitted: Fitted,
+        problems: Sequence[Problem],
+        progress: Progress,
+    ) -> Self:
+        """A run in memory. `made` is its population or, in survey weighting, the new weights."""
+        run = cls(new_record(study, geography, problems, progress))
+        run.study, run.sample, run.geography, run._fitted = study, sample, geography, fitted
+        if isinstance(made, Population):
+            run.population, run.pool = made, made.pool
+        else:
+            run.weights, run.pool = made, sample
+        run.save_model = None
+        run.record = run.record.model_copy(update=run._counts())
+        return run
 
     @classmethod
     def open(cls, folder: Path | str) -> Self:
+        """Open a run that was saved, by this version or an earlier one.
+
+        Parameters
+        ----------
+        folder
+            Where it was saved.
+
+        Returns
+        -------
+        Run
+            Each part is read when it is first used.
+
+        Examples
+        --------
+        >>> popsynth.Run.open("run").record.method
+        'resample'
+        """
         folder = Path(folder).absolute()
-        return cls(folder, RunRecord.load(folder))
+        run = cls(RunRecord.load(folder), folder)
+        with suppress(InputError):  # A download has no private folder to count its years in.
+            if run.record.format_version == 1 and run.geography.years is not None:
+                run.record = run.record.model_copy(update=run._counts())
+        return run
+
+    def save(
+        self, folder: Path | str, *, output_format: Literal["csv", "parquet"] | None = None
+    ) -> Self:
+        """Write the run's folder, which appears whole or not at all.
+
+        Parameters
+        ----------
+        folder
+            An earlier run there is replaced. Other files never are.
+        output_format
+            For the households and persons. By default it is the study's, which is CSV.
+
+        Returns
+        -------
+        Run
+            This run, which now has a `folder`.
+
+        Examples
+        --------
+        >>> run.save("copy", output_format="parquet").record.files
+        ['fit.csv', 'households.parquet', 'persons.parquet']
+        """
+        if self.year:
+            raise InputError(Problem("This is one year of a run.", "Save the whole run."))
+        out, known = Path(folder).absolute(), self.record.problems
+        study = self.study.updated(output_format=output_format or self.study.output_format)
+        with building(out, study.files) as empty:
+            record = write_run(self, study, empty, Progress())
+        self.record, self.study, self._folder = record, study, out
+        warn_of(problem for problem in record.problems if problem not in known)
+        return self
+
+    def validate(self, references: Sequence[Any] = ()) -> "Verdict":
+        """Judge the run by its controls, its sample and any references from outside.
+
+        Parameters
+        ----------
+        references
+            Surveys or zonal tables that were not controls: paths, DataFrames or
+            `ReferenceSettings`. The default is the study's own.
+
+        Returns
+        -------
+        Verdict
+            Its `grade` is "good", "fair" or "poor", and `table()` lists the checks.
+
+        Examples
+        --------
+        >>> run.validate().grade
+        'good'
+        """
+        from popsynth.validation.validation import Validation
+        from popsynth.validation.verdict import verdict
+
+        validation = Validation(self)
+        listed = references if isinstance(references, list | tuple) else [references]
+        given = [
+            r if isinstance(r, ReferenceSettings) else ReferenceSettings(file=r) for r in listed
+        ]
+        outside, errors = validation.outside(given)
+        warn_of(replace(error, severity="warning") for error in errors)
+        warn_of(problem for each in outside for problem in each.reference.problems)
+        return verdict(validation, outside)
+
+    def estimate(
+        self,
+        *,
+        count: Unit = "persons",
+        where: str | None = None,
+        by: str | Sequence[str] = (),
+        mean: str | None = None,
+        level: str | None = None,
+    ) -> pd.DataFrame:
+        """Count people in this population, without making its rows. There is no interval.
+
+        Parameters
+        ----------
+        count
+            Whether "persons" or "households" are counted.
+        where
+            A condition on their attributes. A person also has those of the household.
+        by
+            Attributes to break the count down by.
+        mean
+            A numeric attribute whose mean is wanted, in place of the count.
+        level
+            A level of zones. The default is the whole area.
+
+        Returns
+        -------
+        DataFrame
+            The level, any target year, the `by` attributes and `estimate`.
+
+        Examples
+        --------
+        >>> run.estimate(where="AGE >= 65", level="district").columns.tolist()
+        ['district', 'estimate']
+        """
+        from popsynth.estimates import tabulate
+
+        by = [by] if isinstance(by, str) else by
+        found = tabulate(self.population, count=count, where=where, by=by, mean=mean, level=level)
+        if self.year:
+            return found[
+                found[self.geography.column_names[-1]].astype(str) == self.year
+            ].reset_index(drop=True)
+        return found
+
+    def summary(self) -> str:
+        """What was made and how well it fits, with a line for each target year.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> print(popsynth.synthesize(persons=persons, size=100).summary())
+        100 persons in one zone. Total error: 0 on targets of 100.
+        """
+        zones = "one zone" if self.record.zones == 1 else f"{self.record.zones:,} zones"
+        return "\n".join(
+            f"{year and f'{year}: '}{own.people} in {zones}. "
+            f"Total error: {own.control_error:,.0f} on targets of {own.control_total:,.0f}."
+            for year, own in self.record.by_year().items()
+        )
+
+    def __repr__(self) -> str:
+        years = f", in {listing(self.record.years, most=3)}" if self.record.years else ""
+        made = "" if years else f"{self.record.people}, "
+        return f"<Run of {self.record.method}: {made}{self.record.zones:,} zones{years}>"
+
+    @property
+    def persons(self) -> pd.DataFrame:
+        """A row a person, as in persons.csv, with numbers as numbers."""
+        return self._rows.persons
+
+    @property
+    def households(self) -> pd.DataFrame:
+        """A row a household. It is empty if the sample has none."""
+        return pd.DataFrame() if self._rows.households is None else self._rows.households
+
+    @cached_property
+    def fit(self) -> pd.DataFrame:
+        """The rows of fit.csv, with each control's `table`."""
+        return fit_table(self.controls, self.achieved, self.geography)
+
+    @cached_property
+    def schema(self) -> Schema:
+        settings, geography = self.study.sample, self.geography
+        keys = settings.weight or None, settings.household_id or None
+        return Schema(
+            self.pool.schema, *keys, tuple(geography.levels), tuple(geography.year_labels)
+        )
+
+    def in_year(self, year: int | str) -> Self:
+        """One target year's population and fit.
+
+        Parameters
+        ----------
+        year
+            One of `schema.years`.
+
+        Returns
+        -------
+        Run
+            It shares this run's zones, and cannot be saved on its own.
+
+        Examples
+        --------
+        >>> sizes = pd.DataFrame({"year": [2030, 2040], "count": [100, 120]})
+        >>> run = popsynth.synthesize(persons=persons, controls=[sizes])
+        >>> len(run.in_year(2040).persons)
+        120
+        """
+        years, labels = self.geography.by_year(), self.geography.year_labels
+        if str(year) not in {*years, *labels}:
+            remedy = f"It has {listing(labels) or 'no target years'}."
+            raise InputError(Problem(f"The run has no year {year}.", remedy))
+        if len(years) == 1:
+            return self
+        inside, part = years[str(year)], type(self)(self.record, self._folder)
+        fitted = [
+            (rows_of(table, inside), achieved[rows])
+            for table, achieved in zip(*self._fitted, strict=True)
+            if len(rows := table.rows_in(inside))
+        ]
+        part._fitted = tuple(table for table, _ in fitted), tuple(own for _, own in fitted)
+        part.study, part.sample, part.geography = self.study, self.sample, self.geography
+        part.pool, part.population, part.year = (
+            self.pool,
+            self.population.in_zones(inside),
+            str(year),
+        )
+        part.record = self.record.model_copy(update=part._counts())
+        return part
+
+    @property
+    def is_saved(self) -> bool:
+        return self._folder is not None
+
+    @property
+    def folder(self) -> Path:
+        if self._folder is None:
+            raise InputError(Problem("This run is only in memory.", "Save it first."))
+        return self._folder
 
     @property
     def private(self) -> Path:
@@ -49,7 +333,7 @@ class Run:
 
     @cached_property
     def study(self) -> Study:
-        """As it was run, with the run's own copies of the inputs."""
+        """As it was run, with what was guessed about the sample filled in."""
         if not (study := Study.load(self.private / STUDY_FILE)).files:
             raise self._damaged(f"Its {STUDY_FILE} is empty.")
         return study
@@ -57,11 +341,16 @@ class Run:
     @cached_property
     def sample(self) -> Pool:
         """The weighted sample as read, before any balancing for training."""
-        return self._load(load_pool, "sample")
+        pool, stated = self._load(load_pool, "sample"), self.study.sample.columns
+        declared = {APART + name: own for name, own in stated.items()} | stated
+        meanings = settle({"persons": pool.persons, "households": pool.households}, declared)
+        return with_aliases(replace(pool, meanings=meanings), self.study.categories)
 
     @cached_property
     def pool(self) -> Pool:
-        return self._load(load_pool, "pool") if (self.private / "pool").is_dir() else self.sample
+        if not (self.private / "pool").is_dir():
+            return self.sample
+        return replace(self._load(load_pool, "pool"), meanings=self.sample.meanings)
 
     @cached_property
     def geography(self) -> Geography:
@@ -76,7 +365,9 @@ class Run:
     def population(self) -> Population:
         if not self.has_population:
             cause = "This run weighted the survey and made no population."
-            raise InputError(Problem(cause, "Run it without weights_only.", str(self.folder)))
+            raise InputError(
+                Problem(cause, "Run it without weights_only.", str(self._folder or ""))
+            )
         slots, starts = (self._load(np.load, f"{name}.npy") for name in ("slots", "starts"))
         return Population(self.pool, self.geography, slots, starts)
 
@@ -86,6 +377,12 @@ class Run:
         weights: Floats = self._load(np.load, "weights.npy")
         return weights
 
+    @cached_property
+    def save_model(self) -> Callable[[Path], object] | None:
+        """What writes the trained model into an empty folder, if there is a model."""
+        model = self.private / MODEL
+        return partial(shutil.copytree, model, dirs_exist_ok=True) if model.is_dir() else None
+
     @property
     def copies(self) -> Floats:
         """How often each candidate of the pool is used; in survey weighting, its new weight."""
@@ -93,21 +390,36 @@ class Run:
 
     @property
     def controls(self) -> tuple[ControlTable, ...]:
-        return self._controls[0]
+        return self._fitted[0]
 
     @property
     def achieved(self) -> tuple[Floats, ...]:
         """For each control table, zones x cells."""
-        return self._controls[1]
+        return self._fitted[1]
 
     @cached_property
-    def fit(self) -> pd.DataFrame:
-        """The rows of fit.csv, with each control's `table`."""
-        return fit_table(self.controls, self.achieved)
+    def _fitted(self) -> Fitted:
+        tables, achieved = self._load(load_controls)
+        if self.record.format_version == 1:
+            tables = tuple(from_format_1(table, self.geography) for table in tables)
+        return tables, achieved
 
     @cached_property
-    def _controls(self) -> tuple[tuple[ControlTable, ...], tuple[Floats, ...]]:
-        return self._load(load_controls)
+    def _rows(self) -> Rows:
+        return self.population.frames()
+
+    def _counts(self) -> dict[str, Any]:
+        # Sums of money would drown out the counts, so they count only if there is nothing else.
+        counted = list(filter(is_scored, self.controls)) or self.controls
+        given = [(t.targets, own) for t, own in zip(*self._fitted, strict=True) if t in counted]
+        years = [] if self.year else [year for year in self.geography.by_year() if year]
+        return {
+            "households": round(float(self.copies @ self.pool.is_household)),
+            "persons": round(float(self.copies @ self.pool.sizes)),
+            "control_error": float(sum(np.nansum(np.abs(own - asked)) for asked, own in given)),
+            "control_total": float(sum(np.nansum(asked) for asked, _ in given)),
+            "years": {year: self.in_year(year).record.model_dump(include=COUNTS) for year in years},
+        }
 
     def _load(self, load: Callable[[Path], Part], name: str = "") -> Part:
         try:
@@ -117,3 +429,15 @@ class Run:
 
     def _damaged(self, cause: str) -> InputError:
         return InputError(Problem(cause, "Run its study again.", str(self.folder)))
+
+
+def saved_to(
+    out: Path | str | None, inputs: Iterable[Path], make: Callable[[], Run], progress: Progress
+) -> Run:
+    """The run that `make` gives, saved to any `out`. A folder that will not do is refused first."""
+    if out is None:
+        return make()
+    with building(Path(out).absolute(), inputs) as folder:
+        run = make()
+        write_run(run, run.study, folder, progress)
+    return Run.open(out)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +13,17 @@ from pyarrow import feather
 
 from popsynth.core.arrays import Floats, Ints
 from popsynth.core.controls import Cell, ControlTable
-from popsynth.core.geography import Geography
+from popsynth.core.geography import WHOLE, Geography
 from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import replacing
 from popsynth.run.record import RECORD_FILE, REPORT_FILE, RunRecord
+from popsynth.run.rows import ROW_FILES
+from popsynth.tables.words import holds_years
 
 PRIVATE = "private"
-_USUAL = (
-    *(f"{stem}.{suffix}" for stem in ("households", "persons") for suffix in ("csv", "parquet")),
-    *("fit.csv", "weights.csv", PRIVATE, RECORD_FILE),
-)
+MODEL = "model"
+_USUAL = (*ROW_FILES, "fit.csv", "weights.csv", PRIVATE, RECORD_FILE)
 _ARRAYS = ("cells", "targets", "row_of_zone")
 
 
@@ -81,15 +81,29 @@ def load_pool(folder: Path) -> Pool:
 
 
 def save_geography(geography: Geography, folder: Path) -> None:
-    _save_frame(geography.zones, folder / "zones.arrow")
-    rest = {"shares": geography.shares.tolist(), "sample_area": geography.sample_area}
+    _save_frame(geography.columns, folder / "zones.arrow")
+    rest = {
+        "shares": geography.shares.tolist(),
+        "sample_area": geography.sample_area,
+        "year": None if geography.years is None else geography.years.name,
+    }
     (folder / "zones.json").write_text(json.dumps(rest))
 
 
 def load_geography(folder: Path) -> Geography:
     rest = json.loads((folder / "zones.json").read_bytes())
     zones = _load_frame(folder / "zones.arrow", len(rest["shares"]))
-    return Geography(zones, np.array(rest["shares"], float), rest["sample_area"])
+    # Format 1 kept the years as a last level, under no key of their own.
+    year = rest.get("year", next((n for n in zones.columns[-1:] if holds_years(n, zones[n])), None))
+    years = zones.pop(year) if year else None
+    return Geography(zones, np.array(rest["shares"], float), rest["sample_area"], years)
+
+
+def from_format_1(table: ControlTable, geography: Geography) -> ControlTable:
+    """Format 1 named a row `0012 / 2030`, or `2030` in a table of the whole area."""
+    pairs = zip(table.zones, table.years(geography), strict=True)
+    zones = (WHOLE if year and z == year else z.removesuffix(f" / {year}") for z, year in pairs)
+    return replace(table, zones=tuple(zones))
 
 
 def save_controls(tables: Sequence[ControlTable], achieved: Sequence[Floats], folder: Path) -> None:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from popsynth.core.arrays import Bools, Floats, sum_by
-from popsynth.core.conflicts import THIN_BELOW, Conflict, find_conflicts, size_gaps
+from popsynth.core.conflicts import THIN_BELOW, Conflict, SizeGap, find_conflicts
 from popsynth.core.controls import ControlTable
 from popsynth.core.fit import MET_WITHIN
 from popsynth.core.geography import Geography
@@ -24,7 +25,13 @@ _HOUSING = {
 
 
 def by_table(run: Run) -> pd.DataFrame:
-    """A row a control table: its targets, how many are `met`, and their `total` and `error`."""
+    """A row a control table: its targets, how many are `met`, and their `total` and `error`.
+
+    With several target years, each has rows of its own and there is a column `year`.
+    """
+    if run.record.years:
+        tables = {year: by_table(run.in_year(year)) for year in run.record.years}
+        return pd.concat(tables, names=["year", None]).reset_index("year").reset_index(drop=True)
     rows = []
     for table, achieved in zip(run.controls, run.achieved, strict=True):
         gaps = np.abs(achieved - table.targets)
@@ -67,10 +74,8 @@ def by_control(table: ControlTable, achieved: Floats, zone: str | None = None) -
 
 def misses(run: Run) -> pd.DataFrame:
     """The rows of the fit that missed their target, the worst first, each with its `reason`."""
-    fit = run.fit.assign(
-        error=(run.fit["achieved"] - run.fit["target"]).abs(),
-        reason=explain(run.controls, run.pool, run.geography, run.fit, run.study.allocation),
-    )
+    reasons = explain(run.controls, run.achieved, run.pool, run.geography, run.study.allocation)
+    fit = run.fit.assign(error=(run.fit["achieved"] - run.fit["target"]).abs(), reason=reasons)
     return fit[fit["error"] > MET_WITHIN].sort_values("error", ascending=False, kind="stable")
 
 
@@ -84,56 +89,52 @@ def _with_share(frame: pd.DataFrame) -> pd.DataFrame:
 
 def explain(
     tables: Sequence[ControlTable],
+    achieved: Sequence[Floats],
     pool: Pool,
     geography: Geography,
-    fit: pd.DataFrame,
-    settings: AllocationSettings | None = None,
-) -> "pd.Series[str]":
-    """A sentence for each row of `fit` that missed its target, and "" for the others."""
-    reasons = np.full(len(fit), "", object)
-    gaps = (fit["achieved"] - fit["target"]).abs().to_numpy(float)
-    missed = np.flatnonzero(gaps > MET_WITHIN)
-    conflicts = find_conflicts(tables, pool, geography) if len(missed) else []
-    zones, labels = (pd.Index(fit[name].iloc[missed], dtype=object) for name in ("zone", "control"))
-    settings = settings or AllocationSettings()
-    gapped = size_gaps(tables, pool, settings) if len(missed) else []
-    bent = {each.table: each.people.name for each in gapped}
-    for table in tables:
-        cells = pd.Index([cell.label for cell in table.cells]).get_indexer(labels)
-        if not (own := cells >= 0).any():
-            continue
-        rows, cells, lines = pd.Index(table.zones).get_indexer(zones[own]), cells[own], missed[own]
-        gap = np.zeros(table.targets.shape)
-        gap[rows, cells] = gaps[lines]
-        for reason, marked in _causes(table, gap, conflicts, bent, tables, pool, settings):
-            applies = np.broadcast_to(marked, gap.shape)[rows, cells] & (reasons[lines] == "")
-            reasons[lines[applies]] = reason
-    return pd.Series(reasons, fit.index, dtype=object)
+    settings: AllocationSettings,
+) -> NDArray[np.object_]:
+    """For each row of the fit, a sentence if it missed its target, and "" if it did not."""
+    gaps = [np.abs(own - table.targets) for table, own in zip(tables, achieved, strict=True)]
+    conflicts: list[Conflict] = []
+    size_gaps: list[SizeGap] = []
+    if any((gap > MET_WITHIN).any() for gap in gaps):
+        conflicts, size_gaps = find_conflicts(tables, pool, geography, bounded=settings.limits_use)
+    found = []
+    for table, gap in zip(tables, gaps, strict=True):
+        reasons, is_open = np.full(gap.shape, "", object), gap > MET_WITHIN
+        causes = _causes(table, gap, conflicts, size_gaps, tables, pool, settings)
+        for reason, marked in causes if is_open.any() else ():
+            reasons[is_open & marked] = reason
+            is_open &= ~np.asarray(marked)
+        found.append(reasons[~np.isnan(table.targets)])
+    return np.concatenate(found)
 
 
 def _causes(
     table: ControlTable,
     gap: Floats,
     conflicts: list[Conflict],
-    bent: dict[ControlTable, str],
+    size_gaps: list[SizeGap],
     tables: Sequence[ControlTable],
     pool: Pool,
     settings: AllocationSettings,
 ) -> Iterator[tuple[str, Bools | bool]]:
     """Reasons with the cells that they apply to, the surest first. The last applies to all."""
-    own = {conflict.kind: conflict for conflict in conflicts if conflict.table is table}
-    if "empty" in own:
-        yield "No sample record that this zone draws on falls in the cell.", own["empty"].marked
+    own = [conflict for conflict in conflicts if conflict.table.name == table.name]
+    for conflict in (conflict for conflict in own if conflict.kind == "empty"):
+        yield "No sample record that this zone draws on falls in the cell.", conflict.marked
     yield from _totals(table, conflicts)
-    if people := bent.get(table):
-        yield f"The size classes were shifted to hold the people of {people}.", True
+    for shifted in (each for each in size_gaps if each.table.name == table.name):
+        reason = f"The size classes were shifted to hold the people of {shifted.people.name}."
+        yield reason, ~np.isnan(shifted.table.targets)
     if not settings.weights_only:
         yield "The target is not a whole number.", (gap < 1) & (table.targets % 1 != 0)
     yield from _disagreements(table, conflicts)
     if table.group_quarters:
         yield "Group quarters are only held near the sample's number; controls come first.", True
-    if "thin" in own:
-        yield f"Fewer than {THIN_BELOW} sample records fall in the cell.", own["thin"].marked
+    for conflict in (conflict for conflict in own if conflict.kind == "thin"):
+        yield f"Fewer than {THIN_BELOW} sample records fall in the cell.", conflict.marked
     for conflict in conflicts:
         if conflict.kind == "empty" and conflict.table.counts == table.counts:
             reason = f"It makes up for a cell of {conflict.table.name} with no sample behind it."
@@ -145,13 +146,17 @@ def _causes(
 
 def _totals(table: ControlTable, conflicts: list[Conflict]) -> Iterator[tuple[str, Bools]]:
     for clash in conflicts:
-        if clash.kind == "totals" and clash.table is table and clash.other:
+        if clash.kind == "totals" and clash.table.name == table.name and clash.other:
             yield f"The table's total here differs from that of {clash.other.name}.", clash.marked
 
 
 def _disagreements(table: ControlTable, conflicts: list[Conflict]) -> Iterator[tuple[str, Bools]]:
     for conflict in conflicts:
-        if conflict.other and conflict.attribute and table in (conflict.table, conflict.other):
+        if (
+            conflict.other
+            and conflict.attribute
+            and table.name in (conflict.table.name, conflict.other.name)
+        ):
             reason = f"{conflict.table.name} and {conflict.other.name} disagree here on "
             yield f"{reason}{conflict.attribute}.", _sharing_zones(table, conflict)
         elif conflict.kind in _HOUSING:

@@ -1,8 +1,8 @@
 """A scenario's result, written as an ordinary run."""
 
 import shutil
-from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +12,18 @@ from popsynth.core.controls import ControlTable
 from popsynth.core.fit import achieved_in
 from popsynth.core.population import RETIRED, Population
 from popsynth.errors import InputError, Problem
-from popsynth.inputs.controls.raw import zones_by_year
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
 from popsynth.run import Run
-from popsynth.run.rows import write_rows
-from popsynth.run.storage import PRIVATE, building
-from popsynth.run.write import describe, write_population
+from popsynth.run.rows import write_population
+from popsynth.run.run import saved_to
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.households import broken_bounds, make_households
 from popsynth.scenarios.preview import Preview, preview, set_in
 from popsynth.scenarios.result import ADDED, REMOVED, write_shifts
-from popsynth.scenarios.shifts import Shifts
+from popsynth.scenarios.shifts import by_year
 from popsynth.scenarios.wording import in_words
+from popsynth.study import Study
 from popsynth.study.scenario import SCENARIO_FILE, Scenario
 
 _LEVER_FILES = "lever_files"
@@ -33,35 +32,32 @@ _LEVER_FILES = "lever_files"
 def apply_scenario(
     base: Run,
     scenario: Scenario,
-    out: Path | str,
+    out: Path | str | None = None,
     *,
     progress: Progress | None = None,
-    inputs: Iterable[Path] = (),
 ) -> Run:
-    """Write the run that the levers make of `base`. `inputs` are files not to overwrite."""
-    out, progress = Path(out).absolute(), progress or Progress()
-    if out.resolve() == base.folder.resolve():
+    """The run that the levers make of `base`, saved to any `out`."""
+    if out and base.is_saved and Path(out).resolve() == base.folder.resolve():
         cause = "This is the base run, which a scenario leaves as it is."
         raise InputError(Problem(cause, "Choose another folder.", str(out)))
+    progress = progress or Progress()
+    return saved_to(out, scenario.files, partial(_applied, base, scenario, progress), progress)
+
+
+def _applied(base: Run, scenario: Scenario, progress: Progress) -> Run:
     with progress.stage("read", "Pulling the levers"):
         view = preview(Baseline.of(base), scenario, progress.check)
-    with building(out, [*inputs, *scenario.files]) as folder:
-        with progress.stage("allocate", "Moving households"):
-            population = make_households(view, scenario.seed, progress.update)
-            controls, achieved = _controls(base, view, population, progress)
-        with progress.stage("write", "Writing the population"):
-            study = base.study.model_copy(update={"scenarios": [*base.study.scenarios, scenario]})
-            study = study.copy_to(folder / PRIVATE)
-            if (base.private / "model").is_dir():
-                shutil.copytree(base.private / "model", folder / PRIVATE / "model")
-            write_population(folder, study, base.sample, population, controls, achieved, progress)
-            made = population.pool, population.geography, controls, achieved, population
-            notes = write_outputs(folder, study, *made, progress)
-            notes += _write_changes(folder, view, population, scenario)
-            _write_scenario(folder, scenario)
-        problems = dict.fromkeys([*base.record.problems, *view.problems, *notes])
-        describe(folder, study, problems, progress).record.save(folder)
-    return Run.open(out)
+    with progress.stage("allocate", "Moving households"):
+        population = make_households(view, scenario.seed, progress.update)
+        controls, achieved = _controls(base, view, population, progress)
+    study = base.study.model_copy(update={"scenarios": [*base.study.scenarios, scenario]})
+    problems = [*base.record.problems, *view.problems, *_notes(view, population, scenario)]
+    fitted = tuple(controls), tuple(achieved)
+    run = Run.of(study, base.sample, population.geography, population, fitted, problems, progress)
+    run.contents = {**base.contents, **{file: file.read_bytes() for file in scenario.files}}
+    run.save_model = base.save_model
+    run.writers = [partial(write_outputs, run, None), partial(_write_changes, view, population)]
+    return run
 
 
 def _controls(
@@ -92,42 +88,47 @@ def _controls(
         else:
             name = f"lever table {len(controls) + 1}"
             cells = tuple(replace(cell, label=f"{name}: {cell.label}") for cell in asked.cells)
-            zones = _dated(asked, baseline)
-            controls.append(replace(asked, name=f"{name} ({asked.name})", cells=cells, zones=zones))
+            controls.append(replace(asked, name=f"{name} ({asked.name})", cells=cells))
             achieved += achieved_in(population, controls[-1:], progress.check)
     return controls, achieved
 
 
-def _dated(asked: ControlTable, baseline: Baseline) -> tuple[str, ...]:
-    """The table's zones as fit.csv names them: with the target year, if they are all in one."""
-    for year, inside in zones_by_year(baseline.geography).items():
-        if year and inside[asked.row_of_zone >= 0].all():
-            return tuple(f"{zone.removesuffix(f' / {year}')} / {year}" for zone in asked.zones)
-    return asked.zones
-
-
-def _write_changes(
-    folder: Path, view: Preview, population: Population, scenario: Scenario
-) -> list[Problem]:
-    """Write added/, removed/ and shifts.csv, and return the notes that say what was done."""
-    base, suffix = view.baseline.population, view.baseline.study.output_format
+def _moves(base: Population, population: Population) -> tuple[Population, Population]:
+    """Those who were added, and those who were removed."""
     had, has = np.diff(base.starts), np.diff(population.starts)
     still = population.slots[ranges(population.starts[:-1], had)]
     removed = np.flatnonzero((base.slots != RETIRED) & (still == RETIRED))
-    added = ranges(population.starts[:-1] + had, has - had)
-    for name, whole, positions in ((REMOVED, base, removed), (ADDED, population, added)):
-        (folder / name).mkdir()
-        write_rows(_only(whole, positions).batches(), folder / name, suffix, lambda _: None)
-    write_shifts(Shifts(view, np.ones(len(had), bool)).of(population), folder)
+    return _only(population, ranges(population.starts[:-1] + had, has - had)), _only(base, removed)
 
+
+def _write_changes(
+    view: Preview, population: Population, folder: Path, study: Study, _: Progress
+) -> list[Problem]:
+    """Write added/, removed/, shifts.csv and the scenario itself."""
+    for name, moved in zip(
+        (ADDED, REMOVED), _moves(view.baseline.population, population), strict=True
+    ):
+        (folder / name).mkdir()
+        write_population(moved, folder / name, study.output_format)
+    write_shifts({year: own.of(population) for year, own in by_year(view).items()}, folder)
+    _write_scenario(folder, study.scenarios[-1])
+    return []
+
+
+def _notes(view: Preview, population: Population, scenario: Scenario) -> list[Problem]:
+    base, ones = view.baseline.population, np.ones(len(population.pool), np.int32)
+    added, removed = (own.sum_by_zone(ones) for own in _moves(base, population))
     levers = "; ".join(map(in_words, [*scenario.new_zones, *scenario.levers])) or "no lever"
     source = "the sample and the other zones" if view.across_zones else "the sample"
-    moved = view.baseline.unit
     quarters = "" if len({*base.pool.is_household}) == 1 else " or residents of group quarters"
     notes = [
         f"This is the scenario “{scenario.name}”: {levers}.",
-        f"Of {len(had):,} zones, {view.touched.sum():,} changed: {len(added):,} "
-        f"{moved}{quarters} were added and {len(removed):,} removed. All others keep their ids.",
+        *(
+            f"Of {zones.sum():,} zones{year and f' in {year}'}, {view.touched[zones].sum():,} "
+            f"changed: {added[zones].sum():,} {view.baseline.unit}{quarters} were added and "
+            f"{removed[zones].sum():,} removed. All others keep their ids."
+            for year, zones in base.geography.by_year().items()
+        ),
         f"Targets that no lever set were inferred from {source}, and follow the whole households.",
     ]
     return [*(Problem(note, severity="note") for note in notes), *broken_bounds(view, population)]

@@ -1,9 +1,9 @@
 """The run that levers act on, as sparse matrices that many previews share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -12,11 +12,13 @@ from popsynth.core.arrays import Bools, Floats, Ints, group_rows, sum_by
 from popsynth.core.conflicts import areas_of
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import WHOLE, Geography
-from popsynth.core.pool import Pool, Unit, codes
+from popsynth.core.pool import Pool, codes
 from popsynth.core.population import Population
+from popsynth.core.schema import Unit
 from popsynth.run import Run
 from popsynth.study import Study
 
+Made = TypeVar("Made")
 CHOSEN = "chosen zones"
 """The level of a lever's table whose one row is some zones together."""
 Weights: TypeAlias = csr_array
@@ -72,6 +74,13 @@ class Baseline:
             self._known["likeness"] = group_rows(traits, len(pool))[0]
         likeness: Ints = self._known["likeness"]
         return likeness
+
+    def remembered(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """What `make` gives, worked out once for this run and all its previews."""
+        if key not in self._known:
+            self._known[key] = make()
+        made: Made = self._known[key]
+        return made
 
     def each(self, unit: Unit) -> Floats:
         """How many households, or persons, each candidate is."""
@@ -132,8 +141,9 @@ class Baseline:
     def names(self) -> np.ndarray[Any, Any]:
         """Each zone's label, with its wider zones where that alone does not tell it apart."""
         levels = self.geography.levels
-        plain = levels and self.geography.zones[levels[0]].is_unique
-        rows, labels = self.geography.rows_by(levels[:1] if plain else levels)
+        rows, labels = self.geography.rows_by(levels[:1])
+        if len(labels) < len(rows):
+            rows, labels = self.geography.rows_by(levels)
         return np.array(labels, object)[rows]
 
 

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from popsynth.allocation.integerization import systematic
 from popsynth.core.arrays import Bools, Floats, Ints, ranges, starts_of
 from popsynth.core.controls import ControlTable
-from popsynth.core.pool import Unit
+from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, listing
 from popsynth.scenarios.across import follow_zones
 from popsynth.scenarios.baseline import Baseline, Weights, by_row, ratio, reweighted, scaled

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from popsynth.scenarios.baseline import Baseline
-from popsynth.scenarios.lever_files import names_zones, read_forecast, years_in
+from popsynth.scenarios.lever_files import read_forecast, years_in, zones_of
 from popsynth.scenarios.preview import Preview
 from popsynth.study.scenario import Cells, Grow, Lever, Migration, Scenario, Variant
 
@@ -15,8 +15,8 @@ def lever_on_file(baseline: Baseline, kind: str, file: Path) -> dict[str, Any]:
     """A new `table` or `migration` lever. A file that cannot be read is refused here."""
     if kind == "table":
         return {"kind": kind, "file": file, "year": max(years_in(baseline, file), default=None)}
-    places = list(read_forecast(file).index)
-    place = None if names_zones(baseline.geography, places) else places[0]
+    places = read_forecast(file).index
+    place = None if zones_of(baseline.geography, places) else places[0]
     return {"kind": kind, "file": file, "place": place}
 
 
@@ -52,17 +52,22 @@ def with_cells(
     table: str,
     level: str | None,
     zones: list[str],
+    year: str,
     numbers: Mapping[str, float],
 ) -> list[Lever]:
-    """The levers, with these cells set in these zones. NaN frees a cell."""
+    """The levers, with these cells set in these zones in this year. NaN frees a cell."""
     levers = list(scenario.levers)
     values: dict[str, float] = {}
-    at = len(levers)
+    at, when = len(levers), int(year) if year.isdecimal() else None
     for place, lever in enumerate(levers):
-        if isinstance(lever, Cells) and (lever.table, lever.zones) == (table, zones):
+        if isinstance(lever, Cells) and (lever.table, lever.zones, lever.year) == (
+            table,
+            zones,
+            when,
+        ):
             values, at = lever.values, place
     values = {cell: n for cell, n in {**values, **numbers}.items() if not math.isnan(n)}
-    cells = Cells(kind="cells", table=table, level=level, zones=zones, values=values)
+    cells = Cells(kind="cells", table=table, level=level, zones=zones, year=when, values=values)
     levers[at : at + 1] = [cells] if values else []
     return levers
 

@@ -12,7 +12,7 @@ from popsynth.allocation.bounds import candidate_bounds
 from popsynth.allocation.groups import group_candidates
 from popsynth.allocation.plan import Plan
 from popsynth.allocation.spread import spread
-from popsynth.core.arrays import Floats, Ints, group_rows, ranges, sum_by
+from popsynth.core.arrays import Floats, Ints, group_rows, ranges, round_in_turn, sum_by
 from popsynth.core.controls import DEFAULT_IMPORTANCE, ControlTable
 from popsynth.core.population import RETIRED, Population
 from popsynth.errors import Problem
@@ -48,8 +48,7 @@ def make_households(
     base, pool = baseline.population, baseline.pool
     if not len(zones):
         return base
-    geography, models = base.geography, baseline.models[zones]
-    part = replace(geography, zones=geography.zones.take(models), shares=geography.shares[models])
+    part = base.geography.take(baseline.models[zones])
     plan = Plan(pool, part, _aims(view, zones), AllocationSettings())
     groups = plan.groups
     group = np.repeat(np.arange(len(groups.weights)), np.diff(groups.starts))
@@ -116,7 +115,7 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
         row_of_zone = np.full(len(zones), -1)
         row_of_zone[inside] = row
         if table in totals:
-            sums = _rounded_in_turn(sums, order)
+            sums = round_in_turn(sums, order)
         elif table in view.asked:
             sums[np.isnan(table.targets[rows[inside[first]]])] = np.nan
         aims.append(
@@ -129,13 +128,6 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
             )
         )
     return aims
-
-
-def _rounded_in_turn(sizes: Floats, order: Ints) -> Floats:
-    """Round a column so that its running total, in this order, is never off by more than a half."""
-    rounded = np.empty_like(sizes)
-    rounded[order] = np.diff(np.floor(np.cumsum(sizes[order]) + 0.5), prepend=0)[:, None]
-    return rounded
 
 
 def _snapped(sums: Floats) -> Floats:
@@ -194,5 +186,5 @@ def broken_bounds(view: Preview, population: Population) -> list[Problem]:
     if not (count := ((population.copies < least) | (population.copies > most)).sum()):
         return []
     cause = f"The levers take the use of {count:,} sample rows outside the study's bounds."
-    remedy = "Make a smaller change, or widen the bounds under [allocation]."
-    return [Problem(cause, remedy, severity="warning")]
+    remedy = "Make a smaller change, or widen the bounds."
+    return [Problem(cause, remedy, severity="warning", setting="allocation")]

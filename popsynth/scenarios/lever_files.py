@@ -1,7 +1,7 @@
 """The files that levers name, on the run's zones: control tables and migration forecasts."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -11,23 +11,19 @@ import pandas as pd
 from popsynth.core.arrays import Bools, Floats, sum_by
 from popsynth.core.controls import ControlTable, rows_of
 from popsynth.core.geography import WHOLE, Geography
-from popsynth.core.ranges import parse_ranges
-from popsynth.core.zone_matching import at_levels
+from popsynth.core.zone_matching import Location, locate
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.files import digest
-from popsynth.inputs import review
+from popsynth.inputs.binding import bind_table, read_alone
 from popsynth.migration import panel
 from popsynth.scenarios.baseline import CHOSEN, Baseline, ratio
 from popsynth.scenarios.draft import Draft
-from popsynth.scenarios.selection import age_attribute, groups_of, level_of_column, located, named
-from popsynth.study import Study
+from popsynth.scenarios.selection import ages_of, groups_of, one_of
+from popsynth.study.document import require_files
 from popsynth.study.scenario import Migration, Table, Variant
 from popsynth.study.sections import ControlSettings
 from popsynth.tables.read import read_table
 
-_YEAR_MARK = " / "
-_Reading = tuple[tuple[ControlTable, ...], tuple[str, ...], tuple[Problem, ...]]
-"""A file's tables, years and warnings."""
 _PER = {"percent": 100, "per thousand": 1000}
 _OLDEST = 90
 _BEYOND_ANY_LIMIT = 1e10
@@ -37,75 +33,42 @@ def read_controls(
     baseline: Baseline, lever: Table, zones: Bools
 ) -> tuple[list[ControlTable], list[Problem]]:
     """The file's tables, with the rows that reach these zones, and its warnings."""
-    tables, years, problems = _reading(baseline.study, lever.file)
-    year = _year(lever, years)
-    return [_placed(baseline, table, year, zones) for table in tables], list(problems)
+    settings, geography = _settings_for(baseline, lever.file), baseline.geography
+    new_zones = (
+        baseline.models.tobytes(),
+        tuple(baseline.names[baseline.models != np.arange(len(geography))]),
+    )
+
+    def bind() -> list[tuple[list[ControlTable], list[Problem]]]:
+        return [bind_table(own, baseline.pool, geography, lever.year) for own in settings]
+
+    bound = baseline.remembered((lever.file, digest(lever.file), lever.year, new_zones), bind)
+    tables = [_reaching(table, zones) for found, _ in bound for table in found]
+    return tables, [warning for _, warnings in bound for warning in warnings]
 
 
-def years_in(baseline: Baseline, file: Path) -> tuple[str, ...]:
-    return _reading(baseline.study, file)[1]
+def years_in(baseline: Baseline, file: Path) -> list[str]:
+    settings = _settings_for(baseline, file)[0]
+    read = partial(read_alone, settings, baseline.pool, baseline.geography, [])
+    return sorted(baseline.remembered((file, digest(file)), read).years)
 
 
-def _reading(study: Study, file: Path) -> _Reading:
-    if not file.is_file():
-        raise InputError(Problem("There is no such file.", "Check its path.", file.name))
-    # A file named as one of the study's is read in the same way.
+def _settings_for(baseline: Baseline, file: Path) -> list[ControlSettings]:
+    """A file named as one of the study's is read in the same way."""
+    require_files([file])
     alike = [
         settings.model_copy(update={"file": file, "year": None, "scale_to": None, "level": None})
-        for settings in study.controls
+        for settings in baseline.study.controls
         if settings.file.name == file.name
     ]
-    alone = Study(
-        sample=study.sample,
-        categories=study.categories,
-        controls=alike or [ControlSettings(file=file)],
-    ).updated(geography={"sample_area": ""})
-    return _read(alone.model_dump_json(), digest(file))
+    return alike or [ControlSettings(file=file)]
 
 
-@lru_cache(maxsize=32)
-def _read(settings: str, _digest: str) -> _Reading:
-    """The digest is only part of the key, so that an edited file is read again."""
-    study = Study.model_validate_json(settings)
-    found, name = review(study, excerpt=True), study.controls[0].file.name
-    raise_errors(found.problems)
-    inputs = found.inputs
-    assert inputs is not None
-    years = tuple(sorted({year for figures in found.figures for year in figures.years}))
-    warnings = tuple(p for p in inputs.problems if p.file == name and p.severity == "warning")
-    return tuple(table for table in inputs.controls if not table.group_quarters), years, warnings
-
-
-def _year(lever: Table, years: tuple[str, ...]) -> str | None:
-    if lever.year is None and len(years) <= 1:
-        return next(iter(years), None)
-    if str(lever.year) not in years:
-        cause = f"It has the years {listing(years, most=12)}." if years else "It has no years."
-        remedy = "Choose one of them." if years else "Leave the year out."
-        raise InputError(Problem(cause, remedy, lever.file.name))
-    return str(lever.year)
-
-
-def _placed(
-    baseline: Baseline, table: ControlTable, year: str | None, zones: Bools
-) -> ControlTable:
-    """One year's rows of the table on the run's zones, less those that reach none of `zones`."""
-    if absent := [name for name in table.attributes if name not in baseline.pool.attributes]:
-        cause = f"It counts by {listing(absent)}, which the run does not have."
-        raise InputError(Problem(cause, "Run the study with that attribute first.", table.name))
-    labels = dict(enumerate(table.zones))
-    if year:
-        parts = {row: label.rpartition(_YEAR_MARK) for row, label in labels.items()}
-        labels = {row: zone or WHOLE for row, (zone, _, its) in parts.items() if its == year}
-    names, geography = tuple(labels.values()), baseline.geography
-    if names == (WHOLE,):
-        # A table without zones is for the chosen ones together.
-        level, row_of_zone = WHOLE if zones.all() else CHOSEN, np.where(zones, 0, -1)
-    else:
-        own_level = level_of_column(geography, table.level.partition(_YEAR_MARK)[0], names)
-        level, row_of_zone = located(geography, names, own_level)
-    targets = table.targets[list(labels)]
-    table = replace(table, level=level, zones=names, targets=targets, row_of_zone=row_of_zone)
+def _reaching(table: ControlTable, zones: Bools) -> ControlTable:
+    """A table without zones is for the chosen ones together."""
+    if table.level == WHOLE:
+        rows = np.where(zones, table.row_of_zone, -1)
+        table = replace(table, level=WHOLE if zones.all() else CHOSEN, row_of_zone=rows)
     if not (table := rows_of(table, zones)).zones:
         raise InputError(Problem("It has none of the lever's zones.", "Choose others.", table.name))
     return table
@@ -141,9 +104,10 @@ def read_forecast(path: Path) -> pd.DataFrame:
     return frame[~frame.index.duplicated(keep="last")]
 
 
-def names_zones(geography: Geography, places: list[str]) -> bool:
-    """Whether any of a forecast's places is a zone of the run, at any level."""
-    return any(one.match.matched for one in at_levels(geography.zones, places))
+def zones_of(geography: Geography, places: "pd.Index[str]") -> Location | None:
+    """Where a forecast's places lie, if any of them is a zone of the run."""
+    found = locate(geography.zones, places.tolist(), str(places.name), least=0)
+    return found if found and found.match.matched else None
 
 
 def net_movers(
@@ -158,14 +122,15 @@ def net_movers(
         raise InputError(Problem(f"It has no column {lever.variant}.", "Add it.", file))
     places = list(frame.index)
     if lever.place is None:
-        geography = draft.baseline.geography
-        level = level_of_column(geography, str(frame.index.name), places)
-        level, place = located(geography, places, level, strict=False)
+        if (found := zones_of(draft.baseline.geography, frame.index)) is None:
+            cause = f"None of its places, such as {listing(places, most=3)}, is a zone of the run."
+            raise InputError(Problem(cause, "Choose one place for the lever's zones.", file))
+        level, place = found.level or str(frame.index.name), found.label_of_zone
         if unused := [places[row] for row in np.setdiff1d(np.arange(len(places)), place)]:
             cause = f"The run has no {level} {listing(unused, most=3)}, so they are left out."
             draft.problems.append(Problem(cause, file=file, severity="warning"))
     else:
-        row = places.index(named(lever.place, places, "forecast for the place"))
+        row = places.index(one_of(lever.place, places, "forecast for the place"))
         level, place = CHOSEN, np.where(zones, row, -1)
     place = np.where(year, place, -1)
     forecast, persons = np.append(frame[lever.variant], 0)[place], draft.sizes("persons")
@@ -190,18 +155,16 @@ def net_movers(
 
 def usual_ages(baseline: Baseline) -> dict[str, float]:
     """The movers' percentages by age: the run's own ages, each times its usual rate of moving."""
-    attribute = age_attribute(baseline.pool)
-    if attribute is None:
+    if (age := ages_of(baseline.pool)) is None:
         return {}
-    groups = groups_of(baseline.pool, attribute)
-    spans = parse_ranges(baseline.pool.categories(attribute))
+    groups, spans = groups_of(baseline.pool, age.name), age.ranges
     rates = []
     for labels in groups.values():
         ends = np.clip([end for label in labels for end in spans.get(label, ())], 0, _OLDEST)
         rates.append(_rate(np.linspace(ends.min(), ends.max(), 20)).mean() if len(ends) else 0.01)
     copies = baseline.population.copies
     living = copies if copies.any() else baseline.pool.weights
-    movers = living @ baseline.adds(baseline.counting({attribute: groups})) * np.array(rates)
+    movers = living @ baseline.adds(baseline.counting({age.name: groups})) * np.array(rates)
     return dict(zip(groups, (100 * movers / movers.sum()).round(1).tolist(), strict=True))
 
 

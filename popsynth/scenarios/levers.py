@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from popsynth.core.arrays import Bools
-from popsynth.errors import InputError, Problem
-from popsynth.inputs.controls.raw import zones_by_year
+from popsynth.core.zone_matching import select_zones
+from popsynth.errors import InputError, Problem, listing
 from popsynth.scenarios import lever_files
 from popsynth.scenarios.baseline import Baseline, ratio, together
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.goals import Goal
-from popsynth.scenarios.selection import age_attribute, categories_meant, chosen, groups_of, named
+from popsynth.scenarios.selection import ages_of, categories_named, groups_of, one_of
 from popsynth.scenarios.wording import in_words, where
 from popsynth.study.scenario import (
     Cells,
@@ -37,15 +37,25 @@ def turn_of(lever: Lever) -> int:
 def pull(draft: Draft, lever: Lever) -> None:
     """Each target year is a population of its own, and gets the whole lever."""
     geography = draft.baseline.geography
-    zones = chosen(geography, lever.zones, lever.level)
-    years = {name: year for name, year in zones_by_year(geography).items() if year[zones].any()}
-    if isinstance(lever, Cells):
-        # The page's grid shows the chosen years together, so it sets them together.
-        years = {"": zones}
-    elif isinstance(lever, Table) and str(lever.year) in years:
-        years = {"": years[str(lever.year)]}
-    for year in years.values():
+    zones = select_zones(geography, lever.zones, lever.level) & _in_year(draft.baseline, lever)
+    years = [year for year in geography.by_year().values() if year[zones].any()]
+    # The numbers of `Cells` are for all its zones together, in however many years they are.
+    for year in [zones] if isinstance(lever, Cells) else years:
         _pull(draft, lever, zones & year, year)
+
+
+def _in_year(baseline: Baseline, lever: Lever) -> Bools:
+    """The rows of the lever's year. A table's year may be one of its file's, and not the run's."""
+    geography, year = baseline.geography, str(lever.year)
+    if geography.years is not None and year in geography.year_labels:
+        return (geography.years == year).to_numpy()
+    if lever.year is None or (
+        isinstance(lever, Table) and lever_files.years_in(baseline, lever.file)
+    ):
+        return np.ones(len(geography), bool)
+    known = listing(geography.year_labels)
+    remedy = f"Choose among {known}." if known else "Leave the year out."
+    raise InputError(Problem(f"The run has no target year {year}.", remedy))
 
 
 def _pull(draft: Draft, lever: Lever, zones: Bools, year: Bools) -> None:
@@ -100,25 +110,28 @@ def _migrate(draft: Draft, lever: Migration, zones: Bools, year: Bools) -> None:
     baseline, mix = draft.baseline, []
     amounts, places = lever_files.net_movers(draft, lever, zones, year)
     draft.described += [places] if amounts.any() else []
-    if attribute := age_attribute(baseline.pool):
+    if age := ages_of(baseline.pool):
         ages = lever.ages or lever_files.usual_ages(baseline)
         if not (total := sum(ages.values())):
             raise InputError(Problem("The movers' ages are all 0.", "Give some age a share."))
         given = {label: share / total for label, share in ages.items()}
-        goal = _shares(baseline, lever, zones, attribute, given)
+        goal = _shares(baseline, lever, zones, age.name, given)
         targets = np.repeat(goal.table.targets, len(places.zones), axis=0)
         table = replace(places, name=goal.table.name, cells=goal.table.cells, targets=targets)
         mix.append(replace(goal, table=table))
     elif lever.ages:
-        raise InputError(Problem("The run has no attribute of age.", "Leave the ages out."))
+        remedy = "Give an attribute the role of age, or leave the ages out."
+        raise InputError(Problem("The run has no age.", remedy, setting="sample.columns"))
+    else:
+        draft.warn(in_words(lever), "moves people of all ages alike, since the run has no age.")
     draft.move(in_words(lever), amounts, "persons", mix if amounts.any() else [])
 
 
 def _shares(
     baseline: Baseline, lever: Lever, zones: Bools, attribute: str, shares: dict[str, float]
 ) -> Goal:
-    attribute = named(attribute, baseline.pool.attributes, "attribute")
-    groups = {label: categories_meant(baseline.pool, attribute, label) for label in shares}
+    attribute = baseline.pool.attribute(attribute).name
+    groups = {label: categories_named(baseline.pool, attribute, label) for label in shares}
     targets = np.array(list(shares.values()))
     table = together(baseline.counting({attribute: groups}), zones, where(lever), targets)
     return Goal(in_words(lever), table, as_shares=True)
@@ -126,8 +139,8 @@ def _shares(
 
 def _share(draft: Draft, lever: Share, zones: Bools) -> None:
     baseline, pool = draft.baseline, draft.baseline.pool
-    attribute = named(lever.attribute, pool.attributes, "attribute")
-    values = [v for label in lever.categories for v in categories_meant(pool, attribute, label)]
+    attribute = pool.attribute(lever.attribute).name
+    values = [v for label in lever.categories for v in categories_named(pool, attribute, label)]
     table = baseline.counting({attribute: {" or ".join(lever.categories): values}})
     goal = Goal(in_words(lever), together(table, zones, where(lever), np.zeros(1)), as_shares=True)
     present = goal.as_reached(baseline, draft.weights).table.targets
@@ -141,7 +154,7 @@ def _share(draft: Draft, lever: Share, zones: Bools) -> None:
 
 def _pin(draft: Draft, lever: Pin, zones: Bools) -> None:
     baseline = draft.baseline
-    attribute = named(lever.attribute, baseline.pool.attributes, "attribute")
+    attribute = baseline.pool.attribute(lever.attribute).name
     table = baseline.counting({attribute: groups_of(baseline.pool, attribute)})
     counts = baseline.by_zone(table, baseline.weights)[baseline.models]
     whole = counts.sum(axis=1, keepdims=True)
@@ -154,11 +167,11 @@ def _pin(draft: Draft, lever: Pin, zones: Bools) -> None:
 
 def _cells(draft: Draft, lever: Cells, zones: Bools) -> None:
     controls = {table.name: table for table in draft.baseline.controls}
-    table = controls[named(lever.table, list(controls), "control table")]
+    table = controls[one_of(lever.table, list(controls), "control table")]
     labels = [cell.label for cell in table.cells]
     targets = np.full(len(labels), np.nan)
     for label, value in lever.values.items():
-        targets[labels.index(named(label, labels, "cell"))] = value
+        targets[labels.index(one_of(label, labels, "cell"))] = value
     if lever.values:
         table = together(table, zones, where(lever), targets)
         # Pinning a number at what it is already must leave the others as they are.

@@ -1,11 +1,13 @@
 """What a scenario's run folder holds beyond any other run's."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from popsynth.core.pool import shown
+from popsynth.core.geography import YEAR
+from popsynth.core.schema import shown
 from popsynth.run import Run
 from popsynth.run.rows import write_frame
 from popsynth.scenarios.wording import in_words
@@ -28,10 +30,16 @@ HEADINGS = {
 _TOTAL = "(total)"
 
 
-def write_shifts(shifts: "Shifts", folder: Path) -> None:
-    totals = shifts.headline().rename_axis("category").reset_index()
-    frame = pd.concat([totals.assign(attribute=_TOTAL, source=""), shifts.attributes()])
-    write_frame(frame[list(HEADINGS)].round(3), folder / SHIFTS_FILE)
+def write_shifts(years: Mapping[str, "Shifts"], folder: Path) -> None:
+    """With several target years, each has its own rows, after a column `year`."""
+
+    def rows(shifts: "Shifts") -> pd.DataFrame:
+        totals = shifts.headline().rename_axis("category").reset_index()
+        frame = pd.concat([totals.assign(attribute=_TOTAL, source=""), shifts.attributes()])
+        return frame[list(HEADINGS)].round(3)
+
+    frame = pd.concat({year: rows(own) for year, own in years.items()}, names=[YEAR, None])
+    write_frame(frame.reset_index(YEAR, drop=len(years) == 1), folder / SHIFTS_FILE)
 
 
 def tables_of(run: Run) -> dict[str, pd.DataFrame]:
@@ -39,8 +47,19 @@ def tables_of(run: Run) -> dict[str, pd.DataFrame]:
     if SHIFTS_FILE not in run.record.files:
         return {}
     scenario = run.study.scenarios[-1]
-    text = dict.fromkeys(("attribute", "category", "source"), str)
+    text = dict.fromkeys((YEAR, "attribute", "category", "source"), str)
     frame = pd.read_csv(run.folder / SHIFTS_FILE, converters=text).rename(columns=HEADINGS)
+    levers = [in_words(lever) for lever in [*scenario.new_zones, *scenario.levers]]
+    tables = {"Levers": pd.DataFrame({"Lever": levers})}
+    if YEAR in frame:
+        for year, own in frame.groupby(YEAR):
+            tables |= _against_base(own.drop(columns=YEAR), f" in {year}")
+        return tables
+    # Format 1 added the years up.
+    return tables | _against_base(frame, ", all years together" if run.record.years else "")
+
+
+def _against_base(frame: pd.DataFrame, when: str) -> dict[str, pd.DataFrame]:
     is_total = frame["Attribute"] == _TOTAL
     # Objects, so that counts stay whole beside the household size.
     totals = pd.DataFrame(
@@ -52,9 +71,7 @@ def tables_of(run: Run) -> dict[str, pd.DataFrame]:
         dtype=object,
     )
     shifts = frame[~is_total].astype({"Base": int, "Scenario": int})
-    levers = [in_words(lever) for lever in [*scenario.new_zones, *scenario.levers]]
     return {
-        "Levers": pd.DataFrame({"Lever": levers}),
-        "Base and scenario": totals,
-        "Shifts": shifts.assign(Category=shifts["Category"].map(shown)),
+        f"Base and scenario{when}": totals,
+        f"Shifts{when}": shifts.assign(Category=shifts["Category"].map(shown)),
     }

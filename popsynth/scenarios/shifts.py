@@ -12,10 +12,10 @@ import pandas as pd
 from popsynth.core.arrays import Bools, Floats, Ints, sum_by
 from popsynth.core.controls import ControlTable
 from popsynth.core.population import Population
-from popsynth.scenarios.baseline import Baseline, ratio
+from popsynth.scenarios.baseline import Baseline, ratio, scaled
 from popsynth.scenarios.households import make_households
 from popsynth.scenarios.preview import Preview, same_cells
-from popsynth.scenarios.selection import age_attribute, groups_of, sex_attribute
+from popsynth.scenarios.selection import ages_of, groups_of
 
 SET, INFERRED = "set", "inferred"
 HOUSEHOLD_SIZE = "Household size"
@@ -87,13 +87,17 @@ class Shifts:
     def pyramid(self) -> pd.DataFrame | None:
         """A row an age and sex, youngest first; None if the run has no ages."""
         pool = self._baseline.pool
-        age, sex = age_attribute(pool), sex_attribute(pool)
+        age, sex = ages_of(pool), pool.with_role("sex")
         if age is None:
             return None
-        table = self._baseline.counting({n: groups_of(pool, n) for n in (age, sex) if n})
+        sex = sex if sex and (~sex.is_missing).sum() == 2 else None
+        table = self._baseline.counting({a.name: groups_of(pool, a.name) for a in (age, sex) if a})
         labels = {
-            "age": [cell.categories[age] for cell in table.cells],
-            "sex": [cell.categories[sex] if sex else "everyone" for cell in table.cells],
+            key: [
+                own.labels.get(name := cell.categories[own.name], name) if own else "everyone"
+                for cell in table.cells
+            ]
+            for key, own in (("age", age), ("sex", sex))
         }
         return pd.DataFrame({**labels, **self._sides(table)})
 
@@ -111,10 +115,13 @@ class Shifts:
         }
         return pd.DataFrame({**columns, **self._sides(control)})
 
-    def by_place(self, places: Ints, category: tuple[str, str] | None = None) -> Floats:
+    def by_place(
+        self, places: Ints, year: str = "", category: tuple[str, str] | None = None
+    ) -> Floats:
         """The change in persons, or in a category's share in points. `places` groups the zones."""
         baseline = self._baseline
-        sides = baseline.weights, self.view.weights
+        inside = baseline.geography.by_year()[year]
+        sides = scaled(baseline.weights, inside), scaled(self.view.weights, inside)
         if category is None:
             return sum_by(places, (sides[1] - sides[0]) @ baseline.each("persons"))
         attribute, label = category
@@ -134,9 +141,14 @@ class Shifts:
         return self.attributes().assign(least=np.min(made, axis=0), most=np.max(made, axis=0))
 
 
-def side_by_side(views: Mapping[str, Preview]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def by_year(view: Preview) -> dict[str, Shifts]:
+    """The shifts over all zones, in each target year. A lone year is ""."""
+    return {year: Shifts(view, zones) for year, zones in view.baseline.geography.by_year().items()}
+
+
+def side_by_side(views: Mapping[str, Preview], year: str = "") -> tuple[pd.DataFrame, pd.DataFrame]:
     """Scenarios of one run over all zones, a column each: the headline, and shifts in points."""
-    every = {name: Shifts(view, np.ones(len(view.touched), bool)) for name, view in views.items()}
+    every = {name: by_year(view)[year] for name, view in views.items()}
     headline = {name: shifts.headline()["scenario"] for name, shifts in every.items()}
     points = {
         name: shifts.attributes().set_index(["attribute", "category"])["points"]

@@ -17,7 +17,8 @@ from popsynth.study.scenario import (
 def in_words(lever: Lever | NewZone) -> str:
     if isinstance(lever, NewZone):
         return f"A new zone, {lever.name}, modelled on {lever.like}"
-    return f"{_action(lever)} in {where(lever)}"
+    year = f", in {lever.year}" if lever.year and not isinstance(lever, Table) else ""
+    return f"{_action(lever)} in {where(lever)}{year}"
 
 
 def where(lever: Lever) -> str:

@@ -4,48 +4,26 @@ import os
 import re
 import shutil
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, ValidationError
 
-from popsynth.errors import InputError, Problem, check_format, raise_errors
+from popsynth.core.settings import Section
+from popsynth.errors import InputError, Problem, blaming, check_format, raise_errors
 from popsynth.files import stays_inside, write_whole
+from popsynth.tables.frames import Frame
 from popsynth.tables.text import read_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _UP_TO_VALUE = re.compile(r"^[^\"'=\n]*=\s*", re.MULTILINE)
-
-
-class Section(BaseModel):
-    """A misspelt key is an error, never ignored. A field of type `Path` names an input file."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class Document(Section):
     """Immutable: `updated` makes a changed copy. In the file, paths are relative to the file."""
 
     FILE: ClassVar[str]
-
-    @classmethod
-    def checked(cls, settings: dict[str, Any], *, file: str = "") -> Self:
-        """A document from plain settings, or an `InputError` that lists each wrong one."""
-        try:
-            return cls.model_validate(settings)
-        except ValidationError as error:
-            problems = (
-                Problem(
-                    "This is not a setting." if e["type"] == "extra_forbidden" else f"{e['msg']}.",
-                    "Correct or remove it.",
-                    file,
-                    _place(e["loc"]),
-                )
-                for e in error.errors()
-            )
-            raise InputError(*problems) from None
 
     @classmethod
     def load(cls, path: Path | str, *, confined: bool = False) -> Self:
@@ -58,8 +36,10 @@ class Document(Section):
         except (RecursionError, ValueError):
             cause = "A value is nested too deep, or has thousands of digits."
             raise InputError(Problem(cause, "Correct it.", path.name)) from None
-        check_format(settings.pop("format_version", FORMAT_VERSION), FORMAT_VERSION, path.name)
-        document = cls.checked(settings, file=path.name)
+        version = settings.pop("format_version", FORMAT_VERSION)
+        with blaming(path.name):
+            is_old = check_format(version, FORMAT_VERSION, path.name) == 1
+            document = cls.checked(settings).from_format_1() if is_old else cls.checked(settings)
         if any("\0" in str(file) for file in document.files):
             raise InputError(Problem("A path holds a null character.", "Correct it.", path.name))
         if confined:
@@ -70,10 +50,17 @@ class Document(Section):
             )
         return document.with_paths(lambda file: (path.parent / file).resolve())
 
+    def from_format_1(self) -> Self:
+        """What these settings meant in a file of format 1."""
+        return self
+
     def save(self, path: Path | str) -> None:
         path = Path(path).absolute()
+        if any(isinstance(each, Frame) for each in self.inputs):
+            cause = "A study that holds DataFrames cannot be saved on its own."
+            raise InputError(Problem(cause, "Save its run, which keeps the study and its tables."))
         settings = self.model_dump(exclude_defaults=True)
-        settings = _map_paths(settings, lambda file: _relative(file, path.parent))
+        settings = _map_inputs(settings, lambda file: _relative(file, path.parent))
         text = tomli_w.dumps({"format_version": FORMAT_VERSION} | settings)
         write_whole(path, text)
 
@@ -86,38 +73,45 @@ class Document(Section):
         return self.checked(settings)
 
     @property
-    def files(self) -> list[Path]:
-        """Every input file, once."""
-        found: list[Path] = []
-        _map_paths(self.model_dump(), found.append)
+    def inputs(self) -> list[Path | Frame]:
+        """Every input file or DataFrame, once."""
+        found: list[Path | Frame] = []
+        _map_inputs(self.model_dump(), found.append)
         return list(dict.fromkeys(found))
 
-    def with_paths(self, change: Callable[[Path], Path]) -> Self:
-        return self.model_validate(_map_paths(self.model_dump(), change))
+    @property
+    def files(self) -> list[Path]:
+        return [each for each in self.inputs if isinstance(each, Path)]
 
-    def copy_to(self, folder: Path) -> Self:
-        """Save it in `folder` with copies of its inputs, so that it stands alone."""
-        raise_errors(
-            Problem("There is no such file.", "Correct the path, or remove it.", str(file))
-            for file in self.files
-            if not os.path.isfile(file)  # noqa: PTH113 - Path.is_file raises on an impossible name
-        )
-        copies: dict[Path, Path] = {}
-        for number, file in enumerate(self.files):
-            # A file's name names its table, so two of one name get folders rather than new names.
-            taken = (folder / "inputs" / file.name).exists()
-            copies[file] = folder / "inputs" / (str(number) if taken else "") / file.name
-            copies[file].parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copies[file])
+    def with_paths(self, change: Callable[[Any], Path]) -> Self:
+        """With another path for each of its inputs."""
+        return self.model_validate(_map_inputs(self.model_dump(), change))
+
+    def input_names(self) -> dict[Path | Frame, str]:
+        """Where a copy keeps each input. Two of one name get folders, as a name names a table."""
+        names: dict[Path | Frame, str] = {}
+        for number, each in enumerate(self.inputs):
+            name = each.file_name if isinstance(each, Frame) else each.name
+            taken = name.casefold() in map(str.casefold, names.values())
+            names[each] = f"{number}/{name}" if taken else name
+        return names
+
+    def copy_to(self, folder: Path, contents: Mapping[Path, bytes] = {}) -> Self:
+        """Save it in `folder` with copies of its inputs, so that it stands alone.
+
+        `contents` holds files as they were read, which they may no longer be.
+        """
+        copies = {each: folder / "inputs" / name for each, name in self.input_names().items()}
+        require_files(file for file in self.files if file not in contents)
+        for each, copy in copies.items():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(each, Frame) or each in contents:
+                copy.write_bytes(each.parquet() if isinstance(each, Frame) else contents[each])
+            else:
+                shutil.copyfile(each, copy)
         document = self.with_paths(copies.__getitem__)
         document.save(folder / self.FILE)
         return document
-
-
-def _place(keys: tuple[int | str, ...]) -> str:
-    """`controls 2, importance`: people count from 1."""
-    parts = (f" {key + 1}, " if isinstance(key, int) else f".{key}" for key in keys)
-    return "".join(parts).replace(", .", ", ").strip("., ")
 
 
 def _relative(file: Path, folder: Path) -> str:
@@ -133,9 +127,17 @@ def _plain_spaces(key: re.Match[str]) -> str:
     return key[0].replace("\u00a0", " ")
 
 
-def _map_paths(value: Any, change: Callable[[Path], object]) -> Any:
+def require_files(files: Iterable[Path]) -> None:
+    raise_errors(
+        Problem("There is no such file.", "Correct the path, or remove it.", str(file))
+        for file in files
+        if not os.path.isfile(file)  # noqa: PTH113 - Path.is_file raises on an impossible name
+    )
+
+
+def _map_inputs(value: Any, change: Callable[[Any], object]) -> Any:
     if isinstance(value, dict):
-        return {key: _map_paths(item, change) for key, item in value.items()}
+        return {key: _map_inputs(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_map_paths(item, change) for item in value]
-    return change(value) if isinstance(value, Path) else value
+        return [_map_inputs(item, change) for item in value]
+    return change(value) if isinstance(value, Path | Frame) else value

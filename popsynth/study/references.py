@@ -1,18 +1,18 @@
 """The [[references]] sections of study.toml."""
 
-from pathlib import Path
 from typing import Literal
 
-from popsynth.study.document import Section
+from popsynth.core.settings import Section
+from popsynth.tables.frames import TableInput
 from popsynth.tables.layout import Layout
 
 
 class ReferenceSettings(Section):
     """A survey or a zonal table that runs are checked against. It plays no part in synthesis."""
 
-    file: Path
+    file: TableInput
     """Persons or households, a row each, or a table of counts by zone."""
-    households: Path | None = None
+    households: TableInput | None = None
     """A survey's household file, where `file` holds its persons."""
     title: str | None = None
     kind: Literal["survey", "table"] | None = None

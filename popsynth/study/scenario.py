@@ -6,8 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 from pydantic_core import PydanticCustomError
 
-from popsynth.core.pool import Unit
-from popsynth.study.document import Document, Section
+from popsynth.core.schema import Unit
+from popsynth.core.settings import Section
+from popsynth.study.document import Document
 
 SCENARIO_FILE = "scenario.toml"
 
@@ -51,6 +52,8 @@ class _Lever(Section):
     """Unset means all."""
     level: str | None = None
     """Unset means that the zones may be of any level, and the finest where two share a label."""
+    year: int | None = None
+    """The one target year that it acts on; unset means each."""
 
     def _one_of(self, first: str, second: str) -> Self:
         if (getattr(self, first) is None) == (getattr(self, second) is None):
@@ -93,11 +96,10 @@ class Development(_Lever):
 
 
 class Table(_Lever):
-    """A control file whose numbers the zones take on."""
+    """A control file whose numbers the zones take on. `year` also picks among the file's."""
 
     kind: Literal["table"]
     file: Path
-    year: int | None = None
 
 
 class Cells(_Lever):

@@ -3,11 +3,22 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field, FiniteFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
+from popsynth.core.members import Derived
+from popsynth.core.schema import ColumnSettings
+from popsynth.core.settings import Section
 from popsynth.errors import Problem
 from popsynth.files import stays_inside
-from popsynth.study.document import Section
+from popsynth.tables.frames import TableInput
 from popsynth.tables.layout import Layout
 from popsynth.tables.limits import LARGEST
 
@@ -23,21 +34,11 @@ Ruled = Literal["pemploy", "pstudent", "ptype"]
 DONOR = "sample_id"
 
 
-class Derived(Section):
-    """A household attribute worked out from the members."""
-
-    how: Literal["count", "sum", "max", "min", "first"] = "count"
-    of: str | None = None
-    """The person attribute; `count` needs none."""
-    where: str | None = None
-    """Which members to look at, as an expression."""
-
-
 class SampleSettings(Section):
     """The sample's files and how to shape them. What is left unset is guessed, and said."""
 
-    persons: Path | None = None
-    households: Path | None = None
+    persons: TableInput | None = None
+    households: TableInput | None = None
     weight: str | None = None
     """A column, or "" to give every row the same weight."""
     person_weight: str | None = None
@@ -60,6 +61,8 @@ class SampleSettings(Section):
     """For an attribute, each new category and the categories that it replaces."""
     bands: dict[str, Annotated[list[FiniteFloat], Field(min_length=1)]] = {}
     """For a numeric attribute, the values at which a new band starts."""
+    columns: dict[str, ColumnSettings] = {}
+    """What an attribute means, where the guess is wrong. A run's own study states every one."""
 
 
 class CellSettings(Section):
@@ -76,7 +79,7 @@ class CellSettings(Section):
 class ControlSettings(Section):
     """One control file. What is left unset is guessed, and said."""
 
-    file: Path
+    file: TableInput
     name: str | None = None
     """Unset means the file's name without its ending."""
     layout: Layout = Layout()
@@ -105,7 +108,7 @@ class ControlSettings(Section):
 
 
 class GeographySettings(Section):
-    crosswalk: Path | None = None
+    crosswalk: TableInput | None = None
     levels: list[str] | None = None
     """The crosswalk's columns to use; unset means all."""
     share: str | None = None
@@ -122,11 +125,13 @@ class GeographySettings(Section):
 class TrainingSettings(Section):
     preset: Literal["default", "quick", "paper"] = "default"
     epochs: Annotated[PositiveInt, Field(le=MAX_EPOCHS)] | None = None
+    seed: NonNegativeInt = 0
+    """Apart from the study's seed, so that another population needs no new model."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     bands: Annotated[int, Field(ge=2, le=MAX_BANDS)] = DEFAULT_BANDS
     """A GAN learns a numeric attribute that has more values as about this many bands."""
     balancing: Literal["weights", "duplicate", "top-up"] = "weights"
-    marginals: Path | None = None
+    marginals: TableInput | None = None
     """The outside table that `top-up` adds generated rows to meet."""
 
     @property
@@ -162,6 +167,14 @@ class RuleSettings(Section):
     lift: list[Pair] = []
 
 
+class GeneratorSettings(Section):
+    """All of a study that a generator knows."""
+
+    training: TrainingSettings = TrainingSettings()
+    rules: RuleSettings = RuleSettings()
+    derive: dict[str, Derived] = {}
+
+
 class AllocationSettings(Section):
     """Bounds on how often one sample household is used in its sample area, and what is made."""
 
@@ -174,6 +187,10 @@ class AllocationSettings(Section):
     max_copies: PositiveFloat | None = None
     weights_only: bool = False
     """Survey weighting: write fractional weights in place of a population."""
+
+    @property
+    def limits_use(self) -> bool:
+        return bool(self.max_factor or self.max_copies)
 
 
 class Rule(Section):

@@ -1,8 +1,10 @@
 """The study and its file, study.toml."""
 
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+import pandas as pd
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from popsynth.study.document import Document
 from popsynth.study.references import ReferenceSettings
@@ -10,6 +12,7 @@ from popsynth.study.scenario import Scenario
 from popsynth.study.sections import (
     AllocationSettings,
     ControlSettings,
+    GeneratorSettings,
     GeographySettings,
     OutputSettings,
     PreparationSettings,
@@ -19,6 +22,7 @@ from popsynth.study.sections import (
     SampleSettings,
     TrainingSettings,
 )
+from popsynth.tables.frames import Frame
 from popsynth.tables.limits import LARGEST
 
 STUDY_FILE = "study.toml"
@@ -51,3 +55,32 @@ class Study(Document):
     """Surveys and tables to validate against. Synthesis never reads them."""
     scenarios: list[Scenario] = []
     """Applied in turn to the population that the rest of the study makes."""
+
+    @field_validator("controls", mode="before")
+    @classmethod
+    def _tables_alone(cls, controls: Any) -> Any:
+        """A control may be just its table. DataFrames are named by a dict's keys, or numbered."""
+        if isinstance(controls, Mapping) and "file" not in controls:
+            controls = [_as_control(own) | {"name": name} for name, own in controls.items()]
+        listed = map(_as_control, controls if isinstance(controls, list | tuple) else [controls])
+        return [_named(own, f"controls_{number}") for number, own in enumerate(listed, 1)]
+
+    @property
+    def generator_settings(self) -> GeneratorSettings:
+        return GeneratorSettings(
+            training=self.training, rules=self.rules, derive=self.sample.derive
+        )
+
+    def from_format_1(self) -> Self:
+        """There was one seed, for training too."""
+        return self.updated(training={"seed": self.seed})
+
+
+def _as_control(given: Any) -> dict[str, Any]:
+    return dict(given) if isinstance(given, Mapping | ControlSettings) else {"file": given}
+
+
+def _named(control: dict[str, Any], otherwise: str) -> dict[str, Any]:
+    if isinstance(table := control.get("file"), pd.DataFrame | pd.Series):
+        return control | {"file": Frame(table, str(control.get("name") or otherwise))}
+    return control

@@ -13,9 +13,10 @@ from pathlib import Path, PurePosixPath
 from popsynth.errors import InputError, Problem, is_out_of_space
 from popsynth.files import scratch
 from popsynth.tables.delimited import read_delimited
+from popsynth.tables.frames import Frame
 from popsynth.tables.limits import MAX_IN_WORKBOOK, check_size, too_large
 from popsynth.tables.pcaxis import read_pcaxis
-from popsynth.tables.records import STATISTICAL, read_parquet, read_statistical
+from popsynth.tables.records import STATISTICAL, read_arrow, read_parquet, read_statistical
 from popsynth.tables.sheet import Sheet, from_rows
 from popsynth.tables.text import unopened
 
@@ -25,12 +26,15 @@ EXTENSIONS = sorted(suffix[1:] for suffix in {*_TABLES, ".zip", ".gz"})
 """For a file picker."""
 
 
-def read_sheets(path: Path) -> list[Sheet]:
-    """The sheets of a workbook, the tables of an archive, or the one table of any other file."""
-    with refusing_damage(path):
-        check_size(path.name, bytes=path.stat().st_size)
-        is_archive = path.suffix.lower() in (".zip", ".gz")
-        sheets = _unpacked(path) if is_archive else _read(path, path.name)
+def read_sheets(path: Path | Frame) -> list[Sheet]:
+    """The sheets of a workbook, the tables of an archive, or the one table of anything else."""
+    if isinstance(path, Frame):
+        sheets = [read_arrow(path.table, path.name)]
+    else:
+        with refusing_damage(path):
+            check_size(path.name, bytes=path.stat().st_size)
+            is_archive = path.suffix.lower() in (".zip", ".gz")
+            sheets = _unpacked(path) if is_archive else _read(path, path.name)
     if not (sheets := [sheet for sheet in sheets if len(sheet)]):
         raise InputError(Problem("It is empty.", "Choose a file that holds a table.", path.name))
     for sheet in sheets:

@@ -1,21 +1,20 @@
 """The planner's corrections to how a marginal table is read."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat
 
-from popsynth.errors import Problem
+from popsynth.core.settings import Section
+from popsynth.errors import Key, Problem, Remedy
 
 AREA = r"^([A-Za-z]{0,3})(\d*):([A-Za-z]{0,3})(\d*)$"
 
 
-class Layout(BaseModel):
+class Layout(Section):
     """What is left unset is guessed. Names and labels match whatever their case and spacing."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False)
 
     sheet: str | None = None
     """A sheet of a workbook, or a file in an archive."""
@@ -46,29 +45,17 @@ class Layout(BaseModel):
                 merged = settings[key] | value
                 value = {name: labels for name, labels in merged.items() if labels is not None}
             settings[key] = value
-        return self.model_validate(settings)
+        return self.checked(settings)
 
 
-@dataclass(frozen=True)
-class Question:
-    """Two readings are possible. No run should start until the planner has chosen."""
+def question(text: str, answers: Mapping[str, Mapping[str, Any]]) -> Problem:
+    """An error for a table with several readings. Each answer holds its changes to the `Layout`."""
 
-    text: str
-    answers: Mapping[str, Mapping[str, Any]]
-    """Each answer in words, with its argument for `Layout.updated`."""
+    def edits(changes: Mapping[str, Any]) -> Iterator[tuple[Key, Any]]:
+        for name, value in changes.items():
+            if isinstance(value, dict):
+                yield from (((name, dimension), labels) for dimension, labels in value.items())
+            else:
+                yield (name,), value
 
-    def problem(self, file: str) -> Problem:
-        """The question as an error, for a run that cannot ask."""
-        words, changes = next(iter(self.answers.items()))
-        settings = ", ".join(f"{key} = {_toml(value)}" for key, value in changes.items())
-        remedy = (
-            "Answer on the Controls page, or under this file's [[controls]] in study.toml: "
-            f'for "{words}", write layout = {{ {settings} }}.'
-        )
-        return Problem(self.text, remedy, file)
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)
+    return Problem(text, remedies=tuple(Remedy(w, dict(edits(c))) for w, c in answers.items()))

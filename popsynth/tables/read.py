@@ -16,12 +16,13 @@ from popsynth.errors import Problem, listing
 from popsynth.tables import numbers
 from popsynth.tables.body import find_body
 from popsynth.tables.formats import read_sheets
+from popsynth.tables.frames import Frame, as_input
 from popsynth.tables.sheet import Column, Sheet, column_letters, each_column
 
 _LABELS_SEEN = 500
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table:
     name: str
     """The file's name."""
@@ -39,6 +40,9 @@ class Table:
     _sheet: Sheet
     _rows: Ints
     _marks: Mapping[str, numbers.Mark]
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name}: {len(self.frame):,} rows, {len(self.frame.columns):,} columns>"
 
     def place(self, row: int) -> str:
         """Where a row of `frame` is in the file: `row 14`."""
@@ -62,13 +66,15 @@ class Table:
         return values[text.codes.to_numpy()]
 
 
-def read_table(path: Path | str, columns: Collection[str] | None = None, prefer: str = "") -> Table:
+def read_table(
+    path: Path | str | Frame, columns: Collection[str] | None = None, prefer: str = ""
+) -> Table:
     """Read the table in a file of any of `formats.EXTENSIONS`, or raise `InputError`.
 
     `columns` keeps only those that the file has of these, whatever their case and spacing.
     `prefer` is a pattern for the `plain` name of the sheet to read, if there is such a sheet.
     """
-    path = Path(path)
+    path = as_input(path)
     sheets = read_sheets(path)
     sheet, problems = _main_sheet(sheets, path.name, prefer)
     titles = tuple(each.name for each in sheets)

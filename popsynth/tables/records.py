@@ -35,6 +35,12 @@ def read_parquet(path: Path, file: str) -> Sheet:
     return Sheet("", each_column(column, names, about.num_rows), records=True)
 
 
+def read_arrow(table: Any, file: str) -> Sheet:
+    _check(file, table.num_rows, table.num_columns)
+    columns = each_column(lambda n: typed_column(n, table[n]), table.column_names, table.num_rows)
+    return Sheet("", columns, records=True)
+
+
 def read_statistical(path: Path, file: str) -> Sheet:
     """Values come out as their labels, where the file (or a SAS catalog beside it) has any."""
     import pyreadstat

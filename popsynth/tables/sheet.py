@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from popsynth.core.arrays import Bools, Ints, coded
+from popsynth.core.arrays import Bools, Ints, coded, recoded
 from popsynth.tables.limits import check_size
 
 Item = TypeVar("Item")
@@ -87,8 +87,6 @@ class Column:
 
     def categorical(self) -> pd.Categorical:
         labels = pd.Index(self.labels.to_pandas(deduplicate_objects=False), dtype=object)
-        # Spares pandas from hashing millions of ids to learn what we know.
-        labels._cache["is_unique"] = True  # type: ignore[attr-defined]
         return coded(self.codes, labels)
 
 
@@ -100,11 +98,6 @@ def _are_rising_ids(text: Any) -> bool:
         if not pc.all(pc.or_(pc.greater(longer, 0), later)).as_py():
             return False
     return not pc.any(pc.equal(text[1:], text[0])).as_py()
-
-
-def recoded(codes: Ints, new: Ints) -> Ints:
-    """`new[codes]`, for which NumPy would first widen narrow codes to 64 bits."""
-    return np.asarray(pa.array(new).take(codes))
 
 
 def _narrow(codes: Ints, labels: int) -> Ints:

@@ -3,7 +3,11 @@
 Sums decide what is a total wherever they can; these words only back them up.
 """
 
-from popsynth.core.words import AGE, SEX, Words, bare_words
+import re
+
+import pandas as pd
+
+from popsynth.core.words import AGE, SEX, TIME, Words, bare_words
 
 PERHAPS_TOTAL = Words(r"""
     ^(all|alle|alla|tous|toutes|todos|todas|tutti|все|any|both|overall|sum|tot|t|p|hm|計|계)
@@ -61,20 +65,14 @@ CODE = Words(r"""
     codes? id cod código kod koodi key no nr mnemonic name nom nombre
     (state|county|tract|blkgrp|block)(a|fp|ce)\d*
 """)
-TIME = Words(r"""
-    years? date time(_period)? periods? ref_date quarter jahr stichtag année año ano anno år vuosi
-    jaar perioden periodo tid rok год
-""")
-SEXES = Words(r"""
-    (fe)?males? (wo)?men m f w männlich weiblich männer frauen hommes femmes hombres varones mujeres
-    homens mulheres maschi femmine män kvinnor menn kvinner mænd kvinder miehet naiset mannen
-    vrouwen mężczyźni kobiety muži ženy мужчины женщины 男 女
-""")
 YEARS_OLD = Words(r"years? yrs? ans años anos anni jahren? jaar år лет 歳")
 TOPIC = Words(r"""
     (?<!row_)labels? categor(y|ies) characteristics? variables? indicators? measures? units? size
     income tenure race ethnic\w* status type class group(ing)? education occupation industry bracket
 """)
+HEADS = "column"
+"""The reader's name for the labels that head a wide table's columns."""
+A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
 
 
 def names_code(name: str) -> bool:
@@ -98,3 +96,12 @@ def names_dimension(name: str) -> bool:
     if len(parts) > 2 and not parts[0].isdecimal():
         parts = [part for part in parts if not part.isdecimal()]
     return bool(parts) and all(any(kind.are(part) for kind in kinds) for part in parts)
+
+
+def holds_years(name: str, column: "pd.Series[str]") -> bool:
+    """Target years, which the year that a home was built is not."""
+    bare = re.sub(r"(?i)^(target|forecast|projection|model|scenario|plan)", "", name)
+    labels = column.cat.categories
+    # Heads such as own2020 and rent2020 are categories.
+    is_time = TIME.are(bare) or (name == HEADS and len({A_YEAR.sub("", n) for n in labels}) == 1)
+    return is_time and all(len(A_YEAR.findall(label)) == 1 for label in labels)

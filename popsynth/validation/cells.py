@@ -9,7 +9,7 @@ import pandas as pd
 from popsynth.core.arrays import Floats, Ints
 from popsynth.core.metrics.agreement import Agreement, agreement
 from popsynth.core.metrics.fidelity import Records, attribute_sets
-from popsynth.core.pool import shown
+from popsynth.core.schema import shown
 from popsynth.validation.comparison import Comparison
 
 WAYS = (1, 2, 3)

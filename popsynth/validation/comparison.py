@@ -11,9 +11,10 @@ import pandas as pd
 from popsynth.core.arrays import Bools, Floats, Ints, coded, split_by, sum_by
 from popsynth.core.metrics.fidelity import Records, shares
 from popsynth.core.metrics.ratios import effective_size
-from popsynth.core.pool import MISSING, Pool, Unit, codes
+from popsynth.core.pool import Pool, codes
+from popsynth.core.schema import MISSING, Unit
 from popsynth.errors import InputError, Problem
-from popsynth.generators.coding import Attribute
+from popsynth.generators.coding import AttributeCodes
 from popsynth.run import Run
 from popsynth.validation.reference import Reference, Zoning, original_weights
 
@@ -47,7 +48,7 @@ def grouping(
     else:
         names, ours, theirs = _linked(categories, labels, matches)
     shared = pd.Series(coded(ours[codes(column)], names))
-    coding = Attribute.of(shared, weights, MAX_BANDS, MAX_CATEGORIES)
+    coding = AttributeCodes.of(shared, weights, MAX_BANDS, MAX_CATEGORIES)
     band = coding.code_of.astype(np.int8)
     titles = [_title(names[members]) for members in split_by(coding.code_of)]
     if len(set(titles)) < len(titles):
@@ -108,7 +109,7 @@ def drawn_copies(weights: Floats, size: float) -> Floats:
     return np.random.default_rng(0).multinomial(max(round(size), 1), shares(weights)).astype(float)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
     """Only the zones, attributes and people that the reference covers are compared.
 
@@ -118,6 +119,9 @@ class Comparison:
     run: Run
     reference: Reference
     unit: Unit
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {self.unit} with {self.reference.title}>"
 
     @cached_property
     def attributes(self) -> list[str]:
@@ -222,8 +226,9 @@ class Comparison:
         if not self.run.has_population:
             return {}
         first = {} if own is None else {own.level: own}
-        others = (level for level in geography.levels if level not in first)
-        return first | {level: Zoning.of(geography, level) for level in others}
+        levels = [[level] for level in geography.levels] + [[]] * (len(geography.by_year()) > 1)
+        others = (Zoning.of(geography, own) for own in levels)
+        return first | {other.level: other for other in others if other.level not in first}
 
     @property
     def has_zones(self) -> bool:

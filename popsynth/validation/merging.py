@@ -8,10 +8,10 @@ import pandas as pd
 
 from popsynth.core.arrays import sum_by
 from popsynth.core.labels import match_labels
-from popsynth.core.pool import MISSING, codes
+from popsynth.core.pool import codes
 from popsynth.core.ranges import label_numbers
+from popsynth.core.schema import MISSING, Attribute, shown
 from popsynth.errors import InputError, Problem, listing, raise_errors
-from popsynth.inputs.controls.matching import shown
 from popsynth.inputs.sample.shaping import merged
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
@@ -30,7 +30,7 @@ def in_sample_bands(column: "pd.Series[str]", categories: list[str]) -> "pd.Seri
     labels = column.cat.categories.tolist()
     if not _is_numeric(labels) or _is_numeric(categories):
         return column
-    bands = match_labels(categories, labels, {})
+    bands = match_labels(categories, Attribute(str(column.name), "persons", column.cat.categories))
     return pd.Series(merged(column, {band: list(match.values) for band, match in bands.items()}))
 
 
@@ -45,7 +45,7 @@ def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> 
         labels, categories = reference.pool.categories(name), run.sample.categories(name)
         left = set(settings.leave_out.get(name, []))
         if not (_is_numeric(labels) and _is_numeric(categories)):
-            found = match_labels(labels, categories, run.study.categories.get(name, {}))
+            found = match_labels(labels, run.sample.schema[name])
             own = {label: match.values for label, match in found.items()}
             if rest := _uncovered(categories, own):
                 unmatched[name] = rest

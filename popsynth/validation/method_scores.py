@@ -7,6 +7,7 @@ import pandas as pd
 
 from popsynth.core.arrays import Floats
 from popsynth.core.metrics.rssz import STATUSES
+from popsynth.errors import raise_errors
 from popsynth.generators.methods import method_named
 from popsynth.study import Study
 from popsynth.validation import scores
@@ -20,9 +21,10 @@ _MAX_ATTRIBUTES = 8
 
 def usual_methods(study: Study) -> list[str]:
     """The CT-GAN paper's three or, since two of them model only persons, three for households."""
-    if _has_households(study):
-        return ["resample", "fbs-co", "autoregressive"]
-    return ["fbs-co", "ctgan", "hybrid"]
+    usual = ["fbs-co", "ctgan", "hybrid"]
+    if _has_households(study) or method_named("ctgan").missing:
+        usual = ["resample", "fbs-co", "autoregressive"]
+    return [name for name in usual if not method_named(name).missing]
 
 
 def _has_households(study: Study) -> bool:
@@ -33,6 +35,7 @@ def _has_households(study: Study) -> bool:
 def studies_for(study: Study, methods: Sequence[str]) -> list[Study]:
     """The study under each method. If one models persons only, all do, so that they compare."""
     chosen = [method_named(name) for name in methods]
+    raise_errors(filter(None, (method.missing for method in chosen)))
     if _has_households(study) and not all(method.models_households for method in chosen):
         study = study.updated(sample={"persons_only": True})
     study = study.updated(allocation={"weights_only": False})

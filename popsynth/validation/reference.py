@@ -1,6 +1,6 @@
 """What a population is compared with, in one form for samples, surveys and zonal tables."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats, Ints
-from popsynth.core.geography import Geography
-from popsynth.core.pool import Pool, Unit
+from popsynth.core.geography import YEAR, Geography
+from popsynth.core.pool import Pool
+from popsynth.core.schema import Unit
 from popsynth.core.totals import reconcile
-from popsynth.errors import Problem
+from popsynth.errors import Problem, listing
 from popsynth.run import Run
 
 Kind = Literal["sample", "reweighted", "survey", "table"]
@@ -35,14 +36,19 @@ class Zoning(NamedTuple):
     zones: tuple[str, ...]
     row_of_zone: Ints
     """For each smallest zone of the geography, its position in `zones`, or -1."""
+    is_dated: bool = False
+    """Whether each of `zones` is in one target year."""
 
     @classmethod
-    def of(cls, geography: Geography, level: str) -> Self:
-        rows, zones = geography.rows_by([level])
-        return cls(level, zones, rows)
+    def of(cls, geography: Geography, levels: Sequence[str]) -> Self:
+        """By these levels and, if the geography has any, by its years."""
+        rows, zones = geography.rows_by(levels)
+        several = len(geography.by_year()) > 1
+        name = listing([*levels, *([YEAR] if several or not levels else [])])
+        return cls(name, geography.titles(rows, zones), rows, geography.years is not None)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Reference:
     title: str
     kind: Kind
@@ -58,6 +64,9 @@ class Reference:
     unmatched: Mapping[str, list[str]] = field(default_factory=dict)
     """The sample's categories that no label is named for, which the planner may merge."""
     problems: tuple[Problem, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Reference: {self.title}>"
 
     @property
     def description(self) -> str:
@@ -81,7 +90,7 @@ class Reference:
         position = np.full(len(self.zoning.zones) + 1, -1)
         position[zones] = np.arange(len(zones))
         names = tuple(self.zoning.zones[zone] for zone in zones)
-        zoning = Zoning(self.zoning.level, names, position[self.zoning.row_of_zone])
+        zoning = self.zoning._replace(zones=names, row_of_zone=position[self.zoning.row_of_zone])
         kept = np.flatnonzero(position[self.rows] >= 0)
         pool = self.pool if len(kept) == len(self.pool) else self.pool.take(kept)
         return replace(self, pool=pool, zoning=zoning, rows=position[self.rows[kept]])
@@ -127,7 +136,7 @@ def _own(run: Run, kind: Kind, weights: Floats) -> Reference:
     pool, level = replace(run.sample, weights=weights), run.geography.sample_area
     if pool.areas is None or level is None:
         return Reference(OWN_TITLES[kind], kind, pool)
-    zoning = Zoning.of(run.geography, level)
+    zoning = Zoning.of(replace(run.geography, years=None), [level])
     rows = pd.Index(zoning.zones).get_indexer(pool.areas.categories)[pool.areas.codes]
     # Candidates of other areas weigh nothing, so any row will do for them.
     return Reference(OWN_TITLES[kind], kind, pool, zoning, np.maximum(rows, 0))

@@ -11,23 +11,25 @@ from popsynth.core import expressions
 from popsynth.core.arrays import Floats, Ints, group_rows
 from popsynth.core.geography import Geography
 from popsynth.core.names import normalize_name
-from popsynth.core.pool import Pool, codes
+from popsynth.core.pool import Pool, attribute_named, codes
+from popsynth.core.schema import ColumnSettings
 from popsynth.core.zone_matching import locate
-from popsynth.errors import InputError, Problem, Severity, listing, raise_errors
-from popsynth.files import digest
+from popsynth.errors import InputError, Problem, Severity, listing
 from popsynth.inputs.areas import stem
-from popsynth.inputs.controls.matching import attribute_named, match_dimension
-from popsynth.inputs.controls.raw import A_YEAR, RawControl, from_marginals, year_level
+from popsynth.inputs.binding import read_alone
+from popsynth.inputs.controls.matching import match_dimension
+from popsynth.inputs.controls.raw import RawControl
 from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
-from popsynth.inputs.controls.source import Source
 from popsynth.inputs.sample.membership import looks_like_id
 from popsynth.inputs.sample.read import open_sources, read_sample
 from popsynth.inputs.sample.survey_file import looks_like_weight
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.sections import ControlSettings, SampleSettings
+from popsynth.tables.frames import is_same_table
 from popsynth.tables.marginals import Marginals, read_marginals
 from popsynth.tables.read import read_table
+from popsynth.tables.words import A_YEAR
 from popsynth.validation.merging import in_sample_bands, with_merges
 from popsynth.validation.reference import Reference, Zoning
 
@@ -57,10 +59,9 @@ def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
 
 
 def _is_input(settings: ReferenceSettings, run: Run) -> bool:
-    sample, size = run.study.sample, settings.file.stat().st_size
+    sample = run.study.sample
     used = [sample.persons, sample.households, *(each.file for each in run.study.controls)]
-    alike = [file for file in used if file and file.stat().st_size == size]
-    return any(digest(file) == digest(settings.file) for file in alike)
+    return any(is_same_table(settings.file, table) for table in used)
 
 
 def kind_of(settings: ReferenceSettings, run: Run) -> Literal["survey", "table"]:
@@ -97,39 +98,33 @@ def marginals_of(settings: ReferenceSettings, run: Run) -> Marginals:
 
 
 def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:
-    table = marginals_of(settings, run)
-    problems += [*table.problems, *(question.problem(table.name) for question in table.questions)]
-    raise_errors(problems)
-    figures = from_marginals(Source(0, table.name, ControlSettings(file=settings.file)), table, [])
-    if not settings.layout.scale and _holds_shares(figures):
-        remedy = "Use a table of counts, or set layout = { scale = 1 } if these are counts."
-        raise InputError(Problem(SEEMS_SHARES, remedy, table.name))
+    control, file = ControlSettings(file=settings.file, layout=settings.layout), settings.file.name
+    raw = read_alone(control, run.sample, run.geography, problems)
+    if not settings.layout.scale and _holds_shares(raw):
+        remedy = "Use a table of counts, or give it the scale 1 if these are counts."
+        raise InputError(Problem(SEEMS_SHARES, remedy, file, setting="references.layout"))
     columns = {}
-    for name, column in figures.labels.items():
-        attribute = match_dimension(
-            figures, str(name), run.sample, run.study.categories, []
-        ).attribute
+    for name, column in raw.labels.items():
+        attribute = match_dimension(raw, str(name), run.sample, []).attribute
         if attribute and attribute not in columns:
             columns[attribute] = in_sample_bands(column, run.sample.categories(attribute))
         if attribute != name:
             cause = f"Its {name} was matched to the sample's {attribute}."
-            cause = cause if attribute else f"It is added up over {name}, which the sample lacks."
-            problems.append(Problem(cause, file=table.name, severity="note"))
-    places = {
-        key: figures.rows[key].take(figures.row) for key in (figures.zone, figures.year) if key
-    }
-    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(figures.values)))
-    return _of_rows(frame, figures.values, run), places
+            unused = f'The column "{name}" matches no attribute, so it was not used.'
+            problems.append(Problem(cause if attribute else unused, file=file, severity="note"))
+    places = {key: raw.rows[key].take(raw.row) for key in (raw.zone, raw.year) if key}
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(raw.values)))
+    return _of_rows(frame, raw.values, run), places
 
 
-def _holds_shares(figures: RawControl) -> bool:
+def _holds_shares(raw: RawControl) -> bool:
     """Shares would make every zone weigh the same. Those of a single area do no harm."""
-    is_whole = add_up_as_shares(figures.row, np.nan_to_num(figures.values))
-    return len(figures.rows) > 1 and (figures.is_percent or is_whole)
+    is_whole = add_up_as_shares(raw.row, np.nan_to_num(raw.values))
+    return len(raw.rows) > 1 and (raw.is_percent or is_whole)
 
 
 def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:
-    levels = [*run.geography.levels, run.study.geography.sample_column or ""]
+    levels = [*run.geography.column_names, run.study.geography.sample_column or ""]
     try:
         survey = read_sample(_read_as_sample(settings, run), [*run.sample.attributes, *levels])
     except InputError as error:
@@ -150,15 +145,19 @@ def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> t
         }
         return pd.DataFrame(columns, index=frame.index, copy=False)
 
-    pool = replace(pool, households=shared(pool.households), persons=shared(pool.persons))
+    pool = replace(
+        pool, households=shared(pool.households), persons=shared(pool.persons), meanings={}
+    )
     if not pool.has_households:
         pool = replace(_of_rows(pool.persons, pool.weights, run), donors=pool.donors)
     return pool, places
 
 
 def _readdressed(problem: Problem) -> Problem:
-    """A problem of reading a sample, pointing at the page on which a reference is mended."""
-    return replace(problem, remedy=problem.remedy.replace("Sample page", "Validate page"))
+    """A survey is read as a sample is, and mended by the reference's own settings."""
+    key = problem.setting.partition(".")[2]
+    setting = f"references.{key}" if key in ReferenceSettings.model_fields else ""
+    return replace(problem, setting=setting, remedies=())
 
 
 def _read_as_sample(settings: ReferenceSettings, run: Run) -> SampleSettings:
@@ -181,6 +180,11 @@ def _read_as_sample(settings: ReferenceSettings, run: Run) -> SampleSettings:
     housed = bool(settings.households or (kept(own.household_id) and not own.households))
     changes: dict[str, Any] = {
         "weight": kept(own.weight) if settings.weight is None else settings.weight,
+        "columns": {
+            name: ColumnSettings(missing=stated.missing)
+            for name, stated in own.columns.items()
+            if name in columns
+        },
         "keep_persons": met(own.keep_persons),
         "bands": {
             name: starts
@@ -216,7 +220,9 @@ def _level(column: str, run: Run) -> str | None:
     """The level that a column is named for."""
     if normalize_name(column) == normalize_name(run.study.geography.sample_column or ""):
         return run.geography.sample_area
-    return next((level for level in run.geography.levels if stem(level) == stem(column)), None)
+    return next(
+        (level for level in run.geography.column_names if stem(level) == stem(column)), None
+    )
 
 
 def _of_rows(frame: pd.DataFrame, weights: Floats, run: Run) -> Pool:
@@ -235,58 +241,52 @@ def placed(
     geography: Geography,
 ) -> Reference:
     """The part of the reference that lies in the run's zones. `columns` hold candidates' places."""
-    problems, file = list(reference.problems), settings.file.name
+    problems, file, known = list(reference.problems), settings.file.name, geography.columns
     found: dict[str, Ints] = {}
     for name, column in columns.items():
-        location = locate(geography.zones, name, column.cat.categories.tolist())
+        location = locate(known, column.cat.categories.tolist(), name)
         if location and location.level and location.match.matched:
             own = np.append(np.zeros(len(location.column.cat.categories), int), -1)
-            own[codes(location.column)] = codes(geography.zones[location.level])
+            own[codes(location.column)] = codes(known[location.level])
             found[location.level] = own[location.match.positions][codes(column)]
         else:
-            cause = (
-                f"Its {name} ({listing(column.cat.categories, most=3)}) is no level of this run."
-            )
-            problems.append(Problem(cause, "It is added up over it.", file, severity="warning"))
+            labels = listing(column.cat.categories, most=3)
+            cause = f"Its {name} ({labels}) is no level of this run, so that column was not used."
+            problems.append(Problem(cause, file=file, severity="warning"))
     if whole := _whole_file(settings, geography, list(found), problems):
         found[whole[0]] = np.full(len(reference.pool), whole[1])
-    if (
-        (year := year_level(geography))
-        and year not in found
-        and geography.zones[year].nunique() > 1
-    ):
-        cause = f"This run has the years {listing(geography.zones[year].cat.categories)}"
+    is_dated = geography.years is not None and geography.years.name in found
+    if not is_dated and len(years := geography.by_year()) > 1:
+        cause, setting = f"This run has the years {listing(years)}", "references.zone"
         if reference.kind == "table":
-            remedy = "Choose the one that the table describes, or set its zone in study.toml."
-            raise InputError(Problem(f"{cause}.", remedy, file))
+            remedy = "Choose the one that the table describes."
+            raise InputError(Problem(f"{cause}.", remedy, file, setting=setting))
         cause += ", and the survey is compared with all of them together."
-        problems.append(Problem(cause, "Choose its year if it has one.", file, severity="warning"))
+        remedy = "Choose its year if it has one."
+        problems.append(Problem(cause, remedy, file, severity="warning", setting=setting))
     if not found:
         return replace(reference, problems=tuple(problems))
-
     levels = [level for level in geography.levels if level in found]
-    row_of_zone, zones = geography.rows_by(levels)
-    both = [np.append(codes(geography.zones[level]), found[level]) + 1 for level in levels]
+    zoning = Zoning.of(geography if is_dated else replace(geography, years=None), levels)
+    both = [np.append(codes(known[name]), own) + 1 for name, own in found.items()]
     groups, _ = group_rows(both, len(geography) + len(reference.pool))
     row_of_group = np.full(groups.max() + 1, -1)
-    row_of_group[groups[: len(geography)]] = row_of_zone
+    row_of_group[groups[: len(geography)]] = zoning.row_of_zone
     rows = row_of_group[groups[len(geography) :]]
-    problems += _gaps(rows, reference, zones, file)
-    zoning = Zoning(" / ".join(levels), zones, row_of_zone)
+    problems += _gaps(rows, reference, zoning.zones, file)
     reference = replace(reference, zoning=zoning, rows=rows, problems=tuple(problems))
     # A zone with a suppressed cell has no known shares.
-    known = np.setdiff1d(rows[rows >= 0], rows[np.isnan(reference.pool.weights)])
-    return reference.within(known)
+    return reference.within(np.setdiff1d(rows[rows >= 0], rows[np.isnan(reference.pool.weights)]))
 
 
 def _whole_file(
     settings: ReferenceSettings, geography: Geography, known: list[str], problems: list[Problem]
 ) -> tuple[str, int] | None:
     """The level and code of the zone that the settings, or a year in the file's name, give."""
-    zones, file = geography.zones, settings.file.name
-    levels = [level for level in reversed(geography.levels) if level not in known]
+    zones, file = geography.columns, settings.file.name
+    levels = [level for level in reversed(zones.columns) if level not in known]
     if settings.zone is None:
-        levels = [level for level in levels if level == year_level(geography)]
+        levels = [level for level in levels if level not in geography.levels]
     for label in A_YEAR.findall(file) if settings.zone is None else [settings.zone]:
         for level in levels:
             if label in zones[level].cat.categories:

@@ -10,7 +10,8 @@ from popsynth.core.metrics import fidelity
 from popsynth.core.metrics.agreement import agreement
 from popsynth.core.metrics.fidelity import Records
 from popsynth.core.metrics.rssz import absolute_error, rssz
-from popsynth.core.pool import MISSING, Pool, codes
+from popsynth.core.pool import Pool, codes
+from popsynth.core.schema import MISSING
 from popsynth.validation.cells import WAYS, Cells, joint_cells, most_sets
 from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
 from popsynth.validation.reference import original_weights

@@ -1,10 +1,11 @@
 """One run's validation, with the costly parts worked out once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from popsynth.core.pool import Unit
+from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, collecting, raise_errors
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
@@ -18,7 +19,20 @@ _REMEMBERED = 16
 
 
 class Validation:
-    """Remembers the references that it has read, and the comparisons that it has made."""
+    """Remembers the references that it has read, and the comparisons that it has made.
+
+    Parameters
+    ----------
+    run
+        The run to look into. `Run.validate` gives just the verdict.
+
+    Examples
+    --------
+    >>> from popsynth.validation import scores
+    >>> comparison = Validation(run).against("sample")
+    >>> bool(scores.attribute_scores(comparison)["TVC"].min() > 0.8)
+    True
+    """
 
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -26,10 +40,13 @@ class Validation:
         self._comparison = lru_cache(_REMEMBERED)(self._compare)
         self._fairness = lru_cache(_REMEMBERED)(Fairness)
 
+    def __repr__(self) -> str:
+        return f"<Validation of {self.run!r}>"
+
     def reference(self, choice: Choice) -> Reference:
         if choice == "reweighted":
             return self._reweighted
-        return self._reference(choice if isinstance(choice, str) else choice.model_dump_json())
+        return self._reference(_Asked(choice))
 
     def against(self, choice: Choice = "sample", unit: Unit | None = None) -> Comparison:
         """Persons are counted unless the reference has only households, or those are asked for."""
@@ -46,7 +63,7 @@ class Validation:
 
         A reference for a year or zone that the run does not have is passed over.
         """
-        zones = self.run.geography.zones
+        zones = self.run.geography.columns
         found: list[Comparison] = []
         errors: list[Problem] = []
         for each in references:
@@ -56,6 +73,12 @@ class Validation:
                     # Counting the sides is what finds that they have nobody in common.
                     if comparison.actual.total and comparison.synthetic.total:
                         found.append(comparison)
+        return found, errors
+
+    def outside(self, given: Sequence[ReferenceSettings]) -> tuple[list[Comparison], list[Problem]]:
+        """`usable` for these references, whose errors are raised, or else for the study's own."""
+        found, errors = self.usable(given or self.run.study.references)
+        raise_errors(errors if given else [])
         return found, errors
 
     def fairness(self, unit: Unit = "persons") -> Fairness:
@@ -71,10 +94,17 @@ class Validation:
             return self.against("sample", unit).with_own_sample(reference)
         return Comparison(self.run, reference, unit)
 
-    def _read(self, key: str) -> Reference:
-        if key == "sample":
+    def _read(self, asked: "_Asked") -> Reference:
+        if isinstance(asked.choice, str):
             return weighted_sample(self.run)
-        return read_reference(ReferenceSettings.model_validate_json(key), self.run)
+        return read_reference(asked.choice, self.run)
+
+
+@dataclass(frozen=True)
+class _Asked:
+    """A choice as the key of a cache. Settings hold dicts, and so have no hash of their own."""
+
+    choice: Choice = field(hash=False)
 
 
 def title_of(choice: Choice) -> str:

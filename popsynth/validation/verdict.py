@@ -1,7 +1,7 @@
 """A verdict in plain words, which follows from the thresholds stated here."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,8 @@ from popsynth.validation.scores import tvcs
 from popsynth.validation.validation import Validation
 from popsynth.validation.zone_fit import control_error, zone_fit
 
-GRADES = ("Good", "Fair", "Poor")
+Grade = Literal["good", "fair", "poor"]
+GRADES: tuple[Grade, ...] = get_args(Grade)
 _HEADLINES = (
     "This population passes every check.",
     "This population can be used with care.",
@@ -26,8 +27,7 @@ _HEADLINES = (
 
 class Check(NamedTuple):
     name: str
-    grade: int
-    """A position in `GRADES`."""
+    grade: Grade
     finding: str
     thresholds: str
 
@@ -35,18 +35,22 @@ class Check(NamedTuple):
 class Verdict(NamedTuple):
     checks: list[Check]
 
+    def __repr__(self) -> str:
+        return f"<Verdict: {self.grade}. {self.headline}>"
+
     @property
-    def grade(self) -> int:
+    def grade(self) -> Grade:
         """That of the worst check."""
-        return max(check.grade for check in self.checks)
+        return max((check.grade for check in self.checks), key=GRADES.index)
 
     @property
     def headline(self) -> str:
         weakest = listing(check.name for check in self.checks if check.grade == self.grade)
-        return _HEADLINES[self.grade] + (f" Look at: {weakest}." if self.grade else "")
+        headline = _HEADLINES[GRADES.index(self.grade)]
+        return headline if self.grade == "good" else f"{headline} Look at: {weakest}."
 
     def table(self) -> pd.DataFrame:
-        rows = [(name, GRADES[grade], *rest) for name, grade, *rest in self.checks]
+        rows = [(name, grade.capitalize(), *rest) for name, grade, *rest in self.checks]
         return pd.DataFrame(rows, columns=["Check", "Grade", "Finding", "Thresholds"])
 
 
@@ -65,7 +69,7 @@ def _check(name: str, finding: str, value: float, good: float, fair: float, form
     sign, word = (-1, "from") if good > fair else (1, "up to")
     grade = sum(not sign * value <= sign * limit for limit in (good, fair))
     thresholds = f"Good {word} {form.format(good)}, fair {word} {form.format(fair)}."
-    return Check(name, grade, finding, thresholds)
+    return Check(name, GRADES[grade], finding, thresholds)
 
 
 def _controls(validation: Validation) -> Iterator[Check]:
@@ -77,8 +81,10 @@ def _controls(validation: Validation) -> Iterator[Check]:
         # A run that changes some zones of another has no controls on the rest.
         controlled = np.any([table.row_of_zone >= 0 for table in run.controls], axis=0)
         scores = zone_fit(run)["RSSZ"][controlled].dropna()
+        each = ", counting each year's apart," if run.record.years else ""
         met = int((scores < SUCCESS_BELOW).sum())
-        finding = f"{met:,} of {len(scores):,} inhabited zones fit their controls (RSSZ below 1)."
+        finding = f"{met:,} of {len(scores):,} inhabited zones{each} fit their controls"
+        finding += " (RSSZ below 1)."
         if others := (~controlled).sum():
             finding += f" The run has no controls on {others:,} more."
         yield _check("Zones", finding, met / max(len(scores), 1), 0.95, 0.8, "{:.0%}")

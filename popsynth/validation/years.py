@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from popsynth.core.geography import YEAR
 from popsynth.core.metrics.fidelity import coverage, srmse
 from popsynth.core.pool import codes
 from popsynth.errors import InputError, Problem, listing
-from popsynth.inputs.controls.raw import A_YEAR, YEAR, year_level
 from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.sections import GeographySettings
+from popsynth.tables.words import A_YEAR
 from popsynth.validation import scores
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.validation import Validation
@@ -23,11 +24,11 @@ def by_year(
 ) -> dict[str, Comparison]:
     """Each target year of the run against the first of the references that describes it."""
     run = validation.run
-    if (level := year_level(run.geography)) is None:
+    if (years := run.geography.years) is None:
         return {}
-    years, found = run.geography.zones[level], dict[str, Comparison]()
+    found: dict[str, Comparison] = {}
     for reference in (each.reference for each in validation.usable(references)[0]):
-        if (zoning := reference.zoning) is None or level not in zoning.level.split(" / "):
+        if (zoning := reference.zoning) is None or not zoning.is_dated:
             continue
         for code, year in enumerate(years.cat.categories):
             rows = np.unique(zoning.row_of_zone[(codes(years) == code) & (zoning.row_of_zone >= 0)])

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats, starts_of, sum_by
+from popsynth.core.arrays import Bools, Floats, sum_by
+from popsynth.core.geography import Geography
 from popsynth.core.metrics.fidelity import shares
 from popsynth.core.metrics.rssz import is_scored, zone_scores
 from popsynth.inputs.zone_shapes import ZoneShapes
@@ -17,14 +18,15 @@ _MAX_REASONS = 30
 
 def control_error(run: Run) -> float:
     """The absolute error of all counts, as a share of their targets."""
-    tables = by_table(run)[[is_scored(table) for table in run.controls]]
-    return float(tables["error"].sum() / (tables["total"].sum() or 1))
+    has_counts = any(map(is_scored, run.controls))
+    return has_counts * run.record.control_error / (run.record.control_total or 1)
 
 
 def table_fit(run: Run) -> pd.DataFrame:
-    """One row a control table."""
+    """One row a control table and target year."""
     tables = by_table(run)
     columns = {
+        **({"Year": tables["year"]} if "year" in tables else {}),
         "Control": tables["table"],
         "Level": tables["level"],
         "Counts": tables["counts"],
@@ -40,9 +42,11 @@ def table_fit(run: Run) -> pd.DataFrame:
 def zone_fit(run: Run) -> pd.DataFrame:
     """One row a smallest zone, in the geography's order."""
     scores = zone_scores(run.population, run.controls, run.achieved)
-    rows, names = run.geography.rows_by(telling_levels(run))
+    geography = run.geography
+    rows, names = geography.rows_by(_telling_levels(geography))
     columns = {
         "Zone": np.array(names, object)[rows],
+        **({"Year": np.asarray(geography.years)} if run.record.years else {}),
         "Status": scores["status"],
         "RSSZ": scores["rssz"],
         "Absolute error": scores["error"].round().astype(int),
@@ -50,50 +54,52 @@ def zone_fit(run: Run) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def telling_levels(run: Run) -> list[str]:
-    """The finest level, and any that cut across it, such as the target year."""
-    zones, levels = run.geography.zones, run.geography.levels[:1]
-    for level in run.geography.levels[1:]:
+def _telling_levels(geography: Geography) -> list[str]:
+    """The finest level, and any that cut across it."""
+    zones, levels = geography.zones, geography.levels[:1]
+    for level in geography.levels[1:]:
         if zones.duplicated([*levels, level]).sum() < zones.duplicated(levels).sum():
             levels.append(level)
     return levels
 
 
 def reasons_for_misses(run: Run) -> pd.DataFrame:
-    """One row a control table and reason, the largest error first."""
-    totals = misses(run).groupby(["table", "reason"], as_index=False)["error"].agg(["size", "sum"])
-    totals.columns = pd.Index(["Control", "Reason", "Targets missed", "Absolute error"])
+    """One row a target year, control table and reason, the largest error first."""
+    keys = {"year": "Year"} if run.record.years else {}
+    keys |= {"table": "Control", "reason": "Reason"}
+    missed = misses(run).astype(dict.fromkeys(keys, str))
+    totals = missed.groupby(list(keys), as_index=False)["error"].agg(["size", "sum"])
+    totals.columns = pd.Index([*keys.values(), "Targets missed", "Absolute error"])
     return totals.round().astype({"Absolute error": int}).nlargest(_MAX_REASONS, "Absolute error")
 
 
-def control_errors(run: Run, shapes: ZoneShapes) -> Floats:
-    """The absolute error of the controls on the smallest zones."""
+def control_errors(run: Run, shapes: ZoneShapes, inside: Bools) -> Floats:
+    """The absolute error of the controls on the smallest zones that are `inside` one year."""
     errors = zone_scores(run.population, run.controls, run.achieved)["error"]
-    return sum_by(shapes.row_of_zone, errors.to_numpy(), len(shapes.zones))
+    return sum_by(shapes.row_of_zone, errors.to_numpy() * inside, len(shapes.zones))
 
 
 def category_shares(
-    comparison: Comparison, shapes: ZoneShapes, attribute: str, code: int
+    comparison: Comparison, shapes: ZoneShapes, attribute: str, code: int, inside: Bools
 ) -> Floats:
     """A category's share of the population, in percent."""
     population, pool = comparison.run.population, comparison.run.pool
     counted = comparison.row_weights(pool, np.ones(len(pool)))
-    inside = comparison.synthetic.codes[:, comparison.attributes.index(attribute)] == code
+    has_it = comparison.synthetic.codes[:, comparison.attributes.index(attribute)] == code
 
     def total(rows: Floats) -> Floats:
-        # One pass over the slots is several times as fast as making the population's counts.
-        # The last entry is for retired slots.
-        adds = sum_by(comparison.owners(pool), rows, len(pool) + 1).astype(np.int32)
-        by_zone = np.diff(starts_of(adds[population.slots])[population.starts])
-        return sum_by(shapes.row_of_zone, by_zone, len(shapes.zones))
+        adds = sum_by(comparison.owners(pool), rows, len(pool)).astype(np.int32)
+        return sum_by(shapes.row_of_zone, population.sum_by_zone(adds) * inside, len(shapes.zones))
 
-    return 100 * shares(np.column_stack([total(counted * inside), total(counted * ~inside)]))[:, 0]
+    return 100 * shares(np.column_stack([total(counted * has_it), total(counted * ~has_it)]))[:, 0]
 
 
-def reference_errors(comparison: Comparison, shapes: ZoneShapes, attribute: str) -> Floats:
+def reference_errors(
+    comparison: Comparison, shapes: ZoneShapes, attribute: str, inside: Bools
+) -> Floats:
     """The percentage in the wrong category, 100 x (1 - TVC), in the reference's zone there."""
     zoning = comparison.reference.zoning
     assert zoning is not None
     tvc = scores.zone_scores(comparison.by_zone(attribute))["TVC"]
     errors = pd.Series(100 * (1 - np.append(tvc, np.nan))[zoning.row_of_zone])
-    return errors.groupby(shapes.row_of_zone).mean().to_numpy()
+    return errors.where(inside).groupby(shapes.row_of_zone).mean().to_numpy()

@@ -130,13 +130,13 @@ def audit(folder):
         members = persons.household_id.value_counts().drop("", errors="ignore")
         sizes = households.set_index("household_id", verify_integrity=True).SIZE.astype(int)
         assert members.to_dict() == sizes.to_dict()
-    for level, zone, control, _, achieved in rows(folder, "fit").to_numpy():
+    for level, zone, *year, control, _, achieved in rows(folder, "fit").to_numpy():
         label = control.rpartition(": ")[2]
         wanted = dict(part.split("=") for part in label.split(", ") if "=" in part)
         of_households = label in ("households", "sum of CARS") or OF_HOUSEHOLDS & {*wanted}
         counted = households if of_households else persons
         names = ("zone" if level == "chosen zones" else level, "year")
-        wanted |= dict(zip(names, zone.split(" / "), strict=False))
+        wanted |= dict(zip(names, [zone, *year], strict=False))
         wanted |= {"household_id": ""} if label == "group quarters" else {}
         inside = np.all([counted[name].to_numpy() == value for name, value in wanted.items()], 0)
         adds = counted.CARS.astype(int) if label == "sum of CARS" else 1

@@ -235,7 +235,7 @@ def test_a_scenario_is_not_applied_to_its_own_result(plain, tmp_path):
 
 def test_a_run_on_a_base_is_made_again_only_with_it(studies, plain, tmp_path):
     run = synthesize(studies["households"], tmp_path / "run", base=plain)
-    with pytest.raises(InputError, match="Give that run with --base"):
+    with pytest.raises(InputError, match="Give that run as the base"):
         synthesize(run.study, tmp_path / "again")
     again = synthesize(run.study, tmp_path / "again", base=plain)
     assert rows(again.folder, "persons").equals(rows(run.folder, "persons"))

@@ -1,15 +1,22 @@
+import pandas as pd
+
 from popsynth.core.labels import cells_of, match_labels
+from popsynth.core.schema import Attribute
 
 BANDS = ["0-6", "7-15", "16-19", "20-64", "65+"]
 
 
+def attribute(categories, aliases=None, **meaning):
+    return Attribute("A", "persons", pd.Index(categories), aliases=aliases or {}, **meaning)
+
+
 def matched(labels, categories, chosen=None):
-    found = match_labels(labels, categories, chosen or {})
+    found = match_labels(labels, attribute(categories, chosen))
     return {label: sorted(match.values) for label, match in found.items()}
 
 
 def cells(labels, categories):
-    return cells_of(match_labels(labels, categories, {}), categories)
+    return cells_of(match_labels(labels, attribute(categories)), categories)
 
 
 def test_case_and_spacing_are_overlooked_but_not_the_dash_of_a_range():
@@ -81,6 +88,6 @@ def test_age_bands_are_not_laid_over_codes():
 
 def test_the_planners_choice_may_hold_codes_and_ranges():
     chosen = {"Working": ["1", "4 to 5"], "idle": ["3", "typo"]}
-    found = match_labels(["working", "idle"], ["1", "2", "3", "4", "5"], chosen)
+    found = match_labels(["working", "idle"], attribute(["1", "2", "3", "4", "5"], chosen))
     assert found["working"].values == {"1", "4", "5"}
     assert (found["idle"].values, found["idle"].unknown) == ({"3"}, ("typo",))

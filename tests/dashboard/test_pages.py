@@ -44,16 +44,17 @@ def test_a_wrong_control_file_is_removed_from_beside_its_problems(village, tmp_p
     assert [control.file.name for control in village.study.controls] == ["cars.csv", "people.csv"]
 
 
-def test_a_remedy_leaves_out_the_command_line(village, tmp_path):
+def test_a_remedy_is_worded_for_the_page_that_shows_it(village, tmp_path):
     (tmp_path / "survey.csv").write_text("AGE,wt_a,wt_b\n30,1,10\n40,2,20\n")
     tab = Tab("Sample")
     tab.upload("persons", tmp_path / "survey.csv")
-    assert "Choose it on the Sample page: wt_a or wt_b" in tab.words("error")[0]
+    assert tab.words("error")[0].endswith("Choose wt_a, wt_b or none as the weight.")
 
     (tmp_path / "sexes.csv").write_text("zone,SEX,count\n01,Female,3\n01,Unsaid,4\n")
     tab = Tab("Controls", village)
     tab.upload("controls", tmp_path / "sexes.csv")
-    assert tab.words("error")[0].endswith("on the Controls page.")
+    assert tab.words("error")[0].endswith("each label stands for.")
+    assert Tab("Synthesize", village).words("error")[0].endswith("That is on the Controls page.")
 
 
 def test_a_run_says_when_its_inputs_have_changed(village):

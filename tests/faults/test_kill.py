@@ -9,21 +9,22 @@ from contextlib import contextmanager
 
 import pytest
 
-from popsynth import pipeline
 from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.jobs import QUEUE
 from popsynth.dashboard.tasks import synthesize as runs
 from popsynth.dashboard.workspace import Workspace
+from popsynth.errors import PARTIAL
 from popsynth.export.downloads import make_bundle, open_bundle
-from popsynth.files import PARTIAL, scratch
+from popsynth.files import scratch
 from popsynth.pipeline import synthesize
-from popsynth.run import Run
+from popsynth.run import Run, write
 from tests.faults.village import contents, ended
 
 WAITS_IN_MID_WRITE = """
 import time
-from popsynth import cli, pipeline
-pipeline.describe = lambda *_: (print("writing", flush=True), time.sleep(600))
+from popsynth import cli
+from popsynth.run import write
+write.settings_of = lambda *_: (print("writing", flush=True), time.sleep(600))
 cli.main()
 """
 WAITS_IN_A_STAGE = """
@@ -166,9 +167,9 @@ def test_of_two_runs_into_one_folder_the_later_stays_whole(study, tmp_path, monk
     def overtaken(*arguments):
         monkeypatch.undo()
         synthesize(study.updated(output_format="parquet"), tmp_path / "out")
-        return pipeline.describe(*arguments)
+        return write.settings_of(*arguments)
 
-    monkeypatch.setattr(pipeline, "describe", overtaken)
+    monkeypatch.setattr(write, "settings_of", overtaken)
     out = synthesize(study, tmp_path / "out").folder
     assert sorted(path.name for path in out.iterdir()) == [
         "fit.csv", "households.csv", "persons.csv", "private", "run.json",

@@ -50,7 +50,9 @@ def test_the_runs_open_and_the_scenario_runs_again(stored):
 def test_the_study_is_read_and_its_model_draws(stored):
     study, (folder,) = stored.study, stored.models.iterdir()
     sample = inputs.load(study).whole_sample
-    model = method_named(study.method).load_generator().load(folder, sample, study)
+    model = (
+        method_named(study.method).load_generator().load(folder, sample, study.generator_settings)
+    )
     drawn = model.draw(20, area=None, conditions={}, seed=0, progress=Progress())
     assert (len(drawn), drawn.attributes) == (20, sample.attributes)
 

@@ -33,8 +33,9 @@ def test_a_removed_survey_goes_with_its_last_run(stored):
 
 def test_a_model_goes_with_the_last_run_that_used_it(stored):
     made = []
-    for seed in (1, 1, 2):  # The second run reuses the first one's model.
-        study = stored.study.updated(method="autoregressive", seed=seed, training={"epochs": 1})
+    for seed, training_seed in enumerate((1, 1, 2)):  # The second run reuses the first one's model.
+        training = {"epochs": 1, "seed": training_seed}
+        study = stored.study.updated(method="autoregressive", seed=seed, training=training)
         made.append(runs.start(stored, study))
         assert ended(made[-1]) == "done"
     left = []

@@ -8,7 +8,7 @@ from shapely.geometry import mapping
 
 from popsynth.cli import main
 from popsynth.demo.migration import simulated_panel
-from popsynth.files import PARTIAL
+from popsynth.errors import PARTIAL
 from popsynth.migration.settings import Settings
 from popsynth.study import Study
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from popsynth.generators.coding import Attribute, Coding
+from popsynth.generators.coding import AttributeCodes, Coding
 
 
 def frame_of(**columns):
@@ -44,7 +44,12 @@ def test_a_condition_may_cut_through_a_band():
 
 def test_the_rarest_words_share_a_code():
     frame = frame_of(job="aaabbcd")
-    assert list(Attribute.of(frame.job, np.ones(7), bands=3, categories=3).code_of) == [0, 1, 2, 2]
+    assert list(AttributeCodes.of(frame.job, np.ones(7), bands=3, categories=3).code_of) == [
+        0,
+        1,
+        2,
+        2,
+    ]
 
 
 @given(st.lists(st.one_of(st.integers(-30, 30), st.just("")), min_size=1), st.integers(2, 8))

@@ -5,14 +5,13 @@ import pandas as pd
 
 from popsynth.core.pool import numbers
 from popsynth.generators.derived import agreeing, links_in, with_exact_sums
-from popsynth.study import Study
 from tests.generators import town
 
 
 def links_of(folder, households, persons, **sample):
     study = town.study_of(folder, households, persons, sample=sample)
     pool = town.sample_of(study)
-    return pool, links_in(pool, study.sample)
+    return pool, links_in(pool, study.sample.derive)
 
 
 def shuffled(pool):
@@ -75,5 +74,5 @@ def test_a_band_follows_its_number_but_a_number_with_many_values_settles_nothing
 def test_a_region_follows_the_area():
     areas = pd.Categorical(list("abc") * 20)
     sample = replace(town.persons_pool(region=["east", "west", "east"] * 20), areas=areas)
-    pool, _ = agreeing(shuffled(sample), links_in(sample, Study().sample), {})
+    pool, _ = agreeing(shuffled(sample), links_in(sample, {}), {})
     assert pool.persons.equals(sample.persons)

@@ -11,7 +11,7 @@ from popsynth.generators.adversarial import persons
 from popsynth.generators.ctgan import CtGan
 from popsynth.generators.wgan import Wgan
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 from tests.generators import survey
 from tests.generators.town import persons_pool
 
@@ -19,7 +19,7 @@ BOTH = pytest.mark.parametrize("kind", [CtGan, Wgan])
 
 
 def fit(kind, sample, seed=0, progress=None, **training):
-    return kind.fit(sample, Study(seed=seed, training=training), progress or Progress())
+    return kind.fit(sample, GeneratorSettings(training=training), seed, progress or Progress())
 
 
 def draw(model, count=8000, area=None, seed=0, **conditions):
@@ -74,7 +74,7 @@ def test_rejection_gives_up_on_a_model_that_never_obliges(model, monkeypatch):
 
 def test_a_saved_model_draws_the_same_persons(model, tmp_path):
     model.save(tmp_path)
-    loaded = type(model).load(tmp_path, model.sample, Study())
+    loaded = type(model).load(tmp_path, model.sample, GeneratorSettings())
     assert draw(loaded).persons.equals(draw(model).persons)
 
 

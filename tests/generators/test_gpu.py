@@ -1,5 +1,7 @@
 """Training on a GPU: on a simulated one everywhere, and on the real one where there is one."""
 
+import re
+import warnings
 from dataclasses import replace
 
 import pandas as pd
@@ -13,7 +15,7 @@ from popsynth.generators.base import GpuError, GpuMemoryError
 from popsynth.generators.ctgan import CtGan
 from popsynth.generators.wgan import Wgan
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 from tests.generators import survey
 from tests.generators.gpu import simulated_gpu
 
@@ -36,7 +38,9 @@ def sample():
 
 
 def fit(kind, sample, progress=None, **training):
-    return kind.fit(sample, Study(training={"epochs": 7} | training), progress or Progress())
+    return kind.fit(
+        sample, GeneratorSettings(training={"epochs": 7} | training), 0, progress or Progress()
+    )
 
 
 def draw(model, count=300):
@@ -57,8 +61,8 @@ def test_a_simulated_gpu_trains_exactly_the_model_that_the_cpu_does(
         model.save(tmp_path)
     assert not caplog.records
     assert kind is Autoregressive or gpu.graph.replays == 4
-    assert (on_gpu.device, on_gpu.curves) == ("cuda (simulated)", on_cpu.curves)
-    assert draw(kind.load(tmp_path, sample, Study(training=settings))).equals(expected)
+    assert (on_gpu.device, on_gpu.curves) == ("simulated", on_cpu.curves)
+    assert draw(kind.load(tmp_path, sample, GeneratorSettings(training=settings))).equals(expected)
 
 
 @pytest.mark.parametrize(
@@ -121,10 +125,26 @@ def test_a_gpu_that_torch_finds_but_cannot_use_is_passed_over(gpu, sample, monke
         fit(Wgan, sample, device="cuda")
 
 
-def test_asking_for_a_gpu_that_is_not_there(sample, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(InputError, match="finds no CUDA GPU"):
+def too_old():
+    warnings.warn("CUDA initialization: The NVIDIA driver on your system is too old", stacklevel=1)
+    return False
+
+
+@pytest.mark.parametrize(
+    ("built_for", "is_available", "words"),
+    [
+        (None, lambda: False, "a CPU build.*install torch's CUDA build"),
+        ("13.0", too_old, "driver on your system is too old.*Update the NVIDIA driver"),
+        ("13.0", lambda: False, "finds no NVIDIA GPU"),
+    ],
+)
+def test_why_there_is_no_gpu_is_said(built_for, is_available, words, sample, monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", built_for)
+    monkeypatch.setattr(torch.cuda, "is_available", is_available)
+    with pytest.raises(InputError, match=words):
         fit(Wgan, sample, device="cuda")
+    fit(Wgan, sample, progress := Progress(), epochs=1)
+    assert re.search(f"ran on the CPU.*{words}", str(progress.why_cpu))
 
 
 @REAL

@@ -21,7 +21,7 @@ class Independent:
         self.coding, self.shares = coding, shares
 
     @classmethod
-    def fit(cls, sample, study, progress):
+    def fit(cls, sample, settings, seed, progress):
         coding = Coding.of(sample.persons, sample.weights)
         columns = coding.encode(sample.persons).T
         return cls(coding, [np.bincount(column, sample.weights).tolist() for column in columns])
@@ -36,12 +36,14 @@ class Independent:
         (folder / "shares.json").write_text(json.dumps(self.shares))
 
     @classmethod
-    def load(cls, folder, sample, study):
+    def load(cls, folder, sample, settings):
         shares = json.loads((folder / "shares.json").read_text())
         return cls(Coding.of(sample.persons, sample.weights), shares)
 
 
-def test_a_new_method_gets_the_store_the_rules_the_tilt_and_the_allocator(tmp_path, monkeypatch):
+def test_a_new_method_gets_the_store_the_rules_the_balancing_and_the_allocator(
+    tmp_path, monkeypatch
+):
     monkeypatch.setitem(sys.modules, "popsynth.generators.independent", sys.modules[__name__])
     method = Method("independent", "Independent", "A baseline.", "independent:Independent")
     monkeypatch.setitem(METHODS, method.name, method)

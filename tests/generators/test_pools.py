@@ -47,7 +47,13 @@ def by_area(tmp_path):
 def build(study, **method):
     loaded = inputs.load(study)
     generator, chosen = Unrelated(loaded.sample), replace(method_named("wgan"), **method)
-    return pools.build_pool(generator, loaded, study, chosen, Progress()), loaded, generator.asked
+    return (
+        pools.build_pool(
+            generator, loaded, study.generator_settings, study.seed, chosen, Progress()
+        ),
+        loaded,
+        generator.asked,
+    )
 
 
 def test_any_generators_pool_is_merged_cleared_and_tilted(by_area):
@@ -94,7 +100,7 @@ def test_a_zone_gets_households_that_the_sample_never_saw(tmp_path):
         [["a", "b"], ["1", "2", "3", "4+"], ["own", "rent"]], names=["zone", "heads", "tenure"]
     )
     study = town.study_of(tmp_path, households, persons, [cells.to_frame().assign(count=40)])
-    advice = recommend(inputs.load(study), study)
+    advice = recommend(inputs.load(study))
     assert advice.method.name == "autoregressive"
     assert "heads=3, tenure=rent, which the sample lacks" in advice.reasons[-1]
 
@@ -128,7 +134,7 @@ def test_a_control_given_as_an_expression_becomes_conditions():
 )
 def test_a_model_is_recommended_where_copies_fall_short(tmp_path, columns, size, method, words):
     study = town.study_of(tmp_path, None, town.tables()[1][columns].head(3_500), size=size)
-    advice = recommend(inputs.load(study), study)
+    advice = recommend(inputs.load(study))
     assert advice.method.name == method
     assert words in " ".join(advice.reasons)
 

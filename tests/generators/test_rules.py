@@ -11,6 +11,7 @@ from popsynth.errors import InputError
 from popsynth.generators.rules import breaking, in_force, rules_for, yielding_to
 from popsynth.generators.rules.in_force import as_pair
 from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 from tests.generators import town
 
 
@@ -23,7 +24,7 @@ def sample(tmp_path_factory):
 def forbidden(sample, first, second, **settings):
     """Every pair of labels that some rule forbids."""
     pairs = set()
-    for rule in rules_for(sample, Study(rules=settings)):
+    for rule in rules_for(sample, GeneratorSettings(rules=settings)):
         sides = {str(s): np.array(sample.categories(s.attribute))[m] for s, m in rule.sides.items()}
         if sides.keys() == {first, second}:
             pairs |= set(product(sides[first], sides[second]))
@@ -37,17 +38,17 @@ def test_learns_the_exact_age_at_which_work_and_degrees_begin(sample):
 
 def test_unrelated_attributes_have_no_rule_and_the_sample_breaks_none(sample):
     assert not forbidden(sample, "sex", "age") | forbidden(sample, "tenure", "work")
-    assert not breaking(rules_for(sample, Study()), sample).any()
+    assert not breaking(rules_for(sample, GeneratorSettings()), sample).any()
 
 
 def test_learns_what_the_first_member_never_is_and_rules_between_members(sample):
-    pairs = [as_pair(rule, sample) for rule in rules_for(sample, Study())]
+    pairs = [as_pair(rule, sample) for rule in rules_for(sample, GeneratorSettings())]
     assert {"age of member 1": ["0..20"]} in pairs
     assert ("30", "70") in forbidden(sample, "age of member 1", "age of member 2")
 
 
 def test_real_people_outside_the_sample_seldom_break_a_rule(sample):
-    rules = rules_for(sample.take(np.arange(1000)), Study())
+    rules = rules_for(sample.take(np.arange(1000)), GeneratorSettings())
     assert breaking(rules, sample.take(np.arange(1000, 1500))).mean() < 0.02
 
 
@@ -55,7 +56,7 @@ def test_the_thin_tail_of_a_distribution_is_not_forbidden():
     rng = np.random.default_rng(0)
     readings = 120 + 15 * rng.normal(size=(8000, 1)) + 5 * rng.normal(size=(8000, 8))
     pool = town.persons_pool(**{f"r{n}": readings[:, n].round().astype(int) for n in range(8)})
-    rules = rules_for(pool.take(np.arange(4000)), Study())
+    rules = rules_for(pool.take(np.arange(4000)), GeneratorSettings())
     assert breaking(rules, pool.take(np.arange(4000, 8000))).mean() < 0.005
     unrelated = Pool.of_persons(pool.persons.assign(r0=pool.persons.r0.array[::-1]))
     assert breaking(rules, unrelated).mean() > 0.1
@@ -65,7 +66,7 @@ def test_real_people_of_a_wide_survey_seldom_break_a_rule(shared):
     file = shared / "data/surveys/NHANESraw.csv"
     sample = town.sample_of(Study(sample={"persons": file, "weight": "WTINT2YR"}))
     held_out = np.arange(len(sample)) % 5 == 0
-    rules = rules_for(sample.take(np.flatnonzero(~held_out)), Study())
+    rules = rules_for(sample.take(np.flatnonzero(~held_out)), GeneratorSettings())
     assert breaking(rules, sample.take(np.flatnonzero(held_out))).mean() < 0.015
     child = sample.take(np.flatnonzero(sample.persons.Age == "12")[:1])
     assert not breaking(rules, child).any()
@@ -77,12 +78,12 @@ def test_real_people_of_a_wide_survey_seldom_break_a_rule(shared):
 def test_too_many_categories_to_look_through_are_refused():
     pool = town.persons_pool(**{f"a{n}": [f"w{row}" for row in range(600)] for n in range(17)})
     with pytest.raises(InputError, match="10,200 categories in all, and a model takes 10,000"):
-        rules_for(pool, Study())
+        rules_for(pool, GeneratorSettings())
 
 
 def test_a_pair_too_rare_to_judge_is_no_rule():
     pool = town.persons_pool(a=["x"] * 97 + ["y"] * 3, b=["q"] * 3 + ["p"] * 97)
-    assert rules_for(pool, Study()) == []
+    assert rules_for(pool, GeneratorSettings()) == []
 
 
 def test_lifting_part_of_a_rule_leaves_the_rest(sample):
@@ -92,15 +93,15 @@ def test_lifting_part_of_a_rule_leaves_the_rest(sample):
 
 def test_every_learnt_rule_can_be_lifted_through_the_study_file(sample, tmp_path):
     study = Study()
-    pairs = [as_pair(rule, sample) for rule in rules_for(sample, study)]
+    pairs = [as_pair(rule, sample) for rule in rules_for(sample, study.generator_settings)]
     lifted = reduce(in_force.with_lifted, pairs, study.rules)
     study.model_copy(update={"rules": lifted}).save(tmp_path / "study.toml")
-    assert rules_for(sample, Study.load(tmp_path / "study.toml")) == []
+    assert rules_for(sample, Study.load(tmp_path / "study.toml").generator_settings) == []
 
 
 def test_an_added_rule_catches_the_households_that_pandas_finds(sample):
     pair = {"tenure": ["rent"], "age": ["70.."]}
-    rules = rules_for(sample, Study(rules={"learn": False, "add": [pair]}))
+    rules = rules_for(sample, GeneratorSettings(rules={"learn": False, "add": [pair]}))
     old = town.per_household(sample, sample.persons.age.astype(int) >= 70) > 0
     assert (breaking(rules, sample) == (old & (sample.households.tenure == "rent"))).all()
     assert as_pair(rules[0], sample) == {"tenure": ["rent"], "age": ["70..80"]}
@@ -108,7 +109,7 @@ def test_an_added_rule_catches_the_households_that_pandas_finds(sample):
 
 def test_a_rule_on_numbered_members_skips_households_without_them(sample):
     pair = {"sex of member 1": ["f"], "sex of member 2": ["m"]}
-    rules = rules_for(sample, Study(rules={"learn": False, "add": [pair]}))
+    rules = rules_for(sample, GeneratorSettings(rules={"learn": False, "add": [pair]}))
     sexes = sample.persons.sex.astype(str).groupby(sample.owners).sum()
     assert (breaking(rules, sample) == sexes.str.startswith("fm")).all()
 
@@ -119,7 +120,7 @@ def test_any_number_of_rules_on_one_pair_of_attributes(pairs):
     pool = town.persons_pool(a=a, b=b)
     for chosen in (pairs, set(zip(a, b, strict=True)) - pairs):
         added = [{"a": [x], "b": [y]} for x, y in chosen]
-        broken = breaking(rules_for(pool, Study(rules={"add": added})), pool)
+        broken = breaking(rules_for(pool, GeneratorSettings(rules={"add": added})), pool)
         assert list(broken) == [pair in chosen for pair in zip(a, b, strict=True)]
 
 
@@ -130,10 +131,12 @@ def test_every_faulty_rule_is_named_at_once(sample):
         {"age of member 2": ["30"], "sex": ["f"]},
     ]
     with pytest.raises(InputError) as caught:
-        rules_for(sample, Study(rules={"add": faulty, "lift": [{"age": [], "sex": ["f"]}]}))
+        rules_for(
+            sample, GeneratorSettings(rules={"add": faulty, "lift": [{"age": [], "sex": ["f"]}]})
+        )
     assert [(p.place, p.cause[:25]) for p in caught.value.problems] == [
         ("rules.add 1", "The sample has no attribu"),
-        ("rules.add 2", 'age is "200..300", which '),
+        ("rules.add 2", 'The sample has no age "20'),
         ("rules.add 3", "age of member 2 and sex m"),
         ("rules.lift 1", "The rule names no categor"),
     ]
@@ -141,7 +144,7 @@ def test_every_faulty_rule_is_named_at_once(sample):
 
 def test_learnt_rules_yield_only_to_conditions_that_they_make_impossible(sample):
     own = {"age": ["10"], "work": ["part"]}
-    rules = rules_for(sample, Study(rules={"add": [own]}))
+    rules = rules_for(sample, GeneratorSettings(rules={"add": [own]}))
 
     def left(*ages):
         conditions = {"age": frozenset(ages), "work": frozenset(["part"])}

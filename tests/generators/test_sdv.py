@@ -10,7 +10,7 @@ from popsynth.generators.methods import method_named
 from popsynth.generators.sdv import generator
 from popsynth.generators.sdv.process import sdv_process
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 from tests.generators import survey
 
 FRAME = survey.persons(60)[["stage", "pay"]].astype({"pay": float})
@@ -29,7 +29,9 @@ def fit(sdv, monkeypatch):
 
     def fitted(method, sample, progress=None):
         kind = method_named(method).load_generator()
-        return kind.fit(sample, Study(training={"epochs": 2}), progress or Progress())
+        return kind.fit(
+            sample, GeneratorSettings(training={"epochs": 2}), 0, progress or Progress()
+        )
 
     return fitted
 
@@ -60,7 +62,9 @@ def test_each_method_yields_the_samples_categories_and_is_stored(fit, method, tm
     assert not drawn.isna().any(axis=None)
     assert [point["epoch"] for point in progress.curves] == [1, 2]
     model.save(tmp_path)
-    assert draw(type(model).load(tmp_path, sample, Study())).persons.equals(draw(model).persons)
+    assert draw(type(model).load(tmp_path, sample, GeneratorSettings())).persons.equals(
+        draw(model).persons
+    )
 
 
 def test_weights_areas_and_missing_numbers(fit):

@@ -21,7 +21,9 @@ def trains(tmp_path, monkeypatch):
     def ask(study=STUDY, sample=None, progress=None):
         before = len(calls)
         sample = sample or survey.pool(100)
-        trained(method_named("wgan"), sample, study, tmp_path, progress or Progress())
+        trained(
+            method_named("wgan"), sample, study.generator_settings, tmp_path, progress or Progress()
+        )
         return len(calls) > before
 
     return ask
@@ -38,7 +40,8 @@ def test_other_controls_reuse_the_model_and_its_curves(trains):
 def test_whatever_shapes_a_model_trains_another(trains):
     sample = survey.pool(100)
     assert trains()
-    assert trains(STUDY.updated(seed=1))
+    assert not trains(STUDY.updated(seed=1))
+    assert trains(STUDY.updated(training={"seed": 1}))
     assert trains(STUDY.updated(training={"epochs": 3}))
     assert trains(STUDY.updated(training={"bands": 3}))
     assert trains(sample=replace(sample, weights=sample.weights[::-1]))

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from popsynth.errors import InputError, PopsynthError
-from popsynth.generators.training_rows import balanced, whole_copies
+from popsynth.generators.training_rows import training_rows, whole_copies
+from popsynth.inputs.binding import top_up_table
 from popsynth.pipeline import synthesize
 from popsynth.progress import Progress
 from tests.generators import survey
@@ -32,7 +33,8 @@ def topping_up(folder, frame=FRAME, **counts):
 
 def top_up(study, helper=Copier):
     sample = sample_of(study)
-    return sample, balanced(sample, study, lambda: helper(sample), Progress())
+    table = top_up_table(study.training.marginals, sample)
+    return sample, training_rows(sample, study.training, table, lambda: helper(sample), Progress())
 
 
 def test_duplicates_follow_the_weights_and_lose_no_row():

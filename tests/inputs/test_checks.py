@@ -55,8 +55,8 @@ def test_size_classes_that_cannot_hold_the_people_at_a_likely_size(tmp_path):
     assert not said(remedied(study, "hold about", "as they are"), "hold about")
 
     loaded = inputs.load(study)
-    fit = fit_table(loaded.controls, [np.array([[7300.0]]), np.array([[900.0, 1000, 1000, 300]])])
-    reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit)
+    achieved = [np.array([[7300.0]]), np.array([[900.0, 1000, 1000, 300]])]
+    reasons = explain(loaded.controls, achieved, loaded.sample, loaded.geography, study.allocation)
     assert ["shifted to hold" in reason for reason in reasons] == [False, True, False, False, True]
 
 
@@ -133,8 +133,9 @@ def test_every_miss_has_its_reason(tmp_path):
     loaded = inputs.load(study)
     tenure, size, population = (table.targets.copy() for table in loaded.controls)
     tenure[3, 0], size[0], population[[2, 4], 0] = 3, [5, 10, 0], [0, 6]
-    fit = fit_table(loaded.controls, [tenure, size, population])
-    reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit)
+    achieved = [tenure, size, population]
+    reasons = explain(loaded.controls, achieved, loaded.sample, loaded.geography, study.allocation)
+    fit = fit_table(loaded.controls, achieved, loaded.geography)
     assert np.array_equal(reasons != "", fit["target"] != fit["achieved"])
     expected = ["whole number", "of tenure", "of tenure", "No sample", "no households", "No mix"]
     for words, reason in zip(expected, reasons[reasons != ""], strict=True):
@@ -163,8 +164,7 @@ def test_tables_with_one_total_may_disagree_on_an_attribute(tmp_path):
     assert "by TENURE disagree with tenure in zone a, by 2 households" in finding.cause
     loaded = inputs.load(study)
     achieved = [np.array([[7.0, 3], [3, 2]]), loaded.controls[1].targets]
-    fit = fit_table(loaded.controls, achieved)
-    reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit)
+    reasons = explain(loaded.controls, achieved, loaded.sample, loaded.geography, study.allocation)
     assert reasons[reasons != ""].tolist() == ["crossed and tenure disagree here on TENURE."] * 2
 
 
@@ -179,6 +179,6 @@ def test_one_zones_trouble_is_not_the_reason_for_its_towns_miss(tmp_path):
     )
     loaded = inputs.load(study)
     tenure, size, population = (table.targets for table in loaded.controls)
-    fit = fit_table(loaded.controls, [tenure, size + np.array([1, -1]), population])
-    reasons = explain(loaded.controls, loaded.sample, loaded.geography, fit, study.allocation)
+    achieved = [tenure, size + np.array([1, -1]), population]
+    reasons = explain(loaded.controls, achieved, loaded.sample, loaded.geography, study.allocation)
     assert [reason[:6] for reason in reasons if "max_factor" in reason] == ["No mix"] * 2

@@ -104,7 +104,7 @@ def test_a_table_that_lacks_a_target_year(tmp_path):
         tmp_path, total=both, t30=(TENURE, {"year": 2030}), t40=(TENURE, {"year": 2040})
     )
     assert not said(study, "no counts for")
-    assert said(study_in(tmp_path, total=both.rpartition("\n")[0]), "no counts for b / 2040")
+    assert said(study_in(tmp_path, total=both.rpartition("\n")[0]), "no counts for b in 2040")
 
 
 @pytest.mark.parametrize("zones", [2, 12])

@@ -6,6 +6,7 @@ import pytest
 
 from popsynth import inputs
 from popsynth.errors import InputError
+from popsynth.inputs.binding import bind_table
 from popsynth.inputs.controls import edits
 from popsynth.study import Study
 from tests.inputs.studies import (
@@ -108,8 +109,9 @@ def test_uncovered_values_are_shown_unless_the_subset_is_stated(tmp_path):
 
 def test_a_table_that_may_or_may_not_count_everyone_is_asked_about(tmp_path):
     study = study_in(tmp_path, t="zone,INCOME,count\na,Under 20000,4\na,20000+,6")
-    assert said(study, "INCOME (empty) (40 households")[0].severity == "error"
-    assert not inputs.review(study, excerpt=True).errors
+    assert said(study, "INCOME (missing) (40 households")[0].severity == "error"
+    sample = inputs.review(study).pool
+    assert bind_table(study.controls[0], sample, inputs.review(study).geography)
     everyone = remedied(study, "No label", "counts everyone")
     assert list(targets(everyone, "t")["a"].values()) == [4, 6, 0]
     assert list(targets(remedied(study, "No label", "subset"), "t")["a"].values()) == [4, 6]
@@ -192,7 +194,7 @@ def test_a_code_for_no_answer_inside_a_range_is_said(tmp_path, code):
     table = "zone,AGE,count\na,Under 18,30\na,18+,70"
     assert not said(study_in(tmp_path, t=table), "no answer")
     persons = PERSONS.replace("4,3,m", f"4,{code},m")
-    assert said(study_in(tmp_path, persons=persons, t=table), f"AGE {code}, which may be a code")
+    assert said(study_in(tmp_path, persons=persons, t=table), f"AGE {code}, which may mean no")
 
 
 @pytest.mark.parametrize(

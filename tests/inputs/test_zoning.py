@@ -153,13 +153,18 @@ def test_an_area_with_no_sample_draws_on_the_rest(tmp_path):
         },
     ],
 )
-def test_target_years_become_a_level(tmp_path, tables):
+def test_target_years_are_a_dimension_and_no_level(tmp_path, tables):
     study = study_in(tmp_path, tenure="zone,TENURE,count\na,own,4\na,rent,1", **tables)
-    assert zones(study) == {"zone": ["a", "a"], "year": ["2030", "2040"]}
-    tenure, *sexes = inputs.load(study).controls
+    assert zones(study) == {"zone": ["a", "a"]}
+    geography, (tenure, *sexes) = inputs.load(study).geography, inputs.load(study).controls
+    assert geography.years.tolist() == ["2030", "2040"]
     assert tenure.targets.tolist() == [[4, 1], [4, 1]]
-    found = {z: row for t in sexes for z, row in zip(t.zones, t.targets.tolist(), strict=True)}
-    assert found == {"a / 2030": [5, 6], "a / 2040": [7, 8]}
+    found = [
+        row
+        for t in sexes
+        for row in zip(t.zones, t.years(geography), t.targets.tolist(), strict=True)
+    ]
+    assert found == [("a", "2030", [5, 6]), ("a", "2040", [7, 8])]
     labels = [cell.label for table in sexes for cell in table.cells]
     assert len(labels) == len(set(labels))
 

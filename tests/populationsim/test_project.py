@@ -100,7 +100,7 @@ def test_every_bad_control_is_refused_with_its_row(tmp_path):
         ("", {"seed_geography": "COUNTY"}, "COUNTY is not one of the geographies"),
         ("", {"max_expansion_factor": "lots"}, "settings.yaml, max_expansion_factor"),
         ("", {"include_settings": "settings.yaml"}, "includes itself"),
-        ("", {"models": ["repop_setup_data_structures"]}, "--base"),
+        ("", {"models": ["repop_setup_data_structures"]}, "that run as the base"),
         ("", {"geographies": None, "inherit_settings": True}, "missing.*inherited from"),
         (
             "",

@@ -94,5 +94,5 @@ def test_unknown_zones_and_a_missing_base_are_refused(base, tmp_path):
     study = base.study.updated(repopulate={"zones": {"TAZ": ["99"]}})
     with pytest.raises(InputError, match="no TAZ 99"):
         synthesize(study, tmp_path / "run", base=base)
-    with pytest.raises(InputError, match="--base"):
+    with pytest.raises(InputError, match="that run as the base"):
         synthesize(study, tmp_path / "run")

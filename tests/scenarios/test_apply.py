@@ -107,7 +107,7 @@ def test_the_command_line(town, tmp_path, rows, capsys):
     before, after = rows(town), rows(Run.open(tmp_path / "out"))
     assert len(after) - len(before) == round(0.1 * (before["zone"] == "Z01").sum()) - 50
     assert run("--grow", "Z01") == run("--grow", "Z999=1%") == run(out=town.folder) == 2
-    assert "The run has no zone Z999" in capsys.readouterr().err
+    assert "There is no zone Z999" in capsys.readouterr().err
 
 
 def test_a_sample_of_persons_without_zones(tmp_path, what_if, rows):

@@ -4,6 +4,8 @@ import csv
 
 import xlsxwriter
 
+from popsynth.tables.layout import Layout
+
 
 def save_csv(path, rows, *, separator=",", encoding="utf-8", end="\n", quoting=csv.QUOTE_MINIMAL):
     with path.open("w", encoding=encoding, newline="") as file:
@@ -21,3 +23,11 @@ def save_workbook(path, sheets, merged=()):
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row)
     return path
+
+
+def answers(question):
+    """Each answer's corrections, as they would be typed for a `Layout`."""
+    return {
+        answer.label: answer.applied(Layout()).model_dump(exclude_defaults=True)
+        for answer in question.remedies
+    }

@@ -5,6 +5,7 @@ import pytest
 from popsynth.errors import InputError
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals import read_marginals
+from tests.tables.saving import answers
 
 ZONES = [(1, 700, 312), (2, 401, 239), (3, 333, 247)]
 
@@ -79,7 +80,7 @@ def test_categories_go_by_their_names_and_not_the_offices_codes(read):
 def test_years_in_the_heads_are_asked_about(read):
     text = wide("TAZ,own_2020,rent_2020,own_2030,rent_2030,Change", "{z},{z}5,{z}7,{own},{rent},-4")
     (asked,) = read(text).questions
-    assert by_zone(read(text, **asked.answers["2030"])) == [[700, 312], [401, 239], [333, 247]]
+    assert by_zone(read(text, **answers(asked)["2030"])) == [[700, 312], [401, 239], [333, 247]]
 
 
 def test_a_total_that_is_broken_down_twice_is_not_counted_twice(read):
@@ -88,7 +89,7 @@ def test_a_total_that_is_broken_down_twice_is_not_counted_twice(read):
         "3,1280,402,455,423,380,900\n4,233,70,91,72,99,134\n"
     )
     (asked,) = read(text).questions
-    sizes, incomes = (read(text, **answer) for answer in asked.answers.values())
+    sizes, incomes = (read(text, **answer) for answer in answers(asked).values())
     assert (by_zone(sizes)[0], by_zone(incomes)[0]) == ([120, 150, 142], [100, 312])
     assert sizes.questions == incomes.questions == ()
 

@@ -4,7 +4,7 @@ import pytest
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals import read_marginals
 from tests.tables import layouts
-from tests.tables.saving import save_csv, save_workbook
+from tests.tables.saving import answers, save_csv, save_workbook
 
 # The start of the one question that a layout raises, and the planner's answer.
 ASKED = {
@@ -41,8 +41,8 @@ def test_every_layout_gives_the_same_cells(tmp_path, layout, suffix):
     marginals = read_marginals(path)
     if layout.__name__ in ASKED:
         start, answer = ASKED[layout.__name__]
-        assert marginals.questions[0].text.startswith(start)
-        assert answer in marginals.questions[0].answers.values()
+        assert marginals.questions[0].cause.startswith(start)
+        assert answer in answers(marginals.questions[0]).values()
         marginals = read_marginals(path, Layout().updated(answer))
     assert_reads_as(marginals, truth)
 

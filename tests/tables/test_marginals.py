@@ -7,7 +7,7 @@ from popsynth.errors import InputError
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals import read_marginals
 from popsynth.tables.read import read_table
-from tests.tables.saving import save_csv
+from tests.tables.saving import answers, save_csv
 
 
 @pytest.fixture
@@ -99,8 +99,8 @@ def test_suppressed_cells_are_unknown_and_a_dash_that_adds_up_is_zero(read):
 )
 def test_two_readings_are_a_question_that_each_answer_settles(read, text, question, sums):
     (asked,) = read(text).questions
-    assert asked.text.startswith(question)
-    answered = [read(text, **answer) for answer in asked.answers.values()]
+    assert asked.cause.startswith(question)
+    answered = [read(text, **answer) for answer in answers(asked).values()]
     np.testing.assert_allclose([sum(counted(table)) for table in answered], sums)
     assert not any(asked in table.questions for table in answered)
 
@@ -189,8 +189,8 @@ def test_unnamed_regions_are_found_through_rounding_and_suppression(tmp_path, ba
     table = read_marginals(save_csv(tmp_path / "t.csv", [header, *rows]))
     if withheld_below == 10:  # So much is withheld in the largest region that its sum is in doubt.
         (asked,) = table.questions
-        assert asked.text.startswith('"Shire 2" may be a total')
-        answer = asked.answers["No: it is a total or an overlap"]
+        assert asked.cause.startswith('"Shire 2" may be a total')
+        answer = answers(asked)["No: it is a total or an overlap"]
         table = read_marginals(tmp_path / "t.csv", Layout().updated(answer))
     assert not table.questions
     assert list(table.labels["Area"][~table.is_total].unique()) == towns

@@ -86,7 +86,10 @@ def test_a_small_surveys_own_error_is_not_held_against_the_population(run, tmp_p
         for name in ("fair.csv", "unlike.csv")
     )
     assert scores.attribute_scores(fair).TVC.min() < 0.95
-    assert [check.grade for check in verdict(validation, [fair, unlike]).checks[-2:]] == [0, 2]
+    assert [check.grade for check in verdict(validation, [fair, unlike]).checks[-2:]] == [
+        "good",
+        "poor",
+    ]
 
 
 def test_a_scenario_is_not_judged_by_outside_references(run, files, tmp_path):
@@ -102,8 +105,9 @@ def test_the_map_shows_each_zones_share(run, files):
     comparison = Validation(run).against()
     code = comparison.groupings["WORK"].labels.index(IDLE)
     persons = pd.read_csv(run.folder / "persons.csv")
+    everywhere = run.geography.by_year()[""]
     expected = 100 * (persons.WORK == IDLE).groupby(persons.zone).mean()[list(shapes.zones)]
-    assert zone_fit.category_shares(comparison, shapes, "WORK", code) == pytest.approx(
+    assert zone_fit.category_shares(comparison, shapes, "WORK", code, everywhere) == pytest.approx(
         expected.tolist()
     )
 

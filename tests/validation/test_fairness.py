@@ -21,7 +21,7 @@ def test_a_rare_group_cut_by_half_is_flagged_by_name(run):
     judged = verdict(cut)
     assert "Small groups" in judged.headline
     assert GROUP in judged.checks[-1].finding
-    assert verdict(Validation(run)).grade == 0
+    assert verdict(Validation(run)).grade == "good"
 
 
 def test_shares_within_keys_are_conditional(run):
@@ -59,4 +59,4 @@ def test_a_shift_that_the_controls_ask_for_is_named_but_not_flagged(run, files, 
     assert groups.flagged == 0
     findings = groups.table(rare_only=False).set_index("Group")["Finding"]
     assert findings["AGE = 0-19"] == "Moved by the controls"
-    assert verdict(Validation(aged)).grade == 0
+    assert verdict(Validation(aged)).grade == "good"

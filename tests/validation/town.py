@@ -40,11 +40,11 @@ def write_town(folder):
     """The study of a sample and an age by sex table. The other files are there to be added."""
     truth, sample = people(1, 30_000), people(2, 3000).drop(columns="zone")
     sample["weight"] = np.random.default_rng(3).uniform(5, 15, len(sample)).round(2)
-    normalize_label = truth.replace({"WORK": {PART_TIME: WORKING}})
+    folded = truth.replace({"WORK": {PART_TIME: WORKING}})
     tables = {
         "persons": sample,
         "age_sex": counts(truth, "zone", "AGE", "SEX"),
-        "actual": counts(normalize_label, "zone", "AGE", "WORK"),
+        "actual": counts(folded, "zone", "AGE", "WORK"),
         "truth": truth,
         "survey_2030": people(4, 1500).drop(columns="zone"),
         "survey_2035": people(5, 900).drop(columns="zone"),

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats, starts_of
+from popsynth.core.arrays import Floats
 from popsynth.core.controls import ControlTable
-from popsynth.core.population import RETIRED, Population
+from popsynth.core.population import Population
 
 SUCCESS_BELOW = 1.0
 STATUSES = ("successful", "unsuccessful", "no population")
@@ -66,9 +66,9 @@ def zone_scores(
             errors += alone * absolute_error(table.targets, totals)[rows]
             wanted += alone * np.nansum(table.targets, axis=1)[rows]
     scores = np.where(tables_of_own > 0, own, wider)
-    living = np.diff(starts_of(population.slots != RETIRED)[population.starts])
+    living = population.sum_by_zone(np.ones(len(population.pool), np.int32))
     empty = (living == 0) & (wanted == 0)
     status = np.array(STATUSES, object)[np.where(empty, 2, scores >= SUCCESS_BELOW)]
-    return population.geography.zones.assign(
+    return population.geography.columns.assign(
         rssz=np.where(empty, np.nan, scores), error=errors, status=status
     )

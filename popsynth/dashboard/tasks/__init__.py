@@ -1,5 +1,6 @@
 """What jobs do. A kind of job is a module here with `run(job, out, progress)`."""
 
+import warnings
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,12 @@ from typing import Any
 from popsynth.dashboard import jobs
 from popsynth.dashboard.jobs import QUEUE, Job, Lane
 from popsynth.dashboard.workspace import StoredStudy
+from popsynth.errors import InputWarning
 from popsynth.progress import Progress
 from popsynth.study import Study
+
+# Pages show a run's warnings themselves.
+warnings.filterwarnings("ignore", category=InputWarning)
 
 
 def start(

@@ -1,7 +1,7 @@
 """A run's saved scenarios, and the jobs that make their populations."""
 
-import hashlib
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,13 +89,21 @@ class Shelf:
             lane="what-if",
             study=study.model_copy(update={"scenarios": [*study.scenarios, scenario]}),
             base=self.base.id,
-            scenario=_fingerprint(scenario),
+            scenario=True,
         )
 
     def result(self, scenario: Scenario) -> Job | None:
         """The newest job for exactly these levers."""
-        settings = {"base": self.base.id, "scenario": _fingerprint(scenario)}
-        return jobs.latest(self.base.stored, synthesize.KIND, **settings)
+        for job in jobs.jobs_of(self.base.stored, synthesize.KIND):
+            settings = job.record.settings
+            if "scenario" in settings and settings["base"] == self.base.id:
+                with suppress(InputError):
+                    if (
+                        job.study.scenarios[-1].model_copy(update={"name": scenario.name})
+                        == scenario
+                    ):
+                        return job
+        return None
 
     def origin(self) -> Job | None:
         """The run that this one is a scenario of, if it is one and that is still there."""
@@ -104,7 +112,3 @@ class Shelf:
 
     def _path(self, scenario_id: str) -> Path:
         return self.folder / f"{scenario_id}.toml"
-
-
-def _fingerprint(scenario: Scenario) -> str:
-    return hashlib.sha256(scenario.model_dump_json(exclude={"name"}).encode()).hexdigest()[:16]

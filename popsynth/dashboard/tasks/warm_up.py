@@ -6,15 +6,7 @@ from functools import cache
 
 from popsynth.dashboard.workspace import Workspace
 from popsynth.errors import InputError
-from popsynth.files import scratch
-from popsynth.study import Study
 
-# Two tables that rounding alone cannot meet, so that every step of the allocator has work.
-_FILES = {
-    "persons.csv": "A,B\na,a\na,b\nb,b\n",
-    "a.csv": "zone,A,count\n1,a,1\n1,b,3\n",
-    "b.csv": "zone,B,count\n1,a,3\n1,b,1\n",
-}
 _AFTER_FIRST_PAGE_SECONDS = 1.0
 
 
@@ -43,12 +35,14 @@ def _load_plotting() -> None:
 
 def warm_up() -> None:
     """Make a population of four, which compiles the allocator or loads it from the cache."""
+    import pandas as pd
+
     from popsynth.pipeline import synthesize
 
-    with scratch() as folder:
-        files = [folder / name for name in _FILES]
-        for file in files:
-            file.write_text(_FILES[file.name])
-        controls = [{"file": file} for file in files[1:]]
-        study = Study().updated(sample={"persons": files[0]}, controls=controls)
-        synthesize(study, folder / "out")
+    # Two tables that rounding alone cannot meet, so that every step of the allocator has work.
+    persons = pd.DataFrame({"A": ["a", "a", "b"], "B": ["a", "b", "b"]})
+    controls = [
+        pd.DataFrame({"zone": 1, name: ["a", "b"], "count": counts})
+        for name, counts in (("A", [1, 3]), ("B", [3, 1]))
+    ]
+    synthesize(persons=persons, controls=controls)

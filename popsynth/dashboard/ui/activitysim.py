@@ -9,7 +9,6 @@ import streamlit as st
 from popsynth.core.pool import Pool
 from popsynth.dashboard.ui.widgets import pick
 from popsynth.export.activitysim.mapping import CODES, completed, source_pool
-from popsynth.inputs.controls.raw import zone_levels
 from popsynth.run import Run
 from popsynth.study.sections import ActivitySimSettings, Mapped, Ruled
 
@@ -26,7 +25,7 @@ _RULES: dict[Ruled, str] = {"pemploy": "Work", "pstudent": "Study", "ptype": "Pe
 
 def mapping(run: Run, saved: ActivitySimSettings) -> dict[str, Any]:
     """The settings as the planner leaves them. A guess that is not changed stays a guess."""
-    pool, levels = _pool(run.folder, run), zone_levels(run.geography)
+    pool, levels = _pool(run.folder, run), run.geography.levels
     guessed = completed(ActivitySimSettings(), pool, levels)
     shown = completed(saved, pool, levels)
     columns = {}

@@ -9,18 +9,18 @@ import streamlit as st
 
 from popsynth.core.controls import DEFAULT_IMPORTANCE
 from popsynth.core.pool import Pool
+from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.controls import apply, remove_table
 from popsynth.dashboard.ui.table_reading import table_reading
 from popsynth.dashboard.ui.widgets import GUESS, key_of, pick
 from popsynth.dashboard.workspace import StoredStudy
-from popsynth.errors import listing
+from popsynth.errors import Remedy, listing
 from popsynth.inputs import Review
 from popsynth.inputs.controls import edits
-from popsynth.inputs.controls.matching import Dimension, shown
-from popsynth.inputs.controls.raw import HEADS
+from popsynth.inputs.controls.matching import Dimension
 from popsynth.inputs.controls.source import Source
-from popsynth.study.remedy import Remedy
+from popsynth.tables.words import HEADS
 
 _MAX_OFFERED = 1000
 _COVERAGE = {
@@ -70,7 +70,7 @@ def _matching(review: Review, source: Source, key: str) -> Remedy | None:
         return None
     if not dimensions:
         st.caption("The table has one number a zone, so there are no labels to match.")
-    unread = [c.name for c in review.sample.columns if c.role == "left out"]
+    unread = [c.name for c in review.sample.columns if c.use == "left out"]
     changes = [_dimension(source, d, review.pool, unread, f"{key}-{d.name}") for d in dimensions]
     return next(filter(None, changes), None)
 

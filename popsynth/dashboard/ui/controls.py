@@ -12,12 +12,11 @@ from popsynth.dashboard import ui
 from popsynth.dashboard.ui.messages import counted, gist
 from popsynth.dashboard.ui.widgets import file_card, key_of
 from popsynth.dashboard.workspace import StoredStudy
-from popsynth.errors import Problem, listing
+from popsynth.errors import Problem, Remedy, listing
 from popsynth.inputs import Review
 from popsynth.inputs.controls.edits import with_control_files, without_control
 from popsynth.inputs.controls.source import Source
 from popsynth.study import Study
-from popsynth.study.remedy import Finding, Remedy
 from popsynth.tables.shapes import EXTENSIONS
 
 _WITH_BUTTONS = 25
@@ -109,10 +108,8 @@ def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> Non
         if problem.severity == "warning" and len(shown) > _MAX_UNFOLDED:
             icon, key = ":material/warning:", f"warning-{hash(problem)}"
             place = place.expander(f":orange[{icon}] {gist(problem)}", key=key)
-        with place.container(gap="xsmall", key=f"problem-{number}"):
-            ui.problems([problem])
-            if isinstance(problem, Finding) and (problem.remedies or len(problem.zones) > 3):
-                _remedies(stored, review.study, problem)
+        with place:
+            with_remedies(stored, review.study, problem, key=f"problem-{number}")
     ui.problems(problem for problem in found if problem not in shown)
 
 
@@ -129,37 +126,53 @@ def _problem_count(stored: StoredStudy, review: Review, errors: list[Problem]) -
                     st.button(f"Remove {ui.escape(source.name)}", on_click=remove)
 
 
-def _remedies(stored: StoredStudy, study: Study, finding: Finding) -> None:
+def with_remedies(stored: StoredStudy, study: Study, problem: Problem, *, key: str) -> None:
+    with st.container(gap="xsmall", key=key):
+        ui.problems([problem])
+        if problem.remedies or len(problem.zones) > 3:
+            _remedies(stored, study, problem)
+
+
+def _remedies(stored: StoredStudy, study: Study, problem: Problem) -> None:
     with st.container(horizontal=True, gap="xsmall"):
-        for remedy in finding.remedies:
+        for remedy in problem.remedies:
             st.button(
                 ui.escape(remedy.label),
-                f"remedy-{hash(finding)}-{remedy.label}",
+                f"remedy-{hash(problem)}-{remedy.label}",
                 on_click=ui.guarded(partial(apply, stored, study, remedy)),
                 icon=":material/build:",
             )
-        if len(finding.zones) > 3:
+        if len(problem.zones) > 3:
             with st.popover("Which zones", type="tertiary"):
-                st.markdown(ui.escape(listing(finding.zones, most=_ZONES_LISTED)))
+                st.markdown(ui.escape(listing(problem.zones, most=_ZONES_LISTED)))
 
 
 def overview(review: Review) -> None:
+    """A row a table, and with target years a row for each of its years."""
     tables = {control.table.name: control.table for control in review.controls}
-    rows = []
+    years = review.geography.by_year() if review.geography else {}
+    rows: list[dict[str, object]] = []
     for source in review.sources:
-        row: dict[str, object] = {"Table": source.name, "Counts": "Not in use"}
-        if table := tables.get(source.name):
-            row |= {
+        if (table := tables.get(source.name)) is None:
+            is_faulty = any(error.file == source.settings.file.name for error in review.errors)
+            rows.append(
+                {"Table": source.name, "Counts": "Has a problem" if is_faulty else "Not in use"}
+            )
+            continue
+        rows += (
+            {
+                "Table": source.name,
+                **({"Year": year} if year else {}),
                 "Counts": f"Sum of {table.sum_of}" if table.sum_of else table.counts.capitalize(),
                 "By": ", ".join(table.attributes),
                 "Level": table.level,
-                "Zones": len(table.zones),
+                "Zones": len(own),
                 "Cells": len(table.cells),
-                "Sum of targets": round(np.nansum(table.targets)),
+                "Sum of targets": round(np.nansum(table.targets[own])),
             }
-        elif any(error.file == source.settings.file.name for error in review.errors):
-            row["Counts"] = "Has a problem"
-        rows.append(row)
+            for year, inside in years.items()
+            if len(own := table.rows_in(inside))
+        )
     whole = st.column_config.NumberColumn(format="localized")
     config = dict.fromkeys(["Zones", "Cells", "Sum of targets"], whole)
     ui.table(pd.DataFrame(rows), column_config=config)

@@ -6,6 +6,7 @@ import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui import rules
+from popsynth.dashboard.ui.widgets import choose_year
 from popsynth.export.downloads import (
     MAX_BYTES,
     area_zip,
@@ -57,13 +58,14 @@ def _by_area(run: Run) -> None:
     levels = run.geography.levels[::-1]
     if not levels:
         return
+    run = run.in_year(choose_year(run.geography, "download"))
     left, right = st.columns(2)
     level = left.selectbox("Or download by", levels)
     persons = persons_by_area(run, level)
     area = right.selectbox("Area", list(persons.index))
     if fits_browser(run, persons[area]):
         make = partial(area_zip, run, level=level, area=area)
-        _formats(make, f"{run.study.name} {level} {area}")
+        _formats(make, f"{run.study.name} {level} {area} {run.year}".strip())
     else:
         st.caption(f"With {persons[area]:,} persons, this area is too big as well.")
 

@@ -11,7 +11,7 @@ from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import synthesize, warm_up
 from popsynth.dashboard.ui import state, workshop
 from popsynth.dashboard.ui.jobs import job_status, runs_in_brief
-from popsynth.dashboard.ui.messages import empty_state, escape, guard
+from popsynth.dashboard.ui.messages import OPEN_PAGE, empty_state, escape, guard
 from popsynth.dashboard.ui.widgets import pick_in_address, rename_button
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.files import ASSETS, DASHBOARD
@@ -46,6 +46,7 @@ def page(title: str, *, needs: Literal["run", "population"], lead: str = "") -> 
 def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run | None":
     """Start a page, and end it with directions if what it `needs` is not there yet."""
     warm_up.start_once()
+    st.session_state[OPEN_PAGE] = title
     logo = str(ASSETS / "icon.svg")
     st.set_page_config(f"{title} · popsynth", logo, "wide", _SIDEBAR_PIXELS)
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=logo)

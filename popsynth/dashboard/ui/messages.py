@@ -17,8 +17,23 @@ _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # Streamlit turns :smile:, -> and >= into symbols after parsing, so a backslash cannot stop it.
 _SYMBOLS = re.compile(r"(?<=:)(?=[\w+/-]+:)|(?<=\s[-<>~])(?=[-=>]+(?:\s|$))")
 _WORD_JOINER = "\u2060"
-# A remedy names a page and then the way on the command line, which is no help on that page.
-_OTHER_WAY = re.compile(r"(?<= page),? or (\w+ --[\w-]+|.*study\.toml.*?(?=\.?$))")
+OPEN_PAGE = "open-page"
+"""The key under which the session keeps the title of the page that is being drawn."""
+# The page that changes a setting, or else a whole section of them.
+_PAGE_OF = {
+    "base": "Synthesize",
+    "categories": "Controls",
+    "controls": "Controls",
+    "current": "Migration",
+    "geography": "Controls",
+    "references": "Validate",
+    "rules": "Synthesize",
+    "sample": "Sample",
+    "sample.persons_only": "Synthesize",
+    "size": "Controls",
+    "training": "Synthesize",
+    "training.marginals": "Sample",
+}
 
 
 def escape(text: object) -> str:
@@ -41,10 +56,9 @@ def problems(found: Iterable[Problem]) -> None:
 
 
 def gist(problem: Problem) -> str:
-    """A problem in one line: its file and its first clause, without the examples in brackets."""
-    clause = re.split(r"[.:] ", re.sub(r" \(.*?\)", "", problem.cause))[0].removesuffix(".")
-    what = escape(textwrap.shorten(clause, _GIST_LENGTH, placeholder=" …"))
-    return f"**{escape(problem.file)}:** {what}" if problem.file else what
+    """A problem in one line: where it is, and the start of its cause."""
+    what = escape(textwrap.shorten(problem.cause, _GIST_LENGTH, placeholder=" …"))
+    return f"**{escape(problem.where)}:** {what}" if problem.where else what
 
 
 @contextmanager
@@ -96,9 +110,15 @@ def counted(number: int, noun: str) -> str:
 
 
 def _sentence(problem: Problem) -> str:
-    where = ", ".join(filter(None, (problem.file, problem.place)))
-    what = escape(f"{problem.cause} {_OTHER_WAY.sub('', problem.remedy)}")
-    return f"**{escape(where)}:** {what}" if where else what
+    what = escape(f"{problem.cause} {problem.remedy} {_way_to(problem.setting)}")
+    return f"**{escape(problem.where)}:** {what}" if problem.where else what
+
+
+def _way_to(setting: str) -> str:
+    """Where a setting is changed, unless that is here."""
+    if page := _PAGE_OF.get(setting) or _PAGE_OF.get(setting.partition(".")[0]):
+        return "" if page == st.session_state.get(OPEN_PAGE) else f"That is on the {page} page."
+    return setting and f"In study.toml, that is {setting}."
 
 
 def _folded(title: str, found: list[Problem], icon: str) -> None:

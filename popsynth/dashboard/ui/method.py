@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from popsynth.core.inputs import Inputs
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import synthesize
 from popsynth.dashboard.ui import rules, runs, training
@@ -11,11 +12,10 @@ from popsynth.dashboard.ui.state import inputs_of, review_of, save_changes
 from popsynth.dashboard.ui.widgets import key_of
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, listing
-from popsynth.generators.methods import METHODS, method_named
-from popsynth.inputs import Inputs
+from popsynth.extras import install_line
+from popsynth.generators.methods import METHODS, Method, method_named
 from popsynth.study import Study
 
-_MAX_SEED = 2**31 - 1
 _FIRST_METHODS = 3
 
 
@@ -44,7 +44,7 @@ def start_form(stored: StoredStudy) -> None:
     with settings, ui.guard(stop=False):
         with st.container(border=True, key="run-settings"):
             chosen = _settings(chosen, key)
-            accepted = _persons_offer(chosen, inputs)
+            accepted = _is_installed(chosen) and _persons_offer(chosen, inputs)
             label = "Weight the survey" if study.allocation.weights_only else "Make the population"
             icon = ":material/play_arrow:"
             start = st.button(
@@ -66,7 +66,8 @@ def _summary(inputs: Inputs) -> None:
     sample = inputs.sample
     homes = f" in {counted(sample.is_household.sum(), 'household')}" * sample.has_households
     warnings = sum(problem.severity == "warning" for problem in inputs.problems)
-    zones = counted(len(inputs.geography), "zone")
+    zones = counted(inputs.geography.zone_count, "zone")
+    zones += f" in {ui.escape(listing(years))}" if (years := inputs.geography.year_labels) else ""
     with st.container(horizontal=True, key="inputs"):
         ui.link("Sample", f"A sample of {counted(len(sample.persons), 'person')}{homes}")
         ui.link(
@@ -87,10 +88,22 @@ def _method(study: Study) -> Study:
         names,
         names.index(now),
         lambda name: f"**{METHODS[name].title}**",
-        captions=[METHODS[name].when for name in names],
+        captions=[_caption(METHODS[name]) for name in names],
         label_visibility="collapsed",
     )
     return study.updated(method=name)
+
+
+def _caption(method: Method) -> str:
+    if method.extra and method.missing:
+        return f"{method.when} Not installed: `{install_line(method.extra)}`"
+    return method.when
+
+
+def _is_installed(study: Study) -> bool:
+    if missing := method_named(study.method).missing:
+        st.info(ui.escape(missing), icon=":material/download:")
+    return not missing
 
 
 def _settings(study: Study, key: str) -> Study:
@@ -102,7 +115,7 @@ def _settings(study: Study, key: str) -> Study:
     with st.container(horizontal=True):
         if method.generator:
             study = training.preset(study, key=key)
-        seed = st.number_input("Seed", 0, max(_MAX_SEED, study.seed), study.seed, help=hint)
+        seed = st.number_input("Seed", 0, max(training.MAX_SEED, study.seed), study.seed, help=hint)
     return study.updated(seed=seed)
 
 

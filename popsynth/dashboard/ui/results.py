@@ -10,13 +10,16 @@ import streamlit as st
 from popsynth.core.arrays import Floats
 from popsynth.core.controls import ControlTable
 from popsynth.core.fit import MET_WITHIN
+from popsynth.core.metrics.rssz import zone_scores
 from popsynth.core.population import RETIRED
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks.synthesize import title_of
 from popsynth.dashboard.ui import training
 from popsynth.dashboard.ui.messages import counted, duration
+from popsynth.dashboard.ui.widgets import choose_year
 from popsynth.plots import fit as plots
 from popsynth.run import Run, summary
+from popsynth.run.weights import weight_spread
 from popsynth.run.write import RSSZ_FILE
 from popsynth.tables.read import read_table
 
@@ -26,12 +29,16 @@ _COLUMNS = {
     "table": "Table",
     "level": "Level",
     "zone": "Zone",
+    "year": "Year",
     "control": "Control",
     "counts": "Counts",
     "error_share": st.column_config.NumberColumn("Relative error", format="percent"),
 } | {
     name: st.column_config.NumberColumn(label, format="localized")
     for name, label in {
+        "persons": "Persons",
+        "households": "Households",
+        "control_error": "Control error",
         "targets": "Cells",
         "met": "Cells met",
         "total": "Target",
@@ -49,13 +56,30 @@ _STAGES = {
 }
 
 
+def chosen_year(run: Run) -> Run:
+    """With several target years, each one's counts, and the year that the page then shows."""
+    if not run.record.years:
+        return run
+    rows = pd.DataFrame.from_dict(run.record.years, "index").rename_axis("year").reset_index()
+    shown = ["year", "persons", *(["households"] if run.record.households else []), "control_error"]
+    _table(rows[shown])
+    return _in_year(run.folder, choose_year(run.geography), run)
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _in_year(folder: Path, year: str, _run: Run) -> Run:
+    return _run.in_year(year)
+
+
 def headline(run: Run) -> None:
     record, tables = run.record, summary.by_table(run)
     met, targets = tables["met"].sum(), tables["targets"].sum()
     simulated = " from simulated data" * run.study.simulated
+    when = run.year and f" for {ui.escape(run.year)}"
     with st.container(horizontal=True):
         st.markdown(
-            f":gray[What was made{simulated}, and how well it fits the controls.]", width="stretch"
+            f":gray[What was made{simulated}{when}, and how well it fits the controls.]",
+            width="stretch",
         )
         st.markdown("[:material/arrow_downward: To the downloads](#download)", width="content")
     sizes = {"Persons": record.persons, "Households": record.households, "Zones": record.zones}
@@ -141,22 +165,23 @@ def _by_zone(run: Run) -> None:
 
 
 def _missed(run: Run) -> None:
-    for reason, rows in _misses(run.folder, run).groupby("reason", sort=False):
+    for reason, rows in _misses(run.folder, run.year, run).groupby("reason", sort=False):
         st.markdown(f"**{counted(len(rows), 'target')}:** {ui.escape(reason)}")
         _table(rows[["table", "zone", "control", "target", "achieved"]])
 
 
 @st.cache_resource(max_entries=4, show_spinner="Finding the reasons")
-def _misses(folder: Path, _run: Run) -> pd.DataFrame:
+def _misses(folder: Path, year: str, _run: Run) -> pd.DataFrame:
     return summary.misses(_run)
 
 
 def _rssz(run: Run) -> None:
-    scores = read_table(run.folder / RSSZ_FILE)
-    counts = scores.frame["status"].value_counts()
+    rows = zone_scores(run.population, run.controls, run.achieved)[
+        run.geography.by_year()[run.year]
+    ]
+    counts = rows["status"].value_counts()
     ui.figures({f"Zones: {status}": f"{count:,}" for status, count in counts.items()})
     st.caption("A zone is successful when its relative sum of squared Z scores is below 1.")
-    rows = scores.frame.assign(rssz=scores.numbers("rssz"), error=scores.numbers("error"))
     names = _COLUMNS | {"rssz": "RSSZ", "status": "Result"}
     ui.table(rows.sort_values("rssz", ascending=False), column_config=names)
 
@@ -173,8 +198,6 @@ def _preview(run: Run) -> None:
 
 
 def _weights(run: Run) -> None:
-    from popsynth.run.weights import weight_spread
-
     whole = weight_spread(run.sample, run.weights).iloc[0]
     ui.figures(
         {

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from popsynth.core.pool import Pool, shown
+from popsynth.core.pool import Pool
+from popsynth.core.schema import shown
 from popsynth.dashboard.ui.messages import counted, escape, guard
 from popsynth.dashboard.ui.state import cached, inputs_of
 from popsynth.generators.methods import method_named
@@ -53,7 +54,7 @@ def rule_editor(study: Study) -> Study:
         with guard(stop=False):
             if count := in_force.records_excluded(study.rules, sample):
                 st.warning(f"Your own rules exclude {counted(count, 'real sample record')}.")
-            if lifted := _learnt(rules_for(sample, study), sample):
+            if lifted := _learnt(rules_for(sample, study.generator_settings), sample):
                 settings = in_force.with_lifted(settings, lifted)
         with guard(stop=False):
             if added := _new_pair(sample):
@@ -62,7 +63,7 @@ def rule_editor(study: Study) -> Study:
 
 
 def _recommend(study: Study) -> Recommendation:
-    return recommend(inputs_of(study), study)
+    return recommend(inputs_of(study), weights_only=study.allocation.weights_only)
 
 
 def _line(text: str, action: str, key: str) -> bool:

@@ -7,8 +7,10 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from popsynth.core.pool import MISSING, Unit
+from popsynth.core.schema import Attribute, Unit
 from popsynth.dashboard import ui
+from popsynth.dashboard.ui import meaning
+from popsynth.dashboard.ui.controls import with_remedies
 from popsynth.dashboard.ui.home import templates_button
 from popsynth.dashboard.ui.messages import counted
 from popsynth.dashboard.ui.preparation import preparation_settings
@@ -16,7 +18,7 @@ from popsynth.dashboard.ui.state import save_changes
 from popsynth.dashboard.ui.widgets import file_card, key_of
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, Problem, listing
-from popsynth.inputs.sample.profile import AttributeProfile, FileOutline, outline, profile
+from popsynth.inputs.sample.profile import FileOutline, outline, profile
 from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.plots.fit import category_shares
 from popsynth.plots.theme import figure
@@ -24,8 +26,8 @@ from popsynth.study import Study
 from popsynth.study.sections import SampleSettings
 
 Files = dict[Unit, FileOutline]
-_LISTED_LENGTH = 56
-_GUESSED = {"weight", "person_weight", "household_id", "attributes"}
+_LISTED_LENGTH = 44
+_GUESSED = {"weight", "person_weight", "household_id", "attributes", "columns"}
 _UPLOADS: dict[Unit, str] = {
     "persons": "**Persons** :gray[· one row a person]",
     "households": "**Households** :gray[· optional, one row a household]",
@@ -111,7 +113,7 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
         hint = "For residents of group quarters, and for runs of persons only."
         choose("person_weight", "Person weight", personal, "None: the household's", hint)
 
-    usable = [c.name for c in sample.columns if c.role != "weight"] if sample else everything
+    usable = [c.name for c in sample.columns if c.use != "weight"] if sample else everything
     now = settings.attributes or []
     kept = st.multiselect(
         "Attributes",
@@ -124,9 +126,9 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
     if kept and kept != now:
         stored.update(sample={"attributes": kept})
         st.rerun()
-    chosen = stored.study.sample.model_dump(include=_GUESSED, exclude_none=True)
+    chosen = stored.study.sample.model_dump(include=_GUESSED, exclude_defaults=True)
     if chosen and st.button("Forget my choices and guess again", type="tertiary"):
-        stored.update(sample=dict.fromkeys(chosen))
+        stored.update(sample=SampleSettings().model_dump(include=_GUESSED))
         st.rerun()
 
 
@@ -137,22 +139,31 @@ def preparing(stored: StoredStudy, sample: Sample) -> None:
         save_changes(stored, study, preparation_settings(study, sample.pool, key=key))
 
 
-def attributes(sample: Sample) -> None:
-    pool, profiles = sample.pool, {found.name: found for found in profile(sample.pool)}
+def problems(stored: StoredStudy, found: Sequence[Problem]) -> None:
+    for number, problem in enumerate(own for own in found if own.remedies):
+        with_remedies(stored, stored.study, problem, key=f"problem-{number}")
+    ui.problems(own for own in found if not own.remedies)
+
+
+def attributes(stored: StoredStudy, sample: Sample) -> None:
+    pool = sample.pool
     figures = {
         "Persons in the sample": len(pool.persons),
         "Households in the sample": pool.is_household.sum(),
         "Persons they stand for": pool.weights @ pool.sizes,
-        "Attributes": len(profiles),
+        "Attributes": len(pool.attributes),
     }
     ui.figures({label: f"{value:,.0f}" for label, value in figures.items() if value})
     columns = {
         "Missing": st.column_config.NumberColumn(format="percent", width="small"),
         "Categories": st.column_config.TextColumn(width="large"),
     }
-    ui.table(pd.DataFrame(map(_summary, profiles.values())), column_config=columns)
-    shown = profiles[st.selectbox("Show the categories of", list(profiles), width=360)]
-    ui.chart(category_shares(shown.shares))
+    shares = profile(pool)
+    rows = (_summary(pool.schema[name], shares[name]) for name in pool.attributes)
+    ui.table(pd.DataFrame(rows), column_config=columns)
+    with st.container(border=True):
+        attribute = meaning.correct(stored, pool)
+        ui.chart(category_shares(shares[attribute.name].rename(attribute.labels)))
 
 
 def preview(found: Files) -> None:
@@ -164,13 +175,22 @@ def preview(found: Files) -> None:
                 ui.table(file.head, height=280)
 
 
-def _summary(found: AttributeProfile) -> dict[str, object]:
-    labels = found.shares.index.drop(MISSING, errors="ignore")
-    fitting = (labels[:_LISTED_LENGTH].str.len() + 2).to_series().cumsum().le(_LISTED_LENGTH).sum()
+def _summary(attribute: Attribute, shares: "pd.Series[float]") -> dict[str, object]:
+    known = attribute.categories[~attribute.is_missing]
+    labels = known[:_LISTED_LENGTH].map(attribute.label_of).append(known[_LISTED_LENGTH:])
+    fitting = (
+        (labels[:_LISTED_LENGTH].astype(str).str.len() + 2)
+        .to_series()
+        .cumsum()
+        .le(_LISTED_LENGTH)
+        .sum()
+    )
     return {
-        "Attribute": found.name,
-        "Describes": found.unit,
-        "Missing": found.missing_share,
+        "Attribute": attribute.name,
+        "Describes": attribute.unit,
+        "Type": meaning.TYPES[attribute.type],
+        "Role": meaning.ROLES[attribute.role] if attribute.role else "",
+        "Missing": shares[attribute.is_missing].sum(),
         "Categories": listing(labels, most=max(fitting, 1)),
     }
 

@@ -5,14 +5,15 @@ from typing import Literal
 
 import streamlit as st
 
-from popsynth.core.pool import shown
+from popsynth.core.members import Derived
+from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.sample import Files, columns_of
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, listing
 from popsynth.inputs.sample import edits
 from popsynth.inputs.sample.read import Sample, read_sample
-from popsynth.study.sections import Derived, SampleSettings
+from popsynth.study.sections import SampleSettings
 
 _CONDITIONS = {
     "keep_persons": ("Keep persons where", "AGE >= 16"),

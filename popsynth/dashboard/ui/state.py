@@ -12,11 +12,12 @@ from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import synthesize
 from popsynth.dashboard.ui import workshop
 from popsynth.dashboard.workspace import StoredStudy, Workspace
-from popsynth.errors import InputError, raise_errors
+from popsynth.errors import InputError
 from popsynth.study import Study
 
 if TYPE_CHECKING:
-    from popsynth.inputs import Inputs, Review
+    from popsynth.core.inputs import Inputs
+    from popsynth.inputs import Review
     from popsynth.run import Run
 
 Settings = TypeVar("Settings", bound=BaseModel)
@@ -107,10 +108,7 @@ def review_of(study: Study) -> "Review":
 
 
 def inputs_of(study: Study) -> "Inputs":
-    found = review_of(study)
-    raise_errors(found.problems)
-    assert found.inputs is not None
-    return found.inputs
+    return review_of(study).required()
 
 
 @st.cache_resource(max_entries=workshop.for_everyone(4), show_spinner="Opening the run")

@@ -3,11 +3,11 @@
 from typing import Any
 
 import streamlit as st
-from pydantic import ValidationError
 
 from popsynth.dashboard.ui.messages import escape
 from popsynth.dashboard.ui.widgets import GUESS, pick, table
-from popsynth.tables.layout import Layout, Question
+from popsynth.errors import InputError, Problem, Remedy
+from popsynth.tables.layout import Layout
 from popsynth.tables.marginals import Marginals
 
 _ROWS_SHOWN = 500
@@ -31,7 +31,8 @@ def table_reading(marginals: Marginals | None, layout: Layout, *, key: str) -> L
     changes: dict[str, Any] = {}
     if marginals:
         for number, question in enumerate(marginals.questions):
-            changes |= _ask(question, f"{key}-question-{number}")
+            if answer := _ask(question, f"{key}-question-{number}"):
+                return answer.applied(layout)
         _preview(marginals)
     with st.expander("Correct the reading", icon=":material/edit:"):
         if marginals:
@@ -41,23 +42,22 @@ def table_reading(marginals: Marginals | None, layout: Layout, *, key: str) -> L
             return Layout()
     try:
         return layout.updated(changes)
-    except ValidationError:
+    except InputError:
         st.error("Write the cells as in a spreadsheet, such as A5:H40.", icon=":material/error:")
         return layout
 
 
-def _ask(question: Question, key: str) -> dict[str, Any]:
+def _ask(question: Problem, key: str) -> Remedy | None:
+    answers = {answer.label: answer for answer in question.remedies}
     with st.container(border=True):
-        st.markdown(f":orange[:material/help:] **{escape(question.text)}**")
-        if len(question.answers) > _MAX_BUTTONS:
-            chosen = st.selectbox(
-                "Your answer", list(question.answers), index=None, key=key, width=320
-            )
+        st.markdown(f":orange[:material/help:] **{escape(question.cause)}**")
+        if len(answers) > _MAX_BUTTONS:
+            chosen = st.selectbox("Your answer", list(answers), index=None, key=key, width=320)
         else:
             with st.container(horizontal=True):
-                clicked = [a for a in question.answers if st.button(escape(a), key=f"{key}-{a}")]
+                clicked = [a for a in answers if st.button(escape(a), key=f"{key}-{a}")]
             chosen = next(iter(clicked), None)
-    return dict(question.answers[chosen]) if chosen else {}
+    return answers[chosen] if chosen else None
 
 
 def _preview(marginals: Marginals) -> None:

@@ -13,6 +13,7 @@ from popsynth.study import Study
 from popsynth.study.sections import MAX_EPOCHS
 from popsynth.study.study import STUDY_FILE
 
+MAX_SEED = 2**31 - 1
 _PRESETS = {"quick": "Quick look", "default": "Recommended", "paper": "As in the paper"}
 _DEVICES = {"auto": "GPU if there is one", "cpu": "CPU", "cuda": "GPU (CUDA)"}
 
@@ -35,7 +36,15 @@ def epochs_and_device(study: Study, *, key: str) -> Study:
             help="An epoch is one pass over the sample.",
         )
         device = pick("Device", study.training.device, _DEVICES, key=f"device-{key}")
-    return study.updated(training={"epochs": epochs, "device": device})
+        seed = st.number_input(
+            "Training seed",
+            0,
+            max(MAX_SEED, study.training.seed),
+            study.training.seed,
+            key=f"training-seed-{key}",
+            help="Another training seed trains another model. The other seed only draws from it.",
+        )
+    return study.updated(training={"epochs": epochs, "device": device, "seed": seed})
 
 
 def live_training(job: Job, progress: Progress) -> None:
@@ -54,6 +63,8 @@ def live_training(job: Job, progress: Progress) -> None:
                 disabled=progress.stopping_early,
                 icon=":material/stop:",
             )
+    if (why := progress.why_cpu) and why.remedy:
+        st.caption(escape(why))
     training_curves(curves, key=job.id)
 
 

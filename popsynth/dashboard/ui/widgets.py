@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import pandas as pd
 import streamlit as st
 
+from popsynth.core.geography import Geography
 from popsynth.dashboard.ui.messages import escape, guard, guarded
 from popsynth.dashboard.ui.state import open_study
 from popsynth.dashboard.workspace import StoredStudy, safe_name
@@ -53,6 +54,17 @@ def pick_in_address(
         (st.query_params[parameter],) = st.session_state.pop(key)
 
     pick(label, now, words, key=key, on_change=keep, **options)
+
+
+def choose_year(geography: Geography, key: str = "year") -> str:
+    """One of several target years, which are never added together. A lone year is ""."""
+    years = list(geography.by_year())
+    if len(years) == 1:
+        return years[0]
+    key = "-".join([key, *years])
+    return st.segmented_control(
+        "Year", years, default=years[-1], required=True, key=key, label_visibility="collapsed"
+    )
 
 
 def recent(items: Sequence[Option], draw: Callable[[Option], object]) -> None:

@@ -58,6 +58,12 @@ def _map(review: Review, shapes: ZoneShapes) -> object:
     for table in (c.table for c in review.controls if c.table.level == shapes.level):
         sums = np.append(table.targets.sum(axis=1), np.nan)
         values[shapes.row_of_zone], title = sums[table.row_of_zone], f"Total of {table.name}"
+        # Of several target years, the last one written is the last.
+        title += (
+            f" in {years[-1]}"
+            if review.geography and (years := review.geography.year_labels)
+            else ""
+        )
         break
     figure = zone_map(shapes, values, title).update_layout(height=400)
     return figure if title else figure.update_traces(marker_showscale=False)

@@ -11,30 +11,34 @@ import pandas as pd
 
 from popsynth.core import expressions
 from popsynth.core.arrays import Floats, Ints
-from popsynth.core.expressions import MISSING_LABELS, Column
-from popsynth.core.labels import sex_of
+from popsynth.core.expressions import Column
 from popsynth.core.names import normalize_name
 from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import Range, label_numbers, parse_ranges
+from popsynth.core.schema import MISSING_LABELS, Attribute
+from popsynth.core.words import Role, sex_of
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.inputs.sample.read import read_sample
 from popsynth.run import Run
 from popsynth.run.repopulate import donor_rows
 from popsynth.study.sections import ActivitySimSettings, Mapped, Rule, Ruled
 
+_ROLES: dict[str, Role] = {
+    "income": "income",
+    "auto_ownership": "vehicles",
+    "age": "age",
+    "sex": "sex",
+    "work": "employment",
+}
+# Columns that come in the very codes that are wanted: ActivitySim's own, and four of the ACS.
 _NAMES: dict[str, tuple[str, ...]] = {
-    "income": ("income", "HHINCADJ", "HHADJINC", "HINCP", "hinc", "hh_income", "household_income"),
     "HHT": ("HHT",),
-    "auto_ownership": ("auto_ownership", "VEH", "VEHICL", "vehicles", "autos", "cars"),
-    "age": ("age", "AGEP", "age_group", "age_band"),
-    "sex": ("sex", "gender"),
     "pemploy": ("pemploy", "employ_status"),
     "pstudent": ("pstudent", "student_status"),
     "ptype": ("ptype", "person_type"),
     "ESR": ("ESR",),
     "WKHP": ("WKHP",),
     "SCHG": ("SCHG",),
-    "work": ("work", "employment", "employment_status", "work_status", "employed", "activity"),
 }
 CODES: dict[Ruled, dict[int, str]] = {
     "pemploy": {1: "full-time", 2: "part-time", 3: "not employed", 4: "under 16"},
@@ -88,12 +92,14 @@ def source_pool(run: Run, settings: ActivitySimSettings) -> Pool:
     raise_errors(problems)
     if pool.donors is None:
         return pool
-    sample = read_sample(run.study.sample, wanted).pool
+    sample = read_sample(run.study.sample, wanted, roles=True).pool
     assert sample.donors is not None
     rows = donor_rows(pool.donors, sample.donors)
     if (rows < 0).any() or (sample.sizes[rows] != pool.sizes).any():
         return pool
     donors = sample.take(rows)
+    free = {*_ROLES.values()} - {own.role for own in pool.schema.values()}
+    wanted += [name for name, own in sample.schema.items() if own.role in free]
     extra = {*map(normalize_name, wanted)} - {
         *map(normalize_name, pool.attributes + run.geography.levels)
     }
@@ -105,6 +111,7 @@ def source_pool(run: Run, settings: ActivitySimSettings) -> Pool:
         pool,
         households=widened(pool.households, donors.households),
         persons=widened(pool.persons, donors.persons),
+        meanings=sample.schema | pool.schema,
     )
 
 
@@ -115,6 +122,8 @@ def completed(settings: ActivitySimSettings, pool: Pool, levels: list[str]) -> A
         role: next((own[normalize_name(name)] for name in names if normalize_name(name) in own), "")
         for role, names in _NAMES.items()
     } | {"home_zone_id": levels[0] if levels else ""}
+    for column, role in _ROLES.items():
+        found[column] = holder.name if (holder := pool.with_role(role)) else ""
     guessed: dict[Ruled, Rules] = {
         "pemploy": _employment(pool, found),
         "pstudent": _study(pool, found),
@@ -177,8 +186,11 @@ def _studies(words: str) -> bool:
 
 def _among(pool: Pool, attribute: str, meets: Callable[[str], bool]) -> str:
     """The condition that the attribute's label is one of those that meet the test, if any do."""
-    labels = pool.categories(attribute) if attribute else []
-    matching = [label for label in labels if meets(re.sub(r"[\W_]+", " ", label.lower()).strip())]
+    if not attribute:
+        return ""
+    own = pool.schema[attribute]
+    words = {c: re.sub(r"[\W_]+", " ", own.label_of(c).lower()).strip() for c in own.categories}
+    matching = [category for category, text in words.items() if meets(text)]
     return f"{Column(None, attribute)}.isin({matching!r})" if matching else ""
 
 
@@ -190,13 +202,17 @@ class Values:
     count: Floats
 
     @classmethod
-    def of(cls, column: Mapped, attribute: "pd.Series[str]", given: dict[str, int]) -> "Values":
+    def of(
+        cls, column: Mapped, attribute: "pd.Series[str]", meaning: Attribute, given: dict[str, int]
+    ) -> "Values":
         labels = attribute.cat.categories
-        first, count = np.round(label_numbers(labels)), np.ones(len(labels))
-        words = labels[np.isnan(first)]
+        # A code stands for what its label says, such as the ages 25 to 44, where it has one.
+        names = labels.map(lambda own: meaning.labels.get(own, own) if column != "HHT" else own)
+        first, count = np.round(label_numbers(names)), np.ones(len(labels))
+        words = names[np.isnan(first)]
         spans = {} if column in ("sex", "HHT") else parse_ranges(words)
         for label in words:
-            at = labels.get_loc(label)
+            at = names == label
             if label in spans:
                 first[at], count[at] = _of_range(column, spans[label])
             elif column == "sex":

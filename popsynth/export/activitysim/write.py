@@ -11,11 +11,10 @@ from popsynth.core import expressions
 from popsynth.core.arrays import Ints, starts_of
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool, codes
-from popsynth.core.population import Population, Rows
+from popsynth.core.population import Rows
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.export.activitysim.mapping import CODES, Values, completed, source_pool
 from popsynth.export.draws import uniform
-from popsynth.inputs.controls.raw import zone_levels
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.rows import write_frame, write_rows
@@ -29,14 +28,13 @@ _AT_UNIVERSITY = 2
 
 def write_activitysim(
     run: Run,
-    population: Population,
     folder: Path,
     settings: ActivitySimSettings,
     progress: Progress,
 ) -> list[Problem]:
     """Someone with no household becomes a household of one, as ActivitySim expects."""
-    pool = source_pool(run, settings)
-    settings = completed(settings, pool, zone_levels(run.geography))
+    pool, population = source_pool(run, settings), run.population
+    settings = completed(settings, pool, run.geography.levels)
     converter = _Converter(settings, pool, run.geography)
     housed = replace(population, pool=replace(pool, is_household=np.ones(len(pool), bool)))
     total = max(population.person_count, 1)
@@ -103,7 +101,7 @@ class _Converter:
         if name in pool.attributes:
             attribute = pool.column(name)
             given = self._settings.values.get(column, {})
-            self._values[column] = Values.of(column, attribute, given)
+            self._values[column] = Values.of(column, attribute, pool.schema[name], given)
             if column == "income" and name in pool.persons:
                 own = codes(attribute)
                 self._adds_incomes = bool((own != own[pool.starts[pool.owners]]).any())

@@ -20,11 +20,11 @@ from popsynth.generators.adversarial.networks import OneHot
 from popsynth.generators.adversarial.pair_shares import PairShares, TripleShares
 from popsynth.generators.adversarial.picking import Picker
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import Coding, refuse_over
+from popsynth.generators.coding import Coding, code_names, refuse_over
 from popsynth.generators.device import CPU, limit_threads, running_on
 from popsynth.generators.rules import rules_for, yielding_to
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 
 BATCH = 500
 MAX_GAN_CODES = 4000
@@ -41,11 +41,15 @@ class PersonGan(Adversaries):
     `attributes` lays out the generator's output, and `layout` a whole row: that, then the area.
     """
 
-    def __init__(self, sample: Pool, study: Study, device: torch.device) -> None:
-        self.sample, self.settings = sample, study.training
-        self.as_paper = study.training.as_paper
-        self.rng = torch.Generator(device).manual_seed(study.seed % 2**64)
-        self.coding = Coding.of(sample.persons, sample.weights, bands=study.training.bands)
+    def __init__(
+        self, sample: Pool, settings: GeneratorSettings, seed: int, device: torch.device
+    ) -> None:
+        self.sample, self.settings = sample, settings.training
+        self.as_paper = settings.training.as_paper
+        self.rng = torch.Generator(device).manual_seed(seed % 2**64)
+        self.coding = Coding.of(
+            sample.persons, sample.weights, bands=self.settings.bands, unbanded=code_names(sample)
+        )
         self.codes = self.coding.encode(sample.persons)
         sizes = self.coding.sizes_by_name
         if sample.areas is not None:
@@ -54,7 +58,7 @@ class PersonGan(Adversaries):
         refuse_over(MAX_GAN_CODES, sizes, "a GAN")
         self.attributes = OneHot(self.coding.sizes, device)
         self.layout = OneHot(list(sizes.values()), device)
-        self._rules = rules_for(sample, study)
+        self._rules = rules_for(sample, settings)
         self._picker = lru_cache(maxsize=2)(partial(Picker, self.coding))
         self.build_networks()
 
@@ -75,21 +79,23 @@ class PersonGan(Adversaries):
         """
 
     @classmethod
-    def fit(cls, sample: Pool, study: Study, progress: Progress) -> Self:
-        with running_on(study.training.device, progress) as device:
-            model = cls(sample, study, device)
-            model.prepare_training(np.random.default_rng(study.seed))
+    def fit(cls, sample: Pool, settings: GeneratorSettings, seed: int, progress: Progress) -> Self:
+        with running_on(settings.training.device, progress) as device:
+            model = cls(sample, settings, seed, device)
+            model.prepare_training(np.random.default_rng(seed))
             model.train(model.schedule(), progress)
-            return cls._ready_to_draw(model.generator.state_dict(), sample, study)
+            return cls._ready_to_draw(model.generator.state_dict(), sample, settings)
 
     @classmethod
-    def load(cls, folder: Path, sample: Pool, study: Study) -> Self:
-        return cls._ready_to_draw(load_file(folder / _WEIGHTS_FILE), sample, study)
+    def load(cls, folder: Path, sample: Pool, settings: GeneratorSettings) -> Self:
+        return cls._ready_to_draw(load_file(folder / _WEIGHTS_FILE), sample, settings)
 
     @classmethod
-    def _ready_to_draw(cls, weights: Mapping[str, Tensor], sample: Pool, study: Study) -> Self:
+    def _ready_to_draw(
+        cls, weights: Mapping[str, Tensor], sample: Pool, settings: GeneratorSettings
+    ) -> Self:
         """On the CPU, so that a stored model draws the same persons with or without a GPU."""
-        model = cls(sample, study, CPU)
+        model = cls(sample, settings, 0, CPU)
         model.generator.load_state_dict(weights)
         model.generator.eval()
         return model

@@ -9,7 +9,7 @@ from popsynth.core.arrays import Bools, Floats, Ints, coded, starts_of
 from popsynth.core.pool import Pool
 from popsynth.generators.autoregressive.kernel import FORBIDDEN, Tables, draw_rows
 from popsynth.generators.autoregressive.network import Shape, Weights
-from popsynth.generators.autoregressive.slots import Layout
+from popsynth.generators.autoregressive.slots import Slots
 from popsynth.generators.base import Conditions
 from popsynth.generators.coding import Coding, Pieces, cut
 from popsynth.generators.rules.learning import NUMBERED_MEMBERS
@@ -94,7 +94,7 @@ class Drawing:
     """Both networks, ready to draw under one set of rules and conditions."""
 
     def __init__(
-        self, layout: Layout, weights: Sequence[Weights], rules: list[Rule], conditions: Conditions
+        self, layout: Slots, weights: Sequence[Weights], rules: list[Rule], conditions: Conditions
     ) -> None:
         self._layout = layout
         attributes = {**layout.households.attributes, **layout.persons.attributes}

@@ -13,13 +13,13 @@ from popsynth.core.arrays import Floats, Ints, sum_by
 from popsynth.core.pool import Pool
 from popsynth.generators.autoregressive.drawing import Drawing
 from popsynth.generators.autoregressive.network import Weights
-from popsynth.generators.autoregressive.slots import Layout
+from popsynth.generators.autoregressive.slots import Slots
 from popsynth.generators.base import Conditions
 from popsynth.generators.coding import MAX_CODES, refuse_over
 from popsynth.generators.derived import agreeing, links_in
 from popsynth.generators.rules import breaking, rules_for, yielding_to
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 
 _FILE = "networks.safetensors"
 _NETWORKS = "households", "members"
@@ -31,21 +31,26 @@ class Autoregressive:
     """Rules play no part in training, so a stored model serves whichever the planner sets."""
 
     def __init__(
-        self, layout: Layout, weights: Sequence[Weights], sample: Pool, study: Study
+        self, layout: Slots, weights: Sequence[Weights], sample: Pool, settings: GeneratorSettings
     ) -> None:
         self._layout, self._weights, self._sample = layout, weights, sample
-        self._rules = rules_for(sample, study)
-        self._links = links_in(sample, study.sample)
+        self._rules = rules_for(sample, settings)
+        self._links = links_in(sample, settings.derive)
         self._last: tuple[Conditions, Drawing] | None = None
 
     @classmethod
-    def fit(cls, sample: Pool, study: Study, progress: Progress) -> Self:
+    def fit(cls, sample: Pool, settings: GeneratorSettings, seed: int, progress: Progress) -> Self:
         # Only training needs torch, so a run with a stored model does not wait for it.
         from popsynth.generators.autoregressive.training import fit_networks
 
-        layout = Layout.of(sample)
+        layout = Slots.of(sample)
         refuse_over(MAX_CODES, layout.households.sizes_by_name | layout.persons.sizes_by_name)
-        return cls(layout, fit_networks(layout, sample, study, progress), sample, study)
+        return cls(
+            layout,
+            fit_networks(layout, sample, settings.training, seed, progress),
+            sample,
+            settings,
+        )
 
     def draw(
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
@@ -82,13 +87,13 @@ class Autoregressive:
         save_file(tensors, folder / _FILE)
 
     @classmethod
-    def load(cls, folder: Path, sample: Pool, study: Study) -> Self:
+    def load(cls, folder: Path, sample: Pool, settings: GeneratorSettings) -> Self:
         tensors = load_file(folder / _FILE)
         weights = [
             Weights(*(tensors[f"{network}.{part}"] for part in Weights._fields))
             for network in _NETWORKS
         ]
-        return cls(Layout.of(sample), weights, sample, study)
+        return cls(Slots.of(sample), weights, sample, settings)
 
     def _spots(self, count: int, area: str | None, rng: np.random.Generator) -> tuple[Ints, Floats]:
         """Each candidate's area code, and its spot: the number from 0 to 1 that decides its draws.

@@ -1,5 +1,6 @@
 """What the two networks see: one draws a household, and the other each member in turn."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -11,7 +12,13 @@ from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import label_numbers
 from popsynth.generators.autoregressive.network import Shape
-from popsynth.generators.coding import MAX_CATEGORIES, Attribute, Coding, cross_table
+from popsynth.generators.coding import (
+    MAX_CATEGORIES,
+    AttributeCodes,
+    Coding,
+    code_names,
+    cross_table,
+)
 
 _POSITIONS = 6
 _STILL_TO_COME = 4
@@ -23,7 +30,7 @@ _MAX_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Slots:
     """A household's row is its area, its make-up and its attributes.
 
     A member's row is that, then its position, how many are still to come, the first member's
@@ -39,8 +46,8 @@ class Layout:
     @classmethod
     def of(cls, sample: Pool) -> Self:
         return cls(
-            coding_of(sample.households, sample.weights),
-            coding_of(sample.persons, sample.weights[sample.owners]),
+            coding_of(sample.households, sample.weights, code_names(sample)),
+            coding_of(sample.persons, sample.weights[sample.owners], code_names(sample)),
             None if sample.areas is None else sample.areas.categories,
             np.unique(make_up(sample)),
         )
@@ -110,9 +117,9 @@ def make_up(pool: Pool) -> Ints:
     return np.where(pool.is_household, pool.sizes, -pool.sizes)
 
 
-def coding_of(frame: pd.DataFrame, weights: Floats) -> Coding:
+def coding_of(frame: pd.DataFrame, weights: Floats, unbanded: Collection[str] = ()) -> Coding:
     """The usual coding, but numbers stay unbanded if bands would lose their ties to the rest."""
-    attributes = dict(Coding.of(frame, weights).attributes)
+    attributes = dict(Coding.of(frame, weights, unbanded=unbanded).attributes)
     rows = frame.iloc[:: len(frame) // _MAX_ROWS + 1]
     witnesses = [
         codes(rows[name])
@@ -130,7 +137,7 @@ def coding_of(frame: pd.DataFrame, weights: Floats) -> Coding:
                 for own in (values, attribute.code_of[values])
             )
             if whole - kept > max(_MIN_LOSS * whole, _MIN_TIE):
-                attributes[name] = Attribute.of(frame[name], weights, bands=MAX_CATEGORIES)
+                attributes[name] = AttributeCodes.of(frame[name], weights, bands=MAX_CATEGORIES)
     return Coding(attributes)
 
 

@@ -14,10 +14,10 @@ from popsynth.allocation.integerization import systematic
 from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.pool import Pool
 from popsynth.generators.autoregressive.network import Shape, Weights
-from popsynth.generators.autoregressive.slots import Layout
+from popsynth.generators.autoregressive.slots import Slots
 from popsynth.generators.device import has_fast_bfloat16, running_on
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import TrainingSettings
 
 _RATE = 0.02
 _WARM_UP_STEPS = 20
@@ -229,9 +229,11 @@ class _Learner:
         return [part.view(shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
 
-def fit_networks(layout: Layout, sample: Pool, study: Study, progress: Progress) -> list[Weights]:
+def fit_networks(
+    layout: Slots, sample: Pool, settings: TrainingSettings, seed: int, progress: Progress
+) -> list[Weights]:
     """The household network's weights, then the members'."""
-    settings, rng = study.training, np.random.default_rng(study.seed)
+    rng = np.random.default_rng(seed)
     epochs = settings.epochs or (_QUICK_EPOCHS if settings.preset == "quick" else _MAX_EPOCHS)
     sample = _thinned(sample, rng)
     # Members are held out with their household, or they would give one another away.

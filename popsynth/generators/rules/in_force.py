@@ -1,30 +1,32 @@
 """The rules of a study: those learnt, less those lifted, and the planner's own."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools
-from popsynth.core.pool import Pool, shown
+from popsynth.core.labels import categories_meant
+from popsynth.core.pool import Pool
 from popsynth.core.ranges import label_numbers
-from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.core.schema import Attribute, shown
+from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.generators.coding import rising_numbers
 from popsynth.generators.rules.learning import NUMBERED_MEMBERS, learn
 from popsynth.generators.rules.rule import Rule, Subject, breaking
-from popsynth.study.sections import Pair, RuleSettings
-from popsynth.study.study import STUDY_FILE, Study
+from popsynth.study.sections import GeneratorSettings, Pair, RuleSettings
 
 RANGE = ".."
 _MIN_RUN = 4
 _learnt: WeakKeyDictionary[Pool, list[Rule]] = WeakKeyDictionary()
 
 
-def rules_for(sample: Pool, study: Study) -> list[Rule]:
+def rules_for(sample: Pool, settings: GeneratorSettings) -> list[Rule]:
     """Every rule in force. The planner's own come first, and no lift touches them."""
-    added, lifted = planners_rules(sample, study.rules)
-    if study.training.as_paper or not study.rules.learn:
+    added, lifted = planners_rules(sample, settings.rules)
+    if settings.training.as_paper or not settings.rules.learn:
         return added
     if sample not in _learnt:
         _learnt[sample] = learn(sample)
@@ -39,15 +41,14 @@ def planners_rules(sample: Pool, settings: RuleSettings) -> tuple[list[Rule], li
     problems: list[Problem] = []
 
     def read(key: str, pairs: list[Pair]) -> Iterator[Rule]:
-        remedy = "Correct the rule on the Synthesize page, or under [rules] in study.toml."
         for number, pair in enumerate(pairs, 1):
-            try:
+            with collecting(problems, place=f"rules.{key} {number}"):
                 yield _read(pair, sample)
-            except InputError as error:
-                problems.append(Problem(str(error), remedy, STUDY_FILE, f"rules.{key} {number}"))
 
     found = list(read("add", settings.add)), list(read("lift", settings.lift))
-    raise_errors(problems)
+    raise_errors(
+        replace(p, remedy=p.remedy or "Correct the rule.", setting="rules") for p in problems
+    )
     return found
 
 
@@ -73,27 +74,25 @@ def _read(pair: Pair, sample: Pool) -> Rule:
         if name not in known:
             cause = f'The sample has no attribute "{name}". It has {listing(sample.attributes)}.'
             raise InputError(Problem(cause))
-    labels = {name: sample.column(known[name].attribute).cat.categories for name in pair}
-    sides = {known[name]: _marks(name, labels[name], pair[name]) for name in pair}
+    sides = {known[name]: _marks(sample.schema[known[name].attribute], pair[name]) for name in pair}
     if len({bool(member) for name, member in sides if name in sample.persons}) > 1:
         cause = f"{listing(pair)} may be of different persons: name the member in both or neither."
         raise InputError(Problem(cause))
     return Rule(sides)
 
 
-def _marks(name: str, labels: "pd.Index[str]", words: list[str]) -> Bools:
-    """Which labels these words name, each being a label or a range of numbers."""
+def _marks(attribute: Attribute, words: list[str]) -> Bools:
+    """Which categories these words name, each being a label or a range such as `0..15`."""
     if not words:
-        raise InputError(Problem(f"The rule names no category of {name}."))
-    marks = labels.isin(words)
-    for word in (word for word in words if word not in labels):
+        raise InputError(Problem(f"The rule names no category of {attribute.name}."))
+    marks = attribute.categories.isin(words)
+    for word in (word for word in words if word not in attribute.categories):
         low, dots, high = word.partition(RANGE)
-        ends = label_numbers(pd.Index([low.strip() or "-1e300", high.strip() or "1e300"]))
-        inside = (label_numbers(labels) >= ends[0]) & (label_numbers(labels) <= ends[1])
-        if not dots or not inside.any():
-            cause = f'{name} is "{word}", which the sample does not have. It has {listing(labels)}.'
-            raise InputError(Problem(cause))
-        marks |= inside
+        ends = label_numbers([low.strip() or "-1e300", high.strip() or "1e300"])
+        inside = (attribute.numbers >= ends[0]) & (attribute.numbers <= ends[1]) & bool(dots)
+        marks |= (
+            inside if inside.any() else attribute.categories.isin(categories_meant(word, attribute))
+        )
     return marks
 
 

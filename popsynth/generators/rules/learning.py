@@ -15,7 +15,7 @@ from popsynth.core.metrics.fidelity import Records
 from popsynth.core.pool import Pool, codes
 from popsynth.generators.coding import (
     MAX_CODES,
-    Attribute,
+    AttributeCodes,
     Coding,
     cross_table,
     refuse_over,
@@ -52,7 +52,7 @@ class _Axis(NamedTuple):
     """The bands of numbers, in order."""
 
     @classmethod
-    def of(cls, attribute: Attribute) -> "_Axis":
+    def of(cls, attribute: AttributeCodes) -> "_Axis":
         labels, none = attribute.dtype.categories, np.arange(0)
         rising = rising_numbers(labels) if attribute.is_banded else none
         bands = np.unique(attribute.code_of[rising])

@@ -9,12 +9,13 @@ import pandas as pd
 
 from popsynth.allocation.integerization import systematic
 from popsynth.core.arrays import Floats, Ints
-from popsynth.core.pool import MISSING, Pool, codes, numbers
+from popsynth.core.pool import Pool, codes, numbers
+from popsynth.core.schema import MISSING
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import MAX_CODES, Coding, refuse_over
+from popsynth.generators.coding import MAX_CODES, Coding, code_names, refuse_over
 from popsynth.generators.sdv.process import SdvModel, sdv_process
 from popsynth.progress import Progress
-from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 
 EPOCHS = {"default": 300, "quick": 10, "paper": 400}
 _MIN_ROWS, _ROWS_PER_RECORD, _MAX_ROWS = 20_000, 10, 1_000_000
@@ -37,10 +38,10 @@ class SdvGenerator:
         )
 
     @classmethod
-    def fit(cls, sample: Pool, study: Study, progress: Progress) -> Self:
-        settings, rng = study.training, np.random.default_rng(study.seed)
+    def fit(cls, sample: Pool, settings: GeneratorSettings, seed: int, progress: Progress) -> Self:
+        training, rng = settings.training, np.random.default_rng(seed)
         frame = _with_areas(sample)
-        coding = Coding.of(frame, sample.weights, bands=settings.bands)
+        coding = Coding.of(frame, sample.weights, bands=training.bands, unbanded=code_names(sample))
         refuse_over(MAX_CODES, Coding.of(sample.persons, sample.weights).sizes_by_name)
         real = pd.DataFrame(coding.encode(frame), columns=frame.columns)
         numeric = [n for n, a in coding.attributes.items() if a.is_banded and _is_numeric(frame[n])]
@@ -53,10 +54,10 @@ class SdvGenerator:
                 cls.model,
                 real,
                 rows=int(np.clip(_ROWS_PER_RECORD * len(real), _MIN_ROWS, _MAX_ROWS)),
-                epochs=settings.epochs or EPOCHS[settings.preset],
-                seed=study.seed,
+                epochs=training.epochs or EPOCHS[training.preset],
+                seed=seed,
                 progress=progress,
-                device=settings.device,
+                device=training.device,
             )
         drawn = [
             _nearest(frame[name], fake[name].to_numpy(float))
@@ -90,7 +91,7 @@ class SdvGenerator:
         pd.DataFrame(self.drawn).rename(columns=str).to_parquet(folder / _ROWS_FILE)
 
     @classmethod
-    def load(cls, folder: Path, sample: Pool, study: Study) -> Self:
+    def load(cls, folder: Path, sample: Pool, settings: GeneratorSettings) -> Self:
         return cls(pd.read_parquet(folder / _ROWS_FILE).to_numpy(), sample)
 
 

@@ -8,12 +8,12 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats, Ints, group_rows
+from popsynth.core.arrays import Floats, group_rows, round_in_turn
 from popsynth.core.conflicts import Overlay
 from popsynth.core.controls import ControlTable
 from popsynth.core.pool import Pool
 from popsynth.core.ranges import label_numbers
-from popsynth.errors import InputError, Problem, collecting, listing
+from popsynth.errors import InputError, Problem, Remedy, collecting, listing
 from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
 from popsynth.inputs.controls.source import Source
 from popsynth.inputs.controls.targets import Control
@@ -60,7 +60,7 @@ def _scaling_order(controls: Sequence[Control]) -> list[str]:
         source, *_ = circle = [sources[name] for name in error.args[1][1:]]
         cause = f"The scaling of {listing(each.name for each in circle)} goes in a circle."
         undo = source.setting("Do not scale it", scale_to=None)
-        raise InputError(source.finding(cause, "Leave the trusted table unscaled.", undo)) from None
+        raise InputError(source.problem(cause, "Leave the trusted table unscaled.", undo)) from None
 
 
 def _holding_shares(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[str]:
@@ -75,10 +75,10 @@ def _holding_shares(controls: Sequence[Control], pool: Pool, problems: list[Prob
         ratios = np.concatenate([[], *(_implied(table, other, pool) for other in counts)])
         if len(ratios):
             return bool(abs(np.log(ratios)).max() > np.log(_PLAUSIBLE))
-        if len(table.zones) > 1 and control.figures.says_counts:
+        if len(table.zones) > 1 and control.raw.says_counts:
             cause = "Each of its zones adds up to 100. By its heading, these are taken as counts."
             remedy = "If they are percentages, add a table of each zone's total."
-            problems.append(control.source.finding(cause, remedy, severity="warning"))
+            problems.append(control.source.problem(cause, remedy, severity="warning"))
             return False
         # One zone of 100 in whole numbers is a toy example.
         return len(table.zones) > 1 or bool(np.nansum(table.targets % 1))
@@ -90,15 +90,15 @@ def _may_hold_shares(control: Control) -> bool:
     settings, table = control.source.settings, control.table
     if settings.cells or settings.layout.scale or table.sum_of or len(table.cells) < 2:
         return False
-    figures, exactly = control.figures, not _is_telling(control)
-    return add_up_as_shares(figures.row, figures.values, exactly=exactly)
+    raw, exactly = control.raw, not _is_telling(control)
+    return add_up_as_shares(raw.row, raw.values, exactly=exactly)
 
 
 def _is_telling(control: Control) -> bool:
-    figures = control.figures
-    is_named = figures.is_percent or _PERCENT.search(f"{control.table.name} {figures.about}")
-    zones = np.count_nonzero(np.bincount(figures.row, figures.values) > 0)
-    return bool(is_named or (zones >= _TELLING_ZONES and not figures.says_counts))
+    raw = control.raw
+    is_named = raw.is_percent or _PERCENT.search(f"{control.table.name} {raw.about}")
+    zones = np.count_nonzero(np.bincount(raw.row, raw.values) > 0)
+    return bool(is_named or (zones >= _TELLING_ZONES and not raw.says_counts))
 
 
 def _implied(table: ControlTable, other: ControlTable, pool: Pool) -> Floats:
@@ -121,18 +121,14 @@ def _shares_as_counts(
         if len(np.unique(overlay.areas[0])) == len(table.zones) and overlay.covered.any():
             targets: Floats = table.targets * _factors(table, other, overlay)
             if not np.nansum(other.targets % 1):
-                targets = _whole(targets, np.arange(len(targets)))
+                targets = round_in_turn(targets, np.arange(len(targets)))
             return targets, f"It holds shares, which became counts by the totals of {other.name}."
     whom = f"all {table.counts}" if table.is_complete(pool) else f"just the same {table.counts}"
-    remedy = (
-        f"Add a table that counts {whom} in the same zones or smaller ones. If they "
-        "are counts, say so on the Controls page, or with layout = { scale = 1 } in study.toml."
-    )
+    remedy = f"Add a table that counts {whom} in the same zones or smaller ones, or say that "
+    remedy += "these are counts."
     remedy += "" if table.is_complete(pool) else " If they are shares of all, set covers_all."
-    as_given = source.setting(
-        "They are counts", layout=source.settings.layout.updated({"scale": 1})
-    )
-    raise InputError(source.finding(SEEMS_SHARES, remedy, as_given))
+    as_given = Remedy("They are counts", {("controls", source.number, "layout", "scale"): 1})
+    raise InputError(source.problem(SEEMS_SHARES, remedy, as_given))
 
 
 def _reach(table: ControlTable, pool: Pool) -> Floats:
@@ -150,31 +146,24 @@ def _scaled(
     trusted = next((other for other in tables if other.name == name), None)
     if trusted is None:
         remedy = f"The tables are {listing(other.name for other in tables)}."
-        raise InputError(source.finding(f'There is no table "{name}" to scale to.', remedy, undo))
+        raise InputError(source.problem(f'There is no table "{name}" to scale to.', remedy, undo))
     if trusted.counts != table.counts or not all(t.is_complete(pool) for t in (table, trusted)):
         cause = f"It cannot be scaled to {name}: both have to count all {table.counts} once."
-        raise InputError(source.finding(cause, "Remove scale_to.", undo))
+        raise InputError(source.problem(cause, "Remove scale_to.", undo))
     overlay = Overlay.of(table, trusted)
     targets = table.targets * np.nan_to_num(_factors(table, trusted, overlay), nan=1.0)
     if not any(np.nansum(given.targets % 1) for given in (table, trusted)):
-        targets = _whole(targets, np.argsort(overlay.areas[0], kind="stable"))
-    note = f"As the study asks, it was scaled to the totals of {name}, from "
-    note += f"{np.nansum(table.targets):,.0f} to {np.nansum(targets):,.0f} {table.counts}."
-    return targets, note
+        targets = round_in_turn(targets, np.argsort(overlay.areas[0], kind="stable"))
+    change = f", from {np.nansum(table.targets):,.0f} to {np.nansum(targets):,.0f} {table.counts}"
+    has_years = len(set(table.zones)) < len(table.zones)
+    note = f"As the study asks, it was scaled to the totals of {name}"
+    return targets, f"{note} in each year." if has_years else f"{note}{change}."
 
 
 def _factors(table: ControlTable, trusted: ControlTable, overlay: Overlay) -> Floats:
     """As a column, what brings each row to the trusted totals; NaN where nothing does."""
     own, theirs = (overlay.sums(i, t.targets.sum(axis=1)) for i, t in enumerate((table, trusted)))
     return (theirs / np.where(own > 0, own, np.nan))[overlay.areas[0], None]
-
-
-def _whole(targets: Floats, rows: Ints) -> Floats:
-    """Round the running sum over `rows`, which keeps every whole total along the way."""
-    running = np.floor(np.nancumsum(targets[rows]) + 0.500001)
-    whole = np.empty_like(targets)
-    whole[rows] = np.diff(running, prepend=0).reshape(targets.shape)
-    return np.where(np.isnan(targets), np.nan, whole)
 
 
 def _means_as_sums(
@@ -189,7 +178,7 @@ def _means_as_sums(
             return table.targets * counts * _share_with_value(cells, name, pool), note
     cause = f"A mean of {name} needs the number of {table.counts} that it is the mean of."
     remedy = "Add a table that counts them, in the same zones or smaller ones."
-    raise InputError(source.finding(cause, remedy))
+    raise InputError(source.problem(cause, remedy))
 
 
 def _share_with_value(table: ControlTable, name: str, pool: Pool) -> Floats:

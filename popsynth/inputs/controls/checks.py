@@ -5,18 +5,17 @@ from itertools import combinations
 
 import numpy as np
 
-from popsynth.core.conflicts import THIN_BELOW, Conflict, SizeGap, find_conflicts, size_gaps
+from popsynth.core.conflicts import THIN_BELOW, Conflict, SizeGap
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography
-from popsynth.core.pool import Pool, codes
+from popsynth.core.pool import Pool, codes, weighted_shares
 from popsynth.core.zone_matching import level_named, straddling
-from popsynth.errors import listing
+from popsynth.errors import Key, Problem, Remedy, listing
 from popsynth.inputs.controls.coverage import REST
-from popsynth.inputs.controls.matching import Dimension, weighted_shares
+from popsynth.inputs.controls.matching import Dimension
 from popsynth.inputs.controls.targets import Control
-from popsynth.study import Study
-from popsynth.study.remedy import WHOLE_SAMPLE, Finding, Key, Remedy
 
+WHOLE_SAMPLE = Remedy("Let every zone draw on the whole sample", {("geography", "sample_area"): ""})
 Wording = tuple[str, str, list[Remedy]]
 """A cause, advice, and the remedies on offer."""
 _LOWER = 0.1
@@ -24,33 +23,35 @@ _LOWER = 0.1
 
 def check_controls(
     controls: Sequence[Control],
-    tables: Sequence[ControlTable],
+    conflicts: Sequence[Conflict],
+    gaps: Sequence[SizeGap],
     pool: Pool,
     geography: Geography,
-    study: Study,
-) -> Iterator[Finding]:
-    """The warnings on conflicts. `tables` are the controls' and any that popsynth has added."""
+    borrowed_from: str | None,
+) -> Iterator[Problem]:
+    """The warnings on conflicts. With target years, the place of each is its year."""
     by_name, given = {c.table.name: c for c in controls}, [c.table for c in controls]
     yield from _nesting(controls, geography)
-    gaps = {gap.table.name: gap for gap in size_gaps(tables, pool, study.allocation)}
     most = max((table.importance for table in given if table.counts == "persons"), default=0)
-    yield from (_sizes(gap, by_name[name], pool, most) for name, gap in gaps.items())
-    for conflict in find_conflicts(given, pool, geography):
+    yield from (_sizes(gap, by_name[gap.table.name], pool, most) for gap in gaps)
+    shifted = {(gap.table.name, gap.year) for gap in gaps}
+    for conflict in (each for each in conflicts if each.table.name in by_name):
         control = by_name[conflict.table.name]
         other = by_name[conflict.other.name] if conflict.other else None
         if other is None:
-            wording = _too_little_sample(conflict, control, pool, geography, study)
+            wording = _too_little_sample(conflict, control, pool, geography, borrowed_from)
         elif conflict.kind == "totals":
             wording = _totals(conflict, control, other, controls, pool)
         elif conflict.kind == "margins":
             wording = _margins(conflict, control, other)
-        elif conflict.kind == "no households" or other.table.name not in gaps:
+        elif conflict.kind == "no households" or (other.table.name, conflict.year) not in shifted:
             wording = _housing(conflict, control, other, pool)
         else:
             continue
         cause, advice, offered = wording
-        zones = conflict.zones
-        yield control.source.finding(cause, advice, *offered, severity="warning", zones=zones)
+        yield control.source.problem(
+            cause, advice, *offered, severity="warning", place=conflict.year, zones=conflict.zones
+        )
 
 
 def _in_words(zones: Sequence[str]) -> str:
@@ -59,7 +60,7 @@ def _in_words(zones: Sequence[str]) -> str:
     return f"{len(zones):,} zones ({listing(zones, most=3)})"
 
 
-def _nesting(controls: Sequence[Control], geography: Geography) -> Iterator[Finding]:
+def _nesting(controls: Sequence[Control], geography: Geography) -> Iterator[Problem]:
     area, zones = geography.sample_area, geography.zones
     used = {control.table.level for control in controls} | {area}
     for one, other in combinations([level for level in geography.levels if level in used], 2):
@@ -74,7 +75,7 @@ def _nesting(controls: Sequence[Control], geography: Geography) -> Iterator[Find
         offered = lowering(f"the {lesser} tables", *own)
         if area in split:
             offered.append(WHOLE_SAMPLE)
-        yield Finding(
+        yield Problem(
             f"The levels {one} and {other} do not nest: {one} is split in {_in_words(split[one])}, "
             f"and {other} in {_in_words(split[other])}.",
             "The run copes by fitting the pieces together, so nothing has to change.",
@@ -84,18 +85,17 @@ def _nesting(controls: Sequence[Control], geography: Geography) -> Iterator[Find
         )
 
 
-def check_zones(
-    tables: Sequence[ControlTable], geography: Geography, year: str | None
-) -> Iterator[Finding]:
+def check_zones(tables: Sequence[ControlTable], geography: Geography) -> Iterator[Problem]:
     if tables and (unknown := ~np.any([table.known_zones for table in tables], axis=0)).any():
-        rows, names = geography.rows_by(list(dict.fromkeys([*geography.levels[:1], year])))
+        rows, names = geography.rows_by(geography.levels[:1])
+        names = geography.titles(rows, names)
         zones = tuple(names[row] for row in np.unique(rows[unknown]))
         cause = f"No control has a known count for {_in_words(zones)}, so nobody will live there."
         remedy = "Give its counts, or add a table on a wider level."
-        yield Finding(cause, remedy, severity="warning", zones=zones)
+        yield Problem(cause, remedy, severity="warning", zones=zones)
 
 
-def _sizes(gap: SizeGap, control: Control, pool: Pool, most_important: float) -> Finding:
+def _sizes(gap: SizeGap, control: Control, pool: Pool, most_important: float) -> Problem:
     """The difference is put as the mean size of the top class, which a planner can judge."""
     table, top = gap.table, int(gap.mean_sizes.argmax())
     usual, zones = gap.mean_sizes[top], [table.zones[row] for row in gap.rows]
@@ -115,7 +115,9 @@ def _sizes(gap: SizeGap, control: Control, pool: Pool, most_important: float) ->
     )
     label = "Meet the size classes as they are"
     keeping = control.source.setting(label, importance=2 * most_important)
-    return control.source.finding(cause, advice, keeping, severity="warning", zones=zones)
+    return control.source.problem(
+        cause, advice, keeping, severity="warning", place=gap.year, zones=zones
+    )
 
 
 def _totals(
@@ -155,7 +157,11 @@ def _housing(conflict: Conflict, people: Control, households: Control, pool: Poo
 
 
 def _too_little_sample(
-    conflict: Conflict, control: Control, pool: Pool, geography: Geography, study: Study
+    conflict: Conflict,
+    control: Control,
+    pool: Pool,
+    geography: Geography,
+    borrowed_from: str | None,
 ) -> Wording:
     table, area = conflict.table, geography.sample_area
     cells = np.flatnonzero(conflict.marked.any(axis=0))
@@ -170,7 +176,7 @@ def _too_little_sample(
     )
     offered = merging(control, cells.tolist(), pool)
     if table.weighted_totals(pool)[cells].any():
-        offered[:0] = borrowing(geography, study.geography.borrow_from)
+        offered[:0] = borrowing(geography, borrowed_from)
     return cause, advice, offered or lowering(control.source.name, control)
 
 
@@ -198,15 +204,15 @@ def scaling(control: Control, kept: Control, peers: Sequence[Control]) -> list[R
 
 
 def leaving_zones_out(control: Control, conflict: Conflict) -> list[Remedy]:
-    figures = control.figures
-    if figures.zone is None:
+    raw = control.raw
+    if raw.zone is None:
         return []
     rows = control.table.row_of_zone[np.isin(conflict.table.row_of_zone, conflict.rows)]
-    zones = figures.rows[figures.zone].take(control.origins[np.unique(rows[rows >= 0])])
-    if zones.nunique() == figures.rows[figures.zone].nunique():
+    zones = raw.rows[raw.zone].take(control.origins[np.unique(rows[rows >= 0])])
+    if zones.nunique() == raw.rows[raw.zone].nunique():
         return []
     label = f"Leave these zones out of {control.source.name}"
-    return [control.source.leaving_out(label, figures.zone, zones)]
+    return [control.source.leaving_out(label, raw.zone, zones)]
 
 
 def borrowing(geography: Geography, borrowed_from: str | None) -> list[Remedy]:

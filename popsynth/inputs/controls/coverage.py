@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.controls import Cell, ControlTable
-from popsynth.core.expressions import MISSING_LABELS
 from popsynth.core.labels import Match
-from popsynth.core.pool import Pool
+from popsynth.core.pool import Pool, weighted_shares
 from popsynth.core.ranges import is_lone, label_numbers, parse_ranges, words_of
-from popsynth.errors import Problem, listing
-from popsynth.inputs.controls.matching import Dimension, shown, summary, weighted_shares
+from popsynth.core.schema import MISSING_LABELS, shown
+from popsynth.errors import Problem, Remedy, listing
+from popsynth.inputs.controls.matching import Dimension, summary
 from popsynth.inputs.controls.source import Source
-from popsynth.study.remedy import Finding, Remedy
 
 REST = "(other)"
 # A question that did not apply, such as work to children, leaves more of the sample empty.
@@ -59,7 +58,7 @@ def completed(source: Source, dimension: Dimension, pool: Pool, notes: list[Prob
 
 def check_coverage(
     source: Source, table: ControlTable, dimension: Dimension, pool: Pool, *, has_total: bool
-) -> Iterator[Finding]:
+) -> Iterator[Problem]:
     """An error if no table counts everyone, since the population's size then hangs on it."""
     settings, name, rest = source.settings, str(dimension.attribute), uncovered(dimension, pool)
     if not rest or settings.covers_all is False:
@@ -76,13 +75,13 @@ def check_coverage(
     # Ranges such as "16-64" and "65+" plainly leave others out.
     by_range = any(m.how == "range" and len(m.values) > 1 for m in dimension.matches.values())
     is_subset = _is_cut(source, dimension) or (by_range and not {*values} <= {*MISSING_LABELS})
-    yield source.finding(
+    yield source.problem(
         f"No label covers the sample's {name} {listing(map(shown, values))} ({total:,.0f} "
         f"{table.counts}, weighted), so the table neither limits them nor gives a total.",
-        "Add them to a label, or say whether the table counts everyone, on the Controls page, or "
-        "as covers_all in study.toml.",
+        "Add them to a label, or say whether the table counts everyone.",
         source.setting("It counts everyone: make none of them", covers_all=True),
         source.setting("It is of a subset: make them as well", covers_all=False),
+        setting="controls.covers_all",
         severity="warning" if has_total or table.sum_of or is_subset else "error",
     )
 
@@ -121,16 +120,17 @@ def _bands(dimension: Dimension, pool: Pool) -> dict[str, frozenset[str]]:
 
 def _as_bands(
     source: Source, dimension: Dimension, bands: dict[str, frozenset[str]], pool: Pool
-) -> Finding:
+) -> Problem:
     known = pool.categories(str(dimension.attribute))
     entries = {label: summary(values, known) for label, values in bands.items()}
     meanings = listing((f'"{n}" for {listing(own)}' for n, own in entries.items()), most=4)
-    return source.finding(
+    return source.problem(
         f"In {dimension.name}, a single number seems to be the start of a band: {meanings}.",
-        'Say so on the Controls page, or write the labels as "5-17" and "65+". If they are single '
-        "numbers, and the table is of a subset, set covers_all = false in study.toml.",
+        'Write the labels as "5-17" and "65+". If they are single numbers, say that the table '
+        "is of a subset.",
         Remedy("Take them as those bands", dimension.choosing(entries)),
         source.setting("They are single numbers", covers_all=False),
+        setting="controls.covers_all",
     )
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from popsynth.core.pool import Pool
-from popsynth.inputs.controls.matching import Dimension, shown, summary, weighted_shares
+from popsynth.core.pool import Pool, weighted_shares
+from popsynth.core.schema import shown
+from popsynth.errors import Key, Remedy
+from popsynth.inputs.controls.matching import Dimension, summary
 from popsynth.inputs.controls.source import Source
 from popsynth.study import Study
-from popsynth.study.remedy import Key, Remedy
 
 USE, LABEL, VALUES = "Use", "Label", "Sample values"
 TABLE_SHARE, SAMPLE_SHARE = "Share of the table", "Share of the sample"

@@ -10,20 +10,25 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from popsynth.core.labels import Match, cells_of, match_labels, sexes
+from popsynth.core.labels import Match, cells_of, match_labels
 from popsynth.core.names import named, normalize_label, normalize_name
-from popsynth.core.pool import Pool, codes
+from popsynth.core.pool import Pool, attribute_named, codes, weighted_shares
 from popsynth.core.ranges import A_DATE, label_numbers, parse_range
-from popsynth.core.words import AGE, SEX, Words
-from popsynth.errors import Problem, listing
-from popsynth.inputs.controls.raw import HEADS, RawControl, unit_named
+from popsynth.core.schema import Attribute, shown
+from popsynth.core.words import AGE, sexes
+from popsynth.errors import APPEND, Key, Problem, Remedy, listing
+from popsynth.inputs.controls.raw import RawControl, unit_named
 from popsynth.inputs.controls.source import Source
-from popsynth.study.remedy import Finding, Key, Remedy
+from popsynth.tables.words import HEADS
 
 Categories = Mapping[str, Mapping[str, list[str]]]
-APART = "sample_"
-"""The prefix of a sample column that is named as a level."""
 _SUGGESTED = 3
+_MANNERS = {
+    "spelling": "by spelling",
+    "label": "by its codes' labels",
+    "range": "as ranges",
+    "chosen": "as the study asks",
+}
 _NO_VALUE = re.compile(r"-9*[789]|99+[789]")
 _NEAR = 0.25
 
@@ -78,31 +83,19 @@ class Suggestion(NamedTuple):
         return not self.codes and (self.by_words or (self.by_name and self.distance < _NEAR))
 
 
-def shown(label: str) -> str:
-    return label.removesuffix(":") or "(empty)"
-
-
-def attribute_named(pool: Pool, name: str) -> str | None:
-    """The pool's own name for a column that a study or a table names."""
-    return named(name, pool.attributes) or named(APART + name, pool.attributes)
-
-
-def match_dimension(
-    figures: RawControl, name: str, pool: Pool, categories: Categories, problems: list[Problem]
-) -> Dimension:
+def match_dimension(raw: RawControl, name: str, pool: Pool, problems: list[Problem]) -> Dimension:
     """Find the attribute of the column `name`, and the categories of each of its labels."""
-    source, column = figures.source, figures.labels[name]
-    counts = np.bincount(codes(column), np.nan_to_num(figures.values))
+    source, column = raw.source, raw.labels[name]
+    counts = np.bincount(codes(column), np.nan_to_num(raw.values))
     totals = dict(zip(column.cat.categories, counts.tolist(), strict=True))
     attribute = _attribute(source, name, totals, pool, problems)
     if not attribute:
         return Dimension(name, totals, attribute)
-    chosen = categories.get(named(attribute, categories) or attribute, {})
-    known = pool.categories(attribute)
-    matches = match_labels(list(totals), known, chosen)
+    known, chosen = pool.categories(attribute), pool.schema[attribute].aliases
+    matches = match_labels(list(totals), pool.schema[attribute])
     dimension = Dimension(name, totals, attribute, matches, cells_of(matches, known), chosen)
-    problems += _unmatched(figures, dimension, pool)
-    problems += _remarks(source, dimension, known)
+    problems += _unmatched(raw, dimension, pool)
+    problems += _remarks(source, dimension, pool.schema[attribute])
     return dimension
 
 
@@ -130,11 +123,8 @@ def _attribute(
         summed = source.settings.attributes | {name: ""}
         remedies.append(source.setting("Add the table up over it", attributes=summed))
     likeliest = f"Its shares are most like those of {found[0].attribute}. " if found else ""
-    remedy = (
-        f"{likeliest}Choose its attribute under Matching on the Controls page, or in study.toml: "
-        f'attributes = {{ "{name}" = "{found[0].attribute if found else "..."}" }}.'
-    )
-    problems.append(source.finding(cause, remedy, *remedies))
+    remedy = f"{likeliest}Choose its attribute."
+    problems.append(source.problem(cause, remedy, *remedies, setting="controls.attributes"))
     return None
 
 
@@ -151,8 +141,8 @@ def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
             for head, unit in units.items()
         )
         remedy = source.setting("Use each column as a total", **first)
-        more = tuple(source.settings.model_copy(update=own) for own in others)
-        yield replace(remedy, more_controls=more)
+        more = [source.settings.model_copy(update=own) for own in others]
+        yield Remedy(remedy.label, {**remedy.edits, ("controls", APPEND): more})
 
 
 def _taking(source: Source, name: str, one: Suggestion) -> Remedy:
@@ -166,8 +156,8 @@ def _spelt_out(guess: Mapping[str, list[str]], lead: str) -> str:
     return pairs and lead + pairs
 
 
-def _unmatched(figures: RawControl, dimension: Dimension, pool: Pool) -> Iterator[Finding]:
-    source, name, attribute = figures.source, dimension.name, str(dimension.attribute)
+def _unmatched(raw: RawControl, dimension: Dimension, pool: Pool) -> Iterator[Problem]:
+    source, name, attribute = raw.source, dimension.name, str(dimension.attribute)
     lacking = [label for label in dimension.totals if label not in dimension.matches]
     if unused := [label for label in lacking if not dimension.totals[label]]:
         cause = f"{name} {listing(map(shown, unused))} is not in the sample and counts nobody"
@@ -179,10 +169,10 @@ def _unmatched(figures: RawControl, dimension: Dimension, pool: Pool) -> Iterato
             f"{name} is {listing(dates)}: a spreadsheet has turned a band such as 5-9 into a date."
         )
         remedy = 'Use the file as it was downloaded, or type the band as "5 to 9".'
-        yield source.finding(cause, remedy, place=figures.place_of(name, dates[0]))
+        yield source.problem(cause, remedy, place=raw.place_of(name, dates[0]))
         return
     known = pool.categories(attribute)
-    guess = sex_codes(labels, attribute, pool) or {
+    guess = sex_codes(labels, pool.schema[attribute]) or {
         label: close
         for label in labels[:10]
         if (close := difflib.get_close_matches(label, known, 1))
@@ -194,39 +184,44 @@ def _unmatched(figures: RawControl, dimension: Dimension, pool: Pool) -> Iterato
         remedies.append(source.leaving_out(f"Leave out {listing(labels, most=2)}", name, labels))
     quoted = listing(f'"{shown(label)}"' for label in labels)
     subject = "Its columns include" if name == HEADS else f"{name} is"
-    yield source.finding(
+    yield source.problem(
         f"{subject} {quoted}, which the sample does not have. "
         f"The sample's {attribute} has {listing(map(shown, known))}.",
-        "Pick their values under Matching on the Controls page, or in study.toml's [categories].",
+        "Say which of those each label stands for.",
         *remedies,
-        place=figures.place_of(name, labels[0]),
+        setting="categories",
+        place=raw.place_of(name, labels[0]),
     )
 
 
-def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator[Finding]:
+def _remarks(source: Source, dimension: Dimension, attribute: Attribute) -> Iterator[Problem]:
     """Notes on how the labels were matched, and warnings where that looks wrong."""
-    name, attribute, matches = dimension.name, dimension.attribute, dimension.matches
-    manners = {"spelling": "by spelling", "range": "as ranges", "chosen": "as the study asks"}
-    for how, words in manners.items():
+    name, matches, known = dimension.name, dimension.matches, attribute.categories.tolist()
+    for how, words in _MANNERS.items():
         if labels := [label for label, match in matches.items() if match.how == how]:
             pairs = (
                 f"{shown(label)} ({'; '.join(summary(matches[label].values, known)) or 'nobody'})"
                 for label in labels[:4]
             )
             more = f", among {len(labels)} labels" if len(labels) > 4 else ""
-            yield source.note(f"Matched to {attribute} {words}: {listing(pairs)}{more}.")
+            yield source.note(f"Matched to {attribute.name} {words}: {listing(pairs)}{more}.")
     ranged = {value for m in matches.values() if m.how == "range" for value in m.values}
     inside = [value for value in known if value in ranged]
     if odd := sorted(filter(_NO_VALUE.fullmatch, {*inside[:1], *inside[-1:]})):
-        cause = f"Its ranges take in {attribute} {listing(odd)}, which may be a code for no answer."
-        remedy = "If so, merge it into a category such as unknown on the Sample page."
-        yield source.finding(cause, remedy, severity="warning")
+        cause = f"Its ranges take in {attribute.name} {listing(odd)}, which may mean no answer."
+        missing = sorted({*attribute.missing, *odd})
+        blank = Remedy(
+            "It means missing", {("sample", "columns", attribute.name, "missing"): missing}
+        )
+        yield source.problem(
+            cause, "If so, declare it missing.", blank, severity="warning", setting="sample.columns"
+        )
     if unknown := [entry for match in matches.values() for entry in match.unknown]:
-        cause = f"The study matches labels to {listing(unknown)}, which {attribute} does not have."
-        yield source.finding(cause, f"It has {listing(map(shown, known))}.", severity="warning")
+        cause = f"The study matches labels to {listing(unknown)}, which {attribute.name} lacks."
+        yield source.problem(cause, f"It has {listing(map(shown, known))}.", severity="warning")
     if pooled := [at for at, group in enumerate(dimension.groups) if len(group) > 1]:
         titles = listing(map(dimension.title, pooled))
-        yield source.note(f"Labels for the same {attribute} were added up into {titles}.")
+        yield source.note(f"Labels for the same {attribute.name} were added up into {titles}.")
     if overlapping := dimension.overlapping():
         kept: set[str] = set()
         wider = []
@@ -235,7 +230,7 @@ def _remarks(source: Source, dimension: Dimension, known: list[str]) -> Iterator
                 wider += dimension.groups[group]
             else:
                 kept |= dimension.values(group)
-        yield source.finding(
+        yield source.problem(
             f"In {name}, {listing(map(dimension.title, overlapping))} overlap. Each is a control "
             "of its own, and the table gives no total.",
             "If one is a subtotal, leave it out.",
@@ -254,39 +249,28 @@ def summary(values: frozenset[str], known: list[str]) -> list[str]:
     return [shown(known[position]) for position in at]
 
 
-def _is_named(name: str, words: Words, start: str) -> bool:
-    return words.within(name) or normalize_name(name).startswith(start)
+def _is_named_for(name: str, attribute: Attribute) -> bool:
+    shorter, longer = sorted((normalize_name(name), normalize_name(attribute.name)), key=len)
+    return (attribute.role == "age" and AGE.within(name)) or (
+        len(shorter) >= 3 and shorter in longer
+    )
 
 
-def _are_alike(one: str, other: str) -> bool:
-    shorter, longer = sorted((normalize_name(one), normalize_name(other)), key=len)
-    both_ages = _is_named(one, AGE, "age") and _is_named(other, AGE, "age")
-    return both_ages or (len(shorter) >= 3 and shorter in longer)
-
-
-def sex_codes(labels: list[str], attribute: str, pool: Pool) -> dict[str, list[str]]:
-    """1 for male and 2 for female, as in ISO 5218 and nearly every survey."""
-    named = sexes(labels)
-    if named and _is_named(attribute, SEX, "sex") and {"1", "2"} <= {*pool.categories(attribute)}:
-        return {named["male"]: ["1"], named["female"]: ["2"]}
+def sex_codes(labels: list[str], attribute: Attribute) -> dict[str, list[str]]:
+    """1 for male and 2 for female, as in ISO 5218 and nearly every survey: an offer, no more."""
+    words, is_unlabelled = sexes(labels), attribute.role == "sex" and not attribute.labels
+    if words and is_unlabelled and {"1", "2"} <= {*attribute.categories}:
+        return {words["male"]: ["1"], words["female"]: ["2"]}
     return {}
-
-
-def weighted_shares(pool: Pool, attribute: str) -> dict[str, float]:
-    if attribute in pool.persons:
-        column, weights = pool.persons[attribute], pool.weights[pool.owners]
-    else:
-        column, weights = pool.households[attribute], pool.weights * pool.is_household
-    totals = np.bincount(codes(column), weights, len(column.cat.categories))
-    return dict(zip(column.cat.categories, (totals / totals.sum()).tolist(), strict=True))
 
 
 def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggestion]:
     """Attributes that take most of the labels, likeliest first. `totals` are the labels' counts."""
     labels, found = list(totals), []
     for attribute in pool.attributes:
-        guessed = sex_codes(labels, attribute, pool)
-        matches = match_labels(labels, pool.categories(attribute), guessed)
+        own = pool.schema[attribute]
+        guessed = sex_codes(labels, own)
+        matches = match_labels(labels, replace(own, aliases=guessed))
         if 2 * sum(bool(match.values) for match in matches.values()) <= len(labels):
             continue
         found.append(
@@ -295,7 +279,7 @@ def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggesti
                 _distance(totals, matches, weighted_shares(pool, attribute)),
                 guessed,
                 by_words=_are_words(matches),
-                by_name=_are_alike(name, attribute),
+                by_name=_is_named_for(name, own),
             )
         )
     return sorted(found, key=lambda one: (not one.by_words, one.distance - _NEAR * one.by_name))
@@ -303,7 +287,7 @@ def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggesti
 
 def _are_words(matches: Mapping[str, Match]) -> bool:
     """Codes such as 1, 2 and 3 are the labels of too many attributes to tell anything."""
-    literal = all(match.how in ("same", "spelling") for match in matches.values())
+    literal = all(match.how in ("same", "spelling", "label") for match in matches.values())
     spans = [parse_range(label) for label in matches]
     return literal and sum(not span or span.high - span.low >= 1 for span in spans) > 1
 

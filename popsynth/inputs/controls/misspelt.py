@@ -7,16 +7,15 @@ from functools import partial
 from typing import Any
 
 from popsynth.core.names import named, normalize_label, normalize_name
-from popsynth.core.pool import Pool
-from popsynth.errors import listing
-from popsynth.inputs.controls.matching import Categories, Dimension, attribute_named
+from popsynth.core.pool import Pool, attribute_named
+from popsynth.errors import Problem, Remedy, listing
+from popsynth.inputs.controls.matching import Categories, Dimension
 from popsynth.inputs.controls.source import Source
-from popsynth.study.remedy import Finding, Remedy
 
 _LIKENESS = 0.75
 
 
-def check_left_out(source: Source, columns: Mapping[str, Collection[str]]) -> Iterator[Finding]:
+def check_left_out(source: Source, columns: Mapping[str, Collection[str]]) -> Iterator[Problem]:
     """`columns` are the table's, each with its labels."""
     left = source.settings.leave_out
     idle = partial(_idle, file=source.settings.file.name)
@@ -39,7 +38,7 @@ def check_left_out(source: Source, columns: Mapping[str, Collection[str]]) -> It
 
 def check_categories(
     categories: Categories, dimensions: Mapping[Source, Sequence[Dimension]], pool: Pool
-) -> Iterator[Finding]:
+) -> Iterator[Problem]:
     def setting(key: tuple[str, ...], kept: object) -> Remedy:
         return Remedy("Remove it", {("categories", *key): kept})
 
@@ -71,7 +70,7 @@ def _idle(
     owner: str,
     keeping: Callable[[Mapping[str, Any]], Remedy],
     file: str = "",
-) -> Iterator[Finding]:
+) -> Iterator[Problem]:
     """An error for an entry that looks misspelt. Any other may be left from an earlier table."""
     spellings = {key(name): name for name in known}
     if not (idle := [entry for entry in entries if key(entry) not in spellings]):
@@ -88,7 +87,9 @@ def _idle(
     meant = listing(f'"{name}"' for name in slips.values())
     remedy = f"Correct it to {meant}, or remove it." if slips else "It changes no control."
     removal = keeping({name: own for name, own in entries.items() if name not in (slips or idle)})
-    yield Finding(cause, remedy, file, "", "error" if slips else "warning", remedies=(removal,))
+    yield Problem(
+        cause, remedy, file, severity="error" if slips else "warning", remedies=(removal,)
+    )
 
 
 def _digits(text: str) -> str:

@@ -8,9 +8,10 @@ from popsynth.core.arrays import Floats, Ints, sum_by
 from popsynth.core.conflicts import areas_of
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import WHOLE, Geography
-from popsynth.core.pool import Pool, Unit
+from popsynth.core.pool import Pool
+from popsynth.core.schema import Unit
 from popsynth.core.totals import reconcile
-from popsynth.errors import Problem
+from popsynth.errors import Problem, listing
 
 NAME = "group quarters"
 # A tenth of the least important control, so that the planner's own figures come first.
@@ -22,7 +23,6 @@ def hold_group_quarters(
     tables: Sequence[ControlTable],
     pool: Pool,
     geography: Geography,
-    year: str | None,
     notes: list[Problem],
 ) -> list[ControlTable]:
     """A control for each sample area and year, unless the study has one on group quarters.
@@ -32,7 +32,7 @@ def hold_group_quarters(
     if not (tables and pool.has_households) or pool.is_household.all() or _controlled(tables, pool):
         return []
     own, zone_areas, count = areas_of(pool, geography)
-    rows, labels = geography.rows_by([geography.sample_area, year])
+    rows, labels = geography.rows_by([geography.sample_area])
     area = np.zeros(len(labels), np.int64)
     area[rows] = zone_areas
     people = pool.weights * pool.sizes
@@ -42,8 +42,12 @@ def hold_group_quarters(
         sampled = pool.weights * pool.is_household if unit == "households" else people
         targets *= _growth(kept[unit], geography, rows, sum_by(own, sampled, count)[area])
     least = min(cell.importance for table in tables for cell in table.cells)
-    cause = f"No control is on group quarters, so they are held near {targets.round().sum():,.0f}"
-    notes.append(Problem(f"{cause} people, from the sample.", severity="note"))
+    numbers = listing(
+        f"{targets.round()[np.unique(rows[inside])].sum():,.0f} people{year and f' in {year}'}"
+        for year, inside in geography.by_year().items()
+    )
+    cause = f"No control is on group quarters, so they are held near {numbers}, from the sample."
+    notes.append(Problem(cause, severity="note"))
     held = ControlTable(
         name=NAME,
         level=geography.sample_area or WHOLE,

@@ -8,26 +8,21 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, groups_in_order
-from popsynth.core.expressions import MISSING_LABELS
-from popsynth.core.geography import Geography, tidied
+from popsynth.core.geography import YEAR, tidied
 from popsynth.core.names import normalize_label, normalize_name
-from popsynth.core.pool import Unit, codes
+from popsynth.core.pool import codes
+from popsynth.core.schema import MISSING_LABELS, Unit
 from popsynth.core.zone_codes import in_one_spelling
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.inputs.controls.shares import adds_up_to
 from popsynth.inputs.controls.source import Source
 from popsynth.inputs.crosswalk import columns_named
-from popsynth.study.remedy import Finding
 from popsynth.tables.limits import LARGEST
 from popsynth.tables.marginals import Marginals
 from popsynth.tables.read import Table
-from popsynth.tables.words import TIME
+from popsynth.tables.words import A_YEAR, HEADS, holds_years
 
-YEAR = "year"
 CELL = "cell"
-HEADS = "column"
-"""The reader's name for the labels that head a wide table's columns."""
-A_YEAR = re.compile(r"(?<!\d)(?:19|20|21)\d\d(?!\d)")
 _ROUNDED_CODE = re.compile(r"\d[.,]\d+E\+\d+")
 _ABOUT_PEOPLE = re.compile(r"pop|person|people|resident|inhabit|einwohner|bevölk", re.IGNORECASE)
 _UNITS: dict[Unit, re.Pattern[str]] = {
@@ -90,6 +85,22 @@ class RawControl:
         column = pd.Categorical([str(year)] * len(self.rows))
         return replace(self, rows=self.rows.assign(**{YEAR: column}), year=YEAR)
 
+    def only_year(self, year: str) -> "RawControl":
+        """One of its years, as a table that has none."""
+        assert self.year is not None
+        rows = np.flatnonzero(self.rows[self.year] == year)
+        entries = np.flatnonzero(np.isin(self.row, rows))
+        return replace(
+            self,
+            rows=tidied(self.rows.take(rows).drop(columns=self.year)),
+            year=None,
+            row=np.searchsorted(rows, self.row[entries]),
+            labels=tidied(self.labels.take(entries)),
+            values=self.values[entries],
+            place=lambda entry: self.place(int(entries[entry])),
+            totals=None if self.totals is None else self.totals[rows],
+        )
+
     def place_of(self, column: str, label: str) -> str:
         """Where a label first stands."""
         if column in self.labels:
@@ -103,14 +114,17 @@ def unit_named(word: str) -> Unit | None:
     )
 
 
-def questions(source: Source, table: Marginals) -> list[Finding]:
-    """The reader's doubts, as errors whose remedies are the answers."""
-    found = []
-    for question in table.questions:
-        layouts = {w: source.settings.layout.updated(a) for w, a in question.answers.items()}
-        answers = (source.setting(words, layout=layout) for words, layout in layouts.items())
-        found.append(source.finding(question.text, question.problem(table.name).remedy, *answers))
-    return found
+def questions(source: Source, table: Marginals) -> list[Problem]:
+    """The reader's questions, with answers that change the study."""
+    section = "controls", source.number, "layout"
+    return [
+        replace(
+            asked,
+            setting="controls.layout",
+            remedies=tuple(r.under(*section) for r in asked.remedies),
+        )
+        for asked in table.questions
+    ]
 
 
 def from_marginals(source: Source, table: Marginals, problems: list[Problem]) -> RawControl:
@@ -124,7 +138,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
     ]:
         cause = f"The study has settings for {listing(unknown)}, which the table does not have."
         remedy = f"It has {listing(table.labels.columns)}."
-        problems.append(source.finding(cause, remedy, severity="warning"))
+        problems.append(source.problem(cause, remedy, severity="warning"))
     wanted = _wanted(source, table.labels, problems)
     entries = np.flatnonzero(wanted & ~table.is_total)
     if not len(entries):
@@ -138,7 +152,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
     everyone, _ = group_rows([codes(table.labels[key]) for key in keys], len(wanted))
     row, first = groups_in_order([everyone[entries]], len(entries))
     units = filter(None, map(unit_named, table.fixed.values()))
-    figures = RawControl(
+    raw = RawControl(
         source,
         tidied(table.labels[[*keys, *other_names]].take(entries[first])),
         table.zone,
@@ -154,13 +168,13 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         is_percent=table.is_percent,
         says_counts=table.is_tidy and not np.nansum(table.values % 1),
     )
-    if np.isnan(figures.values).any():
-        totals = _stated_totals(figures, table, everyone, everyone[entries[first]])
-        figures = replace(figures, totals=totals)
-    if table.is_percent and not (source.settings.mean_of or adds_up_to(100, row, figures.values)):
+    if np.isnan(raw.values).any():
+        totals = _stated_totals(raw, table, everyone, everyone[entries[first]])
+        raw = replace(raw, totals=totals)
+    if table.is_percent and not (source.settings.mean_of or adds_up_to(100, row, raw.values)):
         cause = "It holds percentages, and they do not add up to 100 in each zone."
-        raise InputError(source.finding(cause, "Give counts instead.", place=table.place(0)))
-    return _checked(figures)
+        raise InputError(source.problem(cause, "Give counts instead.", place=table.place(0)))
+    return _checked(raw)
 
 
 def from_columns(source: Source, table: Table, problems: list[Problem]) -> RawControl:
@@ -180,7 +194,7 @@ def from_columns(source: Source, table: Table, problems: list[Problem]) -> RawCo
             f"{keys[0]} {listing(table.frame[keys[0]].take(lines[repeats]).unique())} came before."
         )
         place = table.place(int(lines[repeats[0]]))
-        errors.append(source.finding(cause, "Give each zone one row.", place=place))
+        errors.append(source.problem(cause, "Give each zone one row.", place=place))
     least = -np.inf if settings.sum_of or settings.mean_of else 0
     for column, numbers in dict(zip(columns, values.T, strict=True)).items():
         text = table.frame[column].take(lines)
@@ -188,11 +202,11 @@ def from_columns(source: Source, table: Table, problems: list[Problem]) -> RawCo
             cause = f'{column} is "{text.iloc[wrong[0]]}", which is not a count.'
             remedy = "Give a number of 0 or more, or leave it empty if it is unknown."
             places = listing((table.place(line) for line in lines[wrong].tolist()), most=5)
-            errors.append(source.finding(cause, remedy, place=places))
+            errors.append(source.problem(cause, remedy, place=places))
     raise_errors(errors)
     width = len(columns)
     cells = coded(np.tile(np.arange(width), len(lines)), map(str, range(width)))
-    figures = RawControl(
+    raw = RawControl(
         source,
         tidied(table.frame[keys].take(lines[first])),
         keys[0] if keys else None,
@@ -202,44 +216,33 @@ def from_columns(source: Source, table: Table, problems: list[Problem]) -> RawCo
         values.ravel(),
         lambda entry: table.place(int(lines[entry // width])),
     )
-    return _checked(figures)
+    return _checked(raw)
 
 
-def _checked(figures: RawControl) -> RawControl:
+def _checked(raw: RawControl) -> RawControl:
     """Refuse figures that cannot be used, and give the others the study's year."""
-    source = figures.source
-    if not len(figures.values):
+    source = raw.source
+    if not len(raw.values):
         remedy = "Leave less of it out, or remove the table."
-        raise InputError(source.finding("The table has no counts.", remedy))
-    if len(huge := np.flatnonzero(np.abs(figures.values) > LARGEST)):
-        cause = f"It has {figures.values[huge[0]]:g}, and the limit is {LARGEST:,}."
-        raise InputError(source.finding(cause, "Correct it.", place=figures.place(int(huge[0]))))
-    zones = figures.rows[figures.zone].cat.categories.tolist() if figures.zone else []
-    if figures.zone and (rounded := next(filter(_ROUNDED_CODE.fullmatch, zones), None)):
-        cause = f"{figures.zone} is {rounded}, a long code that a spreadsheet has rounded."
+        raise InputError(source.problem("The table has no counts.", remedy))
+    if len(huge := np.flatnonzero(np.abs(raw.values) > LARGEST)):
+        cause = f"It has {raw.values[huge[0]]:g}, and the limit is {LARGEST:,}."
+        raise InputError(source.problem(cause, "Correct it.", place=raw.place(int(huge[0]))))
+    zones = raw.rows[raw.zone].cat.categories.tolist() if raw.zone else []
+    if raw.zone and (rounded := next(filter(_ROUNDED_CODE.fullmatch, zones), None)):
+        cause = f"{raw.zone} is {rounded}, a long code that a spreadsheet has rounded."
         remedy = "Use the file as it was downloaded, or format the column as text."
-        raise InputError(
-            source.finding(cause, remedy, place=figures.place_of(figures.zone, rounded))
-        )
-    if figures.zone and "" in zones:
-        drop = source.leaving_out("Leave out rows with no zone", figures.zone, [""])
-        cause, place = f"{figures.zone} is empty.", figures.place_of(figures.zone, "")
-        raise InputError(source.finding(cause, "Give every row its zone.", drop, place=place))
+        raise InputError(source.problem(cause, remedy, place=raw.place_of(raw.zone, rounded)))
+    if raw.zone and "" in zones:
+        drop = source.leaving_out("Leave out rows with no zone", raw.zone, [""])
+        cause, place = f"{raw.zone} is empty.", raw.place_of(raw.zone, "")
+        raise InputError(source.problem(cause, "Give every row its zone.", drop, place=place))
     if source.settings.year is None:
-        return figures
-    if figures.year:
-        cause = f"The study gives it one year, and it has several in {figures.year}."
-        raise InputError(source.finding(cause, "", source.setting("Use the file's", year=None)))
-    return figures.in_year(source.settings.year)
-
-
-def holds_years(name: str, column: "pd.Series[str]") -> bool:
-    """Target years, which the year that a home was built is not."""
-    bare = re.sub(r"(?i)^(target|forecast|projection|model|scenario|plan)", "", name)
-    labels = column.cat.categories
-    # Heads such as own2020 and rent2020 are categories.
-    is_time = TIME.are(bare) or (name == HEADS and len({A_YEAR.sub("", n) for n in labels}) == 1)
-    return is_time and all(len(A_YEAR.findall(label)) == 1 for label in labels)
+        return raw
+    if raw.year:
+        cause = f"The study gives it one year, and it has several in {raw.year}."
+        raise InputError(source.problem(cause, "", source.setting("Use the file's", year=None)))
+    return raw.in_year(source.settings.year)
 
 
 def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bools:
@@ -260,40 +263,18 @@ def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bo
     return wanted
 
 
-def _stated_totals(
-    figures: RawControl, table: Marginals, groups: Ints, used: Ints
-) -> Floats | None:
+def _stated_totals(raw: RawControl, table: Marginals, groups: Ints, used: Ints) -> Floats | None:
     """Each row's largest total, if the rows that are known in full show that to be their sum."""
     largest = np.full(groups.max() + 1, np.nan)
     np.fmax.at(largest, groups[table.is_total], table.values[table.is_total])
-    totals, sums = largest[used], np.bincount(figures.row, figures.values)
+    totals, sums = largest[used], np.bincount(raw.row, raw.values)
     checked = ~np.isnan(totals + sums)
     return totals if checked.any() and np.allclose(totals[checked], sums[checked], 0.02) else None
 
 
-def year_level(geography: Geography) -> str | None:
-    return next(
-        (name for name in geography.levels if holds_years(name, geography.zones[name])), None
-    )
-
-
-def zone_levels(geography: Geography) -> list[str]:
-    """The levels that are places, which a target year is not."""
-    year = year_level(geography)
-    return [level for level in geography.levels if level != year]
-
-
-def zones_by_year(geography: Geography) -> dict[str, Bools]:
-    """Each target year's zones, which hold a population of their own. A lone year is called ""."""
-    level = year_level(geography)
-    if level is None or (years := geography.zones[level]).nunique() == 1:
-        return {"": np.ones(len(geography), bool)}
-    return {year: (years == year).to_numpy() for year in years.unique()}
-
-
 def with_target_years(table: Marginals) -> Marginals:
     """A few years in a tidy table are all wanted. Of an office's series, the reader asks."""
-    if not table.questions or "column" in table.place(0):
+    if not table.questions or table.is_wide:
         return table
     few = {
         name
@@ -303,7 +284,7 @@ def with_target_years(table: Marginals) -> Marginals:
     still_open = (
         question
         for question in table.questions
-        if not any(few & {*answer.get("keep", ())} for answer in question.answers.values())
+        if not any(("keep", name) in question.remedies[0].edits for name in few)
     )
     return replace(table, questions=tuple(still_open))
 

@@ -1,13 +1,11 @@
 """One [[controls]] entry: its name, and how its problems and remedies are addressed."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from popsynth.core import expressions
-from popsynth.errors import InputError, Severity
-from popsynth.study.remedy import Finding, Remedy
+from popsynth.errors import Problem, Remedy, Severity, blaming
 from popsynth.study.sections import ControlSettings
 
 
@@ -18,20 +16,21 @@ class Source:
     name: str
     settings: ControlSettings
 
-    def finding(
+    def problem(
         self,
         cause: str,
         remedy: str = "",
         *remedies: Remedy,
         severity: Severity = "error",
         place: str = "",
+        setting: str = "",
         zones: Iterable[str] = (),
-    ) -> Finding:
+    ) -> Problem:
         file = self.settings.file.name
-        return Finding(cause, remedy, file, place, severity, tuple(zones), remedies)
+        return Problem(cause, remedy, file, place, severity, setting, tuple(zones), remedies)
 
-    def note(self, cause: str) -> Finding:
-        return self.finding(cause, severity="note")
+    def note(self, cause: str) -> Problem:
+        return self.problem(cause, severity="note")
 
     def setting(self, label: str, **changes: Any) -> Remedy:
         """The remedy that changes some keys of this entry."""
@@ -42,21 +41,12 @@ class Source:
         more = list(dict.fromkeys([*left.get(column, []), *labels]))
         return self.setting(label, leave_out=left | {column: more})
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Errors raised inside name this file."""
-        try:
-            yield
-        except InputError as error:
-            findings = (self.finding(p.cause, p.remedy, place=p.place) for p in error.problems)
-            raise InputError(*findings) from None
-
     @property
     def columns_read(self) -> list[str]:
         """The sample's columns that its conditions read, and that it adds up."""
         settings = self.settings
         names = [settings.sum_of or settings.mean_of]
-        with self.blamed():
+        with blaming(settings.file.name):
             for condition in [settings.where, *(cell.expression for cell in settings.cells)]:
                 names += expressions.columns(condition) if condition else []
         return list(dict.fromkeys(filter(None, names)))

@@ -14,10 +14,11 @@ from popsynth.core import expressions
 from popsynth.core.arrays import Floats, Ints, group_rows, sum_by
 from popsynth.core.controls import DEFAULT_IMPORTANCE, Cell, ControlTable
 from popsynth.core.names import normalize_label
-from popsynth.core.pool import Pool, Unit, codes, numbers
-from popsynth.errors import InputError, Problem, listing
+from popsynth.core.pool import Pool, attribute_named, codes, numbers
+from popsynth.core.schema import Unit
+from popsynth.errors import InputError, Problem, blaming, listing
 from popsynth.inputs.controls.coverage import completed
-from popsynth.inputs.controls.matching import Dimension, attribute_named
+from popsynth.inputs.controls.matching import Dimension
 from popsynth.inputs.controls.raw import CELL, RawControl
 from popsynth.inputs.controls.source import Source
 from popsynth.tables.limits import LARGEST
@@ -41,33 +42,33 @@ class Control:
     """A table together with where it came from, which checks and remedies need."""
 
     table: ControlTable
-    figures: RawControl
+    raw: RawControl
     dimensions: tuple[Dimension, ...]
     origins: Ints
     """The row of the figures behind each row of the table."""
 
     @property
     def source(self) -> Source:
-        return self.figures.source
+        return self.raw.source
 
 
 def make_controls(
-    figures: RawControl,
+    raw: RawControl,
     dimensions: Sequence[Dimension],
     placement: Placement,
     pool: Pool,
     problems: list[Problem],
 ) -> list[Control]:
     """The file's table and, where cells are suppressed, a second one of the totals it states."""
-    source, settings = figures.source, figures.source.settings
+    source, settings = raw.source, raw.source.settings
     if settings.sum_of and settings.mean_of:
-        raise InputError(source.finding("It has both sum_of and mean_of.", "Remove one of them."))
+        raise InputError(source.problem("It has both sum_of and mean_of.", "Remove one of them."))
     # In the sample's order, so that the order of the file's columns changes nothing.
     used = [d for name in pool.attributes for d in dimensions if d.attribute == name]
     used = [completed(source, dimension, pool, problems) for dimension in used]
     named = [*(str(d.attribute) for d in used), *source.columns_read]
     attributes = _in_pool(source, named, pool)
-    unit = unit_counted(figures, list(attributes.values()), pool, problems)
+    unit = unit_counted(raw, list(attributes.values()), pool, problems)
 
     def on_pool(cell: Cell) -> Cell:
         condition = cell.expression and expressions.renamed(
@@ -75,7 +76,7 @@ def make_controls(
         )
         return replace(cell, label=cell.label or unit, expression=condition)
 
-    cells, targets = _listed(figures) if settings.cells else _crossed(figures, used)
+    cells, targets = _listed(raw) if settings.cells else _crossed(raw, used)
     table = ControlTable(
         name=source.name,
         level=placement.level,
@@ -90,7 +91,7 @@ def make_controls(
     if settings.importance:
         cause = f"As the study asks, its importance is {settings.importance:g}."
         problems.append(source.note(cause))
-    control = Control(table, figures, tuple(used), placement.origins)
+    control = Control(table, raw, tuple(used), placement.origins)
     return [control, *_suppressed(control, problems)]
 
 
@@ -99,41 +100,41 @@ def _in_pool(source: Source, names: list[str], pool: Pool) -> dict[str, str]:
     found = {name: own for name in names if (own := attribute_named(pool, name))}
     if unknown := [name for name in names if name not in found]:
         remedy = f"It has {listing(pool.attributes, most=20)}."
-        raise InputError(source.finding(f"The sample has no column {listing(unknown)}.", remedy))
+        raise InputError(source.problem(f"The sample has no column {listing(unknown)}.", remedy))
     return found
 
 
-def _listed(figures: RawControl) -> tuple[list[Cell], Floats]:
+def _listed(raw: RawControl) -> tuple[list[Cell], Floats]:
     """The cells that the study gives one by one, with rows x cells of targets."""
-    settings, cells = figures.source.settings, []
+    settings, cells = raw.source.settings, []
     if twice := [n for n, uses in Counter(c.label for c in settings.cells).items() if uses > 1]:
         cause = f"Several of its cells have the label {listing(twice)}."
-        raise InputError(figures.source.finding(cause, "Give each a label of its own."))
+        raise InputError(raw.source.problem(cause, "Give each a label of its own."))
     for cell in settings.cells:
         where, own = settings.where, cell.expression
         condition = f"({where}) & ({own})" if where and own else where or own
         importance = cell.importance or settings.importance or DEFAULT_IMPORTANCE
         cells.append(Cell(cell.label, expression=condition, importance=importance))
-    return cells, _added_up(figures, codes(figures.labels[CELL]), len(cells))[0]
+    return cells, _added_up(raw, codes(raw.labels[CELL]), len(cells))[0]
 
 
-def _crossed(figures: RawControl, dimensions: Sequence[Dimension]) -> tuple[list[Cell], Floats]:
+def _crossed(raw: RawControl, dimensions: Sequence[Dimension]) -> tuple[list[Cell], Floats]:
     """A cell for each combination of the dimensions' labels, with rows x cells of targets."""
-    source, settings = figures.source, figures.source.settings
-    _refuse_repeats(figures, dimensions)
-    cell = np.zeros(len(figures.values), np.int64)
+    source, settings = raw.source, raw.source.settings
+    _refuse_repeats(raw, dimensions)
+    cell = np.zeros(len(raw.values), np.int64)
     for dimension in dimensions:
-        column = figures.labels[dimension.name]
+        column = raw.labels[dimension.name]
         group_of = {label: at for at, group in enumerate(dimension.groups) for label in group}
         by_label = np.array([group_of.get(label, -1) for label in column.cat.categories])
         group = by_label[codes(column)]
         cell = np.where((cell < 0) | (group < 0), -1, cell * len(dimension.groups) + group)
     sizes = [len(dimension.groups) for dimension in dimensions]
-    targets, given = _added_up(figures, cell, math.prod(sizes))
+    targets, given = _added_up(raw, cell, math.prod(sizes))
     if settings.mean_of:
         if given.max() > 1:
             cause = "Its labels would have to be added up, which means cannot be."
-            raise InputError(source.finding(cause, "Give each label categories of its own."))
+            raise InputError(source.problem(cause, "Give each label categories of its own."))
         targets[given == 0] = np.nan
     # Where labels overlap, a combination that the file never gives is not a zero.
     ragged = any(dimension.overlapping() for dimension in dimensions)
@@ -149,38 +150,38 @@ def _crossed(figures: RawControl, dimensions: Sequence[Dimension]) -> tuple[list
         label = ", ".join([*lead, *(f"{name}={title}" for name, title in titles.items())])
         cells += [Cell(label, titles, values, settings.where, importance)] if keep else []
     if not cells:
-        raise InputError(source.finding("No label matches the sample.", "Remove the table."))
+        raise InputError(source.problem("No label matches the sample.", "Remove the table."))
     return cells, targets[:, kept]
 
 
-def _added_up(figures: RawControl, cell: Ints, width: int) -> tuple[Floats, Ints]:
+def _added_up(raw: RawControl, cell: Ints, width: int) -> tuple[Floats, Ints]:
     """Rows x cells: the targets, and how many of the file's values went into each."""
-    rows = len(figures.rows)
+    rows = len(raw.rows)
     if width > MAX_CELLS or rows * width > MAX_TARGETS:
         cause = f"It has {width:,} cells in {rows:,} zones. The limits are {MAX_CELLS:,} cells "
         cause += f"and {MAX_TARGETS:,} targets a table."
-        raise InputError(figures.source.finding(cause, "Merge categories, or split the table."))
+        raise InputError(raw.source.problem(cause, "Merge categories, or split the table."))
     kept = cell >= 0
-    at = figures.row[kept] * width + cell[kept]
-    targets = sum_by(at, figures.values[kept], rows * width)
+    at = raw.row[kept] * width + cell[kept]
+    targets = sum_by(at, raw.values[kept], rows * width)
     given = np.bincount(at, minlength=rows * width)
     return targets.reshape(rows, width), given.reshape(rows, width)
 
 
-def _refuse_repeats(figures: RawControl, dimensions: Sequence[Dimension]) -> None:
+def _refuse_repeats(raw: RawControl, dimensions: Sequence[Dimension]) -> None:
     """Two columns for one attribute, or one cell under two spellings."""
-    source, attributes = figures.source, [dimension.attribute for dimension in dimensions]
+    source, attributes = raw.source, [dimension.attribute for dimension in dimensions]
     if twice := [d for d in dimensions if attributes.count(d.attribute) > 1]:
         cause = f"{listing(d.name for d in twice)} are both matched to {twice[0].attribute}."
-        raise InputError(source.finding(cause, "Choose another attribute for one of them."))
-    columns = [figures.labels[name] for name in figures.labels.columns]
+        raise InputError(source.problem(cause, "Choose another attribute for one of them."))
+    columns = [raw.labels[name] for name in raw.labels.columns]
     spellings = [pd.factorize(column.cat.categories.map(normalize_label))[0] for column in columns]
     keys = [own[codes(column)] for own, column in zip(spellings, columns, strict=True)]
-    groups, first = group_rows([figures.row, *keys], len(figures.row))
+    groups, first = group_rows([raw.row, *keys], len(raw.row))
     if len(again := np.flatnonzero(first[groups] != np.arange(len(groups)))):
-        cause = f"This cell is also in {figures.place(int(first[groups[again[0]]]))}."
-        place = figures.place(int(again[0]))
-        raise InputError(source.finding(cause, "Give each cell once.", place=place))
+        cause = f"This cell is also in {raw.place(int(first[groups[again[0]]]))}."
+        place = raw.place(int(again[0]))
+        raise InputError(source.problem(cause, "Give each cell once.", place=place))
 
 
 def _try_on_sample(source: Source, table: ControlTable, pool: Pool) -> None:
@@ -190,59 +191,59 @@ def _try_on_sample(source: Source, table: ControlTable, pool: Pool) -> None:
         values = numbers(column)
         if np.isnan(values[column != ""]).mean() > 0.5:
             cause = f"{name} is not numeric: it has {listing(column.cat.categories, most=3)}."
-            raise InputError(source.finding(cause, "Choose a numeric attribute, not in bands."))
+            raise InputError(source.problem(cause, "Choose a numeric attribute, not in bands."))
         if (np.abs(values) > LARGEST).any():
             cause = f"The sample's {name} has values beyond {LARGEST:,}, too large to add up."
-            raise InputError(source.finding(cause, "Correct them, or leave their rows out."))
+            raise InputError(source.problem(cause, "Correct them, or leave their rows out."))
     if any(cell.expression for cell in table.cells):
-        with source.blamed():
+        with blaming(source.settings.file.name):
             table.amounts(pool)
 
 
 def _suppressed(control: Control, problems: list[Problem]) -> Iterator[Control]:
     """A control on the totals of the rows that have an unknown cell, if the file states them."""
-    figures, table = control.figures, control.table
-    if not (unknown := np.isnan(table.targets)).any() or figures.source.settings.mean_of:
+    raw, table = control.raw, control.table
+    if not (unknown := np.isnan(table.targets)).any() or raw.source.settings.mean_of:
         return
     rows = unknown.any(axis=1)
     cause = f"Its unknown targets ({unknown.sum():,}) are left free"
-    unstated = figures.totals is None or np.isnan(figures.totals[control.origins[rows]]).all()
+    unstated = raw.totals is None or np.isnan(raw.totals[control.origins[rows]]).all()
     if unstated or any(dimension.overlapping() for dimension in control.dimensions):
-        problems.append(figures.source.note(f"{cause}."))
+        problems.append(raw.source.note(f"{cause}."))
         return
-    problems.append(figures.source.note(f"{cause} within the totals that the file gives."))
+    problems.append(raw.source.note(f"{cause} within the totals that the file gives."))
     values = {
         name: frozenset().union(*(cell.values[name] for cell in table.cells))
         for name in table.cells[0].values
     }
     name = f"{table.name} total"
     cell = replace(table.cells[0], label=name, categories={}, values=values)
-    targets = np.where(rows, np.asarray(figures.totals)[control.origins], np.nan)[:, None]
+    targets = np.where(rows, np.asarray(raw.totals)[control.origins], np.nan)[:, None]
     yield replace(
         control, dimensions=(), table=replace(table, name=name, cells=(cell,), targets=targets)
     )
 
 
 def unit_counted(
-    figures: RawControl, attributes: Sequence[str], pool: Pool, notes: list[Problem]
+    raw: RawControl, attributes: Sequence[str], pool: Pool, notes: list[Problem]
 ) -> Unit:
     """As the study or the file says, else as the attributes imply, else by the file's name."""
-    source, natural = figures.source, pool.unit_of(attributes)
+    source, natural = raw.source, pool.unit_of(attributes)
     # In a sample of one file, the rows may themselves be the households that the table names.
-    said = None if attributes and not pool.has_households else figures.unit
+    said = None if attributes and not pool.has_households else raw.unit
     stated = source.settings.counts or said
     if stated == "households" and natural == "persons":
         cause, remedy = "The sample has no households for it to count.", "Add a household file."
         if pool.has_households:
             personal = listing(name for name in attributes if name in pool.persons)
             cause = f"It counts households by {personal}, which describes persons."
-            remedy = "Derive a household attribute from the members on the Sample page."
+            remedy = "Derive a household attribute from the members."
         instead = source.setting("Count persons", counts="persons")
-        raise InputError(source.finding(cause, remedy, instead))
+        raise InputError(source.problem(cause, remedy, instead))
     if attributes and stated and stated != natural:
         notes.append(source.note(f"It counts {stated}, by the attributes of their households."))
     if stated or attributes or not pool.has_households:
         return stated or natural
-    unit: Unit = "persons" if figures.is_about_people else "households"
+    unit: Unit = "persons" if raw.is_about_people else "households"
     notes.append(source.note(f"It names no attribute, and was taken to count {unit}."))
     return unit

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, sum_by
-from popsynth.core.pool import MISSING, Pool, codes
+from popsynth.core.pool import Pool, codes
+from popsynth.core.schema import MISSING
 from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.inputs.sample.membership import (
     MAX_MEMBERS,
@@ -119,8 +120,9 @@ def _weight_column(source: SampleFile, given: str | None) -> str:
         return given and source.require(given, "the weight")
     found = guess_weight(source)
     if found is None:
-        remedy = "If the survey has weights, name the column on the Sample page or with --weight."
-        source.report("No column looks like a weight, so all rows weigh alike.", remedy, "note")
+        remedy = "If the survey has weights, name the column."
+        cause = "No column looks like a weight, so all rows weigh alike."
+        source.report(cause, remedy, "note", setting="sample.weight")
         distinct = [len(column.cat.categories) for _, column in source.frame.items()]
         if source.find("count") or (len(distinct) > 10 and np.median(distinct) > 50):
             remedy = "If it is, give it as a control. If a count is a row's weight, name it so."

@@ -5,8 +5,10 @@ from typing import Any, TypeVar
 
 from popsynth.core import expressions
 from popsynth.core.expressions import Column
+from popsynth.core.members import Derived
+from popsynth.core.schema import ColumnSettings
 from popsynth.errors import InputError, Problem
-from popsynth.study.sections import Derived, SampleSettings
+from popsynth.study.sections import SampleSettings
 
 Value = TypeVar("Value")
 _NAMES = ("weight", "person_weight", "household_id")
@@ -28,6 +30,7 @@ def with_name(settings: SampleSettings, old: str, new: str) -> SampleSettings:
         "rename": _without(settings.rename, in_file) | ({} if new == in_file else {in_file: new}),
         "attributes": settings.attributes and list(map(name, settings.attributes)),
         "merge": {name(key): value for key, value in settings.merge.items()},
+        "columns": {name(key): value for key, value in settings.columns.items()},
         "bands": {name(key): value for key, value in settings.bands.items()},
         "derive": {
             key: Derived(how=rule.how, of=name(rule.of), where=condition(rule.where))
@@ -66,6 +69,20 @@ def with_bands(settings: SampleSettings, attribute: str, starts: Sequence[float]
     )
 
 
+def with_column(settings: SampleSettings, name: str, **changes: Any) -> SampleSettings:
+    """Correct what an attribute means. A role is taken from the attribute that was given it."""
+    columns = {
+        other: own.model_copy(update={"role": None})
+        if own.role and own.role == changes.get("role")
+        else own
+        for other, own in settings.columns.items()
+    }
+    stated = columns.get(name, ColumnSettings()).model_dump()
+    columns[name] = ColumnSettings.checked(stated | changes)
+    columns = {other: own for other, own in columns.items() if own != ColumnSettings()}
+    return settings.model_copy(update={"columns": columns})
+
+
 def band_starts(text: str) -> list[float]:
     """The numbers of a list as typed, such as `0, 18, 65`."""
     remedy = "List plain numbers with a comma and a space between them, such as 0, 18, 65."
@@ -88,7 +105,11 @@ def with_derived(settings: SampleSettings, name: str, rule: Derived) -> SampleSe
 
 def without_derived(settings: SampleSettings, name: str) -> SampleSettings:
     attributes = settings.attributes and [kept for kept in settings.attributes if kept != name]
-    changes = {"derive": _without(settings.derive, name), "attributes": attributes or None}
+    changes: dict[str, Any] = {
+        "derive": _without(settings.derive, name),
+        "attributes": attributes or None,
+    }
+    changes["columns"] = _without(settings.columns, name)
     return with_bands(settings, name, []).model_copy(update=changes)
 
 

@@ -8,7 +8,9 @@ import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, group_rows, sum_by
 from popsynth.core.names import normalize_name
-from popsynth.core.pool import MISSING, codes
+from popsynth.core.pool import codes
+from popsynth.core.schema import MISSING
+from popsynth.core.words import SIZE_NAMES
 from popsynth.errors import InputError, Problem, listing
 from popsynth.inputs.sample.survey_file import SampleFile
 
@@ -24,7 +26,6 @@ _MOSTLY = 0.9
 MAX_MEMBERS = 99
 MEMBER_NAMES = ("member", "SPORDER", "PERNUM", "PERNO", "PNUM", "person_num", "person_number")
 PERSON_ID_NAMES = ("person_id", "per_id", "pid", "rb030")
-SIZE_NAMES = ("size", "household_size", "hh_size", "hsize", "NP", "NUMPREC", "persons", "hx040")
 # With no column of sizes to go by, fewer empty households at the file's end may be vacant homes.
 _TELLING_RUN = 5
 _MAX_LOST = 0.05
@@ -118,10 +119,10 @@ def _in_common(households: SampleFile, persons: SampleFile) -> str:
         if found
         else f"No column of it is also in {persons.name} with one row for each value."
     )
-    remedy = "Choose the household id on the Sample page, or with --household-id."
+    remedy = "Choose the household id."
     if not found:
         remedy += " If the two files name it differently, rename it in one."
-    raise InputError(Problem(cause, remedy, households.name))
+    raise InputError(Problem(cause, remedy, households.name, setting="sample.household_id"))
 
 
 def link(households: SampleFile, persons: SampleFile, name: str) -> Ints:

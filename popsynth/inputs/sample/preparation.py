@@ -1,6 +1,6 @@
 """The EU-SILC paper's steps before training: missing values, and the region to synthesize."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded
-from popsynth.core.pool import MISSING, Pool, codes
+from popsynth.core.labels import categories_meant
+from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import label_numbers
-from popsynth.errors import InputError, Problem, listing, raise_errors
-from popsynth.inputs.sample.shaping import without
-from popsynth.study import Study
+from popsynth.core.schema import MISSING
+from popsynth.errors import InputError, Problem, blaming, listing
+from popsynth.inputs.sample.shaping import blanked, without
+from popsynth.study.sections import PreparationSettings
 
 _REGION = "preparation.region"
 How = Literal["iterative", "nearest"]
@@ -24,9 +26,11 @@ _MAX_CLASSES = 12
 _CHUNK = 2000
 
 
-def prepare(pool: Pool, study: Study, needed: Collection[str] = ()) -> tuple[Pool, list[Problem]]:
+def prepare(
+    pool: Pool, settings: PreparationSettings, needed: Collection[str] = ()
+) -> tuple[Pool, list[Problem]]:
     """Drop and impute as the study says, with a note for each. `needed` attributes are kept."""
-    settings, notes = study.preparation, []
+    notes = []
     if settings.drop_above is None and settings.missing == "keep":
         return pool, []
     shares = missing_shares(pool)
@@ -42,7 +46,7 @@ def prepare(pool: Pool, study: Study, needed: Collection[str] = ()) -> tuple[Poo
             )
             notes.append(Problem(cause, severity="note"))
     if settings.missing != "keep" and len(gappy := shares.index[(shares > 0) & (shares < 1)]):
-        pool = imputed(pool, settings.missing)
+        pool = imputed(blanked(pool, {n: pool.schema[n].missing for n in gappy}), settings.missing)
         cause = f"Missing values were imputed ({settings.missing}) in {listing(gappy)}."
         notes.append(Problem(cause, severity="note"))
     return pool, notes
@@ -51,30 +55,25 @@ def prepare(pool: Pool, study: Study, needed: Collection[str] = ()) -> tuple[Poo
 def missing_shares(pool: Pool) -> "pd.Series[float]":
     """The share of rows without a value, for each attribute."""
     frames = pool.persons, pool.households[pool.is_household]
-    shares = {name: (frame[name] == MISSING).mean() for frame in frames for name in frame.columns}
+    shares = {
+        name: pool.schema[name].is_missing[codes(frame[name])].mean()
+        for frame in frames
+        for name in frame.columns
+    }
     return pd.Series(shares, dtype=float)
 
 
-def in_region(pool: Pool, region: Mapping[str, frozenset[str]]) -> Pool:
-    """The candidates who have these categories; of a household, one member is enough."""
-    if not region:
-        return pool
-    raise_errors(Problem(*words, place=_REGION) for words in _unknown(pool, region))
-    frame = pool.frame(list(region), "persons")
-    meets = np.all([frame[name].isin(labels) for name, labels in region.items()], axis=0)
-    if not meets.any():
-        raise InputError(
-            Problem("Nobody in the sample is in this region.", "Widen it.", place=_REGION)
-        )
-    return pool.take(np.unique(pool.owners[meets]))
-
-
-def _unknown(pool: Pool, region: Mapping[str, frozenset[str]]) -> Iterator[tuple[str, str]]:
-    for name, labels in region.items():
-        if name not in pool.attributes:
-            yield f'The sample has no attribute "{name}".', f"It has {listing(pool.attributes)}."
-        elif unknown := sorted(labels - set(known := pool.categories(name))):
-            yield f"{name} has no {listing(unknown)}.", f"It has {listing(known, most=12)}."
+def region_of(pool: Pool, region: Mapping[str, Sequence[str]]) -> dict[str, frozenset[str]]:
+    """The study's region, in the sample's own names and categories."""
+    found = {}
+    with blaming(place=_REGION):
+        for name, labels in region.items():
+            attribute = pool.attribute(name)
+            meant = (categories_meant(label, attribute) for label in labels)
+            found[attribute.name] = frozenset().union(*meant)
+        if not len(pool.having(found)):
+            raise InputError(Problem("Nobody in the sample is in this region.", "Widen it."))
+    return found
 
 
 def imputed(pool: Pool, how: How) -> Pool:

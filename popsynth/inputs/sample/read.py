@@ -8,56 +8,65 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core import expressions
+from popsynth.core.members import derived
 from popsynth.core.names import normalize_name
-from popsynth.core.pool import Pool, Unit, codes
+from popsynth.core.order import in_display_order
+from popsynth.core.pool import Pool, codes
 from popsynth.core.population import OWN_COLUMNS
-from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
+from popsynth.core.schema import ColumnSettings, Unit
+from popsynth.core.words import SIZE_NAMES, role_named
+from popsynth.errors import InputError, Problem, Remedy, collecting, listing, raise_errors
 from popsynth.inputs.sample import shaping
 from popsynth.inputs.sample.candidates import Units, households_with_members, lone_persons
+from popsynth.inputs.sample.meanings import declared_columns, with_meanings
 from popsynth.inputs.sample.membership import (
     HOUSEHOLD_ID_NAMES,
     MEMBER_NAMES,
     PERSON_ID_NAMES,
-    SIZE_NAMES,
     looks_like_id,
 )
 from popsynth.inputs.sample.survey_file import SampleFile, looks_like_weight
 from popsynth.study.sections import SampleSettings
 
-Role = Literal["attribute", "weight", "id", "left out"]
+Use = Literal["attribute", "weight", "id", "left out"]
 
 
 @dataclass(frozen=True)
-class Column:
+class FileColumn:
     name: str
     unit: Unit
     """Whom it describes in the files, which `persons_only` does not change."""
-    role: Role
+    use: Use
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     pool: Pool
     settings: SampleSettings
-    """With the weight, the household id and the attributes filled in."""
-    columns: tuple[Column, ...]
+    """With the weight, the household id, the attributes and their types and roles filled in."""
+    columns: tuple[FileColumn, ...]
     problems: tuple[Problem, ...]
 
 
-def read_sample(settings: SampleSettings, needed: Collection[str] | None = None) -> Sample:
+def read_sample(
+    settings: SampleSettings, needed: Collection[str] | None = None, *, roles: bool = False
+) -> Sample:
     """Read and shape the sample. Columns named in `needed` are kept if it has them.
 
     With `needed`, columns that nothing uses may go unread, and so be absent from `Sample.columns`.
+    `roles` also keeps every column that is named for a role.
     """
     problems: list[Problem] = []
     households, persons = open_sources(
-        settings, problems, None if needed is None else _columns_in_use(settings, needed)
+        settings, problems, None if needed is None or roles else _columns_in_use(settings, needed)
     )
     files = [file for file in (households, persons) if file]
     if households is None and all(map(persons.has_sheet_of, get_args(Unit))):
         cause = "Its sheet of households is not in use."
-        remedy = "Upload the same file under Households on the Sample page, or give --households."
-        problems.append(Problem(cause, remedy, persons.name, severity="warning"))
+        remedy = "Give the same file as the households too."
+        problems.append(
+            Problem(cause, remedy, persons.name, severity="warning", setting="sample.households")
+        )
     if idle := [old for old, new in settings.rename.items() if not any(f.find(new) for f in files)]:
         cause = f"The study renames {listing(idle)}, which the sample does not have."
         problems.append(Problem(cause, "Correct or remove it.", severity="warning"))
@@ -73,21 +82,35 @@ def read_sample(settings: SampleSettings, needed: Collection[str] | None = None)
         remedy = "Check the weight column and any conditions on the rows to keep."
         raise InputError(Problem("No row of the sample is left.", remedy, persons.name))
 
-    pool = _shaped(_with_distinct_names(units, problems), settings, problems)
-    columns = _roles(pool, units, settings, needed or (), problems)
+    pool = _with_distinct_names(units, problems)
+    declared = declared_columns(pool, settings, problems)
+    missing = {name: column.missing for name, column in declared.items()}
+    # Before, so that no code is banded or added up; and after, for the categories that makes.
+    pool = shaping.blanked(_shaped(shaping.blanked(pool, missing), settings, problems), missing)
+    needed = [*(needed or ()), *(name for name in pool.attributes if roles and role_named(name))]
+    columns = _uses(pool, units, settings, needed, problems)
     raise_errors(problems)
-    attributes = [column.name for column in columns if column.role == "attribute"]
+    attributes = [column.name for column in columns if column.use == "attribute"]
     pool = replace(
         pool,
         households=_finished(pool.households, attributes, settings, problems),
         persons=_finished(pool.persons, attributes, settings, problems),
     )
+    pool = with_meanings(pool, declared, settings, problems)
+    raise_errors(problems)
+    settled = {
+        name: declared.get(name, ColumnSettings()).model_copy(
+            update={"type": own.type, "role": own.role or ""}
+        )
+        for name, own in pool.meanings.items()
+    }
     if settings.persons_only:
         frame = pool.frame(pool.attributes, "persons")
         donors = None if pool.donors is None else pool.donors[pool.owners]
-        pool = Pool.of_persons(frame, units.person_weights, donors)
+        pool = replace(Pool.of_persons(frame, units.person_weights, donors), meanings=pool.meanings)
         pool = pool.take(np.flatnonzero(pool.weights))
-    filled = settings.model_copy(update=units.chosen | {"attributes": attributes})
+    changes = {**units.chosen, "attributes": attributes, "columns": declared | settled}
+    filled = settings.model_copy(update=changes)
     return Sample(pool, filled, tuple(columns), tuple(problems))
 
 
@@ -96,8 +119,9 @@ def open_sources(
 ) -> tuple[SampleFile | None, SampleFile]:
     """The household file, if there is one, and the person file, with their columns renamed."""
     if settings.persons is None:
-        remedy = "Upload one on the Sample page, or give --persons."
-        raise InputError(Problem("There is no file of sample persons.", remedy))
+        raise InputError(
+            Problem("The sample has no persons yet.", "Give them.", setting="sample.persons")
+        )
     sources: dict[Unit, SampleFile] = {}
     for unit in get_args(Unit):
         if path := getattr(settings, unit):
@@ -115,6 +139,7 @@ def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[st
     conditions = [settings.keep_households, settings.keep_persons, settings.group_quarters]
     conditions += [rule.where for rule in settings.derive.values()]
     names = [*keys, *needed, *settings.attributes, *settings.merge, *settings.bands]
+    names += settings.columns
     names += [*HOUSEHOLD_ID_NAMES, *MEMBER_NAMES, *PERSON_ID_NAMES, *SIZE_NAMES]
     names += [rule.of for rule in settings.derive.values()]
     names += [name for text in conditions if text for name in expressions.columns(text)]
@@ -151,7 +176,7 @@ def _shaped(pool: Pool, settings: SampleSettings, problems: list[Problem]) -> Po
             if not pool.has_households or name in pool.persons:
                 cause = "Only a household can have one, under a name that persons do not use."
                 raise InputError(Problem(cause, "Add the households, or choose another name."))
-            frames[0][name] = shaping.derived(pool, rule)
+            frames[0][name] = derived(pool, rule)
 
     for name in dict.fromkeys([*settings.bands, *settings.merge]):
         with collecting(problems, place=f"attribute {name}"):
@@ -164,13 +189,13 @@ def _shaped(pool: Pool, settings: SampleSettings, problems: list[Problem]) -> Po
     return replace(pool, households=frames[0], persons=frames[1])
 
 
-def _roles(
+def _uses(
     pool: Pool,
     units: Units,
     settings: SampleSettings,
     needed: Collection[str],
     problems: list[Problem],
-) -> list[Column]:
+) -> list[FileColumn]:
     asked = {
         normalize_name(name) for name in [*needed, *(settings.attributes or []), *settings.derive]
     }
@@ -179,7 +204,7 @@ def _roles(
     if unknown := [name for name in settings.attributes or [] if normalize_name(name) not in has]:
         problems.append(_unknown(unknown, pool))
 
-    def role(name: str, column: "pd.Series[str]") -> Role:
+    def use(name: str, column: "pd.Series[str]") -> Use:
         if normalize_name(name) in map(normalize_name, OWN_COLUMNS):
             return "id"
         if normalize_name(name) in asked:
@@ -194,16 +219,16 @@ def _roles(
 
     frames: dict[Unit, pd.DataFrame] = {"households": pool.households, "persons": pool.persons}
     columns = [
-        Column(name, unit, role(name, frame[name]))
+        FileColumn(name, unit, use(name, frame[name]))
         for unit, frame in frames.items()
         for name in frame.columns
     ]
-    if all(column.role != "attribute" for column in columns):
+    if all(column.use != "attribute" for column in columns):
         remedy = "Add columns that describe people, such as age, or choose them as attributes."
         problems.append(Problem("The sample has no attribute.", remedy))
     elif settings.attributes is None:
-        kept = listing((c.name for c in columns if c.role == "attribute"), most=20)
-        left = [c.name for c in columns if c.role in ("id", "left out")]
+        kept = listing((c.name for c in columns if c.use == "attribute"), most=20)
+        left = [c.name for c in columns if c.use in ("id", "left out")]
         others = f" Left out as ids or other weights: {listing(left)}." if left else ""
         problems.append(Problem(f"The attributes are {kept}.{others}", severity="note"))
     return columns
@@ -226,10 +251,15 @@ def _finished(
             respelt, given_up = shaping.in_one_case(column)
             if given_up:
                 cause = f"In {name}, {listing(given_up)} and the same word in another form are one."
-                remedy = f"To keep them apart, add an empty [sample.merge.{name}] to study.toml."
-                problems.append(Problem(cause, remedy, severity="warning"))
+                remedy = f"To keep them apart, give {name} an empty merge."
+                apart = Remedy("Keep them apart", {("sample", "merge", name): {}})
+                problems.append(
+                    Problem(
+                        cause, remedy, severity="warning", setting="sample.merge", remedies=(apart,)
+                    )
+                )
                 column = pd.Series(respelt)
-        columns[name] = shaping.in_display_order(column)
+        columns[name] = in_display_order(column)
     return pd.DataFrame(columns, index=frame.index, copy=False)
 
 

@@ -11,10 +11,11 @@ import pandas as pd
 
 from popsynth.core import expressions
 from popsynth.core.arrays import Bools, Floats, Ints
-from popsynth.core.expressions import MISSING_LABELS
 from popsynth.core.names import named, normalize_name
-from popsynth.core.pool import Unit, numbers
-from popsynth.errors import InputError, Problem, Severity, listing
+from popsynth.core.pool import numbers
+from popsynth.core.schema import MISSING_LABELS, Unit
+from popsynth.errors import InputError, Problem, Remedy, Severity, blaming, listing
+from popsynth.tables.frames import Frame
 from popsynth.tables.limits import LARGEST
 from popsynth.tables.read import read_table
 
@@ -37,7 +38,7 @@ class SampleFile:
 
     def __init__(
         self,
-        path: Path,
+        path: Path | Frame,
         unit: Unit,
         rename: Mapping[str, str],
         problems: list[Problem],
@@ -76,11 +77,8 @@ class SampleFile:
 
     def where(self, expression: str) -> Bools:
         """Which rows meet the condition."""
-        try:
+        with blaming(self.name, expression):
             return expressions.evaluate(expression, self.frame)
-        except InputError as error:
-            found = (Problem(p.cause, p.remedy, self.name, expression) for p in error.problems)
-            raise InputError(*found) from None
 
     def keep(self, rows: Bools | Ints) -> None:
         if rows.dtype != bool:
@@ -95,13 +93,19 @@ class SampleFile:
         return other
 
     def report(
-        self, cause: str, remedy: str = "", severity: Severity = "error", rows: Bools | None = None
+        self,
+        cause: str,
+        remedy: str = "",
+        severity: Severity = "error",
+        rows: Bools | None = None,
+        *,
+        setting: str = "",
     ) -> None:
         """Add a problem, unless `rows` is given and holds none."""
         if rows is not None and not rows.any():
             return
         place = "" if rows is None else self._places(self.frame.index[rows])
-        self.problems.append(Problem(cause, remedy, self.name, place, severity))
+        self.problems.append(Problem(cause, remedy, self.name, place, severity, setting))
 
     def _places(self, rows: pd.Index) -> str:
         shown: Iterable[str] = map(self._table.place, rows[:3])
@@ -137,11 +141,10 @@ def guess_weight(source: SampleFile) -> str | None:
             return named
     elif len(found) < 2:
         return found[0] if found else None
-    remedy = (
-        f"Choose it on the Sample page, or with --weight: {listing(found).replace(' and ', ' or ')}"
-        ', or "" to weigh all rows alike.'
-    )
-    raise InputError(Problem(doubt, remedy, source.name))
+    labels = {name: f"{name} is the weight" for name in found} | {"": "All rows weigh alike"}
+    answers = tuple(Remedy(label, {("sample", "weight"): name}) for name, label in labels.items())
+    remedy = f"Choose {listing([*found, 'none'], last='or')} as the weight."
+    raise InputError(Problem(doubt, remedy, source.name, setting="sample.weight", remedies=answers))
 
 
 def read_weights(source: SampleFile, column: str) -> Floats:

@@ -7,12 +7,11 @@ import numpy as np
 
 from popsynth.core.arrays import Bools, Floats, Ints, group_rows
 from popsynth.core.ranges import label_numbers
-from popsynth.errors import listing
+from popsynth.errors import Problem, listing
 from popsynth.tables import numbers, words
-from popsynth.tables.layout import Layout
+from popsynth.tables.layout import Layout, question
 from popsynth.tables.limits import LARGEST
 from popsynth.tables.marginals.dimension import COLUMN, Dimension
-from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, kinds_of, unflagged
 from popsynth.tables.marginals.pieces import Cells
 
@@ -20,7 +19,7 @@ _MAX_LISTED = 5
 _MAX_MEASURES = 5_000
 
 
-def read_values(cells: Cells, layout: Layout, is_tidy: bool, findings: Findings) -> Floats:
+def read_values(cells: Cells, layout: Layout, is_tidy: bool, problems: list[Problem]) -> Floats:
     """NaN where a cell is no number."""
     labels = unflagged(cells.text.labels)
     mark = layout.decimal or numbers.shown_mark(labels)
@@ -30,20 +29,20 @@ def read_values(cells: Cells, layout: Layout, is_tidy: bool, findings: Findings)
         # Counts with just three decimals are rarer than a file with 1.234 for 1234.
         has_decimals = mark and doubtful and mark in doubtful[0]
         if not mark or (has_decimals and (len(doubtful) > 2 or not is_tidy)):
-            _ask_mark(doubtful[0], findings)
+            _ask_mark(doubtful[0], problems)
     return label_numbers(numbers.respelled(labels, mark or "."))[cells.text.codes]
 
 
-def _ask_mark(example: str, findings: Findings) -> None:
+def _ask_mark(example: str, problems: list[Problem]) -> None:
     used, unused = (",", ".") if "," in example else (".", ",")
     answers = {
         example.replace(used, ""): {"decimal": unused},
         f"About {float(example.replace(used, '.').replace('−', '-')):.1f}": {"decimal": used},
     }
-    findings.ask(f"What number is {example}?", answers)
+    problems.append(question(f"What number is {example}?", answers))
 
 
-def are_counts(cells: Cells, values: Floats, layout: Layout, findings: Findings) -> Bools:
+def are_counts(cells: Cells, values: Floats, layout: Layout, problems: list[Problem]) -> Bools:
     """Which cells are not margins of error, percentages, medians and the like."""
     kept = np.ones(len(cells), bool)
     signed = numbers.matches(cells.text.labels, r"%$|^(±|\+/-)")[cells.text.codes]
@@ -60,11 +59,13 @@ def are_counts(cells: Cells, values: Floats, layout: Layout, findings: Findings)
             left_out += list(dimension.labels.categories[other & (_by_label(dimension, kept) > 0)])
             kept &= ~dimension.where(other)
     if left_out:
-        findings.note(f"Left out, as not counts: {listing(left_out, most=4)}.")
+        problems.append(
+            Problem(f"Left out, as not counts: {listing(left_out, most=4)}.", severity="note")
+        )
     if (kept & signed).any() and layout.values is None and not is_percent(cells, values, kept):
         cell = int((kept & signed).argmax())
         cause = f'"{cells.text[cell]}" is a percentage or a margin of error, not a count.'
-        findings.fault(cause, "Export counts.", cells.place(cell))
+        problems.append(Problem(cause, "Export counts.", place=cells.place(cell)))
     return kept
 
 
@@ -105,32 +106,36 @@ def _by_label(dimension: Dimension, chosen: Bools) -> Ints:
     return np.bincount(dimension.codes[chosen], minlength=dimension.size)
 
 
-def check_cells(cells: Cells, values: Floats, findings: Findings) -> None:
+def check_cells(cells: Cells, values: Floats, problems: list[Problem]) -> None:
     """Report cells that are no number, out of range or repeated. Those out of range become NaN."""
     unread = np.isnan(values)
     if unread.any():
         unread &= ~np.isin(kinds_of(cells.text.labels), (EMPTY, SUPPRESSED))[cells.text.codes]
-    for cell in _listed(np.flatnonzero(unread), "are not numbers", findings):
+    for cell in _listed(np.flatnonzero(unread), "are not numbers", problems):
         remedy = "Give a count, or leave the cell empty if it is unknown."
-        findings.fault(f'"{cells.text[cell]}" is not a number.', remedy, cells.place(cell))
-    for cell in _listed(np.flatnonzero(values < 0), "are negative", findings):
+        problems.append(
+            Problem(f'"{cells.text[cell]}" is not a number.', remedy, place=cells.place(cell))
+        )
+    for cell in _listed(np.flatnonzero(values < 0), "are negative", problems):
         remedy = "Give a count of 0 or more, or leave the cell empty if it is unknown."
-        findings.fault(f"The count {cells.text[cell]} is negative.", remedy, cells.place(cell))
-    for cell in _listed(np.flatnonzero(values > LARGEST), "are too large", findings):
+        problems.append(
+            Problem(f"The count {cells.text[cell]} is negative.", remedy, place=cells.place(cell))
+        )
+    for cell in _listed(np.flatnonzero(values > LARGEST), "are too large", problems):
         cause = f"The count {cells.text[cell]} is above {LARGEST:,}."
-        findings.fault(cause, "Correct it.", cells.place(cell))
+        problems.append(Problem(cause, "Correct it.", place=cells.place(cell)))
     values[(values < 0) | (values > LARGEST)] = np.nan
     groups, first = group_rows((own.codes for own in cells.dimensions), len(cells))
     again = np.flatnonzero(first[groups] != np.arange(len(cells)))
-    for cell in _listed(again, "are repeated", findings):
+    for cell in _listed(again, "are repeated", problems):
         labels = ", ".join(filter(None, (own.labels[cell] for own in cells.dimensions)))
         cause = f"The cell {labels} is repeated: it is also in {cells.place(first[groups[cell]])}."
         remedy = "Keep one, or add a column that tells them apart."
-        findings.fault(cause, remedy, cells.place(cell))
+        problems.append(Problem(cause, remedy, place=cells.place(cell)))
 
 
-def _listed(cells: Ints, fault: str, findings: Findings) -> Iterator[int]:
+def _listed(cells: Ints, fault: str, problems: list[Problem]) -> Iterator[int]:
     """The first few of some faulty cells, after which the rest are counted."""
     yield from cells[:_MAX_LISTED].tolist()
     if len(cells) > _MAX_LISTED:
-        findings.fault(f"{len(cells) - _MAX_LISTED:,} more cells {fault}.", "")
+        problems.append(Problem(f"{len(cells) - _MAX_LISTED:,} more cells {fault}."))

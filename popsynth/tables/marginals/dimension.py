@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, groups_in_order
-from popsynth.core.words import AGE, TOTAL
+from popsynth.core.words import AGE, SEXES, TOTAL
 from popsynth.tables import words
 from popsynth.tables.sheet import Column
 
@@ -66,7 +66,7 @@ class Dimension:
         codes, used = pd.factorize(self.codes[entries])
         return replace(self, labels=coded(codes, self.labels.categories[used]))
 
-    def normalize_label(self) -> "Dimension":
+    def folded(self) -> "Dimension":
         """With labels that differ only in letter case spelt as the first of them."""
         labels = self.labels.categories
         merged, spellings = pd.factorize(labels.str.casefold())
@@ -96,7 +96,7 @@ class Dimension:
 
     @property
     def is_sex(self) -> bool:
-        return self.size <= 6 and self._share(map(words.SEXES.are, self._own)) > 0.6
+        return self.size <= 6 and self._share(map(SEXES.are, self._own)) > 0.6
 
     @property
     def is_age(self) -> bool:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 
-from popsynth.core.words import TOTAL
+from popsynth.core.words import SEXES, TOTAL
 from popsynth.tables import words
 from popsynth.tables.marginals.blocks import Block
 from popsynth.tables.marginals.dimension import COLUMN, Dimension, categorical
@@ -110,10 +110,7 @@ def _crossed(labels: list[str]) -> list[tuple[str, str]]:
             for label, split in splits.items()
         }
         found = {pair for pair in pairs.values() if pair}
-        if (
-            len(found) == len(pairs)
-            and sum(words.SEXES.are(sex) for sex, rest in found if rest) > 3
-        ):
+        if len(found) == len(pairs) and sum(SEXES.are(sex) for sex, rest in found if rest) > 3:
             return [pair for label in labels if (pair := pairs[label])]
     return []
 
@@ -135,7 +132,7 @@ def _are_ages(dimension: Dimension) -> bool:
 def _as_total(label: str) -> tuple[str, str] | None:
     """`Total` or `Total males`, as the parent of other labels."""
     tokens = re.findall(r"[^\W_]+", label)
-    sexes = [token for token in tokens if words.SEXES.are(token)]
+    sexes = [token for token in tokens if SEXES.are(token)]
     if TOTAL.within(label) or words.PERHAPS_TOTAL.within(label) or sexes == tokens:
         return "".join(sexes), ""
     return None
@@ -145,6 +142,6 @@ def _split_sex(label: str, pattern: str) -> tuple[str, str] | None:
     for word in (r"[^\W\d_]+ [^\W\d_]+", r"[^\W\d_]+?"):
         if found := re.fullmatch(pattern.format(word), label):
             sex = found["sex"]
-            if any(kind.are(sex) for kind in (words.SEXES, TOTAL, words.PERHAPS_TOTAL)):
+            if any(kind.are(sex) for kind in (SEXES, TOTAL, words.PERHAPS_TOTAL)):
                 return sex, found["rest"]
     return None

@@ -96,11 +96,9 @@ def join(parts: list[Part], file: str) -> Cells:
     part_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     dimensions = [dimension.take(part_of) for dimension in _differences(parts)]
     dimensions += map(_end_to_end, zip(*pieces, strict=True))
-    normalize_label = [dimension.normalize_label() for dimension in dimensions]
+    folded = [dimension.folded() for dimension in dimensions]
     return Cells(
-        normalize_label
-        if normalize_label != dimensions and not repeats(normalize_label)
-        else dimensions,
+        folded if folded != dimensions and not repeats(folded) else dimensions,
         Column.of(pa.chunked_array([_text(part) for part in parts])),
         [part.block.grid.sheet for part in parts],
         np.concatenate(places).astype(np.int32),

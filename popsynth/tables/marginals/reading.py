@@ -10,22 +10,23 @@ import pandas as pd
 from popsynth.core.arrays import Bools, Floats
 from popsynth.core.names import named, normalize_name
 from popsynth.core.words import TOTAL
-from popsynth.errors import Problem, listing
+from popsynth.errors import InputError, Problem, blaming, listing, located
 from popsynth.tables import words
 from popsynth.tables.formats import read_sheets
-from popsynth.tables.layout import Layout, Question
+from popsynth.tables.frames import Frame, as_input
+from popsynth.tables.layout import Layout, question
 from popsynth.tables.marginals.choice import choose
 from popsynth.tables.marginals.counts import are_counts, check_cells, is_percent, read_values
 from popsynth.tables.marginals.dimension import Dimension, find_axes, give_names
-from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.pieces import Cells, Part, join
 from popsynth.tables.marginals.subtotals import mark_totals
 from popsynth.tables.marginals.zone_column import describe, guess_zone, join_zones, zone_above
+from popsynth.tables.words import holds_years
 
 _MAX_ANSWERS = 60
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Marginals:
     """One entry a cell, in the file's order. Margins of error, percentages and such are gone."""
 
@@ -39,6 +40,8 @@ class Marginals:
     """Whether it holds nothing but numbers with a % sign."""
     is_tidy: bool
     """Whether the values are in one column named `count`."""
+    is_wide: bool
+    """Whether the values are in several columns."""
     is_total: Bools
     """Totals, subtotals and labels that overlap others. The other cells count nobody twice."""
     place: Callable[[int], str]
@@ -63,7 +66,12 @@ class Marginals:
     title: str
     problems: tuple[Problem, ...]
     """Errors (cells that are negative, repeated or no number), warnings and notes."""
-    questions: tuple[Question, ...]
+    questions: tuple[Problem, ...]
+    """Errors for what could be read in several ways. Their remedies apply to the `Layout`."""
+
+    def __repr__(self) -> str:
+        names = listing([*filter(None, [self.zone]), *self.dimensions]) or "nothing"
+        return f"<Marginals {self.name}: {len(self.values):,} cells, by {names}>"
 
     def tidy(self, cells: int | None = None) -> pd.DataFrame:
         """One row a cell, or for the first `cells`: `zone`, the labels, `count` and `is_total`."""
@@ -85,11 +93,14 @@ class Marginals:
         for name, totals in self.totals.items():
             lines.append(f"Totals in {name}: {listing((t or '(empty)' for t in totals), most=4)}.")
         whole = f"{np.nansum(self.values[counted]):,.0f}"
+        if year := next((n for n in self.dimensions if holds_years(n, self.labels[n])), None):
+            sums = pd.Series(self.values * counted).groupby(self.labels[year], observed=True).sum()
+            whole = listing((f"{total:,.0f} in {when}" for when, total in sums.items()), most=4)
         return [*lines, f"Without totals, {counted.sum():,} cells add up to {whole}."]
 
 
 def read_marginals(
-    path: Path | str,
+    path: Path | str | Frame | pd.DataFrame,
     layout: Layout | None = None,
     *,
     attributes: Collection[str] = (),
@@ -99,14 +110,21 @@ def read_marginals(
 
     The names of the sample's `attributes` and of the crosswalk's `levels` improve the guesses.
     """
-    path, layout = Path(path), layout or Layout()
-    findings = Findings(path.name)
+    path = as_input(path)
+    with blaming(path.name):
+        return _read(path, layout or Layout(), attributes, levels)
+
+
+def _read(
+    path: Path | Frame, layout: Layout, attributes: Collection[str], levels: Collection[str]
+) -> Marginals:
+    problems: list[Problem] = []
     known, places = (
         frozenset(map(normalize_name, attributes)),
         frozenset(map(normalize_name, levels)),
     )
     sheets = read_sheets(path)
-    pieces = choose(sheets, layout, known | places, findings)
+    pieces = choose(sheets, layout, known | places, problems)
     is_tidy = pieces[0].block.roles.is_tidy
     cells = join(pieces, path.name)
     cells.dimensions.extend(zone_above(pieces[0].titles, cells.dimensions, known))
@@ -115,25 +133,30 @@ def read_marginals(
     if whole:
         cells.dimensions.insert(0, whole)
         layout = layout.updated({"zone": whole.name})
-        findings.note(f"Each zone is given by {listing(own.name for own in parts)} together.")
+        problems.append(
+            Problem(
+                f"Each zone is given by {listing(own.name for own in parts)} together.",
+                severity="note",
+            )
+        )
     choices = {own.name: own.labels.categories for own in cells.dimensions}
-    layout = _spelt_as_in(cells, layout, findings)
+    layout = _spelt_as_in(cells, layout, problems)
 
-    values = read_values(cells, layout, is_tidy, findings)
-    kept = _kept(cells, layout) & (is_tidy or are_counts(cells, values, layout, findings))
+    values = read_values(cells, layout, is_tidy, problems)
+    kept = _kept(cells, layout) & (is_tidy or are_counts(cells, values, layout, problems))
     if not kept.any():
-        raise findings.refusal("No cell has all the labels to keep.", "Keep more of them.")
+        raise InputError(Problem("No cell has all the labels to keep.", "Keep more of them."))
     if not kept.all():
         cells, values = cells.take(np.flatnonzero(kept)), values[kept]
     cells.dimensions[:] = [own for own in cells.dimensions if not own.blank.all()]
-    check_cells(cells, values, findings)
+    check_cells(cells, values, problems)
 
     axes = find_axes(cells.dimensions)
     if layout.zone is None:
-        zone = guess_zone(cells.dimensions, axes, known, places, None if is_tidy else findings)
+        zone = guess_zone(cells.dimensions, axes, known, places, None if is_tidy else problems)
     else:
         zone = next((own for own in cells.dimensions if own.name == layout.zone), None)
-    is_total, totals = mark_totals(cells, values, axes, zone, layout, is_tidy, findings)
+    is_total, totals = mark_totals(cells, values, axes, zone, layout, is_tidy, problems)
     zone, described = describe(axes, zone, ~is_total, layout, is_tidy, known)
     if zone:
         # A state that is the same in every row still tells a town from its namesakes elsewhere.
@@ -143,11 +166,16 @@ def read_marginals(
     fixed = {own.name: own.labels[0] for own in rest if _is_fixed(own, layout, known)}
     dimensions = [own for own in rest if own.name not in fixed]
     title = _title(pieces[0])
-    _ask_date(dimensions, layout, known, findings)
+    _ask_date(dimensions, layout, known, problems)
     if layout.scale is None:
-        _ask_scale([title, *fixed.values()], findings)
+        _ask_scale([title, *fixed.values()], problems)
     if unknown := int(np.isnan(values[~is_total]).sum()):
-        findings.note(f"Suppressed or empty cells are unknown, not zero: {unknown:,} here.")
+        problems.append(
+            Problem(
+                f"Suppressed or empty cells are unknown, not zero: {unknown:,} here.",
+                severity="note",
+            )
+        )
     ordered = [*([zone] if zone else []), *(own for own in cells.dimensions if own is not zone)]
     return Marginals(
         name=path.name,
@@ -155,6 +183,7 @@ def read_marginals(
         values=values * (layout.scale or 1),
         is_percent=is_percent(cells, values, ~is_total),
         is_tidy=is_tidy,
+        is_wide=cells.is_wide,
         is_total=is_total,
         place=cells.place,
         zone=zone.name if zone else None,
@@ -167,12 +196,12 @@ def read_marginals(
         choices=choices,
         sheets=tuple(sheet.name for sheet in sheets if sheet.name),
         title=title,
-        problems=tuple(findings.problems),
-        questions=tuple(findings.questions),
+        problems=tuple(located((p for p in problems if not p.remedies), path.name)),
+        questions=tuple(located((p for p in problems if p.remedies), path.name)),
     )
 
 
-def _spelt_as_in(cells: Cells, layout: Layout, findings: Findings) -> Layout:
+def _spelt_as_in(cells: Cells, layout: Layout, problems: list[Problem]) -> Layout:
     """The layout with its names and labels as the file spells them."""
     dimensions = {own.name: own for own in cells.dimensions}
 
@@ -180,7 +209,7 @@ def _spelt_as_in(cells: Cells, layout: Layout, findings: Findings) -> Layout:
         found = [named(name, among) for name in names]
         if None in found:
             cause = f'The corrections name "{names[found.index(None)]}", which is not {what}.'
-            raise findings.refusal(cause, f"Choose among {listing(among)}.")
+            raise InputError(Problem(cause, f"Choose among {listing(among)}."))
         return list(map(str, found))
 
     def labels(chosen: Mapping[str, list[str]]) -> dict[str, list[str]]:
@@ -221,7 +250,7 @@ def _title(part: Part) -> str:
 
 
 def _ask_date(
-    dimensions: list[Dimension], layout: Layout, attributes: frozenset[str], findings: Findings
+    dimensions: list[Dimension], layout: Layout, attributes: frozenset[str], problems: list[Problem]
 ) -> None:
     for own in dimensions:
         if (
@@ -232,13 +261,15 @@ def _ask_date(
             dates = sorted(own.labels.categories, reverse=True)
             answers = {date: {"keep": {own.name: [date]}} for date in dates[:_MAX_ANSWERS] if date}
             answers["All of them"] = {"keep": {own.name: dates}}
-            findings.ask(
-                f"It has counts for {listing(dates, most=3)}. Which are to be used?", answers
+            problems.append(
+                question(
+                    f"It has counts for {listing(dates, most=3)}. Which are to be used?", answers
+                )
             )
 
 
-def _ask_scale(texts: list[str], findings: Findings) -> None:
+def _ask_scale(texts: list[str], problems: list[Problem]) -> None:
     lines = (line for text in texts for line in text.splitlines())
     if line := next(filter(words.THOUSANDS.within, lines), None):
         answers = {"In thousands": {"scale": 1000}, "As they stand": {"scale": 1}}
-        findings.ask(f'It says "{line[:80]}". Are the counts in thousands?', answers)
+        problems.append(question(f'It says "{line[:80]}". Are the counts in thousands?', answers))

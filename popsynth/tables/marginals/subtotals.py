@@ -6,11 +6,10 @@ import numpy as np
 
 from popsynth.core.arrays import Bools, Floats, Ints, group_rows
 from popsynth.core.words import TOTAL
-from popsynth.errors import listing
+from popsynth.errors import Problem, listing
 from popsynth.tables import numbers, words
-from popsynth.tables.layout import Layout
+from popsynth.tables.layout import Layout, question
 from popsynth.tables.marginals.dimension import COLUMN, SECTION, Axis, Dimension
-from popsynth.tables.marginals.findings import Findings
 from popsynth.tables.marginals.grid import DASH
 from popsynth.tables.marginals.pieces import Cells
 from popsynth.tables.marginals.sums import ANY, SURE, Sums
@@ -31,7 +30,7 @@ class Totals:
     is_tidy: bool
     """A tidy table is taken at its word: a doubt about it is no reason to stop."""
     declared: frozenset[str]
-    findings: Findings
+    problems: list[Problem]
 
     def __post_init__(self) -> None:
         axis = self.axis
@@ -107,7 +106,7 @@ class Totals:
                     f"{self._quoted([total])} is broken down in {len(runs)} ways. Which is to be "
                     "read? Add the file again for each of the others."
                 )
-                self.findings.ask(text, answers)
+                self.problems.append(question(text, answers))
                 return True
         return False
 
@@ -133,16 +132,20 @@ class Totals:
         share = f"{rest.sum() / total.sum():.0%} of {self._quoted([whole])}"
         cause = f"The other labels in {self.axis.main.name} add up to {share}"
         if np.mean(rest < total - slack) > 0.5:
-            self.findings.note(f"{cause}.")
+            self.problems.append(Problem(f"{cause}.", severity="note"))
         elif np.mean(rest > total + slack) < 0.5:
             return
         elif whole in sums.parts and not self.is_zone:
             self._set_aside(sums, is_total, whole)
         elif self.is_tidy or whole in sums.parts:
-            self.findings.warn(f"{cause}.", "Check that none of them is a subtotal.")
+            self.problems.append(
+                Problem(f"{cause}.", "Check that none of them is a subtotal.", severity="warning")
+            )
         else:
             answers = {"No other label is a total": self._answer(is_total)}
-            self.findings.ask(f"{cause}, so some may overlap. Which are totals?", answers)
+            self.problems.append(
+                question(f"{cause}, so some may overlap. Which are totals?", answers)
+            )
 
     def _set_aside(self, sums: Sums, is_total: Bools, whole: int) -> None:
         """Labels beside those that make up the whole may break it down in another way."""
@@ -155,7 +158,7 @@ class Totals:
         is_total[inside] = [label in sums.parts for label in inside]
         overlap = f"overlap the labels that add up to {self._quoted([whole])}"
         if apart:
-            self.findings.note(f"{self._quoted(outside)} {overlap}.")
+            self.problems.append(Problem(f"{self._quoted(outside)} {overlap}.", severity="note"))
         else:
             self._ask(is_total, outside[~is_total[outside]], f"may {overlap}")
         is_total[outside] = True
@@ -183,7 +186,9 @@ class Totals:
                 "No: it is a total or an overlap": self._answer(marked),
                 "Yes: count it": self._answer(is_total),
             }
-            self.findings.ask(f"{self._quoted(labels)} {doubt}. Is it to be counted?", answers)
+            self.problems.append(
+                question(f"{self._quoted(labels)} {doubt}. Is it to be counted?", answers)
+            )
 
     def _answer(self, is_total: Bools) -> dict[str, object]:
         return {"totals": {self.axis.main.name: self.axis.names(np.flatnonzero(is_total))}}
@@ -199,7 +204,7 @@ def mark_totals(
     zone: Dimension | None,
     layout: Layout,
     is_tidy: bool,
-    findings: Findings,
+    problems: list[Problem],
 ) -> tuple[Bools, dict[str, list[str]]]:
     """Which cells are totals, and their labels. Dashes that prove to be zeros are set so."""
     dashes = numbers.matches(cells.text.labels, DASH)[cells.text.codes]
@@ -213,7 +218,7 @@ def mark_totals(
                 labels[own.name] = layout.totals[own.name]
         elif not axis.main.is_time:
             declared, is_zone = cells.sheets[0].totals, zone in axis.dimensions
-            totals = Totals(axis, axis.counts(summed), is_zone, is_tidy, declared, findings)
+            totals = Totals(axis, axis.counts(summed), is_zone, is_tidy, declared, problems)
             marked, whole = totals.find()
             is_total |= marked[axis.codes]
             labels[axis.main.name] = axis.names(np.flatnonzero(marked))
@@ -225,7 +230,7 @@ def mark_totals(
         if dash is None and (not cells.is_wide or _shares_row(cells, dashes, values)):
             answers = {"Zero": {"dash": "zero"}, "Unknown": {"dash": "unknown"}}
             place = cells.place(int(dashes.argmax()))
-            findings.ask(f"Does a dash, as in {place}, mean zero or unknown?", answers)
+            problems.append(question(f"Does a dash, as in {place}, mean zero or unknown?", answers))
     return is_total, {name: own for name, own in labels.items() if own}
 
 

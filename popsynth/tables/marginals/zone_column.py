@@ -8,9 +8,9 @@ from popsynth.core.arrays import Bools, group_rows
 from popsynth.core.names import named, normalize_name
 from popsynth.core.words import AGE, SEX, TOTAL
 from popsynth.core.zone_codes import census_pieces, joined
-from popsynth.errors import listing
+from popsynth.errors import Problem, listing
 from popsynth.tables import words
-from popsynth.tables.layout import Layout
+from popsynth.tables.layout import Layout, question
 from popsynth.tables.marginals.dimension import (
     COLUMN,
     SECTION,
@@ -21,7 +21,6 @@ from popsynth.tables.marginals.dimension import (
     find_axes,
     is_nested,
 )
-from popsynth.tables.marginals.findings import Findings
 
 _CROSSED = 0.8
 """With more of their pairs than this, two columns may be a zone and a category."""
@@ -32,16 +31,17 @@ def guess_zone(
     axes: list[Axis],
     attributes: frozenset[str],
     levels: frozenset[str],
-    findings: Findings | None,
+    problems: list[Problem] | None,
 ) -> Dimension | None:
-    """The likeliest, asking through `findings` if several are as likely."""
+    """The likeliest, asking through `problems` if several are as likely."""
+    may_ask = problems is not None
     named = [own for own in dimensions if normalize_name(own.name) in {*levels, "zone"}]
     named = named or [own for own in dimensions if _is_named_zone(own, attributes)]
     possible = [axis.main for axis in axes if not _is_attribute_axis(axis, attributes)]
     if named:
         finest = max(named, key=lambda dimension: dimension.size)
         # One country in every row does not make the towns in it a category.
-        towns = (own for own in possible if finest.size == 1 and findings and _has_places(own))
+        towns = (own for own in possible if finest.size == 1 and may_ask and _has_places(own))
         return next(towns, finest)
     if not possible:
         # A table of one zone has the zone's name over all its other heads.
@@ -49,15 +49,17 @@ def guess_zone(
         is_over = len(heads) > 1 and heads[0].size == 1 and _may_be_place(heads[0])
         return heads[0] if is_over else None
     likely = [own for own in possible if _has_places(own)] or possible
-    if len(likely) > 1 and findings:
+    if len(likely) > 1 and problems is not None:
         names = [own.name for own in likely]
         answers = {
             f"{own.name} ({listing(own.labels.categories, most=2)})": {"zone": own.name}
             for own in likely
         }
-        findings.ask(
-            f"Which holds the zones: {' or '.join(names)}?",
-            answers | {"None of them": {"zone": ""}},
+        problems.append(
+            question(
+                f"Which holds the zones: {' or '.join(names)}?",
+                answers | {"None of them": {"zone": ""}},
+            )
         )
     return likely[0]
 

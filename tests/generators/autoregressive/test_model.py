@@ -10,6 +10,7 @@ from popsynth.generators.autoregressive.model import Autoregressive
 from popsynth.generators.rules import breaking, rules_for
 from popsynth.progress import Progress
 from popsynth.study import Study
+from popsynth.study.sections import GeneratorSettings
 from tests.generators import town
 
 
@@ -18,8 +19,8 @@ def draw(model, count=5000, area=None, seed=0, **conditions):
     return model.draw(count, area=area, conditions=conditions, seed=seed, progress=Progress())
 
 
-def fit(sample, progress=None, **settings):
-    return Autoregressive.fit(sample, Study(**settings), progress or Progress())
+def fit(sample, progress=None, seed=0, **settings):
+    return Autoregressive.fit(sample, GeneratorSettings(**settings), seed, progress or Progress())
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_households_are_new_possible_and_agree_with_their_members(model, sample)
     pool = draw(model)
     assert len(pool) == 5000
     town.assert_agrees_with_members(pool)
-    assert not breaking(rules_for(sample, Study()), pool).any()
+    assert not breaking(rules_for(sample, GeneratorSettings()), pool).any()
     assert numbers(pool.persons.age)[pool.persons.degree == "yes"].min() == 21
     assert numbers(pool.persons.age)[pool.persons.work != "no"].min() == 16
     workers = pool.persons[pool.persons.work != "no"]
@@ -82,12 +83,12 @@ def test_a_condition_on_a_later_attribute_shifts_the_earlier_ones():
 
 
 def test_a_stored_model_draws_the_same_and_takes_new_rules(model, stored, sample):
-    again = Autoregressive.load(stored, sample, Study())
+    again = Autoregressive.load(stored, sample, GeneratorSettings())
     pd.testing.assert_frame_equal(draw(again, 200).persons, draw(model, 200).persons)
     assert not draw(model, 200, seed=1).persons.equals(draw(model, 200).persons)
 
     strict = Study(rules={"add": [{"pay": ["50000.."], "sex": ["m"]}]})
-    model = Autoregressive.load(stored, sample, strict)
+    model = Autoregressive.load(stored, sample, strict.generator_settings)
     persons = draw(model).persons
     pay = numbers(persons.pay)
     assert 49_000 < pay[persons.sex == "m"].max() < 50_000 < pay[persons.sex == "f"].max()
@@ -133,7 +134,7 @@ def test_one_household_is_enough(sample):
 def test_members_need_no_attributes(sample, tmp_path):
     bare = replace(sample, persons=sample.persons[[]])
     fit(bare, training={"epochs": 6}).save(tmp_path)
-    pool = draw(Autoregressive.load(tmp_path, bare, Study()))
+    pool = draw(Autoregressive.load(tmp_path, bare, GeneratorSettings()))
     assert len(pool.persons) / len(pool) == pytest.approx(sample.sizes.mean(), abs=0.1)
 
 

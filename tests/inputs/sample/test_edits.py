@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from popsynth.core.members import Derived
 from popsynth.errors import InputError
 from popsynth.inputs.sample import edits
-from popsynth.study.sections import Derived, SampleSettings
+from popsynth.study.sections import SampleSettings
 
 
 def settings_on(name, **more):

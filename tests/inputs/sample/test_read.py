@@ -43,7 +43,7 @@ def test_ids_link_when_one_file_has_lost_its_leading_zeros(read):
 
 def test_a_constant_weight_beside_a_likelier_one_is_a_question(read):
     text = "age,weight,rb050\n1,1,575.6\n2,1,20.5\n"
-    with pytest.raises(InputError, match=r"same in every row.*--weight"):
+    with pytest.raises(InputError, match=r"same in every row.*sample.weight"):
         read(text)
     pool = read(text, weight="RB050").pool
     assert (list(pool.weights), pool.attributes) == ([575.6, 20.5], ["age"])
@@ -184,9 +184,9 @@ def test_categories_are_in_reading_order_and_in_one_case(read):
 
 
 def test_the_profile_weighs_households_and_persons(read):
-    found = {attribute.name: attribute for attribute in profile(read(PEOPLE, HOMES).pool)}
-    assert found["job"].missing_share == pytest.approx(6 / 14)
-    assert found["tenure"].shares.to_dict() == {"own": 0.25, "rent": 0.75}
+    found = profile(read(PEOPLE, HOMES).pool)
+    assert found["job"][""] == pytest.approx(6 / 14)
+    assert found["tenure"].to_dict() == {"own": 0.25, "rent": 0.75}
 
 
 def test_attributes_with_misleading_names_stay_attributes(read):

@@ -97,10 +97,10 @@ def _apply_button(evaluation: Evaluation) -> None:
     if (run := ui.current_run()) is None:
         return
     from popsynth.dashboard.ui.scenarios.page import open_forecast
-    from popsynth.scenarios.lever_files import names_zones
+    from popsynth.scenarios.lever_files import zones_of
 
-    places, made = list(evaluation.forecasts["place"].unique()), ui.open_run(run)
-    if not (made.has_population and names_zones(made.geography, places)):
+    places, made = pd.Index(evaluation.forecasts["place"].unique(), name="place"), ui.open_run(run)
+    if not (made.has_population and zones_of(made.geography, places)):
         return
     if st.button("Apply to the population", type="primary", icon=":material/alt_route:"):
         open_forecast(run, f"Forecast from {evaluation.panel.settings.table.stem}")

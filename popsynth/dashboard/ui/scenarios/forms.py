@@ -6,7 +6,7 @@ from typing import Any, get_args
 import pandas as pd
 import streamlit as st
 
-from popsynth.core.pool import shown
+from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.widgets import pick
 from popsynth.scenarios.baseline import Baseline
@@ -63,6 +63,16 @@ def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
         "Zones", options, selected, key=f"zones-{chosen}-{key}", placeholder="All", select_all=False
     )
     return {"zones": picked, "level": lever.level if chosen == level else chosen}
+
+
+def when(baseline: Baseline, lever: Lever, key: str) -> Settings:
+    """A table that has years of its own chooses among those instead."""
+    years = [int(year) for year in baseline.geography.by_year() if year.isdecimal()]
+    if not years or (
+        isinstance(lever, Table) and lever.file.is_file() and years_in(baseline, lever.file)
+    ):
+        return {}
+    return {"year": pick("Year", lever.year, {None: "Each year"}, years, key=f"year-{key}")}
 
 
 def _switch(label: str, options: Sequence[str], value: str, key: str) -> str:

@@ -11,7 +11,7 @@ from popsynth.dashboard.ui.scenarios.bench import Bench
 from popsynth.dashboard.ui.widgets import pick
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.edits import lever_on_file, with_zone_renamed
-from popsynth.scenarios.selection import age_attribute, choices, groups_of, unused_name
+from popsynth.scenarios.selection import ages_of, choices, groups_of, unused_name
 from popsynth.scenarios.wording import in_words
 from popsynth.study.scenario import Lever
 from popsynth.tables.formats import EXTENSIONS
@@ -88,6 +88,7 @@ def _card(bench: Bench, at: int, lever: Lever, zones: dict[str, list[str]]) -> d
             st.caption(ui.escape(in_words(lever)))
         else:
             settings |= forms.where(lever, zones, key)
+            settings |= forms.when(bench.baseline, lever, key)
     return settings
 
 
@@ -118,7 +119,7 @@ def _first_settings(baseline: Baseline) -> dict[str, dict[str, Any]]:
     pool, offered = baseline.pool, {"grow": {"percent": 10}, "development": {"households": 200}}
     if not pool.attributes:
         return dict(offered)
-    attribute = age_attribute(pool) or pool.attributes[0]
+    attribute = age.name if (age := ages_of(pool)) else pool.attributes[0]
     share = {"attribute": attribute, "categories": [*groups_of(pool, attribute)][-1:], "points": 5}
     return {**offered, "share": share, "pin": {"attribute": pool.attributes[-1]}}
 

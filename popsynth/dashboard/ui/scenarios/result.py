@@ -31,8 +31,8 @@ def population(bench: Bench) -> None:
 
 def _made(run: Run, name: str) -> None:
     record = run.record
-    households = f"{record.households:,} households and " if record.households else ""
-    st.markdown(f"**The population is ready**  \n:gray[{households}{record.persons:,} persons.]")
+    made = (own.people + (year and f" in {year}") for year, own in record.by_year().items())
+    st.markdown(f"**The population is ready**  \n:gray[{ui.escape('; '.join(made))}.]")
     if downloads.fits_browser(run, record.persons):
         whole = partial(downloads.run_zip, run, run.study.output_format)
         ui.download("Population", whole, f"{name} population.zip", type="primary")

@@ -7,18 +7,20 @@ import numpy as np
 import streamlit as st
 
 from popsynth.core.geography import Geography
+from popsynth.core.zone_matching import select_zones
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui import workshop
 from popsynth.dashboard.ui.messages import counted
 from popsynth.dashboard.ui.scenarios.bench import Bench
 from popsynth.dashboard.ui.scenarios.levers import TITLES
+from popsynth.dashboard.ui.widgets import choose_year
 from popsynth.inputs.zone_shapes import ZoneShapes, zone_shapes
 from popsynth.plots import scenario_bars
 from popsynth.plots import scenarios as plots
 from popsynth.plots.theme import CONFIG
 from popsynth.scenarios.edits import changed_zones, with_cells, with_variants, with_zones
 from popsynth.scenarios.preview import Preview
-from popsynth.scenarios.selection import categories_of, choices, chosen, pair_shown
+from popsynth.scenarios.selection import categories_of, choices, pair_shown
 from popsynth.scenarios.shifts import HOUSEHOLD_SIZE, SET, Shifts, side_by_side
 
 _CHANGED, _ALL = "The changed zones", "All zones"
@@ -37,19 +39,21 @@ def views(bench: Bench, view: Preview) -> None:
             key="scenario-view",
             label_visibility="collapsed",
         )
+        year = choose_year(view.baseline.geography)
         level, labels = _look_at(view) if name != "Compare" else (None, [])
     # One container whether or not there are problems, so that the figures below stay in place.
     with st.container():
         ui.problems(view.problems)
     if name == "Compare":
-        _compare(bench)
+        _compare(bench, year)
         return
-    shifts = Shifts(view, chosen(view.baseline.geography, labels, level))
+    geography = view.baseline.geography
+    shifts = Shifts(view, select_zones(geography, labels, level) & geography.by_year()[year])
     _headline(shifts)
     if name == "Map":
-        _map(bench, shifts)
+        _map(bench, shifts, year)
     elif name == "Controls":
-        _grid(bench, shifts, level, labels)
+        _grid(bench, shifts, level, labels, year)
     elif name == "Seeds":
         _seeds(bench, shifts)
     else:
@@ -111,7 +115,7 @@ def _seeds(bench: Bench, shifts: Shifts) -> None:
     st.html(scenario_bars.shift_bars(spread))
 
 
-def _map(bench: Bench, shifts: Shifts) -> None:
+def _map(bench: Bench, shifts: Shifts, year: str) -> None:
     baseline, levers = shifts.view.baseline, bench.scenario.levers
     path = baseline.study.geography.shapes
     assert path is not None
@@ -123,7 +127,7 @@ def _map(bench: Bench, shifts: Shifts) -> None:
         placeholder="Persons",
     )
     # A new zone has no shape, and is drawn with the one that it is modelled on.
-    change = shifts.by_place(shapes.row_of_zone[baseline.models], category)
+    change = shifts.by_place(shapes.row_of_zone[baseline.models], year, category)
     event = st.plotly_chart(
         plots.change_map(shapes, change, "Change (points)" if category else "Change (persons)"),
         key=f"map-{bench.key}",
@@ -149,8 +153,11 @@ def _shapes(path: Path, _geography: Geography) -> ZoneShapes:
     return zone_shapes(path, _geography)
 
 
-def _grid(bench: Bench, shifts: Shifts, level: str | None, labels: list[str]) -> None:
-    controls = {table.name: table for table in shifts.view.baseline.controls}
+def _grid(bench: Bench, shifts: Shifts, level: str | None, labels: list[str], year: str) -> None:
+    tables = shifts.view.baseline.controls
+    controls = {
+        t.name: t for t in tables if len(t.rows_in(shifts.view.baseline.geography.by_year()[year]))
+    }
     name = st.selectbox("Control table", list(controls))
     cells = shifts.cells(controls[name])
     grid = cells.assign(scenario=cells["scenario"].round(), pinned=cells["source"] == SET)
@@ -168,20 +175,20 @@ def _grid(bench: Bench, shifts: Shifts, level: str | None, labels: list[str]) ->
             "pinned": "Pinned",
             "source": "Source",
         },
-        key=f"grid-{bench.key}-{hash((name, *labels))}",
+        key=f"grid-{bench.key}-{hash((name, year, *labels))}",
     )
     st.caption("Type a number to set it, or pin one so that other levers leave it as it is.")
     typed = edited["scenario"] != grid["scenario"]
     if (changed := edited[typed | (edited["pinned"] != grid["pinned"])]).size:
         values = changed["scenario"].where(changed["pinned"] | typed, np.nan)
         numbers = dict(zip(changed["label"], values, strict=True))
-        levers = with_cells(bench.scenario, name, level, labels, numbers)
+        levers = with_cells(bench.scenario, name, level, labels, year, numbers)
         if levers != bench.scenario.levers:
             bench.change(levers=levers)
         st.info("Another lever sets that number. Change or remove the lever to free it.")
 
 
-def _compare(bench: Bench) -> None:
+def _compare(bench: Bench, year: str) -> None:
     saved = {scenario_id: bench.shelf.load(scenario_id) for scenario_id in bench.shelf.ids()}
     picked = st.multiselect(
         "Scenarios to compare", list(saved), list(saved)[:4], lambda key: saved[key].name
@@ -191,7 +198,7 @@ def _compare(bench: Bench) -> None:
         with ui.guard(stop=False):
             views[name] = bench.preview(scenario)
     if views:
-        headline, points = side_by_side(views)
+        headline, points = side_by_side(views, year)
         table = headline.T.round({name: _digits(name) for name in headline.index})
         columns = dict.fromkeys(table.columns, st.column_config.NumberColumn(format="localized"))
         ui.table(table.reset_index(names="All zones"), column_config=columns)

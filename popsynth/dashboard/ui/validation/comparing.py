@@ -11,7 +11,6 @@ from popsynth.dashboard.ui.validation import parts, references
 from popsynth.dashboard.workspace import StoredStudy, new_id
 from popsynth.errors import listing
 from popsynth.generators.methods import METHODS
-from popsynth.inputs.controls.raw import year_level
 from popsynth.plots import agreement
 from popsynth.validation import Choice, Validation, method_scores, overview, years
 from popsynth.validation.wording import aids, as_text
@@ -48,7 +47,7 @@ def by_year(stored: StoredStudy) -> None:
     if can_make := titles and years.dated(study.references):
         _queue_years(stored, _validation(next(iter(titles))))
     _under_way(stored, "years")
-    dated = {title: job for job, title in titles.items() if year_level(ui.open_run(job).geography)}
+    dated = {title: job for job, title in titles.items() if ui.open_run(job).geography.year_labels}
     found = {}
     if dated:
         job = dated[st.selectbox("Run", list(dated), width=400)]

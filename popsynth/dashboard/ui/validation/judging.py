@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from popsynth.core.pool import Unit
+from popsynth.core.schema import Unit
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import classifier
 from popsynth.dashboard.ui.validation import parts
@@ -15,11 +15,15 @@ from popsynth.plots.fairness import ratio_intervals
 from popsynth.validation import Choice, Validation, overview
 from popsynth.validation.classifier import Giveaways
 from popsynth.validation.fairness import Groups
-from popsynth.validation.verdict import GRADES, verdict
+from popsynth.validation.verdict import verdict
 from popsynth.validation.wording import aids
 
-_ALERTS = ((st.success, "check_circle"), (st.warning, "warning"), (st.error, "error"))
-_COLOURS = ("green", "orange", "red")
+_ALERTS = {
+    "good": (st.success, "check_circle"),
+    "fair": (st.warning, "warning"),
+    "poor": (st.error, "error"),
+}
+_COLOURS = {"good": "green", "fair": "orange", "poor": "red"}
 _MAX_KEYS = 3
 
 
@@ -33,7 +37,7 @@ def summary(validation: Validation) -> None:
     rows = [
         {
             "Check": f"**{ui.escape(check.name)}**",
-            "Grade": f":{_COLOURS[check.grade]}-badge[{GRADES[check.grade]}]",
+            "Grade": f":{_COLOURS[check.grade]}-badge[{check.grade.capitalize()}]",
             "Finding": ui.escape(check.finding),
             "Thresholds": f":gray[{ui.escape(check.thresholds)}]",
         }

@@ -5,13 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from popsynth.core.pool import Unit
+from popsynth.core.schema import Unit, shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.table_reading import table_reading
 from popsynth.dashboard.ui.widgets import GUESS, key_of, pick, pick_in_address
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError
-from popsynth.inputs.controls.matching import shown
 from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
 from popsynth.tables.formats import EXTENSIONS

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 
+from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.validation import parts
-from popsynth.inputs.controls.matching import shown
+from popsynth.dashboard.ui.widgets import choose_year
 from popsynth.inputs.zone_shapes import ZoneShapes, zone_shapes
 from popsynth.plots import agreement
 from popsynth.plots.zone_map import zone_map
@@ -120,20 +121,22 @@ def zone_maps(comparison: Comparison) -> None:
 
 def _map(comparison: Comparison, shapes: ZoneShapes) -> None:
     share, against, control = "A category's share", "Error against the reference", "Control error"
+    geography = comparison.run.geography
+    inside = geography.by_year()[choose_year(geography)]
     left, middle, right = st.columns(3)
     what = left.selectbox("Show", [share, *([against] if comparison.has_zones else []), control])
     if what == control:
-        values, title = control_errors(comparison.run, shapes), "Absolute error"
+        values, title = control_errors(comparison.run, shapes, inside), "Absolute error"
     else:
         with middle:
             attribute = parts.choose_attribute(comparison.uncontrolled_first)
         labels = comparison.groupings[attribute].labels
         if what == share:
             label = right.selectbox("Category", labels, format_func=shown)
-            values = category_shares(comparison, shapes, attribute, labels.index(label))
+            values = category_shares(comparison, shapes, attribute, labels.index(label), inside)
             title = f"{attribute} = {shown(label)} (%)"
         else:
-            values = reference_errors(comparison, shapes, attribute)
+            values = reference_errors(comparison, shapes, attribute, inside)
             title = f"In the wrong category of {attribute} (%)"
     ui.chart(zone_map(shapes, values, title), key="zone-map")
     ui.problems(shapes.problems)

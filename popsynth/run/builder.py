@@ -1,0 +1,156 @@
+"""Making a run from a study: read, train and draw, then allocate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from popsynth.allocation.entropy import allocate
+from popsynth.allocation.fbs_co import swap_search
+from popsynth.allocation.household_sizes import with_sizes_shifted
+from popsynth.allocation.weighting import Weighting
+from popsynth.core.fit import achieved_in
+from popsynth.core.inputs import Inputs
+from popsynth.core.pool import Pool
+from popsynth.errors import InputError, Problem, Remedy, listing
+from popsynth.generators.base import Generator
+from popsynth.generators.methods import Method, method_named
+from popsynth.inputs import Review
+from popsynth.inputs.binding import top_up_table
+from popsynth.progress import Progress
+from popsynth.run.repopulate import Repopulation
+from popsynth.run.run import Run
+from popsynth.run.weights import spread_note, weight_spread
+from popsynth.study import Study
+from popsynth.study.document import require_files
+
+_SETTLED = {"weight", "person_weight", "household_id", "columns"}
+
+
+@dataclass
+class RunBuilder:
+    """Nothing is written, except a trained model where `models` names a folder for it."""
+
+    study: Study
+    progress: Progress
+    models: Path | None = None
+    base: Run | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+    weighting: Weighting | None = None
+    """After `build`, a survey's new weights zone by zone, which the run does not keep."""
+
+    @property
+    def method(self) -> Method:
+        return method_named(self.study.method)
+
+    def build(self) -> Run:
+        if missing := self.method.missing:
+            raise InputError(missing)
+        with self.progress.stage("read", "Reading the inputs"):
+            review = Review(self.study, remember=False)
+            inputs = review.required()
+            self._check_method(inputs)
+            repopulation = Repopulation.of(inputs, self.study, self.base, self.progress)
+            require_files(self.study.files)
+            contents = {file: file.read_bytes() for file in self.study.files}
+        assert review.sample is not None
+        self.study = self.study.updated(sample=review.sample.settings.model_dump(include=_SETTLED))
+        del review
+        if self.study.allocation.weights_only:
+            run = self._weights(inputs)
+        else:
+            run = self._population(repopulation.inputs if repopulation else inputs, repopulation)
+        run.contents = contents
+        return run
+
+    def _check_method(self, inputs: Inputs) -> None:
+        method, weights_only = self.method, self.study.allocation.weights_only
+        if weights_only and method.name != "resample":
+            cause = f"Survey weighting keeps the sample's own rows, so it cannot use {method.name}."
+            raise InputError(Problem(cause, "Leave the method at resample."))
+        if weights_only and len(years := inputs.geography.by_year()) > 1:
+            cause = (
+                f"Survey weighting gives a record one weight, and there are years {listing(years)}."
+            )
+            raise InputError(Problem(cause, "Leave out all years but one."))
+        if inputs.sample.has_households and not method.models_households:
+            tables = [table.name for table in inputs.controls if table.counts == "households"]
+            left_out = (
+                f" That leaves out the household controls {listing(tables)}." if tables else ""
+            )
+            cause = f"{method.title} models persons, and this sample is of households."
+            alone = Remedy("Make persons only", {("sample", "persons_only"): True})
+            remedy = f"Make persons only.{left_out}"
+            raise InputError(
+                Problem(cause, remedy, setting="sample.persons_only", remedies=(alone,))
+            )
+
+    def _weights(self, inputs: Inputs) -> Run:
+        study, sample, progress = self.study, inputs.sample, self.progress
+        with progress.stage("allocate", "Weighting the survey"):
+            aims = with_sizes_shifted(inputs, progress)
+            self.weighting = weighting = Weighting(
+                sample, inputs.geography, aims, settings=study.allocation, progress=progress
+            )
+        problems = self._problems(inputs, [spread_note(weight_spread(sample, weighting.weights))])
+        fitted = inputs.controls, tuple(weighting.achieved)
+        return Run.of(
+            study, sample, inputs.geography, weighting.weights, fitted, problems, progress
+        )
+
+    def _population(self, inputs: Inputs, repopulation: Repopulation | None) -> Run:
+        study, progress, pool, generator = self.study, self.progress, inputs.sample, None
+        if self.method.generator:
+            generator, pool, inputs = self._generated(inputs)
+        with progress.stage("allocate", "Fitting to the controls"):
+            population = allocate(
+                pool,
+                inputs.geography,
+                with_sizes_shifted(inputs, progress),
+                seed=study.seed,
+                settings=study.allocation,
+                solver=swap_search if self.method.allocator == "rssz" else None,
+                progress=progress,
+                workers=self.workers,
+                scheduler=self.scheduler,
+            )
+            if repopulation:
+                population, controls, achieved = repopulation.merged(population)
+            else:
+                controls = inputs.controls
+                achieved = achieved_in(population, controls, progress.check)
+        warnings = [self.method.licence] if self.method.licence else []
+        if progress.stopping_early and progress.curves:
+            warnings.append(
+                f"Training was stopped early, at epoch {progress.curves[-1]['epoch']:g}."
+            )
+        notes = [Problem(warning, severity="warning") for warning in warnings]
+        problems = self._problems(inputs, [*notes, *filter(None, [progress.why_cpu])])
+        fitted = controls, tuple(achieved)
+        run = Run.of(
+            study, inputs.sample, population.geography, population, fitted, problems, progress
+        )
+        run.save_model = generator.save if generator else None
+        return run
+
+    def _generated(self, inputs: Inputs) -> tuple[Generator, Pool, Inputs]:
+        from popsynth.generators.pools import build_pool, widened
+        from popsynth.generators.rules import planners_rules
+        from popsynth.generators.store import trained
+
+        settings, progress, whole = (
+            self.study.generator_settings,
+            self.progress,
+            inputs.whole_sample,
+        )
+        planners_rules(inputs.sample, settings.rules)  # refuses a mistyped rule before training
+        tops_up = settings.training.balancing == "top-up"
+        top_up = top_up_table(settings.training.marginals, whole) if tops_up else None
+        with progress.stage("train", "Training the model"):
+            generator = trained(self.method, whole, settings, self.models, progress, top_up)
+        with progress.stage("generate", "Drawing candidates"):
+            pool = build_pool(generator, inputs, settings, self.study.seed, self.method, progress)
+            return generator, *widened(pool, inputs)
+
+    def _problems(self, inputs: Inputs, notes: Sequence[Problem]) -> list[Problem]:
+        return [*inputs.problems, *notes, *(self.study.project.notes if self.study.project else [])]
