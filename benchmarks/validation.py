@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
+from benchmarks.features.stopwatch import Stopwatch
 from benchmarks.harness import CASES, SHARED, part_of_state, print_table
 from popsynth.core.metrics.agreement import agreement
 from popsynth.generators.methods import method_named
@@ -28,28 +29,10 @@ from popsynth.study import Study
 from popsynth.validation import Validation
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.reference import Reference
-from tests.browser.driver import BUSY, PATIENCE, Dashboard, Server
+from tests.browser.driver import Dashboard, Server
 from tests.validation.town import with_run, write_squares
 
-# Each view, and something that only it shows.
-VIEWS = {
-    "Verdict": "[data-testid=stDownloadButton]",
-    "Attributes": ".st-key-share-bars .point",
-    "Zones": ".st-key-zone-scatter .point",
-    "Joints": ".st-key-pair-heat-map .hm",
-    "Agreement": ".st-key-bland-altman .point",
-    "Map": ".st-key-zone-map .js-fill",
-    "Fairness": ".st-key-ratios .point",
-}
-_CLICK = f"""async ([where, title, sign]) => {{
-  const began = performance.now();
-  [...document.querySelectorAll(where)].find(each => each.textContent.endsWith(title)).click();
-  do {{
-    await new Promise(requestAnimationFrame);
-    if (performance.now() - began > {PATIENCE * 1000}) throw Error(`${{title}} was not drawn`);
-  }} while (!document.querySelector(sign) || {BUSY});
-  return (performance.now() - began) / 1000;
-}}"""
+VIEWS = ["Attributes", "Zones", "Joints", "Agreement", "Map", "Fairness"]
 HEALTH, KEYS = "HealthGen", ["Gender", "Age", "Education"]
 RATINGS = ["Excellent", "Vgood", "Good", "Fair", "Poor"]
 OTHERS = ["Race1", "MaritalStatus", "HHIncome", "HomeOwn", "Work", "BMI_WHO", "Diabetes"]
@@ -85,13 +68,9 @@ def state_study(folder: Path, people: int) -> Study:
 
 def view_times(app: Dashboard, study: Study) -> dict[str, object]:
     app.open("Results", with_run(app, study))
-    seconds = {}
-    for view, sign in VIEWS.items():
-        link = (
-            (".st-key-navigation a", "Validate") if not seconds else (".st-key-view button", view)
-        )
-        seconds[f"{view} (s)"] = f"{app.page.evaluate(_CLICK, [*link, sign]):.2f}"
-    return seconds
+    watch = Stopwatch(app)
+    times = {"Verdict": watch.visit("Validate")} | {v: watch.view("Validate", v) for v in VIEWS}
+    return {f"{view} (s)": f"{time.seconds:.2f}" for view, time in times.items()}
 
 
 def views(folder: Path, people: int) -> None:

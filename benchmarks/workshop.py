@@ -10,52 +10,38 @@ import numpy as np
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.features.stopwatch import ARM, DRAWN, Stopwatch
 from popsynth.dashboard import jobs
 from popsynth.dashboard.ui.workshop import COOKIE, guest
 from popsynth.dashboard.workspace import StoredStudy, Workspace, new_id
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
-from tests.browser.driver import BUSY, PATIENCE, Dashboard, Server
+from tests.browser.driver import PATIENCE, Dashboard, Server
 from tests.browser.test_scenarios import WORKSHOP, with_run
 
 _AGEING = {"kind": "share", "attribute": "AGE", "categories": ["65+"], "percent": 30}
 _MOVES = 4
 _THINKING_SECONDS = (3, 7)
 
-# A preview has appeared once the shifts show other numbers and the page is idle.
-_HELPERS = f"""() => {{
-  const all = selector => [...document.querySelectorAll(selector)];
-  window.find = (selector, text) => all(selector).find(each => each.textContent.includes(text));
-  window.shares = () => all('.shifts small').map(tick => tick.textContent).join();
-  window.until = async (done, began = performance.now()) => {{
-    do await new Promise(resolve => setTimeout(resolve, window.tick ?? 10));
-    while (!done() || {BUSY});
-    return (performance.now() - began) / 1000;
+# Each tab runs this by itself, so that all act at once.
+_GUEST = f"""pauses => {{ window.visits = (async () => {{
+  const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
+  const timed = async (selector, text, pattern) => {{
+    await sleep(1000 * pauses.pop());
+    ({ARM})();
+    [...document.querySelectorAll(selector)].find(each => each.textContent.includes(text)).click();
+    let seconds;
+    // Twenty tabs that looked more often would slow each other.
+    while (!(seconds = ({DRAWN})(pattern))) await sleep(100);
+    return seconds;
   }};
-  window.click = (element, done) => {{ element.click(); return until(done); }};
-  window.make = () => click(find('button', 'Make the population'), () => find('p', 'is ready'));
-  window.visit = title => click(
-    find('.st-key-navigation a', title), () => document.title.startsWith(title));
-}}"""
-_ON_RELEASE = """() => {
-  const before = shares();
-  window.moved = new Promise(resolve => document.addEventListener(
-    'pointerup', () => resolve(until(() => shares() !== before)), {once: true, capture: true}));
-}"""
-_GUEST = """pauses => { window.visits = (async () => {
-  window.tick = 100;  // twenty tabs that look more often would slow each other
-  const rest = () => new Promise(resolve => setTimeout(resolve, 1000 * pauses.pop()));
-  const seconds = {}, before = shares();
-  await rest();
-  seconds['move a lever'] = await click(find('button', 'Shift it'), () => shares() !== before);
-  await rest();
-  seconds['make the population'] = await make();
-  for (const title of ['Results', 'Home']) {
-    await rest();
-    seconds[`open ${title}`] = await visit(title);
-  }
-  return seconds;
-})(); }"""
+  return {{
+    'move a lever': await timed('button', 'Shift it', ''),
+    'make the population': await timed('button', 'Make the population', 'is ready'),
+    'open Results': await timed('.st-key-navigation a', 'Results', '^Results'),
+    'open Home': await timed('.st-key-navigation a', 'Home', '^Home'),
+  }};
+}})(); }}"""
 
 
 class Room(ExitStack):
@@ -76,17 +62,17 @@ class Room(ExitStack):
         """From letting go of the slider, and from the click on Make the population."""
         previews, populations = [], []
         with ExitStack() as tabs:
-            page = self._admit(tabs, stored, name)[0].page
+            watch = Stopwatch(self._admit(tabs, stored, name)[0])
+            page = watch.page
             for move in range(_MOVES + 1):
                 thumb = page.get_by_role("slider").first.locator("..").bounding_box()
                 x, y = thumb["x"] + thumb["width"] / 2, thumb["y"] + thumb["height"] / 2
                 page.mouse.move(x, y)
                 page.mouse.down()
                 page.mouse.move(x + 8, y, steps=2)
-                page.evaluate(_ON_RELEASE)
-                page.mouse.up()
-                previews.append(page.evaluate("moved"))
-                populations += [page.evaluate("make()")] if move % 2 == 0 else []
+                previews.append(watch.answer("preview", page.mouse.up).seconds)
+                if move % 2 == 0:
+                    populations.append(watch.job("make", "Make the population", "is ready").seconds)
         return {
             "study": name,
             "preview, median (s)": median(previews),
@@ -148,8 +134,7 @@ class Room(ExitStack):
         app = tabs.enter_context(Dashboard(self.server, self.browser))
         app.context.add_cookies([{"name": COOKIE, "value": secret, "url": self.server.url}])
         app.open("Scenarios", copy)
-        app.page.evaluate(_HELPERS)
-        app.page.wait_for_function("shares()")
+        expect(app.page.locator(".shifts small").first).to_be_visible()
         return app, copy
 
     def _server_seconds(self) -> float:

@@ -143,17 +143,17 @@ def test_resampling_loads_no_slow_library(study, tmp_path):
 @pytest.mark.parametrize(
     ("case", "limits"),
     [
-        ("travel", {"control_error": 0, "srmse_3": 0.056}),
+        ("travel", {"control_error": 0, "srmse_3": 0.052}),
         (
             "families",
             {
-                "control_error": 14,
+                "control_error": 4,
                 "srmse_3": 0.062,
-                "household_srmse_2": 0.058,
+                "household_srmse_2": 0.054,
                 "wrong_size_households": 0,
             },
         ),
-        ("calm", {"control_error": 200, "wrong_size_households": 0}),
+        ("calm", {"control_error": 45, "wrong_size_households": 0}),
     ],
 )
 def test_benchmark_cases_by_the_independent_scorer(shared, tmp_path, case, limits):

@@ -1,8 +1,11 @@
 import os
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from tests.conftest import skip_or_fail
 
@@ -13,6 +16,18 @@ from popsynth.files import DASHBOARD
 app = AppTest.from_file(DASHBOARD / "app.py", default_timeout=120).run()
 print(DASHBOARD.parents[1].name, len(app.exception), app.button[0].label, sep="|")
 """
+
+
+def test_the_pinned_set_is_whole_and_within_the_ranges():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    wanted = [*map(Requirement, project["dependencies"] + extras["neural"] + extras["sdv"])]
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    pins = {pin.name: pin for pin in (Requirement(line) for line in lines if line[0] != "#")}
+    assert set(pins) == {each.name for each in wanted}
+    for each in wanted:
+        (pin,) = pins[each.name].specifier
+        assert (pin.operator, pin.version in each.specifier) == ("==", True), each.name
 
 
 def test_the_wheel_carries_a_dashboard_that_starts_outside_the_checkout(tmp_path):

@@ -9,10 +9,10 @@ from playwright.sync_api import Locator
 from benchmarks.features.table import Time
 from tests.browser.driver import BUSY, Dashboard
 
-_ARM = """() => {
+ARM = """() => {
   window.watch?.observer.disconnect();
   const watch = window.watch = {};
-  for (const type of ['click', 'keydown', 'change'])
+  for (const type of ['click', 'pointerup', 'keydown', 'change'])
     addEventListener(type, () => watch.began ??= performance.now(), {capture: true, once: true});
   watch.observer = new MutationObserver(changes => {
     if (!watch.began) return;
@@ -23,7 +23,7 @@ _ARM = """() => {
   watch.observer.observe(document.body, what);
 }"""
 # A script can end before the page shows that it ran. Then the page's last change is the end.
-_DRAWN = f"""pattern => (watch.ran || performance.now() - watch.changed > 2000) && !{BUSY}
+DRAWN = f"""pattern => (watch.ran || performance.now() - watch.changed > 2000) && !{BUSY}
   && !document.querySelector('[data-testid=stPlotlyChart]:not(:has(.main-svg))')
   && !document.querySelector('[data-testid=stFileChip]')
   && (document.title + document.querySelector('[data-testid=stMain]').textContent).match(pattern)
@@ -53,10 +53,10 @@ class Stopwatch:
 
         `until` is a pattern that the page's title and text must then match.
         """
-        self.page.evaluate(_ARM)
+        self.page.evaluate(ARM)
         cpu = self.cpu()
         act()
-        seconds = self.page.wait_for_function(_DRAWN, arg=until).json_value()
+        seconds = self.page.wait_for_function(DRAWN, arg=until).json_value()
         cpu = self.cpu() - cpu
         # A page that is quick because it failed must not count.
         errors = self.page.locator(_ERRORS).filter(has_not_text=_VERDICT).all_inner_texts()

@@ -55,8 +55,8 @@ def evaluate(settings: Settings, *, progress: Progress | None = None) -> Evaluat
     >>> from popsynth.migration.settings import Settings
     >>> target = "net migration next year"
     >>> result = evaluate(Settings(table="towns.csv", place="town", year="year", target=target))
-    >>> len(result.forecasts)
-    20
+    >>> result
+    <Evaluation of towns.csv: 20 forecasts>
     """
     if settings.paper and (missing := missing_extra("sdv", "The paper's set of models")):
         raise InputError(missing)

@@ -35,7 +35,7 @@ class Record(BaseModel):
     deciding_split: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     panel: Panel
     deciding_split: str
@@ -51,6 +51,11 @@ class Evaluation:
     shap: pd.DataFrame
     """Of a sample of rows, under (view, source): each forecaster, and the sign classifier."""
     synthetic_quality: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return (
+            f"<Evaluation of {self.panel.settings.table.name}: {len(self.forecasts):,} forecasts>"
+        )
 
     @property
     def scores(self) -> pd.DataFrame:

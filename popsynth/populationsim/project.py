@@ -29,10 +29,27 @@ _UNITS: tuple[Unit, ...] = ("households", "persons")
 
 
 def read_project(source: Path | str, into: Path, *, base: Study | None = None) -> Study:
-    """The study that a project's folder or zip describes, with its notes in `project.notes`.
+    """Read a PopulationSim project as a study.
 
-    The study reads some files that are made in `into`. A project that repopulates takes its seed
-    and crosswalk from `base`, the study of the run that it builds on.
+    Parameters
+    ----------
+    source
+        The project's folder, or a zip of it.
+    into
+        A folder for some files that are made here, and that the study reads.
+    base
+        For a project that repopulates: the study of the run that it builds on, whose sample and
+        crosswalk it takes.
+
+    Returns
+    -------
+    Study
+        `project.notes` lists the settings that could not be honoured.
+
+    Examples
+    --------
+    >>> read_project("my_project", Path("scratch")).name
+    'my_project'
     """
     source = Path(source)
     folder = ProjectFolder.open(source, into)

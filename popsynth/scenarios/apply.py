@@ -36,7 +36,30 @@ def apply_scenario(
     *,
     progress: Progress | None = None,
 ) -> Run:
-    """The run that the levers make of `base`, saved to any `out`."""
+    """Move levers on a run, changing only the households that must change.
+
+    Parameters
+    ----------
+    base
+        It stays as it is.
+    scenario
+        The levers.
+    out
+        A folder to save the result to at once.
+    progress
+        For watching or cancelling from another thread.
+
+    Returns
+    -------
+    Run
+        An ordinary run, which can be the base of a further scenario.
+
+    Examples
+    --------
+    >>> homes = Scenario(levers=[{"kind": "development", "zones": ["Z01"], "households": 50}])
+    >>> len(apply_scenario(run, homes).households) - len(run.households)
+    50
+    """
     if out and base.is_saved and Path(out).resolve() == base.folder.resolve():
         cause = "This is the base run, which a scenario leaves as it is."
         raise InputError(Problem(cause, "Choose another folder.", str(out)))

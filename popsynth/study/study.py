@@ -29,6 +29,22 @@ STUDY_FILE = "study.toml"
 
 
 class Study(Document):
+    """A sample, its controls and every setting: what a study.toml holds.
+
+    Parameters
+    ----------
+    **settings
+        The keys of study.toml, with a dict for each section. A table is a path or a DataFrame.
+        A misspelt key or a wrong value raises `InputError`.
+
+    Examples
+    --------
+    >>> study = Study(sample={"persons": "persons.csv"}, controls=["age_sex.csv"])
+    >>> study.updated(seed=2).save("mine.toml")
+    >>> Study.load("mine.toml").seed
+    2
+    """
+
     FILE: ClassVar[str] = STUDY_FILE
 
     name: str = "Untitled study"

@@ -69,10 +69,26 @@ class Table:
 def read_table(
     path: Path | str | Frame, columns: Collection[str] | None = None, prefer: str = ""
 ) -> Table:
-    """Read the table in a file of any of `formats.EXTENSIONS`, or raise `InputError`.
+    """Read a file that has one header and a record a row, or raise `InputError`.
 
-    `columns` keeps only those that the file has of these, whatever their case and spacing.
-    `prefer` is a pattern for the `plain` name of the sheet to read, if there is such a sheet.
+    Parameters
+    ----------
+    path
+        A file of any of `formats.EXTENSIONS`.
+    columns
+        Keep only those that the file has of these, whatever their case and spacing.
+    prefer
+        A pattern for the normalized name of the sheet to read, if there is such a sheet.
+
+    Returns
+    -------
+    Table
+        Its `frame` holds the cells as text, and `problems` what was skipped or guessed.
+
+    Examples
+    --------
+    >>> read_table("crosswalk.csv")
+    <Table crosswalk.csv: 90 rows, 2 columns>
     """
     path = as_input(path)
     sheets = read_sheets(path)

@@ -32,7 +32,24 @@ def tvcs(comparison: Comparison, side: Records) -> Floats:
 
 
 def attribute_scores(comparison: Comparison) -> pd.DataFrame:
-    """One row an attribute."""
+    """How closely each attribute's shares follow a reference's.
+
+    Parameters
+    ----------
+    comparison
+        From `Validation.against`.
+
+    Returns
+    -------
+    DataFrame
+        A row an attribute: its TVC and adherence, beside those of a fresh resample.
+
+    Examples
+    --------
+    >>> from popsynth.validation import Validation
+    >>> attribute_scores(Validation(run).against("sample")).columns.tolist()[:3]
+    ['Attribute', 'TVC', 'TVC, resample']
+    """
     rows = []
     sides = comparison.actual, comparison.synthetic, comparison.resample
     for column, (name, each) in enumerate(comparison.groupings.items()):

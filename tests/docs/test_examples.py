@@ -1,16 +1,25 @@
-"""Every block in the manual is run, a page at a time, in a folder of the files that it names."""
+"""Every example is run in a folder of the files that it names.
 
+That is each block of the manual, each of the released manual, and each public docstring's.
+"""
+
+import doctest
+import inspect
 import io
+import pkgutil
+import re
 import shlex
 import shutil
 import subprocess
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pyreadstat
 import pytest
 from streamlit.testing.v1 import AppTest
 
+import popsynth
 from popsynth.dashboard.tasks import synthesize as runs
 from popsynth.dashboard.workspace import Workspace
 from popsynth.demo.migration import simulated_panel
@@ -18,7 +27,7 @@ from popsynth.demo.town import templates
 from popsynth.pipeline import synthesize
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
-from tests.docs.manual import PAGES, ROOT, blocks
+from tests.docs.manual import PAGES, RELEASED, ROOT, blocks
 from tests.faults.village import ended, exit_code, write_village
 from tests.populationsim.projects import write_project, write_repopulation
 
@@ -26,6 +35,28 @@ NOT_RUN = {
     "py -m pip install .": "tests/test_wheel.py builds and starts what this installs",
     "streamlit run app.py": "tests/browser/test_starting.py runs it",
 }
+PUBLIC = [
+    "popsynth",
+    "popsynth.pipeline:synthesize",
+    "popsynth.study:Study",
+    "popsynth.inputs:check",
+    "popsynth.run:Run.open",
+    "popsynth.run:Run.save",
+    "popsynth.run:Run.validate",
+    "popsynth.run:Run.estimate",
+    "popsynth.run:Run.summary",
+    "popsynth.run:Run.in_year",
+    "popsynth.progress:Progress",
+    "popsynth.validation:Validation",
+    "popsynth.validation.scores:attribute_scores",
+    "popsynth.scenarios.apply:apply_scenario",
+    "popsynth.export.formats:export",
+    "popsynth.migration.evaluate:evaluate",
+    "popsynth.populationsim.project:read_project",
+    "popsynth.tables.read:read_table",
+    "popsynth.tables.marginals:read_marginals",
+]
+TEXTS = {page.name: page.read_text(encoding="utf-8") for page in PAGES} | RELEASED
 WARDS = "Ward,Total,Males,Females\nAshby,250,120,130\n"
 
 
@@ -98,11 +129,42 @@ def read_settings(text, folder):
     document.load(file)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
-def test_the_examples_run(page, examples, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(folder := shutil.copytree(examples, tmp_path / "examples"))
+@pytest.fixture
+def folder(examples, tmp_path, monkeypatch):
+    monkeypatch.chdir(copy := shutil.copytree(examples, tmp_path / "examples"))
+    return copy
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_describes_itself_and_its_example_runs(name, folder):
+    public = pkgutil.resolve_name(name)
+    text = inspect.getdoc(public)
+    if inspect.isroutine(public):
+        described = text.partition("Parameters\n")[2].partition("Returns\n")[0]
+        heads = " ".join(line for line in described.splitlines() if not line.startswith(" "))
+        taken = set(inspect.signature(public).parameters) - {"self"}
+        assert taken == set(re.findall(r"\w+", heads))
+        assert "Returns\n" in text
+    given = {"popsynth": popsynth, "pd": pd, "Path": Path, "run": popsynth.Run.open("run")}
+    names = vars(inspect.getmodule(public)) | given | {"persons": pd.read_csv("persons.csv")}
+    example = doctest.DocTestParser().get_doctest(text, names, name, None, None)
+    failed, tried = doctest.DocTestRunner(verbose=False).run(example)
+    assert tried > failed == 0
+
+
+def test_the_released_manual_imports_from_real_homes():
+    imports = re.findall(r"^from (popsynth\S*) import (.*)", "".join(RELEASED.values()), re.M)
+    assert len(imports) > 10
+    for home, names in imports:
+        for name in names.split(", "):
+            found = inspect.getmodule(pkgutil.resolve_name(f"{home}.{name}"))
+            assert found.__name__.startswith(home), name
+
+
+@pytest.mark.parametrize("page", [name for name, text in TEXTS.items() if blocks(text)])
+def test_the_examples_run(page, folder, capsys):
     names = {}
-    for language, text in sorted(blocks(page), key=lambda block: block.language != "toml"):
+    for language, text in sorted(blocks(TEXTS[page]), key=lambda block: block.language != "toml"):
         if language == "toml":
             read_settings(text, folder)
         elif language == "sh":

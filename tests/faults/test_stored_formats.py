@@ -1,7 +1,8 @@
 """What earlier versions stored still opens.
 
-Each zip in workspaces/ is a whole workspace of the simulated village: a study, a resampled run, a
-scenario and its run, a trained autoregressive model, and an evaluation of simulated towns.
+Each format-N.zip in workspaces/ is a whole workspace of the simulated village: a study, a resampled
+run, a scenario and its run, a trained autoregressive model, and an evaluation of simulated towns.
+format-1-years.zip has a run of two target years, and a scenario that doubles the second.
 """
 
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import popsynth
 from popsynth import inputs
 from popsynth.dashboard import workspace
 from popsynth.dashboard.tasks import migration, synthesize
@@ -20,12 +22,12 @@ from popsynth.progress import Progress
 from popsynth.run import Run
 from tests.faults.village import ended
 
+STORED = Path(__file__).parent / "workspaces"
 
-@pytest.fixture(params=range(1, workspace.FORMAT_VERSION + 1))
+
+@pytest.fixture(params=sorted(STORED.glob("format-?.zip")), ids=lambda file: file.stem)
 def stored(request, tmp_path):
-    shutil.unpack_archive(
-        Path(__file__).parent / f"workspaces/format-{request.param}.zip", tmp_path
-    )
+    shutil.unpack_archive(request.param, tmp_path)
     (only,) = workspace.Workspace(home=tmp_path).studies()
     return only
 
@@ -55,6 +57,29 @@ def test_the_study_is_read_and_its_model_draws(stored):
     )
     drawn = model.draw(20, area=None, conditions={}, seed=0, progress=Progress())
     assert (len(drawn), drawn.attributes) == (20, sample.attributes)
+
+
+def test_a_stored_model_is_not_trained_again(stored):
+    before = list(stored.models.iterdir())
+    run = popsynth.synthesize(stored.study, models=stored.models)
+    assert (run.record.method, list(stored.models.iterdir())) == ("autoregressive", before)
+
+
+def test_years_that_were_stored_as_a_level_open_as_years(tmp_path):
+    shutil.unpack_archive(STORED / "format-1-years.zip", tmp_path)
+    base, grown = Run.open(tmp_path / "base"), Run.open(tmp_path / "grown")
+    repeated = popsynth.synthesize(grown.study)
+    saved = Run.open(Run.open(grown.folder).save(tmp_path / "copy").folder)
+    for run, sizes in (
+        (base, [5, 7, 3, 5]),
+        *((r, [5, 14, 4, 11]) for r in (grown, repeated, saved)),
+    ):
+        assert (run.schema.levels, run.schema.years) == (("zone", "district"), ("2030", "2040"))
+        counted = run.households.astype({"zone": str}).value_counts(["zone", "year"]).sort_index()
+        assert counted.tolist() == sizes
+        assert run.fit.groupby(["zone", "year"], observed=True).achieved.sum().tolist() == sizes
+        assert run.record.by_year()["2030"].households == sizes[0] + sizes[2]
+        assert run.validate().grade in ("good", "fair")
 
 
 def test_the_migration_models_give_the_stored_forecasts(stored):

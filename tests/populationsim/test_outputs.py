@@ -105,9 +105,9 @@ def test_the_published_projects_beat_populationsim(shared, tmp_path):
     # PopulationSim 0.10 misses the TAZ controls of `test` by 1,897 and those of `calm` by 2,474.
     examples = shared / "data/populationsim"
     summary = pd.read_csv(run(examples / "test").folder / "final_summary_TAZ.csv")
-    assert summary.filter(like="_diff").abs().sum().sum() < 1897
+    assert summary.filter(like="_diff").abs().sum().sum() <= 1150
     calm = run(shared / "cases/calm")
     assert calm.record.households == 62_041
-    assert calm.record.control_error < 200
+    assert calm.record.control_error <= 45
     more = run(examples / "calm_repop", calm)
     assert (more.record.households, more.record.control_error) == (62_041 + 1_200, 0)

@@ -7,7 +7,7 @@
 3. `stub` makes dimensions of the labels at its side, and `heads` of those above it.
 4. `choice` picks one table, and `cells` joins its pieces into one list of labelled cells.
 5. `values` reads their numbers, and drops margins of error and percentages.
-6. `axis` groups the dimensions that nest, and `zones` finds the one that holds the zones,
+6. `axis` groups the dimensions that nest, and `zone_column` finds the one that holds the zones,
    which `joining` may first have made of several columns.
 7. `marking` marks the totals, which `totals` finds on each axis from `sums` and from words.
 """

@@ -91,7 +91,9 @@ class Marginals:
         lines = [f"Zones: {labels(self.zone) if self.zone else 'none.'}"]
         lines += [f"Categories: {labels(name)}" for name in self.dimensions]
         for name, totals in self.totals.items():
-            lines.append(f"Totals in {name}: {listing((t or '(empty)' for t in totals), most=4)}.")
+            lines.append(
+                f"Totals in {name}: {listing((t or '(missing)' for t in totals), most=4)}."
+            )
         whole = f"{np.nansum(self.values[counted]):,.0f}"
         if year := next((n for n in self.dimensions if holds_years(n, self.labels[n])), None):
             sums = pd.Series(self.values * counted).groupby(self.labels[year], observed=True).sum()
@@ -108,7 +110,25 @@ def read_marginals(
 ) -> Marginals:
     """Read a tidy table or an office's export. `InputError` means that no table could be read.
 
-    The names of the sample's `attributes` and of the crosswalk's `levels` improve the guesses.
+    Parameters
+    ----------
+    path
+        A file of counts, or a DataFrame.
+    layout
+        Corrections to the reading.
+    attributes, levels
+        The names of the sample's attributes and the crosswalk's levels, which improve the guesses.
+
+    Returns
+    -------
+    Marginals
+        `tidy()` gives the cells. Answer any `questions` before you rely on them.
+
+    Examples
+    --------
+    >>> table = read_marginals(pd.DataFrame({"Ward": ["Ashby"], "Males": [120], "Females": [130]}))
+    >>> table.tidy()["count"].tolist()
+    [120.0, 130.0]
     """
     path = as_input(path)
     with blaming(path.name):
