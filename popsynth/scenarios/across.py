@@ -70,7 +70,7 @@ def follow_zones(
     spread = np.sqrt(np.maximum(np.diag(covariance), 1e-12))
     recipe, covariance = recipe / spread, covariance / np.outer(spread, spread)
 
-    beyond = _beyond_tilt(shares(baseline.weights) / spread, sizes, covariance, set_count)
+    beyond = _beyond_balancing(shares(baseline.weights) / spread, sizes, covariance, set_count)
     pulls = np.linalg.solve(covariance + _DAMPING * np.eye(len(unit)), beyond.T)
     moved = ((shares(after) - shares(before)) / spread)[:, :set_count]
     moved -= np.average(moved, axis=0, weights=np.maximum(sizes, after.sum(axis=1)))
@@ -84,7 +84,7 @@ def _is_informative(table: ControlTable) -> bool:
     return not table.sum_of and (np.nansum(table.targets, axis=1) > 0).sum() >= MIN_ZONES
 
 
-def _beyond_tilt(shares: Floats, sizes: Floats, covariance: Floats, set_count: int) -> Floats:
+def _beyond_balancing(shares: Floats, sizes: Floats, covariance: Floats, set_count: int) -> Floats:
     """Set shares x all shares: the slopes across zones, less those that balancing gives.
 
     The ridge is chosen by leaving out one zone at a time. It shrinks toward balancing, so zones
