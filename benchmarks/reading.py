@@ -53,9 +53,9 @@ PYARROW = {
     ".parquet": ("from pyarrow.parquet import read_table", "read_table(path)"),
 }
 PROFILE = (
-    "from popsynth.sample.profile import profile\n"
-    "from popsynth.sample.read import read_sample\n"
-    "from popsynth.study.sample import SampleSettings",
+    "from popsynth.inputs.sample.profile import profile\n"
+    "from popsynth.inputs.sample.read import read_sample\n"
+    "from popsynth.study.sections import SampleSettings",
     "profile(read_sample(SampleSettings(persons=path)).pool)",
 )
 MARGINALS = ("from popsynth.tables.marginals import read_marginals", "read_marginals(path)")

@@ -8,7 +8,10 @@ from popsynth.dashboard.ui import sample, shaping
 stored = ui.page("Sample", lead="The survey that shows which kinds of people there are.")
 with ui.guard():
     files = sample.files(stored)
-    if stored is None or not files:
+    if stored is None or not stored.study.sample.persons:
+        st.stop()
+    if not files:
+        sample.reading(stored)
         st.stop()
 
     read, problems = sample.attempt(stored.study.sample)
@@ -23,6 +26,7 @@ with ui.guard():
             st.subheader("What it holds", anchor=False)
             sample.attributes(stored, read)
     sample.preview(files)
+    sample.reading(stored)
     shaping.shaping(stored, files, read)
     if read:
         sample.preparing(stored, read)

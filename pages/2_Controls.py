@@ -6,13 +6,14 @@ from popsynth.dashboard import ui
 from popsynth.dashboard.ui import control_table, controls, zones
 from popsynth.dashboard.ui.state import review_of
 
-stored = ui.page("Controls", needs="sample", lead="How many people of each kind live in each zone.")
+stored = ui.page("Controls", needs="study", lead="How many people of each kind live in each zone.")
 with ui.guard():
     controls.uploads(stored)
     if not stored.study.controls and not controls.size(stored):
         st.stop()
 
     review = review_of(stored.study)
+    controls.keep_apart(stored, review)
     shapes, shape_problems = zones.shapes_of(review)
     # However many problems there are, the tabs below keep their place, and so stay open.
     with st.container():
@@ -22,6 +23,7 @@ with ui.guard():
         st.subheader("What was understood", anchor=False)
         controls.overview(review)
         control_table.details(stored, review)
-    if review.study.geography.crosswalk or (review.geography and review.geography.levels):
+    settings = review.study.geography
+    if settings.crosswalk or settings.only or (review.geography and review.geography.levels):
         st.subheader("Zones", anchor=False)
         zones.geography(stored, review, shapes)

@@ -38,6 +38,12 @@ class Remedy:
 
     label: str
     edits: Mapping[Key, Any]
+    outcome: str = field(default="", compare=False)
+    """What it leads to, such as `9 zones, total 8,101`."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ({self.outcome})" if self.outcome else self.label
 
     def applied(self, settings: Settings) -> Settings:
         """A copy of the study with this change. A question of `read_marginals` takes a `Layout`."""
@@ -49,12 +55,12 @@ class Remedy:
             if name == APPEND:
                 section += value
             else:
-                section[name] = value
+                section[name] = _copied(value)
         return settings.checked(changed)
 
     def under(self, *section: str | int) -> "Remedy":
         """The same change, to settings that are this section of larger ones."""
-        return Remedy(self.label, {(*section, *key): value for key, value in self.edits.items()})
+        return replace(self, edits={(*section, *key): value for key, value in self.edits.items()})
 
 
 @dataclass(frozen=True)
@@ -122,6 +128,13 @@ class CancelledError(PopsynthError):
     """The planner cancelled the job."""
 
 
+def _copied(value: Any) -> Any:
+    """So that a later edit inside it leaves the remedy as it is."""
+    if isinstance(value, dict):
+        return {key: _copied(own) for key, own in value.items()}
+    return list(map(_copied, value)) if isinstance(value, list) else value
+
+
 def raise_errors(problems: Iterable[Problem]) -> None:
     """Raise all the errors among `problems` at once, if there are any."""
     if errors := [problem for problem in problems if problem.severity == "error"]:
@@ -139,7 +152,7 @@ def remedy_lines(problem: Problem, spell: Callable[[Any], str]) -> Iterator[str]
     """The first few remedies, each with the settings that it changes, spelt by `spell`."""
     for remedy in problem.remedies[:_REMEDIES_SHOWN]:
         edits = (f"{name_of_key(key)} = {spell(value)}" for key, value in remedy.edits.items())
-        yield f"  {remedy.label}: {textwrap.shorten('; '.join(edits), 200, placeholder=' ...')}"
+        yield f"  {remedy.title}: {textwrap.shorten('; '.join(edits), 200, placeholder=' ...')}"
 
 
 def name_of_key(key: Key) -> str:

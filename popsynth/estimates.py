@@ -31,6 +31,9 @@ def tabulate(
     pool, geography = population.pool, population.geography
     if count not in ("persons", pool.unit):
         raise InputError(Problem(f"The run has no {count} to count.", "Count persons."))
+    if places := [name for name in by if named(name, geography.column_names)]:
+        remedy = "Give a level as level=. Target years are always kept apart."
+        raise InputError(Problem(f"{places[0]} is not an attribute.", remedy))
     if level and (level := named(level, geography.levels) or level) not in geography.levels:
         remedy = f"The levels are {listing(geography.levels) or 'none'}."
         raise InputError(Problem(f'There is no level "{level}".', remedy))
@@ -38,7 +41,12 @@ def tabulate(
     counted = np.ones(len(owners), bool) if count == "persons" else pool.is_household.copy()
     if where:
         columns = {name: _column(pool, name, count) for name in expressions.columns(where)}
-        counted &= expressions.evaluate(where, pd.DataFrame(columns, range(len(owners))))
+        frame = pd.DataFrame(columns, range(len(owners)))
+
+        def spellings(column: "pd.Series[str]") -> list["pd.Index[str]"]:
+            return pool.spellings(column.rename(pool.attribute(str(column.name)).name))
+
+        counted &= expressions.evaluate(where, frame, spellings)
     keys = [_column(pool, name, count) for name in by]
     cells, first = group_rows((codes(key)[counted] for key in keys), int(counted.sum()))
     width = len(first) if keys else 1

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from popsynth.errors import CancelledError, Problem
@@ -21,7 +21,9 @@ class Progress:
     ['allocate', 'read']
     """
 
-    def __init__(self) -> None:
+    def __init__(self, tell: Callable[[Sequence[str]], object] | None = None) -> None:
+        self.tell = tell or (lambda _: None)
+        """Is given a line for each control table once the inputs are read, before any long work."""
         self.label = "Waiting"
         self.fraction = 0.0
         self.device = "cpu"

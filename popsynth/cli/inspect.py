@@ -32,6 +32,7 @@ def command(
         list[str] | None,
         Option(metavar="DIMENSION=LABEL", help="These are all the totals; repeat. No label: none."),
     ] = None,
+    encoding: Annotated[str | None, Option(help="That of a text file, such as cp1250.")] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
     dash: Annotated[str | None, Option(help="What a dash means: zero or unknown.")] = None,
     scale: Annotated[float | None, Option(help="Multiply by this: 1000 for thousands.")] = None,
@@ -63,7 +64,7 @@ def _explain(marginals: Marginals) -> None:
     for question in marginals.questions:
         lines.append(f"Question: {question.cause}")
         answers = question.remedies[:_ANSWERS_SHOWN]
-        lines += [f"  {answer.label}: {shlex.join(_flags(answer))}" for answer in answers]
+        lines += [f"  {answer.title}: {shlex.join(_flags(answer))}" for answer in answers]
     typer.echo("\n".join(lines), err=True)
 
 

@@ -1,5 +1,6 @@
 """popsynth synthesize"""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from popsynth.files import scratch
 from popsynth.generators.methods import METHODS
 from popsynth.pipeline import given, synthesize
 from popsynth.run import Run
+from popsynth.run.record import RECORD_FILE
 from popsynth.run.summary import misses
 from popsynth.run.write import RSSZ_FILE
 from popsynth.study import Study
@@ -36,6 +38,14 @@ def command(
     controls: Annotated[list[Path] | None, Option(help="A control table; repeat for more.")] = None,
     crosswalk: Annotated[
         Path | None, Option(help="A row a smallest zone, a column a level.")
+    ] = None,
+    codebook: Annotated[Path | None, Option(help="A table of variable, code and label.")] = None,
+    only: Annotated[
+        list[str] | None, Option(help="The study area: a zone of any level; repeat for more.")
+    ] = None,
+    encoding: Annotated[
+        str | None,
+        Option(help="That of every text file, such as cp1250. It is otherwise detected."),
     ] = None,
     size: Annotated[int | None, Option(help="How many to make, with no controls.")] = None,
     study: Annotated[Path | None, Option(help="A study.toml; other flags change it.")] = None,
@@ -81,8 +91,9 @@ def command(
     scheduler: Annotated[
         str | None, Option(help="The address of a Dask scheduler to allocate on.")
     ] = None,
+    notes: Annotated[bool, Option("--notes", help="Also print every guess.")] = False,
 ) -> None:
-    """Make a population from a sample and controls."""
+    """Make a population from a sample and controls, or from controls alone."""
     if study and populationsim:
         raise InputError(Problem("Both --study and --populationsim are given.", "Choose one."))
     changes = given(
@@ -94,11 +105,12 @@ def command(
         sample=given(
             persons=persons,
             households=households,
+            codebook=codebook,
             weight=weight,
             household_id=household_id,
             persons_only=persons_only or None,
         ),
-        geography=given(crosswalk=crosswalk, sample_area=sample_area),
+        geography=given(crosswalk=crosswalk, only=only or None, sample_area=sample_area),
         training=given(
             preset=preset and preset.lower(),
             epochs=epochs,
@@ -112,7 +124,7 @@ def command(
             zones=_by_level(zone or []) or None, mode="add" if add else None
         )
     earlier = Run.open(base) if base else None
-    with scratch() as unpacked, progress_bar() as progress:
+    with scratch() as unpacked, progress_bar(None if notes else _print_lines) as progress:
         chosen = Study.load(study) if study else Study()
         if populationsim:
             from popsynth.populationsim.project import read_project
@@ -121,8 +133,9 @@ def command(
                 chosen = read_project(
                     populationsim, unpacked, base=earlier.study if earlier else None
                 )
+        chosen = chosen.updated(**changes)
         run = synthesize(
-            chosen.updated(**changes),
+            chosen.in_encoding(encoding) if encoding else chosen,
             out,
             progress=progress,
             models=models,
@@ -130,13 +143,21 @@ def command(
             workers=workers,
             scheduler=scheduler,
         )
-    print_run(run)
+    print_run(run, notes=notes)
 
 
-def print_run(run: Run) -> None:
-    """What was guessed, what was missed and why, and what was written."""
+def _print_lines(lines: Sequence[str]) -> None:
+    for line in lines:
+        typer.echo(line)
+
+
+def print_run(run: Run, *, notes: bool = False) -> None:
+    """What needs a decision, what was missed and why, and what was written."""
     record = run.record
-    print_problems(record.problems)
+    shown = [problem for problem in record.problems if notes or problem.severity != "note"]
+    print_problems(shown)
+    if len(shown) < len(record.problems):
+        typer.echo(f"What was guessed or done is in {RECORD_FILE}.")
     if len(missed := misses(run)):
         typer.echo(
             f"Missed {len(missed):,} of {len(run.fit):,} controls; fit.csv has them all. The worst:"

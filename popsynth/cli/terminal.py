@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -18,9 +18,11 @@ _FLAGS = {
     "current": "--current",
     "overwrite": "--overwrite",
     "size": "--size",
+    "geography.only": "--only",
     "geography.shapes": "--shapes",
     "references.households": "--reference-households",
     "references.weight": "--weight",
+    "sample.codebook": "--codebook",
     "sample.household_id": "--household-id",
     "sample.households": "--households",
     "sample.persons": "--persons",
@@ -31,9 +33,9 @@ _FLAGS = {
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(tell: Callable[[Sequence[str]], object] | None = None) -> Iterator[Progress]:
     """A job's `Progress`, drawn on standard error if that is a terminal."""
-    progress = Progress()
+    progress = Progress(tell)
     try:
         if sys.stderr.isatty():
             with _drawn(progress):

@@ -119,7 +119,9 @@ class ControlTable:
             for name, values in cell.values.items():
                 column &= among(name, values)
             if cell.expression:
-                column &= expressions.evaluate(cell.expression, distinct)
+                column &= expressions.evaluate(
+                    cell.expression, distinct, pool.spellings, strict=False
+                )
         each = np.nan_to_num(numbers(distinct[self.sum_of])) if self.sum_of else 1.0
         amounts = member * (each * counted[first])[:, None]
         groups.flags.writeable = amounts.flags.writeable = False

@@ -1,4 +1,4 @@
-"""Conditions such as `(households.NP > 0) & persons.SEX.isin([1, 2])`, read without running them.
+"""Conditions such as `NP > 0 and SEX = 'f'`, and arithmetic, read without running them.
 
 An expression is parsed into a few kinds of node, and anything else is refused by name. It means
 what it would mean to pandas on the same file: a label is a number when it is compared with one, and
@@ -7,9 +7,10 @@ a missing value equals nothing. `households.` or `persons.` before a column may 
 
 import ast
 import keyword
-import math
 import operator
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple, NoReturn
 
@@ -17,22 +18,53 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats
-from popsynth.core.pool import codes
-from popsynth.core.ranges import is_lone, parse_range
-from popsynth.core.schema import MISSING_LABELS
+from popsynth.core.comparisons import Comparison, Operand, Spellings, Value, compare_columns, quoted
 from popsynth.errors import InputError, Problem, listing
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 100
 TABLES = ("households", "persons")
 _ALLOWED = (
-    "Use columns, numbers and quoted text with == != < <= > >=, & | ~, .isin([...]), "
-    ".between(a, b), .isna() and np.inf, and put each comparison in brackets."
+    "Use columns, numbers and quoted text with = != < <= > >=, and, or, not, .isin([...]), "
+    ".between(a, b), .isna(), + - * / and round(). With & or |, put each comparison in brackets."
 )
+# What people type, as in SQL or a spreadsheet. Quoted text is matched first, to leave it alone.
+_AS_TYPED = re.compile(
+    r"""("[^"]*"|'[^']*')|(?<![<>=!])=(?!=)|<>|(?<![\w.])(?:and|or|not|in)\b|[“”‘’]""",
+    re.IGNORECASE,
+)
+_IN_PYTHON = {"=": "==", "<>": "!=", "“": '"', "”": '"', "‘": "'", "’": "'"}
+_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+}
+_FUNCTIONS: dict[tuple[str, int], Callable[..., Any]] = {
+    ("round", 1): np.round,
+    ("round", 2): lambda values, digits: np.round(values * 10.0**digits) / 10.0**digits,
+    ("abs", 1): np.abs,
+    ("sqrt", 1): np.sqrt,
+    ("min", 2): np.minimum,
+    ("max", 2): np.maximum,
+}
 
-Test = Callable[[pd.DataFrame], Bools]
-Comparison = Callable[[Any, Any], Any]
-Value = float | str
+
+@dataclass(frozen=True)
+class _Rows:
+    frame: pd.DataFrame
+    spellings: Spellings | None
+    strict: bool
+
+    def __getitem__(self, name: str) -> Operand:
+        return Operand(self.frame[name], self.spellings, self.strict)
+
+
+Test = Callable[[_Rows], Bools]
+Amount = Callable[[_Rows], Any]
 
 # Each comparison, and what it becomes when its sides change places.
 _COMPARISONS: dict[type, tuple[Comparison, Comparison]] = {
@@ -75,12 +107,28 @@ def renamed(expression: str, rename: Callable[[Column], Column]) -> str:
     return text.decode()
 
 
-def evaluate(expression: str, frame: pd.DataFrame) -> Bools:
-    """Which rows of a frame of text categoricals meet the condition."""
+def evaluate(
+    expression: str, frame: pd.DataFrame, spellings: Spellings | None = None, *, strict: bool = True
+) -> Bools:
+    """Which rows of a frame of text categoricals meet the condition.
+
+    With `strict`, text that is none of a column's categories is an error.
+    """
+    parsed = _checked(expression, frame)
+    return (parsed.test or parsed.refuse("it is not a condition"))(_Rows(frame, spellings, strict))
+
+
+def compute(expression: str, frame: pd.DataFrame, spellings: Spellings | None = None) -> Floats:
+    """A number for each row. It is NaN where a value is missing, or 0 is divided by."""
+    return _finite(_checked(expression, frame).amount, _Rows(frame, spellings, strict=True))
+
+
+def _checked(expression: str, frame: pd.DataFrame) -> "_Parser":
     if absent := [name for name in columns(expression) if name not in frame]:
-        cause = f"{_quoted(expression)} names {listing(absent)}, which is not a column there."
-        raise InputError(Problem(cause, f"The columns are {listing(frame.columns, most=20)}."))
-    return _parse(expression).test(frame)
+        cause = f"{quoted(expression)} names {listing(absent)}, which is not a column there."
+        remedy = f"The columns are {listing(frame.columns, most=20)}. Text needs quotation marks."
+        raise InputError(Problem(cause, remedy))
+    return _parse(expression)
 
 
 @lru_cache(maxsize=1024)
@@ -97,15 +145,29 @@ class _Parser:
         if len(self.source) > MAX_LENGTH:
             self.refuse(f"it is longer than {MAX_LENGTH:,} characters")
         try:
-            tree = ast.parse(self.source, mode="eval")
+            tree = self._tree()
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             self.refuse(getattr(error, "msg", "it is not a condition"))
-        self.test = self.condition(tree.body, 0)
+        is_number = _is_arithmetic(tree) or (
+            isinstance(tree, ast.Constant) and tree.value is not True
+        )
+        self.test = None if is_number else self.condition(tree, 0)
+        self.amount = self.number(tree, 0)
+
+    def _tree(self) -> ast.expr:
+        """Python's own spelling comes first, in which OR may be a column."""
+        try:
+            return ast.parse(self.source, mode="eval").body
+        except SyntaxError:
+            self.source = _AS_TYPED.sub(
+                lambda found: found[1] or _IN_PYTHON.get(found[0], found[0].lower()), self.source
+            )
+            return ast.parse(self.source, mode="eval").body
 
     def refuse(self, why: str | ast.expr) -> NoReturn:
         if isinstance(why, ast.expr):
-            why = f"{_quoted(ast.get_source_segment(self.source, why) or '')} is not allowed"
-        cause = f"The expression {_quoted(self.source)} cannot be used: {why}."
+            why = f"{quoted(ast.get_source_segment(self.source, why) or '')} is not allowed"
+        cause = f"The expression {quoted(self.source)} cannot be used: {why}."
         raise InputError(Problem(cause, _ALLOWED)) from None
 
     def condition(self, node: ast.expr, depth: int) -> Test:
@@ -120,27 +182,54 @@ class _Parser:
                 return _negated(self.condition(part, depth + 1))
             case ast.Compare(left, ops, rights):
                 links = zip([left, *rights], ops, rights, strict=False)
-                return _joined(ast.And(), [self.comparison(*link) for link in links])
+                return _joined(ast.And(), [self.comparison(*link, depth) for link in links])
             case ast.Call(ast.Attribute(subject, method), arguments, []):
                 return self.method(node, subject, method, arguments)
             case ast.Constant(True):
-                return lambda frame: np.ones(len(frame), bool)
-        return _by_label(self.column(node), _Labels.true)
+                return lambda rows: np.ones(len(rows.frame), bool)
+        return _by_label(self.column(node), Operand.true)
 
-    def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Test:
+    def number(self, node: ast.expr, depth: int) -> Amount:
+        """A condition among numbers counts as 1 or 0."""
+        if depth > MAX_DEPTH:
+            self.refuse(f"it is nested more than {MAX_DEPTH} deep")
+        how: Callable[..., Any]
+        match node:
+            case _ if isinstance(value := _literal(node), float):
+                return lambda _: np.float64(value)
+            case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
+                how, parts = _ARITHMETIC[type(op)], [left, right]
+            case ast.UnaryOp(ast.USub(), part):
+                how, parts = np.negative, [part]
+            case ast.Call(ast.Name(name), parts, []) if (name.lower(), len(parts)) in _FUNCTIONS:
+                how = _FUNCTIONS[name.lower(), len(parts)]
+            case ast.Name() | ast.Attribute() | ast.Subscript():
+                column = self.column(node)
+                return lambda rows: (own := rows[column]).numbers(all_of_them=True)[own.codes]
+            case _:
+                test = self.condition(node, depth + 1)
+                return lambda rows: test(rows).astype(float)
+        amounts = [self.number(part, depth + 1) for part in parts]
+        return lambda rows: how(*(amount(rows) for amount in amounts))
+
+    def comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr, depth: int = 0) -> Test:
         if isinstance(op, ast.NotEq | ast.NotIn):
             opposite = ast.Eq() if isinstance(op, ast.NotEq) else ast.In()
-            return _negated(self.comparison(left, opposite, right))
+            return _negated(self.comparison(left, opposite, right, depth))
         if isinstance(op, ast.In):
-            return self.method(right, left, "isin", [right])
+            listed = right if _literal(right) is None else ast.List([right])  # `in (1)`
+            return self.method(right, left, "isin", [listed])
         if type(op) not in _COMPARISONS:
             self.refuse('"is" is not allowed')
         compare, mirrored = _COMPARISONS[type(op)]
+        if _is_arithmetic(left) or _is_arithmetic(right):
+            sides = [self.number(side, depth + 1) for side in (left, right)]
+            return lambda rows: np.asarray(compare(*(_finite(side, rows) for side in sides)))
         for subject, other, how in ((left, right, compare), (right, left, mirrored)):
             if (value := _literal(other)) is not None:
-                return _by_label(self.column(subject), partial(_Labels.meet, how=how, value=value))
-        names = self.column(left), self.column(right)
-        return lambda frame: _compare_columns(frame, names, compare)
+                return _by_label(self.column(subject), partial(Operand.meet, how=how, value=value))
+        one, another = self.column(left), self.column(right)
+        return lambda rows: compare_columns(rows[one], rows[another], compare)
 
     def method(self, call: ast.expr, subject: ast.expr, name: str, given: list[ast.expr]) -> Test:
         match name, given:
@@ -174,68 +263,21 @@ class _Parser:
         return column.name
 
 
-class _Labels:
-    """A column's categories, read as pandas would have read them from a file."""
+def _is_arithmetic(node: ast.expr) -> bool:
+    match node:
+        case ast.BinOp(op=op):
+            return type(op) in _ARITHMETIC
+        case ast.UnaryOp(ast.USub()):
+            return _literal(node) is None
+        case ast.Call(ast.Name(name), parts, []):
+            return (name.lower(), len(parts)) in _FUNCTIONS
+    return False
 
-    def __init__(self, column: "pd.Series[str]") -> None:
-        self.column = column
-        self.text = column.cat.categories.astype(str)
-        self.missing = self.text.isin(MISSING_LABELS)
 
-    def numbers(self, *, all_of_them: bool) -> Floats:
-        """NaN for a label that is no number, unless that would silently leave its rows out."""
-        lowered = self.text.str.lower()
-        numbers = pd.to_numeric(self.text.to_series(), errors="coerce").to_numpy(float)
-        numbers = np.select([lowered == "true", lowered == "false"], [1, 0], numbers)
-        if all_of_them:
-            self._refuse(np.isnan(numbers), "a number")
-        return numbers
-
-    def meet(self, how: Comparison, value: Value) -> Bools:
-        if isinstance(value, str):
-            self._refuse_misspelt([value])
-            return np.asarray(how(self.text, value) & ((how is operator.eq) | ~self.missing))
-        numbers = self.numbers(all_of_them=False)
-        met = np.asarray(how(numbers, value))
-        if how is not operator.eq:
-            # A band counts if it lies wholly on one side of the number.
-            words, cut = np.isnan(numbers), np.zeros(len(numbers), bool)
-            for at in np.flatnonzero(words).tolist():
-                if (band := parse_range(self.text[at])) and not is_lone(band):
-                    met[at], words[at] = how(band.low, value), False
-                    cut[at] = met[at] != how(math.nextafter(band.high, -math.inf), value)
-            self._refuse(words, "a number")
-            self._refuse(cut, f"bands that lie on one side of {value:g}")
-        return met
-
-    def among(self, values: list[Value]) -> Bools:
-        self._refuse_misspelt([value for value in values if isinstance(value, str)])
-        numbers = [value for value in values if not isinstance(value, str)]
-        found = self.text.isin(values) | np.isin(self.numbers(all_of_them=False), numbers)
-        return found | self.missing if np.isnan(numbers).any() else found
-
-    def true(self) -> Bools:
-        numbers = self.numbers(all_of_them=False)
-        self._refuse(~np.isin(numbers, (0, 1)), "true or false")
-        return np.asarray(numbers == 1)
-
-    def _refuse_misspelt(self, texts: list[str]) -> None:
-        """Text that is a category but for its letter case would silently match nobody."""
-        for text in texts:
-            if text not in self.text and len(
-                alike := self.text[self.text.str.lower() == text.lower()]
-            ):
-                cause = f"An expression looks for {_quoted(text)} in {self.column.name}, which has"
-                raise InputError(
-                    Problem(f"{cause} {_quoted(alike[0])}.", "Spell it as the sample does.")
-                )
-
-    def _refuse(self, unfit: Bools, what: str) -> None:
-        used = np.bincount(codes(self.column), minlength=len(self.text)) > 0
-        if len(found := self.text[unfit & ~self.missing & used]):
-            cause = f"An expression reads {self.column.name} as {what}, but it holds"
-            remedy = "Name the categories that you mean, with == or .isin([...])."
-            raise InputError(Problem(f"{cause} {listing(map(_quoted, found), most=4)}.", remedy))
+def _finite(amount: Amount, rows: _Rows) -> Floats:
+    with np.errstate(all="ignore"):
+        values = np.broadcast_to(amount(rows), len(rows.frame))
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _literal(node: ast.expr) -> Value | None:
@@ -251,29 +293,14 @@ def _literal(node: ast.expr) -> Value | None:
     return None
 
 
-def _by_label(name: str, test: Callable[[_Labels], Bools]) -> Test:
-    return lambda frame: test(_Labels(frame[name]))[codes(frame[name])]
-
-
-def _compare_columns(frame: pd.DataFrame, names: tuple[str, str], how: Comparison) -> Bools:
-    sides = [(_Labels(frame[name]), codes(frame[name])) for name in names]
-    equality = how is operator.eq
-    met = how(*(labels.numbers(all_of_them=not equality)[rows] for labels, rows in sides))
-    if equality:
-        (left, left_rows), (right, right_rows) = sides
-        same_label = np.where(left.missing, -1, right.text.get_indexer(left.text))
-        met |= same_label[left_rows] == right_rows
-    return np.asarray(met)
+def _by_label(name: str, test: Callable[[Operand], Bools]) -> Test:
+    return lambda rows: test(own := rows[name])[own.codes]
 
 
 def _joined(op: ast.AST, tests: list[Test]) -> Test:
     join = operator.and_ if isinstance(op, ast.BitAnd | ast.And) else operator.or_
-    return lambda frame: reduce(join, [test(frame) for test in tests])
+    return lambda rows: reduce(join, [test(rows) for test in tests])
 
 
 def _negated(test: Test) -> Test:
-    return lambda frame: ~test(frame)
-
-
-def _quoted(text: str) -> str:
-    return f'"{text}"' if len(text) <= 80 else f'"{text[:77]}..."'
+    return lambda rows: ~test(rows)

@@ -1,6 +1,7 @@
 """Which of an attribute's categories a label stands for, in a control, a lever or a reference."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
@@ -10,12 +11,13 @@ import pandas as pd
 
 from popsynth.core.names import normalize_label, unaccented
 from popsynth.core.ranges import Range, is_closed, label_numbers, parse_ranges
-from popsynth.core.schema import MISSING, Attribute
+from popsynth.core.schema import MISSING, Attribute, shown
 from popsynth.core.words import sex_of, sexes
 from popsynth.errors import InputError, Problem, listing
 
 How = Literal["same", "spelling", "label", "range", "chosen"]
 _MAX_LISTED = 24
+_IS_CODE = re.compile(r"[^\W\d]+[ -]?\d+")
 
 
 class Match(NamedTuple):
@@ -67,8 +69,12 @@ def _match_attribute(labels: Sequence[str], attribute: Attribute) -> dict[str, M
         for label, match in _match(labels, names, is_sex=attribute.role == "sex").items():
             meant = (c for c, name in zip(categories, names, strict=True) if name in match.values)
             matches[label] = Match(frozenset(meant), "range" if match.how == "range" else "label")
+    groups = {normalize_label(name): codes for name, codes in attribute.groups.items()}
+    for label in (label for label in labels if label not in matches):
+        if codes := frozenset(groups.get(normalize_label(label), ())).intersection(categories):
+            matches[label] = Match(codes, "label")
     if MISSING in attribute.categories:
-        blanked = attribute.missing.intersection(labels).difference(categories)
+        blanked = {*attribute.missing, shown(MISSING)}.intersection(labels).difference(categories)
         matches |= dict.fromkeys(blanked, Match(frozenset([MISSING]), "chosen"))
     return matches
 
@@ -100,6 +106,9 @@ def _match(labels: Sequence[str], categories: Sequence[str], *, is_sex: bool) ->
     # Age bands laid over the codes 1 to 7 would put everyone in the first two.
     if len(ranged) > 1 and sum(map(bool, ranged.values())) * 2 < len(ranged):
         ranged = {}
+    # B3 is not a number that the sample happens to lack, if the sample has B1 and B2.
+    if all(_IS_CODE.fullmatch(category) for category in categories if category):
+        ranged = {label: values for label, values in ranged.items() if values}
     found = spelt | matches
     return found | {
         label: Match(values, "range")

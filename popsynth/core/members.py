@@ -8,6 +8,7 @@ import pandas as pd
 
 from popsynth.core import expressions
 from popsynth.core.arrays import Floats, Ints, coded, sum_by
+from popsynth.core.comparisons import Spellings
 from popsynth.core.pool import Pool, numbers
 from popsynth.core.schema import MISSING, MISSING_LABELS
 from popsynth.core.settings import Section
@@ -24,11 +25,12 @@ class Derived(Section):
     """Which members to look at, as an expression."""
 
 
-def derived(pool: Pool, rule: Derived) -> pd.Categorical:
+def derived(pool: Pool, rule: Derived, spellings: Spellings | None = None) -> pd.Categorical:
     """A household attribute from the members. Where no member counts, a count or a sum is 0."""
     counted = np.ones(len(pool.persons), bool)
     if rule.where:
-        counted = expressions.evaluate(rule.where, pool.frame(pool.attributes, "persons"))
+        frame = pool.frame(pool.attributes, "persons")
+        counted = expressions.evaluate(rule.where, frame, spellings or pool.spellings)
     if rule.how == "count":
         return from_numbers(sum_by(pool.owners, counted, len(pool)))
     if rule.of not in pool.persons:

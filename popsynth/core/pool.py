@@ -18,6 +18,8 @@ from popsynth.errors import InputError, Problem, listing
 
 APART = "sample_"
 """The prefix of a sample column that is named as a level."""
+PERSONAL = "person_"
+"""The prefix of a person's column whose name the households have too."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,6 +114,12 @@ class Pool:
 
     def with_role(self, role: Role) -> Attribute | None:
         return next((each for each in self.schema.values() if each.role == role), None)
+
+    def spellings(self, column: "pd.Series[str]") -> list["pd.Index[str]"]:
+        """The labels of a column's codes, by which a condition may name them too."""
+        own = self.schema.get(str(column.name))
+        labels = own.labels if own else {}
+        return [column.cat.categories.map(lambda code: labels.get(code, code))] if labels else []
 
     @cached_property
     def typed(self) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -69,6 +69,9 @@ A_DATE = re.compile(
     re.IGNORECASE,
 )
 """What a spreadsheet makes of the bands 5-9 and 10-14."""
+_END = r"(-?(?:inf|\d+\.?\d*(?:e\+?\d+)?))"
+_INTERVAL = re.compile(rf"([(\[]){_END}, ?{_END}([)\]])")
+"""As pandas and R write a band: [18, 65)."""
 _DAY_2000 = 36_526
 _WORD = re.compile(r"[^\W\d_]+")
 _PACKED = re.compile(r"(?:.*[^\W\d]_?)(\d\d)(\d\d)")
@@ -76,7 +79,7 @@ _DASHES = str.maketrans(dict.fromkeys("‐‑‒–—−～〜~", "-") | {"≤"
 
 
 def _after(value: float) -> float:
-    return math.nextafter(value, math.inf)
+    return math.nextafter(value, math.inf) if math.isfinite(value) else value
 
 
 def _value(number: re.Match[str]) -> float:
@@ -90,6 +93,11 @@ def parse_range(label: str) -> Range | None:
     text = " ".join(label.casefold().translate(_DASHES).split())
     if _NO_ANSWER.match(text) or A_DATE.fullmatch(text):
         return None
+    if ends := _INTERVAL.fullmatch(text):
+        low, high = float(ends[2]), float(ends[3])
+        return Range(
+            low if ends[1] == "[" else _after(low), _after(high) if ends[4] == "]" else high
+        )
     numbers = list(_NUMBER.finditer(text))
     if len(numbers) == 1:
         (only,) = numbers
@@ -134,16 +142,12 @@ def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
     labels = list(labels)
     found = _packed(labels) or _understood({n: span for n in labels if (span := parse_range(n))})
     lows = {span.low for span in found.values()}
-    steps = list(pairwise(sorted(set(found.values()))))
-    shared = sum(_after(b.low) == a.high and a.low < b.low for a, b in steps)
-    apart = sum(a.high <= b.low for a, b in steps if is_closed(a.high) and _after(a.low) < a.high)
-    ends_are_shared = shared > apart
 
     def fitted(span: Range) -> Range:
         if not is_closed(span.high):
             return span
         end = math.nextafter(span.high, -math.inf)
-        if ends_are_shared and end in lows and span.low < end:
+        if end in lows and span.low < end:
             return Range(span.low, end)
         step = 10.0 ** -len(f"{end:f}".rstrip("0").partition(".")[2])
         following = round(end + step, 6)

@@ -44,6 +44,8 @@ class ColumnSettings(Section):
     role: Role | Literal[""] | None = None
     labels: dict[str, str] = {}
     """What each code stands for: `{ 1 = "Male", 2 = "Female" }`."""
+    groups: dict[str, list[str]] = {}
+    """Names that tables give to several codes together: `{ Owners = [1, 2] }`."""
     missing: list[str] = []
     """Codes for no answer or not applicable, which become missing values."""
     order: list[str] = []
@@ -59,6 +61,7 @@ class Attribute:
     type: Type = "category"
     role: Role | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    groups: Mapping[str, list[str]] = field(default_factory=dict)
     missing: frozenset[str] = frozenset()
     """The codes that mean missing, beside an empty cell."""
     aliases: Mapping[str, list[str]] = field(default_factory=dict)
@@ -143,6 +146,17 @@ class Schema:
         columns = ["unit", "type", "role", "values", "missing"]
         return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("attribute")
 
+    def codebook(self) -> pd.DataFrame:
+        """A row for each code that has a label."""
+        rows = [
+            (name, code, own.labels[code])
+            for name, own in self.attributes.items()
+            for code in (
+                own.categories.intersection(list(own.labels), sort=False) if own.labels else ()
+            )
+        ]
+        return pd.DataFrame(rows, columns=["variable", "code", "label"])
+
 
 def shown(category: str) -> str:
     """A category or a table's label, as pages, messages and files name it."""
@@ -158,7 +172,9 @@ def settle(
         for name in frame.columns:
             own = stated[name] = declared.get(name, ColumnSettings())
             categories, missing = frame[name].cat.categories, frozenset(own.missing)
-            attributes[name] = Attribute(name, unit, categories, labels=own.labels, missing=missing)
+            attributes[name] = Attribute(
+                name, unit, categories, labels=own.labels, groups=own.groups, missing=missing
+            )
     roles = {own.role: name for name, own in stated.items() if own.role}
     free = (attributes[name] for name, own in stated.items() if own.role is None)
     for _, role, name in sorted(filter(None, map(_claim, free)), key=lambda claim: claim[0]):

@@ -39,6 +39,7 @@ TOTAL = Words(r"""
     summe yhteensä i_?alt samtliga alls ensemble ogółem razem celkem spolu összesen skupaj ukupno
     kokku iš_viso pavisam toplam jumlah σύνολο итого всего усього
     ^tot(_p)?$ 総数 合計 合计 总计 합계 男女計
+    altogether
     both_(sexes|genders) ambos_(os_)?sexos les_deux_sexes beide_geschlechter begge_kjønn båda_könen
     оба_пола all_(ages|persons|people|households|categories|usual_residents|areas|regions|sexes)
     todas_las_edades tous_(les_)?âges
@@ -47,7 +48,7 @@ TOTAL = Words(r"""
 
 TIME = Words(r"""
     years? date time(_period)? periods? ref_date quarter jahr stichtag année año ano anno år vuosi
-    jaar perioden periodo tid rok год
+    jaar perioden periodo tid rok год (西暦_)?年 西暦
 """)
 AGE = Words(r"""
     ages? agep aged âge age(gr|band|cat|class|y|\d)\w* (person|rid)age(yr)? alter(s\w*)? edad idade

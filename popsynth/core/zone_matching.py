@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import chain
 from operator import add
 from typing import NamedTuple
 
@@ -163,10 +164,13 @@ def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Locati
 
 
 def level_of(zones: pd.DataFrame, column: "pd.Series[str]") -> str | None:
-    """The level that groups the smallest zones as a column of other codes does."""
-    return next(
-        (name for name in zones.columns if same_zones(codes(zones[name]), codes(column))), None
-    )
+    """The level that groups the smallest zones as a column of other codes does.
+
+    In one county the state does too, so the level whose code ends the column's comes first.
+    """
+    alike = [name for name in zones.columns if same_zones(codes(zones[name]), codes(column))]
+    ending = (name for name in alike if str(column.iloc[0]).endswith(str(zones[name].iloc[0])))
+    return next(chain(ending, alike), None)
 
 
 def straddling(inner: Ints, outer: Ints) -> Ints:

@@ -12,7 +12,6 @@ import xlsxwriter
 
 from popsynth.core.geography import YEAR
 from popsynth.core.metrics.fidelity import shares
-from popsynth.core.schema import shown
 from popsynth.errors import Problem, listing
 from popsynth.export.zone_totals import summarised, tally, zone_summary
 from popsynth.progress import Progress
@@ -124,7 +123,14 @@ def _shares(run: Run) -> pd.DataFrame:
         in_sample = dict(zip(run.sample.categories(name), shares(sample), strict=True))
         unit = "persons" if name in run.pool.persons else "households"
         rows += [
-            (name, shown(label), unit, count, share, in_sample.get(label, 0))
+            (
+                name,
+                run.pool.schema[name].label_of(label),
+                unit,
+                count,
+                share,
+                in_sample.get(label, 0),
+            )
             for label, count, share in zip(
                 run.pool.categories(name), made, shares(made), strict=True
             )

@@ -87,7 +87,7 @@ def report_html(validation: Validation, references: Sequence[ReferenceSettings])
         sections=sections,
         unusable=unusable,
         has_outside=bool(outside),
-        privacy=privacy_note(method),
+        privacy=privacy_note(method) if run.study.sample.persons else "",
         settings=tomli_w.dumps(_stated(run.record.settings)),
         plotly=get_plotlyjs(),
     )

@@ -81,7 +81,7 @@ def conditions_of(cell: Cell, sample: Pool) -> Conditions:
             grid = pd.MultiIndex.from_product(
                 [pd.CategoricalIndex(some) for some in labels], names=names
             ).to_frame()
-            met = grid[expressions.evaluate(cell.expression, grid)]
+            met = grid[expressions.evaluate(cell.expression, grid, sample.spellings, strict=False)]
             for name in names:
                 found = frozenset(met[name].unique())
                 conditions[name] = found & conditions.get(name, found)

@@ -2,15 +2,15 @@
 
 from popsynth.core.inputs import Inputs
 from popsynth.errors import Problem
-from popsynth.inputs.reviewing import Review
+from popsynth.inputs.reviewing import Review, reviewed
 from popsynth.study import Study
 
-__all__ = ["Review", "check", "load", "review"]
+__all__ = ["Review", "check", "load", "review", "reviewed"]
 
 
 def review(study: Study) -> Review:
     """As much as can be understood of the study, with every problem. It never raises."""
-    return Review(study, remember=True)
+    return reviewed(study, remember=True)
 
 
 def check(study: Study) -> list[Problem]:
@@ -37,4 +37,4 @@ def check(study: Study) -> list[Problem]:
 
 def load(study: Study) -> Inputs:
     """The inputs, or one `InputError` with every error."""
-    return Review(study, remember=False).required()
+    return reviewed(study, remember=False).required()

@@ -4,7 +4,7 @@ A study's controls take these steps together, since they settle the geography be
 lever's table and a top-up's take them alone, through `bind_table`.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.inputs.controls.adjust import adjusted
 from popsynth.inputs.controls.coverage import check_coverage
-from popsynth.inputs.controls.matching import Dimension, match_dimension
+from popsynth.inputs.controls.label_column import LabelColumn
+from popsynth.inputs.controls.matching import match_dimension
 from popsynth.inputs.controls.misspelt import check_left_out
 from popsynth.inputs.controls.raw import (
     RawControl,
@@ -31,7 +32,7 @@ from popsynth.inputs.controls.targets import Control, make_controls
 from popsynth.inputs.zoning import place_table
 from popsynth.study.sections import ControlSettings
 from popsynth.tables.frames import Frame
-from popsynth.tables.marginals import Marginals, read_marginals
+from popsynth.tables.marginals import Known, Marginals, read_marginals
 from popsynth.tables.read import Table, read_table
 
 
@@ -41,8 +42,7 @@ def _read_marginals(*given: Any, **hints: Any) -> Marginals:
 
 def read_control(
     source: Source,
-    attributes: Collection[str],
-    levels: Collection[str],
+    known: Known,
     problems: list[Problem],
     *,
     marginals: Callable[..., Marginals] = _read_marginals,
@@ -51,19 +51,22 @@ def read_control(
     """A table's numbers, or None while it has an open question. The readers may be caches."""
     settings = source.settings
     if settings.cells:
-        table = plain_table(settings.file)
+        own = settings.layout
+        table = plain_table(settings.file, sheet=own.sheet, encoding=own.encoding)
         problems += table.problems
         labels = {name: table.frame[name].cat.categories for name in table.frame.columns}
         problems += check_left_out(source, labels)
         return from_columns(source, table, problems)
     layout = settings.layout.updated({} if settings.zone is None else {"zone": settings.zone})
-    found = marginals(settings.file, layout, attributes=attributes, levels=levels)
+    if matched := [name for name, attribute in settings.attributes.items() if attribute]:
+        known = replace(known, columns=[*known.columns, *matched])
+    found = marginals(settings.file, layout, known=known)
     problems += [*found.problems, *questions(source, found)]
     problems += check_left_out(source, found.choices)
     return None if found.questions else from_marginals(source, found, problems)
 
 
-def match_dimensions(raw: RawControl, pool: Pool, problems: list[Problem]) -> list[Dimension]:
+def match_dimensions(raw: RawControl, pool: Pool, problems: list[Problem]) -> list[LabelColumn]:
     names = [] if raw.source.settings.cells else list(raw.labels.columns)
     return [match_dimension(raw, name, pool, problems) for name in names]
 
@@ -83,7 +86,7 @@ def read_alone(
     """A table that is none of a study's controls, or an `InputError`."""
     (source,) = sources_of([settings])
     with collecting(problems):
-        raw = read_control(source, pool.attributes, geography.levels, problems)
+        raw = read_control(source, Known(pool.schema, geography.zones), problems)
     _refuse(problems)
     assert raw is not None
     return raw

@@ -25,7 +25,7 @@ _MIN_SHARE = 1e-9
 def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem]]:
     """The crosswalk's distinct rows in its own order, and notes on how it was read."""
     assert settings.crosswalk is not None
-    table = read_table(settings.crosswalk)
+    table = read_table(settings.crosswalk, sheet=settings.sheet, encoding=settings.encoding)
     notes = list(table.problems)
     share = _share_column(table, settings, notes)
     names = settings.levels or [name for name in table.frame.columns if name != share]

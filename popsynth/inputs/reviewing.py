@@ -3,27 +3,29 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache, partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from popsynth.core.conflicts import find_conflicts
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import WHOLE, Geography
 from popsynth.core.inputs import Inputs
-from popsynth.core.names import normalize_name
+from popsynth.core.names import named, normalize_name
 from popsynth.core.pool import Pool, attribute_named
 from popsynth.core.population import SLOTS_PER_ZONE
 from popsynth.core.zone_codes import STATE_NAMES
-from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
+from popsynth.errors import InputError, Key, Problem, collecting, listing, raise_errors
 from popsynth.inputs import areas
 from popsynth.inputs.areas import stem, with_borrowed
 from popsynth.inputs.binding import coverage_of, match_dimensions, read_control
 from popsynth.inputs.controls import adjust
+from popsynth.inputs.controls.account import account
 from popsynth.inputs.controls.checks import check_controls, check_zones
-from popsynth.inputs.controls.matching import Dimension
+from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.controls.misspelt import check_categories
 from popsynth.inputs.controls.quarters import hold_group_quarters
 from popsynth.inputs.controls.raw import RawControl, with_file_years, with_target_years
@@ -33,15 +35,19 @@ from popsynth.inputs.crosswalk import read_crosswalk
 from popsynth.inputs.sample.meanings import with_aliases
 from popsynth.inputs.sample.preparation import prepare, region_of
 from popsynth.inputs.sample.read import Sample, read_sample
+from popsynth.inputs.sample.residents import with_residents_attributes
 from popsynth.inputs.sample.shaping import without
+from popsynth.inputs.tables_alone import stand_in
 from popsynth.inputs.zoning import Zoning, zoning_of
 from popsynth.study import Study
 from popsynth.tables.frames import Frame, is_same_table
-from popsynth.tables.marginals import Marginals, read_marginals
+from popsynth.tables.layout import SEVERAL
+from popsynth.tables.marginals import Known, Marginals, read_marginals
 from popsynth.tables.read import read_table
 
 Read = TypeVar("Read")
 MAX_IN_ALL = 500_000_000
+_MAX_SPLITS = 3
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,7 @@ class StudyFiles:
         self.raw: list[RawControl] = []
         self.needed = list(study.preparation.region)
         """The sample's columns that the controls and the region name."""
+        self.in_conditions: list[str] = []
         self._plain_table = cache(read_table)
         self._read()
 
@@ -86,6 +93,7 @@ class StudyFiles:
         for source in self.sources:
             with collecting(self.problems):
                 self.needed += [*source.columns_read, *source.settings.attributes.values()]
+                self.in_conditions += source.columns_read
                 readable.append(source)
         levels = self.crosswalk.levels if self.crosswalk else []
         columns = {*self.needed, *levels, *map(stem, levels), study.geography.sample_column or ""}
@@ -93,18 +101,32 @@ class StudyFiles:
         # Matching a table to an attribute that is kept anyway must not make this a new reading.
         matched = {name for own in study.controls for name in own.attributes.values()}
         columns -= matched if study.sample.attributes is None else set(study.sample.attributes)
-        self._read_sample(columns)
+        is_alone = bool(study.controls) and not (study.sample.persons or study.sample.households)
+        if not is_alone:
+            self._read_sample(columns)
+        known = Known(
+            self.sample.pool.schema if self.sample else {},
+            self.crosswalk.zones if self.crosswalk else pd.DataFrame(),
+            [column.name for column in self.sample.columns] if self.sample else [],
+        )
         for source in readable:
             with collecting(self.problems):
-                self.raw += self._raw(source, levels)
+                self.raw += self._raw(source, known)
         self.raw = with_file_years(self.raw, self.problems)
+        if is_alone and not self.errors:
+            with collecting(self.problems):
+                self.sample, self.raw = stand_in(self.raw, study.sample)
+                self.sources = [table.source for table in self.raw]
+                self.marginals = dict(zip(self.sources, self.marginals.values(), strict=True))
         self.needed += [name for table in self.raw for name in table.labels.columns]
         # Only now is it known whether a table is by a column that the sample had left out.
-        named = {normalize_name(name) for name in [*self.needed, *(t.zone or "" for t in self.raw)]}
+        in_use = {
+            normalize_name(name) for name in [*self.needed, *(t.zone or "" for t in self.raw)]
+        }
         left_out = (
             [c.name for c in self.sample.columns if c.use != "attribute"] if self.sample else []
         )
-        if more := {name for name in left_out if normalize_name(name) in named}:
+        if more := {name for name in left_out if normalize_name(name) in in_use}:
             self._read_sample(columns | more)
         self.problems[:0] = self.sample.problems if self.sample else []
 
@@ -121,9 +143,11 @@ class StudyFiles:
         settings = self.study.sample
         read = partial(read_sample, settings, sorted(columns))
         with collecting(self.problems):
-            self.sample = self._recall(_LAST_SAMPLE, [settings.persons, settings.households], read)
+            self.sample = self._recall(
+                _LAST_SAMPLE, [settings.persons, settings.households, settings.codebook], read
+            )
 
-    def _raw(self, source: Source, levels: list[str]) -> list[RawControl]:
+    def _raw(self, source: Source, known: Known) -> list[RawControl]:
         settings, sample = source.settings, self.study.sample
         if any(is_same_table(settings.file, own) for own in (sample.persons, sample.households)):
             cause = "This is the sample's own file, not a table of counts."
@@ -136,11 +160,9 @@ class StudyFiles:
             )
             return self.marginals[source]
 
-        attributes = [column.name for column in self.sample.columns] if self.sample else []
         raw = read_control(
             source,
-            attributes,
-            levels,
+            known,
             self.problems,
             marginals=marginals,
             plain_table=self._plain_table,
@@ -155,13 +177,20 @@ class Review(StudyFiles):
         super().__init__(study, remember=remember)
         self.pool: Pool | None = None
         self.geography: Geography | None = None
-        self.dimensions: dict[Source, list[Dimension]] = {}
+        self.dimensions: dict[Source, list[LabelColumn]] = {}
         self.controls: list[Control] = []
         self.inputs: Inputs | None = None
         if self.crosswalk or not study.geography.crosswalk:
             with collecting(self.problems):
                 self._join()
         self.problems = list(dict.fromkeys(self.problems))
+
+    @property
+    def accounts(self) -> list[str]:
+        """A line for each table that could be read: its zones, its people and what else it held."""
+        first = {control.raw: control for control in reversed(self.controls)}
+        own = (control for control in self.controls if control is first[control.raw])
+        return [account(control, self.geography) for control in own if self.geography]
 
     def required(self) -> Inputs:
         """The inputs, or one `InputError` with every error."""
@@ -174,7 +203,7 @@ class Review(StudyFiles):
         study, files, problems = self.study, self.raw, self.problems
         if self.sample and study.sample.persons_only:
             files = self._without_household_controls(self.sample)
-        zoning = zoning_of(files, self.crosswalk, problems)
+        zoning = zoning_of(files, self.crosswalk, problems, study.geography.only)
         self.geography = zoning.geography
         if self.sample is None:
             return
@@ -192,6 +221,7 @@ class Review(StudyFiles):
             with collecting(problems):
                 self.controls += self._controls(raw, zoning, pool)
         self.controls = _with_distinct_labels(self.controls)
+        self._settle_weight(self.sample)
         has_total = bool(self.errors) or any(c.table.is_complete(pool) for c in self.controls)
         problems += coverage_of(self.controls, pool, has_total=has_total)
         # An entry may be for a table that is absent or could not be read.
@@ -206,12 +236,22 @@ class Review(StudyFiles):
         problems += check_zones(tables, geography)
         bounded, lender = study.allocation.limits_use, study.geography.borrow_from
         conflicts, gaps = find_conflicts(tables + held, pool, geography, bounded=bounded)
+        if study.sample.persons is None:  # A stand-in has each combination once, and needs no more.
+            conflicts = [each for each in conflicts if each.other]
         problems += check_controls(self.controls, conflicts, gaps, pool, geography, lender)
         if not self.errors:
             said = tuple(dict.fromkeys(problems))
             self.inputs = Inputs(
                 pool, whole, geography, (*tables, *held), said, region, tuple(gaps)
             )
+
+    def _settle_weight(self, sample: Sample) -> None:
+        """A column that a control counts by is no weight. Any other doubt has to be answered."""
+        used = {name for control in self.controls for name in control.table.attributes}
+        for name, doubt in sample.doubts.items():
+            self.problems.remove(doubt)
+            if name not in used and not named(name, self.needed):
+                self.problems.append(replace(doubt, severity="error"))
 
     def _without_household_controls(self, sample: Sample) -> list[RawControl]:
         """The pool is of persons by now, so it is the sample's files that tell them apart."""
@@ -246,12 +286,15 @@ class Review(StudyFiles):
             if found := areas.find_area(pool, geography, levels, study.geography, self.problems):
                 pool = replace(pool, areas=found.of_candidates)
                 geography, area_column = found.geography, found.column
-        asked = pool.attributes if study.sample.attributes is None else study.sample.attributes
-        kept = {normalize_name(name) for name in [*asked, *study.sample.derive]} - {
-            normalize_name(area_column or "")
-        }
+        assert self.sample is not None
+        asked = pool.attributes if self.sample.wanted is None else self.sample.wanted
+        kept = set(map(normalize_name, asked)) - {normalize_name(area_column or "")}
         kept |= set(map(normalize_name, self.needed))
         pool = without(pool, [name for name in pool.attributes if normalize_name(name) not in kept])
+        is_level = {stem(level) for level in geography.column_names}
+        pool = with_residents_attributes(
+            pool, [n for n in asked if stem(n) not in is_level], self.in_conditions
+        )
         return areas.apart_from_levels(pool, geography.column_names, self.problems), geography
 
     def _controls(self, raw: RawControl, zoning: Zoning, pool: Pool) -> list[Control]:
@@ -271,6 +314,37 @@ class Review(StudyFiles):
             self.problems.append(Problem("The controls set the size.", severity="note"))
         refuse_too_many(tables, pool)
         return tables
+
+
+def reviewed(study: Study, *, remember: bool) -> Review:
+    """A file of several tables gives them all, if each then fits the study. If not, it is asked."""
+    review = tried = Review(study, remember=remember)
+    for _ in range(_MAX_SPLITS):
+        whole = [
+            problem.remedies[0]
+            for problem in tried.errors
+            if problem.setting == SEVERAL and problem.remedies
+        ]
+        if not whole:
+            break
+        # An entry may have two such questions, of which the second waits for the next round.
+        once = {next(iter(remedy.edits))[:2]: remedy for remedy in reversed(whole)}
+        apart = reduce(
+            lambda own, remedy: remedy.applied(own), reversed(once.values()), tried.study
+        )
+        tried = Review(apart, remember=remember)
+    if tried is review or tried.errors:
+        return review
+    # Its remedies name the tables by their new numbers, so each has to take them apart first.
+    first: dict[Key, object] = {("controls",): [own.model_dump() for own in tried.study.controls]}
+    tried.problems = [
+        replace(
+            problem,
+            remedies=tuple(replace(r, edits=first | dict(r.edits)) for r in problem.remedies),
+        )
+        for problem in tried.problems
+    ]
+    return tried
 
 
 def _with_distinct_labels(controls: list[Control]) -> list[Control]:

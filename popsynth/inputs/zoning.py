@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats, Ints, coded
+from popsynth.core.arrays import Bools, Floats, Ints, coded
 from popsynth.core.geography import WHOLE, YEAR, Geography, dated, tidied
 from popsynth.core.pool import codes
 from popsynth.core.population import OWN_COLUMNS
@@ -24,6 +25,7 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.inputs.controls.raw import RawControl
 from popsynth.inputs.controls.targets import Placement
 from popsynth.inputs.crosswalk import MAX_ZONES
+from popsynth.inputs.study_area import study_area
 from popsynth.tables.words import HEADS
 
 Known = Literal["the crosswalk", "the other controls", "the run"]
@@ -193,19 +195,32 @@ class _Found(NamedTuple):
 
 
 def zoning_of(
-    tables: Sequence[RawControl], crosswalk: Geography | None, problems: list[Problem]
+    tables: Sequence[RawControl],
+    crosswalk: Geography | None,
+    problems: list[Problem],
+    only: Sequence[str] = (),
 ) -> Zoning:
-    """The zones that some control reaches, once for each target year, and each table's place."""
+    """The zones that some control reaches, once for each target year, and each table's place.
+
+    `only` names a study area, to which they are cut down.
+    """
     zoned = [table for table in tables if table.zone]
     zones = crosswalk.zones.copy(deep=False) if crosswalk else zones_of_controls(zoned)
     shares = crosswalk.shares if crosswalk else np.ones(len(zones))
     everywhere = _Found(None, np.zeros(len(zones), np.int64))
     found = {table: everywhere for table in tables if not table.zone}
     known: Known = "the crosswalk" if crosswalk else "the other controls"
+    said: dict[RawControl, list[Problem]] = {table: [] for table in zoned}
     for table in zoned:
-        if location := locate_table(table, zones, known, problems):
+        if location := locate_table(table, zones, known, said[table]):
             level = location.level or new_level(table, zones, location)
             found[table] = _Found(level, location.label_of_zone)
+    if only and len(found) == len(tables):
+        inside = study_area(only, zones, {table: found[table].own for table in zoned})
+        found = _within(inside, found, said)
+        zones, shares = tidied(zones[inside]), shares[inside]
+        tables, zoned = list(found), [table for table in found if table.zone]
+    problems += chain(*said.values())
     kept = np.arange(len(zones))
     if zoned and len(found) == len(tables):
         kept = np.flatnonzero(np.any([found[table].own >= 0 for table in zoned], axis=0))
@@ -223,6 +238,33 @@ def zoning_of(
             remedy = "They are taken as unknown, not as empty. If they are empty, add rows of 0."
             problems.append(table.source.problem(cause, remedy, severity="warning", zones=absent))
     return _by_year(Geography(zones, shares[kept]), found, problems)
+
+
+def _within(
+    inside: Bools, found: dict[RawControl, _Found], said: dict[RawControl, list[Problem]]
+) -> dict[RawControl, _Found]:
+    """The tables that have a zone within the study area, on its rows alone."""
+    cut = {t: _cut(t, own, inside, said[t]) if t.zone else own for t, own in found.items()}
+    kept = {
+        t: _Found(level, own[inside]) for t, (level, own) in cut.items() if own[inside].max() >= 0
+    }
+    if not any(table.zone for table in kept):
+        cause = "No control has a zone that lies within the study area."
+        raise InputError(Problem(cause, "Choose a wider area.", setting="geography.only"))
+    return kept
+
+
+def _cut(table: RawControl, found: _Found, inside: Bools, said: list[Problem]) -> _Found:
+    """Less the table's zones that reach beyond the study area, whose counts are not its own."""
+    own = found.own
+    if (own[inside] >= 0).all():
+        # It has the whole area, so zones that the crosswalk lacks lie outside.
+        said[:] = [problem for problem in said if not problem.zones]
+    if len(split := np.intersect1d(own[inside & (own >= 0)], own[~inside])):
+        names = listing(np.array(zone_labels(table))[split], most=3)
+        cause = f"{table.zone} {names} reaches beyond the study area, so its counts are not used."
+        said.append(table.source.problem(cause, severity="warning"))
+    return found._replace(own=np.where(np.isin(own, split), -1, own))
 
 
 def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:

@@ -43,7 +43,7 @@ def shift_bars(shifts: pd.DataFrame) -> str:
         bars = between("i", 0, row["points"])
         bars += between("u", row["least"], row["most"]) if "least" in row else ""
         blocks[row["attribute"]] = blocks.get(row["attribute"], "") + (
-            f'<p class="{row["source"]}">{_label(row["category"])}'
+            f'<p class="{row["source"]}">{_label(row["label"])}'
             f'<span title="{row["points"]:+.2f} points">{bars}</span>'
             f"<small>{row['base_share']:.1f} → {row['share']:.1f}</small></p>"
         )

@@ -169,7 +169,7 @@ def _alone(control: Control, seeds: Seeds, data: Source) -> _Group:
         values = label_numbers(frame[columns[0]].cat.categories)
         if (np.isfinite(values) & ~np.isin(values, (0, 1))).any():
             return replace(total, columns=columns, sum_of=columns[0])
-    covered = expressions.evaluate(expression, frame)
+    covered = expressions.evaluate(expression, frame, strict=False)
     # `WGTP > 0` says "everyone", and needs no attribute to do so.
     if covered.all():
         return total

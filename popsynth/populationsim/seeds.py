@@ -104,6 +104,7 @@ class Seeds:
             "persons": self.sources["persons"].path,
             "household_id": self.settings.household_id_col,
             "weight": weight,
+            "recognize": False,  # Its controls are on the columns as they stand.
             "attributes": list(dict.fromkeys(self.attributes)) or [weight],
             "rename": self._renames("households") | self._renames("persons"),
         }

@@ -14,7 +14,7 @@ from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem, Remedy, listing
 from popsynth.generators.base import Generator
 from popsynth.generators.methods import Method, method_named
-from popsynth.inputs import Review
+from popsynth.inputs import reviewed
 from popsynth.inputs.binding import top_up_table
 from popsynth.progress import Progress
 from popsynth.run.repopulate import Repopulation
@@ -36,6 +36,7 @@ class RunBuilder:
     base: Run | None = None
     workers: int | None = None
     scheduler: str | None = None
+    accounts: Sequence[str] = ()
     weighting: Weighting | None = None
     """After `build`, a survey's new weights zone by zone, which the run does not keep."""
 
@@ -47,14 +48,17 @@ class RunBuilder:
         if missing := self.method.missing:
             raise InputError(missing)
         with self.progress.stage("read", "Reading the inputs"):
-            review = Review(self.study, remember=False)
-            inputs = review.required()
+            review = reviewed(self.study, remember=False)
+            inputs, self.study = review.required(), review.study
+            self.accounts = review.accounts
             self._check_method(inputs)
             repopulation = Repopulation.of(inputs, self.study, self.base, self.progress)
             require_files(self.study.files)
             contents = {file: file.read_bytes() for file in self.study.files}
+        self.progress.tell(self.accounts)
         assert review.sample is not None
-        self.study = self.study.updated(sample=review.sample.settings.model_dump(include=_SETTLED))
+        settled = _SETTLED if self.study.sample.persons else {"columns"}
+        self.study = self.study.updated(sample=review.sample.settings.model_dump(include=settled))
         del review
         if self.study.allocation.weights_only:
             run = self._weights(inputs)
@@ -65,6 +69,9 @@ class RunBuilder:
 
     def _check_method(self, inputs: Inputs) -> None:
         method, weights_only = self.method, self.study.allocation.weights_only
+        if self.study.sample.persons is None and (weights_only or method.generator):
+            cause = "There is no sample to weight or to learn from."
+            raise InputError(Problem(cause, "Add one, or make the people by resample."))
         if weights_only and method.name != "resample":
             cause = f"Survey weighting keeps the sample's own rows, so it cannot use {method.name}."
             raise InputError(Problem(cause, "Leave the method at resample."))
@@ -153,4 +160,6 @@ class RunBuilder:
             return generator, *widened(pool, inputs)
 
     def _problems(self, inputs: Inputs, notes: Sequence[Problem]) -> list[Problem]:
-        return [*inputs.problems, *notes, *(self.study.project.notes if self.study.project else [])]
+        accounts = (Problem(line, severity="note") for line in self.accounts)
+        project = self.study.project.notes if self.study.project else []
+        return [*accounts, *inputs.problems, *notes, *project]

@@ -48,6 +48,7 @@ class Repopulation:
                 cause = "This study changes some zones of an earlier run."
                 raise InputError(Problem(cause, "Give that run as the base.", setting="base"))
             return None
+        base.require_whole()
         if study.allocation.weights_only:
             cause = "Survey weighting makes no households to put into a base run."
             raise InputError(Problem(cause, "Run it without a base."))

@@ -17,7 +17,7 @@ from popsynth.core.controls import ControlTable, rows_of
 from popsynth.core.fit import fit_table
 from popsynth.core.geography import Geography
 from popsynth.core.metrics.rssz import is_scored
-from popsynth.core.pool import APART, Pool
+from popsynth.core.pool import APART, PERSONAL, Pool
 from popsynth.core.population import Population, Rows
 from popsynth.core.schema import Schema, Unit, settle
 from popsynth.errors import InputError, Problem, listing, warn_of
@@ -133,8 +133,7 @@ class Run:
         >>> run.save("copy", output_format="parquet").record.files
         ['fit.csv', 'households.parquet', 'persons.parquet']
         """
-        if self.year:
-            raise InputError(Problem("This is one year of a run.", "Save the whole run."))
+        self.require_whole()
         out, known = Path(folder).absolute(), self.record.problems
         study = self.study.updated(output_format=output_format or self.study.output_format)
         with building(out, study.files) as empty:
@@ -149,8 +148,8 @@ class Run:
         Parameters
         ----------
         references
-            Surveys or zonal tables that were not controls: paths, DataFrames or
-            `ReferenceSettings`. The default is the study's own.
+            Surveys or zonal tables that were not controls: paths, DataFrames, or dicts with the
+            keys of `[[references]]`. The default is the study's own.
 
         Returns
         -------
@@ -167,9 +166,11 @@ class Run:
 
         validation = Validation(self)
         listed = references if isinstance(references, list | tuple) else [references]
-        given = [
-            r if isinstance(r, ReferenceSettings) else ReferenceSettings(file=r) for r in listed
-        ]
+        each = (
+            dict(r) if isinstance(r, Mapping | ReferenceSettings) else {"file": r} for r in listed
+        )
+        year = {"zone": self.year} if self.year else {}
+        given = [ReferenceSettings.checked(year | own) for own in each]
         outside, errors = validation.outside(given)
         warn_of(replace(error, severity="warning") for error in errors)
         warn_of(problem for each in outside for problem in each.reference.problems)
@@ -277,7 +278,7 @@ class Run:
         Returns
         -------
         Run
-            It shares this run's zones, and cannot be saved on its own.
+            It shares this run's zones, and cannot be saved or be the base of another.
 
         Examples
         --------
@@ -326,6 +327,11 @@ class Run:
             raise InputError(Problem(cause, remedy, str(self.folder)))
         return self.folder / PRIVATE
 
+    def require_whole(self) -> None:
+        """Refuse to save or build on what `in_year` gave, which would lose the other years."""
+        if self.year:
+            raise InputError(Problem("This is one year of a run.", "Use the whole run."))
+
     def require_files(self) -> None:
         """Refuse a run that has lost any of the files that it wrote."""
         if gone := [f for f in (*self.record.files, RECORD_FILE) if not (self.folder / f).exists()]:
@@ -336,13 +342,19 @@ class Run:
         """As it was run, with what was guessed about the sample filled in."""
         if not (study := Study.load(self.private / STUDY_FILE)).files:
             raise self._damaged(f"Its {STUDY_FILE} is empty.")
-        return study
+        # A run of format 1 was made without any codebook.
+        is_old = self.record.format_version == 1
+        return study.updated(sample={"recognize": False}) if is_old else study
 
     @cached_property
     def sample(self) -> Pool:
         """The weighted sample as read, before any balancing for training."""
         pool, stated = self._load(load_pool, "sample"), self.study.sample.columns
-        declared = {APART + name: own for name, own in stated.items()} | stated
+        renamed = {stem + name: own for name, own in stated.items() for stem in (APART, PERSONAL)}
+        declared = {
+            name: own.model_copy(update={"role": ""}) if name.startswith(PERSONAL) else own
+            for name, own in renamed.items()
+        } | stated
         meanings = settle({"persons": pool.persons, "households": pool.households}, declared)
         return with_aliases(replace(pool, meanings=meanings), self.study.categories)
 

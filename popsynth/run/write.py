@@ -39,6 +39,8 @@ def write_run(run: "Run", study: Study, folder: Path, progress: Progress) -> Run
             (private / MODEL).mkdir()
             run.save_model(private / MODEL)
         write_frame(run.fit.drop(columns="table"), folder / "fit.csv")
+        if len(codebook := run.schema.codebook()):
+            write_frame(codebook, folder / "codebook.csv")
         if run.has_population:
             _write_population(run, study, folder, progress)
         else:

@@ -60,6 +60,7 @@ def apply_scenario(
     >>> len(apply_scenario(run, homes).households) - len(run.households)
     50
     """
+    base.require_whole()
     if out and base.is_saved and Path(out).resolve() == base.folder.resolve():
         cause = "This is the base run, which a scenario leaves as it is."
         raise InputError(Problem(cause, "Choose another folder.", str(out)))

@@ -22,8 +22,9 @@ from popsynth.study.scenario import NewZone
 MAX_CATEGORIES = 24
 
 
-def pair_shown(pair: tuple[str, str]) -> str:
-    return f"{pair[0]}: {shown(pair[1])}"
+def pair_shown(pool: Pool, pair: tuple[str, str]) -> str:
+    labels = pool.schema[pair[0]].labels if pair[0] in pool.schema else {}
+    return f"{pair[0]}: {shown(labels.get(pair[1], pair[1]))}"
 
 
 def categories_of(pool: Pool) -> list[tuple[str, str]]:

@@ -82,6 +82,8 @@ class Shifts:
         names = "attribute", "category", "base", "scenario", "base_share", "share", "source"
         joined = map(np.concatenate, zip(*columns, strict=True))
         frame = pd.DataFrame(dict(zip(names, joined, strict=True)))
+        pairs = zip(frame["attribute"], frame["category"], strict=True)
+        frame["label"] = [pool.schema[name].labels.get(own, own) for name, own in pairs]
         return frame.assign(points=frame["share"] - frame["base_share"])
 
     def pyramid(self) -> pd.DataFrame | None:

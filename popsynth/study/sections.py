@@ -14,13 +14,14 @@ from pydantic import (
 )
 
 from popsynth.core.members import Derived
-from popsynth.core.schema import ColumnSettings
+from popsynth.core.schema import ColumnSettings, Unit
 from popsynth.core.settings import Section
 from popsynth.errors import Problem
 from popsynth.files import stays_inside
 from popsynth.tables.frames import TableInput
 from popsynth.tables.layout import Layout
 from popsynth.tables.limits import LARGEST
+from popsynth.tables.text import Encoding
 
 _Importance = Annotated[float, Field(ge=1 / LARGEST, le=LARGEST, allow_inf_nan=False)]
 MAX_EPOCHS = 100_000
@@ -39,6 +40,13 @@ class SampleSettings(Section):
 
     persons: TableInput | None = None
     households: TableInput | None = None
+    sheets: dict[Unit, str] = {}
+    """For `persons` or `households`, its sheet of a workbook, or its file in an archive."""
+    encoding: Encoding | None = None
+    codebook: TableInput | None = None
+    """A table of variable, code and label."""
+    recognize: bool = True
+    """Whether ACS PUMS and IPUMS files get the codebook that popsynth has for them."""
     weight: str | None = None
     """A column, or "" to give every row the same weight."""
     person_weight: str | None = None
@@ -47,6 +55,8 @@ class SampleSettings(Section):
     """With a file of persons alone, naming this column groups them into households."""
     attributes: list[str] | None = None
     """The columns to keep, beside any that a control or a level needs."""
+    every_attribute: bool = False
+    """Without `attributes`, keep all of a recognized file's columns, and not just the usual few."""
     persons_only: bool = False
     """Synthesize persons, who carry their household's attributes, and no households."""
 
@@ -56,6 +66,8 @@ class SampleSettings(Section):
     keep_persons: str | None = None
     group_quarters: str | None = None
     """An expression on the household file: these records' people have no household."""
+    compute: dict[str, str] = {}
+    """Columns that are worked out by arithmetic: `income = "HINCP * 1.03"`."""
     derive: dict[str, Derived] = {}
     merge: dict[str, dict[str, list[str]]] = {}
     """For an attribute, each new category and the categories that it replaces."""
@@ -99,6 +111,8 @@ class ControlSettings(Section):
     """The subset that the table covers, as an expression."""
     covers_all: bool | None = None
     """Whether the table counts everyone, so that nobody is in a category that no label covers."""
+    as_given: bool = False
+    """Whether its labels are meant as they stand, although they overlap or match little sample."""
     sum_of: str | None = None
     mean_of: str | None = None
     """The numeric attribute whose sums or means the table gives, in place of counts."""
@@ -109,6 +123,10 @@ class ControlSettings(Section):
 
 class GeographySettings(Section):
     crosswalk: TableInput | None = None
+    sheet: str | None = None
+    encoding: Encoding | None = None
+    only: list[str] = []
+    """The study area: zones of any level, by code or by name. Unset means all."""
     levels: list[str] | None = None
     """The crosswalk's columns to use; unset means all."""
     share: str | None = None

@@ -22,7 +22,7 @@ from popsynth.study.sections import (
     SampleSettings,
     TrainingSettings,
 )
-from popsynth.tables.frames import Frame
+from popsynth.tables.frames import Frame, with_zones
 from popsynth.tables.limits import LARGEST
 
 STUDY_FILE = "study.toml"
@@ -87,9 +87,17 @@ class Study(Document):
             training=self.training, rules=self.rules, derive=self.sample.derive
         )
 
+    def in_encoding(self, encoding: str) -> Self:
+        """With every text file of the sample, the controls and the crosswalk read in it."""
+        own = {"encoding": encoding}
+        controls = [dict(each) | {"layout": dict(each.layout) | own} for each in self.controls]
+        return self.updated(sample=own, geography=own, controls=controls)
+
     def from_format_1(self) -> Self:
-        """There was one seed, for training too."""
-        return self.updated(training={"seed": self.seed})
+        """There was one seed, for training too, and every column was kept."""
+        every = self.sample.attributes is None
+        sample = {"every_attribute": every, "recognize": self.project is None}
+        return self.updated(training={"seed": self.seed}, sample=sample)
 
 
 def _as_control(given: Any) -> dict[str, Any]:
@@ -98,5 +106,5 @@ def _as_control(given: Any) -> dict[str, Any]:
 
 def _named(control: dict[str, Any], otherwise: str) -> dict[str, Any]:
     if isinstance(table := control.get("file"), pd.DataFrame | pd.Series):
-        return control | {"file": Frame(table, str(control.get("name") or otherwise))}
+        return control | {"file": Frame(with_zones(table), str(control.get("name") or otherwise))}
     return control

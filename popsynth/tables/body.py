@@ -20,7 +20,8 @@ def find_body(sheet: Sheet, file: str) -> tuple[int, Ints, list[Problem]]:
     filled = np.zeros(len(sheet), np.int16)
     for column in sheet.columns:
         filled += column.filled()
-    rows = np.flatnonzero(filled)
+    # In a frame of one column, an empty row is a record whose value is missing.
+    rows = np.flatnonzero(filled + (sheet.records and len(sheet.columns) == 1))
     if not len(rows):
         raise InputError(Problem("It is empty.", "Choose a file that holds a table.", file))
     header = 0 if sheet.records else _header(sheet, rows[:_EDGE], filled)

@@ -15,14 +15,14 @@ import pyarrow.csv
 from popsynth.errors import InputError, Problem
 from popsynth.tables.limits import check_size
 from popsynth.tables.sheet import Column, Sheet, each_column, from_rows
-from popsynth.tables.text import decode
+from popsynth.tables.text import decode, guessed
 
 _SEPARATORS = "\t;|,"
 _HEAD_BYTES = 2**19
 _WHOLE_FIELD = re.compile(r'[^\t;|,"]*|[-\d\s.,]+')
 
 
-def read_delimited(path: Path, file: str) -> Sheet:
+def read_delimited(path: Path, file: str, encoding: str | None) -> Sheet:
     """pyarrow reads lines of one length. Only the csv module keeps titles and footers as rows."""
     with path.open("rb") as stream:
         # Separators are ASCII in every encoding, once UTF-16's zero bytes are out of the way.
@@ -30,15 +30,20 @@ def read_delimited(path: Path, file: str) -> Sheet:
     start = head[:50_000]
     separator = max(_SEPARATORS, key=lambda candidate: _fitness(start, candidate))
     padded = separator != "\t" and f'{separator} "' in re.sub(r'"[^"]*"', '"', start)
+    notes: list[Problem] = []
     try:
         width = len(next(_rows(head.encode(), separator, padded), []))
         check_size(file, columns=width)
         types = _types(start, separator, width) if width > 1 and not padded else {}
         with pa.OSFile(str(path)) as stream:
-            columns, widths = _regular(stream, separator, types), None
+            columns, widths = [] if encoding else _regular(stream, separator, types), None
         if not columns:
-            data = decode(path.read_bytes(), file).encode()
-            if len(data) != path.stat().st_size:  # It was not UTF-8, which pyarrow needs.
+            text, found = decode(path.read_bytes(), file, encoding)
+            data, notes = text.encode(), [] if encoding else guessed(text, found, file)
+            del text
+            if (
+                encoding or len(data) != path.stat().st_size
+            ):  # It was not UTF-8, which pyarrow needs.
                 columns = _regular(pa.BufferReader(data), separator, types)
             if not columns:
                 columns, widths = from_rows(_rows(data, separator, padded), file)
@@ -46,7 +51,7 @@ def read_delimited(path: Path, file: str) -> Sheet:
     except csv.Error:
         cause = "A field never ends: a quotation mark is not closed, or this is not a table."
         raise InputError(Problem(cause, "Close it, or save the file again.", file)) from None
-    return Sheet("", columns, widths, separator=separator)
+    return Sheet("", columns, widths, separator=separator, notes=notes)
 
 
 def _check_end(path: Path, columns: list[Column]) -> None:

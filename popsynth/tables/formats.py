@@ -26,7 +26,7 @@ EXTENSIONS = sorted(suffix[1:] for suffix in {*_TABLES, ".zip", ".gz"})
 """For a file picker."""
 
 
-def read_sheets(path: Path | Frame) -> list[Sheet]:
+def read_sheets(path: Path | Frame, encoding: str | None = None) -> list[Sheet]:
     """The sheets of a workbook, the tables of an archive, or the one table of anything else."""
     if isinstance(path, Frame):
         sheets = [read_arrow(path.table, path.name)]
@@ -34,7 +34,7 @@ def read_sheets(path: Path | Frame) -> list[Sheet]:
         with refusing_damage(path):
             check_size(path.name, bytes=path.stat().st_size)
             is_archive = path.suffix.lower() in (".zip", ".gz")
-            sheets = _unpacked(path) if is_archive else _read(path, path.name)
+            sheets = _unpacked(path, encoding) if is_archive else _read(path, path.name, encoding)
     if not (sheets := [sheet for sheet in sheets if len(sheet)]):
         raise InputError(Problem("It is empty.", "Choose a file that holds a table.", path.name))
     for sheet in sheets:
@@ -65,7 +65,7 @@ def extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, copy: Path) -> No
         shutil.copyfileobj(source, target)
 
 
-def _read(path: Path, file: str) -> list[Sheet]:
+def _read(path: Path, file: str, encoding: str | None) -> list[Sheet]:
     """`file` is the name for messages, which for an unpacked copy is the archive's."""
     suffix = path.suffix.lower()
     if suffix in (".geojson", ".gpkg", ".shp"):
@@ -75,17 +75,18 @@ def _read(path: Path, file: str) -> list[Sheet]:
         return read_workbook(path, file)
     if suffix in STATISTICAL:
         return [read_statistical(path, file)]
-    readers = {".parquet": read_parquet, ".pq": read_parquet, ".px": read_pcaxis}
-    return [readers.get(suffix, read_delimited)(path, file)]
+    if suffix in (".parquet", ".pq"):
+        return [read_parquet(path, file)]
+    return [(read_pcaxis if suffix == ".px" else read_delimited)(path, file, encoding)]
 
 
-def _unpacked(path: Path) -> list[Sheet]:
+def _unpacked(path: Path, encoding: str | None) -> list[Sheet]:
     with scratch() as folder:
         members = _unzip(path, folder) if path.suffix.lower() == ".zip" else _gunzip(path, folder)
         return [
             replace(sheet, name=f"{name} {sheet.name}".strip())
             for name, member in members.items()
-            for sheet in _read(member, path.name)
+            for sheet in _read(member, path.name, encoding)
         ]
 
 

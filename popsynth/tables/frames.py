@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, GetPydanticSchema, ValidationInfo
 from pydantic_core import PydanticCustomError, core_schema
 
 from popsynth.errors import InputError, Problem
+from popsynth.tables.words import CODE, COUNT, ZONE
 
 
 class Frame:
@@ -57,6 +58,18 @@ def _flat(frame: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
     index = frame.index
     has_labels = any(index.names) or not pd.api.types.is_integer_dtype(index)
     return frame.reset_index(drop=not has_labels or {*index.names} <= {*frame.columns})
+
+
+def with_zones(counts: "pd.DataFrame | pd.Series[Any]") -> "pd.DataFrame | pd.Series[Any]":
+    """A table of nothing but counts has its zones in its index, even one of unnamed numbers."""
+    if isinstance(counts, pd.Series) or any(counts.index.names) or counts.index.nlevels > 1:
+        return counts
+    names = map(str, counts.columns)
+    has_labels = any(ZONE.within(name) or CODE.within(name) or COUNT.are(name) for name in names)
+    is_numbered = counts.index.equals(pd.RangeIndex(len(counts)))
+    if has_labels or is_numbered or not all(map(pd.api.types.is_numeric_dtype, counts.dtypes)):
+        return counts
+    return counts.rename_axis("zone")
 
 
 def _arrow(column: "pd.Series[Any]") -> Any:

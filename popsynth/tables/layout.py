@@ -1,13 +1,17 @@
 """The planner's corrections to how a marginal table is read."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from popsynth.core.settings import Section
 from popsynth.errors import Key, Problem, Remedy
+from popsynth.tables.text import Encoding
 
+SEVERAL = "controls"
+"""The setting that mends a file of several tables, by getting an entry for each."""
 AREA = r"^([A-Za-z]{0,3})(\d*):([A-Za-z]{0,3})(\d*)$"
 
 
@@ -29,6 +33,7 @@ class Layout(Section):
     """For a dimension, the only labels to read, such as one year."""
     totals: dict[str, list[str]] = {}
     """For a dimension, all of its labels that are totals or overlap others."""
+    encoding: Encoding | None = None
     decimal: Literal[".", ","] | None = None
     dash: Literal["zero", "unknown"] | None = None
     scale: PositiveFloat | None = None
@@ -59,3 +64,8 @@ def question(text: str, answers: Mapping[str, Mapping[str, Any]]) -> Problem:
                 yield (name,), value
 
     return Problem(text, remedies=tuple(Remedy(w, dict(edits(c))) for w, c in answers.items()))
+
+
+def several(text: str, answers: Mapping[str, Mapping[str, Any]]) -> Problem:
+    """The question for a file of several tables. A study may also take them all."""
+    return replace(question(f"{text} Which is to be read?", answers), setting=SEVERAL)

@@ -22,9 +22,9 @@ Entries = dict[tuple[str, str], list[str]]
 """Values by keyword and variable: `entries["VALUES", "age"]`."""
 
 
-def read_pcaxis(path: Path, file: str) -> Sheet:
+def read_pcaxis(path: Path, file: str, encoding: str | None) -> Sheet:
     """One row a cell, in the file's first language."""
-    entries, data = _entries(read_text(path))
+    entries, data = _entries(read_text(path, encoding))
     names = entries.get(("STUB", ""), []) + entries.get(("HEADING", ""), [])
     labels = {name: entries.get(("VALUES", name), []) for name in names}
     cells = math.prod(map(len, labels.values()))

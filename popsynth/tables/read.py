@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,16 @@ import pyarrow as pa
 from popsynth.core.arrays import Floats, Ints
 from popsynth.core.names import named, normalize_name
 from popsynth.core.ranges import label_numbers
-from popsynth.errors import Problem, listing
+from popsynth.errors import InputError, Problem, listing, located
 from popsynth.tables import numbers
 from popsynth.tables.body import find_body
 from popsynth.tables.formats import read_sheets
 from popsynth.tables.frames import Frame, as_input
-from popsynth.tables.sheet import Column, Sheet, column_letters, each_column
+from popsynth.tables.sheet import Column, Sheet, column_letters, each_column, stacked
 
 _LABELS_SEEN = 500
+NOTES = ".*(code|label|note|dictionary|variable|about|summary)"
+"""How the name of a sheet goes that only describes the data."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,16 +35,22 @@ class Table:
     """
     names: tuple[str, ...]
     """Every column of the file, whether or not it was asked for."""
-    sheets: tuple[str, ...]
-    """The names of all the file's sheets."""
     problems: tuple[Problem, ...]
     """Notes and warnings on what was left out or guessed."""
     _sheet: Sheet
     _rows: Ints
     _marks: Mapping[str, numbers.Mark]
+    sheets: tuple[str, ...] = ()
+    """The names of all the file's sheets."""
+    rivals: tuple[str, ...] = ()
+    """The sheets that might as well have been read, if several might."""
 
     def __repr__(self) -> str:
         return f"<Table {self.name}: {len(self.frame):,} rows, {len(self.frame.columns):,} columns>"
+
+    @property
+    def sheet(self) -> str:
+        return self._sheet.name
 
     def place(self, row: int) -> str:
         """Where a row of `frame` is in the file: `row 14`."""
@@ -67,7 +75,12 @@ class Table:
 
 
 def read_table(
-    path: Path | str | Frame, columns: Collection[str] | None = None, prefer: str = ""
+    path: Path | str | Frame,
+    columns: Collection[str] | None = None,
+    prefer: str = "",
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """Read a file that has one header and a record a row, or raise `InputError`.
 
@@ -79,6 +92,10 @@ def read_table(
         Keep only those that the file has of these, whatever their case and spacing.
     prefer
         A pattern for the normalized name of the sheet to read, if there is such a sheet.
+    sheet
+        The sheet, or the file in an archive, that has to be read.
+    encoding
+        That of a text file. By default it is detected.
 
     Returns
     -------
@@ -91,25 +108,54 @@ def read_table(
     <Table crosswalk.csv: 90 rows, 2 columns>
     """
     path = as_input(path)
-    sheets = read_sheets(path)
-    sheet, problems = _main_sheet(sheets, path.name, prefer)
+    sheets = read_sheets(path, encoding)
     titles = tuple(each.name for each in sheets)
+    if sheet is None and isinstance(path, Path) and path.suffix.lower() == ".zip":
+        sheets = _with_parts_joined(sheets)
+    main, rivals, problems = _main_sheet(sheet_named(sheets, sheet), path.name, prefer)
     del sheets
+    problems += located(main.notes, path.name)
+    return replace(_table(main, path.name, columns, problems), sheets=titles, rivals=rivals)
+
+
+def sheet_named(sheets: list[Sheet], name: str | None) -> list[Sheet]:
+    """All the sheets, or the one that the planner has named."""
+    names = [sheet.name for sheet in sheets]
+    if name is None or len(sheets) == 1:
+        return sheets
+    if (found := named(name, names)) is None:
+        raise InputError(Problem(f'It has no sheet "{name}".', f"Choose among {listing(names)}."))
+    return [sheets[names.index(found)]]
+
+
+def _with_parts_joined(sheets: list[Sheet]) -> list[Sheet]:
+    """Files with one header, whose names differ only in numbers or a last letter, are one table."""
+    tables: dict[object, list[Sheet]] = {}
+    for sheet in sheets:
+        stem = re.sub(r"\d+|[a-z](?=\.\w+$)", "", sheet.name.lower())
+        header = tuple(column[0] for column in sheet.columns)
+        tables.setdefault((stem, header) if sheet.widths is None else sheet, []).append(sheet)
+    return [stacked(parts) if len(parts) > 1 else parts[0] for parts in tables.values()]
+
+
+def _table(
+    sheet: Sheet, file: str, columns: Collection[str] | None, problems: list[Problem]
+) -> Table:
     sheet.columns[:] = [column.stripped() for column in sheet.columns]
-    header, rows, notes = find_body(sheet, path.name)
+    header, rows, notes = find_body(sheet, file)
     problems += notes
     kept = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows
     wanted = None if columns is None else set(map(normalize_name, columns))
-    names = _names(sheet, header, kept, path.name, problems)
+    names = _names(sheet, header, kept, file, problems)
     chosen = [name for name in names if wanted is None or normalize_name(name) in wanted]
     taken = each_column(lambda name: sheet.columns[names[name]].take(kept), chosen, len(rows))
     sheet.columns.clear()
     body = dict(zip(chosen, taken, strict=True))
-    marks, guesses = respell(body, sheet.separator, path.name)
+    marks, guesses = respell(body, sheet.separator, file)
     frame = pd.DataFrame(
         {name: own.categorical() for name, own in body.items()}, range(len(rows)), copy=False
     )
-    return Table(path.name, frame, tuple(names), titles, (*problems, *guesses), sheet, rows, marks)
+    return Table(file, frame, tuple(names), (*problems, *guesses), sheet, rows, marks)
 
 
 def _names(
@@ -128,21 +174,20 @@ def _names(
     return names
 
 
-def _main_sheet(sheets: list[Sheet], file: str, prefer: str) -> tuple[Sheet, list[Problem]]:
+def _main_sheet(
+    sheets: list[Sheet], file: str, prefer: str
+) -> tuple[Sheet, tuple[str, ...], list[Problem]]:
     """The first sheet that is not far smaller than the largest, as a sheet of notes is."""
-    among = [
-        sheet for sheet in sheets if re.fullmatch(prefer, normalize_name(sheet.name))
-    ] or sheets
+    among = [each for each in sheets if re.fullmatch(prefer, normalize_name(each.name))]
+    among = among or [each for each in sheets if not re.match(NOTES, each.name.lower())] or sheets
     sizes = [len(sheet) * (len(sheet.columns) - 0.9) for sheet in among]
     first, *others = (s for s, size in zip(among, sizes, strict=True) if size >= max(sizes) / 4)
     if len(sheets) == 1:
-        return first, []
+        return first, (), []
     rest = listing(f'"{sheet.name}"' for sheet in sheets if sheet is not first)
-    cause, remedy = (
-        f'"{first.name}" was read, and not {rest}.',
-        "To use another, save it as a file.",
-    )
-    return first, [Problem(cause, remedy, file, severity="warning" if others else "note")]
+    cause = f'"{first.name}" was read, and not {rest}.'
+    said = Problem(cause, file=file, severity="warning" if others else "note")
+    return first, tuple(sheet.name for sheet in [first, *others] if others), [said]
 
 
 def respell(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import Any, Self, TypeVar
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from popsynth.core.arrays import Bools, Ints, coded, recoded
+from popsynth.errors import Problem, listing
 from popsynth.tables.limits import check_size
 
 Item = TypeVar("Item")
@@ -121,6 +122,8 @@ class Sheet:
     title: str = ""
     totals: frozenset[str] = frozenset()
     """Labels that the format declares to be totals."""
+    notes: Sequence[Problem] = ()
+    """What was guessed or done to get its text."""
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
@@ -129,6 +132,29 @@ class Sheet:
         """A row as the planner finds it in the file."""
         place = f"row {row if self.records else row + 1}"
         return f"{self.name}, {place}" if self.name else place
+
+
+def stacked(parts: Sequence[Sheet]) -> Sheet:
+    """Sheets with one header, as one sheet."""
+
+    def end_to_end(columns: Sequence[Column]) -> Column:
+        merged = Column.of(pa.concat_arrays([column.labels for column in columns]))
+        starts = np.cumsum([0, *(len(column.labels) for column in columns)])
+        pieces = (
+            merged.codes[starts[at] :][column.codes[bool(at) :]]
+            for at, column in enumerate(columns)
+        )
+        return Column(np.concatenate(list(pieces)), merged.labels)
+
+    columns = list(zip(*(part.columns for part in parts), strict=True))
+    names = [part.name for part in parts]
+    note = Problem(f"{listing(names, most=4)} were read as parts of one table.", severity="note")
+    return replace(
+        parts[0],
+        name=" + ".join(names) if len(names) < 4 else f"{names[0]} to {names[-1]}",
+        columns=each_column(end_to_end, columns, sum(map(len, parts))),
+        notes=[*parts[0].notes, note],
+    )
 
 
 def each_column(make: Callable[[Item], Made], items: Sequence[Item], rows: int) -> list[Made]:

@@ -1,31 +1,85 @@
-"""Bytes to text, and names as people type them."""
+"""Bytes to text."""
 
+import codecs
 import re
+from itertools import islice
 from pathlib import Path
+from typing import Annotated
 
-from popsynth.errors import InputError, Problem
+from pydantic import AfterValidator
 
-# What spreadsheets and statistical offices write, likeliest first.
-_ENCODINGS = ["utf_16", "cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949", "cp850"]
+from popsynth.errors import InputError, Problem, Severity, listing
+
+# What spreadsheets and statistical offices write.
+ENCODINGS = {
+    "utf-8": "UTF-8",
+    "utf-16": "UTF-16",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp1257": "Baltic",
+    "cp874": "Thai",
+    "cp932": "Japanese",
+    "gb18030": "Chinese",
+    "cp949": "Korean",
+}
+_CANDIDATES = [*ENCODINGS, "ascii", "utf-8-sig", "utf-16-le", "utf-16-be"]
 
 
-def decode(data: bytes, file: str) -> str:
-    """The detector's own `best()` garbles some valid UTF-8 and many Western files."""
+def _known(encoding: str) -> str:
     try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise ValueError(f'"{encoding}" is no encoding. Give one such as utf-8 or cp1250') from None
+    return codecs.lookup(encoding).name
 
-        matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5)
-    if not matches:
+
+Encoding = Annotated[str, AfterValidator(_known)]
+
+
+def decode(data: bytes, file: str, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and its encoding, which is detected unless it is given."""
+    from chardet import detect
+
+    encoding = (
+        encoding
+        or detect(data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES, compat_names=False)[
+            "encoding"
+        ]
+    )
+    if encoding is None:
         raise InputError(Problem("This is not a text file.", "Save it as UTF-8 text.", file))
-    return str(min(matches, key=lambda m: (round(m.chaos, 1), _ENCODINGS.index(m.encoding))))
+    try:
+        return data.decode(encoding).removeprefix("\ufeff"), encoding
+    except UnicodeError:
+        cause = f"It is not text in the encoding {encoding}."
+        raise InputError(
+            Problem(cause, "Choose its encoding, or save it as UTF-8.", file)
+        ) from None
 
 
-def read_text(path: Path) -> str:
+def guessed(text: str, encoding: str, file: str) -> list[Problem]:
+    """If a code page was guessed: words by which the planner can judge it."""
+    if encoding.startswith(("utf", "ascii")):
+        return []
+    words = dict.fromkeys(
+        found[0] for found in islice(re.finditer(r"\w*[^\x00-\x7f]\w*", text[:1_000_000]), 50)
+    )
+    such = f", in which it has {listing(list(words)[:3])}" if words else ""
+    cause = f"It was read as {ENCODINGS.get(encoding, encoding)} text ({encoding}){such}."
+    # A few accents are little to go by, and Western files are the commonest.
+    severity: Severity = "note" if encoding == "cp1252" else "warning"
+    return [Problem(cause, "If letters look wrong, choose its encoding.", file, "", severity)]
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
     """A text file in any ordinary encoding, with plain line ends."""
     try:
-        return re.sub(r"\r\n?", "\n", decode(path.read_bytes(), path.name))
+        return re.sub(r"\r\n?", "\n", decode(path.read_bytes(), path.name, encoding)[0])
     except OSError as error:
         raise unopened(path, error) from None
 

@@ -1,6 +1,6 @@
 """What tables call their totals, margins, zones and dates, in the languages of many offices.
 
-Sums decide what is a total wherever they can; these words only back them up.
+A word says that a label may be a total, and its sums then have to agree.
 """
 
 import re
@@ -54,7 +54,7 @@ ZONE = Words(r"""
     parish(es)? city cities towns? villages? country countries territor\w+ prefectures? cantons?
     neighbou?rhoods? suburbs? boroughs? local_authorit\w+ places? locations? localit\w+ postcodes?
     zip zcta\d* fips [lm]soa\w* oa\d* sa[1-4] lga nuts\d? iris codgeo ags powiat gmina okres kraj
-    plz poa townships? subdivisions? ^land$ район регион 地域
+    plz poa townships? subdivisions? ^land$ район регион 地域 (都道府県|市区町村)名?
 """)
 ABOUT_PLACE = Words(r"birth origin type status size class urban rural floor citizenship")
 """With one of these, `Country of birth` or `Area type` is an attribute."""

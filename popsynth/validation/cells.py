@@ -42,8 +42,8 @@ def names_of(comparison: Comparison, cells: Ints) -> list[str]:
     """Such as `AGE = 65+, SEX = f`."""
     names = [
         f"{attribute} = {shown(label)}"
-        for attribute, each in comparison.groupings.items()
-        for label in each.labels
+        for attribute in comparison.groupings
+        for label in comparison.titles(attribute)
     ]
     return [", ".join(names[part] for part in dict.fromkeys(cell)) for cell in cells.tolist()]
 

@@ -249,7 +249,12 @@ class Comparison:
             if self.zonings[level] is self.reference.zoning:
                 actual = self._actual_by_zone(column)[zone]
         columns = {"actual": shares(actual), "synthetic": shares(synthetic)}
-        return pd.DataFrame(columns, pd.Index(self.groupings[attribute].labels))[present]
+        return pd.DataFrame(columns, pd.Index(self.titles(attribute)))[present]
+
+    def titles(self, attribute: str) -> list[str]:
+        """Its categories, with each code as its label."""
+        labels = self.run.sample.schema[attribute].labels
+        return [labels.get(own, own) for own in self.groupings[attribute].labels]
 
     def by_zone(self, attribute: str) -> ZoneCounts:
         """A table's counts stand as given; a survey is scaled to the population's total."""
@@ -262,7 +267,7 @@ class Comparison:
         totals = synthetic.sum(axis=1).round().astype(np.int64)
         resample = np.random.default_rng(0).multinomial(totals, shares(self.sample.margins[column]))
         present = (actual + synthetic).any(axis=0) | resample.any(axis=0)
-        labels = np.array(self.groupings[attribute].labels, object)[present].tolist()
+        labels = np.array(self.titles(attribute), object)[present].tolist()
         sides = (side[:, present].astype(float) for side in (actual, synthetic, resample))
         return ZoneCounts(attribute, zoning.zones, labels, *sides)
 

@@ -22,12 +22,12 @@ from popsynth.inputs.controls.raw import RawControl
 from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
 from popsynth.inputs.sample.membership import looks_like_id
 from popsynth.inputs.sample.read import open_sources, read_sample
-from popsynth.inputs.sample.survey_file import looks_like_weight
+from popsynth.inputs.sample.weights import looks_like_weight
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.sections import ControlSettings, SampleSettings
 from popsynth.tables.frames import is_same_table
-from popsynth.tables.marginals import Marginals, read_marginals
+from popsynth.tables.marginals import Known, Marginals, read_marginals
 from popsynth.tables.read import read_table
 from popsynth.tables.words import A_YEAR
 from popsynth.validation.merging import in_sample_bands, with_merges
@@ -93,8 +93,8 @@ def kind_of(settings: ReferenceSettings, run: Run) -> Literal["survey", "table"]
 
 
 def marginals_of(settings: ReferenceSettings, run: Run) -> Marginals:
-    hints: dict[str, Any] = {"attributes": run.sample.attributes, "levels": run.geography.levels}
-    return read_marginals(settings.file, settings.layout, **hints)
+    known = Known(run.sample.schema, run.geography.zones)
+    return read_marginals(settings.file, settings.layout, known=known)
 
 
 def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:
@@ -163,7 +163,14 @@ def _readdressed(problem: Problem) -> Problem:
 def _read_as_sample(settings: ReferenceSettings, run: Run) -> SampleSettings:
     """The sample's own settings, as far as the survey has the columns that they name."""
     own = run.study.sample
-    files = SampleSettings(persons=settings.file, households=settings.households, rename=own.rename)
+    files = SampleSettings(
+        persons=settings.file,
+        households=settings.households,
+        rename=own.rename,
+        recognize=own.recognize,
+        every_attribute=True,
+        encoding=settings.layout.encoding,
+    )
     sources = [source for source in open_sources(files, []) if source]
     columns = {name: source.frame[name] for source in sources for name in source.frame.columns}
 
@@ -181,11 +188,12 @@ def _read_as_sample(settings: ReferenceSettings, run: Run) -> SampleSettings:
     changes: dict[str, Any] = {
         "weight": kept(own.weight) if settings.weight is None else settings.weight,
         "columns": {
-            name: ColumnSettings(missing=stated.missing)
+            name: ColumnSettings(missing=stated.missing, labels=stated.labels)
             for name, stated in own.columns.items()
             if name in columns
         },
         "keep_persons": met(own.keep_persons),
+        "compute": {name: text for name, text in own.compute.items() if met(text)},
         "bands": {
             name: starts
             for name, starts in own.bands.items()

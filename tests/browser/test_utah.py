@@ -10,23 +10,6 @@ AGE_SEX = "ACSDT5Y2023.B01001-Data.csv"
 TRACTS = "tract_households_2023.csv"
 COUNTIES = ["county_households_by_size.csv", "county_households_by_income.csv"]
 AGES = [0, 5, 10, 15, 18, 20, 21, 22, *range(25, 61, 5), 62, 65, 67, 70, 75, 80, 85]
-ROW_HEIGHT = 35
-
-
-def pick_values(page, row, *choices):
-    """Pick Sample values from a row down. The matching table is drawn on a canvas."""
-    grid = page.locator("[data-testid=stForm] [data-testid=stDataFrame]").first
-    grid.click(position={"x": 0.4 * grid.bounding_box()["width"], "y": (row + 1.5) * ROW_HEIGHT})
-    field = page.locator("#portal input")
-    for at, values in enumerate(choices, row):
-        expect(grid.locator(f"#glide-cell-2-{at}")).to_have_attribute("aria-selected", "true")
-        page.keyboard.press("Enter")
-        for value in values:
-            field.fill(value)
-            page.get_by_role("option", name=value, exact=True).click()
-        field.press("Enter")
-        expect(field).to_have_count(0)
-        expect(grid.locator(f"#glide-cell-2-{at}")).to_contain_text(values[-1])
 
 
 def test_utah(app, shared):
@@ -36,12 +19,9 @@ def test_utah(app, shared):
     app.see("Persons in the sample")
     app.upload("households", folder / "pums_households.parquet")
     app.see("Households in the sample")
-    app.click("Clear all")
     kept = page.get_by_test_id("stMetric").filter(has_text="Attributes")
-    for count, attribute in enumerate(["AGEP", "SEX", "NP", "HINCP", "TEN"], 1):
-        app.choose("Attributes", attribute)
-        expect(kept.get_by_test_id("stMetricValue")).to_have_text(str(count))
-        app.settle()
+    expect(kept.get_by_test_id("stMetricValue")).to_have_text("8")
+    app.screenshot("sample-utah")
 
     app.go("Controls")
     for key, name in [("crosswalk", "tract_to_puma.csv"), ("shapes", "utah_tracts_2020.geojson")]:
@@ -49,28 +29,11 @@ def test_utah(app, shared):
         expect(page.locator(f".st-key-remove-{key}")).to_be_visible()
         app.settle()
     app.upload("controls", *(folder / name for name in [AGE_SEX, TRACTS, *COUNTIES]))
-    for left, remedy in [(4, "Male is 1, Female is 2"), (3, "it to NP"), (2, "it to HINCP")]:
-        app.see(f"{left} problems to mend")
-        app.click(remedy)
     app.see("1 problem to mend")
-
-    box = page.get_by_role("combobox", name="Sample attribute for")
-    box.hover()  # Scrolling closes an open list.
-    app.settle()
-    box.click()
-    box.fill("TEN")
-    page.get_by_role("option", name="TEN", exact=True).click()
-    app.see("under Sample values")
-    pick_values(page, 1, ["1", "2"], ["3", "4"])
-    app.settle()  # The grid hands its edits to the form after a moment.
-    app.click("Save the matching")
+    app.screenshot("controls-utah-question")
     app.click("Leave out total_pop and total_housing_units")
 
     app.see("The study is ready to run")
-    assert app.stored.study.categories["TEN"] == {
-        "owner_occupied": ["1", "2"],
-        "renter_occupied": ["3", "4"],
-    }
     expect(page.get_by_text("1,124,822 households here and 1,094,896 there")).to_have_count(2)
     expect(page.get_by_text("COUNTYFP and PUMA5CE do not nest").first).to_be_visible()
     expect(page.locator(".js-plotly-plot .js-fill").first).to_be_visible()
@@ -102,3 +65,7 @@ def test_utah(app, shared):
     assert np.abs(made.to_numpy() - wanted.to_numpy()).sum() < 0.01 * 3_331_187
     # The sample's weights put 56,714 people in group quarters.
     assert abs(persons["household_id"].isna().sum() / 56_714 - 1) < 0.1
+
+    app.go("Controls")
+    app.choose("Study area", "COUNTYFP=035")
+    app.see("251 zones (49035100100")

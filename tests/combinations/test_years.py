@@ -110,3 +110,14 @@ def test_one_zone_is_made_again_in_every_year(run):
     changes = {"zones": {"zone": ["A"]}}
     again = popsynth.synthesize(persons=PERSONS, controls=[doubled], base=run, repopulate=changes)
     assert sizes(again) == sizes(run) | {("A", 2030): 4600, ("A", 2040): 6200}
+
+
+def test_one_year_is_no_base_for_another_run_and_is_judged_by_its_own_table(run):
+    for build in (
+        lambda base: apply_scenario(base, Scenario()),
+        lambda base: popsynth.synthesize(run.study, base=base),
+    ):
+        with pytest.raises(InputError, match="one year of a run"):
+            build(run.in_year(2040))
+    table = SEXES.query("year == 2040").drop(columns="year")
+    assert run.in_year(2040).validate([table]).grade == "good"

@@ -50,7 +50,33 @@ conditions = st.recursive(
 @given(conditions)
 def test_agrees_with_pandas(expression):
     expected = eval(expression, {"np": np, "households": AS_PANDAS})
-    assert expressions.evaluate(expression, AS_TEXT).tolist() == expected.tolist()
+    assert expressions.evaluate(expression, AS_TEXT, strict=False).tolist() == expected.tolist()
+
+
+amounts = st.recursive(
+    numeric | st.sampled_from(["2", "0.5", "-3"]),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from("+-*"), inner)
+        | st.builds("({} / {})".format, inner, st.sampled_from(["households.NP", "4"]))
+        | inner.map("abs({})".format)
+    ),
+    max_leaves=5,
+)
+
+
+@given(amounts)
+def test_arithmetic_agrees_with_pandas(expression):
+    expected = eval(expression, {"households": AS_PANDAS}) + np.zeros(5)
+    np.testing.assert_allclose(expressions.compute(expression, AS_TEXT), expected)
+
+
+def test_what_is_no_number_is_missing_and_a_condition_counts_as_one():
+    assert np.isnan(expressions.compute("NP / (NP - 2)", AS_TEXT)).tolist() == [0, 1, 0, 0, 1]
+    assert np.isnan(expressions.compute("9 ** 9 ** 9 ** 9", AS_TEXT)).all()
+    assert expressions.compute("round(NP / 3, 1) * (MODE = 'car')", AS_TEXT)[:2].tolist() == [
+        0.3,
+        0,
+    ]
 
 
 @given(st.text() | st.text("NP1 ()[]&|~-<=.,'\n\0é", max_size=12))
@@ -67,6 +93,9 @@ def test_any_text_gives_rows_or_a_message(expression):
         ("NP not in (1, 2)", [2, 3]),
         ("NP == '03'", [2]),
         ("MODE == 'NA'", [4]),
+        ("NP = 2 AND MODE <> 'bus' OR NP IN (1)", [0, 4]),
+        ("MODE = “bus”", [1]),
+        ("INC / NP >= 1", [3, 4]),
         ("True", [0, 1, 2, 3, 4]),
     ],
 )
@@ -81,9 +110,9 @@ def test_plain_spellings(expression, rows):
         ("households.NP.__class__ == 1", '"households.NP.__class__" is not allowed'),
         ("households.NP.apply(print)", "apply"),
         ("NP > 0 & INC > 0", '"0 & INC" is not allowed.*brackets'),
-        ("NP ** 9 ** 9 > 1", "is not allowed"),
+        ("NP + 1", "it is not a condition"),
+        ("MODE != 'tram'", 'looks for "tram" in MODE, which has "bus", "car" and "walk"'),
         ("NP.isin([x for x in NP])", "is not allowed"),
-        ("NP = 1", "cannot be used"),
         ("", "cannot be used"),
         ("NP > " + "9" * 400, "is not allowed"),
         ("~" * 101 + "GQ", "more than 100 deep"),

@@ -17,7 +17,7 @@ def test_shifts_run_from_the_middle_and_users_text_stays_text():
     shifts = pd.DataFrame(
         {
             "attribute": TEXT,
-            "category": [TEXT, ""],
+            "label": [TEXT, ""],
             "base_share": [10.0, 50.0],
             "share": [14.0, 48.0],
             "points": [4.0, -2.0],

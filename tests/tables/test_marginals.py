@@ -91,7 +91,7 @@ def test_suppressed_cells_are_unknown_and_a_dash_that_adds_up_is_zero(read):
         (
             "Area,own,rent\nA,60,10\nB,55,7\n\nArea,1,2,3+\nA,3,3,1\nB,2,2,2\n",
             "It holds 2",
-            [13, 132],
+            [132, 13],
         ),
         ("Area,a,b,,Area,a,b\nA,1,2,,C,5,9\nB,3,5,,D,7,8\n", "Tables stand side", [11, 29]),
         ("A,m,10\nA,f,3\nB,m,4\nB,f,6\n", "Is row 1 the header?", [13, 23]),
@@ -172,7 +172,9 @@ def test_no_category_is_taken_for_a_total(
 
 
 @pytest.mark.parametrize(("base", "withheld_below"), [(1, 0), (3, 0), (10, 0), (1, 10), (3, 6)])
-def test_unnamed_regions_are_found_through_rounding_and_suppression(tmp_path, base, withheld_below):
+def test_unnamed_regions_are_asked_about_through_rounding_and_suppression(
+    tmp_path, base, withheld_below
+):
     rng = np.random.default_rng(base)
 
     def published(name, counts):
@@ -187,11 +189,10 @@ def test_unnamed_regions_are_found_through_rounding_and_suppression(tmp_path, ba
         towns += names
     header = ["Area", *(f"{age}-{age + 9}" for age in range(0, 80, 10))]
     table = read_marginals(save_csv(tmp_path / "t.csv", [header, *rows]))
-    if withheld_below == 10:  # So much is withheld in the largest region that its sum is in doubt.
-        (asked,) = table.questions
-        assert asked.cause.startswith('"Shire 2" may be a total')
-        answer = answers(asked)["No: it is a total or an overlap"]
-        table = read_marginals(tmp_path / "t.csv", Layout().updated(answer))
+    (asked,) = table.questions
+    assert asked.cause.startswith('"Shire 0", "Shire 1", "Shire 2" and 3 more may be a total')
+    assert [answer.outcome.split(",")[0] for answer in asked.remedies] == ["55 zones", "61 zones"]
+    table = read_marginals(tmp_path / "t.csv", asked.remedies[0].applied(Layout()))
     assert not table.questions
     assert list(table.labels["Area"][~table.is_total].unique()) == towns
 

@@ -53,7 +53,7 @@ def test_nobody_is_counted_twice(shared, name):
 def test_the_flags_that_a_question_offers_answer_it(tmp_path, capsys):
     path = tmp_path / "t.csv"
     path.write_text("Area,2020,2021\nA,5,6\nB,7,9\n")
-    assert "2021: --keep year=2021" in inspect(capsys, path)[2]
+    assert "2021 (2 zones, total 15): --keep year=2021" in inspect(capsys, path)[2]
     code, rows, said = inspect(capsys, path, "--keep", "year=2021")
     assert (code, [row["count"] for row in rows], "Question" in said) == (0, ["6", "9"], False)
 

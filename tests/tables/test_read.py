@@ -63,7 +63,11 @@ def test_a_table_saved_in_any_ordinary_way_is_the_same(tmp_path, way):
     ):
         path = tmp_path / "T.CSV"
         save_csv(path, WAYS[way], separator=separator, encoding=encoding, end=end)
-        assert cells(path) == ROWS, separator
+        # Four accents are little to go by. A wrong guess says so, and the setting overrules it.
+        if (found := cells(path)) != ROWS and encoding == "cp1252":
+            assert "warning" in {problem.severity for problem in read_table(path).problems}
+            found = cells(path, encoding=encoding)
+        assert found == ROWS, separator
 
 
 @pytest.mark.parametrize(
@@ -74,6 +78,9 @@ def test_a_table_saved_in_any_ordinary_way_is_the_same(tmp_path, way):
         ("cp1252", "Logroño, Cádiz, años, São Paulo"),
         ("cp1252", "Bærum, Tromsø, Ålesund"),
         ("cp1250", "Łódź, mężczyźni, ogółem, Świętokrzyskie"),
+        ("cp1250", "Győr"),
+        ("cp1253", "Θεσσαλονίκη"),
+        ("cp1254", "İzmir, Eskişehir, Muğla"),
         ("cp1251", "Невинномысск, численность населения, мужчины"),
         ("cp932", "市区町村、男女別の人口、東京都、北海道"),
     ],

@@ -18,7 +18,7 @@ from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import Remedy, listing
 from popsynth.inputs import Review
 from popsynth.inputs.controls import edits
-from popsynth.inputs.controls.matching import Dimension
+from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.controls.source import Source
 from popsynth.tables.words import HEADS
 
@@ -76,7 +76,7 @@ def _matching(review: Review, source: Source, key: str) -> Remedy | None:
 
 
 def _dimension(
-    source: Source, dimension: Dimension, pool: Pool, unread: list[str], key: str
+    source: Source, dimension: LabelColumn, pool: Pool, unread: list[str], key: str
 ) -> Remedy | None:
     name, options = dimension.name, [*pool.attributes, *unread, ""]
     attribute = st.selectbox(
@@ -93,7 +93,7 @@ def _dimension(
     if not attribute:
         st.caption(ui.escape(f"Its labels are {listing(map(shown, dimension.totals))}."))
         return None
-    known = [shown(category) for category in pool.categories(attribute)]
+    known = [pool.schema[attribute].label_of(own) for own in pool.categories(attribute)]
     st.caption(
         ui.escape(f"The sample's {attribute} has {listing(known, most=12)}.")
         + " Double-click under Sample values to pick them, or to type a range such as 18 to 64."

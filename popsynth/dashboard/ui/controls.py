@@ -63,7 +63,15 @@ def _add_controls(stored: StoredStudy, paths: list[Path]) -> None:
 
 def _use_geography(key: str, stored: StoredStudy, paths: list[Path]) -> None:
     """Settings that name a crosswalk's columns go when it does."""
-    columns = ("levels", "share", "sample_area", "sample_column", "borrow_from")
+    columns = (
+        "sheet",
+        "encoding",
+        "levels",
+        "share",
+        "sample_area",
+        "sample_column",
+        "borrow_from",
+    )
     gone = dict.fromkeys(columns if key == "crosswalk" and not paths else ())
     stored.update(geography=gone | {key: next(iter(paths), None)})
 
@@ -75,6 +83,11 @@ def size(stored: StoredStudy) -> bool:
         "the zone, one for each attribute and one for the count. Without any, give a size."
     )
     now = stored.study.size
+    if not stored.study.sample.persons:
+        text = "With no sample, the people are made from these tables alone. Upload one or more."
+        with ui.empty_state("No control tables yet", text, icon="tune"):
+            ui.link("Sample", "Add a sample")
+        return False
     with ui.empty_state("No control tables yet", text, icon="tune"):
         chosen = st.number_input(
             "Size",
@@ -137,7 +150,7 @@ def _remedies(stored: StoredStudy, study: Study, problem: Problem) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         for remedy in problem.remedies:
             st.button(
-                ui.escape(remedy.label),
+                ui.escape(remedy.title),
                 f"remedy-{hash(problem)}-{remedy.label}",
                 on_click=ui.guarded(partial(apply, stored, study, remedy)),
                 icon=":material/build:",
@@ -176,3 +189,11 @@ def overview(review: Review) -> None:
     whole = st.column_config.NumberColumn(format="localized")
     config = dict.fromkeys(["Zones", "Cells", "Sum of targets"], whole)
     ui.table(pd.DataFrame(rows), column_config=config)
+    st.caption("  \n".join(map(ui.escape, review.accounts[:_WITH_BUTTONS])))
+
+
+def keep_apart(stored: StoredStudy, review: Review) -> None:
+    """Once a file's tables have been taken apart, save them so: each then has its own settings."""
+    if len(review.study.controls) > len(stored.study.controls):
+        stored.update(controls=review.study.controls)
+        st.rerun()

@@ -40,7 +40,7 @@ _SIDEBAR_PIXELS = 232
 @overload
 def page(title: str, *, lead: str = "") -> StoredStudy | None: ...
 @overload
-def page(title: str, *, needs: Literal["sample"], lead: str = "") -> StoredStudy: ...
+def page(title: str, *, needs: Literal["study", "sample"], lead: str = "") -> StoredStudy: ...
 @overload
 def page(title: str, *, needs: Literal["run", "population"], lead: str = "") -> "Run": ...
 def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run | None":
@@ -74,7 +74,7 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
                 _send_to("No population in this run", text, "Synthesize")
             return run
         sample = stored.study.sample
-        if needs == "sample" and not (sample.persons or sample.households):
+        if needs == "sample" and not (sample.persons or sample.households or stored.study.controls):
             _send_to("No sample yet", "This step needs the survey sample.", "Sample")
     return stored
 

@@ -29,18 +29,22 @@ def start_form(stored: StoredStudy) -> None:
     try:
         inputs = inputs_of(study)
     except InputError as error:
-        page = "Sample" if review_of(study).sample is None else "Controls"
+        page = "Sample" if study.sample.persons and not review_of(study).sample else "Controls"
         with ui.empty_state("Not ready to run", "Settle the problems below first.", icon="tune"):
             ui.link(page, f"Go to {page}")
         ui.problems(error.problems)
         save_changes(stored, study, _more_settings(study, key, has_households=False))
         return
-    _summary(inputs)
+    _summary(inputs, has_sample=study.sample.persons is not None)
     choice, settings = st.columns([5, 6], gap="medium")
     with choice:
-        chosen = _method(study)
-        with ui.guard(stop=False):
-            chosen = rules.recommendation(chosen)
+        chosen = study.updated(method="resample")
+        if study.sample.persons:
+            chosen = _method(study)
+            with ui.guard(stop=False):
+                chosen = rules.recommendation(chosen)
+        else:
+            ui.problems(inputs.problems[:1])
     with settings, ui.guard(stop=False):
         with st.container(border=True, key="run-settings"):
             chosen = _settings(chosen, key)
@@ -62,14 +66,15 @@ def start_form(stored: StoredStudy) -> None:
             st.rerun()
 
 
-def _summary(inputs: Inputs) -> None:
+def _summary(inputs: Inputs, *, has_sample: bool) -> None:
     sample = inputs.sample
     homes = f" in {counted(sample.is_household.sum(), 'household')}" * sample.has_households
     warnings = sum(problem.severity == "warning" for problem in inputs.problems)
     zones = counted(inputs.geography.zone_count, "zone")
     zones += f" in {ui.escape(listing(years))}" if (years := inputs.geography.year_labels) else ""
     with st.container(horizontal=True, key="inputs"):
-        ui.link("Sample", f"A sample of {counted(len(sample.persons), 'person')}{homes}")
+        size = f"A sample of {counted(len(sample.persons), 'person')}{homes}"
+        ui.link("Sample", size if has_sample else "No sample: the tables alone")
         ui.link(
             "Controls",
             f"{counted(len(inputs.controls), 'control table')} for {zones}"

@@ -32,7 +32,8 @@ def recommendation(study: Study) -> Study:
 
 
 def privacy(study: Study) -> None:
-    st.caption(f":material/lock_open: {escape(privacy_note(method_named(study.method)))}")
+    if study.sample.persons:
+        st.caption(f":material/lock_open: {escape(privacy_note(method_named(study.method)))}")
 
 
 def rule_editor(study: Study) -> Study:
@@ -94,11 +95,12 @@ def _new_pair(sample: Pool) -> Pair | None:
     st.markdown("**Add a rule**")
     for column, side in zip(st.columns(2), ("First", "Second"), strict=True):
         name = column.selectbox(f"{side} attribute", list(subjects), key=f"rule-{side}")
-        options = sample.categories(subjects.pop(name).attribute) if name else []
+        own = sample.schema[subjects.pop(name).attribute] if name else None
+        options = own.categories.tolist() if own else []
         labels = column.multiselect(
             f"Categories of {escape(name)}" if name else "Categories",
             options if len(options) <= _MAX_OPTIONS else [],
-            format_func=shown,
+            format_func=own.label_of if own else shown,
             accept_new_options=True,
             placeholder="Choose or type",
             help=f"Numbers can be typed as a range, such as 0{RANGE}15 or 65{RANGE}",

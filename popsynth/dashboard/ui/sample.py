@@ -14,8 +14,9 @@ from popsynth.dashboard.ui.controls import with_remedies
 from popsynth.dashboard.ui.home import templates_button
 from popsynth.dashboard.ui.messages import counted
 from popsynth.dashboard.ui.preparation import preparation_settings
-from popsynth.dashboard.ui.state import save_changes
-from popsynth.dashboard.ui.widgets import file_card, key_of
+from popsynth.dashboard.ui.state import open_study, save_changes
+from popsynth.dashboard.ui.table_reading import ENCODING_WORDS
+from popsynth.dashboard.ui.widgets import file_card, key_of, pick
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, Problem, listing
 from popsynth.inputs.sample.profile import FileOutline, outline, profile
@@ -28,6 +29,7 @@ from popsynth.study.sections import SampleSettings
 Files = dict[Unit, FileOutline]
 _LISTED_LENGTH = 44
 _GUESSED = {"weight", "person_weight", "household_id", "attributes", "columns"}
+_AS_READ = {"persons", "households", "sheets", "encoding", "rename"}
 _UPLOADS: dict[Unit, str] = {
     "persons": "**Persons** :gray[· one row a person]",
     "households": "**Households** :gray[· optional, one row a household]",
@@ -41,13 +43,17 @@ def files(stored: StoredStudy | None) -> Files:
     slots = st.columns(2, border=True)
     if settings.persons:
         with ui.guard(stop=False):
-            as_read = settings.model_dump(include={"persons", "households", "rename"})
-            found = ui.cached(outline, SampleSettings(**as_read))
+            try:
+                found = ui.cached(outline, SampleSettings(**settings.model_dump(include=_AS_READ)))
+            except InputError as error:
+                assert stored is not None
+                problems(stored, error.problems)
     for slot, (unit, label) in zip(slots, _UPLOADS.items(), strict=True):
         with slot:
             if stored and (path := getattr(settings, unit)):
                 remove = partial(_use, unit, stored, [])
                 file_card(label, path, remove, key=unit, note=_size(found.get(unit)))
+                _sheet(stored, unit, found.get(unit))
             else:
                 ui.upload(label, partial(_use, unit), key=unit)
     if not settings.persons:
@@ -57,10 +63,52 @@ def files(stored: StoredStudy | None) -> Files:
         )
         with ui.empty_state("Start with the survey's persons", text, icon="groups"):
             templates_button()
+            if st.button("No survey? Use tables alone", icon=":material/tune:"):
+                open_study()
+                ui.switch_to("Controls")
         # A browser takes most of a second over its first plot. Let it, while a file is chosen.
         with st.container(key="unseen"):
             ui.chart(figure())
     return found
+
+
+def _sheet(stored: StoredStudy, unit: Unit, file: FileOutline | None) -> None:
+    if file and len(file.sheets) > 1:
+        key = f"sheet-{unit}-{key_of(stored, (file.sheet, file.sheets))}"
+        if (chosen := pick("Sheet", file.sheet, {}, file.sheets, key=key)) != file.sheet:
+            stored.update(sample={"sheets": stored.study.sample.sheets | {unit: chosen}})
+            st.rerun()
+
+
+def reading(stored: StoredStudy) -> None:
+    """The planner's codebook, and the settings that are seldom needed."""
+    settings = stored.study.sample
+    with st.expander("Codebook and encoding", icon=":material/menu_book:"):
+        label = "**Codebook** :gray[· a table of variable, code and label]"
+        if isinstance(settings.codebook, Path):
+            remove = partial(_use_codebook, stored, [])
+            file_card(label, settings.codebook, remove, key="codebook")
+        else:
+            ui.upload(label, _use_codebook, key="codebook")
+        key = key_of(stored, (settings.encoding, settings.recognize))
+        chosen = {
+            "encoding": pick(
+                "Encoding", settings.encoding, ENCODING_WORDS, key=f"encoding-{key}", width=320
+            ),
+            "recognize": st.toggle(
+                "Recognize ACS PUMS and IPUMS files",
+                settings.recognize,
+                f"recognize-{key}",
+                "Their codes then get labels, and their incomes are brought to one year's dollars.",
+            ),
+        }
+    if any(value != getattr(settings, name) for name, value in chosen.items()):
+        stored.update(sample=chosen)
+        st.rerun()
+
+
+def _use_codebook(stored: StoredStudy, paths: list[Path]) -> None:
+    stored.update(sample={"codebook": next(iter(paths), None)})
 
 
 def attempt(settings: SampleSettings) -> tuple[Sample | None, Sequence[Problem]]:
@@ -85,7 +133,7 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
 
     def choose(key: str, label: str, options: list[str], none: str, hint: str) -> None:
         now = getattr(settings, key)
-        if now is None and sample:
+        if now is None and sample and not (key == "weight" and sample.doubts):
             now = ""
         options = list(dict.fromkeys([*([""] if none else []), *options, *([now] if now else [])]))
         chosen = next(slots).selectbox(
@@ -199,7 +247,8 @@ def _use(unit: Unit, stored: StoredStudy, paths: list[Path]) -> None:
     """Set or remove a file. Until the planner names the study, it is named after its persons."""
 
     def with_file(study: Study) -> Study:
-        changed = study.updated(sample={unit: next(iter(paths), None)})
+        sheets = {own: sheet for own, sheet in study.sample.sheets.items() if own != unit}
+        changed = study.updated(sample={unit: next(iter(paths), None), "sheets": sheets})
         return changed.updated(name=_name_of(changed)) if study.name == _name_of(study) else changed
 
     stored.change(with_file)

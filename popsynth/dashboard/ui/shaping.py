@@ -33,11 +33,11 @@ _MAX_CATEGORIES = 2000
 def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
     """A change is tried first, and saved only if the sample can still be read."""
     settings = stored.study.sample
-    columns = list(dict.fromkeys([*columns_of(files), *settings.derive]))
+    columns = list(dict.fromkeys([*columns_of(files), *settings.derive, *settings.compute]))
     grouped = "households" in files or bool(settings.household_id)
     with st.expander("Shaping the sample", icon=":material/construction:"):
-        filters, names, merges, bands, derived = st.tabs(
-            ["Filter", "Rename", "Merge", "Band", "Derive"]
+        filters, names, merges, bands, derived, computed = st.tabs(
+            ["Filter", "Rename", "Merge", "Band", "Derive", "Compute"]
         )
         with ui.guard(stop=False):
             # Every form is drawn before any is acted on, so that a mistake hides none of them.
@@ -51,7 +51,10 @@ def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
                 banding = _band_form(columns)
             with derived:
                 deriving = _derive_form(columns_of(files, "persons"), grouped)
+            with computed:
+                computing = _compute_form()
             changed = settings.model_copy(update=conditions)
+            changed = edits.with_computed(changed, *computing) if computing else changed
             changed = edits.with_name(changed, *renaming) if renaming else changed
             changed = edits.with_merge(changed, *merging) if merging else changed
             if banding:
@@ -117,7 +120,8 @@ def _merge_form(sample: Sample | None) -> tuple[str, list[str], str] | None:
         st.caption(f"It has {len(categories):,} categories. Band it instead.")
         return None
     with st.form("merge", border=False), _row():
-        chosen = st.multiselect("Categories to merge", categories, format_func=shown)
+        label_of = sample.pool.schema[attribute].label_of
+        chosen = st.multiselect("Categories to merge", categories, format_func=label_of)
         label = st.text_input("Name of the merged category")
         return (attribute, chosen, label) if st.form_submit_button("Merge them") else None
 
@@ -145,6 +149,13 @@ def _derive_form(columns: list[str], grouped: bool) -> tuple[str, Derived] | Non
     return name, Derived(how=how, of=None if how == "count" else of, where=where.strip() or None)
 
 
+def _compute_form() -> tuple[str, str] | None:
+    with st.form("compute", border=False), _row():
+        name = st.text_input("Column to compute", placeholder="e.g. INCOME")
+        formula = st.text_input("Its formula", placeholder="e.g. round(INCOME * 1.03)")
+        return (name, formula) if st.form_submit_button("Compute the column") else None
+
+
 def _row() -> st.delta_generator.DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="bottom")
 
@@ -156,6 +167,8 @@ def _steps(settings: SampleSettings) -> Iterator[tuple[str, SampleSettings]]:
     for key, (label, _) in _CONDITIONS.items():
         if condition := getattr(settings, key):
             yield f"{label} {condition}.", settings.model_copy(update={key: None})
+    for name, formula in settings.compute.items():
+        yield f"{name} is {formula}.", edits.without_derived(settings, name)
     for name, rule in settings.derive.items():
         what = f"{_HOW[rule.how].lower()} {rule.of or ''}".strip()
         where = f" where {rule.where}" if rule.where else ""

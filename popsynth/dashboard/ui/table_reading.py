@@ -9,12 +9,15 @@ from popsynth.dashboard.ui.widgets import GUESS, pick, table
 from popsynth.errors import InputError, Problem, Remedy
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals import Marginals
+from popsynth.tables.text import ENCODINGS
 
 _ROWS_SHOWN = 500
 _MAX_OPTIONS = 2_000
 _MAX_BUTTONS = 4
+ENCODING_WORDS: dict[Any, str] = {None: GUESS} | ENCODINGS
 _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
     "header_rows": ("Rows in the header", {rows: str(rows) for rows in range(9)}),
+    "encoding": ("Encoding", ENCODINGS),
     "decimal": ("Decimal mark", {".": "Point: 1,234.5", ",": "Comma: 1.234,5"}),
     "dash": ("A dash means", {"zero": "Zero", "unknown": "Unknown"}),
     "scale": ("The counts are in", {1: "Ones", 1000: "Thousands"}),
@@ -48,7 +51,7 @@ def table_reading(marginals: Marginals | None, layout: Layout, *, key: str) -> L
 
 
 def _ask(question: Problem, key: str) -> Remedy | None:
-    answers = {answer.label: answer for answer in question.remedies}
+    answers = {answer.title: answer for answer in question.remedies}
     with st.container(border=True):
         st.markdown(f":orange[:material/help:] **{escape(question.cause)}**")
         if len(answers) > _MAX_BUTTONS:

@@ -9,10 +9,12 @@ import streamlit as st
 
 from popsynth.core.geography import Geography
 from popsynth.dashboard import ui
+from popsynth.dashboard.ui.table_reading import ENCODING_WORDS
 from popsynth.dashboard.ui.widgets import GUESS, key_of, pick
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, Problem
 from popsynth.inputs import Review
+from popsynth.inputs.study_area import wider_zones
 from popsynth.inputs.zone_shapes import ZoneShapes, zone_shapes
 
 _WHOLE_SAMPLE = "The whole sample"
@@ -41,7 +43,7 @@ def geography(stored: StoredStudy, review: Review, shapes: ZoneShapes | None) ->
         _levels(review)
         settings = review.study.geography
         key = key_of(stored, settings)
-        chosen = _sample_area(review, key) | _crosswalk(review, key)
+        chosen = _study_area(review, key) | _sample_area(review, key) | _crosswalk(review, key)
         if changes := {k: value for k, value in chosen.items() if value != getattr(settings, k)}:
             stored.update(geography=changes)
             st.rerun()
@@ -84,9 +86,25 @@ def _levels(review: Review) -> None:
     ui.table(pd.DataFrame(rows), width="content")
 
 
+def _study_area(review: Review, key: str) -> dict[str, object]:
+    now = review.study.geography.only
+    offered = wider_zones(review.crosswalk or review.geography)
+    only = st.multiselect(
+        "Study area",
+        list(dict.fromkeys([*now, *offered])),
+        now,
+        placeholder="All the zones in the files",
+        accept_new_options=True,
+        select_all=False,
+        help="To make only part of the region, pick zones or type a code or a name.",
+        key=f"only-{key}",
+    )
+    return {"only": only}
+
+
 def _sample_area(review: Review, key: str) -> dict[str, object]:
     settings, zones = review.study.geography, review.geography
-    if zones is None or review.sample is None:
+    if zones is None or review.sample is None or not review.study.sample.persons:
         return {}
     found = (
         f": {zones.sample_area or _WHOLE_SAMPLE.lower()}" if settings.sample_area is None else ""
@@ -126,4 +144,7 @@ def _crosswalk(review: Review, key: str) -> dict[str, object]:
         levels = st.multiselect(
             "Levels", now, now, key=f"levels-{key}", help="Clear it to use all."
         )
-    return {"share": share} | ({} if levels == now else {"levels": levels or None})
+        encoding = pick("Encoding", settings.encoding, ENCODING_WORDS, key=f"encoding-{key}")
+    return {"share": share, "encoding": encoding} | (
+        {} if levels == now else {"levels": levels or None}
+    )

@@ -225,7 +225,7 @@ class Values:
         low, high = _ALLOWED.get(column, (-1e15, 1e15))
         used = np.bincount(codes(attribute), minlength=len(labels)) > 0
         if len(unfit := labels[used & ~((first >= low) & (first <= high))]):
-            shown = listing(f'"{label}"' for label in unfit)
+            shown = listing(f'"{label}"' if label else "missing values" for label in unfit)
             cause = f"{attribute.name} holds {shown}, for which ActivitySim has no {column}."
             remedy = f"Choose another attribute, or give each a number under values.{column}."
             raise InputError(Problem(cause, remedy))

@@ -54,6 +54,7 @@ class _Converter:
         self._settings, self._columns = settings, settings.columns
         self._lone_persons = not pool.has_households
         self._households = self._persons = 0
+        self._labels = pool.spellings
         self._adds_incomes = False
         self._values: dict[Mapped, Values] = {}
         self.zone_key: pd.DataFrame | None = None
@@ -162,6 +163,10 @@ class _Converter:
         ids = {"person_id": person_ids, "household_id": household_ids[home], "PNUM": member}
         return Rows(pd.DataFrame(household_rows), pd.DataFrame(ids | own))
 
+    def _spellings(self, column: "pd.Series[str]") -> list["pd.Index[str]"]:
+        """ActivitySim's own columns have its codes, even where the sample has their names."""
+        return [] if column.name in ("age", "sex", *CODES) else self._labels(column)
+
     def _person_columns(self, frame: pd.DataFrame, ids: Ints) -> dict[str, Ints]:
         made = {
             "age": self._values["age"].at(frame[self._columns["age"]], uniform(ids, _AGE_DRAW)),
@@ -176,7 +181,7 @@ class _Converter:
                     if rule.code not in allowed:
                         cause = f"ActivitySim has no {column} {rule.code}."
                         raise InputError(Problem(cause, f"Its codes are {listing(allowed)}."))
-                    met = expressions.evaluate(rule.where or "True", frame)
+                    met = expressions.evaluate(rule.where or "True", frame, self._spellings)
                     made[column][met & (made[column] == 0)] = rule.code
             if not problems and not made[column].all():
                 remedy = "End with a rule that has no condition."

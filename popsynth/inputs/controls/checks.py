@@ -12,7 +12,7 @@ from popsynth.core.pool import Pool, codes, weighted_shares
 from popsynth.core.zone_matching import level_named, straddling
 from popsynth.errors import Key, Problem, Remedy, listing
 from popsynth.inputs.controls.coverage import REST
-from popsynth.inputs.controls.matching import Dimension
+from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.controls.targets import Control
 
 WHOLE_SAMPLE = Remedy("Let every zone draw on the whole sample", {("geography", "sample_area"): ""})
@@ -244,7 +244,7 @@ def merging(control: Control, cells: list[int], pool: Pool) -> list[Remedy]:
         each, groups = weighted_shares(pool, str(d.attribute)), range(len(d.groups))
         shares[d] = [sum(each[value] for value in d.values(group)) for group in groups]
         titles[d] = {d.title(group): group for group in groups}
-    rare: dict[Dimension, set[int]] = {}
+    rare: dict[LabelColumn, set[int]] = {}
     for cell in cells:
         named = control.table.cells[cell].categories
         at = {d: titles[d][named[str(d.attribute)]] for d in options}

@@ -4,8 +4,10 @@ The table may count everyone, so that nobody is in them, or it may be of a subse
 """
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -15,8 +17,9 @@ from popsynth.core.labels import Match
 from popsynth.core.pool import Pool, weighted_shares
 from popsynth.core.ranges import is_lone, label_numbers, parse_ranges, words_of
 from popsynth.core.schema import MISSING_LABELS, shown
-from popsynth.errors import Problem, Remedy, listing
-from popsynth.inputs.controls.matching import Dimension, summary
+from popsynth.errors import Key, Problem, Remedy, listing
+from popsynth.inputs.controls.label_column import LabelColumn
+from popsynth.inputs.controls.matching import summary
 from popsynth.inputs.controls.source import Source
 
 REST = "(other)"
@@ -27,12 +30,14 @@ _MAX_NAMED = 200
 _WIDER = 1.25
 
 
-def uncovered(dimension: Dimension, pool: Pool) -> list[str]:
+def uncovered(dimension: LabelColumn, pool: Pool) -> list[str]:
     covered = frozenset().union(*(match.values for match in dimension.matches.values()))
     return [value for value in pool.categories(str(dimension.attribute)) if value not in covered]
 
 
-def completed(source: Source, dimension: Dimension, pool: Pool, notes: list[Problem]) -> Dimension:
+def completed(
+    source: Source, dimension: LabelColumn, pool: Pool, notes: list[Problem]
+) -> LabelColumn:
     """With one more label for the uncovered categories, if the table counts everyone.
 
     The file has no figure for that label, so its targets are 0.
@@ -57,11 +62,14 @@ def completed(source: Source, dimension: Dimension, pool: Pool, notes: list[Prob
 
 
 def check_coverage(
-    source: Source, table: ControlTable, dimension: Dimension, pool: Pool, *, has_total: bool
+    source: Source, table: ControlTable, dimension: LabelColumn, pool: Pool, *, has_total: bool
 ) -> Iterator[Problem]:
     """An error if no table counts everyone, since the population's size then hangs on it."""
     settings, name, rest = source.settings, str(dimension.attribute), uncovered(dimension, pool)
     if not rest or settings.covers_all is False:
+        return
+    if typos := _typos(rest, pool, name):
+        yield _as_typos(source, name, typos)
         return
     sets = [*(frozenset([value]) for value in rest[:_MAX_NAMED]), frozenset(rest)]
     cells = tuple(Cell("", {}, {name: values}, table.cells[0].expression) for values in sets)
@@ -86,7 +94,50 @@ def check_coverage(
     )
 
 
-def _bands(dimension: Dimension, pool: Pool) -> dict[str, frozenset[str]]:
+def _typos(rest: list[str], pool: Pool, name: str) -> dict[str, str]:
+    """The uncovered categories that are one slip of the hand from a far commoner covered one."""
+    shares = weighted_shares(pool, name)
+    covered = [own for own in shares if own not in rest][:_MAX_NAMED]
+    return {
+        odd: usual
+        for odd in rest[:_MAX_NAMED]
+        for usual in covered
+        if 2 * shares[odd] < shares[usual] and _is_slip(odd.casefold(), usual.casefold())
+    }
+
+
+def _is_slip(one: str, other: str) -> bool:
+    """One letter dropped, added, changed or swapped with the next. `Class A` is not `Class B`."""
+    start = _in_common(one, other)
+    a, b = one[start:], other[start:]
+    end = _in_common(a[::-1], b[::-1])
+    a, b = a[: len(a) - end], b[: len(b) - end]
+    word = re.findall(r"\S*$", other[:start])[0] + re.findall(r"^\S*", other[start:])[0]
+    is_one = max(len(a), len(b)) == 1 or (len(a) == 2 and a == b[::-1])
+    return is_one and len(word) > 3 and (a + b).isalpha()
+
+
+def _in_common(one: str, other: str) -> int:
+    """How many first letters they share."""
+    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
+
+
+def _as_typos(source: Source, name: str, typos: dict[str, str]) -> Problem:
+    merges: dict[Key, object] = {
+        ("sample", "merge", name, usual): [usual, *(odd for odd in typos if typos[odd] == usual)]
+        for usual in typos.values()
+    }
+    pairs = listing(f'"{odd}" for "{usual}"' for odd, usual in typos.items())
+    return source.problem(
+        f"The sample's {name} seems to have a typo, which no label covers: {pairs}.",
+        "Correct the sample, or merge them.",
+        Remedy("Merge them", merges),
+        source.setting("It is a category of its own", covers_all=False),
+        setting="sample.merge",
+    )
+
+
+def _bands(dimension: LabelColumn, pool: Pool) -> dict[str, frozenset[str]]:
     """The band that each lone number would start, if the labels are likelier meant that way.
 
     They are if the counts are more like the sample's in those bands than at the numbers alone, or
@@ -119,7 +170,7 @@ def _bands(dimension: Dimension, pool: Pool) -> dict[str, frozenset[str]]:
 
 
 def _as_bands(
-    source: Source, dimension: Dimension, bands: dict[str, frozenset[str]], pool: Pool
+    source: Source, dimension: LabelColumn, bands: dict[str, frozenset[str]], pool: Pool
 ) -> Problem:
     known = pool.categories(str(dimension.attribute))
     entries = {label: summary(values, known) for label, values in bands.items()}
@@ -134,6 +185,6 @@ def _as_bands(
     )
 
 
-def _is_cut(source: Source, dimension: Dimension) -> bool:
+def _is_cut(source: Source, dimension: LabelColumn) -> bool:
     """Whether the planner has left labels out, which makes it a table of a subset."""
     return bool(source.settings.leave_out.get(dimension.name))

@@ -9,7 +9,8 @@ import pandas as pd
 from popsynth.core.pool import Pool, weighted_shares
 from popsynth.core.schema import shown
 from popsynth.errors import Key, Remedy
-from popsynth.inputs.controls.matching import Dimension, summary
+from popsynth.inputs.controls.label_column import LabelColumn
+from popsynth.inputs.controls.matching import summary
 from popsynth.inputs.controls.source import Source
 from popsynth.study import Study
 
@@ -34,15 +35,20 @@ def without_control(study: Study, source: Source) -> Study:
     return study.updated(controls=freed)
 
 
-def matching_table(source: Source, dimension: Dimension, pool: Pool) -> pd.DataFrame:
+def matching_table(source: Source, dimension: LabelColumn, pool: Pool) -> pd.DataFrame:
     """One row a label, indexed by it. The two shares side by side show a wrong match at once."""
     shares = weighted_shares(pool, str(dimension.attribute))
     known, whole = list(shares), sum(dimension.totals.values()) or 1
-    rows = {}
+    own, rows = pool.schema[str(dimension.attribute)], {}
     for label, total in dimension.totals.items():
         values = match.values if (match := dimension.matches.get(label)) else frozenset()
         share = sum(shares[value] for value in values) if match else None
-        rows[label] = (True, shown(label), summary(values, known), total / whole, share)
+        picked = (
+            [own.label_of(c) for c in known if c in values]
+            if own.labels
+            else summary(values, known)
+        )
+        rows[label] = (True, shown(label), picked, total / whole, share)
     for label in source.settings.leave_out.get(dimension.name, []):
         rows[label] = (False, shown(label), [], float("nan"), None)
     columns = [USE, LABEL, VALUES, TABLE_SHARE, SAMPLE_SHARE]
@@ -50,10 +56,11 @@ def matching_table(source: Source, dimension: Dimension, pool: Pool) -> pd.DataF
 
 
 def matching_edits(
-    source: Source, dimension: Dimension, pool: Pool, before: pd.DataFrame, after: pd.DataFrame
+    source: Source, dimension: LabelColumn, pool: Pool, before: pd.DataFrame, after: pd.DataFrame
 ) -> Remedy:
     """Emptying a label's values hands it back to the automatic matching."""
-    known = {shown(category): category for category in pool.categories(str(dimension.attribute))}
+    own = pool.schema[str(dimension.attribute)]
+    known = {own.label_of(category): category for category in own.categories}
     chosen = dict(dimension.chosen)
     for label, picked in after[VALUES].items():
         if (texts := [] if picked is None else list(picked)) != before[VALUES][str(label)]:

@@ -2,24 +2,25 @@
 
 import difflib
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from popsynth.core.labels import Match, cells_of, match_labels
-from popsynth.core.names import named, normalize_label, normalize_name
+from popsynth.core.names import named, normalize_name
 from popsynth.core.pool import Pool, attribute_named, codes, weighted_shares
-from popsynth.core.ranges import A_DATE, label_numbers, parse_range
+from popsynth.core.ranges import A_DATE, label_numbers, parse_range, parse_ranges
 from popsynth.core.schema import Attribute, shown
-from popsynth.core.words import AGE, sexes
+from popsynth.core.words import AGE, Words, sexes
 from popsynth.errors import APPEND, Key, Problem, Remedy, listing
+from popsynth.inputs.controls.bands import doubtful_bands
+from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.controls.raw import RawControl, unit_named
 from popsynth.inputs.controls.source import Source
-from popsynth.tables.words import HEADS
+from popsynth.tables.words import HEADS, YEARS_OLD
 
 Categories = Mapping[str, Mapping[str, list[str]]]
 _SUGGESTED = 3
@@ -31,41 +32,12 @@ _MANNERS = {
 }
 _NO_VALUE = re.compile(r"-9*[789]|99+[789]")
 _NEAR = 0.25
-
-
-@dataclass(frozen=True, eq=False)
-class Dimension:
-    """One column of labels."""
-
-    name: str
-    totals: dict[str, float]
-    """Each label's count over the whole table."""
-    attribute: str | None
-    """None while it is not known, and "" where the table is added up over it."""
-    matches: dict[str, Match] = field(default_factory=dict)
-    groups: list[list[str]] = field(default_factory=list)
-    """The labels that make each of its cells."""
-    chosen: Mapping[str, list[str]] = field(default_factory=dict)
-    """The attribute's part of [categories]."""
-
-    def values(self, group: int) -> frozenset[str]:
-        return self.matches[self.groups[group][0]].values
-
-    def title(self, group: int) -> str:
-        labels = list(
-            {normalize_label(label): shown(label) for label in self.groups[group]}.values()
-        )
-        return " + ".join(labels) if len(labels) < 4 else f"{labels[0]} … {labels[-1]}"
-
-    def overlapping(self) -> list[int]:
-        """The groups that share a category with another."""
-        groups = range(len(self.groups))
-        uses = Counter(value for group in groups for value in self.values(group))
-        return [group for group in groups if any(uses[v] > 1 for v in self.values(group))]
-
-    def choosing(self, entries: Mapping[str, list[str]]) -> dict[Key, object]:
-        """The edits that make labels stand for these entries."""
-        return {("categories", str(self.attribute)): {**self.chosen, **entries}}
+_ROLE_WORDS = {
+    "age": Words(AGE.patterns + YEARS_OLD.patterns),
+    "household_size": Words("persons? people personen personnes?"),
+    "income": Words(r"\$ £ € income"),
+    "vehicles": Words("cars? vehicles?"),
+}
 
 
 class Suggestion(NamedTuple):
@@ -83,33 +55,37 @@ class Suggestion(NamedTuple):
         return not self.codes and (self.by_words or (self.by_name and self.distance < _NEAR))
 
 
-def match_dimension(raw: RawControl, name: str, pool: Pool, problems: list[Problem]) -> Dimension:
+def match_dimension(raw: RawControl, name: str, pool: Pool, problems: list[Problem]) -> LabelColumn:
     """Find the attribute of the column `name`, and the categories of each of its labels."""
     source, column = raw.source, raw.labels[name]
     counts = np.bincount(codes(column), np.nan_to_num(raw.values))
     totals = dict(zip(column.cat.categories, counts.tolist(), strict=True))
-    attribute = _attribute(source, name, totals, pool, problems)
+    attribute = _attribute(raw, name, totals, pool, problems)
     if not attribute:
-        return Dimension(name, totals, attribute)
+        return LabelColumn(name, totals, attribute)
     known, chosen = pool.categories(attribute), pool.schema[attribute].aliases
     matches = match_labels(list(totals), pool.schema[attribute])
-    dimension = Dimension(name, totals, attribute, matches, cells_of(matches, known), chosen)
+    dimension = LabelColumn(name, totals, attribute, matches, cells_of(matches, known), chosen)
     problems += _unmatched(raw, dimension, pool)
     problems += _remarks(source, dimension, pool.schema[attribute])
+    problems += doubtful_bands(source, dimension, pool)
     return dimension
 
 
 def _attribute(
-    source: Source, name: str, totals: dict[str, float], pool: Pool, problems: list[Problem]
+    raw: RawControl, name: str, totals: dict[str, float], pool: Pool, problems: list[Problem]
 ) -> str | None:
     """The study's choice, else the one of its name, else one that is safe to guess."""
+    source = raw.source
     stated = source.settings.attributes
     if (asked := stated.get(named(name, stated) or name)) == "":
         problems.append(source.note(f"As the study asks, the table is added up over {name}."))
         return ""
     if attribute := attribute_named(pool, asked or name):
         return attribute
-    found = suggest(name, totals, pool)
+    if not asked and (attribute := attribute_named(pool, raw.variable)):
+        return attribute
+    found = suggest(raw.variable or name, totals, pool)
     if not asked and found and found[0].is_safe and not any(one.is_safe for one in found[1:]):
         problems.append(source.note(f"{name} was matched to the sample's {found[0].attribute}."))
         return found[0].attribute
@@ -124,6 +100,7 @@ def _attribute(
         remedies.append(source.setting("Add the table up over it", attributes=summed))
     likeliest = f"Its shares are most like those of {found[0].attribute}. " if found else ""
     remedy = f"{likeliest}Choose its attribute."
+    remedies += _as_zones(raw, name)
     problems.append(source.problem(cause, remedy, *remedies, setting="controls.attributes"))
     return None
 
@@ -145,6 +122,14 @@ def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
         yield Remedy(remedy.label, {**remedy.edits, ("controls", APPEND): more})
 
 
+def _as_zones(raw: RawControl, name: str) -> list[Remedy]:
+    """In a table with no zones, labels that the sample lacks may be the zones."""
+    if raw.zone or raw.source.settings.zone is not None:
+        return []
+    outcome = f"{len(raw.labels[name].cat.categories):,} zones, total {np.nansum(raw.values):,.0f}"
+    return [replace(raw.source.setting("They are zones", zone=name), outcome=outcome)]
+
+
 def _taking(source: Source, name: str, one: Suggestion) -> Remedy:
     edits: dict[Key, object] = {("controls", source.number, "attributes", name): one.attribute}
     edits |= {("categories", one.attribute, label): code for label, code in one.codes.items()}
@@ -156,7 +141,7 @@ def _spelt_out(guess: Mapping[str, list[str]], lead: str) -> str:
     return pairs and lead + pairs
 
 
-def _unmatched(raw: RawControl, dimension: Dimension, pool: Pool) -> Iterator[Problem]:
+def _unmatched(raw: RawControl, dimension: LabelColumn, pool: Pool) -> Iterator[Problem]:
     source, name, attribute = raw.source, dimension.name, str(dimension.attribute)
     lacking = [label for label in dimension.totals if label not in dimension.matches]
     if unused := [label for label in lacking if not dimension.totals[label]]:
@@ -175,18 +160,19 @@ def _unmatched(raw: RawControl, dimension: Dimension, pool: Pool) -> Iterator[Pr
     guess = sex_codes(labels, pool.schema[attribute]) or {
         label: close
         for label in labels[:10]
-        if (close := difflib.get_close_matches(label, known, 1))
+        if not parse_range(label) and (close := difflib.get_close_matches(label, known, 1))
     }
     remedies = (
         [Remedy(_spelt_out(guess, "Take it that "), dimension.choosing(guess))] if guess else []
     )
+    remedies += _as_zones(raw, name)
     if len(labels) < len(dimension.totals):
         remedies.append(source.leaving_out(f"Leave out {listing(labels, most=2)}", name, labels))
     quoted = listing(f'"{shown(label)}"' for label in labels)
     subject = "Its columns include" if name == HEADS else f"{name} is"
     yield source.problem(
         f"{subject} {quoted}, which the sample does not have. "
-        f"The sample's {attribute} has {listing(map(shown, known))}.",
+        f"The sample's {attribute} has {listing(map(pool.schema[attribute].label_of, known))}.",
         "Say which of those each label stands for.",
         *remedies,
         setting="categories",
@@ -194,9 +180,9 @@ def _unmatched(raw: RawControl, dimension: Dimension, pool: Pool) -> Iterator[Pr
     )
 
 
-def _remarks(source: Source, dimension: Dimension, attribute: Attribute) -> Iterator[Problem]:
+def _remarks(source: Source, dimension: LabelColumn, attribute: Attribute) -> Iterator[Problem]:
     """Notes on how the labels were matched, and warnings where that looks wrong."""
-    name, matches, known = dimension.name, dimension.matches, attribute.categories.tolist()
+    matches, known = dimension.matches, attribute.categories.tolist()
     for how, words in _MANNERS.items():
         if labels := [label for label, match in matches.items() if match.how == how]:
             pairs = (
@@ -222,21 +208,6 @@ def _remarks(source: Source, dimension: Dimension, attribute: Attribute) -> Iter
     if pooled := [at for at, group in enumerate(dimension.groups) if len(group) > 1]:
         titles = listing(map(dimension.title, pooled))
         yield source.note(f"Labels for the same {attribute.name} were added up into {titles}.")
-    if overlapping := dimension.overlapping():
-        kept: set[str] = set()
-        wider = []
-        for group in sorted(overlapping, key=lambda group: len(dimension.values(group))):
-            if kept & dimension.values(group):
-                wider += dimension.groups[group]
-            else:
-                kept |= dimension.values(group)
-        yield source.problem(
-            f"In {name}, {listing(map(dimension.title, overlapping))} overlap. Each is a control "
-            "of its own, and the table gives no total.",
-            "If one is a subtotal, leave it out.",
-            source.leaving_out(f"Leave out {listing(wider, most=2)}", name, wider),
-            severity="warning",
-        )
 
 
 def summary(values: frozenset[str], known: list[str]) -> list[str]:
@@ -256,6 +227,21 @@ def _is_named_for(name: str, attribute: Attribute) -> bool:
     )
 
 
+def _speak_of(labels: list[str], attribute: Attribute) -> bool:
+    """Whether most labels say what they are ranges of, as `2 people` and `$10,000 or more` do."""
+    words = _ROLE_WORDS.get(attribute.role or "")
+    own = normalize_name(attribute.name)
+    speaking = sum(
+        bool(words and words.within(label))
+        or (len(own) > 2 and normalize_name(label).startswith(own))
+        for label in labels
+    )
+    # Bands that run from childhood into old age need no word.
+    starts = [span.low for span in parse_ranges(labels).values()]
+    is_life = len(starts) == len(labels) > 2 and min(starts) <= 18 and 60 <= max(starts) <= 120
+    return 2 * speaking > len(labels) or (is_life and attribute.role == "age")
+
+
 def sex_codes(labels: list[str], attribute: Attribute) -> dict[str, list[str]]:
     """1 for male and 2 for female, as in ISO 5218 and nearly every survey: an offer, no more."""
     words, is_unlabelled = sexes(labels), attribute.role == "sex" and not attribute.labels
@@ -271,7 +257,8 @@ def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggesti
         own = pool.schema[attribute]
         guessed = sex_codes(labels, own)
         matches = match_labels(labels, replace(own, aliases=guessed))
-        if 2 * sum(bool(match.values) for match in matches.values()) <= len(labels):
+        found_few = 2 * sum(bool(match.values) for match in matches.values()) <= len(labels)
+        if found_few and not _are_words(matches):
             continue
         found.append(
             Suggestion(
@@ -279,7 +266,7 @@ def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggesti
                 _distance(totals, matches, weighted_shares(pool, attribute)),
                 guessed,
                 by_words=_are_words(matches),
-                by_name=_is_named_for(name, own),
+                by_name=_is_named_for(name, own) or _speak_of(labels, own),
             )
         )
     return sorted(found, key=lambda one: (not one.by_words, one.distance - _NEAR * one.by_name))

@@ -9,7 +9,8 @@ from typing import Any
 from popsynth.core.names import named, normalize_label, normalize_name
 from popsynth.core.pool import Pool, attribute_named
 from popsynth.errors import Problem, Remedy, listing
-from popsynth.inputs.controls.matching import Categories, Dimension
+from popsynth.inputs.controls.label_column import LabelColumn
+from popsynth.inputs.controls.matching import Categories
 from popsynth.inputs.controls.source import Source
 
 _LIKENESS = 0.75
@@ -37,7 +38,7 @@ def check_left_out(source: Source, columns: Mapping[str, Collection[str]]) -> It
 
 
 def check_categories(
-    categories: Categories, dimensions: Mapping[Source, Sequence[Dimension]], pool: Pool
+    categories: Categories, dimensions: Mapping[Source, Sequence[LabelColumn]], pool: Pool
 ) -> Iterator[Problem]:
     def setting(key: tuple[str, ...], kept: object) -> Remedy:
         return Remedy("Remove it", {("categories", *key): kept})

@@ -79,6 +79,9 @@ def _growth(total: ControlTable, geography: Geography, rows: Ints, sampled: Floa
     """Controls over the weighted sample, where the two describe populations of unlike size."""
     own = total.row_of_zone
     part = geography.shares / sum_by(own + 1, geography.shares)[own + 1]
-    controlled = sum_by(rows, np.append(total.targets[:, 0], np.nan)[own] * part)
+    sizes = np.append(total.targets[:, 0], np.nan)[own] * part
+    # A zone of unknown size is taken to be like the others.
+    usual = np.nanmean(sizes) if np.isfinite(sizes).any() else np.nan
+    controlled = sum_by(rows, np.where(np.isnan(sizes), usual, sizes))
     ratio = np.nan_to_num(controlled / np.where(sampled > 0, sampled, np.nan), nan=1.0)
     return np.where((ratio > _SAME_POPULATION[0]) & (ratio < _SAME_POPULATION[1]), 1.0, ratio)

@@ -1,22 +1,24 @@
 """A control file's numbers by zone and year, before they meet the sample or the crosswalk."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, groups_in_order
 from popsynth.core.geography import YEAR, tidied
-from popsynth.core.names import normalize_label, normalize_name
+from popsynth.core.names import named, normalize_label, normalize_name
 from popsynth.core.pool import codes
-from popsynth.core.schema import MISSING_LABELS, Unit
+from popsynth.core.schema import MISSING_LABELS, Unit, shown
 from popsynth.core.zone_codes import in_one_spelling
-from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.errors import APPEND, InputError, Problem, Remedy, listing, raise_errors
 from popsynth.inputs.controls.shares import adds_up_to
 from popsynth.inputs.controls.source import Source
 from popsynth.inputs.crosswalk import columns_named
+from popsynth.tables.layout import SEVERAL
 from popsynth.tables.limits import LARGEST
 from popsynth.tables.marginals import Marginals
 from popsynth.tables.read import Table
@@ -61,6 +63,10 @@ class RawControl:
     """Whether the file gives its values with % signs."""
     says_counts: bool = False
     """Whether they are whole numbers under the heading `count`."""
+    variable: str = ""
+    """The attribute that the file says it is about."""
+    unused: tuple[str, ...] = ()
+    """What else the file holds, in words."""
 
     @property
     def subject(self) -> tuple[object, ...]:
@@ -117,14 +123,26 @@ def unit_named(word: str) -> Unit | None:
 def questions(source: Source, table: Marginals) -> list[Problem]:
     """The reader's questions, with answers that change the study."""
     section = "controls", source.number, "layout"
-    return [
-        replace(
-            asked,
-            setting="controls.layout",
-            remedies=tuple(r.under(*section) for r in asked.remedies),
+    found = []
+    for asked in table.questions:
+        answers = [answer.under(*section) for answer in asked.remedies]
+        if asked.setting == SEVERAL:
+            answers.insert(0, _all_tables(source, asked.remedies))
+        found.append(
+            replace(asked, setting=asked.setting or "controls.layout", remedies=tuple(answers))
         )
-        for asked in table.questions
-    ]
+    return found
+
+
+def _all_tables(source: Source, tables: Sequence[Remedy]) -> Remedy:
+    """The entry becomes the first table's, and the others get one each."""
+    first, *others = (
+        {"name": f"{source.name} {own.label}", "layout": own.applied(source.settings.layout)}
+        for own in tables
+    )
+    remedy = source.setting("Use both" if len(tables) == 2 else f"Use all {len(tables)}", **first)
+    more = [source.settings.model_copy(update=own) for own in others]
+    return Remedy(remedy.label, {**remedy.edits, ("controls", APPEND): more})
 
 
 def from_marginals(source: Source, table: Marginals, problems: list[Problem]) -> RawControl:
@@ -167,6 +185,8 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         is_joined=table.is_joined,
         is_percent=table.is_percent,
         says_counts=table.is_tidy and not np.nansum(table.values % 1),
+        variable=table.variable,
+        unused=tuple(_unused(source, table)),
     )
     if np.isnan(raw.values).any():
         totals = _stated_totals(raw, table, everyone, everyone[entries[first]])
@@ -177,14 +197,33 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
     return _checked(raw)
 
 
+def _unused(source: Source, table: Marginals) -> Iterator[str]:
+    def some(labels: Iterable[str]) -> str:
+        return listing(dict.fromkeys(map(shown, labels)), most=2)
+
+    if table.is_total.any() and not table.is_total.all():
+        names = some(label for own in table.totals.values() for label in own)
+        yield f"totals ({names})" if names else "totals"
+    if table.left_out:
+        yield f"figures that are no counts ({some(table.left_out)})"
+    unread = [
+        label
+        for name, kept in source.settings.layout.keep.items()
+        for label in table.choices[named(name, table.choices) or name]
+        if not named(label, kept)
+    ]
+    if unread:
+        yield f"other parts of the file ({some(unread)})"
+    if left := list(chain(*source.settings.leave_out.values())):
+        yield f"what the study leaves out ({some(left)})"
+
+
 def from_columns(source: Source, table: Table, problems: list[Problem]) -> RawControl:
     """The figures of cells that the study gives one by one."""
     settings = source.settings
-    named = settings.zone if settings.zone is not None else settings.level or table.frame.columns[0]
-    names = columns_named(
-        table, [*filter(None, [named]), *(cell.column for cell in settings.cells)]
-    )
-    keys, columns = (names[:1], names[1:]) if named else ([], names)
+    zone = settings.zone if settings.zone is not None else settings.level or table.frame.columns[0]
+    names = columns_named(table, [*filter(None, [zone]), *(cell.column for cell in settings.cells)])
+    keys, columns = (names[:1], names[1:]) if zone else ([], names)
     lines = np.flatnonzero(_wanted(source, table.frame[keys], problems))
     values = np.column_stack([table.numbers(column)[lines] for column in columns])
     row, first = groups_in_order([codes(table.frame[key])[lines] for key in keys], len(lines))

@@ -18,7 +18,7 @@ from popsynth.core.pool import Pool, attribute_named, codes, numbers
 from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, blaming, listing
 from popsynth.inputs.controls.coverage import completed
-from popsynth.inputs.controls.matching import Dimension
+from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.controls.raw import CELL, RawControl
 from popsynth.inputs.controls.source import Source
 from popsynth.tables.limits import LARGEST
@@ -43,7 +43,7 @@ class Control:
 
     table: ControlTable
     raw: RawControl
-    dimensions: tuple[Dimension, ...]
+    dimensions: tuple[LabelColumn, ...]
     origins: Ints
     """The row of the figures behind each row of the table."""
 
@@ -54,7 +54,7 @@ class Control:
 
 def make_controls(
     raw: RawControl,
-    dimensions: Sequence[Dimension],
+    dimensions: Sequence[LabelColumn],
     placement: Placement,
     pool: Pool,
     problems: list[Problem],
@@ -118,7 +118,7 @@ def _listed(raw: RawControl) -> tuple[list[Cell], Floats]:
     return cells, _added_up(raw, codes(raw.labels[CELL]), len(cells))[0]
 
 
-def _crossed(raw: RawControl, dimensions: Sequence[Dimension]) -> tuple[list[Cell], Floats]:
+def _crossed(raw: RawControl, dimensions: Sequence[LabelColumn]) -> tuple[list[Cell], Floats]:
     """A cell for each combination of the dimensions' labels, with rows x cells of targets."""
     source, settings = raw.source, raw.source.settings
     _refuse_repeats(raw, dimensions)
@@ -168,7 +168,7 @@ def _added_up(raw: RawControl, cell: Ints, width: int) -> tuple[Floats, Ints]:
     return targets.reshape(rows, width), given.reshape(rows, width)
 
 
-def _refuse_repeats(raw: RawControl, dimensions: Sequence[Dimension]) -> None:
+def _refuse_repeats(raw: RawControl, dimensions: Sequence[LabelColumn]) -> None:
     """Two columns for one attribute, or one cell under two spellings."""
     source, attributes = raw.source, [dimension.attribute for dimension in dimensions]
     if twice := [d for d in dimensions if attributes.count(d.attribute) > 1]:
@@ -197,6 +197,10 @@ def _try_on_sample(source: Source, table: ControlTable, pool: Pool) -> None:
             raise InputError(source.problem(cause, "Correct them, or leave their rows out."))
     if any(cell.expression for cell in table.cells):
         with blaming(source.settings.file.name):
+            # A cell may ask for people whom the sample lacks. A whole table cannot.
+            if source.settings.where and not source.settings.cells:
+                frame = pool.frame(table.attributes, table.counts)
+                expressions.evaluate(str(table.cells[0].expression), frame, pool.spellings)
             table.amounts(pool)
 
 

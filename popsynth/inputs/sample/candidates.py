@@ -19,9 +19,10 @@ from popsynth.inputs.sample.membership import (
     report_missing,
     report_repeats,
 )
-from popsynth.inputs.sample.survey_file import (
-    SampleFile,
+from popsynth.inputs.sample.survey_file import SampleFile
+from popsynth.inputs.sample.weights import (
     guess_weight,
+    looks_like_weight,
     read_weights,
     weight_columns,
 )
@@ -124,11 +125,14 @@ def _weight_column(source: SampleFile, given: str | None) -> str:
         cause = "No column looks like a weight, so all rows weigh alike."
         source.report(cause, remedy, "note", setting="sample.weight")
         distinct = [len(column.cat.categories) for _, column in source.frame.items()]
-        if source.find("count") or (len(distinct) > 10 and np.median(distinct) > 50):
-            remedy = "If it is, give it as a control. If a count is a row's weight, name it so."
+        if len(distinct) > 10 and np.median(distinct) > 50:
+            remedy = "If it is, give it as a control."
             source.report("It looks like a table of counts, not a sample.", remedy, "warning")
     else:
         source.report(f"{found} is taken as the weight.", severity="note")
+        if source.find("zone") and not looks_like_weight(found):
+            cause = "It has zones and counts, so it looks like a table of counts, not a sample."
+            source.report(cause, "If it is, give it as a control.", "warning")
     return found or ""
 
 

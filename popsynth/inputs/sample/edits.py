@@ -32,6 +32,7 @@ def with_name(settings: SampleSettings, old: str, new: str) -> SampleSettings:
         "merge": {name(key): value for key, value in settings.merge.items()},
         "columns": {name(key): value for key, value in settings.columns.items()},
         "bands": {name(key): value for key, value in settings.bands.items()},
+        "compute": {name(key): condition(text) for key, text in settings.compute.items()},
         "derive": {
             key: Derived(how=rule.how, of=name(rule.of), where=condition(rule.where))
             for key, rule in settings.derive.items()
@@ -52,6 +53,8 @@ def with_merge(
     merges = dict(settings.merge.get(attribute, {}))
     originals = [old for category in categories for old in merges.pop(category, [category])]
     merges[label] = [*merges.get(label, []), *originals]
+    if label in (labels := settings.columns.get(attribute, ColumnSettings()).labels):
+        settings = with_column(settings, attribute, labels=_without(labels, label))
     return settings.model_copy(update={"merge": settings.merge | {attribute: merges}})
 
 
@@ -103,10 +106,17 @@ def with_derived(settings: SampleSettings, name: str, rule: Derived) -> SampleSe
     return settings.model_copy(update={"derive": derive})
 
 
+def with_computed(settings: SampleSettings, name: str, formula: str) -> SampleSettings:
+    compute = {_required(name, "column's name"): _required(formula, "formula")}
+    return settings.model_copy(update={"compute": settings.compute | compute})
+
+
 def without_derived(settings: SampleSettings, name: str) -> SampleSettings:
+    """Less a derived or a computed attribute."""
     attributes = settings.attributes and [kept for kept in settings.attributes if kept != name]
     changes: dict[str, Any] = {
         "derive": _without(settings.derive, name),
+        "compute": _without(settings.compute, name),
         "attributes": attributes or None,
     }
     changes["columns"] = _without(settings.columns, name)

@@ -19,7 +19,7 @@ def declared_columns(
     pool: Pool, settings: SampleSettings, problems: list[Problem]
 ) -> dict[str, ColumnSettings]:
     """`settings.columns` under the sample's own names, with the order of ordered categoricals."""
-    names, declared = [*pool.attributes, *settings.derive], {}
+    names, declared = [*pool.attributes, *settings.derive, *settings.compute], {}
     for name, column in settings.columns.items():
         declared[named(name, names) or name] = column
     if unknown := [name for name in declared if name not in names]:
@@ -78,7 +78,11 @@ def _in_order(frame: pd.DataFrame, declared: Mapping[str, ColumnSettings]) -> pd
     frame = frame.copy(deep=False)
     for name in (name for name in frame.columns if name in declared and declared[name].order):
         known = frame[name].cat.categories
-        first = [category for category in dict.fromkeys(declared[name].order) if category in known]
+        code_of = {
+            label: code for code, label in declared[name].labels.items() if label not in known
+        }
+        listed = dict.fromkeys(code_of.get(each, each) for each in declared[name].order)
+        first = [category for category in listed if category in known]
         frame[name] = frame[name].cat.reorder_categories([*first, *known.drop(first)])
     return frame
 

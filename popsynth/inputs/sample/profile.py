@@ -24,12 +24,19 @@ def profile(pool: Pool) -> dict[str, "pd.Series[float]"]:
 class FileOutline:
     rows: int
     head: pd.DataFrame
+    sheet: str
+    sheets: tuple[str, ...]
 
 
 def outline(settings: SampleSettings) -> dict[Unit, FileOutline]:
     """Each file's length and first rows, with its columns renamed."""
     return {
-        source.unit: FileOutline(len(source.frame), source.frame.head(PREVIEW_ROWS).astype(str))
+        source.unit: FileOutline(
+            len(source.frame),
+            source.frame.head(PREVIEW_ROWS).astype(str),
+            source.sheet,
+            source.sheets,
+        )
         for source in reversed(open_sources(settings, []))
         if source is not None
     }

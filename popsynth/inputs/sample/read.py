@@ -1,7 +1,7 @@
 """Reading the sample as its settings say, guessing what they leave open."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,13 +11,14 @@ from popsynth.core import expressions
 from popsynth.core.members import derived
 from popsynth.core.names import normalize_name
 from popsynth.core.order import in_display_order
-from popsynth.core.pool import Pool, codes
+from popsynth.core.pool import PERSONAL, Pool, codes
 from popsynth.core.population import OWN_COLUMNS
 from popsynth.core.schema import ColumnSettings, Unit
 from popsynth.core.words import SIZE_NAMES, role_named
 from popsynth.errors import InputError, Problem, Remedy, collecting, listing, raise_errors
 from popsynth.inputs.sample import shaping
 from popsynth.inputs.sample.candidates import Units, households_with_members, lone_persons
+from popsynth.inputs.sample.codebook import columns_of_codebooks, with_codebooks
 from popsynth.inputs.sample.meanings import declared_columns, with_meanings
 from popsynth.inputs.sample.membership import (
     HOUSEHOLD_ID_NAMES,
@@ -25,7 +26,8 @@ from popsynth.inputs.sample.membership import (
     PERSON_ID_NAMES,
     looks_like_id,
 )
-from popsynth.inputs.sample.survey_file import SampleFile, looks_like_weight
+from popsynth.inputs.sample.survey_file import SampleFile
+from popsynth.inputs.sample.weights import looks_like_weight, possible_weights, weight_doubt
 from popsynth.study.sections import SampleSettings
 
 Use = Literal["attribute", "weight", "id", "left out"]
@@ -46,6 +48,10 @@ class Sample:
     """With the weight, the household id, the attributes and their types and roles filled in."""
     columns: tuple[FileColumn, ...]
     problems: tuple[Problem, ...]
+    wanted: tuple[str, ...] | None = None
+    """The attributes that are kept whether or not a control needs them; None for all."""
+    doubts: Mapping[str, Problem] = field(default_factory=dict)
+    """The warning on each column that may be the weight, where none was found."""
 
 
 def read_sample(
@@ -64,12 +70,25 @@ def read_sample(
     if households is None and all(map(persons.has_sheet_of, get_args(Unit))):
         cause = "Its sheet of households is not in use."
         remedy = "Give the same file as the households too."
+        both = Remedy("Use that sheet too", {("sample", "households"): settings.persons})
         problems.append(
-            Problem(cause, remedy, persons.name, severity="warning", setting="sample.households")
+            Problem(
+                cause,
+                remedy,
+                persons.name,
+                severity="warning",
+                setting="sample.households",
+                remedies=(both,),
+            )
         )
     if idle := [old for old, new in settings.rename.items() if not any(f.find(new) for f in files)]:
         cause = f"The study renames {listing(idle)}, which the sample does not have."
         problems.append(Problem(cause, "Correct or remove it.", severity="warning"))
+    given, settings = settings, with_codebooks(settings, files, problems)
+    spellings, formulas = shaping.spellings_under(settings), dict(settings.compute)
+    for file in files:
+        file.frame, done = shaping.computed(file.frame, formulas, spellings)
+        file.spellings, formulas = spellings, {n: f for n, f in formulas.items() if n not in done}
     if settings.keep_persons:
         persons.keep(persons.where(settings.keep_persons))
     if persons.frame.empty:
@@ -82,13 +101,30 @@ def read_sample(
         remedy = "Check the weight column and any conditions on the rows to keep."
         raise InputError(Problem("No row of the sample is left.", remedy, persons.name))
 
+    doubts = {}
+    if settings.weight is None and not units.chosen["weight"]:
+        described = [*settings.columns, *settings.bands, *settings.merge, *settings.compute]
+        found = ((n, file) for file in files for n in possible_weights(file, described))
+        doubts = {name: weight_doubt(name, file.name) for name, file in found}
+        problems += doubts.values()
+
     pool = _with_distinct_names(units, problems)
     declared = declared_columns(pool, settings, problems)
     missing = {name: column.missing for name, column in declared.items()}
     # Before, so that no code is banded or added up; and after, for the categories that makes.
-    pool = shaping.blanked(_shaped(shaping.blanked(pool, missing), settings, problems), missing)
+    pool = shaping.blanked(
+        _shaped(shaping.blanked(pool, missing), settings, formulas, problems), missing
+    )
     needed = [*(needed or ()), *(name for name in pool.attributes if roles and role_named(name))]
-    columns = _uses(pool, units, settings, needed, problems)
+    # Residents keep the type of their quarters, whatever else the study keeps.
+    has_residents = pool.has_households and not pool.is_household.all()
+    quarters = [
+        name
+        for name in (pool.households.columns if has_residents else ())
+        if (declared[name].role if name in declared else (role_named(name) or [""])[0])
+        == "group_quarters"
+    ]
+    columns = _uses(pool, units, settings, [*needed, *quarters], problems)
     raise_errors(problems)
     attributes = [column.name for column in columns if column.use == "attribute"]
     pool = replace(
@@ -109,9 +145,13 @@ def read_sample(
         donors = None if pool.donors is None else pool.donors[pool.owners]
         pool = replace(Pool.of_persons(frame, units.person_weights, donors), meanings=pool.meanings)
         pool = pool.take(np.flatnonzero(pool.weights))
-    changes = {**units.chosen, "attributes": attributes, "columns": declared | settled}
-    filled = settings.model_copy(update=changes)
-    return Sample(pool, filled, tuple(columns), tuple(problems))
+    wanted = None
+    if settings.attributes is not None:
+        wanted = (*settings.attributes, *settings.derive, *settings.compute, *quarters)
+    keys = {key: own for key, own in units.chosen.items() if not (key == "weight" and doubts)}
+    changes = {**keys, "attributes": attributes, "columns": declared | settled}
+    filled = given.model_copy(update=changes)
+    return Sample(pool, filled, tuple(columns), tuple(problems), wanted, doubts)
 
 
 def open_sources(
@@ -126,9 +166,14 @@ def open_sources(
     for unit in get_args(Unit):
         if path := getattr(settings, unit):
             with collecting(problems):
-                sources[unit] = SampleFile(path, unit, settings.rename, problems, columns)
+                sources[unit] = SampleFile(path, unit, settings, problems, columns)
     raise_errors(problems)
-    return sources.get("households"), sources["persons"]
+    households, persons = sources.get("households"), sources["persons"]
+    is_one_sheet = households and households.sheet == persons.sheet and len(persons.sheets) > 1
+    if households and is_one_sheet and settings.households == settings.persons:
+        unsure = persons if "persons" not in settings.sheets else households
+        raise InputError(unsure.which_sheet(persons.sheets))
+    return households, persons
 
 
 def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[str] | None:
@@ -137,14 +182,14 @@ def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[st
     if settings.households is None or settings.attributes is None or None in keys:
         return None
     conditions = [settings.keep_households, settings.keep_persons, settings.group_quarters]
-    conditions += [rule.where for rule in settings.derive.values()]
+    conditions += [*(rule.where for rule in settings.derive.values()), *settings.compute.values()]
     names = [*keys, *needed, *settings.attributes, *settings.merge, *settings.bands]
-    names += settings.columns
+    names += [*settings.columns, *columns_of_codebooks()]
     names += [*HOUSEHOLD_ID_NAMES, *MEMBER_NAMES, *PERSON_ID_NAMES, *SIZE_NAMES]
     names += [rule.of for rule in settings.derive.values()]
     names += [name for text in conditions if text for name in expressions.columns(text)]
     names += [old.split(".", 1)[-1] for old in settings.rename] + list(settings.rename)
-    return {form for name in names if name for form in (name, name.removeprefix("person_"))}
+    return {form for name in names if name for form in (name, name.removeprefix(PERSONAL))}
 
 
 def _with_distinct_names(units: Units, problems: list[Problem]) -> Pool:
@@ -157,7 +202,7 @@ def _with_distinct_names(units: Units, problems: list[Problem]) -> Pool:
         theirs, own = pool.households[twin], persons.pop(name)
         as_theirs = theirs.cat.categories.get_indexer(own.cat.categories)[codes(own)]
         if twin != units.chosen["household_id"] and (as_theirs != codes(theirs)[pool.owners]).any():
-            persons[f"person_{name}"] = own
+            persons[PERSONAL + name] = own
             if not looks_like_weight(name):
                 cause = f"Both sample files have {name}, so the persons' is called person_{name}."
                 problems.append(Problem(cause, severity="note"))
@@ -168,15 +213,31 @@ def _with_distinct_names(units: Units, problems: list[Problem]) -> Pool:
     return replace(pool, persons=pd.DataFrame(persons, index=pool.persons.index, copy=False))
 
 
-def _shaped(pool: Pool, settings: SampleSettings, problems: list[Problem]) -> Pool:
-    """Derived attributes see the members' own values, before any merge or band."""
+def _shaped(
+    pool: Pool, settings: SampleSettings, formulas: Mapping[str, str], problems: list[Problem]
+) -> Pool:
+    """Derived attributes, then the `formulas` that no file could work out alone, then the rest.
+
+    The first two see the members' own values, and a condition also their merged names and bands.
+    """
     frames = [pool.households.copy(deep=False), pool.persons.copy(deep=False)]
+    spellings = shaping.spellings_under(settings)
     for name, rule in settings.derive.items():
         with collecting(problems, place=f"derived attribute {name}"):
             if not pool.has_households or name in pool.persons:
                 cause = "Only a household can have one, under a name that persons do not use."
                 raise InputError(Problem(cause, "Add the households, or choose another name."))
-            frames[0][name] = derived(pool, rule)
+            frames[0][name] = derived(pool, rule, spellings)
+    for name, formula in formulas.items():
+        with collecting(problems, place=f"computed column {name}"):
+            both = replace(pool, households=frames[0], persons=frames[1])
+            read = expressions.columns(formula)
+            if unknown := [column for column in read if column not in both.attributes]:
+                raise InputError(_unknown(unknown, both))
+            unit = both.unit_of(read)
+            rows, _ = shaping.computed(both.frame(read, unit), {name: formula}, spellings)
+            frames = [frame.drop(columns=name, errors="ignore") for frame in frames]
+            frames[unit == "persons"][name] = rows[name]
 
     for name in dict.fromkeys([*settings.bands, *settings.merge]):
         with collecting(problems, place=f"attribute {name}"):
@@ -197,7 +258,8 @@ def _uses(
     problems: list[Problem],
 ) -> list[FileColumn]:
     asked = {
-        normalize_name(name) for name in [*needed, *(settings.attributes or []), *settings.derive]
+        normalize_name(name)
+        for name in [*needed, *(settings.attributes or []), *settings.derive, *settings.compute]
     }
     weights = (units.chosen["weight"], units.chosen.get("person_weight"))
     has = {normalize_name(name) for name in pool.attributes}

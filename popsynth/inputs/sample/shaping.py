@@ -1,4 +1,4 @@
-"""Blanking, merging and banding the sample's categories."""
+"""Computing columns, and blanking, merging and banding the sample's categories."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -7,14 +7,18 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from popsynth.core import expressions
 from popsynth.core.arrays import coded
-from popsynth.core.members import numbers_only, relabelled, spelt_number
-from popsynth.core.names import caseless
+from popsynth.core.comparisons import Spellings
+from popsynth.core.members import from_numbers, numbers_only, relabelled, spelt_number
+from popsynth.core.names import caseless, named
 from popsynth.core.pool import Pool, codes
-from popsynth.core.schema import MISSING
-from popsynth.errors import InputError, Problem, listing
+from popsynth.core.schema import MISSING, ColumnSettings
+from popsynth.errors import InputError, Problem, blaming, listing
+from popsynth.study.sections import SampleSettings
 
 _MAX_RESPELT = 200
+_DECIMALS = 6
 
 
 def without(pool: Pool, names: Collection[str]) -> Pool:
@@ -78,3 +82,45 @@ def in_one_case(column: "pd.Series[str]") -> tuple[pd.Categorical, list[str]]:
     spelling = dict(zip(keys[rarest_first], labels[rarest_first], strict=True))
     spelt = [spelling[key] for key in keys]
     return relabelled(codes(column), spelt), [label for label in labels if label not in spelt]
+
+
+def spellings_under(settings: SampleSettings) -> Spellings:
+    """For conditions on a file's own values: what the page will call each, and its label."""
+
+    def spellings(column: "pd.Series[str]") -> list["pd.Index[str]"]:
+        name, raw = str(column.name), column.cat.categories
+        stated = settings.columns.get(named(name, settings.columns) or name, ColumnSettings())
+        shown = pd.Series(
+            raw.where(~raw.isin(stated.missing), MISSING), name=name, dtype="category"
+        )
+        if name in settings.bands:
+            shown = pd.Series(banded(shown, settings.bands[name]))
+        if name in settings.merge:
+            new_of = {old: new for new, olds in settings.merge[name].items() for old in olds}
+            steps = [pd.Index([new_of.get(own, own) for own in shown]), pd.Index(shown.astype(str))]
+        elif name in settings.bands or stated.missing:
+            steps = [pd.Index(shown.astype(str))]
+        else:
+            respelt, given_up = in_one_case(column)
+            spelling = {caseless(own): own for own in respelt.categories} if given_up else {}
+            steps = [raw.map(lambda own: spelling[caseless(own)])] if given_up else []
+        if stated.labels:
+            steps.insert(0, (steps or [raw])[0].map(lambda own: stated.labels.get(own, own)))
+        return steps
+
+    return spellings
+
+
+def computed(
+    frame: pd.DataFrame, formulas: Mapping[str, str], spellings: Spellings
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame with each column that it has the values for, in turn, and their names."""
+    done = []
+    for name, formula in formulas.items():
+        with blaming(place=f"computed column {name}"):
+            if all(column in frame for column in expressions.columns(formula)):
+                values = expressions.compute(formula, frame, spellings)
+                frame = frame.copy(deep=False)
+                frame[name] = from_numbers(values.round(_DECIMALS))
+                done.append(name)
+    return frame, done

@@ -17,9 +17,11 @@ from popsynth.tables.marginals.grid import (
     TEXT,
     YEAR,
     Grid,
+    column_name,
     header_above,
     spread,
 )
+from popsynth.tables.marginals.known import Known
 from popsynth.tables.sheet import column_letters
 
 _EDGE = 200
@@ -48,6 +50,15 @@ class Block:
         head = self.rows[:_EDGE]
         return int(head[self.grid.kinds[head][:, self.roles.values].any(axis=1).argmax()])
 
+    def unused(self) -> list[str]:
+        """The columns of numbers that are neither labels nor counts."""
+        has_numbers = self.grid.numeric[self.rows[:_SEEN]].sum(axis=0)
+        has_numbers[[*self.roles.labels, *self.roles.values]] = 0
+        return [
+            column_name(self.grid, self.header, column) or f"column {column_letters(column)}"
+            for column in np.flatnonzero(has_numbers).tolist()
+        ]
+
     @property
     def area(self) -> str:
         used = [*self.roles.labels, *self.roles.values]
@@ -55,8 +66,7 @@ class Block:
         return f"{left}{min([*self.header, self.rows[0]]) + 1}:{right}{self.rows[-1] + 1}"
 
 
-def find_blocks(grid: Grid, layout: Layout, known: frozenset[str]) -> Iterator[Block]:
-    """`known` are the plain names of columns that hold labels, though they may be numbers."""
+def find_blocks(grid: Grid, layout: Layout, known: Known) -> Iterator[Block]:
     counted = _rows_with_counts(grid)
     top = start = 0
     while len(ahead := counted[counted >= start]):
@@ -80,7 +90,7 @@ def _rows_with_counts(grid: Grid) -> Ints:
 
 
 def _block(
-    grid: Grid, top: int, counted: Ints, layout: Layout, known: frozenset[str]
+    grid: Grid, top: int, counted: Ints, layout: Layout, known: Known
 ) -> tuple[Block | None, int]:
     """The table that starts at or after the first of `counted`, and the row at which to go on."""
     widths = (grid.kinds[counted[:50]] > TEXT).sum(axis=1)
@@ -178,8 +188,11 @@ def _first_row(grid: Grid, top: int, first: int, counted: Ints, values: list[int
             continue
         labels = grid.beside(row, values)
         familiar = bool(labels) and all(grid.recurs(row, c, counted[:_SEEN]) for c in labels)
-        wordless = TEXT not in kinds and not _is_heading(grid, row, values)
         header = header_above(grid, top, row, values)
+        # Counts may look like years. Their label then stands under the header's name for it.
+        is_under = bool(header and labels) and bool(grid.kinds[header[-1], labels].all())
+        is_under = is_under and not any(words.names_dimension(grid.text(row, c)) for c in labels)
+        wordless = TEXT not in kinds and (is_under or not _is_heading(grid, row, values))
         if not ((familiar or wordless) and _is_whole(grid, header, values)):
             break
         first = row
@@ -230,8 +243,10 @@ def _last_row(grid: Grid, counted: Ints, end: int, roles: Roles) -> int:
         labels = np.count_nonzero(grid.kinds[row, roles.labels])
         is_next = row == last + 1 and labels == len(roles.labels)
         is_record = labels > 1 or cells.all() or (not cells.any() and _NAME.fullmatch(first))
-        is_marked = labels and np.isin(cells, (NUMBER, YEAR, SUPPRESSED)).all()
+        is_marked = labels > 0 and np.isin(cells, (NUMBER, YEAR, SUPPRESSED)).all()
         is_remark = first.endswith(":") or (grid.filled[last + 1] <= 1 and YEAR in cells)
+        # A count right under a tidy table's has a missing label, or is their total.
+        is_marked |= row == last + 1 and roles.is_tidy and NUMBER in cells
         if is_remark or not (is_marked or (is_next and is_record)):
             break
         last = row

@@ -1,29 +1,24 @@
 """Choosing the table to read, in a file that may hold several."""
 
-from popsynth.core.names import normalize_name
+from collections.abc import Sequence
+
 from popsynth.errors import InputError, Problem, listing
-from popsynth.tables.layout import Layout, question
+from popsynth.tables.layout import Layout, question, several
 from popsynth.tables.marginals.blocks import find_blocks
 from popsynth.tables.marginals.grid import NUMBER, TEXT, Grid, column_name
+from popsynth.tables.marginals.known import Known
 from popsynth.tables.marginals.pieces import Part
+from popsynth.tables.read import sheet_named
 from popsynth.tables.sheet import Sheet, column_letters
 
 _MAX_ANSWERS = 12
 
 
 def choose(
-    sheets: list[Sheet], layout: Layout, known: frozenset[str], problems: list[Problem]
+    sheets: list[Sheet], layout: Layout, known: Known, problems: list[Problem]
 ) -> list[Part]:
     """The pieces of the largest table, which may lie on several sheets."""
-    if layout.sheet is not None and len(sheets) > 1:
-        names = [sheet.name for sheet in sheets]
-        if not (
-            sheets := [
-                own for own in sheets if normalize_name(own.name) == normalize_name(layout.sheet)
-            ]
-        ):
-            cause = f'It has no sheet "{layout.sheet}".'
-            raise InputError(Problem(cause, f"Choose among {listing(names)}."))
+    sheets = sheet_named(sheets, layout.sheet)
     tables: dict[object, list[Part]] = {}
     for sheet in sheets:
         for block in find_blocks(Grid(sheet, layout.area), layout, known):
@@ -41,10 +36,9 @@ def choose(
     rivals = [parts for parts in ranked if len(parts[0].rows) > 1 and _is_mostly_counts(parts[0])]
     chosen = (rivals or ranked)[0]
     if len(rivals) > 1:
-        answers = dict(_answer(parts[0]) for parts in rivals[:_MAX_ANSWERS])
-        problems.append(
-            question(f"It holds {len(rivals)} different tables. Which is to be read?", answers)
-        )
+        in_order = [parts for parts in tables.values() if parts in rivals]
+        answers = dict(_answer(parts[0], rivals) for parts in in_order[:_MAX_ANSWERS])
+        problems.append(several(f"It holds {len(rivals)} different tables.", answers))
     else:
         _check_left_out(chosen, problems)
     _check_shape(chosen[0], layout, problems)
@@ -56,9 +50,14 @@ def _is_mostly_counts(part: Part) -> bool:
     return bool(part.block.header) and (kinds == TEXT).mean() < 0.3
 
 
-def _answer(part: Part) -> tuple[str, dict[str, str]]:
-    """A table in words, and the corrections that choose it."""
+def _answer(part: Part, rivals: Sequence[list[Part]] = ()) -> tuple[str, dict[str, str]]:
+    """A table in words, and the corrections that choose it.
+
+    One that has a sheet to itself goes by that alone, so that rows added later are read too.
+    """
     sheet, area = part.block.grid.sheet.name, part.block.area
+    if sheet and sum(any(p.block.grid is part.block.grid for p in own) for own in rivals) == 1:
+        return sheet, {"sheet": sheet}
     title = " ".join(part.titles[-1])[:60] if part.titles else ""
     where = {"sheet": sheet, "area": area} if sheet else {"area": area}
     return " ".join(filter(None, (sheet, area, title))), where
@@ -68,10 +67,11 @@ def _check_left_out(parts: list[Part], problems: list[Problem]) -> None:
     """Say so if a row outside the table has numbers where the table has its counts."""
     for grid in dict.fromkeys(part.block.grid for part in parts):
         own = [part.block for part in parts if part.block.grid is grid]
-        left_out = (grid.kinds[:, own[0].roles.values] == NUMBER).any(axis=1) & (grid.filled > 1)
+        left_out = (grid.kinds[:, own[0].roles.values] == NUMBER).any(axis=1)
         for block in own:
             left_out[block.rows] = left_out[block.header] = False
             left_out[[row for row in block.titles if grid.filled[row] <= 2]] = False
+        left_out &= (grid.filled > 1) | (grid.kinds[:, 0] != NUMBER)
         if left_out.any():
             cause = (
                 f"Rows with numbers lie outside the table, and are left out: {left_out.sum():,}."
@@ -118,8 +118,4 @@ def _check_shape(part: Part, layout: Layout, problems: list[Problem]) -> None:
             f"{column_letters(a)}{rows[0]}:{column_letters(b)}{rows[1]}"
             for a, b in zip(starts, ends, strict=True)
         ]
-        problems.append(
-            question(
-                "Tables stand side by side. Which is to be read?", {a: {"area": a} for a in areas}
-            )
-        )
+        problems.append(several("Tables stand side by side.", {a: {"area": a} for a in areas}))

@@ -6,13 +6,16 @@ import numpy as np
 
 from popsynth.core.arrays import Ints, group_rows
 from popsynth.core.names import normalize_name
+from popsynth.core.ranges import is_lone, parse_ranges
 from popsynth.tables import numbers, words
 from popsynth.tables.layout import Layout
 from popsynth.tables.marginals.dimension import distinct
-from popsynth.tables.marginals.grid import NUMBER, SUPPRESSED, TEXT, Grid, column_name
+from popsynth.tables.marginals.grid import NUMBER, SUPPRESSED, TEXT, YEAR, Grid, column_name
+from popsynth.tables.marginals.known import Known
 from popsynth.tables.sheet import column_letters
 
 _SEEN = 5_000
+_YEAR_WITHIN = 4
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,9 @@ class Roles:
     """Whether the counts are in one column named `count`, as in a table made for popsynth."""
 
 
-def assign_roles(
-    grid: Grid, header: list[int], rows: Ints, layout: Layout, known: frozenset[str]
-) -> Roles:
+def assign_roles(grid: Grid, header: list[int], rows: Ints, layout: Layout, study: Known) -> Roles:
     """Columns that are in neither list are stray notes, flags or measures of error."""
-    rows = rows[:_SEEN]
+    rows, known = rows[:_SEEN], study.names | study.levels
     kinds = grid.kinds[rows]
     filled, numeric = np.count_nonzero(kinds, axis=0), grid.numeric[rows].sum(axis=0)
     text, suppressed = (kinds == TEXT).sum(axis=0), (kinds == SUPPRESSED).sum(axis=0)
@@ -52,6 +53,8 @@ def assign_roles(
     named = counts or [c for c in figures if words.COUNT.are(names[c])]
     if len(named) == 1 and (counts or named[0] == figures[-1] or len(header) == 1):
         values = named
+    elif len(figures) > 1 and figures == used and _are_alike([names[c] for c in figures], study):
+        values = figures
     else:
         values = _values(grid, rows, used, figures, names, known)
     labels = [c for c in used if c not in values]
@@ -68,6 +71,14 @@ def assign_roles(
     return Roles(labels, values, len(values) == 1 and values == counts)
 
 
+def _are_alike(heads: list[str], known: Known) -> bool:
+    """Whether every head is a category, so that the first column holds counts like the others."""
+    spans = parse_ranges(heads).values()
+    are_bands = len(spans) == len(heads) and not all(map(is_lone, spans))
+    is_named = words.names_code(heads[0]) or words.ZONE.within(heads[0])
+    return not is_named and (are_bands or len(known.owners(heads)) == len(heads))
+
+
 def _values(
     grid: Grid,
     rows: Ints,
@@ -80,13 +91,16 @@ def _values(
     if not figures:
         return []
     codes = [c for c in figures if _is_code(grid, rows, c, names[c])]
+    is_keyed = _is_key(grid, rows, [c for c in used if c not in figures or c in codes])
+    years = [c for c in figures[:-1][:_YEAR_WITHIN] if _is_year(grid, rows, c, is_keyed=is_keyed)]
+    codes += years
     # `state` may be a kind of landlord, but not if `county` comes next.
     codes += [c for c in figures if c + 1 in codes and words.ZONE.are(names[c])]
     values = [column for column in figures if column not in codes] or figures[-1:]
     labels = [column for column in used if column not in values]
     # Numbers that stand before a column of labels are labels too, unless most counts stand there.
     end = next((c for c in values[::-1] if not words.NO_COUNT.within(names[c])), used[-1])
-    dividers = [c for c in labels if c < end and (c not in figures or c == labels[0])]
+    dividers = [c for c in labels if c < end and (c not in figures or c in (labels[0], *years))]
     before = [c for c in values if c < max(dividers, default=0)]
     if _is_key(grid, rows, labels) and len(before) * 2 > len(values):
         before = [c for c in values if used[0] in values and labels[0] < c < labels[-1]]
@@ -141,6 +155,14 @@ def _is_code(grid: Grid, rows: Ints, column: int, name: str) -> bool:
     return bool(numbers.matches(labels, r"^(0\d+|\d{11,})$").any()) or words.names_code(name)
 
 
+def _is_year(grid: Grid, rows: Ints, column: int, *, is_keyed: bool) -> bool:
+    """Whether a column has a few years, each in many rows, whatever it is called."""
+    are_years = (grid.kinds[rows, column] == YEAR).all()
+    years = len(np.unique(grid.columns[column].codes[rows]))
+    # Where the rows are told apart already, it takes more to rule out counts of about 2,000.
+    return bool(are_years) and (10 if is_keyed else 2) * years <= len(rows)
+
+
 def _is_fraction(grid: Grid, rows: Ints, column: int, name: str) -> bool:
     """Whether most of a column's numbers have decimals, though it is not named as labels are."""
     labels = grid.columns[column].take(rows).labels
@@ -160,5 +182,6 @@ def _is_crossed(grid: Grid, rows: Ints, column: int, labels: list[int]) -> bool:
     times = np.bincount(own)[own]
     usual = np.median(times)
     even = np.mean(times >= max(2, 0.8 * usual)) > 0.9 and times.max() <= 2 * usual
+    even &= usual <= 0.7 * len(rows)  # Not a column of mostly zeros.
     groups, _ = group_rows((grid.columns[c].codes[rows] for c in labels), len(rows))
     return bool(even) and distinct([groups, own]) > groups.max() + 1

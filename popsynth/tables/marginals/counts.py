@@ -7,12 +7,12 @@ import numpy as np
 
 from popsynth.core.arrays import Bools, Floats, Ints, group_rows
 from popsynth.core.ranges import label_numbers
-from popsynth.errors import Problem, listing
+from popsynth.errors import Problem
 from popsynth.tables import numbers, words
 from popsynth.tables.layout import Layout, question
 from popsynth.tables.limits import LARGEST
 from popsynth.tables.marginals.dimension import COLUMN, Dimension
-from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, kinds_of, unflagged
+from popsynth.tables.marginals.grid import EMPTY, NO_FIGURE, SUPPRESSED, kinds_of, unflagged
 from popsynth.tables.marginals.pieces import Cells
 
 _MAX_LISTED = 5
@@ -30,7 +30,8 @@ def read_values(cells: Cells, layout: Layout, is_tidy: bool, problems: list[Prob
         has_decimals = mark and doubtful and mark in doubtful[0]
         if not mark or (has_decimals and (len(doubtful) > 2 or not is_tidy)):
             _ask_mark(doubtful[0], problems)
-    return label_numbers(numbers.respelled(labels, mark or "."))[cells.text.codes]
+    values = label_numbers(numbers.respelled(labels, mark or "."))
+    return np.where(numbers.matches(labels, NO_FIGURE), np.nan, values)[cells.text.codes]
 
 
 def _ask_mark(example: str, problems: list[Problem]) -> None:
@@ -42,8 +43,10 @@ def _ask_mark(example: str, problems: list[Problem]) -> None:
     problems.append(question(f"What number is {example}?", answers))
 
 
-def are_counts(cells: Cells, values: Floats, layout: Layout, problems: list[Problem]) -> Bools:
-    """Which cells are not margins of error, percentages, medians and the like."""
+def are_counts(
+    cells: Cells, values: Floats, layout: Layout, problems: list[Problem]
+) -> tuple[Bools, list[str]]:
+    """Which cells are not margins of error, percentages, medians and the like, and their labels."""
     kept = np.ones(len(cells), bool)
     signed = numbers.matches(cells.text.labels, r"%$|^(±|\+/-)")[cells.text.codes]
     chosen = [
@@ -58,15 +61,11 @@ def are_counts(cells: Cells, values: Floats, layout: Layout, problems: list[Prob
         if (kept & ~dimension.where(other)).any():
             left_out += list(dimension.labels.categories[other & (_by_label(dimension, kept) > 0)])
             kept &= ~dimension.where(other)
-    if left_out:
-        problems.append(
-            Problem(f"Left out, as not counts: {listing(left_out, most=4)}.", severity="note")
-        )
     if (kept & signed).any() and layout.values is None and not is_percent(cells, values, kept):
         cell = int((kept & signed).argmax())
         cause = f'"{cells.text[cell]}" is a percentage or a margin of error, not a count.'
         problems.append(Problem(cause, "Export counts.", place=cells.place(cell)))
-    return kept
+    return kept, left_out
 
 
 def is_percent(cells: Cells, values: Floats, among: Bools) -> bool:

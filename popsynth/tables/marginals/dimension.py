@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, groups_in_order
-from popsynth.core.words import AGE, SEXES, TOTAL
+from popsynth.core.words import AGE, SEXES, TIME, TOTAL
 from popsynth.tables import words
 from popsynth.tables.sheet import Column
 
-SECTION, COLUMN = "section", "column"
+SECTION, COLUMN, NUMBERED = "section", "column", "row number"
 _SEEN = 120
 _DATE = re.compile(
     r"(\d\d?[./-]\d\d?[./-]|\D{0,12}\s|\d\d?\.? \w+ )?(19|20)\d\d(\D{1,3}\d{0,2}){0,2}"
@@ -153,6 +153,8 @@ class Axis:
             if (words.names_attribute(own.name) or own.is_age or own.is_sex)
             and not all(map(str.isdecimal, own.labels.categories))
         )
+        if dated := [own for own in finest if own.is_time and TIME.are(own.name)]:
+            return dated[0]  # A year of an era stands beside the common year.
         is_coded = len(finest) > 1 and not words.ZONE.within(finest[0].name)
         best = min(named, key=lambda own: words.names_code(own.name), default=finest[0])
         return best if is_coded else finest[0]

@@ -15,6 +15,8 @@ from popsynth.tables.words import names_dimension
 EMPTY, TEXT, NUMBER, YEAR, SUPPRESSED = range(5)
 
 DASH = r"^[-–—−]$"
+NO_FIGURE = r"^-(9{9}|8{9}|6{9}|5{9}|3{9}|2{9})(\.0)?$"
+"""What the US Census Bureau's API writes where it has none."""
 _SUPPRESSED = (
     r"(?i)^([-–—−.…:·*/~#?]+|(\.\.)?[xcnsfzu]|[(\[][a-z]{1,2}[)\]]|: ?[a-z@|]{1,3}|[<≤] ?\d{1,2}"
     r"|k\.? ?a\.?|n[./]?[adp]\.?|#n/a"
@@ -38,6 +40,7 @@ def kinds_of(labels: Labels) -> Ints:
     kinds = np.full(len(labels), TEXT, np.int8)
     kinds[numbers.matches(labels, _SUPPRESSED)] = SUPPRESSED
     kinds[numbers.is_number(unflagged(labels))] = NUMBER
+    kinds[numbers.matches(labels, NO_FIGURE)] = SUPPRESSED
     kinds[numbers.matches(labels, r"^(19|20)\d\d$")] = YEAR
     kinds[numbers.matches(labels, "^$")] = EMPTY
     return kinds

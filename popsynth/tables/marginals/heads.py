@@ -66,7 +66,7 @@ def _parts(dimension: Dimension) -> list[Dimension]:
 
 def _listed(labels: list[str]) -> Parts:
     """`Sex: Male; Age: 0 to 4`, or `Male/0 to 4`: as many items in each, which come again."""
-    for separator in ";|/":
+    for separator in [";", "|", "/", *([" - "] if all(": " in label for label in labels) else [])]:
         items = [[item.strip() for item in label.split(separator)] for label in labels]
         if len({len(own) for own in items}) == 1 and len(items[0]) > 1:
             parts = [list(part) for part in zip(*items, strict=True)]
@@ -78,7 +78,7 @@ def _listed(labels: list[str]) -> Parts:
 def _named(labels: list[str]) -> tuple[str, list[str]]:
     name = labels[0].partition(": ")[0]
     if all(label.startswith(f"{name}: ") for label in labels):
-        return name, [label[len(name) + 2 :] for label in labels]
+        return name.strip(), [label[len(name) + 2 :] for label in labels]
     return "", labels
 
 

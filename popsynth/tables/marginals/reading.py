@@ -1,112 +1,48 @@
 """The steps from a file to its marginals."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Bools, Floats
+from popsynth.core.arrays import Bools
 from popsynth.core.names import named, normalize_name
 from popsynth.core.words import TOTAL
-from popsynth.errors import InputError, Problem, blaming, listing, located
+from popsynth.errors import InputError, Problem, Remedy, blaming, listing, located
 from popsynth.tables import words
 from popsynth.tables.formats import read_sheets
 from popsynth.tables.frames import Frame, as_input
 from popsynth.tables.layout import Layout, question
 from popsynth.tables.marginals.choice import choose
 from popsynth.tables.marginals.counts import are_counts, check_cells, is_percent, read_values
-from popsynth.tables.marginals.dimension import Dimension, find_axes, give_names
+from popsynth.tables.marginals.dimension import NUMBERED, Dimension, find_axes, give_names
+from popsynth.tables.marginals.known import Known
 from popsynth.tables.marginals.pieces import Cells, Part, join
 from popsynth.tables.marginals.subtotals import mark_totals
-from popsynth.tables.marginals.zone_column import describe, guess_zone, join_zones, zone_above
-from popsynth.tables.words import holds_years
+from popsynth.tables.marginals.table import Marginals
+from popsynth.tables.marginals.variables import ask_variable, variable_of
+from popsynth.tables.marginals.zone_column import (
+    describe,
+    guess_zone,
+    in_own_zones,
+    join_zones,
+    zone_above,
+)
+from popsynth.tables.sheet import Sheet
 
 _MAX_ANSWERS = 60
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Marginals:
-    """One entry a cell, in the file's order. Margins of error, percentages and such are gone."""
-
-    name: str
-    """The file's name."""
-    labels: pd.DataFrame
-    """A text categorical for the zone and for each of `dimensions`, `details` and `fixed`."""
-    values: Floats
-    """NaN where suppressed, empty or in error."""
-    is_percent: bool
-    """Whether it holds nothing but numbers with a % sign."""
-    is_tidy: bool
-    """Whether the values are in one column named `count`."""
-    is_wide: bool
-    """Whether the values are in several columns."""
-    is_total: Bools
-    """Totals, subtotals and labels that overlap others. The other cells count nobody twice."""
-    place: Callable[[int], str]
-    """Where a cell is in the file: `row 14`, or `row 14, column C`."""
-    zone: str | None
-    parts: tuple[str, ...]
-    """The columns that place a zone, widest first: its state, its county, itself."""
-    is_joined: bool
-    """Whether `zone` was made of them, and is not in the file."""
-    dimensions: tuple[str, ...]
-    """What the counts are broken down by, beside the zone."""
-    details: Mapping[str, str]
-    """Columns that only describe the zone or a dimension (its name, its county), and which."""
-    fixed: Mapping[str, str]
-    """Columns with one label throughout that select no category: the year, the unit."""
-    totals: Mapping[str, list[str]]
-    """The labels that are totals, as `Layout.totals` would give them."""
-    choices: Mapping[str, pd.Index]
-    """Every column's labels, before `Layout.keep`."""
-    sheets: tuple[str, ...]
-    """All the file's sheets, if it has several."""
-    title: str
-    problems: tuple[Problem, ...]
-    """Errors (cells that are negative, repeated or no number), warnings and notes."""
-    questions: tuple[Problem, ...]
-    """Errors for what could be read in several ways. Their remedies apply to the `Layout`."""
-
-    def __repr__(self) -> str:
-        names = listing([*filter(None, [self.zone]), *self.dimensions]) or "nothing"
-        return f"<Marginals {self.name}: {len(self.values):,} cells, by {names}>"
-
-    def tidy(self, cells: int | None = None) -> pd.DataFrame:
-        """One row a cell, or for the first `cells`: `zone`, the labels, `count` and `is_total`."""
-        names = {name: f"{name} label" for name in ("zone", "count", "is_total")}
-        frame = self.labels[:cells].rename(columns=names | {self.zone: "zone"})
-        return frame.assign(count=self.values[:cells], is_total=self.is_total[:cells])
-
-    def summary(self) -> list[str]:
-        """What was understood, in a few lines."""
-        counted = ~self.is_total
-
-        def labels(name: str) -> str:
-            column = self.labels[name].cat
-            used = column.categories[pd.unique(column.codes.to_numpy()[counted])]
-            return f"{len(used):,} in {name} ({listing(used, most=3)})."
-
-        lines = [f"Zones: {labels(self.zone) if self.zone else 'none.'}"]
-        lines += [f"Categories: {labels(name)}" for name in self.dimensions]
-        for name, totals in self.totals.items():
-            lines.append(
-                f"Totals in {name}: {listing((t or '(missing)' for t in totals), most=4)}."
-            )
-        whole = f"{np.nansum(self.values[counted]):,.0f}"
-        if year := next((n for n in self.dimensions if holds_years(n, self.labels[n])), None):
-            sums = pd.Series(self.values * counted).groupby(self.labels[year], observed=True).sum()
-            whole = listing((f"{total:,.0f} in {when}" for when, total in sums.items()), most=4)
-        return [*lines, f"Without totals, {counted.sum():,} cells add up to {whole}."]
+_MAX_ANSWERS_TRIED, _MAX_TRIED = 6, 100_000
+"""Each answer is tried out by reading the table again, if there are this few and it this small."""
 
 
 def read_marginals(
     path: Path | str | Frame | pd.DataFrame,
     layout: Layout | None = None,
     *,
-    attributes: Collection[str] = (),
-    levels: Collection[str] = (),
+    known: Known | None = None,
 ) -> Marginals:
     """Read a tidy table or an office's export. `InputError` means that no table could be read.
 
@@ -116,8 +52,8 @@ def read_marginals(
         A file of counts, or a DataFrame.
     layout
         Corrections to the reading.
-    attributes, levels
-        The names of the sample's attributes and the crosswalk's levels, which improve the guesses.
+    known
+        The sample's attributes and the crosswalk's zones, which decide what would be in doubt.
 
     Returns
     -------
@@ -130,23 +66,36 @@ def read_marginals(
     >>> table.tidy()["count"].tolist()
     [120.0, 130.0]
     """
-    path = as_input(path)
+    path, layout = as_input(path), layout or Layout()
     with blaming(path.name):
-        return _read(path, layout or Layout(), attributes, levels)
+        read = partial(_read, path.name, read_sheets(path, layout.encoding), known or Known())
+        table = read(layout)
+    if len(table.values) > _MAX_TRIED:
+        return table
+    return replace(table, questions=tuple(_tried(own, layout, read) for own in table.questions))
 
 
-def _read(
-    path: Path | Frame, layout: Layout, attributes: Collection[str], levels: Collection[str]
-) -> Marginals:
+def _tried(asked: Problem, layout: Layout, read: Callable[[Layout], Marginals]) -> Problem:
+    """The question with the zones and the total that each answer leads to."""
+
+    def with_outcome(answer: Remedy) -> Remedy:
+        try:
+            return replace(answer, outcome=read(answer.applied(layout)).extent())
+        except InputError:
+            return answer
+
+    if len(asked.remedies) > _MAX_ANSWERS_TRIED:
+        return asked
+    return replace(asked, remedies=tuple(map(with_outcome, asked.remedies)))
+
+
+def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Marginals:
     problems: list[Problem] = []
-    known, places = (
-        frozenset(map(normalize_name, attributes)),
-        frozenset(map(normalize_name, levels)),
-    )
-    sheets = read_sheets(path)
-    pieces = choose(sheets, layout, known | places, problems)
+    known, places = study.names, study.levels
+    pieces = choose(sheets, layout, study, problems)
+    problems += pieces[0].block.grid.sheet.notes
     is_tidy = pieces[0].block.roles.is_tidy
-    cells = join(pieces, path.name)
+    cells = join(pieces, file)
     cells.dimensions.extend(zone_above(pieces[0].titles, cells.dimensions, known))
     give_names(cells.dimensions)
     parts, whole = join_zones(cells.dimensions, layout.zone, places)
@@ -163,7 +112,11 @@ def _read(
     layout = _spelt_as_in(cells, layout, problems)
 
     values = read_values(cells, layout, is_tidy, problems)
-    kept = _kept(cells, layout) & (is_tidy or are_counts(cells, values, layout, problems))
+    kept, left_out = _kept(cells, layout), pieces[0].block.unused()
+    if not is_tidy:
+        is_count, measures = are_counts(cells, values, layout, problems)
+        kept, left_out = kept & is_count, [*measures, *left_out]
+    kept &= in_own_zones(cells.dimensions, values)
     if not kept.any():
         raise InputError(Problem("No cell has all the labels to keep.", "Keep more of them."))
     if not kept.all():
@@ -171,21 +124,31 @@ def _read(
     cells.dimensions[:] = [own for own in cells.dimensions if not own.blank.all()]
     check_cells(cells, values, problems)
 
+    # Until one of several tables is chosen, the doubts about their sum are beside the point.
+    mixed = ask_variable(cells.dimensions, layout, study)
+    doubts = [] if mixed else problems
+    problems += filter(None, [mixed])
+    variable = variable_of(cells.dimensions, layout, study)
     axes = find_axes(cells.dimensions)
     if layout.zone is None:
-        zone = guess_zone(cells.dimensions, axes, known, places, None if is_tidy else problems)
+        zone = guess_zone(cells.dimensions, axes, study, None if is_tidy else doubts)
     else:
         zone = next((own for own in cells.dimensions if own.name == layout.zone), None)
-    is_total, totals = mark_totals(cells, values, axes, zone, layout, is_tidy, problems)
+    is_total, totals = mark_totals(cells, values, axes, zone, layout, is_tidy, study, doubts)
     zone, described = describe(axes, zone, ~is_total, layout, is_tidy, known)
     if zone:
         # A state that is the same in every row still tells a town from its namesakes elsewhere.
         wider = (own for own in parts if own is not zone and (whole or own.size == 1))
         described |= {own.name: zone.name for own in wider}
     rest = [own for own in cells.dimensions if own is not zone and own.name not in described]
-    fixed = {own.name: own.labels[0] for own in rest if _is_fixed(own, layout, known)}
+    fixed = {
+        own.name: own.labels[0] for own in rest if own is variable or _is_fixed(own, layout, known)
+    }
     dimensions = [own for own in rest if own.name not in fixed]
     title = _title(pieces[0])
+    if zone and zone.source == NUMBERED:
+        cause = "It has no column of zones, so each row is a zone, numbered from 1."
+        problems.append(Problem(cause, "To name them, add a column.", severity="warning"))
     _ask_date(dimensions, layout, known, problems)
     if layout.scale is None:
         _ask_scale([title, *fixed.values()], problems)
@@ -198,7 +161,7 @@ def _read(
         )
     ordered = [*([zone] if zone else []), *(own for own in cells.dimensions if own is not zone)]
     return Marginals(
-        name=path.name,
+        name=file,
         labels=pd.DataFrame({own.name: own.labels for own in ordered}, pd.RangeIndex(len(cells))),
         values=values * (layout.scale or 1),
         is_percent=is_percent(cells, values, ~is_total),
@@ -216,8 +179,10 @@ def _read(
         choices=choices,
         sheets=tuple(sheet.name for sheet in sheets if sheet.name),
         title=title,
-        problems=tuple(located((p for p in problems if not p.remedies), path.name)),
-        questions=tuple(located((p for p in problems if p.remedies), path.name)),
+        left_out=tuple(left_out),
+        variable=variable.labels[0] if variable else "",
+        problems=tuple(located((p for p in problems if not p.remedies), file)),
+        questions=tuple(located((p for p in problems if p.remedies), file)),
     )
 
 

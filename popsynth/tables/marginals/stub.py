@@ -7,7 +7,7 @@ import numpy as np
 from popsynth.core.arrays import Bools, Ints, group_rows
 from popsynth.tables import words
 from popsynth.tables.marginals.blocks import Block
-from popsynth.tables.marginals.dimension import SECTION, Dimension, categorical, repeats
+from popsynth.tables.marginals.dimension import NUMBERED, SECTION, Dimension, categorical, repeats
 from popsynth.tables.marginals.grid import EMPTY, SUPPRESSED, TEXT, column_name
 from popsynth.tables.read import respell
 
@@ -35,6 +35,8 @@ def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
     dimensions = _self_named(dimensions)
     sections = _sections(block, rows, is_heading)
     _fill_down(dimensions, sections)
+    if not roles.labels and len(kept) > 1 and len(roles.values) > 1:
+        dimensions = [Dimension("zone", categorical(map(str, range(1, len(kept) + 1))), NUMBERED)]
     if len(roles.labels) == len(dimensions) > 0 and not roles.is_tidy:
         indents = grid.indents(roles.labels[-1], kept)
         dimensions[-1:] = _outline(dimensions[-1], indents, [*sections, *dimensions[:-1]])

@@ -1,22 +1,34 @@
-"""Which cells are totals or subtotals, found on each axis from sums and from words."""
+"""Which cells are totals or subtotals.
 
+A total is what a label, an outline, nested codes or the crosswalk say is one, or the exact sum of
+all the rest. Any other sum is at most a question. A known zone or category is never a total.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from popsynth.core.arrays import Bools, Floats, Ints, group_rows
-from popsynth.core.words import TOTAL
+from popsynth.core.words import SEXES, TOTAL, bare_words
 from popsynth.errors import Problem, listing
 from popsynth.tables import numbers, words
-from popsynth.tables.layout import Layout, question
+from popsynth.tables.layout import Layout, question, several
+from popsynth.tables.marginals import nesting
 from popsynth.tables.marginals.dimension import COLUMN, SECTION, Axis, Dimension
 from popsynth.tables.marginals.grid import DASH
+from popsynth.tables.marginals.known import Known
 from popsynth.tables.marginals.pieces import Cells
-from popsynth.tables.marginals.sums import ANY, SURE, Sums
+from popsynth.tables.marginals.sums import DOUBTFUL, SURE, Sums
 
 _MAX_SUMMED, _MAX_SUMMED_TIDY = 300_000, 1_000
 """Among more labels than this, subtotals are sought only if some label sounds like one."""
 _MAX_BROKEN_DOWN = 5
+_LARGE = 200
+"""Counts so large are hardly ever an exact sum by chance."""
+_FEW = 4
+"""So many labels may add up to another by chance, or by design."""
 
 
 @dataclass(eq=False)
@@ -28,69 +40,155 @@ class Totals:
     """Labels x some lines, NaN where suppressed."""
     is_zone: bool
     is_tidy: bool
-    """A tidy table is taken at its word: a doubt about it is no reason to stop."""
+    """A tidy table is taken at its word, unless sums that no chance could make say otherwise."""
     declared: frozenset[str]
+    known: Known
     problems: list[Problem]
 
     def __post_init__(self) -> None:
         axis = self.axis
         self.counts = np.nan_to_num(self.lines)
         self._sizes = self.counts.sum(axis=1)
+        self._labels = axis.main.labels.categories[axis.of(axis.main)].tolist()
+        self._listed, wider = self._in_study()
         self._named = axis.worded(TOTAL.are) | axis.among(self.declared)
         if self.is_zone:
             self._named |= axis.worded(words.WHOLE_AREA.are)
-        self._worded = self._named | axis.worded(TOTAL.within)
+        self._named &= ~self._listed
+        self._worded = (self._named | axis.worded(TOTAL.within)) & ~self._listed
         self._parents = axis.among({label for own in axis.dimensions for label in own.parents})
+        self._parents |= wider
+
+    def _in_study(self) -> tuple[Bools, Bools]:
+        """The labels that are the crosswalk's zones or the sample's categories, and wider zones."""
+        axis, nobody = self.axis, np.zeros(len(self._labels), bool)
+        if not self.is_zone:
+            owners = self.known.owners(axis.main.labels.categories)
+            return axis.among(owners) & ~nesting.by_words(self._labels), nobody
+        best = nobody, nobody
+        for own in (own for own in axis.dimensions if own.size == axis.main.size):
+            inside, wider = self.known.find_zones(own.labels.categories.tolist(), own.name)
+            if inside.sum() > best[0].sum():
+                best = inside[axis.of(own)], wider[axis.of(own)]
+        return best
 
     def find(self) -> tuple[Bools, int | None]:
         """Which labels are totals, and the one that stands for all the others."""
         if not self.counts.size:
             return self._named, None
-        ends = [":"] if self.is_tidy else [":", ""]
-        hinted = self.axis.worded(words.PERHAPS_TOTAL.within, lambda label: label[-1:] in ends)
-        hinted |= self._worded | self._parents
-        is_few = len(hinted) <= (_MAX_SUMMED_TIDY if self.is_tidy else _MAX_SUMMED)
-        sums = Sums(self.lines, hinted, SURE, subtotals=is_few or bool(self._worded.any()))
-        is_total = self._marks(sums)
-        if self._ask_breakdown(sums, is_total):
-            return is_total, None
+        nested = self._nested()
+        said = (self._hinted() | nested) & ~self._listed
+        is_few = len(said) <= (_MAX_SUMMED_TIDY if self.is_tidy else _MAX_SUMMED)
+        sums = Sums(self.lines, said, self._listed, subtotals=is_few or bool(self._worded.any()))
+        is_total = self._marks(sums, said) | nested
+        unsaid = {label: parts for label, parts in sums.parts.items() if not is_total[label]}
+        if len(sums.tops) > 1 and not self.is_tidy:
+            leaves = np.setdiff1d(np.flatnonzero(~is_total), list(unsaid))
+            unsaid |= sums.far_totals(leaves)
+            is_total[[label for label in unsaid if said[label]]] = True
+        if not self._listed.all() and (tiles := sums.tiling(np.flatnonzero(~is_total))):
+            unsaid = {label: parts for label, parts in tiles.items() if not self._listed[label]}
         whole = self._whole(sums, is_total)
-        largest = int(self._sizes.argmax())
-        is_country = self.is_zone and not self.is_tidy and self._sizes.mean() > 50
-        if (
-            largest == whole or (is_country and largest in (0, len(hinted) - 1))
-        ) and largest not in sums.parts:
-            # Sums too small to be sure of are borne out if they make the whole add up.
-            bolder = Sums(self.lines, hinted, ANY)
-            if bolder.tops == [largest] and (largest == whole or len(bolder.parts) > 3):
-                sums, is_total, whole = bolder, self._marks(bolder), largest
-        if whole is not None:
-            self._check_whole(sums, is_total, whole)
-        if not self.is_tidy and sums.tops != [whole]:
-            self._check_rest(sums, is_total, has_whole=whole is not None)
+        if (top := self._exact_whole(sums, is_total, unsaid, whole)) is not None:
+            is_total[top], whole = True, top
+        if self._ask_breakdown(sums, is_total, unsaid):
+            return is_total, None
+        if whole is not None and self._is_settled_by(whole, sums, is_total, list(unsaid)):
+            return is_total, whole
+        if not self._ask_unsaid(sums, is_total, unsaid):
+            if whole is not None:
+                self._check_whole(sums, is_total, whole)
+            if not self.is_tidy and sums.tops != [whole]:
+                self._check_rest(is_total, has_whole=whole is not None)
         return is_total, whole
 
-    def _marks(self, sums: Sums) -> Bools:
-        """The totals that `sums` proves, and those whose words nothing contradicts."""
+    def _hinted(self) -> Bools:
+        """The labels whose words or place say that they may be totals."""
+        ends = [":"] if self.is_tidy and self.is_zone else [":", ""]
+        hinted = self.axis.worded(words.PERHAPS_TOTAL.within, lambda label: label[-1:] in ends)
+        if not self.is_zone:
+            hinted |= nesting.by_words(self._labels)
+        return hinted | self._worded | self._parents
+
+    def _nested(self) -> Bools:
+        found = np.zeros(len(self._labels), bool)
+        for own in (own for own in self.axis.dimensions if own.size == len(found)):
+            found |= nesting.by_codes(own.labels.categories[self.axis.of(own)].tolist(), self.lines)
+        return found & ~self._listed
+
+    def _marks(self, sums: Sums, said: Bools) -> Bools:
+        """The labels that are `said` to be totals, where sums bear that out or do not deny it."""
         counts, sizes = self.counts, self._sizes
         is_total: Bools = self._named & self._could_be_total()
         if self._named.sum() == 1:
             is_total &= (sizes == 0) | (sizes >= 0.98 * sizes.max())
-        is_total[list(sums.parts)] = True
+        is_total[[label for label in sums.parts if said[label]]] = True
         # The parts of a lone `Total population` may have been cut from the file.
         if len(lone := np.flatnonzero(self._worded)) == 1 and not is_total.any():
             rest = counts.sum(axis=0) - counts[lone[0]]
             is_total[lone] = np.mean(counts[lone[0]] >= 0.98 * rest) >= 0.9
-        if len(sums.tops) > 1 and not self.is_tidy:
-            is_total[sums.far_totals(np.flatnonzero(~is_total))] = True
         is_total |= self.axis.worded(words.PART.within) | (self._parents & (sizes == 0))
         return is_total
 
-    def _ask_breakdown(self, sums: Sums, is_total: Bools) -> bool:
+    def _exact_whole(
+        self, sums: Sums, is_total: Bools, unsaid: dict[int, list[int]], whole: int | None
+    ) -> int | None:
+        """The largest label if it is the exact sum of all the rest, and not by chance."""
+        top = int(self._sizes.argmax())
+        if whole is not None or is_total[top] or self._listed[top]:
+            return None
+        counted = np.setdiff1d(np.flatnonzero(~is_total), [top])
+        for rest in (counted, np.setdiff1d(counted, list(unsaid))):
+            if len(rest) > 1 and sums.is_exact(top, rest):
+                is_odd = len(rest) > _FEW and not nesting.are_plain_codes(self._labels)[top]
+                if (is_odd and self._sizes[top] >= _LARGE) or sums.bits(top, list(rest)) >= SURE:
+                    return top
+                if is_odd:
+                    sums.doubtful.add(top)
+        return None
+
+    def _is_settled_by(self, whole: int, sums: Sums, is_total: Bools, unsaid: list[int]) -> bool:
+        """Whether the whole is made up of all the rest, or of the rest less the unsaid sums."""
+        counted = np.flatnonzero(~is_total)
+        for rest in (counted, np.setdiff1d(counted, unsaid)):
+            if len(rest) and sums.is_exact(whole, rest):
+                is_total[np.setdiff1d(counted, rest)] = True
+                return True
+        return False
+
+    def _ask_unsaid(self, sums: Sums, is_total: Bools, unsaid: dict[int, list[int]]) -> bool:
+        """Ask about the labels that equal the sum of others, though nothing says that they do."""
+        unsaid = {label: parts for label, parts in unsaid.items() if not is_total[label]}
+        weak = [label for label in sums.doubtful if not (is_total[label] or self._listed[label])]
+        could_be = self._could_be_total() & (self._sizes > 0) & ~is_total
+        worded = np.flatnonzero(self._worded & could_be & self.is_zone)
+        if not (unsaid or weak or len(worded)):
+            return False
+        is_plain, top = nesting.are_plain_codes(self._labels), int(self._sizes.argmax())
+        weak = [label for label in weak if not is_plain[label]]
+        if self.is_tidy or is_plain[list(unsaid)].all():
+            exact = sum(len(own) for label, own in unsaid.items() if sums.is_exact(label, own))
+            summed = sum(map(len, unsaid.values()))
+            is_telling = exact > _FEW * self.is_tidy or summed > max(_FEW, len(is_plain) / 2)
+            unsaid = unsaid if is_telling else {}
+        if self.is_tidy and not unsaid:
+            rest = np.setdiff1d(np.flatnonzero(~is_total), [top]).tolist()
+            is_odd = len(rest) > _FEW or is_plain[rest].all()
+            is_sum = sums.is_exact(top, rest) or sums.bits(top, rest) >= DOUBTFUL
+            weak = [top] if top in weak and is_odd and is_sum else []
+        self._ask(
+            is_total,
+            np.array(sorted({*unsaid, *weak, *worded}), int),
+            "may be a total of other labels",
+        )
+        return bool(unsaid or weak or len(worded))
+
+    def _ask_breakdown(self, sums: Sums, is_total: Bools, unsaid: Iterable[int]) -> bool:
         """Ask which to read, if a total is broken down twice: by size and then by income."""
         has_sections = any(own.source == SECTION for own in self.axis.dimensions)
         if self.is_zone or self.is_tidy or has_sections:
             return False
+        is_total = is_total | np.isin(np.arange(len(is_total)), list(unsaid))
         totals = np.flatnonzero(is_total)
         for total in totals[np.argsort(-self._sizes[totals])][:_MAX_BROKEN_DOWN].tolist():
             runs, rest = [], np.flatnonzero(~is_total)
@@ -102,11 +200,8 @@ class Totals:
                     self._quoted(run): {"keep": {self.axis.main.name: self.axis.names(run)}}
                     for run in sorted(runs)
                 }
-                text = (
-                    f"{self._quoted([total])} is broken down in {len(runs)} ways. Which is to be "
-                    "read? Add the file again for each of the others."
-                )
-                self.problems.append(question(text, answers))
+                text = f"{self._quoted([total])} is broken down in {len(runs)} ways."
+                self.problems.append(several(text, answers))
                 return True
         return False
 
@@ -163,10 +258,9 @@ class Totals:
             self._ask(is_total, outside[~is_total[outside]], f"may {overlap}")
         is_total[outside] = True
 
-    def _check_rest(self, sums: Sums, is_total: Bools, *, has_whole: bool) -> None:
+    def _check_rest(self, is_total: Bools, *, has_whole: bool) -> None:
         """Ask about the labels that look like totals, though no sum proves it."""
         doubtful = self._parents & self._could_be_total()
-        doubtful[list(sums.doubtful)] = True
         # Columns such as `total_population` and `total_jobs` are counts of different things.
         worded = self._worded if self.is_zone or self.axis.main.source != COLUMN else self._named
         doubtful |= worded & self._could_be_total() & (self._sizes > 0)
@@ -176,6 +270,7 @@ class Totals:
             # A country may head a list of only some of its towns, or of regions and towns.
             ends, share = zones[[0, -1]], 0.24 if len(zones) > 16 else 0.5
             large = (self.counts[ends] >= share * self.counts[zones].sum(axis=0)).all(axis=1)
+            large &= ~(self._listed | nesting.are_plain_codes(self._labels))[ends]
             self._ask(is_total, ends[large], "is larger than many other zones together")
 
     def _ask(self, is_total: Bools, labels: Ints, doubt: str) -> None:
@@ -204,13 +299,15 @@ def mark_totals(
     zone: Dimension | None,
     layout: Layout,
     is_tidy: bool,
+    known: Known,
     problems: list[Problem],
 ) -> tuple[Bools, dict[str, list[str]]]:
     """Which cells are totals, and their labels. Dashes that prove to be zeros are set so."""
     dashes = numbers.matches(cells.text.labels, DASH)[cells.text.codes]
-    is_parent = _parents(axes, values)
+    labels, is_parent = _of_a_sex(cells, layout)
+    is_parent |= _parents(axes, np.where(is_parent, 0, values))
     summed = np.where(dashes | is_parent, 0, values)
-    is_total, labels, proofs = is_parent.copy(), {}, []
+    is_total, proofs = is_parent.copy(), []
     for axis in axes:
         if given := [own for own in axis.dimensions if own.name in layout.totals]:
             for own in given:
@@ -218,10 +315,11 @@ def mark_totals(
                 labels[own.name] = layout.totals[own.name]
         elif not axis.main.is_time:
             declared, is_zone = cells.sheets[0].totals, zone in axis.dimensions
-            totals = Totals(axis, axis.counts(summed), is_zone, is_tidy, declared, problems)
+            totals = Totals(axis, axis.counts(summed), is_zone, is_tidy, declared, known, problems)
             marked, whole = totals.find()
             is_total |= marked[axis.codes]
-            labels[axis.main.name] = axis.names(np.flatnonzero(marked))
+            found = [*labels.get(axis.main.name, []), *axis.names(np.flatnonzero(marked))]
+            labels[axis.main.name] = list(dict.fromkeys(found))
             if whole is not None and dashes.any():
                 proofs += _add_up(axis, summed, marked, whole, dashes)
     if dashes.any():
@@ -232,6 +330,24 @@ def mark_totals(
             place = cells.place(int(dashes.argmax()))
             problems.append(question(f"Does a dash, as in {place}, mean zero or unknown?", answers))
     return is_total, {name: own for name, own in labels.items() if own}
+
+
+def _of_a_sex(cells: Cells, layout: Layout) -> tuple[dict[str, list[str]], Bools]:
+    """Labels such as `All men` among the ages, in a table that has the sexes apart already."""
+    dimensions, labels, found = cells.dimensions, {}, np.zeros(len(cells), bool)
+    others = [own for own in dimensions if not own.is_sex and own.name not in layout.totals]
+    for own in others if any(own.is_sex for own in dimensions) else ():
+        names = own.labels.categories.tolist() if own.size <= _MAX_SUMMED_TIDY else []
+        parts = (sorted(bare_words(name).split(), key=SEXES.are) for name in names)
+        chosen = [
+            len(two) == 2
+            and SEXES.are(two[1])
+            and (TOTAL.are(two[0]) or words.PERHAPS_TOTAL.are(two[0]))
+            for two in parts
+        ]
+        if any(chosen) and not all(chosen):
+            labels[own.name], found = list(compress(names, chosen)), found | own.where(chosen)
+    return labels, found
 
 
 def _add_up(axis: Axis, values: Floats, marked: Bools, whole: int, dashes: Bools) -> list[bool]:

@@ -7,8 +7,9 @@ import numpy as np
 
 from popsynth.core.arrays import Bools, Floats, Ints
 
-SURE, DOUBTFUL, ANY = 10.0, 3.0, -8.0
+SURE, DOUBTFUL = 10.0, 3.0
 """Bits of evidence, beyond what trying every label would give by chance."""
+_MIN_TILED = 10
 _FAR_WORK = 2_000_000
 """How many pairs of labels may be tried as a total and the start of its parts."""
 
@@ -17,13 +18,14 @@ class Sums:
     """The sums among the rows of `counts`: labels x some lines, NaN where suppressed.
 
     For a `hinted` label, whose wording or place suggests a total, it is enough that sums agree.
+    A `barred` one is known to be none.
     Without `subtotals`, only a total of everything is sought.
     """
 
     def __init__(
-        self, counts: Floats, hinted: Bools, needed: float, *, subtotals: bool = True
+        self, counts: Floats, hinted: Bools, barred: Bools, *, subtotals: bool = True
     ) -> None:
-        self._hinted, self._needed = hinted, needed
+        self._hinted, self._barred = hinted, barred
         self._unknown, self._counts = np.isnan(counts), np.nan_to_num(counts)
         known = self._counts
         is_whole = (known == np.rint(known)).all() and known.max() < 2**53
@@ -57,16 +59,37 @@ class Sums:
             found += self.parts.get(label, [])
         return found
 
-    def far_totals(self, leaves: Ints) -> list[int]:
+    def far_totals(self, leaves: Ints) -> dict[int, list[int]]:
         """Those of `leaves` that are the sum of a run of others, anywhere in the table."""
-        totals: list[int] = []
+        totals: dict[int, list[int]] = {}
         largest = leaves[np.argsort(-self._sizes[leaves])]
         for label in largest[: min(200, _FAR_WORK // max(len(leaves), 1))].tolist():
-            if self.run_making(label, leaves[~np.isin(leaves, [*totals, label])]):
-                totals.append(label)
+            others = leaves[~np.isin(leaves, [*totals, label])]
+            if not self._barred[label] and (run := self.run_making(label, others)):
+                totals[label] = run
         if len(totals) > 2 and max(totals) - min(totals) < 2 * len(totals):
             self.doubtful.update(range(min(totals), max(totals)))  # A list of regions.
         return totals
+
+    def tiling(self, labels: Ints) -> dict[int, list[int]]:
+        """Exact sums of runs that take in all of `labels`, as regions do their towns; or none.
+
+        Each may be small enough for chance, but not all of them together.
+        """
+        for order in (labels, labels[::-1]) if len(labels) > _MIN_TILED else ():
+            rows = self._counts[order, :5]
+            before = np.cumsum(rows, axis=0) - rows
+            starts, begins = {before[0].tobytes(): 0}, {}
+            for at, start in enumerate(before - rows):
+                if at - starts.get(start.tobytes(), at) > 1 and rows[at].any():
+                    begins[at] = starts[start.tobytes()]
+                    starts[(before[at] + rows[at]).tobytes()] = at + 1
+            found, at = {}, len(order) - 1
+            while at in begins:
+                found[int(order[at])], at = order[begins[at] : at].tolist(), begins[at] - 1
+            if 1 < len(found) <= len(order) / 4:
+                return found
+        return {}
 
     def slack(self, total: Floats, parts: int, *, hinted: bool = True) -> Floats:
         """How far rounding, or the noise that offices add for privacy, may move a sum."""
@@ -82,7 +105,7 @@ class Sums:
         ends = np.searchsorted((running[1:, 0] + running[:-1, 0]) / 2, running[:, 0] + total[0])
         start = np.abs(running[ends] - running - total).sum(axis=1).argmin()
         run = list(others[start : ends[start]])
-        is_sure = len(run) > 1 and self._bits(label, run) >= SURE + np.log2(len(others) + 1)
+        is_sure = len(run) > 1 and self.bits(label, run) >= SURE + np.log2(len(others) + 1)
         return run if is_sure else []
 
     def _nest(self, order: list[int], *, singles: bool) -> tuple[list[int], dict[int, list[int]]]:
@@ -106,14 +129,14 @@ class Sums:
         return stack, found
 
     def _accepts(self, label: int, parts: list[int]) -> bool:
-        bits = self._bits(label, parts)
-        if bits >= self._needed or (self._hinted[label] and bits > -np.inf):
+        bits = -np.inf if self._barred[label] else self.bits(label, parts)
+        if bits >= SURE or (self._hinted[label] and bits > -np.inf):
             return True
         if bits >= DOUBTFUL:
             self.doubtful.add(label)
         return False
 
-    def _bits(self, label: int, parts: list[int]) -> float:
+    def bits(self, label: int, parts: list[int]) -> float:
         """How unlikely it is that the sums agree by chance; minus infinity if they do not agree."""
         total, pieces = self._counts[label], self._counts[parts]
         short = total - pieces.sum(axis=0)
@@ -129,12 +152,20 @@ class Sums:
         lines = np.flatnonzero(tested & (total > 0))
         lines = lines[np.unique(total[lines], return_index=True)[1]]
         total, errors, pieces = total[lines], errors[lines], pieces[:, lines]
-        room = np.minimum(total / 4, 3 * np.sqrt(total))
-        room[-1] = total[-1] / (2 * len(parts))
-        bits = np.log2((self._unit + room) / (self._unit + 2 * errors))
-        chance = np.log2(len(self._counts))
-        # Counts made from round shares (a quarter, a quarter, a half) add up without being totals.
+        # A further line tells only as much as the parts' shares differ in it. Apportioned zones
+        # and slow forecasts repeat one coincidence in every line.
         shares = pieces.sum(axis=1, keepdims=True) / total.sum()
-        if len(parts) > 1 and (np.abs(pieces - shares * total) <= 1).all():
-            return float(min(bits[-1] - chance, DOUBTFUL))
-        return float(bits.sum() - chance)
+        drift = np.linalg.norm(pieces - shares * total, axis=0) if len(parts) > 1 else total
+        room = np.minimum(np.minimum(total / 4, 3 * np.sqrt(total)), np.maximum(drift - 1, 0))
+        room[-1] = total[-1] / (2 * len(parts))
+        bits = np.log2((self._unit + room) / (self._unit + 2 * errors)).clip(min=0)
+        found = float(bits.sum() - np.log2(len(self._counts)))
+        # Counts made from round shares (a quarter, a quarter, a half) add up without being totals.
+        return found if room[:-1].any() else min(found, DOUBTFUL)
+
+    def is_exact(self, label: int, parts: list[int] | Ints) -> bool:
+        """Whether a label is the sum of these in every line that has no suppressed cell."""
+        whole = ~(self._unknown[label] | self._unknown[parts].any(axis=0))
+        total = self._counts[label, whole]
+        sums = self._counts[parts].sum(axis=0)[whole]
+        return bool(total.any() and np.allclose(total, sums, rtol=1e-9, atol=1e-6))

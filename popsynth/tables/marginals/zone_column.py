@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from popsynth.core.arrays import Bools, group_rows
+from popsynth.core.arrays import Bools, Floats, group_rows
 from popsynth.core.names import named, normalize_name
 from popsynth.core.words import AGE, SEX, TOTAL
 from popsynth.core.zone_codes import census_pieces, joined
@@ -21,6 +21,7 @@ from popsynth.tables.marginals.dimension import (
     find_axes,
     is_nested,
 )
+from popsynth.tables.marginals.known import Known
 
 _CROSSED = 0.8
 """With more of their pairs than this, two columns may be a zone and a category."""
@@ -29,15 +30,20 @@ _CROSSED = 0.8
 def guess_zone(
     dimensions: list[Dimension],
     axes: list[Axis],
-    attributes: frozenset[str],
-    levels: frozenset[str],
+    known: Known,
     problems: list[Problem] | None,
 ) -> Dimension | None:
-    """The likeliest, asking through `problems` if several are as likely."""
-    may_ask = problems is not None
-    named = [own for own in dimensions if normalize_name(own.name) in {*levels, "zone"}]
+    """By its name or the crosswalk's codes, or else the likeliest, asking through `problems`."""
+    may_ask, attributes = problems is not None, known.names
+    named = [own for own in dimensions if normalize_name(own.name) in {*known.levels, "zone"}]
     named = named or [own for own in dimensions if _is_named_zone(own, attributes)]
-    possible = [axis.main for axis in axes if not _is_attribute_axis(axis, attributes)]
+    named = named or [own for own in dimensions if _is_in_crosswalk(own, known)]
+    possible = [
+        axis.main
+        for axis in axes
+        if not _is_attribute_axis(axis, attributes)
+        and not known.are_categories(axis.main.labels.categories)
+    ]
     if named:
         finest = max(named, key=lambda dimension: dimension.size)
         # One country in every row does not make the towns in it a category.
@@ -49,7 +55,9 @@ def guess_zone(
         is_over = len(heads) > 1 and heads[0].size == 1 and _may_be_place(heads[0])
         return heads[0] if is_over else None
     likely = [own for own in possible if _has_places(own)] or possible
-    if len(likely) > 1 and problems is not None:
+    # Heads are categories more often than zones, even those that the sample does not have.
+    is_bare = likely[0].source == COLUMN and not _has_places(likely[0]) and bool(known.attributes)
+    if (len(likely) > 1 or is_bare) and problems is not None:
         names = [own.name for own in likely]
         answers = {
             f"{own.name} ({listing(own.labels.categories, most=2)})": {"zone": own.name}
@@ -57,11 +65,26 @@ def guess_zone(
         }
         problems.append(
             question(
-                f"Which holds the zones: {' or '.join(names)}?",
-                answers | {"None of them": {"zone": ""}},
+                f"Which holds the zones: {' or '.join(names)}?"
+                if len(names) > 1
+                else "Are its columns zones? They are no categories of the sample.",
+                answers | {"None of them" if len(names) > 1 else "It has no zones": {"zone": ""}},
             )
         )
     return likely[0]
+
+
+def in_own_zones(dimensions: list[Dimension], values: Floats) -> Bools:
+    """All cells but the zeros that only pad a table of districts by their blocks."""
+    filled, kept = values != 0, np.ones(len(values), bool)
+    for wide in (own for own in dimensions if own.size > 1 and _is_place(own, frozenset())):
+        for fine in dimensions:
+            if fine.size > wide.size and fine.source != wide.source and _has_places(fine):
+                home = np.zeros(fine.size, np.int64)
+                home[fine.codes[filled]] = wide.codes[filled]
+                inside = home[fine.codes] == wide.codes
+                kept &= inside if inside[filled].all() else True
+    return kept
 
 
 def zone_above(
@@ -85,6 +108,18 @@ def _is_named_zone(dimension: Dimension, attributes: frozenset[str]) -> bool:
         and not about
         and not (normalize_name(name) in attributes and not words.ZONE.are(name))
     )
+
+
+def _is_in_crosswalk(dimension: Dimension, known: Known) -> bool:
+    """Sizes 1 to 5 are not zones 1 to 5, so a column of numbers must not be named otherwise."""
+    labels = dimension.labels.categories
+    if dimension.size < 2 or (
+        labels.str.isdecimal().all()
+        and _is_attribute(dimension, known.names)
+        and labels.str.len().max() < 4
+    ):
+        return False
+    return bool(known.find_zones(labels.tolist(), dimension.name)[0].mean() > 0.5)
 
 
 def _is_named_code(dimension: Dimension) -> bool:

@@ -1,6 +1,7 @@
 """Each lever's widgets. They return the settings that they show."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, get_args
 
 import pandas as pd
@@ -115,7 +116,7 @@ def _share(baseline: Baseline, lever: Share, key: str) -> Settings:
         "Categories",
         list(dict.fromkeys([*labels, *selected])),
         selected,
-        shown,
+        pool.schema[attribute].label_of if labels else shown,
         f"categories-{attribute}-{key}",
         select_all=False,
     )
@@ -136,14 +137,14 @@ def _development(baseline: Baseline, lever: Development, key: str) -> Settings:
         "Of which",
         list(dict.fromkeys([*categories_of(pool), *given])),
         list(given),
-        pair_shown,
+        partial(pair_shown, pool),
         f"mix-{key}",
         placeholder="As in the zone",
         select_all=False,
     )
     mix: dict[str, dict[str, float]] = {}
     for name, label in pairs:
-        title = ui.escape(f"{pair_shown((name, label))} (%)")
+        title = ui.escape(f"{pair_shown(pool, (name, label))} (%)")
         mix.setdefault(name, {})[label] = _slider(title, 0, 100, given.get((name, label), 50), key)
     return {"households": homes, "mix": mix}
 

@@ -123,7 +123,7 @@ def _map(bench: Bench, shifts: Shifts, year: str) -> None:
     category = st.selectbox(
         "Show the change in",
         [None, *categories_of(baseline.pool)],
-        format_func=lambda pair: pair_shown(pair) if pair else "Persons",
+        format_func=lambda pair: pair_shown(baseline.pool, pair) if pair else "Persons",
         placeholder="Persons",
     )
     # A new zone has no shape, and is drawn with the one that it is modelled on.

@@ -130,7 +130,7 @@ def _map(comparison: Comparison, shapes: ZoneShapes) -> None:
     else:
         with middle:
             attribute = parts.choose_attribute(comparison.uncontrolled_first)
-        labels = comparison.groupings[attribute].labels
+        labels = comparison.titles(attribute)
         if what == share:
             label = right.selectbox("Category", labels, format_func=shown)
             values = category_shares(comparison, shapes, attribute, labels.index(label), inside)

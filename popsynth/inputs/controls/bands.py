@@ -1,0 +1,104 @@
+"""Labels that match, but seem to mean something else: they overlap, or hardly anyone is in them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from popsynth.core.labels import Match, match_labels
+from popsynth.core.pool import Pool, weighted_shares
+from popsynth.core.ranges import Range, parse_ranges
+from popsynth.core.schema import NUMERIC
+from popsynth.errors import Problem, Remedy, listing
+from popsynth.inputs.controls.label_column import LabelColumn
+from popsynth.inputs.controls.source import Source
+
+_UNITS = {
+    "They are in thousands": 1000,
+    "The sample's are in thousands": 1 / 1000,
+    "They are by month, and the sample's by year": 12,
+    "They are by year, and the sample's by month": 1 / 12,
+    "They are by week, and the sample's by year": 52,
+}
+_ALMOST_NONE = 0.05
+_MIN_ROWS = 30
+"""A smaller sample may well have nobody in a band."""
+
+
+def doubtful_bands(source: Source, column: LabelColumn, pool: Pool) -> Iterator[Problem]:
+    """Questions, which `as_given` answers."""
+    if overlapping := column.overlapping():
+        yield _overlap(source, column, overlapping)
+    elif not source.settings.as_given and (doubt := _starved(source, column, pool)):
+        yield doubt
+
+
+def _overlap(source: Source, column: LabelColumn, overlapping: list[int]) -> Problem:
+    kept: set[str] = set()
+    wider = []
+    for group in sorted(overlapping, key=lambda group: len(column.values(group))):
+        if kept & column.values(group):
+            wider += column.groups[group]
+        else:
+            kept |= column.values(group)
+    rest = sum(count for label, count in column.totals.items() if label not in wider)
+    less = source.leaving_out(f"Leave out {listing(wider, most=2)}", column.name, wider)
+    is_meant = source.settings.as_given or all(column.matches[n].how == "chosen" for n in wider)
+    each = [] if is_meant else [source.setting("Each is a control of its own", as_given=True)]
+    return source.problem(
+        f"In {column.name}, {listing(map(column.title, overlapping))} overlap, so the table counts "
+        "some people twice and gives no total.",
+        "If one is a subtotal, leave it out.",
+        replace(less, outcome=f"total {rest:,.0f}"),
+        *each,
+        severity="warning" if is_meant else "error",
+    )
+
+
+def _starved(source: Source, column: LabelColumn, pool: Pool) -> Problem | None:
+    """The question for ranges that hold most of the table and almost none of the sample."""
+    settings, name = source.settings, str(column.attribute)
+    ranged = [label for label, match in column.matches.items() if match.how == "range"]
+    whole = sum(column.totals.values())
+    if settings.where or settings.sum_of or settings.mean_of or not (ranged and whole):
+        return None
+    shares = weighted_shares(pool, name)
+    held = {label: sum(shares[value] for value in column.matches[label].values) for label in ranged}
+    is_part = settings.covers_all is False or settings.leave_out.get(column.name)
+    scale = (sum(held.values()) or 1) if is_part else 1
+    starved = [n for n in ranged if held[n] / scale < _ALMOST_NONE * column.totals[n] / whole]
+    share = sum(column.totals[label] for label in starved) / whole
+    are_numbers = pool.schema[name].type in (*NUMERIC, "ordered")
+    if share < 1 / 3 or (len(pool.column(name)) < _MIN_ROWS and are_numbers):
+        return None
+    return source.problem(
+        f"In {column.name}, {listing(starved, most=4)} hold {share:.0%} of its count, and only "
+        f"{sum(held[label] for label in starved):.1%} of the sample by {name}.",
+        "Check their unit.",
+        *_in_other_units(column, pool, shares),
+        source.setting("They are right as they stand", as_given=True),
+    )
+
+
+def _in_other_units(column: LabelColumn, pool: Pool, shares: Mapping[str, float]) -> list[Remedy]:
+    """The readings that bring the table's shares near the sample's, nearest first."""
+    spans, attribute = parse_ranges(column.totals), pool.schema[str(column.attribute)]
+    counts = np.array([column.totals[label] for label in spans])
+    found = []
+    for title, factor in _UNITS.items():
+        entries = {label: _written(span, factor) for label, span in spans.items()}
+        matches = match_labels(list(entries.values()), attribute)
+        nobody = Match(frozenset(), "range")
+        held = [sum(shares[v] for v in matches.get(own, nobody).values) for own in entries.values()]
+        if (common := np.minimum(held, counts / counts.sum()).sum()) > 0.5:
+            edits = column.choosing({label: [entry] for label, entry in entries.items()})
+            found.append((-common, Remedy(title, edits)))
+    return [remedy for _, remedy in sorted(found, key=lambda each: each[0])]
+
+
+def _written(span: Range, factor: float) -> str:
+    low, high = (f"{round(end * factor, 3):.15g}" for end in span)
+    if span.low == -math.inf:
+        return f"under {high}"
+    return f"{low}+" if span.high == math.inf else f"{low} to under {high}"

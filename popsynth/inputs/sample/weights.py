@@ -1,0 +1,128 @@
+"""Which column of a sample file is its weight."""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Floats, group_rows
+from popsynth.core.pool import codes
+from popsynth.core.ranges import label_numbers
+from popsynth.core.schema import MISSING_LABELS
+from popsynth.core.words import Words, role_named
+from popsynth.errors import InputError, Problem, Remedy, listing
+from popsynth.inputs.sample.membership import looks_like_id
+from popsynth.inputs.sample.survey_file import SampleFile
+from popsynth.tables.limits import LARGEST
+from popsynth.tables.words import CODE, names_attribute, names_code
+
+# Common words for a weight, then the names that PUMS, IPUMS, NHANES, NHTS and EU-SILC use.
+_WEIGHT = re.compile(
+    r"weight|wgh?t|(^|[^a-z])wt|wt($|[^a-z])|gewicht|vikt|poids|pond(er|$)|^peso|expan|^(exp_?)?factor$"
+    r"|^exp_?fac|^(rb050|pb040|db090)$",
+    re.IGNORECASE,
+)
+_OF_A_BODY = re.compile(r"birth|body|over|under|loss|gain|kg|lbs?$|pounds|gram|^bwt", re.IGNORECASE)
+_FREQUENCY = Words(r"freq(uency)? counts? n anzahl effectif")
+_MEASURES = Words(r"""
+    height weight bmi hours? minutes? time distance km miles rent price costs? value wages? salary
+    earnings pay rooms area score lat(itude)? lon(gitude)? x y born birth\w* occupation industry
+""")
+_MIN_DISTINCT = 20
+
+
+def looks_like_weight(name: str) -> bool:
+    return bool(_WEIGHT.search(name)) and not _OF_A_BODY.search(name)
+
+
+def weight_columns(source: SampleFile) -> list[str]:
+    """The columns that could be the weight, without its numbered replicates."""
+    named = [name for name in source.frame.columns if looks_like_weight(name)]
+    stems = [name.lower().rstrip("0123456789") for name in named]
+    single = [n for n, s in zip(named, stems, strict=True) if stems.count(s) < 5 or s == n.lower()]
+    return [name for name in single if (source.numbers(name) > 0).any()]
+
+
+def guess_weight(source: SampleFile) -> str | None:
+    """The weight column, if the file has one; an `InputError` asks where that is in doubt."""
+    found = weight_columns(source)
+    named = source.find("weight")
+    doubt = f"{listing(found)} each look like the weight."
+    if named is not None:
+        values, others = source.numbers(named), [name for name in found if name != named]
+        if source.find("height") and (others or np.nanmedian(values) < 400):
+            doubt = f"{named} stands beside a height, so it may be what people weigh."
+        elif others and (values == values[0]).all():
+            doubt = f"{named} is the same in every row, and {listing(others)} may be the weight."
+        elif others and np.isnan(values).any():
+            doubt = f"{named} has gaps, and {listing(others)} may be the weight."
+        else:
+            return named
+    elif len(found) < 2:
+        return found[0] if found else frequency_column(source)
+    labels = {name: f"{name} is the weight" for name in found} | {"": "All rows weigh alike"}
+    answers = tuple(Remedy(label, {("sample", "weight"): name}) for name, label in labels.items())
+    remedy = f"Choose {listing([*found, 'none'], last='or')} as the weight."
+    raise InputError(Problem(doubt, remedy, source.name, setting="sample.weight", remedies=answers))
+
+
+def read_weights(source: SampleFile, column: str) -> Floats:
+    """The weights, with 0 for one that is missing. A weight that is wrong is reported."""
+    weights = source.numbers(column)
+    blank = source.frame[column].isin(MISSING_LABELS).to_numpy()
+    wrong = ~blank & ~((weights >= 0) & (weights <= LARGEST))
+    if wrong.any():
+        cause = f'{column} is "{source.frame[column][wrong].iloc[0]}", which cannot be a weight.'
+        source.report(cause, f"A weight is a number from 0 to {LARGEST:,}.", rows=wrong)
+    return np.where(blank | wrong, 0.0, weights)
+
+
+def frequency_column(source: SampleFile) -> str | None:
+    """The column that is named as a count, in a file whose other columns never repeat."""
+    named = [name for name in source.frame.columns if _FREQUENCY.are(name)]
+    is_table = len(named) == 1 and _is_cross_table(source.frame, named[0], filled=0)
+    return named[0] if is_table and (source.numbers(named[0]) >= 0).all() else None
+
+
+def possible_weights(source: SampleFile, described: Collection[str]) -> Iterator[str]:
+    """Columns of no known meaning whose numbers are those of a weight or of a frequency."""
+    for name, column in source.frame.items():
+        name = str(name)
+        is_known = role_named(name) or names_attribute(name) or names_code(name)
+        if is_known or name in described or _MEASURES.within(name) or CODE.within(name):
+            continue
+        values = label_numbers(column.cat.categories)
+        if not (values >= 0).all() or looks_like_id(column):
+            continue
+        is_varied = values.min() > 0 and len(values) >= _MIN_DISTINCT
+        # Codes and years fill a range of whole numbers, and weights thin out toward a long tail.
+        is_sparse = (values % 1).any() or values.max() > 2 * np.median(values[codes(column)]) + 20
+        is_counted = len(values) > 2 and values.max() > 2 * len(values)
+        is_counted = is_counted and _is_cross_table(source.frame, name, filled=0.8)
+        if _FREQUENCY.are(name) or (is_varied and is_sparse) or is_counted:
+            yield name
+
+
+def _is_cross_table(frame: pd.DataFrame, name: str, *, filled: float) -> bool:
+    """Whether the other columns never repeat, and have this share of all their combinations."""
+    others = [frame[other] for other in frame.columns if other != name]
+    cells = math.prod(len(column.cat.categories) for column in others)
+    if not others or not filled * cells <= len(frame) <= cells or any(map(looks_like_id, others)):
+        return False
+    return len(group_rows(map(codes, others), len(frame))[1]) == len(frame)
+
+
+def weight_doubt(name: str, file: str) -> Problem:
+    answers = {f"{name} is the weight": name, "All rows weigh alike": ""}
+    return Problem(
+        f"No column is named as a weight, but the numbers of {name} look like one.",
+        "Say whether each row stands for that many.",
+        file,
+        severity="warning",
+        setting="sample.weight",
+        remedies=tuple(
+            Remedy(label, {("sample", "weight"): own}) for label, own in answers.items()
+        ),
+    )
