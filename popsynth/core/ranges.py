@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -184,6 +184,12 @@ def _understood(spans: dict[str, Range]) -> dict[str, Range]:
         return (is_day or (is_odd and follows_band)) and value + 1 not in starts
 
     return {n: span for n, span in spans.items() if not (bands and n in lone and is_doubtful(n))}
+
+
+def span_a_life(labels: Collection[str]) -> bool:
+    """Whether all are bands that run from childhood into old age, which need no word to be ages."""
+    starts = [span.low for span in parse_ranges(labels).values()]
+    return len(starts) == len(labels) > 2 and min(starts) <= 18 and 60 <= max(starts) <= 120
 
 
 def words_of(label: str) -> list[str]:

@@ -39,6 +39,8 @@ class Method:
         return cast(type[Generator], getattr(import_module(f"{__package__}.{module}"), name))
 
 
+TABLES_ALONE = "From the tables alone"
+"""What `resample` is called in a study with no sample."""
 _SDV_LICENCE = (
     "It runs the Synthetic Data Vault (SDV), which is under the Business Source Licence and not "
     "open source. Check that the licence allows your use."

@@ -16,7 +16,7 @@ from popsynth.core.arrays import Bools, Floats, sum_by
 from popsynth.core.labels import match_labels
 from popsynth.core.names import named, normalize_label, normalize_name
 from popsynth.core.pool import codes
-from popsynth.core.ranges import is_closed, is_lone, parse_ranges
+from popsynth.core.ranges import is_closed, is_lone, parse_ranges, span_a_life
 from popsynth.core.schema import MISSING, Attribute
 from popsynth.core.words import Words, role_named, sex_of
 from popsynth.errors import InputError, Problem, blaming, raise_errors
@@ -119,9 +119,12 @@ def _variables(tables: Sequence[RawControl]) -> list[_Variable]:
         for column in map(str, table.labels.columns):
             if (name := stated.get(named(column, stated) or "", column)) == "":
                 continue
-            if name.rstrip(" 0123456789") in _UNNAMED:
-                name = table.variable or table.source.name
             labels = table.labels[column].cat.categories
+            if name.rstrip(" 0123456789") in _UNNAMED:
+                sheet = table.source.settings.layout.sheet
+                name = (
+                    "age" if span_a_life(labels) else table.variable or sheet or table.source.name
+                )
             keys: list[object] = [normalize_name(name), *(role_named(name) or ())[:1]]
             if (
                 len(labels) > 1

@@ -6,7 +6,7 @@ from typing import Any
 from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.workspace import StoredStudy
-from popsynth.generators.methods import method_named
+from popsynth.generators.methods import TABLES_ALONE, method_named
 from popsynth.progress import Progress
 from popsynth.study import Study
 
@@ -24,7 +24,8 @@ def start(stored: StoredStudy, study: Study, *, title: str = "", **settings: Any
 def title_of(study: Study) -> str:
     if study.allocation.weights_only:
         return "Survey weighting"
-    return f"{method_named(study.method).title}, seed {study.seed}"
+    title = method_named(study.method).title if study.sample.persons else TABLES_ALONE
+    return f"{title}, seed {study.seed}"
 
 
 def finished(stored: StoredStudy) -> list[Job]:

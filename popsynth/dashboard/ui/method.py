@@ -13,7 +13,7 @@ from popsynth.dashboard.ui.widgets import key_of
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, listing
 from popsynth.extras import install_line
-from popsynth.generators.methods import METHODS, Method, method_named
+from popsynth.generators.methods import METHODS, TABLES_ALONE, Method, method_named
 from popsynth.study import Study
 
 _FIRST_METHODS = 3
@@ -113,7 +113,7 @@ def _is_installed(study: Study) -> bool:
 
 def _settings(study: Study, key: str) -> Study:
     method = method_named(study.method)
-    st.markdown(f"**{method.title}**")
+    st.markdown(f"**{method.title if study.sample.persons else TABLES_ALONE}**")
     if method.licence:
         st.info(ui.escape(method.licence), icon=":material/gavel:")
     hint = "The same seed gives the same population, and another seed an equally likely one."

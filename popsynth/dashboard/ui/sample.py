@@ -170,8 +170,10 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
         help="The columns that synthetic people get. Any that a control needs is kept too.",
         placeholder="Choose columns",
         wrap=True,
+        # Some columns are always kept and some never, so what was chosen may not be what is shown.
+        key=f"attributes-{key_of(stored, (stored.study.sample.attributes, now, usable))}",
     )
-    if kept and kept != now:
+    if kept and kept not in (now, stored.study.sample.attributes):
         stored.update(sample={"attributes": kept})
         st.rerun()
     chosen = stored.study.sample.model_dump(include=_GUESSED, exclude_defaults=True)

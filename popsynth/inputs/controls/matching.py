@@ -12,7 +12,7 @@ import pandas as pd
 from popsynth.core.labels import Match, cells_of, match_labels
 from popsynth.core.names import named, normalize_name
 from popsynth.core.pool import Pool, attribute_named, codes, weighted_shares
-from popsynth.core.ranges import A_DATE, label_numbers, parse_range, parse_ranges
+from popsynth.core.ranges import A_DATE, label_numbers, parse_range, span_a_life
 from popsynth.core.schema import Attribute, shown
 from popsynth.core.words import AGE, Words, sexes
 from popsynth.errors import APPEND, Key, Problem, Remedy, listing
@@ -236,10 +236,7 @@ def _speak_of(labels: list[str], attribute: Attribute) -> bool:
         or (len(own) > 2 and normalize_name(label).startswith(own))
         for label in labels
     )
-    # Bands that run from childhood into old age need no word.
-    starts = [span.low for span in parse_ranges(labels).values()]
-    is_life = len(starts) == len(labels) > 2 and min(starts) <= 18 and 60 <= max(starts) <= 120
-    return 2 * speaking > len(labels) or (is_life and attribute.role == "age")
+    return 2 * speaking > len(labels) or (attribute.role == "age" and span_a_life(labels))
 
 
 def sex_codes(labels: list[str], attribute: Attribute) -> dict[str, list[str]]:
