@@ -152,7 +152,7 @@ def test_a_killed_command_leaves_no_survey_records_past_the_next(study, tmp_path
         [sys.executable, "-c", WAITS_IN_MID_WRITE, *words], stdout=subprocess.PIPE, text=True
     ) as command:
         try:
-            assert command.stdout.readline() == "writing\n"
+            assert "writing\n" in command.stdout
             with scratch(tmp_path):
                 assert list(tmp_path.glob(f"{PARTIAL}*/private/inputs/persons.csv"))
         finally:

@@ -81,11 +81,13 @@ def _attribute(
     if (asked := stated.get(named(name, stated) or name)) == "":
         problems.append(source.note(f"As the study asks, the table is added up over {name}."))
         return ""
-    if attribute := attribute_named(pool, asked or name):
-        return attribute
-    if not asked and (attribute := attribute_named(pool, raw.variable)):
+    attribute = attribute_named(pool, asked or name) or attribute_named(pool, asked or raw.variable)
+    if attribute and (asked or match_labels(list(totals), pool.schema[attribute])):
         return attribute
     found = suggest(raw.variable or name, totals, pool)
+    # Its name gives way only if the labels are all another attribute's own words.
+    if attribute and not (found and found[0].by_words):
+        return attribute
     if not asked and found and found[0].is_safe and not any(one.is_safe for one in found[1:]):
         problems.append(source.note(f"{name} was matched to the sample's {found[0].attribute}."))
         return found[0].attribute

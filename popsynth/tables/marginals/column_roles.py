@@ -92,15 +92,16 @@ def _values(
         return []
     codes = [c for c in figures if _is_code(grid, rows, c, names[c])]
     is_keyed = _is_key(grid, rows, [c for c in used if c not in figures or c in codes])
-    years = [c for c in figures[:-1][:_YEAR_WITHIN] if _is_year(grid, rows, c, is_keyed=is_keyed)]
-    codes += years
+    for column in figures[:-1][:_YEAR_WITHIN]:
+        if _is_year(grid, rows, column, is_keyed=is_keyed and column not in codes):
+            codes += [column, *[column - 1] * _are_twins(grid, rows, column - 1, column)]
     # `state` may be a kind of landlord, but not if `county` comes next.
     codes += [c for c in figures if c + 1 in codes and words.ZONE.are(names[c])]
     values = [column for column in figures if column not in codes] or figures[-1:]
     labels = [column for column in used if column not in values]
     # Numbers that stand before a column of labels are labels too, unless most counts stand there.
     end = next((c for c in values[::-1] if not words.NO_COUNT.within(names[c])), used[-1])
-    dividers = [c for c in labels if c < end and (c not in figures or c in (labels[0], *years))]
+    dividers = [c for c in labels if c < end and (c not in figures or c == labels[0])]
     before = [c for c in values if c < max(dividers, default=0)]
     if _is_key(grid, rows, labels) and len(before) * 2 > len(values):
         before = [c for c in values if used[0] in values and labels[0] < c < labels[-1]]
@@ -161,6 +162,12 @@ def _is_year(grid: Grid, rows: Ints, column: int, *, is_keyed: bool) -> bool:
     years = len(np.unique(grid.columns[column].codes[rows]))
     # Where the rows are told apart already, it takes more to rule out counts of about 2,000.
     return bool(are_years) and (10 if is_keyed else 2) * years <= len(rows)
+
+
+def _are_twins(grid: Grid, rows: Ints, one: int, other: int) -> bool:
+    """Whether two columns change together, as the year of an era does with the common year."""
+    sides = [grid.columns[column].codes[rows] for column in (one, other)]
+    return one >= 0 and distinct(sides) == distinct(sides[:1]) == distinct(sides[1:])
 
 
 def _is_fraction(grid: Grid, rows: Ints, column: int, name: str) -> bool:
