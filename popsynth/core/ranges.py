@@ -104,7 +104,9 @@ def parse_range(label: str) -> Range | None:
         return _around(_value(only), text[: only.start()], text[only.end() :])
     if len(numbers) == 2:
         first, second = numbers
-        return _between(first, second, text[first.end() : second.start()])
+        span = _between(first, second, text[first.end() : second.start()])
+        start = _around(_value(first), text[: first.start()], "")
+        return span and (Range(start.low, span.high) if start.low > _value(first) else span)
     return Range(0, _after(0)) if not numbers and _NOTHING.match(text) else None
 
 

@@ -18,12 +18,13 @@ from popsynth.core.names import named, normalize_label, normalize_name
 from popsynth.core.pool import codes
 from popsynth.core.ranges import is_closed, is_lone, parse_ranges, span_a_life
 from popsynth.core.schema import MISSING, Attribute
-from popsynth.core.words import Words, role_named, sex_of
-from popsynth.errors import InputError, Problem, blaming, raise_errors
-from popsynth.inputs.controls.raw import RawControl
+from popsynth.core.words import AGE, Words, role_named, sex_of, sexes
+from popsynth.errors import InputError, Problem, Remedy, blaming, listing, raise_errors
+from popsynth.inputs.controls.raw import RawControl, all_tables, unit_named
 from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.study.sections import SampleSettings
 from popsynth.tables.frames import Frame
+from popsynth.tables.marginals.sums import Sums
 
 MAX_COMBINATIONS = 200_000
 _UNNAMED = ("column", "row", "section", "sheet", "table")
@@ -70,7 +71,7 @@ def stand_in(
     tables: Sequence[RawControl], settings: SampleSettings
 ) -> tuple[Sample, list[RawControl]]:
     """The sample, and the tables with each of their columns tied to one of its attributes."""
-    raise_errors(filter(None, map(_refusal, tables)))
+    raise_errors(filter(None, (_refusal(own) or _side_by_side(own) for own in tables)))
     variables = _variables(tables)
     if not variables:
         cause = "There is no sample, and no control has categories to make people from."
@@ -110,6 +111,31 @@ def _refusal(table: RawControl) -> Problem | None:
     return None
 
 
+def _side_by_side(table: RawControl) -> Problem | None:
+    """With no sample to tell heads apart, words and equal sums are the signs of several tables."""
+    source = table.source
+    name = max(table.labels, key=lambda own: table.labels[own].nunique(), default=None)
+    if name is None or table.says_counts or source.settings.as_given:
+        return None
+    name, heads = str(name), table.labels[name].cat.categories
+    if homes := [head for head in heads if unit_named(head) == "households"]:
+        less = source.leaving_out(f"Leave out {listing(homes)}", name, homes)
+        return source.problem("Without a sample, only persons can be made.", "", less)
+    counts = np.zeros((len(heads), len(table.rows)))
+    np.add.at(counts, (codes(table.labels[name]), table.row), np.nan_to_num(table.values))
+    nobody = np.zeros(len(heads), bool)
+    runs = Sums(counts, nobody, ~nobody, subtotals=False).equal_runs(np.arange(len(heads)))
+    if not runs or span_a_life(heads):
+        return None
+    each = [Remedy(listing(heads[run], most=2), {("keep", name): [*heads[run]]}) for run in runs]
+    return source.problem(
+        f"Its columns make {len(runs)} sets with the same sum: {'; '.join(n.label for n in each)}.",
+        "Say whether each set counts the same people.",
+        all_tables(source, each),
+        source.setting("They are one table", as_given=True),
+    )
+
+
 def _variables(tables: Sequence[RawControl]) -> list[_Variable]:
     """Columns are one attribute if they have the same name, the same role or the same words."""
     found: dict[str, _Variable] = {}
@@ -120,11 +146,11 @@ def _variables(tables: Sequence[RawControl]) -> list[_Variable]:
             if (name := stated.get(named(column, stated) or "", column)) == "":
                 continue
             labels = table.labels[column].cat.categories
-            if name.rstrip(" 0123456789") in _UNNAMED:
+            is_misnamed = name == column and AGE.within(name) and sexes(list(labels))
+            if is_misnamed or name.rstrip(" 0123456789") in _UNNAMED:
                 sheet = table.source.settings.layout.sheet
-                name = (
-                    "age" if span_a_life(labels) else table.variable or sheet or table.source.name
-                )
+                role = "age" if span_a_life(labels) else "sex" if sexes(list(labels)) else ""
+                name = role or table.variable or sheet or table.source.name
             keys: list[object] = [normalize_name(name), *(role_named(name) or ())[:1]]
             if (
                 len(labels) > 1

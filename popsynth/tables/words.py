@@ -69,6 +69,7 @@ YEARS_OLD = Words(r"years? yrs? ans años anos anni jahren? jaar år лет 歳"
 TOPIC = Words(r"""
     (?<!row_)labels? categor(y|ies) characteristics? variables? indicators? measures? units? size
     income tenure race ethnic\w* status type class group(ing)? education occupation industry bracket
+    marital religion language nationality disability work employment activity
 """)
 HEADS = "column"
 """The reader's name for the labels that head a wide table's columns."""

@@ -1,5 +1,6 @@
 """Inputs that could be misread, each beside a look-alike that is to be taken at its word."""
 
+import numpy as np
 import pytest
 
 from popsynth import inputs
@@ -222,3 +223,53 @@ def test_a_state_may_be_spelt_out_in_one_file(tmp_path):
     table = "State,Town,households\nIllinois,Springfield,5\nIllinois,Peoria,7"
     study = study_in(tmp_path, homes=table, crosswalk="Town,State\nSpringfield,IL\nPeoria,IL")
     assert inputs.load(study).controls[0].targets.tolist() == [[5], [7]]
+
+
+def test_a_title_that_names_another_unit_is_asked_about(tmp_path):
+    table = "by tenure\nzone,own,rent\na,30,20"
+    assert not said(study_in(tmp_path, homes=f"Households {table}"), "title")
+    study = study_in(tmp_path, homes=f"Population in households {table}")
+    assert inputs.load(remedied(study, "title", "counts persons")).controls[0].counts == "persons"
+
+
+@pytest.mark.parametrize(
+    ("title", "table", "where"),
+    [
+        ("Population aged 16 and over", "zone,f,m\na,30,20", "AGE >= 16"),
+        ("Persons 5 to 17 years by sex", "zone,f,m\na,30,20", "AGE >= 5 and AGE <= 17"),
+        ("Population aged 1 and over", "zone,f,m\na,30,20", None),
+        ("Population by sex, 2021", "zone,f,m\na,30,20", None),
+        ("Rent persons by sex", "zone,f,m\na,30,20", "TENURE == 'rent'"),
+    ],
+)
+def test_a_title_that_names_only_some_people_is_asked_about(tmp_path, title, table, where):
+    asked = said(study_in(tmp_path, some=f"{title}\n{table}"), "title")
+    edits = [value for problem in asked for value in problem.remedies[0].edits.values()]
+    assert edits == [where] * bool(where)
+
+
+def test_a_band_may_exclude_its_lower_end(tmp_path):
+    study = by_age(tmp_path, {"<=17": 180, ">17-64": 470, "over 64": 250})
+    assert [len(cell.values["AGE"]) for cell in inputs.load(study).controls[0].cells] == [
+        18,
+        47,
+        25,
+    ]
+
+
+def test_rounded_regions_among_their_wards_are_asked_about(tmp_path):
+    wards = np.random.default_rng(0).integers(90, 400, (3, 4, 2))
+    rows = [row for region in wards for row in (region.sum(axis=0), *region)]
+    lines = (
+        f"{name}ton,{f},{m}"
+        for name, (f, m) in zip("ABCDEFGHIJKLMNO", np.round(rows, -1), strict=True)
+    )
+    study = study_in(tmp_path, sexes="\n".join(["area,f,m", *lines]))
+    table = inputs.load(remedied(study, "may be a total", "No")).controls[0]
+    assert table.targets.sum() == np.round(wards, -1).sum()
+
+
+@pytest.mark.parametrize("name", ["Value", "OBS_VALUE", "persons", "size"])
+def test_the_counts_of_a_cross_table_are_asked_about_under_any_name(tmp_path, name):
+    cells = f"sex,work,{name}\nf,yes,483\nf,no,235\nm,yes,0\nm,no,77"
+    assert said(study_in(tmp_path, households=None, persons=cells), f"numbers of {name}")

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import popsynth
-from popsynth import InputError, InputWarning, Run
+from popsynth import InputError, InputWarning, Run, inputs
 from popsynth.export.formats import export
 from popsynth.export.report import write_report
 from popsynth.scenarios.apply import apply_scenario
@@ -65,3 +65,19 @@ def test_what_needs_a_sample_is_refused():
         popsynth.synthesize(controls={"ages": AGE_SEX, "Households by tenure": SEX_TENURE})
     with pytest.raises(InputError, match="no sample to weight or to learn from"):
         popsynth.synthesize(controls=[AGE_SEX], method="autoregressive")
+
+
+def test_tables_side_by_side_are_not_added_up():
+    heads = ["zone", "male", "female", "age_0_17", "age_18_64", "age_65p"]
+    wide = pd.DataFrame(
+        [["A", 210, 190, 100, 230, 70], ["B", 310, 290, 180, 340, 80]], columns=heads
+    )
+    study = popsynth.Study().updated(controls=[{"file": wide}])
+    (asked,) = (problem for problem in inputs.check(study) if problem.severity == "error")
+    with pytest.warns(InputWarning):
+        persons = popsynth.synthesize(asked.remedies[0].applied(study)).persons
+    assert (len(persons), (persons.sex == "male").sum(), persons.age.nunique()) == (1000, 520, 3)
+    with pytest.raises(InputError, match="only persons can be made"):
+        popsynth.synthesize(
+            controls=[pd.DataFrame({"taz": [1, 2], "pop": [50, 60], "hh": [20, 25]})]
+        )

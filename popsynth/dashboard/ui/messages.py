@@ -55,6 +55,13 @@ def problems(found: Iterable[Problem]) -> None:
         _folded(f"What was guessed or done ({len(notes):,})", notes, "info")
 
 
+def out_of_date(what: str, remedy: str) -> None:
+    """The one way to say that a result was made from other inputs than the study now has."""
+    st.warning(
+        f"**Out of date.** {what} changed since this was made. {remedy}", icon=":material/history:"
+    )
+
+
 def gist(problem: Problem) -> str:
     """A problem in one line: where it is, and the start of its cause."""
     what = escape(textwrap.shorten(problem.cause, _GIST_LENGTH, placeholder=" …"))

@@ -53,6 +53,7 @@ class RawControl:
     """Each row's total as the file states it."""
     about: str = ""
     """The table's title and the labels that are the same throughout."""
+    title: str = ""
     unit: Unit | None = None
     """What the file says that it counts, as in a column headed `households`."""
     parts: tuple[str, ...] = ()
@@ -127,14 +128,14 @@ def questions(source: Source, table: Marginals) -> list[Problem]:
     for asked in table.questions:
         answers = [answer.under(*section) for answer in asked.remedies]
         if asked.setting == SEVERAL:
-            answers.insert(0, _all_tables(source, asked.remedies))
+            answers.insert(0, all_tables(source, asked.remedies))
         found.append(
             replace(asked, setting=asked.setting or "controls.layout", remedies=tuple(answers))
         )
     return found
 
 
-def _all_tables(source: Source, tables: Sequence[Remedy]) -> Remedy:
+def all_tables(source: Source, tables: Sequence[Remedy]) -> Remedy:
     """The entry becomes the first table's, and the others get one each."""
     first, *others = (
         {"name": f"{source.name} {own.label}", "layout": own.applied(source.settings.layout)}
@@ -180,6 +181,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         table.values[entries],
         lambda entry: table.place(int(entries[entry])),
         about=" ".join([table.title, *(f"{k}={v};" for k, v in table.fixed.items())]),
+        title=table.title,
         unit=None if source.settings.sum_of or source.settings.mean_of else next(units, None),
         parts=table.parts,
         is_joined=table.is_joined,

@@ -21,6 +21,7 @@ from popsynth.inputs.controls.coverage import completed
 from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.controls.raw import CELL, RawControl
 from popsynth.inputs.controls.source import Source
+from popsynth.inputs.controls.title import doubtful_title
 from popsynth.tables.limits import LARGEST
 
 MAX_CELLS = 10_000
@@ -69,6 +70,7 @@ def make_controls(
     named = [*(str(d.attribute) for d in used), *source.columns_read]
     attributes = _in_pool(source, named, pool)
     unit = unit_counted(raw, list(attributes.values()), pool, problems)
+    problems += doubtful_title(raw, used, unit, pool)
 
     def on_pool(cell: Cell) -> Cell:
         condition = cell.expression and expressions.renamed(

@@ -113,7 +113,9 @@ class _Survey:
         for file in self.files:
             for name, new in book.recode.items():
                 if own := self.name_in(file, name):
-                    labels = [new.get(_bare(old), old) for old in file.frame[own].cat.categories]
+                    labels = [
+                        new.get(_bare(old).lower(), old) for old in file.frame[own].cat.categories
+                    ]
                     file.frame = file.frame.assign(
                         **{own: relabelled(codes(file.frame[own]), labels)}
                     )
@@ -156,10 +158,17 @@ class _Survey:
 
     def _mentions(self, *names: str) -> bool:
         """Whether one of the planner's expressions reads any of these columns."""
+        return any(self._read_with(name) for name in names)
+
+    def _read_with(self, name: str) -> set[str]:
+        """The columns that the planner's expressions combine with this one, in any step."""
         own = self.settings
-        texts = filter(None, [own.keep_households, own.keep_persons, *own.compute.values()])
-        read = {name for text in texts for name in expressions.columns(text)}
-        return any(self.name(name) in read for name in names)
+        texts = [*own.compute.items(), ("", own.keep_households), ("", own.keep_persons)]
+        groups = [{made, *expressions.columns(text)} - {""} for made, text in texts if text]
+        found: set[str] = set()
+        for group in groups * len(groups):
+            found |= group if group & (found | {self.name(name)}) else set()
+        return found
 
     def _pool_samples(self, problems: list[Problem]) -> None:
         """Give the households of several samples ids of their own, and each sample its share."""
@@ -206,9 +215,9 @@ class _Survey:
         )
 
     def _adjust(self, factor: str, amounts: list[str], problems: list[Problem]) -> None:
-        """Bring amounts to one year's dollars, unless the planner does so."""
-        adjusted = []
-        for file in [] if self._mentions(factor) else self.files:
+        """Bring amounts to one year's dollars, but for those that the planner adjusts."""
+        adjusted, taken = [], self._read_with(factor)
+        for file in self.files:
             if (own := self.name_in(file, factor)) is None:
                 continue
             factors = file.numbers(own)
@@ -218,6 +227,8 @@ class _Survey:
                 year = self.name_in(file, self.book.samples[0])
                 factors = factors / factors[np.nanargmax(file.numbers(year)) if year else 0]
             for name in filter(None, (self.name_in(file, name) for name in amounts)):
+                if name in taken:
+                    continue
                 values = np.round(file.numbers(name) * np.nan_to_num(factors, nan=1.0))
                 file.frame = file.frame.assign(**{name: from_numbers(values)})
                 adjusted.append(name)

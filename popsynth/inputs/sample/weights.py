@@ -30,6 +30,7 @@ _MEASURES = Words(r"""
     height weight bmi hours? minutes? time distance km miles rent price costs? value wages? salary
     earnings pay rooms area score lat(itude)? lon(gitude)? x y born birth\w* occupation industry
 """)
+_AMOUNTS = Words(r"(obs_)?values? persons people size")
 _MIN_DISTINCT = 20
 
 
@@ -90,8 +91,11 @@ def possible_weights(source: SampleFile, described: Collection[str]) -> Iterator
     """Columns of no known meaning whose numbers are those of a weight or of a frequency."""
     for name, column in source.frame.items():
         name = str(name)
-        is_known = role_named(name) or names_attribute(name) or names_code(name)
-        if is_known or name in described or _MEASURES.within(name) or CODE.within(name):
+        if name in described or names_code(name) or CODE.within(name):
+            continue
+        # Beside every combination of the other columns, even `Value` or `persons` is a count.
+        is_known = role_named(name) or names_attribute(name) or _MEASURES.within(name)
+        if is_known and not (_AMOUNTS.are(name) and source.frame.shape[1] > 2):
             continue
         values = label_numbers(column.cat.categories)
         if not (values >= 0).all() or looks_like_id(column):
@@ -101,7 +105,7 @@ def possible_weights(source: SampleFile, described: Collection[str]) -> Iterator
         is_sparse = (values % 1).any() or values.max() > 2 * np.median(values[codes(column)]) + 20
         is_counted = len(values) > 2 and values.max() > 2 * len(values)
         is_counted = is_counted and _is_cross_table(source.frame, name, filled=0.8)
-        if _FREQUENCY.are(name) or (is_varied and is_sparse) or is_counted:
+        if _FREQUENCY.are(name) or (is_varied and is_sparse and not is_known) or is_counted:
             yield name
 
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from popsynth.core.arrays import Bools, Floats, Ints
 SURE, DOUBTFUL = 10.0, 3.0
 """Bits of evidence, beyond what trying every label would give by chance."""
 _MIN_TILED = 10
+_MAX_RUNS = 12
 _FAR_WORK = 2_000_000
 """How many pairs of labels may be tried as a total and the start of its parts."""
 
@@ -72,24 +74,48 @@ class Sums:
         return totals
 
     def tiling(self, labels: Ints) -> dict[int, list[int]]:
-        """Exact sums of runs that take in all of `labels`, as regions do their towns; or none.
+        """Sums of runs that take in all of `labels`, as regions do their towns; or none.
 
-        Each may be small enough for chance, but not all of them together.
+        Each may be small or rounded enough for chance, but not all of them together.
         """
         for order in (labels, labels[::-1]) if len(labels) > _MIN_TILED else ():
-            rows = self._counts[order, :5]
-            before = np.cumsum(rows, axis=0) - rows
-            starts, begins = {before[0].tobytes(): 0}, {}
-            for at, start in enumerate(before - rows):
-                if at - starts.get(start.tobytes(), at) > 1 and rows[at].any():
-                    begins[at] = starts[start.tobytes()]
-                    starts[(before[at] + rows[at]).tobytes()] = at + 1
-            found, at = {}, len(order) - 1
-            while at in begins:
-                found[int(order[at])], at = order[begins[at] : at].tolist(), begins[at] - 1
-            if 1 < len(found) <= len(order) / 4:
+            if 1 < len(found := self._tiles(order)) <= len(order) / 4:
                 return found
+            found = self._tiles(order[1:])
+            if 1 < len(found) <= len(order) / 4 and self._rounds_to(order[0], list(found)):
+                return found | {int(order[0]): list(found)}
         return {}
+
+    def _tiles(self, order: Ints) -> dict[int, list[int]]:
+        """Totals that each stand before their parts, from the first label to the last."""
+        running = np.cumsum(self._sizes[order])
+        ways: dict[int, tuple[int, ...]] = {0: ()}
+        while ways and len(order) not in ways:
+            starts = (*ways.pop(at := min(ways)), at)
+            near = int(np.searchsorted(running, running[at] + self._sizes[order[at]]))
+            for end in range(max(near - 1, at + 3), min(near + 3, len(order)) + 1):
+                if self._sizes[order[at]] and self._rounds_to(order[at], order[at + 1 : end]):
+                    ways.setdefault(end, starts)
+        ends = [*ways.get(len(order), ()), len(order)]
+        return {int(order[at]): order[at + 1 : end].tolist() for at, end in pairwise(ends)}
+
+    def _rounds_to(self, label: int, parts: Ints | list[int]) -> bool:
+        total = self._counts[label, :5]
+        slack = (self._unit > 1) * self._unit * min((len(parts) + 1) / 2, np.sqrt(len(parts)))
+        errors = np.abs(total - self._counts[parts, :5].sum(axis=0))
+        return bool((errors <= np.minimum(slack, 0.15 * total) + 1e-6).all())
+
+    def equal_runs(self, labels: Ints) -> list[list[int]]:
+        """Runs of labels that each add up to the same in every line, as tables side by side do."""
+        running = np.cumsum(self._counts[labels], axis=0)
+        for count in range(min(len(labels) // 2, _MAX_RUNS), 1, -1):
+            aims = np.outer(np.arange(1, count + 1) / count, running[-1])
+            ends = np.abs(running.sum(axis=1) - aims.sum(axis=1)[:, None]).argmin(axis=1)
+            slack = 2 * self._unit * (self._unit > 1) + 0.005 * running[-1] / count
+            runs = np.split(labels, ends[:-1] + 1)
+            if (np.abs(running[ends] - aims) <= slack).all() and min(map(len, runs)) > 1:
+                return [run.tolist() for run in runs]
+        return []
 
     def slack(self, total: Floats, parts: int, *, hinted: bool = True) -> Floats:
         """How far rounding, or the noise that offices add for privacy, may move a sum."""

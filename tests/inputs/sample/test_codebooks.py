@@ -84,6 +84,9 @@ def test_housing_costs_and_padded_codes():
 def test_dollars_are_never_adjusted_twice_or_against_the_planners_will():
     own = pums(compute={"income": "HINCP * ADJINC / 1e6"}).households
     assert (own.income.max(), sorted(own.income.unique())[1]) == (90_000, 54_000)
+    steps = pums(compute={"factor": "ADJINC / 1e6", "income": "HINCP * factor"}).households
+    assert sorted(steps.income.unique())[1] == 54_000
+    assert 54_000 in set(pums(compute={"other": "NP * ADJINC"}).households.HINCP)
     assert 45_000 in set(pums(recognize=False).households.HINCP)
 
 
@@ -132,6 +135,12 @@ def test_ipums_has_households_and_no_codes_among_its_numbers(tmp_path):
     export(run, "activitysim", tmp_path)
     written = pd.read_csv(tmp_path / "households.csv")
     assert (written.income.max(), written.auto_ownership.max()) == (80_000, 2)
+
+
+def test_ipums_with_labels_for_codes_still_has_its_group_quarters():
+    labels = {1: "Households under 1970 definition", 3: "Group quarters--Institutions"}
+    run = popsynth.synthesize(persons=IPUMS.assign(GQ=IPUMS.GQ.map(labels)), size=20)
+    assert set(run.persons.query("household_id.isna()").GQ) == {"3"}
 
 
 def test_ipums_of_two_years_is_pooled_in_one_years_dollars_or_asked_about():
