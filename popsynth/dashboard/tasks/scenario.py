@@ -14,6 +14,18 @@ from popsynth.files import digest, remove, write_whole
 from popsynth.study.scenario import Scenario
 
 
+def origin_of(job: Job) -> Job | None:
+    """The run that this one is a scenario of, if it is one and that is still there."""
+    settings = job.record.settings
+    return jobs.find(job.stored, settings["base"]) if "scenario" in settings else None
+
+
+def baseline_of(job: Job) -> Job:
+    """The run beneath a scenario run, however many scenarios lie between. Any other is its own."""
+    origin = origin_of(job)
+    return baseline_of(origin) if origin else job
+
+
 @dataclass(frozen=True)
 class Shelf:
     """Scenarios are kept in their run's job, with their files, and are deleted with it."""
@@ -104,11 +116,6 @@ class Shelf:
                     ):
                         return job
         return None
-
-    def origin(self) -> Job | None:
-        """The run that this one is a scenario of, if it is one and that is still there."""
-        settings = self.base.record.settings
-        return jobs.find(self.base.stored, settings["base"]) if "scenario" in settings else None
 
     def _path(self, scenario_id: str) -> Path:
         return self.folder / f"{scenario_id}.toml"

@@ -33,7 +33,7 @@ class Bench:
 
     @property
     def baseline(self) -> Baseline:
-        return baseline_of(self.run)
+        return open_baseline(self.run)
 
     def follow_widgets(self, **changes: Any) -> None:
         """Save what the widgets say, and go on drawing."""
@@ -54,7 +54,7 @@ class Bench:
         return _preview(self.run.folder, levers, self.baseline, scenario)
 
 
-def baseline_of(run: Run) -> Baseline:
+def open_baseline(run: Run) -> Baseline:
     return _baseline(run.folder, run)
 
 

@@ -4,9 +4,9 @@ import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
-from popsynth.dashboard.tasks.scenario import Shelf
+from popsynth.dashboard.tasks.scenario import Shelf, origin_of
 from popsynth.dashboard.ui.scenarios import levers, result, views
-from popsynth.dashboard.ui.scenarios.bench import Bench, baseline_of
+from popsynth.dashboard.ui.scenarios.bench import Bench, open_baseline
 from popsynth.dashboard.ui.widgets import delete_button, pick_in_address, rename_button
 from popsynth.demo.scenarios import ready_scenarios
 from popsynth.files import ASSETS
@@ -23,7 +23,7 @@ def scenarios(run: Run) -> None:
     assert job is not None
     shelf = _shelf_of(job)
     st.html(ASSETS / "scenarios.css")
-    if origin := shelf.origin():
+    if origin := origin_of(job):
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown("This run is itself a scenario. Levers here build on it.", width="stretch")
             ui.link("Scenarios", "Back to its base", run=origin)
@@ -36,7 +36,7 @@ def open_forecast(run: Job, name: str) -> None:
     """Come to this page from another, with a new scenario that applies the newest forecast."""
     shelf = _shelf_of(run)
     file = next(iter(shelf.forecasts().values()))
-    lever = lever_on_file(baseline_of(ui.open_run(run)), "migration", shelf.keep(file))
+    lever = lever_on_file(open_baseline(ui.open_run(run)), "migration", shelf.keep(file))
     st.session_state[_ADDRESS] = shelf.add(Scenario.checked({"name": name, "levers": [lever]}))
     ui.switch_to("Scenarios", run=run)
 
@@ -45,7 +45,7 @@ def _shelf_of(run: Job) -> Shelf:
     """On the first visit, the demo's shelf gets its ready scenarios."""
     shelf = Shelf(run)
     if not shelf.folder.exists():
-        for ready in ready_scenarios(baseline_of(ui.open_run(run)), shelf.folder):
+        for ready in ready_scenarios(open_baseline(ui.open_run(run)), shelf.folder):
             shelf.add(ready)
     return shelf
 
