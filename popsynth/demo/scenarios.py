@@ -7,7 +7,7 @@ from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.preview import preview
 from popsynth.study.scenario import Scenario
 
-# Made-up numbers of net movers a year, in the form that the Forecasts page gives.
+# Made-up numbers of net movers a year, in the form that the Migration page gives.
 _FORECAST = """\
 place,forecast,low,high
 Centre,520,180,860
