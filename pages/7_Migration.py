@@ -1,32 +1,33 @@
-"""A table of places and years, and the training of forecasts on it."""
-
-import streamlit as st
+"""Migration forecasts: their table and training, how good they are, and what moves them."""
 
 from popsynth.dashboard import ui
-from popsynth.dashboard.tasks import migration as task
-from popsynth.dashboard.ui.migration import setup
+from popsynth.dashboard.ui.migration import levers, training, views
+from popsynth.dashboard.ui.migration.opened import needed_evaluation
+from popsynth.dashboard.ui.validation.parts import choose_view
 
-stored = ui.page("Migration", lead="Forecast places' net migration, and learn how far to trust it.")
+QUESTIONS = {
+    "Table": "Which places, years and indicators should the forecasts learn from?",
+    "Forecasts": "What will each place's net migration be next year?",
+    "Skill": "How well did such forecasts do on rows that they never saw?",
+    "Drivers": "Which indicators move the forecasts most?",
+    "Correlations": "Which indicators go together, and which with migration?",
+    "Synthetic rows": "How like the real training rows are the synthetic ones?",
+    "What-if": "How does one place's forecast change with its indicators?",
+}
+RESULTS = {
+    "Forecasts": views.forecasts,
+    "Skill": views.skill,
+    "Drivers": views.drivers,
+    "Correlations": views.correlations,
+    "Synthetic rows": views.synthetic,
+    "What-if": levers.what_if,
+}
+
+stored = ui.page("Migration")
 with ui.guard():
-    settings = task.draft(stored) if stored else None
-    if stored is None or settings is None:
-        setup.choose_table(stored)
-        setup.show_example()
-        st.stop()
-    setup.table_heading(settings)
-    with st.container():
-        setup.choose_columns(stored, settings)
-        job = task.latest(stored)
-        ready = setup.is_usable(settings) and not (job and job.active)
-    if st.button(
-        "Train and test", type="primary", icon=":material/play_arrow:", disabled=not ready
-    ):
-        task.start(stored, settings)
-        st.rerun()
-    with st.container():
-        if job and ui.job_status(job):
-            title = ui.escape(job.record.title)
-            ui.next_step("Forecasts", f"The forecasts from {title} are ready.")
-    setup.choose_options(stored, settings)
-    with st.expander("Use another table"):
-        setup.choose_table(stored)
+    stored, settings = training.needed_table(stored)
+    view = choose_view(QUESTIONS)
+    if view == "Table":
+        training.set_up_and_train(stored, settings)
+    else:
+        RESULTS[view](needed_evaluation(stored))

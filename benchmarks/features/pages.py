@@ -106,10 +106,8 @@ def _migration(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
     watch.visit("Migration")
     yield watch.upload("a migration table", "migration", inputs / PLACES)
     yield watch.job("migration: train and test", "Train and test", "are ready")
-    yield watch.visit("Forecasts", "Forecasts: Forecasts")
-    for view in ("Skill", "Drivers", "Correlations"):
-        yield watch.view("Forecasts", view)
-    yield watch.visit("Migration what-if")
+    for view in ("Forecasts", "Skill", "Drivers", "Correlations", "What-if"):
+        yield watch.view("Migration", view)
     jobs = watch.page.get_by_role("spinbutton", name="jobs")
     yield watch.answer("migration: what-if", lambda: jobs.press("ArrowUp"))
 

@@ -15,6 +15,7 @@ from popsynth.migration.forecaster import Forecaster
 from popsynth.migration.names import CHOSEN
 from popsynth.migration.panel import Panel
 from popsynth.migration.settings import Settings
+from popsynth.migration.unit import Unit, unit_of
 
 FORMAT_VERSION = 1
 RECORD_FILE = "evaluation.json"
@@ -56,6 +57,10 @@ class Evaluation:
         return (
             f"<Evaluation of {self.panel.settings.table.name}: {len(self.forecasts):,} forecasts>"
         )
+
+    @cached_property
+    def unit(self) -> Unit:
+        return unit_of(self.panel.rows["target"][self.panel.scored])
 
     @property
     def scores(self) -> pd.DataFrame:

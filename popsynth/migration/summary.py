@@ -38,8 +38,8 @@ def splits(evaluation: Evaluation) -> dict[str, list[str]]:
 
 def verdict(evaluation: Evaluation, split: str, size: str = "all") -> Verdict:
     board = leaderboard(evaluation, split, size)
-    chosen = board.loc[[CHOSEN]].iloc[0]
-    naive = f"{board['mae'][chosen.best_naive]:,.1f} ({NAIVE[chosen.best_naive].lower()})"
+    chosen, unit = board.loc[[CHOSEN]].iloc[0], evaluation.unit
+    naive = f"{board['mae'][chosen.best_naive]:{unit.fine}} ({NAIVE[chosen.best_naive].lower()})"
     opening = "The chosen model beats the naive forecasts."
     if not chosen.skill:
         opening = (
@@ -48,12 +48,13 @@ def verdict(evaluation: Evaluation, split: str, size: str = "all") -> Verdict:
         )
     interval = ""
     if chosen.difference_low < chosen.difference_high:
-        interval = f", 95% interval {chosen.difference_low:+,.1f} to {chosen.difference_high:+,.1f}"
+        low, high = chosen.difference_low, chosen.difference_high
+        interval = f", 95% interval {low:+{unit.fine}} to {high:+{unit.fine}}"
     return Verdict(
         bool(chosen.skill),
         f"{opening} On {chosen.rows:,} held-out rows the chosen forecast misses by "
-        f"{chosen.mae:,.1f} people on average, against {naive} for the best naive one: "
-        f"a difference of {chosen.difference:+,.1f}{interval}. "
+        f"{chosen.mae:{unit.fine}} {unit.name} on average, against {naive} for the best naive one: "
+        f"a difference of {chosen.difference:+{unit.fine}}{interval}. "
         f"Its {COVERAGE:.0%} intervals held {chosen.coverage:.0%} of the true values.",
     )
 

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from popsynth.migration.names import CHOSEN, NAIVE
 from popsynth.migration.scores import sign_auc
 from popsynth.migration.summary import fitted_band, roc_curve
+from popsynth.migration.unit import Unit
 from popsynth.migration.whatif import WhatIf
 from popsynth.plots import theme
 
@@ -18,7 +19,7 @@ _DASHED = {"color": theme.NEUTRAL, "dash": "dash", "width": 1.5}
 _MAX_STEPS = 10
 
 
-def differences(board: pd.DataFrame) -> go.Figure:
+def differences(board: pd.DataFrame, unit: Unit) -> go.Figure:
     """Each candidate's error less the best naive forecast's, with its interval."""
     board = board.dropna(subset="mae")
     gap, naive = board["difference"], board["mae"][board["best_naive"].iloc[0]]
@@ -44,13 +45,13 @@ def differences(board: pd.DataFrame) -> go.Figure:
             "thickness": 1.5,
         },
         customdata=gap,
-        hovertemplate="%{y}: %{customdata:+,.1f} people<extra></extra>",
+        hovertemplate=f"%{{y}}: %{{customdata:+{unit.fine}}} {unit.name}<extra></extra>",
     )
     left = max(min(-0.1 * edge, gap.min(), board["difference_low"][gap <= edge].min()), -edge)
     figure = theme.figure(
         dots,
         xaxis={
-            "title": "Mean error less the best naive forecast's (people); left is better",
+            "title": f"Mean error less the best naive forecast's ({unit.name}); left is better",
             "range": [1.1 * left, 1.05 * edge],
         },
         yaxis={"type": "category", "autorange": "reversed"},
@@ -77,7 +78,7 @@ def roc(tested: Mapping[str, pd.DataFrame]) -> go.Figure:
     )
 
 
-def predicted_against_true(rows: pd.DataFrame) -> go.Figure:
+def predicted_against_true(rows: pd.DataFrame, unit: Unit) -> go.Figure:
     band = fitted_band(rows["actual"].to_numpy(), rows["forecast"].to_numpy())
     shown = rows.sample(min(len(rows), _MAX_DOTS), random_state=0)
     x = band["actual"]
@@ -89,7 +90,8 @@ def predicted_against_true(rows: pd.DataFrame) -> go.Figure:
             name="Held-out rows" if len(shown) == len(rows) else f"{len(shown):,} of the rows",
             marker={"color": theme.SYNTHETIC, "size": 5 if len(rows) > 300 else 8, "opacity": 0.5},
             text=theme.labels(shown["label"] + ", " + shown["year"].astype(str)),
-            hovertemplate="%{text}<br>true %{x:,.0f}, forecast %{y:,.0f}<extra></extra>",
+            hovertemplate=f"%{{text}}<br>true %{{x:{unit.coarse}}}, forecast %{{y:{unit.coarse}}}"
+            "<extra></extra>",
         ),
         go.Scatter(
             x=[*x, *x[::-1]],
@@ -102,8 +104,8 @@ def predicted_against_true(rows: pd.DataFrame) -> go.Figure:
         ),
         go.Scatter(x=x, y=band["line"], mode="lines", name="Fitted", line_color=theme.ACTUAL),
         go.Scatter(x=x, y=x, mode="lines", name="Perfect", line=_DASHED),
-        xaxis_title="True net migration (people)",
-        yaxis_title="Forecast (people)",
+        xaxis_title=f"True net migration ({unit.name})",
+        yaxis_title=f"Forecast ({unit.name})",
         height=440,
     )
 
@@ -154,7 +156,7 @@ def dependence(shap: "pd.Series[float]", values: "pd.Series[float]", *, unit: st
     )
 
 
-def waterfall(answer: WhatIf) -> go.Figure:
+def waterfall(answer: WhatIf, unit: Unit) -> go.Figure:
     """From a typical place of this size to the forecast, the largest step first."""
     leading = answer.shap.abs().nlargest(_MAX_STEPS).loc[lambda size: size > 1e-9].index
     values = (theme.number(answer.values[name], "unknown") for name in leading)
@@ -167,7 +169,7 @@ def waterfall(answer: WhatIf) -> go.Figure:
         y=["A typical place of this size", *theme.labels(steps), "Forecast"],
         x=[answer.base, *steps.values(), 0],
         measure=["absolute", *["relative"] * len(steps), "total"],
-        text=[f"{step:+,.1f}" for step in (answer.base, *steps.values(), answer.forecast)],
+        text=[f"{step:+{unit.fine}}" for step in (answer.base, *steps.values(), answer.forecast)],
         textposition="outside",
         cliponaxis=False,
         increasing={"marker": {"color": theme.SYNTHETIC}},
@@ -181,7 +183,7 @@ def waterfall(answer: WhatIf) -> go.Figure:
     return theme.figure(
         bars,
         xaxis={
-            "title": "Net migration (people)",
+            "title": f"Net migration ({unit.name})",
             "zerolinecolor": theme.NEUTRAL,
             "range": [ends.min() - margin, ends.max() + margin],
         },

@@ -32,7 +32,9 @@ def test_the_demo_from_table_to_what_if_and_scenario(app):
     train(app)
     app.screenshot("migration")
 
-    app.go("Forecasts")
+    app.click("See the forecasts")
+    expect(app.page).to_have_url(re.compile("view=Forecasts"))
+    app.page.reload()
     expect(app.page.get_by_test_id("stMain").get_by_text("Simulated data")).to_be_visible()
     expect(app.page.get_by_text("The chosen model beats the naive forecasts.")).to_be_visible()
     for name, plots in (("Skill", 3), ("Drivers", 3), ("Correlations", 1), ("Forecasts", 0)):
@@ -43,7 +45,7 @@ def test_the_demo_from_table_to_what_if_and_scenario(app):
     assert len(forecasts) == 84
     assert set(forecasts["migration_year"]) == {2021}
 
-    app.go("Migration what-if")
+    app.view("What-if")
     assert abs(figure(app, "Net migration in 2021") - forecasts["forecast"][0]) < 0.06
     homes = app.page.get_by_role("spinbutton", name="new homes per 1000")
     homes.fill("60")
@@ -56,7 +58,7 @@ def test_the_demo_from_table_to_what_if_and_scenario(app):
     app.click("Reset")
     assert figure(app, "From your changes") == 0
 
-    app.go("Forecasts")
+    app.view("Forecasts")
     app.click("Apply to the population")
     app.see("1. Migration forecast")
     app.choose("Look at", "All zones")
@@ -73,17 +75,18 @@ def test_an_upload_without_skill_says_so(app, tmp_path):
     towns = simulated_panel(8).drop(columns="net migration").dropna()
     target = towns.pop("net migration next year").sample(frac=1, random_state=0).to_numpy()
     towns.assign(**{"<b>*saldo*</b>": target}).to_csv(tmp_path / "towns.csv", sep=";", index=False)
-    app.open("Forecasts")
-    expect(app.page.get_by_text("No forecasts yet")).to_be_visible()
-    app.go("Migration")
+    app.open("Migration")
     app.upload("migration", tmp_path / "towns.csv")
+    app.view("Forecasts")
+    expect(app.page.get_by_text("No forecasts yet")).to_be_visible()
+    app.click("Go to the table")
     train(app)
-    app.go("Forecasts")
+    app.view("Forecasts")
     expect(app.page.get_by_text(re.compile("^No skill shown"))).to_be_visible()
     app.screenshot("migration-no-skill")
     app.view("Correlations")
     expect(app.page.get_by_text("<b>*saldo*</b>").first).to_be_visible()
-    app.go("Migration what-if")
+    app.view("What-if")
     app.page.get_by_text("Look at the best learnt model instead").click()
     expect(app.page.get_by_text("showed no skill on held-out rows")).to_be_visible()
     app.settle()

@@ -165,11 +165,8 @@ def migration(app, shoot):
     job(app, shoot, "migration", "Train and test")
     app.see("are ready.")
     shoot("migration-finished")
-    app.go("Forecasts")
-    shoot("forecasts-forecasts")
-    views(app, shoot, "forecasts", "Skill", "Drivers", "Correlations", "Synthetic rows")
-    app.go("Migration what-if")
-    shoot("migration-what-if-finished")
+    results = ("Forecasts", "Skill", "Drivers", "Correlations", "Synthetic rows", "What-if")
+    views(app, shoot, "migration", *results)
 
 
 def scenarios(app, shoot):

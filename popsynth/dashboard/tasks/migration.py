@@ -1,5 +1,6 @@
 """The job that evaluates migration forecasts, and the settings that a study keeps for it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from popsynth.progress import Progress
 
 KIND = "migration"
 _DRAFT_FILE = "migration.json"
+_EFFORT = {"folds", "repeats", "paper", "epochs", "trials", "seed"}
 
 
 class _Draft(BaseModel):
@@ -40,13 +42,37 @@ def save_draft(stored: StoredStudy, settings: Settings) -> None:
         write_whole(stored.folder / _DRAFT_FILE, kept.model_dump_json(indent=1))
 
 
+def use_table(stored: StoredStudy, table: Path) -> None:
+    """Guess the table's columns afresh. Only how hard to try is kept from an earlier table."""
+    from popsynth.migration.panel import guess_settings
+
+    settings = guess_settings(table)
+    with suppress(InputError):  # A new table is also the remedy for damaged settings.
+        if earlier := draft(stored):
+            settings = settings.model_copy(update=earlier.model_dump(include=_EFFORT))
+    save_draft(stored, settings)
+    stored.drop_unused_files()
+
+
 def start(stored: StoredStudy, settings: Settings) -> Job:
     plain: dict[str, Any] = _relative(settings, stored).model_dump(mode="json")
     return tasks.start(stored, KIND, title=settings.table.name, lane="slow", **plain)
 
 
-def latest(stored: StoredStudy) -> Job | None:
-    return jobs.latest(stored, KIND)
+def is_outdated(job: Job) -> bool:
+    """Whether the table or a setting was changed after this job was started.
+
+    A stored file's path holds a digest of its content, so the settings stand for the tables too.
+    """
+    return draft(job.stored) not in (None, _settings_of(job))
+
+
+def unfinished(stored: StoredStudy) -> Job | None:
+    """The newest job if it is at work, or if it stopped and its settings still stand."""
+    job = jobs.latest(stored, KIND)
+    if job is None or job.status == "done":
+        return None
+    return job if job.active or not is_outdated(job) else None
 
 
 def latest_finished(stored: StoredStudy) -> Job | None:
@@ -56,8 +82,11 @@ def latest_finished(stored: StoredStudy) -> Job | None:
 def run(job: Job, out: Path, progress: Progress) -> None:
     from popsynth.migration.evaluate import evaluate
 
-    settings = _absolute(Settings(**job.record.settings), job.stored)
-    evaluate(settings, progress=progress).save(out)
+    evaluate(_settings_of(job), progress=progress).save(out)
+
+
+def _settings_of(job: Job) -> Settings:
+    return _absolute(Settings(**job.record.settings), job.stored)
 
 
 def _relative(settings: Settings, stored: StoredStudy) -> Settings:

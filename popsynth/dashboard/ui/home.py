@@ -144,7 +144,7 @@ def _where_it_was_left(stored: StoredStudy) -> str:
     if newest is None:
         return "Sample"
     if newest.record.kind == "migration":
-        return "Forecasts" if newest.status == "done" else "Migration"
+        return "Migration"
     unfinished = newest.record.kind == synthesize.KIND and newest.status != "done"
     return "Synthesize" if unfinished else "Results"
 

@@ -1,1 +1,1 @@
-"""The parts of the migration pages."""
+"""The parts of the Migration page."""

@@ -1,4 +1,4 @@
-"""The finished evaluation that the result pages show."""
+"""The finished evaluation that the Migration page's views show."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ import streamlit as st
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import migration as task
 from popsynth.dashboard.ui import workshop
+from popsynth.dashboard.ui.messages import out_of_date
 from popsynth.dashboard.ui.migration.setup import table_heading
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.migration import summary
@@ -14,21 +15,34 @@ from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.names import CHOSEN, LEARNT
 
 
-def needed_evaluation(stored: StoredStudy | None) -> Evaluation:
+def needed_evaluation(stored: StoredStudy) -> Evaluation:
     """The study's newest finished evaluation, or else directions and the end of the page."""
-    newest = task.latest(stored) if stored else None
-    if newest and not ui.job_status(newest) and newest.active:
+    unfinished = task.unfinished(stored)
+    if unfinished and not ui.job_status(unfinished) and unfinished.active:
         st.stop()
-    job = task.latest_finished(stored) if stored else None
+    job = task.latest_finished(stored)
     if job is None:
-        with ui.empty_state("No forecasts yet", "Give a table of places and years.", icon="moving"):
-            ui.link("Migration", "Go to Migration")
+        with ui.empty_state("No forecasts yet", "Train and test on the table.", icon="moving"):
+            view_button("Table", "Go to the table")
         st.stop()
     evaluation = _open(job.output)
     table_heading(evaluation.panel.settings)
-    if newest and newest.id != job.id:
+    if task.is_outdated(job):
+        show_out_of_date("Train and test again, under Table.")
+    elif unfinished and unfinished != job:
         st.caption("The last training did not finish, so these forecasts are from an earlier one.")
     return evaluation
+
+
+def show_out_of_date(remedy: str) -> None:
+    out_of_date("The table or its settings", remedy)
+
+
+def view_button(view: str, label: str) -> None:
+    """Leads to another view of this page."""
+    st.button(
+        label, icon=":material/arrow_forward:", on_click=lambda: st.session_state.update(view=view)
+    )
 
 
 def show_verdict(evaluation: Evaluation, split: str, size: str = "all") -> None:
@@ -38,7 +52,7 @@ def show_verdict(evaluation: Evaluation, split: str, size: str = "all") -> None:
     show(f"**{ui.escape(opening)}.**  \n{ui.escape(figures)}", icon=f":material/{icon}:")
 
 
-def choose_view(evaluation: Evaluation) -> str:
+def choose_model(evaluation: Evaluation) -> str:
     """Where a naive forecast was chosen, offer a look at the best learnt model too."""
     if LEARNT not in evaluation.forecasters:
         return CHOSEN

@@ -14,7 +14,7 @@ from popsynth.dashboard.ui.widgets import pick
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.demo import migration as demo
 from popsynth.migration.evaluation import as_csv
-from popsynth.migration.panel import guess_column, guess_settings
+from popsynth.migration.panel import guess_column
 from popsynth.migration.reading import MIN_PLACES, read_panel
 from popsynth.migration.settings import Settings
 from popsynth.tables.formats import EXTENSIONS
@@ -116,8 +116,7 @@ def _save(stored: StoredStudy, shown: Settings, chosen: dict[str, Any]) -> None:
 
 
 def _use_table(stored: StoredStudy, paths: list[Path]) -> None:
-    task.save_draft(stored, guess_settings(paths[0]))
-    stored.drop_unused_files()
+    task.use_table(stored, paths[0])
 
 
 @st.cache_data(max_entries=8, show_spinner="Reading the table")

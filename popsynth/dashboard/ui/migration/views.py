@@ -1,4 +1,4 @@
-"""The views of the Forecasts page."""
+"""The Migration page's views of the forecasts, their skill and their drivers."""
 
 from typing import Any
 
@@ -6,37 +6,17 @@ import pandas as pd
 import streamlit as st
 
 from popsynth.dashboard import ui
-from popsynth.dashboard.ui.migration.opened import choose_view, show_verdict
+from popsynth.dashboard.ui.migration.opened import choose_model, show_verdict, view_button
 from popsynth.migration import summary
 from popsynth.migration.evaluation import Evaluation, as_csv
 from popsynth.migration.names import CHOSEN, DIRECTION, LEARNT, QUESTIONS, TITLES, is_classifier
+from popsynth.migration.unit import PEOPLE, Unit
 from popsynth.migration.whatif import NOT_CAUSE
-from popsynth.plots import migration
 from popsynth.plots import migration as plots
 from popsynth.plots import shap as shap_plots
 
 _SPLITS = {"year": "Later years", "place": "Unseen places"}
-_PEOPLE, _SHARE = "%,.1f", "%.2f"
-_BOARD = {
-    "title": ("Model", None),
-    "mae": ("MAE", _PEOPLE),
-    "mae_sd": ("Its SD", _PEOPLE),
-    "weighted_mae": ("Weighted MAE", _PEOPLE),
-    "mse": ("MSE", "%,.0f"),
-    "weighted_mse": ("Weighted MSE", "%,.0f"),
-    "auc": ("Sign AUC", _SHARE),
-    "f1": ("Sign F1", _SHARE),
-    "coverage": ("Coverage", _SHARE),
-}
-_FORECASTS = {
-    "place": ("Place", None),
-    "migration_year": ("Year of migration", "%d"),
-    "forecast": ("Forecast", "%+,.0f"),
-    "low": ("Low", "%+,.0f"),
-    "high": ("High", "%+,.0f"),
-    "indicators_year": ("Indicators of", "%d"),
-    "model": ("Model", None),
-}
+_SHARE = "%.2f"
 _QUALITY = {
     "generator": ("Generator", None),
     "used": ("Used", None),
@@ -49,7 +29,7 @@ _QUALITY = {
 
 
 def skill(evaluation: Evaluation) -> None:
-    splits = summary.splits(evaluation)
+    splits, unit = summary.splits(evaluation), evaluation.unit
     with st.container(horizontal=True, gap="large"):
         split = st.radio(
             "Tested on", list(splits), format_func=_SPLITS.__getitem__, horizontal=True
@@ -60,13 +40,13 @@ def skill(evaluation: Evaluation) -> None:
     st.subheader(QUESTIONS[split], anchor=False)
     show_verdict(evaluation, split, size)
     board = summary.leaderboard(evaluation, split, size)
-    ui.chart(plots.differences(board))
+    ui.chart(plots.differences(board, unit))
     st.caption("Bars are 95% intervals, and arrows are off the scale. Grey marks naive forecasts.")
-    _table(board, _BOARD, height="content")
+    _table(board, _board_columns(unit), height="content")
     st.caption(
-        "MAE is the mean error in people and MSE the mean squared error; weights are populations. "
-        "AUC and F1 say how well gains are told from losses. Coverage should be near 0.80. "
-        "Only Chosen was picked without seeing these rows: the top of a list is partly luck."
+        f"MAE is the mean error in {unit.name} and MSE the mean squared error; weights are "
+        "populations. AUC and F1 say how well gains are told from losses. Coverage should be near "
+        "0.80. Only Chosen was picked without seeing these rows: the top of a list is partly luck."
     )
     models = list(board.index)
     model = st.selectbox("Model to plot", models, models.index(CHOSEN), TITLES.__getitem__)
@@ -77,28 +57,32 @@ def skill(evaluation: Evaluation) -> None:
         ui.chart(plots.roc(tested))
     with right:
         if not is_classifier(model):
-            ui.chart(plots.predicted_against_true(tested[TITLES[model]]))
+            ui.chart(plots.predicted_against_true(tested[TITLES[model]], unit))
 
 
 def forecasts(evaluation: Evaluation) -> None:
     show_verdict(evaluation, evaluation.deciding_split)
-    made_with = summary.made_with(evaluation)
-    st.markdown(f"Net migration in people, with 80% intervals, by {made_with}.")
+    made_with, unit = summary.made_with(evaluation), evaluation.unit
+    st.markdown(f"Net migration in {unit.name}, with 80% intervals, by {made_with}.")
+    if unit != PEOPLE:
+        st.caption("The target has fractions, as a rate does. A scenario would read it as people.")
     with st.container(horizontal=True):
         _apply_button(evaluation)
         ui.download("Forecasts", lambda: as_csv(evaluation.forecasts), "forecasts.csv")
         ui.download("Scores", lambda: as_csv(evaluation.scores), "scores.csv")
         ui.download("Held-out rows", lambda: as_csv(evaluation.predictions), "predictions.csv")
-    _table(summary.labelled_forecasts(evaluation), _FORECASTS)
+    _table(summary.labelled_forecasts(evaluation), _forecast_columns(unit))
 
 
 def _apply_button(evaluation: Evaluation) -> None:
     """Offered where the study has a population and the places are its zones."""
     if (run := ui.current_run()) is None:
         return
+    from popsynth.dashboard.tasks.scenario import baseline_of
     from popsynth.dashboard.ui.scenarios.page import open_forecast
     from popsynth.scenarios.lever_files import zones_of
 
+    run = baseline_of(run)
     places, made = pd.Index(evaluation.forecasts["place"].unique(), name="place"), ui.open_run(run)
     if not (made.has_population and zones_of(made.geography, places)):
         return
@@ -107,7 +91,7 @@ def _apply_button(evaluation: Evaluation) -> None:
 
 
 def drivers(evaluation: Evaluation) -> None:
-    view, unit = choose_view(evaluation), "people"
+    view, unit = choose_model(evaluation), evaluation.unit.name
     if view == CHOSEN and LEARNT in evaluation.forecasters:
         return
     if DIRECTION in evaluation.shap and st.toggle("Explain the paper's sign classifier"):
@@ -121,7 +105,7 @@ def drivers(evaluation: Evaluation) -> None:
     ui.chart(shap_plots.bar(shap, unit=unit))
     ui.chart(shap_plots.beeswarm(shap, values, unit=unit))
     source = st.selectbox("Dependence on", list(shap.columns), width=360)
-    ui.chart(migration.dependence(shap[source], values[source], unit=unit))
+    ui.chart(plots.dependence(shap[source], values[source], unit=unit))
 
 
 def correlations(evaluation: Evaluation) -> None:
@@ -133,7 +117,7 @@ def synthetic(evaluation: Evaluation) -> None:
     if evaluation.synthetic_quality.empty:
         text = "Switch on the paper's generators, and train again."
         with ui.empty_state("No synthetic rows were made", text, icon="science"):
-            ui.link("Migration", "Go to Migration")
+            view_button("Table", "Go to the table")
         return
     tasks = ["amount", "direction"]
     task = st.radio("Made to learn the", tasks, format_func=str.capitalize, horizontal=True)
@@ -144,6 +128,34 @@ def synthetic(evaluation: Evaluation) -> None:
         "rows can be told from real ones. Likeness is not forecasting skill."
     )
     ui.chart(plots.ks_bars(p_values))
+
+
+def _board_columns(unit: Unit) -> dict[str, Any]:
+    error, squared = f"%{unit.fine}", f"%{unit.squared}"
+    return {
+        "title": ("Model", None),
+        "mae": ("MAE", error),
+        "mae_sd": ("Its SD", error),
+        "weighted_mae": ("Weighted MAE", error),
+        "mse": ("MSE", squared),
+        "weighted_mse": ("Weighted MSE", squared),
+        "auc": ("Sign AUC", _SHARE),
+        "f1": ("Sign F1", _SHARE),
+        "coverage": ("Coverage", _SHARE),
+    }
+
+
+def _forecast_columns(unit: Unit) -> dict[str, Any]:
+    signed = f"%+{unit.coarse}"
+    return {
+        "place": ("Place", None),
+        "migration_year": ("Year of migration", "%d"),
+        "forecast": ("Forecast", signed),
+        "low": ("Low", signed),
+        "high": ("High", signed),
+        "indicators_year": ("Indicators of", "%d"),
+        "model": ("Model", None),
+    }
 
 
 def _table(frame: pd.DataFrame, columns: dict[str, Any], **options: Any) -> None:
