@@ -6,16 +6,18 @@ import os
 import re
 import secrets
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_data_path
 
+from popsynth.dashboard.history import HISTORY, Step
 from popsynth.errors import PARTIAL, InputError, Problem, check_format
 from popsynth.files import atomic, digest, discard, remove, sweep, write_whole
 from popsynth.study.study import STUDY_FILE, Study
@@ -41,6 +43,15 @@ def safe_name(name: str) -> str:
     stem = path.stem.encode()[:_NAME_BYTES].decode(errors="ignore")
     device = re.fullmatch(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", stem, re.IGNORECASE)
     return f"{'_' if device else ''}{stem}{path.suffix[:16]}"
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    names = (f"{Path(name).stem} ({number}){Path(name).suffix}" for number in count(2))
+    return next(own for own in names if own not in taken)
+
+
+def holds(path: Path, content: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == content
 
 
 @dataclass(frozen=True)
@@ -80,15 +91,36 @@ class StoredStudy:
             raise InputError(Problem("That study is not here. It may have been deleted."))
         return FileLock(self.folder / "study.lock", is_singleton=True)
 
-    def change(self, edit: Callable[[Study], Study]) -> Study:
+    def change(self, edit: Callable[[Study], Study], *, is_own_step: bool = True) -> Study:
         """Edit the study under a lock, so that two tabs cannot undo each other's changes."""
         with self.locked():
             before = self.study
             if (after := edit(before)) != before:
+                gone = set(before.files) - set(after.files)
+                own = (file for file in gone if file.is_relative_to(self.inputs) and file.is_file())
+                files = {file: file.read_bytes() for file in own}
                 after.save(self.folder / STUDY_FILE)
-                if set(before.files) - set(after.files):
+                if is_own_step:
+                    HISTORY.add(Step(self.folder, before, self.study, files))
+                else:
+                    HISTORY.amend(self.folder, self.study)
+                if gone:
                     self.drop_unused_files()
         return after
+
+    @property
+    def can_undo(self) -> bool:
+        return HISTORY.last(self.folder, self.study) is not None
+
+    def undo(self) -> None:
+        """Take back the last change, with any file that it removed."""
+        with self.locked():
+            if step := HISTORY.last(self.folder, self.study):
+                for file, content in step.files.items():
+                    write_whole(file, content)
+                step.before.save(self.folder / STUDY_FILE)
+                HISTORY.forget(self.folder, step)
+                self.drop_unused_files()
 
     def update(self, **changes: Any) -> Study:
         """Save changes given as for `Study.updated`."""
@@ -142,6 +174,7 @@ class StoredStudy:
 
     def delete(self) -> None:
         discard(self.folder)
+        HISTORY.forget(self.folder)
 
 
 class Workspace:

@@ -11,29 +11,39 @@ from popsynth.core.schema import MISSING
 from popsynth.plots import theme
 
 MAX_BARS = 60
+_MAX_LABELLED = 8
 _MAX_CATEGORIES = 120
 _MAX_UPRIGHT = 20
 
 
-def category_shares(shares: "pd.Series[float]") -> go.Figure:
-    """One attribute of the sample. Very many categories become a histogram, or the commonest."""
+def category_shares(shares: "pd.Series[float]", rows: "pd.Series[int]") -> go.Figure:
+    """One attribute of the sample, with the number of rows behind each share.
+
+    Very many categories become a histogram, or the commonest.
+    """
+    counts = rows.to_numpy()
     values, known = label_numbers(shares.index), shares.index != MISSING
     if len(shares) > _MAX_CATEGORIES and np.isfinite(values[known]).all():
         heights, edges = np.histogram(values[known], MAX_BARS, weights=shares[known])
+        counts = np.histogram(values[known], edges, weights=counts[known])[0]
         bars = go.Bar(x=(edges[:-1] + edges[1:]) / 2, y=heights)
         names, xaxis = [f"{low:,.6g} to {high:,.6g}" for low, high in pairwise(edges)], {}
     else:
         title = None
         if len(shares) > _MAX_CATEGORIES:
             title = f"The commonest {MAX_BARS} of {len(shares):,} categories"
-            shares = shares.nlargest(MAX_BARS)
+            top = np.argsort(-shares.to_numpy(), kind="stable")[:MAX_BARS]
+            shares, counts = shares.iloc[top], counts[top]
         names = theme.labels(shares.index)
         bars, xaxis = (
             go.Bar(x=names, y=shares),
             theme.category_axis(shares.index) | {"title": title},
         )
-    hover = "%{hovertext}: %{y:.1%}<extra></extra>"
-    bars.update(marker_color=theme.ACTUAL, hovertext=names, hovertemplate=hover)
+    hover = "%{hovertext}: %{y:.1%}, from %{customdata:,} rows<extra></extra>"
+    bars.update(marker_color=theme.ACTUAL, hovertext=names, hovertemplate=hover, customdata=counts)
+    if len(names) <= _MAX_LABELLED:
+        text = "%{y:.1%} · %{customdata:,} rows"
+        bars.update(texttemplate=text, textposition="outside", cliponaxis=False)
     yaxis = {"title": "Weighted share", "tickformat": ".1~%"}
     return theme.figure(
         bars, xaxis=xaxis, yaxis=yaxis, height=320, bargap=theme.bar_gap(len(names))

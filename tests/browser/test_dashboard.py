@@ -133,7 +133,7 @@ def test_utah_pums_is_shaped_on_the_sample_page(app, page, shared):
     page.get_by_label("New household attribute").fill("WORKERS")
     page.get_by_label("Only members where").fill("ESR in (1, 2, 4, 5)")
     app.click("Add the attribute")
-    expect(page.get_by_role("button", name="Undo")).to_have_count(6)
+    expect(page.locator("[class*=st-key-step-]")).to_have_count(6)
 
     pool = read_sample(app.stored.study.sample).pool
     homes, persons = (

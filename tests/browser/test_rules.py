@@ -27,7 +27,7 @@ def test_a_planner_takes_the_advice_changes_the_rules_and_gets_people_who_keep_t
     app.settle()
     expect(rules.get_by_text("Lifted: degree (yes) with age (0..20)")).to_be_visible()
     assert stored.study.rules.lift == [{"degree": ["yes"], "age": ["0..20"]}]
-    app.click("Undo")
+    app.click("Take back")
     assert stored.study.rules.lift == []
 
     app.choose("First attribute", "sex")

@@ -32,3 +32,13 @@ class Tab:
     def _run(self, changed):
         changed.run()
         assert not self.app.exception
+
+    def set(self, kind, label, value, *, run=True):
+        """Change a widget. In a form, the run waits for the click."""
+        widget = next(each for each in getattr(self.app, kind) if each.label == label)
+        widget.set_value(value)
+        if run:
+            self._run(widget)
+
+    def reload(self):
+        self._run(self.app)

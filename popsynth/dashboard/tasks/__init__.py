@@ -1,4 +1,7 @@
-"""What jobs do. A kind of job is a module here with `run(job, out, progress)`."""
+"""What jobs do. A kind of job is a module here with `run(job, out, progress)`.
+
+It may also have `corrected(job)`, the study to use when the job is started again.
+"""
 
 import warnings
 from importlib import import_module
@@ -11,6 +14,7 @@ from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputWarning
 from popsynth.progress import Progress
 from popsynth.study import Study
+from popsynth.study.study import STUDY_FILE
 
 # Pages show a run's warnings themselves.
 warnings.filterwarnings("ignore", category=InputWarning)
@@ -25,10 +29,31 @@ def start(
     study: Study | None = None,
     **settings: Any,
 ) -> Job:
-    """Queue a job. It keeps `settings` as JSON, and `study` or the study as it is now."""
-    job = jobs.create(stored, kind, title=title, lane=lane, study=study or stored.study, **settings)
-    start_again(job)
+    """Queue a job. It keeps `settings` as JSON, and `study` or the study as it is now.
+
+    If the very same job is under way, as after a double click, that one is returned.
+    """
+    with stored.locked():
+        study = study or stored.study
+        wanted = _digest(study, settings)
+        for job in jobs.jobs_of(stored, kind):
+            if job.active and _digest(job.study, job.record.settings) == wanted:
+                return job
+        job = jobs.create(stored, kind, title=title, lane=lane, study=study, **settings)
+        start_again(job)
     return job
+
+
+def _digest(study: Study, settings: dict[str, Any]) -> str:
+    return jobs.digest(study.model_dump(), settings | {"batch": None})
+
+
+def start_corrected(job: Job) -> None:
+    """Start a job again, with the changes to the study that its kind has a use for."""
+    corrected = getattr(import_module(f"{__name__}.{job.record.kind}"), "corrected", None)
+    if corrected and not (job.active or job.output.exists()):
+        corrected(job).save(job.folder / STUDY_FILE)
+    start_again(job)
 
 
 def start_again(job: Job) -> None:

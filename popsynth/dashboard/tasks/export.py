@@ -7,10 +7,11 @@ from pydantic import TypeAdapter
 from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.jobs import Job
 from popsynth.errors import Problem
-from popsynth.export.formats import TITLES, Format, export
+from popsynth.export.formats import NEEDS_SHAPES, TITLES, Format, export
 from popsynth.files import discard
 from popsynth.progress import Progress
 from popsynth.run import Run
+from popsynth.study import Study
 
 KIND = "export"
 FILES = "files"
@@ -28,6 +29,21 @@ def start(source: Job, kind: Format) -> Job:
 
 def latest(source: Job, kind: Format) -> Job | None:
     return jobs.latest(source.stored, KIND, run=source.id, format=kind)
+
+
+def is_outdated(job: Job, study: Study) -> bool:
+    """Whether `study` would give other files."""
+    kind = job.record.settings["format"]
+
+    def used(own: Study) -> tuple[object, ...]:
+        settings = {"activitysim": own.outputs.activitysim, "matsim": own.outputs.crs}
+        return settings.get(kind), kind in NEEDS_SHAPES and own.geography.shapes
+
+    return used(job.study) != used(study)
+
+
+def corrected(job: Job) -> Study:
+    return job.stored.study
 
 
 def notes(job: Job) -> list[Problem]:

@@ -1,16 +1,19 @@
 """The job that makes a run."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.workspace import StoredStudy
+from popsynth.errors import InputError
 from popsynth.generators.methods import TABLES_ALONE, method_named
 from popsynth.progress import Progress
 from popsynth.study import Study
 
 KIND = "synthesize"
+_INPUTS = {"size", "sample", "preparation", "controls", "categories", "geography"}
 
 
 def start(stored: StoredStudy, study: Study, *, title: str = "", **settings: Any) -> Job:
@@ -31,6 +34,36 @@ def title_of(study: Study) -> str:
 def finished(stored: StoredStudy) -> list[Job]:
     """The jobs whose `output` is a run folder, newest first."""
     return jobs.finished(stored, KIND)
+
+
+def is_outdated(job: Job) -> bool:
+    """Whether the sample or the controls have changed since it, or the run under it, was made."""
+    settings = job.record.settings
+    if settings.get("base"):
+        return job.named_in("base").exists and is_outdated(job.named_in("base"))
+    if settings.keys() - {"batch"}:
+        return False  # It has inputs of its own.
+    with suppress(InputError):
+        return _digest(job.study) != _digest(job.stored.study)
+    return False
+
+
+def _digest(study: Study) -> str:
+    harmless = {"sample": {"persons_only"}, "geography": {"shapes"}}
+    return jobs.digest(study.model_dump(include=_INPUTS, exclude=harmless))
+
+
+def corrected(job: Job) -> Study:
+    """The study as it is now, with the method and seed that the run is named for."""
+    if job.record.settings.keys() - {"batch"}:
+        return job.study
+    then = job.study
+    return job.stored.study.updated(
+        method=then.method,
+        seed=then.seed,
+        sample={"persons_only": then.sample.persons_only},
+        allocation={"weights_only": then.allocation.weights_only},
+    )
 
 
 def run(job: Job, out: Path, progress: Progress) -> None:

@@ -30,7 +30,7 @@ def _load_plotting() -> None:
 
     from popsynth.plots.fit import category_shares
 
-    category_shares(pd.Series({"a": 1.0})).to_json()
+    category_shares(pd.Series({"a": 1.0}), pd.Series({"a": 1})).to_json()
 
 
 def warm_up() -> None:

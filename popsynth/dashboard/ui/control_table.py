@@ -1,7 +1,6 @@
 """One control table on the Controls page: its matching, its options and its reading."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,7 +10,7 @@ from popsynth.core.controls import DEFAULT_IMPORTANCE
 from popsynth.core.pool import Pool
 from popsynth.core.schema import shown
 from popsynth.dashboard import ui
-from popsynth.dashboard.ui.controls import apply, remove_table
+from popsynth.dashboard.ui.controls import apply, remove_button
 from popsynth.dashboard.ui.table_reading import table_reading
 from popsynth.dashboard.ui.widgets import GUESS, key_of, pick
 from popsynth.dashboard.workspace import StoredStudy
@@ -43,8 +42,7 @@ def details(stored: StoredStudy, review: Review) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             source = sources[st.selectbox("Look at one table", list(sources), key=key)]
-            remove = ui.guarded(partial(remove_table, stored, source))
-            st.button("Remove this table", on_click=remove, icon=":material/delete:")
+            remove_button(stored, source, "Remove this table")
         key = key_of(stored, (source.name, review.study))
         matching, options, reading = st.tabs(["Matching", "Options", "How the file is read"])
         with matching:

@@ -37,17 +37,21 @@ def apply(stored: StoredStudy, seen: Study, remedy: Remedy) -> None:
     stored.change(lambda now: remedy.applied(now) if now.controls == seen.controls else now)
 
 
-def remove_table(stored: StoredStudy, source: Source) -> None:
-    stored.change(lambda study: without_control(study, source))
+def remove_button(stored: StoredStudy, source: Source, label: str) -> None:
+    """Its key is the table's, so that a second click cannot fall on the table that comes next."""
+    remove = ui.guarded(lambda: stored.change(lambda study: without_control(study, source)))
+    key = f"{label}-{key_of(stored, (source.number, source.settings))}"
+    st.button(label, key, on_click=remove, icon=":material/delete:")
 
 
 def uploads(stored: StoredStudy) -> None:
     first, *others = st.columns(3, border=True)
     with first:
-        hint = "Counts by zone, as downloaded. A file with the name of an earlier one replaces it."
-        count = len(stored.study.controls)
+        hint = "Counts by zone, as downloaded. To correct a table, upload it again under its name."
+        taken = [own.file for own in stored.study.controls if isinstance(own.file, Path)]
+        count = len(taken)
         label = f"**Control tables** :gray[· {f'{count} so far' if count else 'any number'}]"
-        ui.upload(label, _add_controls, key="controls", multiple=True, hint=hint)
+        ui.upload(label, _add_controls, key="controls", multiple=True, hint=hint, taken=taken)
     for slot, (key, label) in zip(others, _GEOGRAPHY.items(), strict=True):
         with slot:
             if path := getattr(stored.study.geography, key):
@@ -135,8 +139,7 @@ def _problem_count(stored: StoredStudy, review: Review, errors: list[Problem]) -
         if faulty:
             with st.popover("Wrong file?", type="tertiary"):
                 for source in faulty[:_WITH_BUTTONS]:
-                    remove = ui.guarded(partial(remove_table, stored, source))
-                    st.button(f"Remove {ui.escape(source.name)}", on_click=remove)
+                    remove_button(stored, source, f"Remove {ui.escape(source.name)}")
 
 
 def with_remedies(stored: StoredStudy, study: Study, problem: Problem, *, key: str) -> None:
@@ -195,5 +198,5 @@ def overview(review: Review) -> None:
 def keep_apart(stored: StoredStudy, review: Review) -> None:
     """Once a file's tables have been taken apart, save them so: each then has its own settings."""
     if len(review.study.controls) > len(stored.study.controls):
-        stored.update(controls=review.study.controls)
+        stored.change(lambda own: own.updated(controls=review.study.controls), is_own_step=False)
         st.rerun()

@@ -5,7 +5,9 @@ from functools import partial
 import streamlit as st
 
 from popsynth.dashboard import ui
+from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.ui import rules
+from popsynth.dashboard.ui.state import run_name
 from popsynth.dashboard.ui.widgets import choose_year
 from popsynth.export.downloads import (
     MAX_BYTES,
@@ -27,11 +29,11 @@ def downloads(run: Run) -> None:
         if not run.has_population:
             _about("The weights", "A new weight for each sample record, and the fit.")
             make = partial(run_zip, run, "csv")
-            ui.download("Weights as CSV", make, f"{run.study.name} weights.zip", type="primary")
+            ui.download("Weights as CSV", make, f"{_name(run)} weights.zip", type="primary")
         elif fits_browser(run, run.record.persons):
             made = "Households and persons" if run.record.households else "Persons"
             _about("The population", f"{made}, a row each, with the fit to every target.")
-            _formats(partial(run_zip, run), f"{run.study.name} population")
+            _formats(partial(run_zip, run), f"{_name(run)} population")
         else:
             _by_area(run)
         if run.has_population:
@@ -65,7 +67,7 @@ def _by_area(run: Run) -> None:
     area = right.selectbox("Area", list(persons.index))
     if fits_browser(run, persons[area]):
         make = partial(area_zip, run, level=level, area=area)
-        _formats(make, f"{run.study.name} {level} {area} {run.year}".strip())
+        _formats(make, f"{_name(run)} {level} {area} {run.year}".strip())
     else:
         st.caption(f"With {persons[area]:,} persons, this area is too big as well.")
 
@@ -77,12 +79,12 @@ def _bundle(run: Run) -> None:
         st.caption("The inputs are too big for a download. The study's file is here:")
         st.code(str(run.private / STUDY_FILE), None, wrap_lines=True)
         return
-    base = " --base RUN_DIR" if study.repopulate else ""
-    hint = (
-        "Open it on the Home page, or unzip it and run "
-        f"`popsynth synthesize --study {STUDY_FILE}{base} --out out` for the same files."
-    )
-    ui.download("Study bundle", partial(make_bundle, study), f"{study.name} bundle.zip", help=hint)
+    hint = "Open it on the Home page to repeat this run."
+    ui.download("Study bundle", partial(make_bundle, study), f"{_name(run)} bundle.zip", help=hint)
+
+
+def _name(run: Run) -> str:
+    return run_name(Job(run.folder.parent))
 
 
 def _about(title: str, text: str) -> None:

@@ -7,6 +7,9 @@ import streamlit as st
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import export
+from popsynth.dashboard.ui.messages import out_of_date
+from popsynth.dashboard.ui.state import run_name
+from popsynth.dashboard.ui.widgets import file_card
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.export.downloads import MAX_BYTES, files_in, zipped
 from popsynth.export.formats import NEEDS_SHAPES, TITLES, Format
@@ -35,15 +38,26 @@ def exports(run: Run) -> None:
         with ui.guard(stop=False):
             if kind in NEEDS_SHAPES and not _has_shapes(run, source.stored):
                 return
-            if changes := _form(run, source.stored, kind):
-                source.stored.update(**changes)
+            outputs = _settings(run, source.stored, kind)
+            if st.button(f"Make the {TITLES[kind]} files", icon=":material/build:"):
+                source.stored.update(outputs=outputs)
                 export.start(source, kind)
-            if (job := export.latest(source, kind)) and ui.job_status(job):
-                _files(job, f"{run.study.name} {TITLES[kind]}")
+            if (job := export.latest(source, kind)) is None:
+                return
+            if not job.active and export.is_outdated(
+                job, source.stored.study.updated(outputs=outputs)
+            ):
+                out_of_date("Its settings have", "Make the files again.")
+            elif ui.job_status(job):
+                _files(job, f"{run_name(source)} {TITLES[kind]}")
 
 
 def _has_shapes(run: Run, stored: StoredStudy) -> bool:
-    if shapes := stored.study.geography.shapes or run.study.geography.shapes:
+    if shapes := stored.study.geography.shapes:
+        remove = partial(stored.update, geography={"shapes": None})
+        file_card("Zone shapes", shapes, remove, key="export-shapes")
+        return True
+    if shapes := run.study.geography.shapes:
         st.caption(f"The shapes are those of {ui.escape(shapes.name)}.")
         return True
     ui.upload(
@@ -55,24 +69,20 @@ def _has_shapes(run: Run, stored: StoredStudy) -> bool:
     return False
 
 
-def _form(run: Run, stored: StoredStudy, kind: Format) -> dict[str, object] | None:
-    """The changes to the study, once the planner asks for the files."""
+def _settings(run: Run, stored: StoredStudy, kind: Format) -> dict[str, object]:
     saved = stored.study.outputs
-    outputs: dict[str, object] = {}
-    with st.form(f"export-{kind}-{run.folder.parent.name}", border=False):
-        if kind == "activitysim":
-            from popsynth.dashboard.ui.activitysim import mapping
+    if kind == "activitysim":
+        from popsynth.dashboard.ui.activitysim import mapping
 
-            outputs["activitysim"] = mapping(run, saved.activitysim)
-        if kind == "matsim":
-            crs = st.text_input(
-                "Coordinate system of your network",
-                saved.crs or "",
-                placeholder="Such as EPSG:25832. Left empty, it is the region's UTM zone.",
-            )
-            outputs["crs"] = crs.strip() or None
-        asked = st.form_submit_button(f"Make the {TITLES[kind]} files", icon=":material/build:")
-    return {"outputs": outputs} if asked else None
+        return {"activitysim": mapping(run, saved.activitysim)}
+    if kind == "matsim":
+        crs = st.text_input(
+            "Coordinate system of your network",
+            saved.crs or "",
+            placeholder="Such as EPSG:25832. Left empty, it is the region's UTM zone.",
+        )
+        return {"crs": crs.strip() or None}
+    return {}
 
 
 def _files(job: Job, name: str) -> None:
@@ -84,6 +94,11 @@ def _files(job: Job, name: str) -> None:
         st.code(str(folder), None, wrap_lines=True)
     elif len(files) == 1:
         file = files[0]
-        ui.download(f"Download {file.name}", file.read_bytes, file.name, type="primary")
+        ui.download(
+            f"Download {file.name}",
+            file.read_bytes,
+            f"{name}{''.join(file.suffixes)}",
+            type="primary",
+        )
     else:
         ui.download("Download the files", partial(zipped, folder), f"{name}.zip", type="primary")

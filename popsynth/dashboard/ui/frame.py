@@ -11,7 +11,14 @@ from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import synthesize, warm_up
 from popsynth.dashboard.ui import state, workshop
 from popsynth.dashboard.ui.jobs import job_status, runs_in_brief
-from popsynth.dashboard.ui.messages import OPEN_PAGE, empty_state, escape, guard
+from popsynth.dashboard.ui.messages import (
+    OPEN_PAGE,
+    empty_state,
+    escape,
+    guard,
+    guarded,
+    out_of_date,
+)
 from popsynth.dashboard.ui.widgets import pick_in_address, rename_button
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.files import ASSETS, DASHBOARD
@@ -28,13 +35,20 @@ _ICONS = {
     "Validate": "verified",
     "Compare": "compare_arrows",
     "Migration": "moving",
-    "Forecasts": "insights",
-    "Migration what-if": "edit_location",
     "Scenarios": "alt_route",
 }
 _HEADINGS = {"Sample": "Make a population", "Validate": "Check it", "Migration": "Look ahead"}
 _OF_A_RUN = ("Results", "Validate", "Scenarios")
 _SIDEBAR_PIXELS = 232
+WATCH = "watch"
+"""The key, in the address and the session, of the run whose results open when it is done."""
+_FOLLOW = """<script>{
+const timer = setInterval(() => {
+  const link = document.querySelector(".st-key-followed a");
+  if (link) { clearInterval(timer); link.click(); }
+}, 20);
+setTimeout(() => clearInterval(timer), 10000);
+}</script>"""
 
 
 @overload
@@ -47,6 +61,8 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
     """Start a page, and end it with directions if what it `needs` is not there yet."""
     warm_up.start_once()
     st.session_state[OPEN_PAGE] = title
+    if title != "Synthesize":
+        st.session_state.pop(WATCH, None)
     logo = str(ASSETS / "icon.svg")
     st.set_page_config(f"{title} · popsynth", logo, "wide", _SIDEBAR_PIXELS)
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=logo)
@@ -89,6 +105,17 @@ def link(title: str, label: str = "", *, run: Job | None = None) -> None:
 
 def switch_to(title: str, *, run: Job | None = None) -> NoReturn:
     st.switch_page(_scripts()[title], query_params=_address(run))
+
+
+def follow_link(title: str, *, run: Job) -> NoReturn:
+    """Have the browser change the page, where a fragment was polling until now.
+
+    After a switch made by the server, a poll that was on its way would ask for the old page.
+    """
+    with st.container(key="followed"):
+        link(title, f"Open {title}", run=run)
+        st.html(_FOLLOW, unsafe_allow_javascript=True)
+    st.stop()
 
 
 def next_step(title: str, text: str) -> None:
@@ -139,6 +166,15 @@ def _sidebar(stored: StoredStudy | None) -> None:
             st.markdown(f"**{escape(study.name)}**")
             if study.simulated:
                 st.badge("Simulated data", icon=":material/science:", color="violet")
+            st.button(
+                "Undo",
+                "undo",
+                "Take back the last change to the study, on whichever page it was made.",
+                guarded(stored.undo),
+                icon=":material/undo:",
+                disabled=not stored.can_undo,
+                width="stretch",
+            )
         if active := [job for job in jobs.jobs_of(stored, synthesize.KIND) if job.active]:
             runs_in_brief(active[::-1])
 
@@ -161,9 +197,8 @@ def _needed_run(stored: StoredStudy, header: DeltaGenerator) -> Job:
     with header:
         titles = {run.id: f"Run {title}" for run, title in state.numbered_runs(stored).items()}
         pick_in_address("Run", "run", job.id, titles, label_visibility="collapsed", width=380)
-    if state.is_outdated(job):
-        text = "The sample or the controls have changed since this run. Make a new one to use them."
-        st.info(text, icon=":material/history:")
+    if synthesize.is_outdated(job):
+        out_of_date("The sample or the controls have", "Make a new run to use them.")
     return job
 
 

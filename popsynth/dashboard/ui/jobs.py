@@ -33,7 +33,7 @@ def job_status(job: Job, *, live: Live | None = None) -> bool:
     st.button(
         "Start again",
         f"again-{job.id}",
-        on_click=guarded(lambda: tasks.start_again(job)),
+        on_click=guarded(lambda: tasks.start_corrected(job)),
         icon=":material/replay:",
     )
     return False

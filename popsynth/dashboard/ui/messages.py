@@ -26,6 +26,8 @@ _PAGE_OF = {
     "controls": "Controls",
     "current": "Migration",
     "geography": "Controls",
+    "outputs": "Results",
+    "preparation": "Sample",
     "references": "Validate",
     "rules": "Synthesize",
     "sample": "Sample",
@@ -125,7 +127,7 @@ def _way_to(setting: str) -> str:
     """Where a setting is changed, unless that is here."""
     if page := _PAGE_OF.get(setting) or _PAGE_OF.get(setting.partition(".")[0]):
         return "" if page == st.session_state.get(OPEN_PAGE) else f"That is on the {page} page."
-    return setting and f"In study.toml, that is {setting}."
+    return ""
 
 
 def _folded(title: str, found: list[Problem], icon: str) -> None:

@@ -39,7 +39,9 @@ def start_form(stored: StoredStudy) -> None:
     choice, settings = st.columns([5, 6], gap="medium")
     with choice:
         chosen = study.updated(method="resample")
-        if study.sample.persons:
+        if study.allocation.weights_only:
+            st.markdown("Survey weighting reweights the sample itself, so it needs no method.")
+        elif study.sample.persons:
             chosen = _method(study)
             with ui.guard(stop=False):
                 chosen = rules.recommendation(chosen)
@@ -126,6 +128,8 @@ def _settings(study: Study, key: str) -> Study:
 
 def _as_run(study: Study, inputs: Inputs) -> Study:
     """Persons only is never saved for a method's sake, or the next would lose its households."""
+    if study.allocation.weights_only and study.method != "resample":
+        return study.updated(method="resample")
     lacking = inputs.sample.has_households and not method_named(study.method).models_households
     return study.updated(sample={"persons_only": True}) if lacking else study
 

@@ -59,21 +59,23 @@ def _missing_values(study: Study, sample: Pool, key: str) -> Study:
 def _region(study: Study, sample: Pool, key: str) -> Study:
     region = study.preparation.region
     names = [name for name in sample.attributes if len(sample.categories(name)) <= _MAX_REGIONS]
-    before = next((name for name in region if name in names), "")
+    before = next(iter(region), "")
     left, right = st.columns(2)
     with left:
         hint, words = "A model still learns from the whole sample.", {"": "None: the whole sample"}
         name = pick("Extract a region by", before, words, names, key=f"by-{key}", help=hint)
-    options = sample.categories(name) if name else []
+    # What the sample no longer has stays, for the checks to name: a region never goes unasked.
+    options = sample.categories(name) if name in sample.attributes else []
+    options = list(dict.fromkeys([*options, *region.get(name, [])]))
     chosen = right.multiselect(
         "Regions to keep",
         options,
-        [label for label in region.get(name, []) if label in options],
+        region.get(name, []),
         key=f"region-{name}-{key}",
         disabled=not name,
     )
     # A study file may name further attributes, which the page leaves as they are.
-    others = {n: labels for n, labels in region.items() if n != before and n in sample.attributes}
+    others = {n: labels for n, labels in region.items() if n != before}
     return study.updated(preparation={"region": ({name: chosen} if chosen else {}) | others})
 
 

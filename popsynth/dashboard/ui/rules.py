@@ -49,7 +49,7 @@ def rule_editor(study: Study) -> Study:
         for verb, pairs in (("Added", settings.add), ("Lifted", settings.lift)):
             for number, pair in enumerate(pairs):
                 if _line(
-                    f"**{verb}:** {escape(in_force.in_words(pair))}", "Undo", f"{verb}{number}"
+                    f"**{verb}:** {escape(in_force.in_words(pair))}", "Take back", f"{verb}{number}"
                 ):
                     settings = in_force.without(settings, pair)
         with guard(stop=False):

@@ -8,17 +8,16 @@ from popsynth.dashboard import jobs, ui
 from popsynth.dashboard.jobs import QUEUE, Job
 from popsynth.dashboard.tasks import synthesize
 from popsynth.dashboard.ui import training
+from popsynth.dashboard.ui.frame import WATCH, follow_link
 from popsynth.dashboard.ui.messages import duration, moment
 from popsynth.dashboard.ui.widgets import delete_button, recent, rename_button
 from popsynth.dashboard.workspace import StoredStudy
 
-_WATCH = "watch"
-
 
 def watch(job: Job) -> None:
     """Follow a run, and open its results when it is done. The address keeps that over a reload."""
-    st.query_params.from_dict({"study": job.stored.id, _WATCH: job.id})
-    st.session_state[_WATCH] = job.id
+    st.query_params.from_dict({"study": job.stored.id, WATCH: job.id})
+    st.session_state[WATCH] = job.id
 
 
 def split(stored: StoredStudy) -> tuple[list[Job], list[Job]]:
@@ -29,12 +28,12 @@ def split(stored: StoredStudy) -> tuple[list[Job], list[Job]]:
 
 
 def under_way(stored: StoredStudy, current: list[Job]) -> None:
-    watched = jobs.find(stored, st.query_params.get(_WATCH, ""))
+    watched = jobs.find(stored, st.query_params.get(WATCH, ""))
     if watched and watched.status != "done":
-        st.session_state[_WATCH] = watched.id
+        st.session_state[WATCH] = watched.id
     # Only once, or the browser's Back would lead straight to the results again.
-    elif watched and st.session_state.pop(_WATCH, None) == watched.id:
-        ui.switch_to("Results", run=watched)
+    elif watched and st.session_state.get(WATCH) == watched.id:
+        follow_link("Results", run=watched)
     with st.container():
         for job in current:
             unfinished(job)
@@ -73,7 +72,11 @@ def _heading(job: Job) -> None:
         )
         if not job.active:
             rename_button(record.title, lambda new: job.update(title=new), key=job.id)
-            delete_button(f"Delete {title}?", partial(_delete, job), key=job.id)
+            delete_button(
+                f"Delete {title}, with its saved scenarios and its exports?",
+                partial(_delete, job),
+                key=job.id,
+            )
         if done and st.button("Open", f"open-{job.id}", icon=":material/arrow_forward:"):
             ui.switch_to("Results", run=job)
 

@@ -19,6 +19,7 @@ from popsynth.dashboard.ui.table_reading import ENCODING_WORDS
 from popsynth.dashboard.ui.widgets import file_card, key_of, pick
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, Problem, listing
+from popsynth.inputs.following import with_sample_file
 from popsynth.inputs.sample.profile import FileOutline, outline, profile
 from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.plots.fit import category_shares
@@ -213,7 +214,9 @@ def attributes(stored: StoredStudy, sample: Sample) -> None:
     ui.table(pd.DataFrame(rows), column_config=columns)
     with st.container(border=True):
         attribute = meaning.correct(stored, pool)
-        ui.chart(category_shares(shares[attribute.name].rename(attribute.labels)))
+        own = shares[attribute.name]
+        counts = pool.column(attribute.name).value_counts().reindex(own.index)
+        ui.chart(category_shares(own.rename(attribute.labels), counts.rename(attribute.labels)))
 
 
 def preview(found: Files) -> None:
@@ -249,8 +252,7 @@ def _use(unit: Unit, stored: StoredStudy, paths: list[Path]) -> None:
     """Set or remove a file. Until the planner names the study, it is named after its persons."""
 
     def with_file(study: Study) -> Study:
-        sheets = {own: sheet for own, sheet in study.sample.sheets.items() if own != unit}
-        changed = study.updated(sample={unit: next(iter(paths), None), "sheets": sheets})
+        changed = with_sample_file(study, unit, next(iter(paths), None))
         return changed.updated(name=_name_of(changed)) if study.name == _name_of(study) else changed
 
     stored.change(with_file)

@@ -1,20 +1,27 @@
 """Shaping the sample: the expert's part of the Sample page."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Literal, TypeVar
 
 import streamlit as st
 
 from popsynth.core.members import Derived
+from popsynth.core.names import named
 from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.sample import Files, columns_of
+from popsynth.dashboard.ui.state import save_changes
 from popsynth.dashboard.workspace import StoredStudy
-from popsynth.errors import InputError, listing
+from popsynth.errors import InputError, Problem, listing
+from popsynth.inputs import following
 from popsynth.inputs.sample import edits
 from popsynth.inputs.sample.read import Sample, read_sample
+from popsynth.study import Study
 from popsynth.study.sections import SampleSettings
 
+Rule = TypeVar("Rule")
+_REPLACE = "Replace it"
 _CONDITIONS = {
     "keep_persons": ("Keep persons where", "AGE >= 16"),
     "keep_households": ("Keep households where", "NP > 0"),
@@ -32,7 +39,8 @@ _MAX_CATEGORIES = 2000
 
 def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
     """A change is tried first, and saved only if the sample can still be read."""
-    settings = stored.study.sample
+    study = stored.study
+    settings = study.sample
     columns = list(dict.fromkeys([*columns_of(files), *settings.derive, *settings.compute]))
     grouped = "households" in files or bool(settings.household_id)
     with st.expander("Shaping the sample", icon=":material/construction:"):
@@ -54,33 +62,37 @@ def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
             with computed:
                 computing = _compute_form()
             changed = settings.model_copy(update=conditions)
-            changed = edits.with_computed(changed, *computing) if computing else changed
-            changed = edits.with_name(changed, *renaming) if renaming else changed
-            changed = edits.with_merge(changed, *merging) if merging else changed
+            if computing:
+                changed = edits.with_computed(changed, *_if_free(computing, columns))
+            if deriving:
+                changed = edits.with_derived(changed, *_if_free(deriving, columns))
             if banding:
                 changed = edits.with_bands(changed, banding[0], edits.band_starts(banding[1]))
-            changed = edits.with_derived(changed, *deriving) if deriving else changed
-            if changed != settings:
-                _try(changed, was_readable=sample is not None)
-                _save(stored, changed)
-    for number, (text, undone) in enumerate(_steps(settings)):
+            chosen = study.updated(sample=changed)
+            chosen = following.renamed(chosen, *renaming) if renaming else chosen
+            chosen = following.merged(chosen, *merging) if merging else chosen
+            _save(stored, study, chosen, was_readable=sample is not None)
+    for text, without in _steps(study):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f":gray[:material/construction:] {ui.escape(text)}", width="stretch")
-            if st.button("Undo", f"undo-{number}", type="tertiary", icon=":material/undo:"):
-                _save(stored, undone)
+            is_asked = st.button("Remove", f"step-{text}", type="tertiary", icon=":material/close:")
+        if is_asked:
+            with ui.guard(stop=False):
+                _save(stored, study, without(), was_readable=sample is not None)
 
 
-def _try(settings: SampleSettings, *, was_readable: bool) -> None:
-    try:
-        ui.cached(read_sample, settings)
-    except InputError:
-        if was_readable:
-            raise
+def _if_free(typed: tuple[str, Rule, bool], columns: list[str]) -> tuple[str, Rule]:
+    name, rule, replaces = typed
+    if (taken := named(name.strip(), columns)) and not replaces:
+        remedy = f'Choose another name, or tick "{_REPLACE}".'
+        raise InputError(Problem(f"The sample has a column {taken} already.", remedy))
+    return taken or name, rule
 
 
-def _save(stored: StoredStudy, settings: SampleSettings) -> None:
-    stored.update(sample=settings)
-    st.rerun()
+def _save(stored: StoredStudy, shown: Study, chosen: Study, *, was_readable: bool) -> None:
+    if was_readable and chosen != shown:
+        ui.cached(read_sample, chosen.sample)
+    save_changes(stored, shown, chosen)
 
 
 def _filter_form(settings: SampleSettings, grouped: bool) -> dict[str, str | None]:
@@ -133,7 +145,7 @@ def _band_form(columns: list[str]) -> tuple[str, str] | None:
         return (attribute, starts) if st.form_submit_button("Make the bands") else None
 
 
-def _derive_form(columns: list[str], grouped: bool) -> tuple[str, Derived] | None:
+def _derive_form(columns: list[str], grouped: bool) -> tuple[str, Derived, bool] | None:
     if not grouped:
         st.caption("Household attributes can be derived once the sample has households.")
         return None
@@ -144,39 +156,47 @@ def _derive_form(columns: list[str], grouped: bool) -> tuple[str, Derived] | Non
             of = st.selectbox("Of the attribute", columns, None, placeholder="None for a number")
         with _row():
             where = st.text_input("Only members where", placeholder="e.g. ESR in (1, 2, 4, 5)")
+            replaces = st.checkbox(_REPLACE, key="replace-derived", help="If the name is taken.")
             if not st.form_submit_button("Add the attribute"):
                 return None
-    return name, Derived(how=how, of=None if how == "count" else of, where=where.strip() or None)
+    rule = Derived(how=how, of=None if how == "count" else of, where=where.strip() or None)
+    return name, rule, replaces
 
 
-def _compute_form() -> tuple[str, str] | None:
+def _compute_form() -> tuple[str, str, bool] | None:
     with st.form("compute", border=False), _row():
         name = st.text_input("Column to compute", placeholder="e.g. INCOME")
         formula = st.text_input("Its formula", placeholder="e.g. round(INCOME * 1.03)")
-        return (name, formula) if st.form_submit_button("Compute the column") else None
+        replaces = st.checkbox(_REPLACE, key="replace-computed", help="If the name is taken.")
+        return (name, formula, replaces) if st.form_submit_button("Compute the column") else None
 
 
 def _row() -> st.delta_generator.DeltaGenerator:
     return st.container(horizontal=True, vertical_alignment="bottom")
 
 
-def _steps(settings: SampleSettings) -> Iterator[tuple[str, SampleSettings]]:
-    """Each change in force, with the settings that lack it."""
+def _steps(study: Study) -> Iterator[tuple[str, Callable[[], Study]]]:
+    """Each change in force, with what makes the study that lacks it."""
+    settings = study.sample
+
+    def having(sample: SampleSettings) -> Callable[[], Study]:
+        return partial(study.updated, sample=sample)
+
     for old, new in settings.rename.items():
-        yield f"{old} is renamed {new}.", edits.with_name(settings, new, old)
+        yield f"{old} is renamed {new}.", partial(following.renamed, study, new, old)
     for key, (label, _) in _CONDITIONS.items():
         if condition := getattr(settings, key):
-            yield f"{label} {condition}.", settings.model_copy(update={key: None})
+            yield f"{label} {condition}.", having(settings.model_copy(update={key: None}))
     for name, formula in settings.compute.items():
-        yield f"{name} is {formula}.", edits.without_derived(settings, name)
+        yield f"{name} is {formula}.", having(edits.without_derived(settings, name))
     for name, rule in settings.derive.items():
         what = f"{_HOW[rule.how].lower()} {rule.of or ''}".strip()
         where = f" where {rule.where}" if rule.where else ""
-        yield f"{name} is {what}{where}.", edits.without_derived(settings, name)
+        yield f"{name} is {what}{where}.", having(edits.without_derived(settings, name))
     for name, starts in settings.bands.items():
         numbers = listing((f"{start:.15g}" for start in starts), most=20)
-        yield f"Bands of {name} start at {numbers}.", edits.with_bands(settings, name, [])
+        yield f"Bands of {name} start at {numbers}.", having(edits.with_bands(settings, name, []))
     for name, merges in settings.merge.items():
         for label, olds in merges.items():
             text = f"In {name}, {label} takes in {listing(map(shown, olds))}."
-            yield text, edits.without_merge(settings, name, label)
+            yield text, partial(following.unmerged, study, name, label)

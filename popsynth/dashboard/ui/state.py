@@ -1,7 +1,6 @@
 """Which study and run a tab is looking at. The ids are in its address, so a reload keeps them."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 Settings = TypeVar("Settings", bound=BaseModel)
 Result = TypeVar("Result")
 _OF_RUN = ("method", "seed", "output_format", "training", "rules", "outputs", "references")
-_INPUTS = {"size", "sample", "preparation", "controls", "categories", "geography"}
 
 
 def workspace() -> Workspace:
@@ -50,11 +48,12 @@ def save_changes(stored: StoredStudy, shown: Study, chosen: Study) -> None:
 
 
 def current_run() -> Job | None:
-    """The job of the finished run in the address, or else of the study's newest."""
+    """The job of the finished run in the address, or else of the newest that is no scenario."""
     stored = current_study()
     runs = synthesize.finished(stored) if stored else []
     chosen = [job for job in runs if job.id == st.query_params.get("run")]
-    return next(iter(chosen or runs), None)
+    plain = [job for job in runs if "scenario" not in job.record.settings]
+    return next(iter(chosen or plain or runs), None)
 
 
 def numbered_runs(stored: StoredStudy) -> dict[Job, str]:
@@ -69,17 +68,10 @@ def numbered_populations(stored: StoredStudy) -> dict[Job, str]:
     return {job: title for job, title in runs if not job.study.allocation.weights_only}
 
 
-def is_outdated(job: Job) -> bool:
-    """Whether the sample or the controls were changed after this run was started."""
-    if job.record.settings.keys() - {"batch"}:
-        return False  # Scenarios, target years and changed zones have inputs of their own.
-    harmless = {"sample": {"persons_only"}, "geography": {"shapes"}}
-    with suppress(InputError):
-        then, now = (
-            s.model_dump(include=_INPUTS, exclude=harmless) for s in (job.study, job.stored.study)
-        )
-        return then != now
-    return False
+def run_name(job: Job) -> str:
+    """For a download, which has to say what it holds: `Ashby run 3`."""
+    number = numbered_runs(job.stored).get(job, "").partition(".")[0]
+    return f"{job.stored.study.name} run {number}".strip()
 
 
 def open_run(job: Job) -> "Run":

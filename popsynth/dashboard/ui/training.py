@@ -21,17 +21,22 @@ _DEVICES = {"auto": "GPU if there is one", "cpu": "CPU", "cuda": "GPU (CUDA)"}
 def preset(study: Study, *, key: str) -> Study:
     hint = "The papers' settings are for comparison: they take longer and fit less well."
     chosen = pick("Training", study.training.preset, _PRESETS, key=f"preset-{key}", help=hint)
-    return study.updated(training={"preset": chosen})
+    epochs = study.training.epochs if chosen == study.training.preset else None
+    return study.updated(training={"preset": chosen, "epochs": epochs})
 
 
 def epochs_and_device(study: Study, *, key: str) -> Study:
+    # Only a box that is made empty can be emptied again, so its number comes through the session.
+    st.session_state.setdefault(
+        box := f"epochs-{study.training.preset}-{key}", study.training.epochs
+    )
     with st.container(horizontal=True):
         epochs = st.number_input(
             "Epochs",
             1,
             MAX_EPOCHS,
-            study.training.epochs,
-            key=f"epochs-{key}",
+            None,
+            key=box,
             placeholder="Chosen for you",
             help="An epoch is one pass over the sample.",
         )

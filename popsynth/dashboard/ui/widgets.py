@@ -11,7 +11,8 @@ import streamlit as st
 from popsynth.core.geography import Geography
 from popsynth.dashboard.ui.messages import escape, guard, guarded
 from popsynth.dashboard.ui.state import open_study
-from popsynth.dashboard.workspace import StoredStudy, safe_name
+from popsynth.dashboard.workspace import StoredStudy, free_name, holds, safe_name
+from popsynth.errors import listing
 from popsynth.plots.theme import CONFIG
 
 Option = TypeVar("Option")
@@ -51,7 +52,9 @@ def pick_in_address(
     key = f"{parameter}-{now}-{hash(tuple(words.items()))}"
 
     def keep() -> None:
-        (st.query_params[parameter],) = st.session_state.pop(key)
+        # A second event for the same choice finds it gone.
+        for chosen in st.session_state.pop(key, None) or ():
+            st.query_params[parameter] = chosen
 
     pick(label, now, words, key=key, on_change=keep, **options)
 
@@ -84,21 +87,38 @@ def upload(
     multiple: bool = False,
     types: Sequence[str] | None = None,
     hint: str | None = None,
+    taken: Sequence[Path] = (),
 ) -> None:
     """A drop zone. Files are stored in the open study, or a new one, and handed to `use`.
 
-    It is then emptied and the page reruns, so the page lists what the study holds.
+    It is then emptied and the page reruns, so the page lists what the study holds. A file with the
+    name of one that is `taken` waits for the planner to say whether it replaces that one.
     """
     turn = st.session_state.setdefault(f"turn-{key}", 0)
     with st.container(key=f"upload-{key}"):
         dropped: Any = st.file_uploader(label, types, multiple, f"{key}-{turn}", hint)
     if not dropped:
         return
+    files = dropped if multiple else [dropped]
     with guard(stop=False):
+        names = [safe_name(file.name) for file in files]
+        held = {path.name: path for path in taken}
+        if again := [
+            name
+            for name, file in zip(names, files, strict=True)
+            if name in held and not holds(held[name], file.getvalue())
+        ]:
+            st.markdown(f"The study has another {escape(listing(again))} already.")
+            with st.container(horizontal=True):
+                replaces = st.button("Replace it", f"replace-{key}-{turn}", type="primary")
+                keeps = st.button("Keep both", f"both-{key}-{turn}")
+            if not (replaces or keeps):
+                return
+            names = [free_name(name, held) if keeps and name in again else name for name in names]
         stored = open_study()
-        files = dropped if multiple else [dropped]
         with stored.receiving():
-            use(stored, [stored.add_file(file.name, file.getvalue()) for file in files])
+            pairs = zip(names, files, strict=True)
+            use(stored, [stored.add_file(name, file.getvalue()) for name, file in pairs])
         st.session_state[f"turn-{key}"] += 1
         st.rerun()
 

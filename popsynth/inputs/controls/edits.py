@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from popsynth import inputs
+from popsynth.core.names import normalize_label
 from popsynth.core.pool import Pool, weighted_shares
 from popsynth.core.schema import shown
 from popsynth.errors import Key, Remedy
@@ -16,23 +19,51 @@ from popsynth.study import Study
 
 USE, LABEL, VALUES = "Use", "Label", "Sample values"
 TABLE_SHARE, SAMPLE_SHARE = "Share of the table", "Share of the sample"
+_OF_ONE_VERSION = {"area", "header_rows", "totals", "scale", "dash"}
+"""Corrections that would hold for another version of the file with no error, and might be wrong."""
 
 
 def with_control_files(study: Study, paths: Sequence[Path]) -> Study:
-    """A corrected file takes the place of the one of its name, and keeps its settings."""
-    new = {path.name: path for path in paths}
-    kept = [c.model_dump() | {"file": new.get(c.file.name, c.file)} for c in study.controls]
+    """A corrected file takes the place of the one of its name, and is read afresh.
+
+    It keeps the settings that go by names, which are checked against it.
+    """
+    new, kept = {path.name: path for path in paths}, list[dict[str, Any]]()
+    for control in study.controls:
+        own = control.model_dump()
+        if new.get(control.file.name, control.file) != control.file:
+            layout = control.layout.model_dump(exclude=_OF_ONE_VERSION, exclude_defaults=True)
+            own |= {"file": new[control.file.name], "layout": layout}
+            # Tables that only their place on the sheet told apart are to be found again.
+            same = [c for c in kept if (c["file"], c["layout"]) == (own["file"], layout)]
+            if same and control.layout.area:
+                same[0]["name"] = None
+                continue
+        kept.append(own)
     added = [{"file": path} for path in paths if all(path != c["file"] for c in kept)]
     return study.updated(controls=[*kept, *added], size=None)
 
 
 def without_control(study: Study, source: Source) -> Study:
-    """Tables that were scaled to it keep their own totals again."""
+    """Its labels' matching goes with it, and tables that were scaled to it keep their totals."""
+    if source.settings not in study.controls:
+        return study
     controls = [control.model_dump() for control in study.controls]
-    if source.settings in study.controls:
-        del controls[study.controls.index(source.settings)]
+    del controls[study.controls.index(source.settings)]
     freed = [c | {"scale_to": None} if c["scale_to"] == source.name else c for c in controls]
-    return study.updated(controls=freed)
+    labels = {
+        raw.source.name: {
+            normalize_label(label) for _, own in raw.labels.items() for label in own.cat.categories
+        }
+        for raw in (inputs.review(study).raw if study.categories else ())
+    }
+    gone = labels.pop(source.name, set()).difference(*labels.values())
+    categories = {
+        attribute: rest
+        for attribute, chosen in study.categories.items()
+        if (rest := {n: own for n, own in chosen.items() if normalize_label(n) not in gone})
+    }
+    return study.updated(controls=freed, categories=categories)
 
 
 def matching_table(source: Source, dimension: LabelColumn, pool: Pool) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Changes to the sample's settings that keep the other settings in step."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from popsynth.errors import InputError, Problem
 from popsynth.study.sections import SampleSettings
 
 Value = TypeVar("Value")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 _NAMES = ("weight", "person_weight", "household_id")
 _CONDITIONS = ("keep_households", "keep_persons", "group_quarters")
 
@@ -90,8 +92,11 @@ def band_starts(text: str) -> list[float]:
     """The numbers of a list as typed, such as `0, 18, 65`."""
     remedy = "List plain numbers with a comma and a space between them, such as 0, 18, 65."
     words = [word.strip(",") for word in text.replace(";", " ").split()]
-    # With no space, commas are all there is to part the numbers; with one, 25,000 is in doubt.
-    words = words[0].split(",") if len(words) == 1 and ",00" not in text else words
+    # With no space, commas part the numbers, unless they can be those of 12,500.
+    if len(words) == 1 and not _THOUSANDS.fullmatch(words[0]) and ",00" not in text:
+        words = words[0].split(",")
+    elif len(words) > 1 or text.strip(", ").count(",") == 1:
+        words = [word.replace(",", "") if _THOUSANDS.fullmatch(word) else word for word in words]
     try:
         starts = [float(word) for word in words if word]
     except ValueError:
