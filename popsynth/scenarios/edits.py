@@ -5,9 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from popsynth.core.geography import Geography
+from popsynth.core.zone_codes import match_codes
+from popsynth.errors import InputError, Problem
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.lever_files import read_forecast, years_in, zones_of
 from popsynth.scenarios.preview import Preview
+from popsynth.scenarios.selection import choices
 from popsynth.study.scenario import Cells, Grow, Lever, Migration, Scenario, Variant
 
 
@@ -36,12 +40,24 @@ def with_zones(scenario: Scenario, at: int | None, level: str, zones: list[str])
     return levers
 
 
-def with_zone_renamed(scenario: Scenario, at: int, name: str) -> dict[str, object]:
-    """The changes that rename a new zone, in the levers that are on it too."""
+def with_zone_renamed(
+    geography: Geography, scenario: Scenario, at: int, name: str
+) -> dict[str, object]:
+    """The changes that rename a new zone, in the levers that are on it too.
+
+    Levers know zones by name alone, so a name that would also mean another zone is refused.
+    """
     zones, old = list(scenario.new_zones), scenario.new_zones[at].name
+    others = [zone.name for zone in zones[:at] + zones[at + 1 :]]
+    for level, labels in choices(geography, others).items():
+        if match_codes([name], list(dict.fromkeys(labels))).matched:
+            cause = f"There is already a {level} {name}, so this one is still {old}."
+            raise InputError(Problem(cause, "Choose another name."))
     zones[at] = zones[at].model_copy(update={"name": name})
     levers = [
         lever.model_copy(update={"zones": [name if z == old else z for z in lever.zones]})
+        if lever.level not in geography.levels[1:]
+        else lever
         for lever in scenario.levers
     ]
     return {"new_zones": zones, "levers": levers}

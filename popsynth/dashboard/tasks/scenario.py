@@ -1,6 +1,7 @@
 """A run's saved scenarios, and the jobs that make their populations."""
 
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,15 +47,28 @@ class Shelf:
     def save(self, scenario_id: str, scenario: Scenario) -> None:
         scenario.save(self._path(scenario_id))
 
+    def names(self) -> dict[str, str]:
+        """Each id's name, numbered where two were saved under the same."""
+        names: dict[str, str] = {}
+        for scenario_id in self.ids():
+            names[scenario_id] = _unlike(self.load(scenario_id).name, names.values())
+        return names
+
     def add(self, scenario: Scenario) -> str:
         """Save it under a name that no other has, and return its id."""
-        taken, name, number = {self.load(other).name for other in self.ids()}, scenario.name, 1
-        while name in taken:
-            number += 1
-            name = f"{scenario.name} {number}"
+        name = _unlike(scenario.name, self.names().values())
         scenario_id = f"{time.time_ns():016x}{new_id()[:8]}"
         self.save(scenario_id, scenario.updated(name=name))
         return scenario_id
+
+    def add_once(self, scenario: Scenario) -> str:
+        """The id of a saved scenario that differs in name at most, or else of this one, added."""
+        same = (each for each in self.ids() if _alike(self.load(each), scenario))
+        return next(same, None) or self.add(scenario)
+
+    def rename(self, scenario_id: str, name: str) -> None:
+        taken = [own for other, own in self.names().items() if other != scenario_id]
+        self.save(scenario_id, self.load(scenario_id).updated(name=_unlike(name, taken)))
 
     def delete(self, scenario_id: str) -> None:
         remove(self._path(scenario_id))
@@ -110,12 +124,22 @@ class Shelf:
             settings = job.record.settings
             if "scenario" in settings and settings["base"] == self.base.id:
                 with suppress(InputError):
-                    if (
-                        job.study.scenarios[-1].model_copy(update={"name": scenario.name})
-                        == scenario
-                    ):
+                    if _alike(job.study.scenarios[-1], scenario):
                         return job
         return None
 
     def _path(self, scenario_id: str) -> Path:
         return self.folder / f"{scenario_id}.toml"
+
+
+def _alike(one: Scenario, other: Scenario) -> bool:
+    return one.model_copy(update={"name": other.name}) == other
+
+
+def _unlike(name: str, taken: Collection[str]) -> str:
+    """The name, with a number after it if it is taken."""
+    free, number = name, 1
+    while free in taken:
+        number += 1
+        free = f"{name} {number}"
+    return free

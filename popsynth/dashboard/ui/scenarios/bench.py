@@ -21,7 +21,10 @@ class Bench:
     id: str
     scenario: Scenario
     key: str
-    """Part of each widget's key. It changes, and so resets them, after an edit from elsewhere."""
+    """Part of each widget's key. It changes, and so resets them, after an edit from elsewhere.
+
+    A click that is repeated before the page is redrawn therefore finds no button.
+    """
 
     @classmethod
     def open(cls, shelf: Shelf, run: Run, scenario_id: str) -> Self:

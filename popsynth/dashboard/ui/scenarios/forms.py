@@ -10,6 +10,7 @@ import streamlit as st
 from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.widgets import pick
+from popsynth.errors import InputError, Problem, listing
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.lever_files import read_forecast, usual_ages, years_in
 from popsynth.scenarios.selection import categories_of, groups_of, pair_shown
@@ -50,6 +51,7 @@ def fields(baseline: Baseline, lever: Lever, key: str) -> Settings:
 
 
 def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
+    """Level only chooses which zones are offered. The lever moves once one of them is picked."""
     if not zones:
         return {}
     has_them = (level for level, labels in zones.items() if {*lever.zones} <= {*labels})
@@ -60,10 +62,13 @@ def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
             chosen = pick("Level", level, {}, zones, key=f"level-{key}", width=105)
     selected = lever.zones if chosen == level else []
     options = list(dict.fromkeys([*zones.get(chosen, []), *selected]))
+    empty = f"Still {listing(lever.zones, most=2)}" if lever.zones and chosen != level else "All"
     picked = row.multiselect(
-        "Zones", options, selected, key=f"zones-{chosen}-{key}", placeholder="All", select_all=False
+        "Zones", options, selected, key=f"zones-{chosen}-{key}", placeholder=empty, select_all=False
     )
-    return {"zones": picked, "level": lever.level if chosen == level else chosen}
+    if chosen == level:
+        return {"zones": picked}
+    return {"zones": picked, "level": chosen} if picked else {}
 
 
 def when(baseline: Baseline, lever: Lever, key: str) -> Settings:
@@ -120,7 +125,9 @@ def _share(baseline: Baseline, lever: Share, key: str) -> Settings:
         f"categories-{attribute}-{key}",
         select_all=False,
     )
-    settings = {"attribute": attribute, "categories": categories or selected}
+    if not categories:
+        raise InputError(Problem("No category is chosen.", "Choose one, or remove this lever."))
+    settings = {"attribute": attribute, "categories": categories}
     ways = "Set it", "Shift it"
     if _switch("Way", ways, ways[lever.percent is None], key) == ways[0]:
         percent = _slider("Share (%)", 0, 100, 30 if lever.percent is None else lever.percent, key)

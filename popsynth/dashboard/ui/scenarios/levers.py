@@ -28,15 +28,18 @@ TITLES = {
 _NEW_ZONE = "New zone"
 
 
-def levers(bench: Bench) -> None:
+def levers(bench: Bench) -> bool:
+    """Draw and save them, and return whether every card is complete."""
     scenario = bench.scenario
     new_zones = [_new_zone(bench, at) for at in range(len(scenario.new_zones))]
     zones = choices(bench.baseline.geography, [zone["name"] for zone in new_zones])
-    pulled = [_card(bench, at, lever, zones) for at, lever in enumerate(scenario.levers)]
+    cards = [_card(bench, at, lever, zones) for at, lever in enumerate(scenario.levers)]
+    pulled = [settings for settings, _ in cards]
     if not new_zones and not pulled:
         st.markdown(":gray[No lever yet, so this is the base run. Add one to change it.]")
     _add(bench)
     bench.follow_widgets(new_zones=new_zones, levers=pulled, **_fill_in(bench))
+    return all(is_complete for _, is_complete in cards)
 
 
 def _fill_in(bench: Bench) -> dict[str, Any]:
@@ -66,30 +69,36 @@ def _heading(bench: Bench, title: str, field: str, at: int) -> None:
 
 def _new_zone(bench: Bench, at: int) -> dict[str, str]:
     zone, key = bench.scenario.new_zones[at], f"zone-{at}-{bench.key}"
-    finest = next(iter(choices(bench.baseline.geography, []).values()), [])
+    geography = bench.baseline.geography
+    finest = next(iter(choices(geography, []).values()), [])
     with st.container(border=True, gap="xsmall"):
         _heading(bench, _NEW_ZONE, "new_zones", at)
         left, right = st.columns(2)
         name = left.text_input("Name", zone.name, 60, f"name-{key}").strip() or zone.name
         with right:
             like = pick("Modelled on", zone.like, {}, finest, key=f"like-{key}")
-    if name != zone.name:
-        bench.change(**with_zone_renamed(bench.scenario, at, name))
-    return {"name": name, "like": like}
+        if name != zone.name:
+            with ui.guard(stop=False):
+                bench.change(**with_zone_renamed(geography, bench.scenario, at, name))
+    return {"name": zone.name, "like": like}
 
 
-def _card(bench: Bench, at: int, lever: Lever, zones: dict[str, list[str]]) -> dict[str, Any]:
-    key, settings = f"{at}-{bench.key}", lever.model_dump()
+def _card(
+    bench: Bench, at: int, lever: Lever, zones: dict[str, list[str]]
+) -> tuple[forms.Settings, bool]:
+    """The lever's settings, and whether its own fields could all be read."""
+    key, settings, is_complete = f"{at}-{bench.key}", lever.model_dump(), False
     with st.container(border=True, gap="xsmall", key=f"lever-{at}"):
         _heading(bench, f"{at + 1}. {TITLES[lever.kind]}", "levers", at)
         with ui.guard(stop=False):
             settings |= forms.fields(bench.baseline, lever, key)
+            is_complete = True
         if lever.kind == "cells":
             st.caption(ui.escape(in_words(lever)))
         else:
             settings |= forms.where(lever, zones, key)
             settings |= forms.when(bench.baseline, lever, key)
-    return settings
+    return settings, is_complete
 
 
 def _add(bench: Bench) -> None:
@@ -98,7 +107,9 @@ def _add(bench: Bench) -> None:
     titles = {TITLES[kind]: kind for kind in offered}
     with st.container(horizontal=True):
         options = [*titles, *([_NEW_ZONE] if baseline.geography.levels else [])]
-        title = st.menu_button("Add a lever", options, icon=":material/add:")
+        title = st.menu_button(
+            "Add a lever", options, key=f"add-{bench.key}", icon=":material/add:"
+        )
         files = st.popover("From a file", key=f"files-{bench.key}", on_change="rerun")
         if files.open:
             with files:
@@ -140,6 +151,6 @@ def _from_files(bench: Bench) -> None:
             types=EXTENSIONS,
         )
     if forecasts := bench.shelf.forecasts():
-        title = st.selectbox("Or one from the Forecasts page", list(forecasts))
-        if st.button("Use this forecast"):
+        title = st.selectbox("Or one from the Migration page", list(forecasts))
+        if st.button("Use this forecast", f"forecast-{bench.key}"):
             add("migration", forecasts[title])

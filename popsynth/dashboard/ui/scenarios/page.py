@@ -4,7 +4,7 @@ import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
-from popsynth.dashboard.tasks.scenario import Shelf, origin_of
+from popsynth.dashboard.tasks.scenario import Shelf, baseline_of, origin_of
 from popsynth.dashboard.ui.scenarios import levers, result, views
 from popsynth.dashboard.ui.scenarios.bench import Bench, open_baseline
 from popsynth.dashboard.ui.widgets import delete_button, pick_in_address, rename_button
@@ -16,6 +16,14 @@ from popsynth.study.scenario import Scenario
 from popsynth.tables.formats import EXTENSIONS
 
 _ADDRESS = "scenario"
+# A double click's second half would land on whichever button has been drawn there meanwhile, such
+# as the next lever's Remove. Only the browser can tell it from a click of its own.
+_ONE_CLICK = """<script>
+window.dropSecondClick ??= (event) => {
+  if (event.detail > 1 && event.target.closest(".stButton")) event.stopPropagation();
+};
+window.addEventListener("click", window.dropSecondClick, true);
+</script>"""
 
 
 def scenarios(run: Run) -> None:
@@ -23,22 +31,35 @@ def scenarios(run: Run) -> None:
     assert job is not None
     shelf = _shelf_of(job)
     st.html(ASSETS / "scenarios.css")
-    if origin := origin_of(job):
-        with st.container(border=True, horizontal=True, vertical_alignment="center"):
-            st.markdown("This run is itself a scenario. Levers here build on it.", width="stretch")
-            ui.link("Scenarios", "Back to its base", run=origin)
+    st.html(_ONE_CLICK, unsafe_allow_javascript=True)
+    _way_back(job)
     if not shelf.ids():
         shelf.add(Scenario())
     _workbench(shelf, run, _chosen(shelf))
 
 
 def open_forecast(run: Job, name: str) -> None:
-    """Come to this page from another, with a new scenario that applies the newest forecast."""
+    """Come to this page from another, with a scenario that applies the newest forecast."""
     shelf = _shelf_of(run)
     file = next(iter(shelf.forecasts().values()))
     lever = lever_on_file(open_baseline(ui.open_run(run)), "migration", shelf.keep(file))
-    st.session_state[_ADDRESS] = shelf.add(Scenario.checked({"name": name, "levers": [lever]}))
+    st.session_state[_ADDRESS] = shelf.add_once(Scenario.checked({"name": name, "levers": [lever]}))
     ui.switch_to("Scenarios", run=run)
+
+
+def _way_back(job: Job) -> None:
+    """A scenario run has a shelf of its own, so those saved before it would seem lost."""
+    if (origin := origin_of(job)) is None:
+        return
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        st.markdown(
+            "**This run is itself a scenario,** and levers here add to its own. "
+            "The scenarios that you saved before are with the base run.",
+            width="stretch",
+        )
+        if origin != (base := baseline_of(job)):
+            ui.link("Scenarios", "Back one step", run=origin)
+        ui.link("Scenarios", "The base run's scenarios", run=base)
 
 
 def _shelf_of(run: Job) -> Shelf:
@@ -54,17 +75,17 @@ def _chosen(shelf: Shelf) -> str:
     """Draw the row that picks and manages scenarios, and return the open one's id."""
     if _ADDRESS in st.session_state:
         st.query_params[_ADDRESS] = st.session_state.pop(_ADDRESS)
-    saved = {scenario_id: shelf.load(scenario_id) for scenario_id in shelf.ids()}
-    ids, asked = list(saved), st.query_params.get(_ADDRESS, "")
-    current = asked if asked in saved else ids[0]
-    name = saved[current].name
+    names = shelf.names()
+    ids, asked = list(names), st.query_params.get(_ADDRESS, "")
+    current = asked if asked in names else ids[0]
+    name = names[current]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = {scenario_id: scenario.name for scenario_id, scenario in saved.items()}
         pick_in_address("Scenario", _ADDRESS, current, names, width=260)
-        if st.button("New", icon=":material/add:"):
+        # These keys follow the shelf, so a click repeated before the page is redrawn does nothing.
+        if st.button("New", f"new-{ids[-1]}", icon=":material/add:"):
             _open(shelf.add(Scenario()))
-        if st.button("Duplicate", icon=":material/content_copy:"):
-            _open(shelf.add(saved[current]))
+        if st.button("Duplicate", f"duplicate-{ids[-1]}", icon=":material/content_copy:"):
+            _open(shelf.add(shelf.load(current)))
         with st.popover("Open a file", icon=":material/upload:"):
             ui.upload(
                 "A scenario.toml, with any files that its levers name",
@@ -73,9 +94,7 @@ def _chosen(shelf: Shelf) -> str:
                 multiple=True,
                 types=["toml", *EXTENSIONS],
             )
-        rename_button(
-            name, lambda new: shelf.save(current, saved[current].updated(name=new)), key=current
-        )
+        rename_button(name, lambda new: shelf.rename(current, new), key=current)
         delete_button(f"Delete {ui.escape(name)}?", lambda: shelf.delete(current), key=current)
     return current
 
@@ -94,7 +113,10 @@ def _workbench(shelf: Shelf, run: Run, scenario_id: str) -> None:
     with ui.guard():
         bench = Bench.open(shelf, run, scenario_id)
         with left:
-            levers.levers(bench)
+            is_complete = levers.levers(bench)
+    if not is_complete:
+        right.info("There is nothing to show until the marked lever is put right or removed.")
+        return
     with right, ui.guard():
         view = bench.preview()
         views.views(bench, view)

@@ -144,7 +144,9 @@ def _map(bench: Bench, shifts: Shifts, year: str) -> None:
         return
     options = {f"{at + 1}. {TITLES[lever.kind]}": at for at, lever in enumerate(levers)}
     label = f"Use {counted(len(picked), 'picked zone')} for"
-    if title := st.menu_button(label, [*options, "A new lever"], type="primary"):
+    if title := st.menu_button(
+        label, [*options, "A new lever"], key=f"use-{bench.key}", type="primary"
+    ):
         bench.change(levers=with_zones(bench.scenario, options.get(title), shapes.level, picked))
 
 
@@ -189,12 +191,11 @@ def _grid(bench: Bench, shifts: Shifts, level: str | None, labels: list[str], ye
 
 
 def _compare(bench: Bench, year: str) -> None:
-    saved = {scenario_id: bench.shelf.load(scenario_id) for scenario_id in bench.shelf.ids()}
-    picked = st.multiselect(
-        "Scenarios to compare", list(saved), list(saved)[:4], lambda key: saved[key].name
-    )
+    names = bench.shelf.names()
+    picked = st.multiselect("Scenarios to compare", list(names), list(names)[:4], names.__getitem__)
+    saved = [bench.shelf.load(key).updated(name=names[key]) for key in picked]
     views: dict[str, Preview] = {}
-    for name, scenario in with_variants([saved[key] for key in picked]).items():
+    for name, scenario in with_variants(saved).items():
         with ui.guard(stop=False):
             views[name] = bench.preview(scenario)
     if views:
