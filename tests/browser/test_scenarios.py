@@ -92,7 +92,24 @@ def test_the_ready_scenarios_move_compare_and_download(app, page, shelf):
     page.get_by_text("Open it as a run").click()
     app.wait_for_results()
     app.go("Scenarios")
-    expect(page.get_by_text("This run is itself a scenario")).to_be_visible()
+    page.get_by_text("The base run's scenarios").click()
+    app.see("1. Set a share")
+
+
+def test_a_double_click_acts_once_even_if_the_page_is_redrawn_meanwhile(app, page, shelf):
+    def double_click(label):
+        page.get_by_role("button", name=label).first.hover()
+        for count in (1, 2):
+            page.mouse.down(click_count=count)
+            page.mouse.up(click_count=count)
+            app.settle()
+
+    add(app, "Grow or shrink")
+    double_click("Remove")
+    assert [lever.kind for lever in shelf.load(shelf.ids()[0]).levers] == ["grow"]
+    double_click("Duplicate")
+    double_click("New")
+    assert len(shelf.ids()) == 5
 
 
 def test_levers_from_the_menu_the_map_and_a_file(app, page, shelf):
