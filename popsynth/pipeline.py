@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from popsynth.errors import InputError, Problem, warn_of
+from popsynth.errors import InputError, Problem, blaming, warn_of
+from popsynth.inputs import load
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
 from popsynth.run import Run
@@ -60,6 +61,7 @@ def synthesize(
         The sample's columns for these, which are otherwise guessed.
     base
         An earlier run. The study's zones are made again or added to, and the rest stay as they are.
+        The result's study holds the base's, so it runs again without this.
     models
         A folder in which trained models are kept and reused.
     progress
@@ -93,9 +95,8 @@ def synthesize(
         geography=given(crosswalk=crosswalk),
         **given(controls=controls),
     )
-    if base and not study.repopulate:
-        # Stored with the run, so that its study is never run again without a base.
-        study = study.updated(repopulate=RepopulateSettings())
+    if base:
+        study = study.updated(base=None)
     progress = progress or Progress()
     folder = None if models is None else Path(models)
     builder = RunBuilder(study, progress, folder, base, workers, scheduler)
@@ -127,10 +128,14 @@ def given(**arguments: Any) -> dict[str, Any]:
 
 
 def _make(builder: RunBuilder) -> Run:
-    """The study's own population, and then each of its scenarios in turn."""
+    """Any base that the study holds, its own population, and then each of its scenarios."""
     study = builder.study
     if study.scenarios:
         _check_scenarios(study, builder.base)
+    if study.base:
+        builder = replace(builder, base=_make_base(study.base, builder))
+    if builder.base:
+        study = study.updated(base=None, repopulate=study.repopulate or RepopulateSettings())
     builder = replace(builder, study=study.updated(scenarios=[]))
     run = builder.build()
     run.writers = [partial(write_outputs, run, builder.weighting)]
@@ -138,6 +143,15 @@ def _make(builder: RunBuilder) -> Run:
         from popsynth.scenarios.apply import apply_scenario
 
         run = apply_scenario(run, scenario, progress=builder.progress)
+    return run
+
+
+def _make_base(base: Study, builder: RunBuilder) -> Run:
+    with builder.progress.stage("read", "Reading the inputs"):
+        load(builder.study)  # Bad input is refused before the base takes its time.
+    with blaming("The base run's study"):
+        run = _make(replace(builder, study=base))
+    builder.progress.forget_training()
     return run
 
 

@@ -32,6 +32,12 @@ class Progress:
         """Why training passed over the GPU, if it was free to use one."""
         self.seconds: dict[str, float] = {}
         self.curves: list[dict[str, float]] = []
+        self.model = ""
+        """The digest of the model that was last trained or loaded."""
+        self.steps: int | None = None
+        """How many steps it has been trained for, unless it was loaded."""
+        self.last_step: int | None = None
+        """Where training is to stop, to repeat a run that was stopped early."""
         self._stage_began = time.perf_counter()
         self._cancelled = threading.Event()
         self._stop_early = threading.Event()
@@ -53,6 +59,16 @@ class Progress:
     def record(self, **values: float) -> None:
         """Add a point to the training curves, such as `epoch=3, critic_loss=-0.2`."""
         self.curves.append(values)
+
+    def count_step(self) -> None:
+        """Count the training that was done since `stopping_early` was last asked."""
+        self.steps = (self.steps or 0) + 1
+
+    def forget_training(self) -> None:
+        """Let the job go on to another run, which a stop of the last one is not about."""
+        self.curves, self.model, self.steps, self.last_step = [], "", None, None
+        self.device, self.why_cpu = "cpu", None
+        self._stop_early.clear()
 
     def check(self) -> None:
         """Raise `CancelledError` if the job was cancelled."""
@@ -76,4 +92,5 @@ class Progress:
 
     @property
     def stopping_early(self) -> bool:
-        return self._stop_early.is_set()
+        at_last_step = self.last_step is not None and (self.steps or 0) >= self.last_step
+        return at_last_step or self._stop_early.is_set()

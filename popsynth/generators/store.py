@@ -17,7 +17,7 @@ from popsynth.generators.coding import code_names
 from popsynth.generators.methods import Method
 from popsynth.generators.training_rows import training_rows
 from popsynth.progress import Progress
-from popsynth.study.sections import GeneratorSettings, TrainingSettings
+from popsynth.study.sections import GeneratorSettings, TrainingSettings, TrainingStop
 
 FORMAT_VERSION = 1
 # The last version that changed what training makes. Models of that one and later are reused.
@@ -45,17 +45,27 @@ def trained(
         return trained(method, sample, settings, models, progress)
 
     rows = training_rows(sample, settings.training, top_up, helper, progress)
-    if progress.stopping_early and helper.cache_info().currsize:
+    if helper.cache_info().currsize and stop_of(settings.training, progress):
         return helper()  # The planner stopped the first of a top-up's two models.
-    folder = None if models is None else models / _key(method, rows, settings.training)
+    key, stop = _key(method, rows, settings.training), settings.training.stop
+    progress.model, progress.steps = key, None
+    progress.last_step = stop.steps if stop and stop.model == key else None
+    folder = models / key if models and progress.last_step is None else None
     if folder is not None and (record := _record(folder)) is not None:
         progress.curves, progress.device = record["curves"], record["device"]
         return kind.load(folder, rows, settings)
-    progress.curves = []
+    progress.curves, progress.steps = [], 0
     generator = kind.fit(rows, settings, settings.training.seed, progress)
     if folder is not None and not progress.stopping_early:
         _keep(generator, folder, progress)
     return generator
+
+
+def stop_of(settings: TrainingSettings, progress: Progress) -> TrainingStop | None:
+    """Where the last model's training was stopped, by the planner or by the study, if it was."""
+    if progress.stopping_early:
+        return TrainingStop(model=progress.model, steps=progress.steps)
+    return settings.stop if settings.stop and settings.stop.model == progress.model else None
 
 
 def _keep(generator: Generator, folder: Path, progress: Progress) -> None:
@@ -96,7 +106,7 @@ def _key(method: Method, sample: Pool, settings: TrainingSettings) -> str:
         columns.append(("", pd.Series(sample.areas)))
     described = [
         [FORMAT_VERSION, _TRAINING_VERSION, method.generator, settings.seed, *code_names(sample)],
-        settings.model_dump(exclude={"seed", "device", "balancing", "marginals"}),
+        settings.model_dump(exclude={"seed", "device", "balancing", "marginals", "stop"}),
         [[name, *column.cat.categories] for name, column in columns],
     ]
     key = hashlib.sha256(json.dumps(described).encode())

@@ -17,11 +17,13 @@ from popsynth.generators.methods import Method, method_named
 from popsynth.inputs import reviewed
 from popsynth.inputs.binding import top_up_table
 from popsynth.progress import Progress
+from popsynth.run.base_study import with_base
 from popsynth.run.repopulate import Repopulation
 from popsynth.run.run import Run
 from popsynth.run.weights import spread_note, weight_spread
 from popsynth.study import Study
 from popsynth.study.document import require_files
+from popsynth.study.sections import TrainingStop
 
 _SETTLED = {"weight", "person_weight", "household_id", "columns"}
 
@@ -60,6 +62,8 @@ class RunBuilder:
         settled = _SETTLED if self.study.sample.persons else {"columns"}
         self.study = self.study.updated(sample=review.sample.settings.model_dump(include=settled))
         del review
+        if self.base:
+            self.study, contents = with_base(self.study, contents, self.base)
         if self.study.allocation.weights_only:
             run = self._weights(inputs)
         else:
@@ -106,9 +110,11 @@ class RunBuilder:
         )
 
     def _population(self, inputs: Inputs, repopulation: Repopulation | None) -> Run:
-        study, progress, pool, generator = self.study, self.progress, inputs.sample, None
+        progress, pool, generator, stop = self.progress, inputs.sample, None, None
         if self.method.generator:
-            generator, pool, inputs = self._generated(inputs)
+            generator, stop = self._trained(inputs)
+            pool, inputs = self._drawn(generator, inputs)
+        study = self.study.updated(training={"stop": stop})
         with progress.stage("allocate", "Fitting to the controls"):
             population = allocate(
                 pool,
@@ -127,7 +133,7 @@ class RunBuilder:
                 controls = inputs.controls
                 achieved = achieved_in(population, controls, progress.check)
         warnings = [self.method.licence] if self.method.licence else []
-        if progress.stopping_early and progress.curves:
+        if stop and progress.curves:
             warnings.append(
                 f"Training was stopped early, at epoch {progress.curves[-1]['epoch']:g}."
             )
@@ -140,10 +146,9 @@ class RunBuilder:
         run.save_model = generator.save if generator else None
         return run
 
-    def _generated(self, inputs: Inputs) -> tuple[Generator, Pool, Inputs]:
-        from popsynth.generators.pools import build_pool, widened
+    def _trained(self, inputs: Inputs) -> tuple[Generator, TrainingStop | None]:
         from popsynth.generators.rules import planners_rules
-        from popsynth.generators.store import trained
+        from popsynth.generators.store import stop_of, trained
 
         settings, progress, whole = (
             self.study.generator_settings,
@@ -155,9 +160,15 @@ class RunBuilder:
         top_up = top_up_table(settings.training.marginals, whole) if tops_up else None
         with progress.stage("train", "Training the model"):
             generator = trained(self.method, whole, settings, self.models, progress, top_up)
+        return generator, stop_of(settings.training, progress)
+
+    def _drawn(self, generator: Generator, inputs: Inputs) -> tuple[Pool, Inputs]:
+        from popsynth.generators.pools import build_pool, widened
+
+        settings, progress = self.study.generator_settings, self.progress
         with progress.stage("generate", "Drawing candidates"):
             pool = build_pool(generator, inputs, settings, self.study.seed, self.method, progress)
-            return generator, *widened(pool, inputs)
+            return widened(pool, inputs)
 
     def _problems(self, inputs: Inputs, notes: Sequence[Problem]) -> list[Problem]:
         accounts = (Problem(line, severity="note") for line in self.accounts)

@@ -140,6 +140,15 @@ class GeographySettings(Section):
     shapes: Path | None = None
 
 
+class TrainingStop(Section):
+    """Where the planner stopped a training. A run writes it, so that its study stops there too."""
+
+    model: str
+    """A digest of the method, settings and rows. Any other model trains to the end."""
+    steps: NonNegativeInt | None = None
+    """Unset means that the model was complete, and only a top-up's second one was left out."""
+
+
 class TrainingSettings(Section):
     preset: Literal["default", "quick", "paper"] = "default"
     epochs: Annotated[PositiveInt, Field(le=MAX_EPOCHS)] | None = None
@@ -151,6 +160,7 @@ class TrainingSettings(Section):
     balancing: Literal["weights", "duplicate", "top-up"] = "weights"
     marginals: TableInput | None = None
     """The outside table that `top-up` adds generated rows to meet."""
+    stop: TrainingStop | None = None
 
     @property
     def as_paper(self) -> bool:

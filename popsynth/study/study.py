@@ -71,6 +71,8 @@ class Study(Document):
     """Surveys and tables to validate against. Synthesis never reads them."""
     scenarios: list[Scenario] = []
     """Applied in turn to the population that the rest of the study makes."""
+    base: "Study | None" = None
+    """The study of the run whose zones `repopulate` changes. It is run first, if none is given."""
 
     @field_validator("controls", mode="before")
     @classmethod

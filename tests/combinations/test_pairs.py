@@ -233,9 +233,10 @@ def test_a_scenario_is_not_applied_to_its_own_result(plain, tmp_path):
         synthesize(run.study, tmp_path / "run", base=run)
 
 
-def test_a_run_on_a_base_is_made_again_only_with_it(studies, plain, tmp_path):
+def test_a_run_on_a_base_is_made_again_with_it_or_from_its_study(studies, plain, tmp_path):
     run = synthesize(studies["households"], tmp_path / "run", base=plain)
     with pytest.raises(InputError, match="Give that run as the base"):
-        synthesize(run.study, tmp_path / "again")
-    again = synthesize(run.study, tmp_path / "again", base=plain)
-    assert rows(again.folder, "persons").equals(rows(run.folder, "persons"))
+        synthesize(run.study.updated(base=None), tmp_path / "again")
+    for base in (plain, None):
+        again = synthesize(run.study, tmp_path / "again", base=base)
+        assert rows(again.folder, "persons").equals(rows(run.folder, "persons"))

@@ -83,6 +83,7 @@ class Adversaries(ABC):
                 optimisers.scale_rates(1 - (done - 1) / steps)
             losses += next(results)
             counted += 1
+            progress.count_step()
             progress.update(done / steps)
             last = done == steps or progress.stopping_early
             if last or counted == steps_per_point:

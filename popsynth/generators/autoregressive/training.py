@@ -147,6 +147,7 @@ class _Learner:
             share = first + (last - first) * step / self.steps
             loss += self._step(batch, self.rate * min(share, self.steps_taken / _WARM_UP_STEPS))
             total += self.parameters
+        self.progress.count_step()
         return float(loss) / count, total / self.steps
 
     def loss(self, parameters: torch.Tensor, rows: Ints) -> float:

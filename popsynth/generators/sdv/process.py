@@ -55,11 +55,14 @@ class SdvProcess:
         batch = min(_BATCH, -(-len(frame) // _PACK) * _PACK)
         job = dict(model=model, rows=rows, epochs=epochs, batch=batch, seed=seed, device=device)  # noqa: C408
         (self._folder / "stop").unlink(missing_ok=True)
-        print(json.dumps(job), file=self._child.stdin, flush=True)
+        # The child is told beforehand, as a stop that it learns of from the file may come late.
+        last_epoch = progress.last_step if watched else None
+        print(json.dumps(job | {"last_epoch": last_epoch}), file=self._child.stdin, flush=True)
         while "done" not in (message := self._next_message(progress, watched)):
             if watched and "device" in message:
                 progress.device = message["device"]
             elif watched:
+                progress.count_step()
                 progress.record(**message)
                 progress.update(message["epoch"] / epochs)
         return pd.read_parquet(self._folder / "fake.parquet").set_axis(frame.columns, axis=1)

@@ -58,7 +58,7 @@ def run_job(job: dict[str, Any], folder: Path, tell: Callable[..., None]) -> Non
                 losses = synthesizer._model.loss_values
                 last = losses[losses["Epoch"] == epoch].mean()
                 tell(epoch=epoch + 1, **{_LOSSES[k]: v for k, v in last.items() if k in _LOSSES})
-                if (folder / "stop").exists():
+                if epoch + 1 == job["last_epoch"] or (folder / "stop").exists():
                     return
 
         # The progress bar around its epochs is the only hook that SDV's training has.
