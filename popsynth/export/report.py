@@ -21,6 +21,7 @@ from popsynth.plots.zone_map import zone_map
 from popsynth.run import Run
 from popsynth.run.record import REPORT_FILE
 from popsynth.scenarios.result import tables_of
+from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation, overview, scores, years, zone_fit
 from popsynth.validation.cells import MAX_POINTS, joint_cells
@@ -59,8 +60,12 @@ def write_report(run: Run, references: Sequence[ReferenceSettings] = ()) -> Path
     return run.folder / REPORT_FILE
 
 
-def report_html(validation: Validation, references: Sequence[ReferenceSettings]) -> str:
+def report_html(
+    validation: Validation, references: Sequence[ReferenceSettings], now: Study | None = None
+) -> str:
+    """`now` is the study as it is today. Its name and shapes may be newer than the run."""
     run = validation.run
+    now = now or run.study
     outside, unusable = validation.usable(references)
     by_year = years.by_year(validation, references)
     yearly = {comparison.reference.title for comparison in by_year.values()}
@@ -72,9 +77,9 @@ def report_html(validation: Validation, references: Sequence[ReferenceSettings])
         _against(validation.against("sample")),
         _fairness(validation),
     ]
-    if run.has_population and run.study.geography.shapes:
+    if run.has_population and now.geography.shapes:
         with collecting(unusable):
-            sections.append(_maps(run.study.geography.shapes, run, outside))
+            sections.append(_maps(now.geography.shapes, run, outside))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -82,13 +87,14 @@ def report_html(validation: Validation, references: Sequence[ReferenceSettings])
     method = method_named(run.record.method)
     return environment.get_template("report.html.jinja").render(
         run=run,
+        name=now.name,
         method=method,
         verdict=verdict(validation, outside),
         sections=sections,
         unusable=unusable,
         has_outside=bool(outside),
         privacy=privacy_note(method) if run.study.sample.persons else "",
-        settings=tomli_w.dumps(_stated(run.record.settings)),
+        settings=tomli_w.dumps(_stated(run.record.settings | {"name": now.name})),
         plotly=get_plotlyjs(),
     )
 

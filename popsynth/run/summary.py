@@ -1,6 +1,6 @@
 """A run's fit, added up by table and by zone, and why each miss was missed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,18 @@ _HOUSING = {
     "too few people": "The controls give too few people here to fill their households.",
     "too many people": "The controls give more people here than their households can hold.",
 }
+
+
+def alike_in_controls(runs: Mapping[str, Run]) -> list[list[str]]:
+    """The runs' names, in groups that had the same targets, whatever their tables are called."""
+    groups: dict[frozenset[object], list[str]] = {}
+    for name, run in runs.items():
+        targets = frozenset(
+            (t.counts, t.zones, tuple(cell.title for cell in t.cells), t.targets.tobytes())
+            for t in run.controls
+        )
+        groups.setdefault(targets, []).append(name)
+    return list(groups.values())
 
 
 def by_table(run: Run) -> pd.DataFrame:

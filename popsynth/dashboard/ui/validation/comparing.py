@@ -1,17 +1,21 @@
 """The Compare page's two views: methods, and target years."""
 
+from collections.abc import Mapping, Sequence
+
 import streamlit as st
 
-from popsynth.dashboard import jobs, ui
+from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import synthesize
+from popsynth.dashboard.ui.messages import out_of_date
 from popsynth.dashboard.ui.runs import unfinished
 from popsynth.dashboard.ui.state import inputs_of, numbered_populations
-from popsynth.dashboard.ui.validation import parts, references
-from popsynth.dashboard.workspace import StoredStudy, new_id
+from popsynth.dashboard.ui.validation import batches, parts, references
+from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import listing
 from popsynth.generators.methods import METHODS
 from popsynth.plots import agreement
+from popsynth.run.summary import alike_in_controls
 from popsynth.validation import Choice, Validation, method_scores, overview, years
 from popsynth.validation.wording import aids, as_text
 
@@ -38,6 +42,7 @@ def by_method(stored: StoredStudy) -> None:
     )
     by_title = {title: job for job, title in titles.items()}
     if runs := {title: _validation(by_title[title]) for title in chosen}:
+        _warn_of_inputs({title: by_title[title] for title in chosen})
         choice, _ = references.choose(stored, runs[chosen[0]], by_unit=False)
         _side_by_side(runs, choice)
 
@@ -77,6 +82,25 @@ def _validation(job: Job) -> Validation:
     return parts.validation_of(ui.open_run(job))
 
 
+def _warn_of_inputs(chosen: Mapping[str, Job]) -> None:
+    groups = alike_in_controls({f"run {title}": ui.open_run(job) for title, job in chosen.items()})
+    if len(groups) > 1:
+        sets = "\n".join(f"- {ui.escape(listing(group))}" for group in groups)
+        st.warning(
+            "**These runs were fitted to different controls,** so not every difference comes from "
+            f"the method. Each line has controls of its own:\n{sets}",
+            icon=":material/warning:",
+        )
+    elif old := [f"run {title}" for title, job in chosen.items() if synthesize.is_outdated(job)]:
+        remedy = f"That goes for {ui.escape(listing(old))}. Run the methods again."
+        out_of_date("The sample or the controls have", remedy)
+
+
+def _say_if_made(asked: Sequence[Job]) -> None:
+    if all(job.status == "done" for job in asked):
+        st.toast("That has been run on the study as it is now.", icon=":material/check:")
+
+
 def _queue(stored: StoredStudy) -> None:
     study = stored.study
     with st.container(border=True):
@@ -98,9 +122,7 @@ def _queue(stored: StoredStudy) -> None:
             st.caption(licence)
         if start:
             inputs_of(studies[0])
-            batch = new_id()
-            for each in studies:
-                synthesize.start(stored, each, batch=batch)
+            _say_if_made(batches.start_methods(stored, studies))
 
 
 def _queue_years(stored: StoredStudy, validation: Validation) -> None:
@@ -126,16 +148,14 @@ def _queue_years(stored: StoredStudy, validation: Validation) -> None:
             )
             path = stored.add_file("target_years.csv", table.to_csv(index=False).encode())
             title = f"{METHODS[method].title}, target years"
-            synthesize.start(
-                stored, years.study_of_years(study, path, method), title=title, years=new_id()
-            )
+            dated = years.study_of_years(study, path, method)
+            _say_if_made([batches.start_years(stored, dated, title)])
 
 
 def _under_way(stored: StoredStudy, mark: str) -> None:
     """The unfinished runs among those that the last click queued."""
-    marked = [job for job in jobs.jobs_of(stored, synthesize.KIND) if mark in job.record.settings]
-    for job in reversed(marked):
-        if job.record.settings[mark] == marked[0].record.settings[mark] and job.status != "done":
+    for job in reversed(batches.latest(stored, mark)):
+        if job.status != "done":
             unfinished(job)
 
 

@@ -7,6 +7,7 @@ import streamlit as st
 from popsynth.core.schema import Unit
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import classifier
+from popsynth.dashboard.ui.state import run_name
 from popsynth.dashboard.ui.validation import parts
 from popsynth.dashboard.ui.validation.references import add_button, choose_unit
 from popsynth.export.report import report_html
@@ -28,9 +29,10 @@ _MAX_KEYS = 3
 
 
 def summary(validation: Validation) -> None:
-    stored = ui.open_study()
-    references = stored.study.references
-    outside, errors = validation.usable(references)
+    stored, made = ui.open_study(), ui.current_run()
+    assert made is not None
+    study = stored.study
+    outside, errors = validation.usable(study.references)
     found = verdict(validation, outside)
     alert, icon = _ALERTS[found.grade]
     alert(ui.escape(found.headline), icon=f":material/{icon}:")
@@ -53,8 +55,8 @@ def summary(validation: Validation) -> None:
     with st.container(horizontal=True):
         ui.download(
             "Report",
-            lambda: report_html(validation, references),
-            f"{validation.run.study.name} report.html",
+            lambda: report_html(validation, study.references, study),
+            f"{run_name(made)} report.html",
             type="primary",
             help="One HTML file that opens offline and prints. It holds no sample rows.",
         )

@@ -7,7 +7,7 @@ import streamlit as st
 from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.validation import parts
-from popsynth.dashboard.ui.widgets import choose_year
+from popsynth.dashboard.ui.widgets import choose_year, file_card
 from popsynth.inputs.zone_shapes import ZoneShapes, zone_shapes
 from popsynth.plots import agreement
 from popsynth.plots.zone_map import zone_map
@@ -110,6 +110,9 @@ def zone_maps(comparison: Comparison) -> None:
     if path := stored.study.geography.shapes:
         with ui.guard(stop=False):
             _map(comparison, _shapes(path, comparison.run.folder, comparison))
+        file_card(
+            "Zone shapes", path, lambda: stored.update(geography={"shapes": None}), key="map-shapes"
+        )
     with st.expander("Use other shapes", type="compact") if path else st.container():
         ui.upload(
             "The zones' shapes, such as a GeoJSON file with the zone codes",
