@@ -154,6 +154,7 @@ def test_persons_only_is_not_carried_to_a_method_of_households(village):
     village.update(method="wgan")
     tab = Tab("Synthesize", village)
     tab.set("checkbox", "Persons only", True)
+    tab.set("toggle", "No households", True)
     tab.set("radio", "Method", "resample")
     tab.click("Make the population")
     (job,) = jobs.jobs_of(village)

@@ -98,7 +98,8 @@ def _method(study: Study) -> Study:
         captions=[_caption(METHODS[name]) for name in names],
         label_visibility="collapsed",
     )
-    return study.updated(method=name)
+    # Doing without households is a choice about one method, and another may well make them.
+    return study.updated(method=name, sample={} if name == now else {"persons_only": False})
 
 
 def _caption(method: Method) -> str:
@@ -163,7 +164,7 @@ def _more_settings(study: Study, key: str, *, has_households: bool) -> Study:
             hint = (
                 "Household controls are left out, and persons carry their household's attributes."
             )
-            persons_only = st.toggle("No households, whatever the method", persons_only, help=hint)
+            persons_only = st.toggle("No households", persons_only, help=hint)
         weights_only = st.toggle(
             "Survey weighting: new weights in place of a population", study.allocation.weights_only
         )
