@@ -17,7 +17,8 @@ from popsynth.dashboard.workspace import StoredStudy, Workspace, new_id
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
 from tests.browser.driver import PATIENCE, Dashboard, Server
-from tests.browser.test_scenarios import WORKSHOP, with_run
+from tests.browser.test_scenarios import with_run
+from tests.browser.test_workshop import WORKSHOP, printed_key
 
 _AGEING = {"kind": "share", "attribute": "AGE", "categories": ["65+"], "percent": 30}
 _MOVES = 4
@@ -133,7 +134,7 @@ class Room(ExitStack):
         copy.update(name=name)
         app = tabs.enter_context(Dashboard(self.server, self.browser))
         app.context.add_cookies([{"name": COOKIE, "value": secret, "url": self.server.url}])
-        app.open("Scenarios", copy)
+        app.open("Scenarios", copy, key=printed_key(self.server))
         expect(app.page.locator(".shifts small").first).to_be_visible()
         return app, copy
 

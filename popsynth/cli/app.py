@@ -16,7 +16,7 @@ def command(
         str | None,
         typer.Option(
             metavar="ADDRESS",
-            help="Open it to the room, at this computer's address on the room's network.",
+            help="Open it to guests who have its link, at this computer's address on the network.",
         ),
     ] = None,
 ) -> None:

@@ -1,4 +1,4 @@
-"""The Scenarios page, along the walk-through in the docs, and a workshop of two."""
+"""The Scenarios page, along the walk-through in the docs."""
 
 import zipfile
 
@@ -8,13 +8,8 @@ from playwright.sync_api import expect
 
 from popsynth.dashboard import jobs
 from popsynth.dashboard.tasks.scenario import Shelf
-from popsynth.dashboard.ui import workshop
 from popsynth.demo.town import write_demo
-from popsynth.errors import InputError
 from popsynth.pipeline import synthesize
-from tests.browser.driver import POPSYNTH_APP, Dashboard, Server
-
-WORKSHOP = [*POPSYNTH_APP[:-1], "--workshop", "127.0.0.1", POPSYNTH_APP[-1]]
 
 
 def with_run(stored):
@@ -153,30 +148,3 @@ def test_a_scenario_file_opens_with_the_files_that_it_names(app, page, shelf, tm
     app.upload("scenario-3", forecast)
     expect(page.get_by_test_id("stMetricDelta").filter(has_text="+500")).to_be_visible()
     assert shelf.load(shelf.ids()[-1]).files[0].read_text() == forecast.read_text()
-
-
-@pytest.mark.parametrize("address", ["0.0.0.0", "", "*"])
-def test_a_workshop_needs_one_address(address):
-    with pytest.raises(InputError, match="not an address"):
-        workshop.open_at(address)
-    assert not workshop.is_open()
-
-
-def test_workshop_guests_find_their_own_studies_and_no_others(tmp_path, browser):
-    with Server(tmp_path, WORKSHOP) as server, Dashboard(server, browser) as ann:
-        private = server.workspace.create()
-        private.update(name="The host's own")
-        ann.open()
-        ann.click("Open the demo")
-        expect(ann.page).to_have_title("Synthesize · popsynth")
-        address = ann.page.url
-        with Dashboard(server, browser) as bob:
-            for theirs in (address, f"{server.url}/Synthesize?study={private.id}"):
-                bob.page.goto(theirs)
-                expect(bob.page.get_by_text("That study is not here")).to_be_visible()
-            bob.go("Home")
-            expect(bob.page.get_by_text("None yet.")).to_be_visible()
-        ann.open()
-        expect(ann.page.get_by_text("Alderby (simulated town)")).to_be_visible()
-        expect(ann.page.get_by_text("The host's own")).to_have_count(0)
-        ann.screenshot("workshop-home")
