@@ -3,7 +3,9 @@
 import streamlit as st
 
 from popsynth.dashboard import ui
+from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.ui import downloads, exports, results
+from popsynth.dashboard.ui.state import run_name
 
 run = ui.page("Results", needs="run")
 with ui.guard():
@@ -11,7 +13,7 @@ with ui.guard():
     results.headline(shown)
     results.views(shown)
     st.subheader("Download", anchor="download")
-    downloads.downloads(run)
+    downloads.downloads(run, run_name(Job(run.folder.parent)))
     exports.exports(run)
 if run.has_population:
     ui.next_step("Validate", "Controls are only part of the story. Check the other attributes too.")

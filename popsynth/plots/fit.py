@@ -39,12 +39,12 @@ def category_shares(shares: "pd.Series[float]", rows: "pd.Series[int]") -> go.Fi
             go.Bar(x=names, y=shares),
             theme.category_axis(shares.index) | {"title": title},
         )
-    hover = "%{hovertext}: %{y:.1%}, from %{customdata:,} rows<extra></extra>"
+    hover = "%{hovertext}: %{y:.1%} (n = %{customdata:,})<extra></extra>"
     bars.update(marker_color=theme.ACTUAL, hovertext=names, hovertemplate=hover, customdata=counts)
     if len(names) <= _MAX_LABELLED:
-        text = "%{y:.1%} · %{customdata:,} rows"
+        text = "%{y:.1%} (n = %{customdata:,})"
         bars.update(texttemplate=text, textposition="outside", cliponaxis=False)
-    yaxis = {"title": "Weighted share", "tickformat": ".1~%"}
+    yaxis = {"title": "Weighted share (n: sample rows)", "tickformat": ".1~%"}
     return theme.figure(
         bars, xaxis=xaxis, yaxis=yaxis, height=320, bargap=theme.bar_gap(len(names))
     )

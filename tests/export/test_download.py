@@ -54,7 +54,7 @@ def test_a_population_too_big_for_the_browser_is_offered_by_area_or_on_disk(run,
     def page(run):
         from popsynth.dashboard.ui.downloads import downloads
 
-        downloads(run)
+        downloads(run, "Town run 1")
 
     monkeypatch.setattr("popsynth.export.downloads.MAX_VALUES", 100_000)
     app = AppTest.from_function(page, args=[run], default_timeout=60).run()

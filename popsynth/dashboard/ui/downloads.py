@@ -5,9 +5,7 @@ from functools import partial
 import streamlit as st
 
 from popsynth.dashboard import ui
-from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.ui import rules
-from popsynth.dashboard.ui.state import run_name
 from popsynth.dashboard.ui.widgets import choose_year
 from popsynth.export.downloads import (
     MAX_BYTES,
@@ -23,23 +21,23 @@ from popsynth.study.study import STUDY_FILE
 FORMATS = {"csv": "CSV", "parquet": "Parquet"}
 
 
-def downloads(run: Run) -> None:
+def downloads(run: Run, name: str) -> None:
     people, study = st.columns([3, 2], border=True)
     with people:
         if not run.has_population:
             _about("The weights", "A new weight for each sample record, and the fit.")
             make = partial(run_zip, run, "csv")
-            ui.download("Weights as CSV", make, f"{_name(run)} weights.zip", type="primary")
+            ui.download("Weights as CSV", make, f"{name} weights.zip", type="primary")
         elif fits_browser(run, run.record.persons):
             made = "Households and persons" if run.record.households else "Persons"
             _about("The population", f"{made}, a row each, with the fit to every target.")
-            _formats(partial(run_zip, run), f"{_name(run)} population")
+            _formats(partial(run_zip, run), f"{name} population")
         else:
-            _by_area(run)
+            _by_area(run, name)
         if run.has_population:
             rules.privacy(run.study)
     with study:
-        _bundle(run)
+        _bundle(run, name)
 
 
 def _formats(make: partial[bytes], name: str) -> None:
@@ -53,7 +51,7 @@ def _formats(make: partial[bytes], name: str) -> None:
             )
 
 
-def _by_area(run: Run) -> None:
+def _by_area(run: Run, name: str) -> None:
     _about("The population", "It is too big for one download. Its files are in this folder:")
     st.code(str(run.folder), None, wrap_lines=True)
     st.caption("The folder named private in it holds survey records: do not pass it on.")
@@ -67,12 +65,12 @@ def _by_area(run: Run) -> None:
     area = right.selectbox("Area", list(persons.index))
     if fits_browser(run, persons[area]):
         make = partial(area_zip, run, level=level, area=area)
-        _formats(make, f"{_name(run)} {level} {area} {run.year}".strip())
+        _formats(make, f"{name} {level} {area} {run.year}".strip())
     else:
         st.caption(f"With {persons[area]:,} persons, this area is too big as well.")
 
 
-def _bundle(run: Run) -> None:
+def _bundle(run: Run, name: str) -> None:
     study = run.study
     _about("The study", "Settings and inputs, survey records included, to share or to run again.")
     if sum(file.stat().st_size for file in study.files) > MAX_BYTES:
@@ -80,11 +78,7 @@ def _bundle(run: Run) -> None:
         st.code(str(run.private / STUDY_FILE), None, wrap_lines=True)
         return
     hint = "Open it on the Home page to repeat this run."
-    ui.download("Study bundle", partial(make_bundle, study), f"{_name(run)} bundle.zip", help=hint)
-
-
-def _name(run: Run) -> str:
-    return run_name(Job(run.folder.parent))
+    ui.download("Study bundle", partial(make_bundle, study), f"{name} bundle.zip", help=hint)
 
 
 def _about(title: str, text: str) -> None:

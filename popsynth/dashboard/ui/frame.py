@@ -42,6 +42,14 @@ _OF_A_RUN = ("Results", "Validate", "Scenarios")
 _SIDEBAR_PIXELS = 232
 WATCH = "watch"
 """The key, in the address and the session, of the run whose results open when it is done."""
+# A double click's second half would land on whichever button has been drawn there meanwhile, such
+# as the next lever's Remove. Only the browser can tell it from a click of its own.
+_ONE_CLICK = """<script>
+window.dropSecondClick ??= (event) => {
+  if (event.detail > 1 && event.target.closest(".stButton")) event.stopPropagation();
+};
+window.addEventListener("click", window.dropSecondClick, true);
+</script>"""
 _FOLLOW = """<script>{
 const timer = setInterval(() => {
   const link = document.querySelector(".st-key-followed a");
@@ -67,6 +75,8 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
     st.set_page_config(f"{title} · popsynth", logo, "wide", _SIDEBAR_PIXELS)
     st.logo(str(ASSETS / "logo.svg"), size="large", icon_image=logo)
     st.html(ASSETS / "dashboard.css")
+    with st.container(key="script"):
+        st.html(_ONE_CLICK, unsafe_allow_javascript=True)
     with guard():
         stored = state.current_study()
         _sidebar(stored)

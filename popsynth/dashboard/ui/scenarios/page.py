@@ -16,14 +16,6 @@ from popsynth.study.scenario import Scenario
 from popsynth.tables.formats import EXTENSIONS
 
 _ADDRESS = "scenario"
-# A double click's second half would land on whichever button has been drawn there meanwhile, such
-# as the next lever's Remove. Only the browser can tell it from a click of its own.
-_ONE_CLICK = """<script>
-window.dropSecondClick ??= (event) => {
-  if (event.detail > 1 && event.target.closest(".stButton")) event.stopPropagation();
-};
-window.addEventListener("click", window.dropSecondClick, true);
-</script>"""
 
 
 def scenarios(run: Run) -> None:
@@ -31,7 +23,6 @@ def scenarios(run: Run) -> None:
     assert job is not None
     shelf = _shelf_of(job)
     st.html(ASSETS / "scenarios.css")
-    st.html(_ONE_CLICK, unsafe_allow_javascript=True)
     _way_back(job)
     if not shelf.ids():
         shelf.add(Scenario())

@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from popsynth.dashboard import ui
+from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.ui.scenarios.bench import Bench
 from popsynth.export import downloads
 from popsynth.export.downloads import files_in, zipped
@@ -49,4 +50,4 @@ def _report(run: Run) -> str:
     from popsynth.export.report import report_html
     from popsynth.validation import Validation
 
-    return report_html(Validation(run), run.study.references)
+    return report_html(Validation(run), run.study.references, Job(run.folder.parent).stored.study)
