@@ -52,6 +52,8 @@ class RunRecord(BaseModel):
     curves: list[dict[str, float | None]]
     files: list[str]
     """What the run wrote beside this file and private/."""
+    digests: dict[str, str] = {}
+    """The SHA-256 of each of those files. Runs of earlier versions have none."""
 
     def __repr__(self) -> str:
         return f"<RunRecord: {self.method}, seed {self.seed}, made {self.created}>"

@@ -23,6 +23,7 @@ from popsynth.core.schema import Schema, Unit, settle
 from popsynth.errors import InputError, Problem, listing, warn_of
 from popsynth.inputs.sample.meanings import with_aliases
 from popsynth.progress import Progress
+from popsynth.run.digests import changed_in
 from popsynth.run.record import COUNTS, RECORD_FILE, RunRecord, new_record
 from popsynth.run.storage import (
     MODEL,
@@ -331,6 +332,21 @@ class Run:
         """Refuse to save or build on what `in_year` gave, which would lose the other years."""
         if self.year:
             raise InputError(Problem("This is one year of a run.", "Use the whole run."))
+
+    def changed_files(self) -> list[str]:
+        """The public files that are missing from its folder, or are not as it wrote them.
+
+        Returns
+        -------
+        list of str
+            Their names. A run in memory has none.
+
+        Examples
+        --------
+        >>> popsynth.Run.open("run").changed_files()
+        []
+        """
+        return changed_in(self._folder, self.record) if self._folder else []
 
     def require_files(self) -> None:
         """Refuse a run that has lost any of the files that it wrote."""

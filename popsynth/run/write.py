@@ -13,6 +13,7 @@ from popsynth.errors import Problem
 from popsynth.files import digest
 from popsynth.generators.methods import method_named
 from popsynth.progress import Progress
+from popsynth.run.digests import digests_in
 from popsynth.run.record import FORMAT_VERSION, RECORD_FILE, RunRecord, settings_of
 from popsynth.run.rows import ROW_FILES, write_frame, write_population
 from popsynth.run.storage import MODEL, PRIVATE, save_controls, save_geography, save_pool
@@ -46,13 +47,16 @@ def write_run(run: "Run", study: Study, folder: Path, progress: Progress) -> Run
         else:
             _write_weights(run, folder)
         notes = [note for write in run.writers for note in write(folder, saved, progress)]
+        files = sorted({path.name for path in folder.iterdir()} - {PRIVATE, RECORD_FILE})
+        digests = digests_in(folder, files)
     changes = {
         "format_version": FORMAT_VERSION,
         "inputs": {name: digest(private / "inputs" / name) for name in names},
         "settings": settings_of(study),
         "seconds": run.record.seconds | {"write": round(progress.seconds["write"], 3)},
         "problems": list(dict.fromkeys([*run.record.problems, *notes])),
-        "files": sorted({path.name for path in folder.iterdir()} - {PRIVATE, RECORD_FILE}),
+        "files": files,
+        "digests": digests,
     }
     (record := run.record.model_copy(update=changes)).save(folder)
     return record
