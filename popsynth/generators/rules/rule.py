@@ -1,7 +1,7 @@
 """A rule, and who breaks one."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import and_
@@ -70,6 +70,25 @@ def yielding_to(rules: list[Rule], conditions: Conditions, sample: Pool) -> list
 def breaking(rules: Iterable[Rule], pool: Pool) -> Bools:
     """Which candidates break a rule."""
     broken = np.zeros(len(pool), bool)
+    for _, holders, hits in _hits(rules, pool):
+        broken[holders[hits != 0]] = True
+    return broken
+
+
+def breakers(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[Rule, Ints]]:
+    """Each rule that is broken, and the person rows that break it: for a household's, all."""
+    for some, holders, hits in _hits(rules, pool):
+        cases = np.flatnonzero(hits)
+        is_personal = all(not member for _, member in some[0].sides) and any(
+            name in pool.persons for name, _ in some[0].sides
+        )
+        for bit, rule in enumerate(some) if len(cases) else ():
+            if len(own := cases[(hits[cases] >> bit) & 1 != 0]):
+                yield rule, own if is_personal else pool.member_rows(holders[own])
+
+
+def _hits(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[list[Rule], Ints, Ints]]:
+    """Rules with the same subjects, each case's candidate, and one bit for each rule it breaks."""
     for subjects, group in _by_subjects(rules).items():
         holders, columns = observed(pool, list(subjects))
         for start in range(0, len(group), _RULES_A_WORD):
@@ -77,8 +96,7 @@ def breaking(rules: Iterable[Rule], pool: Pool) -> Bools:
             bits = (
                 _bits(some, s).take(column) for s, column in zip(subjects, columns, strict=True)
             )
-            broken[holders[reduce(and_, bits) != 0]] = True
-    return broken
+            yield some, holders, reduce(and_, bits)
 
 
 def observed(pool: Pool, subjects: list[Subject]) -> tuple[Ints, list[Ints]]:
