@@ -182,6 +182,8 @@ class PreparationSettings(Section):
     """Leave out attributes of which a greater share is missing."""
     region: dict[str, list[str]] = {}
     """For an attribute, the categories to synthesize. Models still learn from the whole sample."""
+    hold_out: Annotated[float, Field(gt=0, le=0.5)] | None = None
+    """Keep this share of the sample's records from the method, to judge it on them."""
 
 
 class RuleSettings(Section):

@@ -29,7 +29,31 @@ _CHUNK = 2000
 def prepare(
     pool: Pool, settings: PreparationSettings, needed: Collection[str] = ()
 ) -> tuple[Pool, list[Problem]]:
-    """Drop and impute as the study says, with a note for each. `needed` attributes are kept."""
+    """Drop, impute and hold out as the study says, with notes. `needed` attributes are kept."""
+    pool, notes = _without_gaps(pool, settings, needed)
+    if not settings.hold_out:
+        return pool, notes
+    held = is_held_out(pool, settings.hold_out)
+    rest = pool.take(np.flatnonzero(~held))
+    if not rest.weights.any():
+        cause = "The sample is too small to hold any of it out."
+        raise InputError(Problem(cause, "Use all of it.", place="preparation.hold_out"))
+    note = Problem(f"{held.sum():,} of the sample's records were held out.", severity="note")
+    scale = pool.weights.sum() / rest.weights.sum()
+    return replace(rest, weights=rest.weights * scale), [*notes, note]
+
+
+def is_held_out(pool: Pool, share: float) -> Bools:
+    """For each candidate. It goes by the id, so every method and seed loses the same records."""
+    if pool.donors is None:
+        return np.zeros(len(pool), bool)
+    draws = pd.util.hash_array(pool.donors.categories.astype(str).to_numpy(object)) / 2.0**64
+    return np.asarray(draws[pool.donors.codes] < share)
+
+
+def _without_gaps(
+    pool: Pool, settings: PreparationSettings, needed: Collection[str]
+) -> tuple[Pool, list[Problem]]:
     notes = []
     if settings.drop_above is None and settings.missing == "keep":
         return pool, []
