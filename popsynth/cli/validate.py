@@ -1,5 +1,6 @@
 """popsynth validate"""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,10 @@ def command(
     classifier: Annotated[
         bool, Option("--classifier", help="Also train a classifier to tell real from synthetic.")
     ] = False,
+    where: Annotated[
+        str | None, Option(help='Whom the references cover, as "AGE >= 16", or "" for everyone.')
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print just the verdict, as JSON.")] = False,
 ) -> None:
     """Check a run against its controls, its sample and any references."""
     from popsynth.run import Run
@@ -31,8 +36,16 @@ def command(
 
     validation = Validation(Run.open(run_dir))
     given = flags.references_of(files, households, weight, merges)
-    outside, errors = validation.outside(given)
-    print_problems(errors)
+    outside, errors = validation.outside([own.model_copy(update={"where": where}) for own in given])
+    judged = verdict(validation, outside, errors)
+    if as_json:
+        typer.echo(json.dumps(judged.plain(), indent=2))
+        return
+    typer.echo(judged.headline)
+    print_table("Checks", judged.table())
+    if judged.not_checked:
+        typer.echo("\n- ".join(["\nNot checked", *judged.not_checked]))
+    print_problems(error for error in errors if error.severity == "error")
     for comparison in outside or [validation.against("sample")]:
         typer.echo(f"\n{overview.statement(comparison)}")
         print_problems(comparison.reference.problems)
@@ -45,5 +58,3 @@ def command(
             print_table(found.summary, effects.rename_axis("Attribute").reset_index(name="SHAP"))
     groups = overview.small_groups(validation.fairness().groups)
     print_table(groups.heading, groups.table.head(_MAX_GROUPS))
-    judged = verdict(validation, outside)
-    print_table(judged.headline, judged.table())

@@ -24,7 +24,7 @@ from popsynth.scenarios.result import ADDED, REMOVED, write_shifts
 from popsynth.scenarios.shifts import by_year
 from popsynth.scenarios.wording import in_words
 from popsynth.study import Study
-from popsynth.study.scenario import SCENARIO_FILE, Scenario
+from popsynth.study.scenario import LEVER_TABLE, SCENARIO_FILE, Scenario
 
 _LEVER_FILES = "lever_files"
 
@@ -110,7 +110,7 @@ def _controls(
                 controls[at] = replace(table, targets=targets)
                 break
         else:
-            name = f"lever table {len(controls) + 1}"
+            name = f"{LEVER_TABLE} {len(controls) + 1}"
             cells = tuple(replace(cell, label=f"{name}: {cell.label}") for cell in asked.cells)
             controls.append(replace(asked, name=f"{name} ({asked.name})", cells=cells))
             achieved += achieved_in(population, controls[-1:], progress.check)

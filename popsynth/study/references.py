@@ -21,6 +21,10 @@ class ReferenceSettings(Section):
     zone: str | None = None
     """The one zone or target year that the whole file describes."""
     layout: Layout = Layout()
+    attributes: dict[str, str] = {}
+    """For one of its columns, the sample's attribute, or "" to leave the column out."""
+    where: str | None = None
+    """The subset that it covers, as a condition on the sample's attributes, or "" for everyone."""
     merge: dict[str, dict[str, list[str]]] = {}
     """For an attribute, each of the reference's labels and more sample categories that it holds."""
     leave_out: dict[str, list[str]] = {}

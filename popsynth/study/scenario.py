@@ -38,6 +38,8 @@ Label = Annotated[str, Field(coerce_numbers_to_str=True)]
 Labels = Annotated[list[Label], BeforeValidator(_as_list)]
 Variant = Literal["low", "forecast", "high"]
 MoversUnit = Literal["persons", "percent", "per thousand"]
+LEVER_TABLE = "lever table"
+"""How the name starts of a control that a lever adds to its run."""
 
 
 class NewZone(Section):

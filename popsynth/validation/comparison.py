@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from popsynth.core import expressions
 from popsynth.core.arrays import Bools, Floats, Ints, coded, split_by, sum_by
 from popsynth.core.metrics.fidelity import Records, shares
 from popsynth.core.metrics.ratios import effective_size
@@ -299,6 +300,11 @@ class Comparison:
         for name, categories in self.reference.left_out.items():
             if name in self.attributes:
                 counted = counted & ~pool.frame([name], self.unit)[name].isin(categories).to_numpy()
+        if (where := self.reference.where) and pool is not self.reference.pool:
+            names = expressions.columns(where)
+            counted = counted & expressions.evaluate(
+                where, pool.frame(names, self.unit), self.run.sample.spellings
+            )
         return counted
 
     def _coded(self, pool: Pool, maps: list[Ints] | None = None) -> Ints:

@@ -21,7 +21,8 @@ def attributes(comparison: Comparison) -> Topic:
     how = aids("TVC", "Adherence", "Fresh resample")
     if banded := [name for name, each in comparison.groupings.items() if each.is_banded]:
         how["Bands"] = f"These have many values and are compared in bands: {', '.join(banded)}."
-    return Topic("Each attribute", scores.attribute_scores(comparison), how)
+    worst_first = scores.attribute_scores(comparison).sort_values("TVC", kind="stable")
+    return Topic("Each attribute", worst_first.reset_index(drop=True), how)
 
 
 def joints(comparison: Comparison) -> Topic:

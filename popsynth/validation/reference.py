@@ -64,6 +64,10 @@ class Reference:
     unmatched: Mapping[str, list[str]] = field(default_factory=dict)
     """The sample's categories that no label is named for, which the planner may merge."""
     problems: tuple[Problem, ...] = ()
+    where: str = ""
+    """The condition that those whom it covers meet."""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """Its columns that are not named as an attribute, each with the one it is taken for, or ""."""
 
     def __repr__(self) -> str:
         return f"<Reference: {self.title}>"
@@ -71,6 +75,13 @@ class Reference:
     @property
     def description(self) -> str:
         return _DESCRIPTIONS[self.kind]
+
+    @property
+    def unused(self) -> list[str]:
+        """What it holds that no comparison takes in, and other warnings, a sentence each."""
+        lone = [name for name, attribute in self.columns.items() if not attribute]
+        said = [f"No attribute of the sample is matched to {listing(lone, most=12)}."] * bool(lone)
+        return [*said, *(own.cause for own in self.problems if own.severity == "warning")]
 
     @property
     def is_own_sample(self) -> bool:

@@ -11,15 +11,16 @@ from popsynth.core import expressions
 from popsynth.core.arrays import Floats, Ints, group_rows
 from popsynth.core.geography import Geography
 from popsynth.core.names import normalize_name
-from popsynth.core.pool import Pool, attribute_named, codes
-from popsynth.core.schema import ColumnSettings
+from popsynth.core.pool import Pool, attribute_named, codes, weighted_shares
+from popsynth.core.schema import ColumnSettings, Unit
 from popsynth.core.zone_matching import locate
-from popsynth.errors import InputError, Problem, Severity, listing
+from popsynth.errors import InputError, Problem, Severity, blaming, listing
 from popsynth.inputs.areas import stem
 from popsynth.inputs.binding import read_alone
-from popsynth.inputs.controls.matching import match_dimension
+from popsynth.inputs.controls.matching import match_dimension, suggest
 from popsynth.inputs.controls.raw import RawControl
 from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
+from popsynth.inputs.controls.title import doubtful_title
 from popsynth.inputs.sample.membership import looks_like_id
 from popsynth.inputs.sample.read import open_sources, read_sample
 from popsynth.inputs.sample.weights import looks_like_weight
@@ -33,6 +34,7 @@ from popsynth.tables.words import A_YEAR
 from popsynth.validation.merging import in_sample_bands, with_merges
 from popsynth.validation.reference import Reference, Zoning
 
+_MAX_LABELS = 200
 Places = dict[str, "pd.Series[str]"]
 """For each column of zones or years, where each of a reference's rows lies."""
 
@@ -44,7 +46,12 @@ def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
     if settings.kind is None:
         cause = f"It was read as a {'survey' if kind == 'survey' else 'table of counts'}."
         problems.append(Problem(cause, file=settings.file.name, severity="note"))
-    pool, places = (_survey if kind == "survey" else _table)(settings, run, problems)
+    matched: dict[str, str] = {}
+    pool, places = (_survey if kind == "survey" else _table)(settings, run, matched, problems)
+    notes = (
+        f"Its {name} was matched to the sample's {own}." for name, own in matched.items() if own
+    )
+    problems += (Problem(note, file=settings.file.name, severity="note") for note in notes)
     if _is_input(settings, run):
         cause = "This run was made from the same file, so agreeing with it proves little."
         problems.append(
@@ -54,8 +61,27 @@ def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
         cause = "None of its columns is an attribute of the sample."
         remedy = f"Name them as the sample does: {listing(run.sample.attributes)}."
         raise InputError(Problem(cause, remedy, settings.file.name))
-    reference = Reference(settings.name, kind, pool, problems=tuple(problems))
+    reference = Reference(settings.name, kind, pool, problems=tuple(problems), columns=matched)
+    if settings.where:
+        with blaming(settings.file.name):
+            where = _on_sample(settings.where, reference.units[0], run)
+        reference = replace(reference, where=where)
     return with_merges(placed(reference, places, settings, run.geography), settings, run)
+
+
+def _on_sample(condition: str, unit: Unit, run: Run) -> str:
+    """The condition with the sample's own names, once it is known to work."""
+
+    def own(column: expressions.Column) -> expressions.Column:
+        name = attribute_named(run.sample, column.name)
+        if not name or run.sample.unit_of([name]) not in (unit, "households"):
+            raise InputError(Problem(f"The sample's {unit} have no attribute {column.name}."))
+        return column._replace(name=name)
+
+    condition = expressions.renamed(condition, own)
+    frame = run.sample.frame(expressions.columns(condition), unit)
+    expressions.evaluate(condition, frame, run.sample.spellings)
+    return condition
 
 
 def _is_input(settings: ReferenceSettings, run: Run) -> bool:
@@ -97,21 +123,27 @@ def marginals_of(settings: ReferenceSettings, run: Run) -> Marginals:
     return read_marginals(settings.file, settings.layout, known=known)
 
 
-def _table(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:
-    control, file = ControlSettings(file=settings.file, layout=settings.layout), settings.file.name
+def _table(
+    settings: ReferenceSettings, run: Run, matched: dict[str, str], problems: list[Problem]
+) -> tuple[Pool, Places]:
+    control = ControlSettings(**settings.model_dump(include={"file", "layout", "attributes"}))
+    file = settings.file.name
     raw = read_alone(control, run.sample, run.geography, problems)
     if not settings.layout.scale and _holds_shares(raw):
         remedy = "Use a table of counts, or give it the scale 1 if these are counts."
         raise InputError(Problem(SEEMS_SHARES, remedy, file, setting="references.layout"))
-    columns = {}
+    columns, used = {}, []
     for name, column in raw.labels.items():
-        attribute = match_dimension(raw, str(name), run.sample, []).attribute
-        if attribute and attribute not in columns:
+        found = match_dimension(raw, str(name), run.sample, [])
+        attribute = "" if found.attribute in columns else found.attribute or ""
+        if attribute:
             columns[attribute] = in_sample_bands(column, run.sample.categories(attribute))
-        if attribute != name:
-            cause = f"Its {name} was matched to the sample's {attribute}."
-            unused = f'The column "{name}" matches no attribute, so it was not used.'
-            problems.append(Problem(cause if attribute else unused, file=file, severity="note"))
+            used.append(found)
+        matched |= {} if attribute == name else {str(name): attribute}
+    if settings.where is None and run.sample.unit_of(list(columns)) == "persons":
+        for asked in doubtful_title(raw, used, "persons", run.sample):
+            choices = f"Say whom it counts. {asked.remedies[0].label}?"
+            raise InputError(Problem(asked.cause, choices, file, setting="references.where"))
     places = {key: raw.rows[key].take(raw.row) for key in (raw.zone, raw.year) if key}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(raw.values)))
     return _of_rows(frame, raw.values, run), places
@@ -123,7 +155,9 @@ def _holds_shares(raw: RawControl) -> bool:
     return len(raw.rows) > 1 and (raw.is_percent or is_whole)
 
 
-def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> tuple[Pool, Places]:
+def _survey(
+    settings: ReferenceSettings, run: Run, matched: dict[str, str], problems: list[Problem]
+) -> tuple[Pool, Places]:
     levels = [*run.geography.column_names, run.study.geography.sample_column or ""]
     try:
         survey = read_sample(_read_as_sample(settings, run), [*run.sample.attributes, *levels])
@@ -136,8 +170,15 @@ def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> t
             column = pool.frame([name], "persons")[name]
             places[level] = column.take(pool.starts[:-1])
 
+    attributes = _attributes_of(pool, settings, run)
+    matched |= {
+        name: own
+        for name, own in attributes.items()
+        if own != name and (own or not _level(name, run))
+    }
+
     def shared(frame: pd.DataFrame) -> pd.DataFrame:
-        names = {attribute_named(run.sample, name): name for name in frame.columns}
+        names = {attributes[name]: name for name in frame.columns}
         columns = {
             ours: in_sample_bands(frame[name], run.sample.categories(ours))
             for ours, name in names.items()
@@ -151,6 +192,22 @@ def _survey(settings: ReferenceSettings, run: Run, problems: list[Problem]) -> t
     if not pool.has_households:
         pool = replace(_of_rows(pool.persons, pool.weights, run), donors=pool.donors)
     return pool, places
+
+
+def _attributes_of(survey: Pool, settings: ReferenceSettings, run: Run) -> dict[str, str]:
+    """Each column's attribute: as stated, by its name, or by its labels as a control's is."""
+    found = {
+        name: attribute_named(run.sample, settings.attributes.get(name, name)) or ""
+        for name in survey.attributes
+    }
+    for name in survey.attributes:
+        is_open = not (found[name] or name in settings.attributes or _level(name, run))
+        if is_open and len(survey.categories(name)) <= _MAX_LABELS:
+            offers = suggest(name, weighted_shares(survey, name), run.sample)
+            safe = [own for own in offers if own.is_safe and own.attribute not in found.values()]
+            named = [own for own in safe if own.by_name]
+            found[name] = sure[0].attribute if len(sure := named or safe) == 1 else ""
+    return found
 
 
 def _readdressed(problem: Problem) -> Problem:

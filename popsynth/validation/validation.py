@@ -9,6 +9,7 @@ from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, collecting, raise_errors
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
+from popsynth.tables.words import A_YEAR
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.fairness import Fairness
 from popsynth.validation.reference import OWN_TITLES, Reference, reweighted_sample, weighted_sample
@@ -61,13 +62,18 @@ class Validation:
     ) -> tuple[list[Comparison], list[Problem]]:
         """The comparisons that can be made, and the errors of those that cannot.
 
-        A reference for a year or zone that the run does not have is passed over.
+        One for a target year or zone that the run does not have is passed over, with a note.
         """
-        zones = self.run.geography.columns
+        geography = self.run.geography
+        zones = geography.columns
         found: list[Comparison] = []
         errors: list[Problem] = []
         for each in references:
-            if not each.zone or any(each.zone in zones[level].cat.categories for level in zones):
+            is_here = not each.zone or any(each.zone in zones[n].cat.categories for n in zones)
+            if not (is_here or (geography.years is None and A_YEAR.fullmatch(each.zone or ""))):
+                cause = f"It describes {each.zone}, which is no year or zone of this run."
+                errors.append(Problem(cause, file=each.name, severity="note"))
+            else:
                 with collecting(errors):
                     comparison = self.against(each)
                     # Counting the sides is what finds that they have nobody in common.

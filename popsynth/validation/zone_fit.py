@@ -10,6 +10,7 @@ from popsynth.core.metrics.rssz import is_scored, zone_scores
 from popsynth.inputs.zone_shapes import ZoneShapes
 from popsynth.run import Run
 from popsynth.run.summary import by_table, misses
+from popsynth.study.scenario import LEVER_TABLE
 from popsynth.validation import scores
 from popsynth.validation.comparison import Comparison
 
@@ -17,9 +18,16 @@ _MAX_REASONS = 30
 
 
 def control_error(run: Run) -> float:
-    """The absolute error of all counts, as a share of their targets."""
-    has_counts = any(map(is_scored, run.controls))
-    return has_counts * run.record.control_error / (run.record.control_total or 1)
+    """The absolute error of all counts, as a share of their targets.
+
+    The tables that a scenario's levers add count the same people again, and dilute no miss.
+    """
+    scored = list(filter(is_scored, run.controls))
+    added = [
+        table for table in scored if run.study.scenarios and table.name.startswith(LEVER_TABLE)
+    ]
+    total = run.record.control_total - sum(float(np.nansum(table.targets)) for table in added)
+    return bool(scored) * run.record.control_error / max(total, 1)
 
 
 def table_fit(run: Run) -> pd.DataFrame:

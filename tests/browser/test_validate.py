@@ -22,7 +22,7 @@ def hover(app, chart, point=".point"):
 
 def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     app.open("Validate", with_run(app, town.write_town(tmp_path)))
-    expect(page.get_by_text("This population passes every check.")).to_be_visible()
+    expect(page.get_by_text("This population passes the checks")).to_be_visible()
     app.screenshot("validate-verdict")
 
     app.view("Attributes")

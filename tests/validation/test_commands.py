@@ -34,7 +34,7 @@ def test_validate_prints_the_figures_and_the_verdict(popsynth, run, files):
     right = popsynth(*flags, f"WORK:{PART_TIME}={WORKING}")
     assert "compared with “actual.csv”: a table of counts" in right
     assert re.search(r"R squared +0\.9", right)
-    assert "passes every check" in right
+    assert "This population passes" in right
     assert "Do not rely on this population yet. Look at: actual.csv" in popsynth(
         *flags, f"WORK:{PART_TIME}={IDLE}"
     )
@@ -63,7 +63,7 @@ def test_survey_weighting_gets_a_report_too(run, files, tmp_path):
     path = write_report(
         synthesize(study, tmp_path / "run"), [ReferenceSettings(file=files / "truth.csv")]
     )
-    assert "passes every check" in path.read_text()
+    assert "This population passes" in path.read_text()
 
 
 def test_a_reference_that_cannot_be_used_does_not_stop_the_report(run, files, tmp_path):
@@ -86,10 +86,8 @@ def test_a_small_surveys_own_error_is_not_held_against_the_population(run, tmp_p
         for name in ("fair.csv", "unlike.csv")
     )
     assert scores.attribute_scores(fair).TVC.min() < 0.95
-    assert [check.grade for check in verdict(validation, [fair, unlike]).checks[-2:]] == [
-        "good",
-        "poor",
-    ]
+    grades = {check.name: check.grade for check in verdict(validation, [fair, unlike]).checks}
+    assert (grades["fair.csv"], grades["unlike.csv"]) == ("good", "poor")
 
 
 def test_a_scenario_is_not_judged_by_outside_references(run, files, tmp_path):
@@ -97,7 +95,7 @@ def test_a_scenario_is_not_judged_by_outside_references(run, files, tmp_path):
     for each, judged in ((run, True), (grown, False)):
         validation = Validation(each)
         outside = [validation.against(ReferenceSettings(file=files / "actual.csv"))]
-        assert (verdict(validation, outside).checks[-1].name == "actual.csv") == judged
+        assert any(c.name == "actual.csv" for c in verdict(validation, outside).checks) == judged
 
 
 def test_the_map_shows_each_zones_share(run, files):

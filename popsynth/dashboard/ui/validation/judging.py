@@ -1,6 +1,5 @@
 """The Validate page's verdict, fairness and classifier."""
 
-from dataclasses import replace
 
 import streamlit as st
 
@@ -33,7 +32,7 @@ def summary(validation: Validation) -> None:
     assert made is not None
     study = stored.study
     outside, errors = validation.usable(study.references)
-    found = verdict(validation, outside)
+    found = verdict(validation, outside, errors)
     alert, icon = _ALERTS[found.grade]
     alert(ui.escape(found.headline), icon=f":material/{icon}:")
     rows = [
@@ -46,12 +45,12 @@ def summary(validation: Validation) -> None:
         for check in found.checks
     ]
     st.table(rows, border="horizontal", hide_index=True)
-    ui.problems(p for each in outside for p in each.reference.problems if p.severity == "warning")
-    if errors:
-        st.caption("Some references could not be used. Choose them under Attributes to mend them.")
-        ui.problems(replace(error, severity="warning") for error in errors)
-    elif not outside:
-        st.caption("Nothing from outside was checked. Add a reference for a sterner test.")
+    if found.not_checked:
+        st.markdown(
+            "\n".join(["**Not checked**", *(f"- {ui.escape(n)}" for n in found.not_checked)])
+        )
+    if any(error.severity == "error" for error in errors):
+        st.caption("To mend a reference that could not be used, choose it under Attributes.")
     with st.container(horizontal=True):
         ui.download(
             "Report",

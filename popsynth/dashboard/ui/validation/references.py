@@ -86,6 +86,7 @@ def _corrections(stored: StoredStudy, validation: Validation, choice: ReferenceS
         with panel, ui.guard():
             key = key_of(stored, choice)
             changed = _merges(reference, choice, key) if reference else choice
+            changed = _columns(reference, changed, validation, key) if reference else changed
             changed = _reading(changed, validation, key)
             ui.problems(problem for problem in problems if problem.severity == "note")
             if st.button("Remove this reference", icon=":material/delete:", type="tertiary"):
@@ -97,6 +98,18 @@ def _corrections(stored: StoredStudy, validation: Validation, choice: ReferenceS
                 st.rerun()
     if failed:
         st.stop()
+
+
+def _columns(
+    reference: Reference, settings: ReferenceSettings, validation: Validation, key: str
+) -> ReferenceSettings:
+    chosen, slots = dict(settings.attributes), st.columns(3)
+    for at, (name, now) in enumerate(list(reference.columns.items())[:_MAX_MERGED]):
+        with slots[at % 3]:
+            label, names = f"Its {ui.escape(name)} is", validation.run.sample.attributes
+            if (own := pick(label, now, {"": "Not used"}, names, key=f"{key}-is-{name}")) != now:
+                chosen[name] = own
+    return settings.model_copy(update={"attributes": chosen})
 
 
 def _merges(reference: Reference, settings: ReferenceSettings, key: str) -> ReferenceSettings:
@@ -135,7 +148,13 @@ def _reading(settings: ReferenceSettings, validation: Validation, key: str) -> R
         kind = pick("It is", settings.kind, _KINDS, key=f"{key}-kind")
         label = "The one year or zone that it describes"
         zone = st.text_input(label, settings.zone or "", key=f"{key}-zone").strip()
-    changes: dict[str, Any] = {"kind": kind, "zone": zone or None}
+        covers = {None: GUESS, "": "Everyone"}
+        now = settings.where
+        where = pick("It covers", now, covers, key=f"{key}-covers")
+        label, hint = "Or only those where", "e.g. AGE >= 16"
+        typed = st.text_input(label, now or "", key=f"{key}-where", placeholder=hint).strip()
+    where = (typed or None) if typed != (now or "") else where
+    changes: dict[str, Any] = {"kind": kind, "zone": zone or None, "where": where}
     if kind_of(settings, validation.run) == "table":
         marginals = None
         with ui.guard(stop=False):

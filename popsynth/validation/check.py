@@ -1,0 +1,43 @@
+"""One check of a verdict, and its grade."""
+
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from popsynth.core.arrays import Floats
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.scores import tvcs
+
+Grade = Literal["good", "fair", "poor"]
+GRADES: tuple[Grade, ...] = get_args(Grade)
+
+
+class Check(NamedTuple):
+    name: str
+    grade: Grade
+    finding: str
+    thresholds: str
+    advice: str = ""
+    """What to do next, if the grade is not good."""
+
+
+def graded(
+    name: str, finding: str, value: float, limits: tuple[float, float], form: str, advice: str
+) -> Check:
+    """`limits` are those of good and of fair, and show which way is better. `form` spells one."""
+    good, fair = limits
+    sign, word = (-1, "from") if good > fair else (1, "up to")
+    grade = sum(not sign * value <= sign * limit for limit in limits)
+    thresholds = f"Good {word} {form.format(good)}, fair {word} {form.format(fair)}."
+    return Check(name, GRADES[grade], finding, thresholds, advice if grade else "")
+
+
+def match(name: str, tvc: float, reference: str) -> str:
+    return f"The weakest attribute, {name}, is a {tvc:.1%} match with {reference} (TVC)."
+
+
+def weakest(comparison: Comparison, bars: Floats) -> tuple[str, float, float]:
+    """The attribute whose TVC is furthest below its bar, or else lowest; its TVC; and its bar."""
+    found, bars = np.nan_to_num([tvcs(comparison, comparison.synthetic), bars], nan=1)
+    at = (bars - found).argmax() if (bars > found).any() else found.argmin()
+    return comparison.attributes[at], found[at], bars[at]

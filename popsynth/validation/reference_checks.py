@@ -1,0 +1,121 @@
+"""The checks against an outside reference: its shares, cross-tables, totals and zones."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from popsynth.core.arrays import Floats, sum_by
+from popsynth.core.metrics.fidelity import Records, shares, tvc
+from popsynth.validation.check import GRADES, Check, graded, match, weakest
+from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
+from popsynth.validation.scores import tvcs
+
+_ADVICE = "Check that it counts the same people, zones and year. If it does, control on {}."
+
+
+def against(comparison: Comparison) -> Iterator[Check]:
+    yield _shares(comparison)
+    if len(comparison.attributes) > 1:
+        yield _cross_tables(comparison)
+    if comparison.reference.kind == "table":
+        yield _totals(comparison)
+    if comparison.has_zones:
+        yield _by_zone(comparison)
+
+
+def _shares(comparison: Comparison) -> Check:
+    """A table is taken as exact. A survey has errors of its own, which are not the population's."""
+    title = comparison.reference.title
+    if comparison.reference.kind == "table":
+        name, found, _ = weakest(comparison, np.ones(len(comparison.attributes)))
+        finding = f"Over the whole area: {match(name, found, 'the table')}"
+        return graded(title, finding, found, (0.95, 0.9), "{:.0%}", _ADVICE.format(name))
+    name, found, bar = weakest(comparison, tvcs(comparison, comparison.resurvey))
+    finding = f"{match(name, found, 'the survey')} Its own sampling error allows {bar:.1%}."
+    return graded(title, finding, bar - found, (0.05, 0.1), "{:.0%} lower", _ADVICE.format(name))
+
+
+def _cross_tables(comparison: Comparison) -> Check:
+    actual, names = comparison.actual, comparison.attributes
+    if comparison.reference.kind == "table":
+        chance = replace(actual, weights=drawn_copies(actual.weights, actual.total))
+    else:
+        chance = comparison.resurvey
+
+    def matched(side: Records, one: int, other: int) -> float:
+        spans = tuple(slice(*actual.starts[at : at + 2]) for at in (one, other))
+        return float(tvc(actual.pairs[spans].ravel(), side.pairs[spans].ravel()))
+
+    found, bar, pair = min(
+        (
+            (matched(comparison.synthetic, *pair), matched(chance, *pair), pair)
+            for pair in combinations(range(len(names)), 2)
+        ),
+        key=lambda each: each[0] - each[1],
+    )
+    table = " by ".join(names[at] for at in pair)
+    finding = f"The weakest, {table}, is a {found:.1%} match. Chance allows {bar:.1%}."
+    name, advice = f"{comparison.reference.title}: cross-tables", _ADVICE.format(table)
+    return graded(name, finding, bar - found, (0.1, 0.2), "{:.0%} lower", advice)
+
+
+def _totals(comparison: Comparison) -> Check:
+    actual, made = (np.array([side.total]) for side in (comparison.actual, comparison.synthetic))
+    finding = f"It counts {actual[0]:,.0f} {comparison.unit}, and the population {made[0]:,.0f}."
+    if comparison.has_zones:
+        counts = comparison.by_zone(comparison.attributes[0])
+        actual, made = counts.actual.sum(axis=1), counts.synthetic.sum(axis=1)
+        gap = np.abs(actual - made).sum() / actual.sum()
+        finding += f" Zone by zone, they differ by {gap:.1%}."
+    beyond = np.maximum(np.abs(actual - made) - np.sqrt(actual), 0).sum() / actual.sum()
+    name, advice = f"{comparison.reference.title}: totals", _ADVICE.format("its totals")
+    return graded(name, finding, beyond, (0.05, 0.1), "{:.0%} beyond chance", advice)
+
+
+def _by_zone(comparison: Comparison) -> Check:
+    """No method can know how zones differ where no control tells it, so the limits are wide.
+
+    But a population that does worse than the same shares in every zone has it the wrong way round.
+    """
+    title, sizes, checks = f"{comparison.reference.title}: by zone", _sizes(comparison), []
+    for name in comparison.attributes:
+        found, chance, flat = _matches(comparison.by_zone(name), sizes)
+        finding = f"The weakest attribute, {name}, is a {found:.1%} match within zones. Chance "
+        finding += f"allows {chance:.1%}, and the same shares in every zone would give {flat:.1%}."
+        for gap, limits, form in (
+            (chance - found, (0.1, 0.25), "{:.0%} below chance"),
+            (flat - found, (0.03, 0.06), "{:.0%} below the same shares"),
+        ):
+            check = graded(title, finding, gap, limits, form, _ADVICE.format(f"{name} by zone"))
+            checks.append((GRADES.index(check.grade), gap / limits[0], check))
+    return max(checks)[2]
+
+
+def _sizes(comparison: Comparison) -> Floats:
+    """How many independent observations the reference has in each of its zones."""
+    reference = comparison.reference
+    assert reference.rows is not None
+    assert reference.zoning is not None
+    count, pool = len(reference.zoning.zones), reference.pool
+    totals = sum_by(reference.rows, pool.weights, count)
+    if reference.kind == "table":
+        return totals
+    return totals**2 / np.maximum(sum_by(reference.rows, pool.weights**2, count), 1e-300)
+
+
+def _matches(counts: ZoneCounts, sizes: Floats) -> tuple[float, float, float]:
+    """The mean TVC over zones, by their size: the population's, chance's and equal shares'."""
+    used = (counts.actual.sum(axis=1) > 0) & (counts.synthetic.sum(axis=1) > 0)
+    if not used.any():
+        return 0.0, 1.0, 1.0
+    actual, made, random = counts.actual[used], counts.synthetic[used], np.random.default_rng(0)
+    people = made.sum(axis=1).round().astype(np.int64)
+    own = random.multinomial(np.maximum(sizes[used].round(), 1).astype(np.int64), shares(actual))
+    # The population is a draw as well, so two draws set the bar.
+    other = random.multinomial(people, shares(actual))
+    flat = random.multinomial(people, shares(made.sum(axis=0)))
+    pairs = (actual, made), (own.astype(float), other.astype(float)), (actual, flat.astype(float))
+    found, chance, same = (np.average(tvc(*two), weights=actual.sum(axis=1)) for two in pairs)
+    return float(found), float(chance), float(same)

@@ -1,0 +1,159 @@
+"""Spoiled populations and references: each is caught, by the check that names its fault."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from popsynth import Run, synthesize
+from popsynth.cli import main
+from popsynth.scenarios.apply import apply_scenario
+from popsynth.study.references import ReferenceSettings
+from popsynth.study.scenario import Scenario
+from popsynth.validation import Validation
+from popsynth.validation.verdict import verdict
+from popsynth.validation.zone_fit import control_error
+from tests.validation.town import HEALTH, IDLE, WORKING, ZONES, counts, halved, people, with_slots
+
+pytestmark = pytest.mark.filterwarnings("ignore::popsynth.InputWarning")
+TRUTH, SURVEY = people(1, 30_000), people(7, 4000)
+RANDOM = np.random.default_rng(0)
+ODD = TRUTH.zone.isin(ZONES[::2])
+
+
+def judged(run, frame, **settings):
+    validation = Validation(run)
+    reference = ReferenceSettings.checked({"file": frame, "title": "Ref"} | settings)
+    return verdict(validation, *validation.usable([reference]))
+
+
+def by_work(frame):
+    return counts(frame, "zone", "AGE", "WORK")
+
+
+def faults(found):
+    return {check.name: check.grade for check in found.checks if check.grade != "good"}
+
+
+def sorted_by_zone(frame, name):
+    """The same shares over all, but each zone has nearly one category."""
+    return frame.sort_values("zone").assign(**{name: np.sort(frame[name].to_numpy())})
+
+
+SPOILED = {
+    "zones reversed": (
+        by_work(TRUTH.assign(zone=TRUTH.zone.map(dict(zip(ZONES, ZONES[::-1], strict=True))))),
+        "Ref: by zone",
+    ),
+    "counts doubled": (by_work(pd.concat([TRUTH, TRUTH])), "Ref: totals"),
+    "counts halved": (by_work(TRUTH[::2]), "Ref: totals"),
+    "one area, doubled": (counts(pd.concat([TRUTH, TRUTH]), "AGE", "WORK"), "Ref: totals"),
+    "people in other zones": (
+        by_work(pd.concat([TRUTH[ODD], TRUTH[ODD][::2], TRUTH[~ODD][::2]])),
+        "Ref: totals",
+    ),
+    "work sorted into zones": (by_work(sorted_by_zone(TRUTH, "WORK")), "Ref: by zone"),
+    "work untied from age": (
+        by_work(TRUTH.assign(WORK=RANDOM.permutation(TRUTH.WORK))),
+        "Ref: cross-tables",
+    ),
+    "a survey of other work": (SURVEY.assign(WORK=SURVEY.WORK.replace({IDLE: WORKING})), "Ref"),
+    "and under another name": (
+        SURVEY.assign(job=SURVEY.WORK.replace({IDLE: WORKING})).drop(columns="WORK"),
+        "Ref",
+    ),
+    "a survey sorted into zones": (sorted_by_zone(SURVEY, "WORK"), "Ref: by zone"),
+    "a survey untied": (SURVEY.assign(WORK=RANDOM.permutation(SURVEY.WORK)), "Ref: cross-tables"),
+}
+
+
+@pytest.mark.parametrize("name", SPOILED)
+def test_a_spoiled_reference_is_caught_and_named(run, name):
+    frame, check = SPOILED[name]
+    found = judged(run, frame)
+    assert faults(found).get(check) == "poor"
+    assert check in found.headline
+    assert found.checks[0].grade == "poor"
+
+
+@pytest.mark.parametrize("frame", [by_work(TRUTH), counts(TRUTH, "WORK"), SURVEY, SURVEY[:150]])
+def test_a_true_reference_finds_no_fault(run, frame):
+    assert faults(judged(run, frame)) == {}
+
+
+def test_a_year_does_not_drop_a_survey_from_a_run_without_years(run):
+    assert judged(run, SPOILED["a survey of other work"][0], zone="2030").grade == "poor"
+
+
+def test_what_is_not_used_is_listed(run):
+    found = judged(run, SURVEY.assign(pets=RANDOM.choice(["cat", "dog"], len(SURVEY))))
+    assert "Ref: No attribute of the sample is matched to pets." in found.not_checked
+    assert "elsewhere" in " ".join(judged(run, SURVEY, zone="elsewhere").not_checked)
+    assert judged(run, pd.DataFrame({"pets": ["cat", "cat", "dog"]})).grade == "fair"
+
+
+def test_a_column_can_be_matched_by_hand(run):
+    other = SURVEY.assign(x=np.where(SURVEY.index % 10, "f", "?")).drop(columns="SEX")
+    assert judged(run, other, attributes={"x": ""}).grade == "good"
+    assert judged(run, other, attributes={"x": "SEX"}).grade == "poor"
+
+
+def test_a_table_of_some_people_is_compared_with_those(run, tmp_path):
+    adults = counts(TRUTH[TRUTH.AGE != "0-19"], "zone", "WORK")
+    assert judged(run, adults).grade == "poor"
+    assert judged(run, adults, where="age != '0-19'").grade == "good"
+
+
+def test_without_a_reference_it_says_what_nothing_shows(run):
+    found = verdict(Validation(run))
+    (line,) = found.not_checked
+    assert f"WORK and {HEALTH} are right by zone" in line
+    assert (found.grade, "every check" in found.headline) == ("good", False)
+    assert judged(run, TRUTH).headline == "This population passes every check."
+
+
+def test_spoiled_populations_are_caught_and_named(run):
+    assert "Attributes" in faults(verdict(Validation(with_slots(run, halved(run, "WORK", IDLE)))))
+    slots, starts = run.population.slots.copy(), run.population.starts
+    slots[starts[0] : starts[1] : 2] = slots[0]
+    (check,) = (
+        c for c in verdict(Validation(with_slots(run, slots))).checks if c.name == "Respondents"
+    )
+    assert check.grade == "fair"
+    assert f"In {ZONES[0]}, two make up 5" in check.finding
+
+
+def test_a_cut_file_is_not_vouched_for(run, tmp_path):
+    copy = shutil.copytree(run.folder, tmp_path / "run")
+    (copy / "persons.csv").write_bytes((copy / "persons.csv").read_bytes()[:5000])
+    assert faults(Run.open(copy).validate()) == {"Files": "poor"}
+
+
+def test_a_levers_totals_do_not_dilute_the_misses(run):
+    table = counts(TRUTH, "zone", "AGE", "SEX")
+    clash = counts(TRUTH, "zone", "SEX").eval("count = count + 20 * (2 * (SEX == 'f') - 1)")
+    base = synthesize(run.study.updated(controls=[table, clash]))
+    lever = {"kind": "share", "attribute": "WORK", "categories": [IDLE], "points": 0.1}
+    changed = apply_scenario(base, Scenario(levers=[lever]))
+    assert len(changed.controls) > len(base.controls)
+    assert control_error(changed) >= 0.99 * control_error(base) > 0.005
+
+
+def test_adding_people_with_no_miss_spoils_no_run(run):
+    more = pd.DataFrame({"zone": ZONES[0], "AGE": ["0-19", "20-64", "65+"], "count": [0, 0, 900]})
+    study = run.study.updated(controls=[more], repopulate={"mode": "add"})
+    found = synthesize(study, base=run).validate()
+    assert found.grade == "good"
+    assert "changed some zones of another" in found.not_checked[0]
+
+
+def test_the_command_line_gives_the_verdict_first_or_as_json(run, capsys):
+    for flags in ([], ["--json"]):
+        with pytest.raises(SystemExit, match="0"):
+            main(["validate", str(run.folder), *flags])
+        out = capsys.readouterr().out
+        assert out.lstrip().startswith("{" if flags else "This population")
+    said = json.loads(out)
+    assert (said["grade"], said["checks"][0]["name"]) == ("good", "Controls")
