@@ -2,32 +2,28 @@
 
 Each two attributes are cross-tabulated, and an empty cell is set against the count that it would
 have if they were unrelated. The rest of the file guards against cells that are empty by chance.
+Whole ranges of an ordered attribute are judged in `limits`.
 """
 
 from collections.abc import Iterator
 from itertools import combinations, product
-from typing import NamedTuple
 
 import numpy as np
 
 from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.metrics.fidelity import Records
 from popsynth.core.pool import Pool, codes
-from popsynth.generators.coding import (
-    MAX_CODES,
-    AttributeCodes,
-    Coding,
-    cross_table,
-    refuse_over,
-    rising_numbers,
-)
+from popsynth.generators.coding import MAX_CODES, Coding, cross_table, refuse_over
+from popsynth.generators.rules.axis import Axis
+from popsynth.generators.rules.limits import beyond_limits
 from popsynth.generators.rules.rule import Rule, Subject, observed
 
 NUMBERED_MEMBERS = 2
 _MIN_EXPECTED = 5.0
 _NARROW_CODES = 80
 """Each doubling past this many codes in all adds `_MIN_EXPECTED` to the evidence needed."""
-_MAX_EXACT_VALUES = 128
+_LONE_CELL = 3
+"""An empty cell on its own takes this many times that addition."""
 _HARDLY_SEEN = 3
 _DOUBT = 5
 """How many times the usual evidence it takes where a cell is more likely to be empty by chance."""
@@ -36,41 +32,10 @@ _WELL_SEEN = 0.6
 _TAIL_BANDS = 2
 
 
-class _Axis(NamedTuple):
-    """How an attribute is counted: in steps, which are gathered in bands to weigh the evidence.
-
-    A step is a band, unless the attribute has few enough values to count each, as age has.
-    """
-
-    step_of: Ints
-    """Each category's step."""
-    band_of: Ints
-    """Each step's band."""
-    rising_steps: Ints
-    """The steps that are single numbers, in order."""
-    rising_bands: Ints
-    """The bands of numbers, in order."""
-
-    @classmethod
-    def of(cls, attribute: AttributeCodes) -> "_Axis":
-        labels, none = attribute.dtype.categories, np.arange(0)
-        rising = rising_numbers(labels) if attribute.is_banded else none
-        bands = np.unique(attribute.code_of[rising])
-        if not len(rising) or len(labels) > _MAX_EXACT_VALUES:
-            return cls(attribute.code_of, np.arange(attribute.size), none, bands)
-        return cls(np.arange(len(labels)), attribute.code_of, rising, bands)
-
-    def gathered(self, table: Floats) -> Floats:
-        """Add up a table's rows, one for each step, by band."""
-        if not len(self.rising_steps):
-            return table
-        return np.eye(self.band_of.max() + 1)[self.band_of].T @ table
-
-
 def learn(sample: Pool) -> list[Rule]:
     """The pairs that are missing from the sample although chance would often have shown them."""
     axes = {
-        name: _Axis.of(attribute)
+        name: Axis.of(attribute, sample.schema[name])
         for frame in (sample.persons, sample.households)
         for name, attribute in Coding.of(frame, np.ones(len(frame))).attributes.items()
     }
@@ -84,7 +49,8 @@ def learn(sample: Pool) -> list[Rule]:
     for pairs in _pairs(sample):
         for (a, b), table in _tables(sample, pairs, axes):
             first, second = axes[a.attribute], axes[b.attribute]
-            missing, expected = _missing(table, first, second, least)
+            own = a.attribute in sample.persons and not b.member
+            missing, expected = _missing(table, first, second, least, own=own)
             if not b.member:
                 general[a.attribute, b.attribute] = missing
             elif not a.member:
@@ -96,16 +62,16 @@ def learn(sample: Pool) -> list[Rule]:
     return rules
 
 
-def _by_position(sample: Pool, axes: dict[str, _Axis], least: float) -> Iterator[Rule]:
+def _by_position(sample: Pool, axes: dict[str, Axis], least: float) -> Iterator[Rule]:
     """What the first or second member never is, although others are."""
     positions = np.arange(len(sample.persons)) - sample.starts[sample.owners]
     positions = np.minimum(positions, NUMBERED_MEMBERS)
-    rows = _Axis(np.arange(0), np.arange(NUMBERED_MEMBERS + 1), np.arange(0), np.arange(0))
+    rows = Axis.plain(NUMBERED_MEMBERS + 1)
     for name, column in sample.persons.items() if positions.any() else ():
         axis = axes[str(name)]
         shape = NUMBERED_MEMBERS + 1, len(axis.band_of)
         table = cross_table(positions, axis.step_of[codes(column)], shape).astype(float)
-        missing, expected = _missing(table, rows, axis, least)
+        missing, expected = _missing(table, rows, axis, least, own=True)
         for row in np.flatnonzero(missing[:-1].any(axis=1)).tolist():
             sides = {Subject(str(name), row + 1): missing[row][axis.step_of]}
             yield Rule(sides, float(expected[row] @ missing[row]))
@@ -125,7 +91,7 @@ def _pairs(sample: Pool) -> Iterator[list[tuple[Subject, Subject]]]:
 
 
 def _tables(
-    sample: Pool, pairs: list[tuple[Subject, Subject]], axes: dict[str, _Axis]
+    sample: Pool, pairs: list[tuple[Subject, Subject]], axes: dict[str, Axis]
 ) -> Iterator[tuple[tuple[Subject, Subject], Floats]]:
     """Each pair's cross-table of steps."""
     if not pairs:
@@ -142,28 +108,22 @@ def _tables(
             yield (a, b), table
 
 
-def _missing(table: Floats, first: _Axis, second: _Axis, least: float) -> tuple[Bools, Floats]:
+def _missing(
+    table: Floats, first: Axis, second: Axis, least: float, *, own: bool
+) -> tuple[Bools, Floats]:
     """Which pairs of steps to forbid, and how often chance alone would show each."""
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / max(table.sum(), 1)
-    by_row = first.gathered(table), first.gathered(expected)
-    by_column = second.gathered(table.T), second.gathered(expected.T)
-    seen, due = (second.gathered(each.T).T for each in by_row)
-    in_tail = _in_tails(seen, second.rising_bands, least)
-    in_tail |= _in_tails(seen.T, first.rising_bands, least).T
-    banded = (
-        _empty_cells(seen, due, least)
-        | _empty_cells(seen.T, due.T, least).T
-        | _beyond_edges(seen, due * ~in_tail, second.rising_bands, _DOUBT * least, sharp=False)
-        | _beyond_edges(
-            seen.T, (due * ~in_tail).T, first.rising_bands, _DOUBT * least, sharp=False
-        ).T
-    )
+    seen, due = (second.gathered(first.gathered(each).T).T for each in (table, expected))
+    cells = _empty_cells(seen, due, least) | _empty_cells(seen.T, due.T, least).T
+    cells &= ~_in_tails(seen, second.rising_bands, least)
+    cells &= ~_in_tails(seen.T, first.rising_bands, least).T
     missing = (
-        banded[first.band_of][:, second.band_of]
-        | _beyond_edges(*by_row, second.rising_steps, least, sharp=True)[first.band_of]
-        | _beyond_edges(*by_column, first.rising_steps, least, sharp=True)[second.band_of].T
+        cells[first.band_of][:, second.band_of]
+        | beyond_limits(table, first, second, least, own)
+        | beyond_limits(table.T, second, first, least, own).T
     )
-    return missing & ~in_tail[first.band_of][:, second.band_of], expected
+    unsure = _beside_stretches(table, second) | _beside_stretches(table.T, first).T
+    return missing & ~unsure, expected
 
 
 def _empty_cells(seen: Floats, expected: Floats, least: float) -> Bools:
@@ -175,8 +135,10 @@ def _empty_cells(seen: Floats, expected: Floats, least: float) -> Bools:
     """
     empty = (seen == 0) & (expected > 0)
     tails_off = ((seen > 0) & (seen < _HARDLY_SEEN)).any(axis=1)
-    strong = empty & (expected >= np.where(tails_off, _DOUBT * least, least)[:, None])
-    settled = ((seen > 0).sum(axis=1) == 1) & ((expected * strong).sum(axis=1) >= _DOUBT * least)
+    alone = _MIN_EXPECTED + _LONE_CELL * (least - _MIN_EXPECTED)
+    strong = empty & (expected >= np.where(tails_off, _DOUBT * least, alone)[:, None])
+    pooled = (expected * (empty & (expected >= least))).sum(axis=1)
+    settled = ((seen > 0).sum(axis=1) == 1) & (pooled >= _DOUBT * least)
     found: Bools = strong | (empty & settled[:, None])
     return found
 
@@ -190,23 +152,20 @@ def _in_tails(seen: Floats, rising: Ints, least: float) -> Bools:
     return in_tail
 
 
-def _beyond_edges(seen: Floats, expected: Floats, rising: Ints, least: float, sharp: bool) -> Bools:
-    """For each row, the numbers before its first or after its last, if many were expected there.
+def _beside_stretches(table: Floats, columns: Axis) -> Bools:
+    """For each row, the bands of an amount next to one that it fills.
 
-    A `sharp` edge is a value that is well seen itself, as workers' ages start at 16.
+    Where an amount is cut into classes, as income is into deciles, the cuts move with the years.
     """
-    beyond = np.zeros(seen.shape, bool)
-    for order in (rising, rising[::-1]) if len(rising) else ():
-        counts = seen[:, order]
-        before = counts.cumsum(axis=1) == 0
-        at_edge = counts[np.arange(len(counts)), np.argmax(counts > 0, axis=1)]
-        sure = (expected[:, order] * before).sum(axis=1) >= least
-        sure &= (at_edge >= _WELL_SEEN * least) | (not sharp)
-        beyond[:, order] |= before & sure[:, None]
-    return beyond
+    beside, rising = np.zeros(table.shape, bool), columns.rising_steps
+    if columns.is_stretch.any():
+        filled = ((table > 0) & columns.is_stretch)[:, rising]
+        beside[:, rising[1:]] |= filled[:, :-1]
+        beside[:, rising[:-1]] |= filled[:, 1:]
+    return beside & columns.is_stretch
 
 
-def _as_rules(missing: Bools, expected: Floats, axes: dict[Subject, _Axis]) -> Iterator[Rule]:
+def _as_rules(missing: Bools, expected: Floats, axes: dict[Subject, Axis]) -> Iterator[Rule]:
     """One rule for each set of rows that forbid the same columns."""
     (a, first), (b, second) = axes.items()
     for pattern in dict.fromkeys(row.tobytes() for row in missing[missing.any(axis=1)]):

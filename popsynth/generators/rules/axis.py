@@ -1,0 +1,87 @@
+"""How an attribute is counted while rules are learnt."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Bools, Floats, Ints
+from popsynth.core.schema import Attribute
+from popsynth.generators.coding import AttributeCodes, rising_numbers
+
+_MAX_EXACT_SPAN = 128
+"""Numbers that span more, or have more values, are amounts: they are counted only by band."""
+
+
+class Axis(NamedTuple):
+    """An attribute's steps, which are gathered in bands to weigh the evidence.
+
+    A step is a band, unless the attribute has few enough values to count each, as age has.
+    """
+
+    step_of: Ints
+    """Each category's step."""
+    band_of: Ints
+    """Each step's band."""
+    rising_steps: Ints
+    """The steps that have an order, in that order."""
+    rising_bands: Ints
+    """The bands that numbers were cut into, in order."""
+    is_stretch: Bools
+    """For each step, whether it is a stretch of an amount rather than one value."""
+    groups: Floats
+    """Groups x steps, with 1 for a member: the sets of categories that may share a limit."""
+    tells_asked: Bools
+    """For each group, whether it is "not applicable" or all the rest."""
+    is_age: bool = False
+
+    @classmethod
+    def of(cls, coded: AttributeCodes, meaning: Attribute) -> Self:
+        labels, numbers = meaning.categories, rising_numbers(meaning.categories)
+        is_amount = bool(coded.is_banded and len(numbers)) and (
+            max(len(labels), np.ptp(meaning.numbers[numbers])) > _MAX_EXACT_SPAN
+        )
+        step_of, band_of = coded.code_of, np.arange(coded.size)
+        if len(numbers) and not is_amount and len(labels) <= _MAX_EXACT_SPAN:
+            step_of, band_of = np.arange(len(labels)), coded.code_of
+        rising = np.flatnonzero(~meaning.is_missing) if meaning.type == "ordered" else numbers
+        # A lone word among numbers, such as N or "none", says that the question was not asked.
+        is_lone_word = len(meaning.words) == 1 and len(numbers) > 1
+        unasked = meaning.is_missing | (np.isnan(meaning.numbers) & is_lone_word)
+        groups, tells_asked = _groups(
+            pd.unique(coded.code_of[rising]),
+            np.isin(np.arange(coded.size), coded.code_of[unasked]),
+        )
+        return cls(
+            step_of,
+            band_of,
+            pd.unique(step_of[rising]),
+            np.unique(coded.code_of[numbers if coded.is_banded else numbers[:0]]),
+            (np.bincount(step_of) > 1) & is_amount,
+            groups[:, band_of].astype(float),
+            tells_asked,
+            meaning.role == "age",
+        )
+
+    @classmethod
+    def plain(cls, size: int) -> Self:
+        """So many categories with no order."""
+        steps, no = np.arange(size), np.zeros(size, bool)
+        return cls(steps, steps, steps[:0], steps[:0], no, np.eye(size), no)
+
+    def gathered(self, table: Floats) -> Floats:
+        """Add up a table's rows, one for each step, by band."""
+        bands = self.band_of.max() + 1
+        return table if bands == len(self.band_of) else np.eye(bands)[self.band_of].T @ table
+
+
+def _groups(rising: Ints, unasked: Bools) -> tuple[Bools, Bools]:
+    """Groups x bands, and which of them tell whether the question was asked.
+
+    They are each band, all but each, all who were asked, and those up to or above each band.
+    """
+    each = np.eye(len(unasked), dtype=bool)
+    up_to = each[rising].cumsum(axis=0) > 0
+    rest = np.vstack([~each, up_to[1:], up_to[-1:] & ~up_to[:-2]])
+    tells_asked = np.r_[unasked, unasked.any(), np.zeros(len(rest), bool)]
+    return np.vstack([each, ~unasked, rest]), tells_asked
