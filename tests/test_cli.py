@@ -27,7 +27,7 @@ def test_a_run_prints_utf_8_whatever_the_code_page_and_loads_no_slow_library(fla
         check=True,
     )
     assert "Łódź" in done.stdout
-    assert "for a target of 2.5. The target is not a whole number." in done.stdout
+    assert "for a target of 2.5. Rounding: the target is not a whole number." in done.stdout
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert loaded & {*SLOW, "numpy"} == {"numpy"}
 

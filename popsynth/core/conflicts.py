@@ -92,7 +92,7 @@ def find_conflicts(
         complete = [table for table in own if table.is_complete(pool)]
         reconciled = reconcile(complete, pool, whole=False)
         found = _between(complete, reconciled, pool)
-        found += (conflict for table in own for conflict in _sample(table, pool, geography))
+        found += (conflict for table in own for conflict in sparse_cells(table, pool, geography))
         conflicts += (replace(conflict, year=year) for conflict in found)
         if not bounded and len(reconciled.totals) == 2:
             sizes = _size_gaps(complete, reconciled, _unhoused(own, pool), pool)
@@ -219,7 +219,8 @@ def records_behind(table: ControlTable, pool: Pool, areas: Ints, count: int) -> 
     )
 
 
-def _sample(table: ControlTable, pool: Pool, geography: Geography) -> Iterator[Conflict]:
+def sparse_cells(table: ControlTable, pool: Pool, geography: Geography) -> Iterator[Conflict]:
+    """The targets with no record behind them in their sample area, and those with very few."""
     candidate_areas, zone_areas, count = areas_of(pool, geography)
     by_area = records_behind(table, pool, candidate_areas, count)
     if by_area[np.unique(zone_areas)].min() >= THIN_BELOW:

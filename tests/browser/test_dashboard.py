@@ -72,7 +72,7 @@ def test_odd_text_stays_text_and_a_missed_target_says_why(app, page, tmp_path):
     missed = "The run misses 1 of 2 targets. The counts are off by 0.5 in all"
     expect(page.get_by_text(missed)).to_be_visible()
     app.view("Missed targets")
-    expect(page.get_by_text("The target is not a whole number.")).to_be_visible()
+    expect(page.get_by_text("Rounding: the target is not a whole number.")).to_be_visible()
 
     app.go("Home")
     row = page.locator(f".st-key-study-{stored.id}")

@@ -3,7 +3,7 @@ import pytest
 
 from popsynth import inputs
 from popsynth.core.fit import fit_table
-from popsynth.run.summary import explain
+from popsynth.run.reasons import explain
 from popsynth.study import Study
 from tests.inputs.studies import CROSSWALK, ONE_TOWN, TENURE, remedied, said, study_in, targets
 
@@ -137,7 +137,7 @@ def test_every_miss_has_its_reason(tmp_path):
     reasons = explain(loaded.controls, achieved, loaded.sample, loaded.geography, study.allocation)
     fit = fit_table(loaded.controls, achieved, loaded.geography)
     assert np.array_equal(reasons != "", fit["target"] != fit["achieved"])
-    expected = ["whole number", "of tenure", "of tenure", "No sample", "no households", "No mix"]
+    expected = ["whole number", "of tenure", "of tenure", "no record", "no households", "gave up"]
     for words, reason in zip(expected, reasons[reasons != ""], strict=True):
         assert words in reason
 
@@ -165,7 +165,10 @@ def test_tables_with_one_total_may_disagree_on_an_attribute(tmp_path):
     loaded = inputs.load(study)
     achieved = [np.array([[7.0, 3], [3, 2]]), loaded.controls[1].targets]
     reasons = explain(loaded.controls, achieved, loaded.sample, loaded.geography, study.allocation)
-    assert reasons[reasons != ""].tolist() == ["crossed and tenure disagree here on TENURE."] * 2
+    assert (
+        reasons[reasons != ""].tolist()
+        == ["Controls conflict: crossed and tenure disagree here on TENURE."] * 2
+    )
 
 
 def test_one_zones_trouble_is_not_the_reason_for_its_towns_miss(tmp_path):
@@ -181,4 +184,5 @@ def test_one_zones_trouble_is_not_the_reason_for_its_towns_miss(tmp_path):
     tenure, size, population = (table.targets for table in loaded.controls)
     achieved = [tenure, size + np.array([1, -1]), population]
     reasons = explain(loaded.controls, achieved, loaded.sample, loaded.geography, study.allocation)
-    assert [reason[:6] for reason in reasons if "max_factor" in reason] == ["No mix"] * 2
+    # The town's own: with six renters of two people each, its 15 households hold 29 of the 33.
+    assert ["no mix" in reason for reason in reasons if reason] == [True] * 2

@@ -27,7 +27,12 @@ from popsynth.inputs.sample.membership import (
     looks_like_id,
 )
 from popsynth.inputs.sample.survey_file import SampleFile
-from popsynth.inputs.sample.weights import looks_like_weight, possible_weights, weight_doubt
+from popsynth.inputs.sample.weights import (
+    extreme_weights,
+    looks_like_weight,
+    possible_weights,
+    weight_doubt,
+)
 from popsynth.study.sections import SampleSettings
 
 Use = Literal["attribute", "weight", "id", "left out"]
@@ -145,6 +150,10 @@ def read_sample(
         donors = None if pool.donors is None else pool.donors[pool.owners]
         pool = replace(Pool.of_persons(frame, units.person_weights, donors), meanings=pool.meanings)
         pool = pool.take(np.flatnonzero(pool.weights))
+    weight = (settings.persons_only and units.chosen.get("person_weight")) or units.chosen["weight"]
+    if weight:
+        source = next((file for file in files if weight in file.frame), persons)
+        problems += extreme_weights(source, weight, pool)
     wanted = None
     if settings.attributes is not None:
         wanted = (*settings.attributes, *settings.derive, *settings.compute, *quarters)

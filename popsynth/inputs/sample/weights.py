@@ -1,4 +1,4 @@
-"""Which column of a sample file is its weight."""
+"""Which column of a sample file is its weight, and whether its weights are sound."""
 
 import math
 import re
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats, group_rows
-from popsynth.core.pool import codes
+from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import MISSING_LABELS
 from popsynth.core.words import Words, role_named
@@ -32,6 +32,9 @@ _MEASURES = Words(r"""
 """)
 _AMOUNTS = Words(r"(obs_)?values? persons people size")
 _MIN_DISTINCT = 20
+# A weight is extreme at this multiple of the 95th percentile, which takes some rows to estimate.
+_EXTREME_FACTOR, _MIN_ROWS = 15, 50
+_EXTREME_SHARE = 0.1
 
 
 def looks_like_weight(name: str) -> bool:
@@ -78,6 +81,29 @@ def read_weights(source: SampleFile, column: str) -> Floats:
         cause = f'{column} is "{source.frame[column][wrong].iloc[0]}", which cannot be a weight.'
         source.report(cause, f"A weight is a number from 0 to {LARGEST:,}.", rows=wrong)
     return np.where(blank | wrong, 0.0, weights)
+
+
+def extreme_weights(source: SampleFile, column: str, pool: Pool) -> Iterator[Problem]:
+    """A warning if a few of the pool's weights, read from this column, are much of their sum."""
+    if len(weights := pool.weights) < _MIN_ROWS:
+        return
+    extreme = weights[weights > _EXTREME_FACTOR * np.quantile(weights, 0.95)]
+    if (share := extreme.sum() / weights.sum()) < _EXTREME_SHARE:
+        return
+    # A cross-table's largest cells rightly hold most of its people.
+    is_table = not pool.has_households and _is_cross_table(source.frame, column, filled=0.2)
+    if is_table or _FREQUENCY.are(column):
+        return
+    holds = "records holds" if len(extreme) == 1 else "records hold"
+    largest, median = (f"{round(each, 2):,.12g}" for each in (extreme.max(), np.median(weights)))
+    yield Problem(
+        f"{len(extreme):,} of {len(weights):,} {holds} {share:.0%} of all the weight, so much of "
+        f"the population will be alike. {column} reaches {largest}, and its median is {median}.",
+        "Check for a typing error or a code for a missing weight, or trim the largest weights.",
+        source.name,
+        severity="warning",
+        setting="sample.weight",
+    )
 
 
 def frequency_column(source: SampleFile) -> str | None:
