@@ -175,7 +175,7 @@ class Run:
         outside, errors = validation.outside(given)
         warn_of(replace(error, severity="warning") for error in errors)
         warn_of(problem for each in outside for problem in each.reference.problems)
-        return verdict(validation, outside)
+        return verdict(validation, outside, errors)
 
     def estimate(
         self,

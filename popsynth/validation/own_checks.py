@@ -102,4 +102,4 @@ def respondents(run: Run) -> Iterator[Check]:
         finding += f" In {zone_fit(run)['Zone'].iloc[zone]}, two make up {top:.0%} of the people."
     share = people[thin].sum() / max(people.sum(), 1)
     advice = "Do not read much into those zones, or give them fewer controls or a larger sample."
-    yield graded("Respondents", finding, share, (0, 0.1), "{:.0%} of all people", advice)
+    yield graded("Respondents", finding, share, (0.005, 0.1), "{:.1%} of all people", advice)
