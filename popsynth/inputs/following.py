@@ -1,6 +1,7 @@
 """Changes to the sample, which every setting that names its columns or categories follows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,10 @@ from popsynth import inputs
 from popsynth.core import expressions
 from popsynth.core.names import named
 from popsynth.core.schema import Unit
+from popsynth.errors import InputError
 from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.sample import edits
+from popsynth.inputs.sample.read import read_sample
 from popsynth.study import Study
 from popsynth.study.sections import OutputSettings, RuleSettings, SampleSettings
 
@@ -18,11 +21,21 @@ Chosen = Mapping[str, list[str]]
 
 
 def with_sample_file(study: Study, unit: Unit, path: Path | None) -> Study:
-    """A file that goes takes with it all that was said about the sample's columns."""
+    """A file that goes takes with it all that was said about the sample's columns.
+
+    Only what was said about the persons alone outlives a household file.
+    """
     if getattr(study.sample, unit) in (None, path):
         return study.updated(sample={unit: path})
     files = study.sample.model_dump(include={"persons", "households"}) | {unit: path}
     sheets = {own: sheet for own, sheet in study.sample.sheets.items() if own != unit}
+    if unit == "households":
+        with suppress(InputError):
+            kept = study.updated(sample=files | {"sheets": sheets})
+            names = read_sample(kept.sample).pool.attributes
+            return kept.updated(
+                categories={name: own for name, own in kept.categories.items() if name in names}
+            )
     return study.updated(
         sample=SampleSettings(**files, sheets=sheets),
         categories={},

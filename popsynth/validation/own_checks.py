@@ -69,7 +69,9 @@ def sample(validation: Validation) -> Iterator[Check]:
         finding += f", first of all {listing(f'“{name}”' for name in names.head(3))}"
     share = groups.flagged / max(len(groups.cells), 1)
     advice = "If you study those groups, add a control on them, or resample."
-    yield graded("Small groups", f"{finding}.", share, (0, 0.05), "{:.0%} flagged", advice)
+    # Zones' controls move a few groups that the whole area's cannot explain, by no model's fault.
+    good = 0.01 * (comparison.run.pool.donors is not None)
+    yield graded("Small groups", f"{finding}.", share, (good, 0.05), "{:.0%} flagged", advice)
 
 
 def impossible(run: Run) -> Iterator[Check]:

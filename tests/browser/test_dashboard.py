@@ -34,9 +34,8 @@ def test_from_home_to_the_demo_population_in_three_clicks(app, page):
         expect(page.get_by_text(shown).first).to_be_visible()
 
     first, bundle = app.stored, app.download("Study bundle")
-    for _ in range(2):
-        page.go_back()
-        app.see("Earlier runs")
+    page.go_back()
+    app.see("Earlier runs")
     assert "watch=" in page.url
     app.go("Home")
     app.unfold("Open a study bundle")

@@ -93,7 +93,7 @@ def test_every_plot_shows_labels_as_typed(app, page, tmp_path):
     page.goto(report.as_uri())
     expect(page.get_by_role("heading", level=1)).to_have_text("<b>Town</b> $1")
     expect(page.locator(".xtick", has_text=RARE)).to_have_count(1)
-    assert page.locator(".js-plotly-plot").count() == page.locator("figure").count() == 8
+    assert page.locator(".js-plotly-plot").count() == page.locator("figure").count() == 9
     expect(page.locator("b, i")).to_have_count(0)
 
 
@@ -122,10 +122,15 @@ def test_methods_and_years_side_by_side(app, page, tmp_path):
     app.choose("Methods", "Resample the survey")
     app.choose("Methods", "Fitness-based swaps (FBS-CO)")
     page.get_by_role("button", name="Run these methods").click()
+    expect(page.get_by_role("cell", name="★")).not_to_have_count(0)
+    app.see("judged on actual.csv")
+    app.settle()
+    app.screenshot("compare-answer")
+    page.get_by_text("Plots and every figure").click()
     for key in ("method-0", "method-1"):
         expect(plot(app, key).locator(".legendtext", has_text=WORKING)).to_have_count(1)
     app.settle()
-    expect(page.get_by_test_id("stDataFrame")).to_contain_text("TVC, WORK")
+    expect(page.get_by_role("cell", name="TVC, WORK").first).to_be_visible()
     expect(page.get_by_role("cell", name="Allocation time (s)")).to_be_visible()
     app.screenshot("compare-methods")
 

@@ -60,9 +60,9 @@ def test_a_remedy_is_worded_for_the_page_that_shows_it(village, tmp_path):
 def test_a_run_says_when_its_inputs_have_changed(village):
     run(village)
     village.update(name="Renamed", seed=5, method="fbs-co")
-    assert not Tab("Results", village).words("info")
+    assert "Out of date" not in str(Tab("Results", village).words("warning"))
     village.update(controls=village.study.controls[:1])
-    assert "have changed since this run" in Tab("Results", village).words("info")[0]
+    assert "Out of date" in Tab("Results", village).words("warning")[0]
 
 
 def test_a_survey_weighting_does_not_get_in_the_way_of_populations(village):

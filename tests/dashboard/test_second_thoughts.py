@@ -8,7 +8,6 @@ from popsynth import inputs, synthesize
 from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.tasks import synthesize as run_task
 from popsynth.dashboard.workspace import Workspace
-from popsynth.errors import InputError
 from popsynth.inputs import following
 from popsynth.inputs.controls.edits import with_control_files, without_control
 from popsynth.inputs.sample.edits import band_starts
@@ -118,11 +117,6 @@ def test_a_column_is_replaced_only_on_request(village):
 )
 def test_bands_as_typed(text, starts):
     assert band_starts(text) == starts
-
-
-def test_bands_that_could_be_one_number_or_three_are_refused():
-    with pytest.raises(InputError):
-        band_starts("100,200,300")
 
 
 @pytest.mark.parametrize(

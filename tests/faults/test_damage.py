@@ -35,7 +35,7 @@ def test_a_download_never_lacks_a_file(study, tmp_path):
 
 
 def test_a_damaged_job_hides_no_other_and_costs_no_upload(stored):
-    first, second = (runs.start(stored, stored.study) for _ in range(2))
+    first, second = (runs.start(stored, stored.study.updated(seed=seed)) for seed in range(2))
     assert ended(first) == ended(second) == "done"
     (first.folder / "job.json").write_text("{")
     assert jobs.find(stored, first.id) is None

@@ -22,7 +22,7 @@ def test_a_replaced_survey_goes_at_once(stored):
 
 
 def test_a_removed_survey_goes_with_its_last_run(stored):
-    made = [runs.start(stored, stored.study) for _ in range(2)]
+    made = [runs.start(stored, stored.study.updated(seed=seed)) for seed in range(2)]
     stored.update(sample={"persons": None})
     assert [ended(job) for job in made] == ["done", "done"]
     QUEUE.delete(made[0])

@@ -50,9 +50,10 @@ def _digest(study: Study, settings: dict[str, Any]) -> str:
 
 def start_corrected(job: Job) -> None:
     """Start a job again, with the changes to the study that its kind has a use for."""
-    corrected = getattr(import_module(f"{__name__}.{job.record.kind}"), "corrected", None)
-    if corrected and not (job.active or job.output.exists()):
-        corrected(job).save(job.folder / STUDY_FILE)
+    if job.exists and not (job.active or job.output.exists()):
+        task = import_module(f"{__name__}.{job.record.kind}")
+        if corrected := getattr(task, "corrected", None):
+            corrected(job).save(job.folder / STUDY_FILE)
     start_again(job)
 
 

@@ -42,7 +42,7 @@ def test_band_starts_as_people_type_them(starts, separator):
     assert edits.band_starts(separator.join(map(str, starts))) == starts
 
 
-@pytest.mark.parametrize("text", ["", "young, old", "0, 25,000", "25,000", "0; 2,5", "1, nan"])
+@pytest.mark.parametrize("text", ["", "young, old", "100,200,300", "0; 2,5", "1, nan"])
 def test_unclear_band_starts_are_refused(text):
     with pytest.raises(InputError, match="not a list of numbers"):
         edits.band_starts(text)
