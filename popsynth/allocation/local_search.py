@@ -7,7 +7,14 @@ import numpy as np
 from popsynth.allocation.balancing import Balanced
 from popsynth.allocation.batch import Batch
 from popsynth.allocation.implied_controls import with_implied_controls
-from popsynth.allocation.swaps import EMPTY, NEGLIGIBLE, Choices, Homes, Tally, search_zones
+from popsynth.allocation.swaps import (
+    EMPTY,
+    NEGLIGIBLE,
+    Choices,
+    Tally,
+    ZoneSlots,
+    search_zones,
+)
 from popsynth.core.arrays import Floats
 
 # Rounds cycle through these, since what frees one stuck zone does nothing for the next.
@@ -20,7 +27,7 @@ _ZONES_A_CALL = 16
 def local_search(
     batch: Batch,
     balanced: Balanced,
-    homes: Homes,
+    homes: ZoneSlots,
     rng: np.random.Generator,
     check: Callable[[], None],
 ) -> None:
@@ -41,7 +48,7 @@ def local_search(
 def search_rounds(
     batch: Batch,
     prior: Floats,
-    homes: Homes,
+    homes: ZoneSlots,
     rng: np.random.Generator,
     check: Callable[[], None],
     *,
@@ -91,7 +98,7 @@ def search_rounds(
             )
 
 
-def tally_of(batch: Batch, homes: Homes) -> tuple[Tally, Floats]:
+def tally_of(batch: Batch, homes: ZoneSlots) -> tuple[Tally, Floats]:
     """The misses and each group's use, and the number of slots under each constraint."""
     achieved, sizes = np.zeros((2, len(batch.targets) + 1))
     used = np.zeros(len(batch.prior))

@@ -44,7 +44,7 @@ class Plot(NamedTuple):
     aids: dict[str, str]
 
 
-class Section(NamedTuple):
+class ReportSection(NamedTuple):
     title: str
     lead: str
     blocks: list[Topic | Plot]
@@ -100,14 +100,14 @@ def report_html(
     )
 
 
-def _scenario(run: Run) -> Iterator[Section]:
+def _scenario(run: Run) -> Iterator[ReportSection]:
     if tables := tables_of(run):
         lead = "It departs from the sample and the references on purpose."
         topics: list[Topic | Plot] = [Topic(name, table, {}) for name, table in tables.items()]
-        yield Section(f"Scenario: {run.study.scenarios[-1].name}", lead, topics)
+        yield ReportSection(f"Scenario: {run.study.scenarios[-1].name}", lead, topics)
 
 
-def _fit(run: Run) -> Section:
+def _fit(run: Run) -> ReportSection:
     blocks: list[Topic | Plot] = [
         Topic("By table", zone_fit.table_fit(run), aids("Absolute error"))
     ]
@@ -116,15 +116,17 @@ def _fit(run: Run) -> Section:
     if run.has_population and len(missed := zone_fit.zone_fit(run).query("RSSZ > 0")):
         worst = missed.nlargest(_MAX_ROWS, "RSSZ")
         blocks.append(Topic("The zones that fit worst", worst, aids("RSSZ")))
-    return Section("Fit to the controls", "The run's zone_fit.csv lists every target.", blocks)
+    return ReportSection(
+        "Fit to the controls", "The run's zone_fit.csv lists every target.", blocks
+    )
 
 
-def _against(comparison: Comparison) -> Section:
+def _against(comparison: Comparison) -> ReportSection:
     blocks = [*overview.topics(comparison), *_plots(comparison)]
     reference, lead = comparison.reference, overview.statement(comparison)
     if reference.is_own_sample:
         lead += " Changes that the controls ask for count as error here, but not in the verdict."
-    return Section(f"Against “{reference.title}”", lead, blocks, reference.problems)
+    return ReportSection(f"Against “{reference.title}”", lead, blocks, reference.problems)
 
 
 def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
@@ -150,17 +152,17 @@ def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
     yield Plot(f"Which pairs were kept worst{among}", heat, aids("Pairs"))
 
 
-def _years(by_year: dict[str, Comparison]) -> Section:
+def _years(by_year: dict[str, Comparison]) -> ReportSection:
     blocks: list[Topic | Plot] = [
         Topic("All attributes together", years.year_joints(by_year), aids("SRMSE")),
         Topic("Each attribute", years.year_attributes(by_year), aids("TVC", "Adherence")),
     ]
     problems = [problem for each in by_year.values() for problem in each.reference.problems]
     lead = "Each target year is compared with the later survey of that year."
-    return Section("Target years", lead, blocks, list(dict.fromkeys(problems)))
+    return ReportSection("Target years", lead, blocks, list(dict.fromkeys(problems)))
 
 
-def _fairness(validation: Validation) -> Section:
+def _fairness(validation: Validation) -> ReportSection:
     groups = validation.fairness().groups
     topic = overview.small_groups(groups)
     listed = topic.table.head(min(max(groups.flagged, _MAX_ROWS), MAX_GROUPS))
@@ -171,10 +173,10 @@ def _fairness(validation: Validation) -> Section:
         "Small groups are compared with the weighted original sample. Flagged groups come first, "
         "then the single categories that are furthest from their share."
     )
-    return Section("Fairness", lead, blocks)
+    return ReportSection("Fairness", lead, blocks)
 
 
-def _maps(path: Path, run: Run, outside: Sequence[Comparison]) -> Section:
+def _maps(path: Path, run: Run, outside: Sequence[Comparison]) -> ReportSection:
     shapes = zone_shapes(path, run.geography)
     zoned = next((each for each in outside if each.has_zones), None)
     blocks: list[Topic | Plot] = []
@@ -190,7 +192,7 @@ def _maps(path: Path, run: Run, outside: Sequence[Comparison]) -> Section:
                 Plot(f"{name} against “{zoned.reference.title}”{when}", _fitted(figure), {})
             )
     lead = f"By {shapes.level}. Grey means that there is no figure."
-    return Section("Maps", lead, blocks, shapes.problems)
+    return ReportSection("Maps", lead, blocks, shapes.problems)
 
 
 def _fitted(figure: go.Figure) -> go.Figure:

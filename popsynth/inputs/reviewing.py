@@ -38,7 +38,7 @@ from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.inputs.sample.residents import with_residents_attributes
 from popsynth.inputs.sample.shaping import without
 from popsynth.inputs.tables_alone import stand_in
-from popsynth.inputs.zoning import Zoning, zoning_of
+from popsynth.inputs.zoning import PlacedTables, zoning_of
 from popsynth.study import Study
 from popsynth.tables.frames import Frame, is_same_table
 from popsynth.tables.layout import SEVERAL
@@ -277,7 +277,7 @@ class Review(StudyFiles):
             self.problems.append(Problem(cause, severity="warning"))
         return [raw for raw in self.raw if raw not in left]
 
-    def _in_areas(self, pool: Pool, zoning: Zoning) -> tuple[Pool, Geography]:
+    def _in_areas(self, pool: Pool, zoning: PlacedTables) -> tuple[Pool, Geography]:
         """Tie the sample to its areas, and drop the columns that were read only to find them."""
         study, geography = self.study, zoning.geography
         levels = geography.levels
@@ -297,7 +297,7 @@ class Review(StudyFiles):
         )
         return areas.apart_from_levels(pool, geography.column_names, self.problems), geography
 
-    def _controls(self, raw: RawControl, zoning: Zoning, pool: Pool) -> list[Control]:
+    def _controls(self, raw: RawControl, zoning: PlacedTables, pool: Pool) -> list[Control]:
         """None for a file with errors, which would only be found again in other words."""
         errors_before, read = len(self.errors), self.marginals.get(raw.source)
         dimensions = self.dimensions[raw.source] = match_dimensions(raw, pool, self.problems)

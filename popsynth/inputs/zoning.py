@@ -28,10 +28,10 @@ from popsynth.inputs.crosswalk import MAX_ZONES
 from popsynth.inputs.study_area import study_area
 from popsynth.tables.words import HEADS
 
-Known = Literal["the crosswalk", "the other controls", "the run"]
+ZonesFrom = Literal["the crosswalk", "the other controls", "the run"]
 """Where the zones come from that a table's are looked for in."""
 # What to do if none of a table's zones is found, and if some are not.
-_REMEDIES: dict[Known, tuple[str, str]] = {
+_REMEDIES: dict[ZonesFrom, tuple[str, str]] = {
     "the crosswalk": (
         "Add them as a column to the crosswalk.",
         "Add the zones to the crosswalk, or leave them out.",
@@ -123,7 +123,7 @@ def _is_closer(joint: Location | None, alone: Location | None) -> bool:
 
 
 def locate_table(
-    table: RawControl, zones: pd.DataFrame, known: Known, problems: list[Problem]
+    table: RawControl, zones: pd.DataFrame, known: ZonesFrom, problems: list[Problem]
 ) -> Location | None:
     """The table's location, with a note on how it was found and errors for what was not."""
     source, column, labels = table.source, str(table.zone), np.array(zone_labels(table), object)
@@ -179,7 +179,7 @@ def new_level(table: RawControl, zones: pd.DataFrame, location: Location) -> str
 
 
 @dataclass(frozen=True, eq=False)
-class Zoning:
+class PlacedTables:
     geography: Geography
     placements: dict[RawControl, Placement]
     """A table whose zones could not be found has none."""
@@ -199,7 +199,7 @@ def zoning_of(
     crosswalk: Geography | None,
     problems: list[Problem],
     only: Sequence[str] = (),
-) -> Zoning:
+) -> PlacedTables:
     """The zones that some control reaches, once for each target year, and each table's place.
 
     `only` names a study area, to which they are cut down.
@@ -209,7 +209,7 @@ def zoning_of(
     shares = crosswalk.shares if crosswalk else np.ones(len(zones))
     everywhere = _Found(None, np.zeros(len(zones), np.int64))
     found = {table: everywhere for table in tables if not table.zone}
-    known: Known = "the crosswalk" if crosswalk else "the other controls"
+    known: ZonesFrom = "the crosswalk" if crosswalk else "the other controls"
     said: dict[RawControl, list[Problem]] = {table: [] for table in zoned}
     for table in zoned:
         if location := locate_table(table, zones, known, said[table]):
@@ -297,7 +297,7 @@ def _finest_first(zones: pd.DataFrame, controlled: set[str | None]) -> list[str]
 
 def _by_year(
     geography: Geography, found: dict[RawControl, _Found], problems: list[Problem]
-) -> Zoning:
+) -> PlacedTables:
     """Repeat the zones for each target year. A table with no year holds for all of them."""
     years = sorted({year for table in found for year in table.years})
     count, repeats = len(geography), max(len(years), 1)
@@ -318,7 +318,7 @@ def _by_year(
         table: _placement(table, level, np.tile(own, repeats), geography)
         for table, (level, own) in found.items()
     }
-    return Zoning(geography, placements)
+    return PlacedTables(geography, placements)
 
 
 def place_table(

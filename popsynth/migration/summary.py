@@ -18,7 +18,7 @@ _MAX_CORRELATED = 24
 _POINTS = 50
 
 
-class Verdict(NamedTuple):
+class ForecastVerdict(NamedTuple):
     skill: bool
     text: str
 
@@ -36,7 +36,7 @@ def splits(evaluation: Evaluation) -> dict[str, list[str]]:
     return {split: list(sizes[split]) for split in order}
 
 
-def verdict(evaluation: Evaluation, split: str, size: str = "all") -> Verdict:
+def verdict(evaluation: Evaluation, split: str, size: str = "all") -> ForecastVerdict:
     board = leaderboard(evaluation, split, size)
     chosen, unit = board.loc[[CHOSEN]].iloc[0], evaluation.unit
     naive = f"{board['mae'][chosen.best_naive]:{unit.fine}} ({NAIVE[chosen.best_naive].lower()})"
@@ -50,7 +50,7 @@ def verdict(evaluation: Evaluation, split: str, size: str = "all") -> Verdict:
     if chosen.difference_low < chosen.difference_high:
         low, high = chosen.difference_low, chosen.difference_high
         interval = f", 95% interval {low:+{unit.fine}} to {high:+{unit.fine}}"
-    return Verdict(
+    return ForecastVerdict(
         bool(chosen.skill),
         f"{opening} On {chosen.rows:,} held-out rows the chosen forecast misses by "
         f"{chosen.mae:{unit.fine}} {unit.name} on average, against {naive} for the best naive one: "

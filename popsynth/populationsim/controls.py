@@ -15,8 +15,8 @@ from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.populationsim.folder import SETTINGS
 from popsynth.populationsim.seeds import Seeds
-from popsynth.populationsim.settings import Settings
-from popsynth.populationsim.sources import Source
+from popsynth.populationsim.settings import ProjectYaml
+from popsynth.populationsim.sources import ProjectInput
 from popsynth.study.sections import CellSettings, ControlSettings
 from popsynth.tables.read import Table, read_table
 
@@ -28,7 +28,7 @@ _COLUMNS = ("target", "geography", "seed_table", "importance", "control_field", 
 
 
 @dataclass(frozen=True)
-class Control:
+class ProjectControl:
     """One row of controls.csv."""
 
     target: str
@@ -41,7 +41,7 @@ class Control:
     place: str
 
 
-def read_controls(path: Path, settings: Settings) -> list[Control]:
+def read_controls(path: Path, settings: ProjectYaml) -> list[ProjectControl]:
     table = read_table(path)
     names = [table.column(name) for name in _COLUMNS]
     if absent := [name for name, own in zip(_COLUMNS, names, strict=True) if own is None]:
@@ -53,7 +53,7 @@ def read_controls(path: Path, settings: Settings) -> list[Control]:
 
     rows = table.frame[names].itertuples(index=False, name=None)
     importances = table.numbers(str(table.column("importance")))
-    controls: dict[str, Control] = {}
+    controls: dict[str, ProjectControl] = {}
     problems: list[Problem] = []
     for row, (values, importance) in enumerate(zip(rows, importances, strict=True)):
         with collecting(problems, file=table.name, place=table.place(row)):
@@ -70,8 +70,8 @@ def read_controls(path: Path, settings: Settings) -> list[Control]:
 
 
 def _control(
-    table: Table, row: int, values: tuple[str, ...], importance: float, settings: Settings
-) -> Control:
+    table: Table, row: int, values: tuple[str, ...], importance: float, settings: ProjectYaml
+) -> ProjectControl:
     target, geography, seed_table, given_importance, column, expression = values
     if not (target and column):
         raise InputError(Problem("The target or the control_field is empty.", "Fill it in."))
@@ -85,7 +85,7 @@ def _control(
         raise InputError(Problem(cause, "Correct one of the two."))
     least = _TOTAL_IMPORTANCE if target == settings.total_hh_control else _MIN_IMPORTANCE
     importance = max(float(importance), least)
-    return Control(
+    return ProjectControl(
         target, level, unit, importance, column, expression, table.name, table.place(row)
     )
 
@@ -118,7 +118,7 @@ class _Group:
 
 
 def control_tables(
-    controls: list[Control], seeds: Seeds, data: dict[str, Source]
+    controls: list[ProjectControl], seeds: Seeds, data: dict[str, ProjectInput]
 ) -> list[ControlSettings]:
     """A table for each total, each sum, and each set of controls that do not overlap."""
     groups: list[_Group] = []
@@ -154,7 +154,7 @@ def control_tables(
     return list(tables.values())
 
 
-def _alone(control: Control, seeds: Seeds, data: Source) -> _Group:
+def _alone(control: ProjectControl, seeds: Seeds, data: ProjectInput) -> _Group:
     """A group of one control: a total, a sum, or the count of those who meet a condition."""
     expression = seeds.expression(control.expression, control.unit, control.file, control.place)
     frame, columns = seeds.frames[control.unit], expressions.columns(expression)

@@ -11,7 +11,7 @@ from popsynth.allocation.weighting import Weighting
 from popsynth.core.pool import Pool
 from popsynth.core.population import Population, Rows
 from popsynth.errors import Problem, listing
-from popsynth.populationsim.tables import EXPANDED, Result, Tables
+from popsynth.populationsim.tables import EXPANDED, ProjectTables, Result
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE, REPORT_FILE
@@ -48,7 +48,7 @@ class _Files:
         self._written: set[str] = set()
 
     def write_tables(self, result: Result, progress: Progress) -> None:
-        project, makers = self._project, Tables(self._project, result).makers()
+        project, makers = self._project, ProjectTables(self._project, result).makers()
         asked = project.tables
         if project.skip_tables:
             asked = [name for name in makers if name not in project.tables]

@@ -9,12 +9,18 @@ import pandas as pd
 from popsynth.core import expressions
 from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
-from popsynth.populationsim.controls import Control, control_tables, read_controls
+from popsynth.populationsim.controls import ProjectControl, control_tables, read_controls
 from popsynth.populationsim.folder import SETTINGS, ProjectFolder, inside
 from popsynth.populationsim.seeds import Seeds
-from popsynth.populationsim.settings import InputTable, Settings, Steps, read_settings, unhonoured
+from popsynth.populationsim.settings import (
+    InputTable,
+    ProjectYaml,
+    Steps,
+    read_settings,
+    unhonoured,
+)
 from popsynth.populationsim.sources import (
-    Source,
+    ProjectInput,
     Sources,
     controlled_zones,
     saved_zones,
@@ -103,7 +109,7 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
 
 
 def _sources(
-    folder: ProjectFolder, settings: Settings, steps: Steps, base: Study | None
+    folder: ProjectFolder, settings: ProjectYaml, steps: Steps, base: Study | None
 ) -> Sources:
     entries = settings.input_table_list
     for argument in steps.get("input_pre_processor", []):
@@ -135,8 +141,8 @@ def _inherited(base: Study) -> dict[str, tuple[Path, InputTable]]:
 
 
 def _read_tables(
-    sources: Sources, settings: Settings, controls: list[Control]
-) -> dict[str, Source]:
+    sources: Sources, settings: ProjectYaml, controls: list[ProjectControl]
+) -> dict[str, ProjectInput]:
     """The seeds and the crosswalk under their names, and each control file under its level."""
     wanted = {_CROSSWALK: settings.geographies}
     for unit in _UNITS:
@@ -161,7 +167,10 @@ def _read_tables(
 
 
 def _within(
-    used: pd.DataFrame, tables: list[ControlSettings], data: dict[str, Source], notes: list[Problem]
+    used: pd.DataFrame,
+    tables: list[ControlSettings],
+    data: dict[str, ProjectInput],
+    notes: list[Problem],
 ) -> list[ControlSettings]:
     """Leave out the control rows of zones that are not synthesized, as PopulationSim does."""
     strays = {level: stray_zones(used, level, source) for level, source in data.items()}
@@ -178,7 +187,7 @@ def _within(
     ]
 
 
-def _skipped_levels(settings: Settings, steps: Steps, levels: list[str]) -> Iterator[Problem]:
+def _skipped_levels(settings: ProjectYaml, steps: Steps, levels: list[str]) -> Iterator[Problem]:
     if "setup_data_structures" not in steps:
         return
     widest, seed = settings.geographies[0], settings.geographies.index(settings.seed_geography)
@@ -194,7 +203,7 @@ def _skipped_levels(settings: Settings, steps: Steps, levels: list[str]) -> Iter
             )
 
 
-def _allocation(settings: Settings, steps: Steps) -> dict[str, Any]:
+def _allocation(settings: ProjectYaml, steps: Steps) -> dict[str, Any]:
     return {
         "min_factor": settings.min_expansion_factor or None,
         "max_factor": settings.max_expansion_factor or None,
@@ -216,7 +225,7 @@ def _mode(steps: Steps, notes: list[Problem]) -> Literal["add", "replace"]:
     return "add" if "append" in asked else "replace"
 
 
-def _project(settings: Settings, seeds: Seeds, notes: list[Problem]) -> dict[str, Any]:
+def _project(settings: ProjectYaml, seeds: Seeds, notes: list[Problem]) -> dict[str, Any]:
     """The settings of [project]: the files and tables to write."""
     project: dict[str, Any] = {
         "levels": settings.geographies,

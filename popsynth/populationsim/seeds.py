@@ -11,16 +11,18 @@ from popsynth.core.pool import codes
 from popsynth.core.population import OWN_COLUMNS
 from popsynth.core.schema import Unit
 from popsynth.populationsim.folder import SETTINGS
-from popsynth.populationsim.settings import Settings
-from popsynth.populationsim.sources import Source
+from popsynth.populationsim.settings import ProjectYaml
+from popsynth.populationsim.sources import ProjectInput
 from popsynth.study.sections import DONOR, SampleSettings
 
 
 class Seeds:
     """Names the seed columns that the project uses, so that no two share a name."""
 
-    def __init__(self, households: Source, persons: Source, settings: Settings) -> None:
-        self.sources: dict[Unit, Source] = {"households": households, "persons": persons}
+    def __init__(
+        self, households: ProjectInput, persons: ProjectInput, settings: ProjectYaml
+    ) -> None:
+        self.sources: dict[Unit, ProjectInput] = {"households": households, "persons": persons}
         self.settings = settings
         self.attributes: list[str] = []
         self.ids = {

@@ -90,7 +90,7 @@ class RunList(_Part):
     resume_after: Any = None
 
 
-class Settings(_Part):
+class ProjectYaml(_Part):
     geographies: list[str] = Field(min_length=1)
     seed_geography: str
     household_weight_col: str
@@ -138,10 +138,10 @@ class Settings(_Part):
         return steps
 
 
-def read_settings(folder: ProjectFolder) -> Settings:
+def read_settings(folder: ProjectFolder) -> ProjectYaml:
     given = _merged(folder, SETTINGS, ())
     try:
-        settings = Settings.model_validate(given)
+        settings = ProjectYaml.model_validate(given)
     except ValidationError as error:
         missing = "It is missing.", "Add it."
         if given.get("inherit_settings") is True:
@@ -200,7 +200,7 @@ def _read(path: Path) -> dict[Any, Any]:
     return given
 
 
-def unhonoured(settings: Settings, steps: Steps) -> Iterator[Problem]:
+def unhonoured(settings: ProjectYaml, steps: Steps) -> Iterator[Problem]:
     """Every setting and step that popsynth does not act on, unless it cannot matter."""
     extra = settings.model_extra or {}
     if solver := [name for name in extra if name in _SOLVER.split()]:

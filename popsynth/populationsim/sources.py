@@ -19,7 +19,7 @@ from popsynth.tables.read import Table, read_table
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ProjectInput:
     """One input table."""
 
     path: Path
@@ -28,7 +28,7 @@ class Source:
     """The project's name for each of the file's columns that it has not dropped."""
 
     @classmethod
-    def read(cls, path: Path, entry: InputTable, wanted: Collection[str]) -> "Source":
+    def read(cls, path: Path, entry: InputTable, wanted: Collection[str]) -> "ProjectInput":
         """Of the columns, only those that the project calls `wanted` are loaded."""
         mapped = {
             normalize_name(old): entry.rename_columns.get(new, new)
@@ -78,10 +78,10 @@ class Sources:
     inherited: dict[str, tuple[Path, InputTable]]
     """The base run's tables, which stand in for those that a repopulation does not list."""
 
-    def read(self, tablename: str, wanted: Collection[str]) -> Source:
+    def read(self, tablename: str, wanted: Collection[str]) -> ProjectInput:
         if tablename not in self.entries:
             if tablename in self.inherited:
-                return Source.read(*self.inherited[tablename], wanted)
+                return ProjectInput.read(*self.inherited[tablename], wanted)
             cause = f"There is no table {tablename}."
             remedy = "Add it, with its filename."
             raise InputError(Problem(cause, remedy, SETTINGS, "input_table_list"))
@@ -95,10 +95,10 @@ class Sources:
             )
             raise InputError(Problem(cause, remedy, SETTINGS, tablename))
         path = self.folder.table(entry.filename, self.data_folders, tablename)
-        return Source.read(path, entry, wanted)
+        return ProjectInput.read(path, entry, wanted)
 
 
-def zone_table(crosswalk: Source, levels: list[str]) -> pd.DataFrame:
+def zone_table(crosswalk: ProjectInput, levels: list[str]) -> pd.DataFrame:
     """The crosswalk's distinct rows, finest level first, under the project's names."""
     columns = {
         level: crosswalk.table.frame[crosswalk.column(level, SETTINGS, "geographies")]
@@ -107,7 +107,7 @@ def zone_table(crosswalk: Source, levels: list[str]) -> pd.DataFrame:
     return pd.DataFrame(columns).drop_duplicates()
 
 
-def controlled_zones(zones: pd.DataFrame, level: str, data: Source) -> pd.DataFrame:
+def controlled_zones(zones: pd.DataFrame, level: str, data: ProjectInput) -> pd.DataFrame:
     """The zones that the finest control file lists."""
     labels = zones[level].cat.categories
     matched = match_codes(list(labels), _listed(data, level)).positions >= 0
@@ -117,18 +117,18 @@ def controlled_zones(zones: pd.DataFrame, level: str, data: Source) -> pd.DataFr
     return zones[matched[codes(zones[level])]]
 
 
-def stray_zones(zones: pd.DataFrame, level: str, data: Source) -> list[str]:
+def stray_zones(zones: pd.DataFrame, level: str, data: ProjectInput) -> list[str]:
     """The zones of a control file that are not among `zones`."""
     listed = _listed(data, level)
     positions = match_codes(listed, list(zones[level].unique())).positions
     return [listed[at] for at in np.flatnonzero(positions < 0)]
 
 
-def saved_zones(zones: pd.DataFrame, crosswalk: Source, folder: ProjectFolder) -> Path:
+def saved_zones(zones: pd.DataFrame, crosswalk: ProjectInput, folder: ProjectFolder) -> Path:
     path = folder.new_file(f"{crosswalk.path.name.partition('.')[0]}.csv")
     write_frame(zones, path)
     return path
 
 
-def _listed(data: Source, level: str) -> list[str]:
+def _listed(data: ProjectInput, level: str) -> list[str]:
     return list(data.table.frame[data.column(level, SETTINGS, "geographies")].unique())

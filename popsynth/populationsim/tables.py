@@ -66,7 +66,7 @@ class Result:
         return csr_array(entries, shape=(len(self.geography), len(self.pool)))
 
 
-class Tables:
+class ProjectTables:
     """PopulationSim balances and rounds level by level, and has a weight column for each stage.
 
     Here there is one stage, so those columns all hold the final weight.

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from popsynth.errors import InputError, Problem
 from popsynth.tables.limits import check_size
-from popsynth.tables.sheet import Column, Sheet, each_column, from_rows
+from popsynth.tables.sheet import Sheet, SheetColumn, each_column, from_rows
 from popsynth.tables.text import decode, guessed
 
 _SEPARATORS = "\t;|,"
@@ -54,7 +54,7 @@ def read_delimited(path: Path, file: str, encoding: str | None) -> Sheet:
     return Sheet("", columns, widths, separator=separator, notes=notes)
 
 
-def _check_end(path: Path, columns: list[Column]) -> None:
+def _check_end(path: Path, columns: list[SheetColumn]) -> None:
     """Readers let an open quotation mark swallow the rest of the file without a word."""
     if any(len(column[-1].strip().splitlines()) > 1 for column in columns):
         last_line = path.read_bytes().rstrip(b"\0\r\n").splitlines()[-1]
@@ -95,7 +95,7 @@ def _types(start: str, separator: str, width: int) -> dict[str, Any]:
     return types
 
 
-def _regular(stream: Any, separator: str, types: dict[str, Any]) -> list[Column]:
+def _regular(stream: Any, separator: str, types: dict[str, Any]) -> list[SheetColumn]:
     """The columns, or none unless the stream is UTF-8 and each line has a field for each type."""
     if not types:
         return []
@@ -110,4 +110,4 @@ def _regular(stream: Any, separator: str, types: dict[str, Any]) -> list[Column]
         ).columns
     except pa.ArrowInvalid:
         return []
-    return each_column(Column.of, arrays, len(arrays[0]))
+    return each_column(SheetColumn.of, arrays, len(arrays[0]))

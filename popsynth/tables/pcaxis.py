@@ -11,7 +11,7 @@ import pyarrow as pa
 from popsynth.core.arrays import Ints
 from popsynth.errors import InputError, Problem
 from popsynth.tables.limits import check_size
-from popsynth.tables.sheet import Column, Sheet
+from popsynth.tables.sheet import Sheet, SheetColumn
 from popsynth.tables.text import read_text
 
 _QUOTED = r'"[^"]*"'
@@ -42,7 +42,7 @@ def read_pcaxis(path: Path, file: str, encoding: str | None) -> Sheet:
         columns.append(_column(name, labels[name], position))
         if len(codes := entries.get(("CODES", name), [])) == len(labels[name]):
             columns.append(_column(f"{name} code", codes, position))
-    columns.append(Column.of(pa.array(["value", *values])))
+    columns.append(SheetColumn.of(pa.array(["value", *values])))
     # ELIMINATION names the label that stands for all the others.
     declared = (label for name in names for label in entries.get(("ELIMINATION", name), []))
     totals = frozenset(declared) - {"YES", "NO"}
@@ -81,6 +81,6 @@ def _entries(text: str) -> tuple[Entries, str]:
     return entries, text[entry.end() :] if entry else ""
 
 
-def _column(name: str, labels: list[str], position: Ints) -> Column:
-    distinct = Column.of(pa.array([name, *labels]))
-    return Column(distinct.codes[np.insert(position + 1, 0, 0)], distinct.labels)
+def _column(name: str, labels: list[str], position: Ints) -> SheetColumn:
+    distinct = SheetColumn.of(pa.array([name, *labels]))
+    return SheetColumn(distinct.codes[np.insert(position + 1, 0, 0)], distinct.labels)

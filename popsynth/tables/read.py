@@ -17,7 +17,7 @@ from popsynth.tables import numbers
 from popsynth.tables.body import find_body
 from popsynth.tables.formats import read_sheets
 from popsynth.tables.frames import Frame, as_input
-from popsynth.tables.sheet import Column, Sheet, column_letters, each_column, stacked
+from popsynth.tables.sheet import Sheet, SheetColumn, column_letters, each_column, stacked
 
 _LABELS_SEEN = 500
 NOTES = ".*(code|label|note|dictionary|variable|about|summary)"
@@ -191,7 +191,7 @@ def _main_sheet(
 
 
 def respell(
-    body: dict[str, Column], separator: str, file: str
+    body: dict[str, SheetColumn], separator: str, file: str
 ) -> tuple[dict[str, numbers.Mark], list[Problem]]:
     """Respell in place. Returns the decimal mark that columns had, and warnings on any guess."""
     seen = {name: numbers.signed(column.labels[:_LABELS_SEEN]) for name, column in body.items()}

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from popsynth.tables.limits import check_size
-from popsynth.tables.sheet import Column, Sheet, each_column
+from popsynth.tables.sheet import Sheet, SheetColumn, each_column
 
 STATISTICAL = {
     ".dta": "read_dta",
@@ -24,7 +24,7 @@ STATISTICAL = {
 def read_parquet(path: Path, file: str) -> Sheet:
     from pyarrow.parquet import ParquetFile
 
-    def column(name: str) -> Column:
+    def column(name: str) -> SheetColumn:
         with ParquetFile(path, metadata=about) as source:
             return typed_column(name, source.read([name], use_threads=False).column(0))
 
@@ -74,13 +74,13 @@ def _check(file: str, rows: int, columns: int) -> None:
     check_size(file, rows=rows, columns=columns, cells=rows * columns)
 
 
-def typed_column(name: str, values: Any, names: Mapping[Any, str] | None = None) -> Column:
+def typed_column(name: str, values: Any, names: Mapping[Any, str] | None = None) -> SheetColumn:
     """Typed values as text, with `name` in row 0. `names` gives labels for some values."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     if pa.types.is_nested(values.type) or pa.types.is_binary(values.type):
         values = pa.nulls(len(values), pa.string())
-    distinct = Column.of(pc.dictionary_encode(values, null_encoding="encode"))
+    distinct = SheetColumn.of(pc.dictionary_encode(values, null_encoding="encode"))
     text = _text(distinct.labels)
     if names:
         pairs = zip(distinct.labels.to_pylist(), text.to_pylist(), strict=True)
@@ -89,9 +89,9 @@ def typed_column(name: str, values: Any, names: Mapping[Any, str] | None = None)
     labels = pa.concat_arrays([text, pa.array([name])])
     may_repeat = names or distinct.labels.null_count or pa.types.is_floating(values.type)
     if may_repeat or pc.index(text, name).as_py() >= 0:
-        merged = Column.of(labels)
-        return Column(merged.codes[codes], merged.labels)
-    return Column(codes, labels)
+        merged = SheetColumn.of(labels)
+        return SheetColumn(merged.codes[codes], merged.labels)
+    return SheetColumn(codes, labels)
 
 
 def _text(values: Any) -> Any:

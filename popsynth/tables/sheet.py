@@ -24,7 +24,7 @@ _EARLY_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class SheetColumn:
     """Text stored as codes, so that work is done once a distinct label rather than once a row."""
 
     codes: Ints
@@ -47,14 +47,14 @@ class Column:
     def __getitem__(self, row: int) -> str:
         return str(self.labels[self.codes[row]].as_py())
 
-    def relabelled(self, labels: Labels) -> "Column":
+    def relabelled(self, labels: Labels) -> "SheetColumn":
         """With new labels, of which equal ones merge."""
         if labels.equals(self.labels):
             return self
-        merged = Column.of(labels)
-        return Column(merged.codes[self.codes], merged.labels)
+        merged = SheetColumn.of(labels)
+        return SheetColumn(merged.codes[self.codes], merged.labels)
 
-    def stripped(self) -> "Column":
+    def stripped(self) -> "SheetColumn":
         """Without spaces around its labels, and with each character in one Unicode form."""
         text = np.frombuffer(self.labels.buffers()[2] or b"", np.int8)
         if text.min(initial=127) > ord(" "):  # No space, and nothing beyond ASCII.
@@ -66,7 +66,7 @@ class Column:
             labels = pc.if_else(wide_digits, pc.utf8_normalize(labels, "NFKC"), labels)
         return self.relabelled(labels)
 
-    def take(self, rows: Ints | slice) -> "Column":
+    def take(self, rows: Ints | slice) -> "SheetColumn":
         """Some rows, keeping only the labels that they use, in order of appearance."""
         kept = self.codes[rows]
         if len(kept) > _EARLY_ROWS:
@@ -75,11 +75,11 @@ class Column:
             if len(early) == high - low + 1:
                 new = np.zeros(high + 1, kept.dtype)
                 new[early] = np.arange(len(early))
-                return Column(recoded(kept, new), self.labels.take(early))
+                return SheetColumn(recoded(kept, new), self.labels.take(early))
             if len(kept) == high - low + 1 and (np.diff(kept) == 1).all():
-                return Column(kept - low, self.labels.take(kept))
+                return SheetColumn(kept - low, self.labels.take(kept))
         codes, used = pd.factorize(kept)
-        return Column(_narrow(codes, len(used)), self.labels.take(used))
+        return SheetColumn(_narrow(codes, len(used)), self.labels.take(used))
 
     def filled(self) -> Bools:
         """Which rows are not empty."""
@@ -111,7 +111,7 @@ class Sheet:
 
     name: str
     """Its name in a workbook or archive, or "" where the file is one table."""
-    columns: list[Column]
+    columns: list[SheetColumn]
     widths: Ints | None = None
     """How many fields each line had, where they differ."""
     merged: Sequence[tuple[tuple[int, int], tuple[int, int]]] = ()
@@ -137,14 +137,14 @@ class Sheet:
 def stacked(parts: Sequence[Sheet]) -> Sheet:
     """Sheets with one header, as one sheet."""
 
-    def end_to_end(columns: Sequence[Column]) -> Column:
-        merged = Column.of(pa.concat_arrays([column.labels for column in columns]))
+    def end_to_end(columns: Sequence[SheetColumn]) -> SheetColumn:
+        merged = SheetColumn.of(pa.concat_arrays([column.labels for column in columns]))
         starts = np.cumsum([0, *(len(column.labels) for column in columns)])
         pieces = (
             merged.codes[starts[at] :][column.codes[bool(at) :]]
             for at, column in enumerate(columns)
         )
-        return Column(np.concatenate(list(pieces)), merged.labels)
+        return SheetColumn(np.concatenate(list(pieces)), merged.labels)
 
     columns = list(zip(*(part.columns for part in parts), strict=True))
     names = [part.name for part in parts]
@@ -165,7 +165,7 @@ def each_column(make: Callable[[Item], Made], items: Sequence[Item], rows: int) 
         return list(threads.map(make, items))
 
 
-def from_rows(rows: Iterable[Sequence[str]], file: str) -> tuple[list[Column], Ints]:
+def from_rows(rows: Iterable[Sequence[str]], file: str) -> tuple[list[SheetColumn], Ints]:
     """The columns of rows of any lengths, and those lengths."""
     chunks: list[list[Any]] = []
     widths: list[int] = []
@@ -179,7 +179,7 @@ def from_rows(rows: Iterable[Sequence[str]], file: str) -> tuple[list[Column], I
         for chunk, column in zip_longest(chunks, cells, fillvalue=[""] * len(batch)):
             chunk.append(_encoded(column))
         widths += lengths
-    return [Column.of(pa.chunked_array(chunk)) for chunk in chunks], np.array(widths, np.int64)
+    return [SheetColumn.of(pa.chunked_array(chunk)) for chunk in chunks], np.array(widths, np.int64)
 
 
 def _encoded(text: Sequence[str]) -> Any:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, groups_in_order
 from popsynth.core.words import AGE, SEXES, TIME, TOTAL
 from popsynth.tables import words
-from popsynth.tables.sheet import Column
+from popsynth.tables.sheet import SheetColumn
 
 SECTION, COLUMN, NUMBERED = "section", "column", "row number"
 _SEEN = 120
@@ -192,7 +192,7 @@ class Axis:
         """Labels with every digit as 0, so that thousands of codes are tested as one."""
         found = []
         for own in (own for own in self.dimensions if own.source != SECTION):
-            forms = Column.of(
+            forms = SheetColumn.of(
                 pc.replace_substring_regex(pa.array(own.labels.categories), r"\d", "0")
             )
             found.append((forms.codes[self.of(own)], forms.labels.to_pylist()))

@@ -15,7 +15,7 @@ from popsynth.tables.marginals.dimension import Dimension, categorical, repeats
 from popsynth.tables.marginals.grid import TEXT
 from popsynth.tables.marginals.heads import column_dimensions
 from popsynth.tables.marginals.stub import row_dimensions
-from popsynth.tables.sheet import Column, Labels, Sheet, column_letters
+from popsynth.tables.sheet import Labels, Sheet, SheetColumn, column_letters
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Cells:
     """Every cell of a table, row by row: its label in each dimension, its text and its place."""
 
     dimensions: list[Dimension]
-    text: Column
+    text: SheetColumn
     sheets: Sequence[Sheet]
     places: Ints
     """Each cell's entry in `sheets`, its row and its column."""
@@ -99,7 +99,7 @@ def join(parts: list[Part], file: str) -> Cells:
     folded = [dimension.folded() for dimension in dimensions]
     return Cells(
         folded if folded != dimensions and not repeats(folded) else dimensions,
-        Column.of(pa.chunked_array([_text(part) for part in parts])),
+        SheetColumn.of(pa.chunked_array([_text(part) for part in parts])),
         [part.block.grid.sheet for part in parts],
         np.concatenate(places).astype(np.int32),
         any(len(part.block.roles.values) > 1 for part in parts),
@@ -111,7 +111,7 @@ def _text(part: Part) -> Labels:
     columns = [part.block.grid.columns[value].take(part.rows) for value in part.block.roles.values]
     offsets = starts_of(np.array([len(own.labels) for own in columns]))[:-1]
     codes = np.column_stack([own.codes for own in columns]) + offsets
-    distinct = Column.of(pa.concat_arrays([own.labels for own in columns]))
+    distinct = SheetColumn.of(pa.concat_arrays([own.labels for own in columns]))
     indices = distinct.codes[codes.ravel()].astype(np.int32)
     return pa.DictionaryArray.from_arrays(indices, distinct.labels)
 
