@@ -11,7 +11,7 @@ from popsynth.allocation.batch import Batch
 from popsynth.allocation.integerization import integerize
 from popsynth.allocation.local_search import tally_of
 from popsynth.allocation.plan import Plan
-from popsynth.allocation.swaps import EMPTY, Tally, ZoneSlots
+from popsynth.allocation.swaps import EMPTY, Homes, Tally
 from popsynth.allocation.workers import Solver
 from popsynth.core.arrays import Floats, Ints, starts_of
 from popsynth.core.metrics.rssz import cell_factors
@@ -51,7 +51,7 @@ def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> list[
 @njit(cache=True, nogil=True)
 def _swap(
     batch: Batch,
-    homes: ZoneSlots,
+    homes: Homes,
     tally: Tally,
     zone: int,
     factors: Floats,

@@ -7,7 +7,7 @@ import numpy as np
 from popsynth.allocation.balancing import Balanced
 from popsynth.allocation.batch import Batch
 from popsynth.allocation.bounds import bring_within
-from popsynth.allocation.swaps import EMPTY, ZoneSlots
+from popsynth.allocation.swaps import EMPTY, Homes
 from popsynth.core.arrays import Floats, Ints, ranges, starts_of
 
 
@@ -29,7 +29,7 @@ def zone_weights(batch: Batch, balanced: Balanced, zone: int) -> Floats:
 
 def integerize(
     batch: Batch, balanced: Balanced, rng: np.random.Generator, check: Callable[[], None]
-) -> ZoneSlots:
+) -> Homes:
     """Where no control gives a count, the balanced one stands in, with spare slots to grow into."""
     runs: list[Ints] = []
     log_spare = np.full((len(batch.total), 2), -np.inf)
@@ -51,7 +51,7 @@ def integerize(
     return homes
 
 
-def keep_within(batch: Batch, homes: ZoneSlots, rng: np.random.Generator) -> None:
+def keep_within(batch: Batch, homes: Homes, rng: np.random.Generator) -> None:
     """Change as few households as it takes for each group's use to be within its bounds."""
     slots, starts = homes.slots, homes.starts
     for zones in batch.zones_by_area():
@@ -64,9 +64,9 @@ def keep_within(batch: Batch, homes: ZoneSlots, rng: np.random.Generator) -> Non
             slots[positions] = groups + first
 
 
-def homes_of(batch: Batch, runs: list[Ints], log_spare: Floats, multipliers: Floats) -> ZoneSlots:
+def homes_of(batch: Batch, runs: list[Ints], log_spare: Floats, multipliers: Floats) -> Homes:
     """`runs` are two a zone: the groups of its households, then of its group quarters."""
     starts = starts_of(np.array([len(run) for run in runs]))
     starts = np.column_stack([starts[:-1:2], starts[1::2], starts[2::2]])
     slots = np.concatenate(runs)
-    return ZoneSlots(slots, starts, batch.edges, log_spare, multipliers, batch.constraints)
+    return Homes(slots, starts, batch.edges, log_spare, multipliers, batch.constraints)

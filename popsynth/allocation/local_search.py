@@ -11,8 +11,8 @@ from popsynth.allocation.swaps import (
     EMPTY,
     NEGLIGIBLE,
     Choices,
+    Homes,
     Tally,
-    ZoneSlots,
     search_zones,
 )
 from popsynth.core.arrays import Floats
@@ -27,7 +27,7 @@ _ZONES_A_CALL = 16
 def local_search(
     batch: Batch,
     balanced: Balanced,
-    homes: ZoneSlots,
+    homes: Homes,
     rng: np.random.Generator,
     check: Callable[[], None],
 ) -> None:
@@ -48,7 +48,7 @@ def local_search(
 def search_rounds(
     batch: Batch,
     prior: Floats,
-    homes: ZoneSlots,
+    homes: Homes,
     rng: np.random.Generator,
     check: Callable[[], None],
     *,
@@ -98,7 +98,7 @@ def search_rounds(
             )
 
 
-def tally_of(batch: Batch, homes: ZoneSlots) -> tuple[Tally, Floats]:
+def tally_of(batch: Batch, homes: Homes) -> tuple[Tally, Floats]:
     """The misses and each group's use, and the number of slots under each constraint."""
     achieved, sizes = np.zeros((2, len(batch.targets) + 1))
     used = np.zeros(len(batch.prior))

@@ -33,7 +33,7 @@ class Choices(NamedTuple):
     most: Floats
 
 
-class ZoneSlots(NamedTuple):
+class Homes(NamedTuple):
     """Each zone has two runs of slots: its households, then its group-quarters residents."""
 
     slots: Ints
@@ -144,7 +144,7 @@ def _bar(
 @njit(cache=True, nogil=True, error_model="numpy")
 def _search(
     choices: Choices,
-    homes: ZoneSlots,
+    homes: Homes,
     used: Floats,
     zone: int,
     misses: Floats,
@@ -212,7 +212,7 @@ def _search(
 @njit(cache=True, nogil=True)
 def search_zones(
     choices: Choices,
-    homes: ZoneSlots,
+    homes: Homes,
     tally: Tally,
     zones: Ints,
     costs: Floats,

@@ -17,7 +17,7 @@ _LON_LAT = "EPSG:4326"
 _MARGIN = 1e-3
 
 
-class Homes:
+class HomePoints:
     """Each shape is cut into triangles, so that a point takes three draws whatever the shape."""
 
     def __init__(self, shapes: ZoneShapes, inhabited: Bools, crs: str | None) -> None:

@@ -22,7 +22,7 @@ from popsynth.core.pool import codes
 from popsynth.core.population import MEMBERS_PER_HOUSEHOLD, SLOTS_PER_ZONE, Population
 from popsynth.core.schema import MISSING
 from popsynth.errors import Problem
-from popsynth.export.homes import Homes
+from popsynth.export.homes import HomePoints
 from popsynth.inputs.zone_shapes import ZoneShapes
 from popsynth.progress import Progress
 
@@ -55,7 +55,7 @@ def write_matsim(
     population: Population, folder: Path, shapes: ZoneShapes, crs: str | None, progress: Progress
 ) -> list[Problem]:
     pool, zones, slots = population.pool, population.geography.columns, len(population.slots)
-    homes = Homes(shapes, population.counts.sum(axis=1) > 0, crs)
+    homes = HomePoints(shapes, population.counts.sum(axis=1) > 0, crs)
     code = homes.crs.to_string()
     system = f"<attributes>{_attribute('coordinateReferenceSystem', 'String', code)}</attributes>\n"
     of_zones = _elements(zones, dict.fromkeys(zones.columns, "String"))
@@ -82,7 +82,7 @@ def write_matsim(
     return [Problem(cause, severity="note")]
 
 
-def _persons(persons: pd.DataFrame, elements: Elements, homes: Homes) -> Texts:
+def _persons(persons: pd.DataFrame, elements: Elements, homes: HomePoints) -> Texts:
     ids = persons["person_id"].to_numpy()
     housed = "household_id" in persons
     home, home_ids = pd.factorize(ids // MEMBERS_PER_HOUSEHOLD if housed else ids)

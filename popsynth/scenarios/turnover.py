@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from popsynth.allocation.batch import Batch
 from popsynth.allocation.integerization import homes_of, keep_within, systematic
 from popsynth.allocation.local_search import search_rounds, tally_of
-from popsynth.allocation.swaps import NEGLIGIBLE, ZoneSlots
+from popsynth.allocation.swaps import NEGLIGIBLE, Homes
 from popsynth.core.arrays import Floats, Ints, sum_by
 
 _TURNS = 6
@@ -120,7 +120,7 @@ def _exchange_more(
 
 def _search(
     batch: Batch,
-    homes: ZoneSlots,
+    homes: Homes,
     targets: Floats,
     turn: int,
     rng: np.random.Generator,
@@ -131,16 +131,16 @@ def _search(
         search_rounds(aimed, batch.prior, homes, rng, check, idle_rounds=_ROUNDS, most_rounds=most)
 
 
-def _homes(batch: Batch, runs: list[Ints]) -> ZoneSlots:
+def _homes(batch: Batch, runs: list[Ints]) -> Homes:
     no_spare = np.full((len(batch.total), 2), -np.inf)
     return homes_of(batch, runs, no_spare, np.zeros(batch.constraints.shape))
 
 
-def _runs(homes: ZoneSlots) -> list[Ints]:
+def _runs(homes: Homes) -> list[Ints]:
     return np.split(homes.slots, homes.starts[:, :2].ravel()[1:])
 
 
-def _sums(batch: Batch, homes: ZoneSlots) -> Floats:
+def _sums(batch: Batch, homes: Homes) -> Floats:
     return batch.targets - tally_of(batch, homes)[0].misses
 
 
