@@ -1,7 +1,12 @@
 """popsynth compare"""
 
+import json
+import sys
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -11,6 +16,10 @@ from popsynth.cli.references import print_table
 from popsynth.cli.terminal import print_problems, progress_bar
 from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.study import Study
+
+if TYPE_CHECKING:
+    from popsynth.validation import Validation
+    from popsynth.validation.comparison import Comparison
 
 
 def command(
@@ -22,31 +31,63 @@ def command(
     households: flags.Households = None,
     weight: flags.Weight = None,
     merges: flags.Merges = None,
+    as_json: Annotated[bool, Option("--json", help="Print only the answer, as JSON.")] = False,
 ) -> None:
-    """Show runs side by side, and their target years beside later surveys."""
+    """Say which method to use, and show the runs side by side."""
     from popsynth.pipeline import run_methods
     from popsynth.run import Run
     from popsynth.validation import Choice, Validation, method_scores, overview, years
+    from popsynth.validation.recommendation import recommend
 
     given = flags.references_of(files, households, weight, merges)
-    runs = {str(folder): Run.open(folder) for folder in run_dirs or []}
-    if study and method and out:
-        runs |= run_methods(Study.load(study), method, out, progress_bar)
-    elif study or method or out or not runs:
-        remedy = "Name finished runs, or give --study, --method and --out together."
-        raise InputError(Problem("There is nothing to compare.", remedy))
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        runs = {str(folder): Run.open(folder) for folder in run_dirs or []}
+        if study and method and out:
+            runs |= run_methods(Study.load(study), method, out, progress_bar)
+        elif study or method or out or not runs:
+            remedy = "Name finished runs, or give --study, --method and --out together."
+            raise InputError(Problem("There is nothing to compare.", remedy))
 
-    validations = {title: Validation(run) for title, run in runs.items()}
-    first = next(iter(validations.values()))
-    references = given or first.run.study.references
-    raise_errors(first.usable(given)[1])
-    usable = [each for each in references if first.usable([each])[0]]
-    choice: Choice = usable[0] if usable else "sample"
-    typer.echo(overview.statement(first.against(choice)))
-    print_problems(first.reference(choice).problems)
+        validations = {title: Validation(run) for title, run in runs.items()}
+        first = next(iter(validations.values()))
+        references = given or first.run.study.references
+        raise_errors(first.usable(given)[1])
+        usable = [each for each in references if first.usable([each])[0]]
+        choice: Choice = usable[0] if usable else "sample"
+        print_problems(first.reference(choice).problems)
+        if usable:
+            comparisons = {title: each.against(choice) for title, each in validations.items()}
+        else:
+            comparisons = _trials(validations, out and out / "models")
+    answer = recommend(validations, comparisons)
+    if as_json:
+        typer.echo(json.dumps(answer.as_json(), indent=2))
+        return
+    typer.echo(answer.sentence)
+    print_table("Runs (* the best value, or a tie with it)", answer.table("*"))
+    typer.echo(f"\n{overview.statement(first.against(choice))}")
     print_table("Zones by outcome", method_scores.zones_by_status(validations, choice))
     print_table("Every figure", method_scores.method_scores(validations, choice))
     for title, validation in validations.items():
         if found := years.by_year(validation, references):
             print_table(f"{title}: each attribute by year", years.year_attributes(found))
             print_table(f"{title}: all attributes by year", years.year_joints(found))
+
+
+def _trials(runs: Mapping[str, "Validation"], models: Path | None) -> dict[str, "Comparison"]:
+    """None where they cannot be made, which leaves the other figures worth printing."""
+    from popsynth.validation import trials
+
+    found = {}
+    if len(runs) > 1:
+        try:
+            records = trials.held_out(runs)
+            for title, validation in runs.items():
+                typer.echo(f"Making {title} again without {records.title}.", err=True)
+                with progress_bar() as progress:
+                    trial = trials.make_trial(validation.run.study, progress, models)
+                found[title] = trials.against(trial, records)
+        except InputError as error:
+            print_problems(replace(problem, severity="warning") for problem in error.problems)
+            return {}
+    return found

@@ -5,10 +5,12 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from popsynth.core.arrays import Floats
+from popsynth.core.schema import MISSING
 from popsynth.plots import theme
 
 MAX_FEATURES = 15
 _SWARM_BINS = 80
+_UNORDERED = theme.SERIES[0]
 
 
 def bar(shap: pd.DataFrame, *, unit: str) -> go.Figure:
@@ -31,10 +33,13 @@ def bar(shap: pd.DataFrame, *, unit: str) -> go.Figure:
 
 
 def beeswarm(shap: pd.DataFrame, values: pd.DataFrame, *, unit: str) -> go.Figure:
-    """A dot a row and feature, coloured by the rank of its value, a number or a category."""
+    """A dot a row and feature, coloured by the rank of its value if the values have an order."""
     features = _leading(shap).index
+    swarms = [_swarm(shap[name], values[name], line) for line, name in enumerate(features)]
+    if unordered := [swarm for swarm in swarms if not swarm.marker.coloraxis]:
+        unordered[0].update(name="No order: point at a dot for its category", showlegend=True)
     return theme.figure(
-        *(_swarm(shap[name], values[name], line) for line, name in enumerate(features)),
+        *swarms,
         xaxis={"title": f"SHAP value ({theme.label(unit)})", "zerolinecolor": theme.NEUTRAL},
         yaxis={
             "tickvals": list(range(len(features))),
@@ -53,7 +58,8 @@ def beeswarm(shap: pd.DataFrame, values: pd.DataFrame, *, unit: str) -> go.Figur
                 "thickness": 12,
             },
         },
-        showlegend=False,
+        showlegend=bool(unordered),
+        legend={"itemclick": False, "itemdoubleclick": False},
         height=_height(len(features)),
     )
 
@@ -71,18 +77,24 @@ def _swarm(shap: "pd.Series[float]", values: "pd.Series[float]", line: int) -> g
     order = np.argsort(shap.to_numpy(), kind="stable")
     effects, values = shap.to_numpy()[order], values.iloc[order]
     if isinstance(values.dtype, pd.CategoricalDtype):
-        ranks, texts = values.cat.codes.rank(pct=True), theme.labels(values)
+        texts = theme.labels(values)
+        ranks = values.cat.codes.astype(float).where(values != MISSING)
     else:
-        ranks = values.rank(pct=True).fillna(0.5)
+        ranks = values
         texts = theme.labels("" if np.isnan(value) else f"{value:,.6g}" for value in values)
+    colour: dict[str, object] = {"color": _UNORDERED}
+    if not isinstance(values.dtype, pd.CategoricalDtype) or values.cat.ordered:
+        colour = {"color": ranks.rank(pct=True).fillna(0.5), "coloraxis": "coloraxis"}
     return go.Scatter(
         x=effects,
         y=line + _offsets(effects),
         mode="markers",
         name=theme.label(shap.name),
-        marker={"color": ranks, "coloraxis": "coloraxis", "size": 5, "opacity": 0.75},
+        marker=colour | {"size": 5, "opacity": 0.75},
+        showlegend=False,
         text=texts,
-        hovertemplate="%{fullData.name} = %{text}<br>SHAP value %{x:.3g}<extra></extra>",
+        meta=theme.label(shap.name),
+        hovertemplate="%{meta} = %{text}<br>SHAP value %{x:.3g}<extra></extra>",
     )
 
 

@@ -34,6 +34,8 @@ class Giveaways(BaseModel):
     """By attribute, for some held-out rows, in log odds of being synthetic."""
     codes: dict[str, list[int]]
     labels: dict[str, list[str]]
+    ordered: list[str] = []
+    """The attributes whose labels run from low to high."""
 
     @property
     def summary(self) -> str:
@@ -43,7 +45,9 @@ class Giveaways(BaseModel):
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Rows x attributes of SHAP values, and of categories."""
         values = {
-            name: pd.Categorical.from_codes(coded, pd.Index(self.labels[name]))
+            name: pd.Categorical.from_codes(
+                coded, pd.Index(self.labels[name]), name in self.ordered
+            )
             for name, coded in self.codes.items()
         }
         return pd.DataFrame(self.shap), pd.DataFrame(values)
@@ -127,6 +131,7 @@ def find_giveaways(comparison: Comparison, progress: Progress) -> Giveaways:
         shap=dict(zip(names, shap.T.tolist(), strict=True)),
         codes=dict(zip(names, rows.codes[explained].T.tolist(), strict=True)),
         labels={name: each.labels for name, each in comparison.groupings.items()},
+        ordered=[name for name in names if comparison.run.sample.schema[name].type != "category"],
     )
 
 

@@ -6,17 +6,20 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats
+from popsynth.core.metrics.fidelity import srmse
 from popsynth.core.metrics.rssz import STATUSES
 from popsynth.errors import raise_errors
 from popsynth.generators.methods import method_named
 from popsynth.study import Study
 from popsynth.validation import scores
+from popsynth.validation.cells import most_sets
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.validation import Choice, Validation
 from popsynth.validation.zone_fit import control_error, zone_fit
 
 _STAGES = {"train": "Training", "generate": "Generating", "allocate": "Allocation"}
 _MAX_ATTRIBUTES = 8
+_THREE_WAY = "SRMSE, 3-way"
 
 
 def usual_methods(study: Study) -> list[str]:
@@ -45,6 +48,7 @@ def studies_for(study: Study, methods: Sequence[str]) -> list[Study]:
 def method_scores(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFrame:
     """One row a measure and one column a run, with a fresh resample last."""
     columns: dict[str, pd.Series[float]] = {}
+    sets = min(most_sets(validation.against(choice)) for validation in runs.values())
     for title, validation in runs.items():
         run, comparison = validation.run, validation.against(choice)
         own: dict[str, float] = {
@@ -55,13 +59,25 @@ def method_scores(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFram
         lowest = scores.attribute_scores(comparison)[["TVC", "TVC, resample"]].min()
         parts = [
             scores.measures({"Lowest TVC": lowest.tolist()}),
-            scores.joint_scores(comparison),
+            _joint_scores(comparison, sets),
             scores.combination_scores(comparison),
         ]
         measured = pd.concat(parts).set_index("Measure")
         columns[title] = pd.concat([pd.Series(own, dtype=object), measured[scores.SIDES[0]]])
     columns[scores.SIDES[1]] = measured[scores.SIDES[1]]
     return pd.concat(columns, axis=1).rename_axis("Measure").reset_index()
+
+
+def _joint_scores(comparison: Comparison, sets: int) -> pd.DataFrame:
+    """With as many sets of three attributes as the largest run allows, so that all compare."""
+    table = scores.joint_scores(comparison)
+    for row in table.index[table["Measure"].str.startswith(_THREE_WAY)]:
+        if sets < most_sets(comparison):
+            sides = comparison.synthetic, comparison.resample
+            errors = [srmse(comparison.actual, side, 3, most_sets=sets) for side in sides]
+            table.loc[row, scores.SIDES] = errors
+        table.loc[row, "Measure"] = _THREE_WAY
+    return table
 
 
 def zones_by_status(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFrame:

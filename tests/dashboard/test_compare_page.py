@@ -5,11 +5,12 @@ import threading
 import pytest
 
 from popsynth.dashboard import jobs, ui
-from popsynth.dashboard.tasks import synthesize
+from popsynth.dashboard.tasks import synthesize, trial
 from popsynth.dashboard.ui.validation import batches
 from popsynth.dashboard.workspace import Workspace
 from tests.dashboard.tab import Tab
 from tests.faults.village import FILES, ended, shapes, write_village
+from tests.validation.town import write_town
 
 
 @pytest.fixture
@@ -65,6 +66,35 @@ def test_a_method_that_is_added_is_shown_beside_those_under_way(village, held):
     assert batches.latest(village, "batch") == queued
     held.set()
     assert list(map(ended, queued)) == ["done", "done"]
+
+
+def answer(tab):
+    (sentence,) = (text for text in tab.words("markdown") if text.startswith("##### "))
+    return sentence
+
+
+def test_one_click_answers_on_held_out_records(tmp_path):
+    town = Workspace().create(write_town(tmp_path).copy_to)
+    tab = Tab("Compare", town)
+    ask(tab, "resample", "fbs-co")
+    assert list(map(ended, jobs.jobs_of(town))) == ["done"] * 4
+    tab = Tab("Compare", town)
+    assert "Resample the survey" in answer(tab)
+    assert "held-out sample records" in answer(tab)
+    (table,) = tab.app.table
+    assert len(table.value) == 2
+
+
+def test_earlier_runs_are_never_judged_on_their_own_sample(tmp_path):
+    town = Workspace().create(write_town(tmp_path).copy_to)
+    run(town)
+    run(town, seed=2)
+    tab = Tab("Compare", town)
+    assert "No method can be named" in answer(tab)
+    tab.click("Judge on held-out records")
+    assert list(map(ended, jobs.jobs_of(town, trial.KIND))) == ["done", "done"]
+    tab.reload()
+    assert "It is a tie" in answer(tab)
 
 
 def test_a_double_click_makes_the_target_years_once(village):

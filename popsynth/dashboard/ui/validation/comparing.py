@@ -6,7 +6,7 @@ import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
-from popsynth.dashboard.tasks import synthesize
+from popsynth.dashboard.tasks import synthesize, trial
 from popsynth.dashboard.ui.messages import out_of_date
 from popsynth.dashboard.ui.runs import unfinished
 from popsynth.dashboard.ui.state import inputs_of, numbered_populations
@@ -15,16 +15,24 @@ from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import listing
 from popsynth.generators.methods import METHODS
 from popsynth.plots import agreement
+from popsynth.run import Run
 from popsynth.run.summary import alike_in_controls
-from popsynth.validation import Choice, Validation, method_scores, overview, years
+from popsynth.validation import Choice, Validation, method_scores, overview, trials, years
+from popsynth.validation.comparison import Comparison
+from popsynth.validation.recommendation import Recommendation, recommend
 from popsynth.validation.wording import aids, as_text
 
 _MAX_RUNS = 6
 _MAX_KNOWN = 3
 _ABREAST = 3
+_TRIALS = (
+    f"With no outside reference, each run is made again without {trials.HELD_OUT:.0%} of the "
+    "sample, and judged on those records."
+)
 
 
 def by_method(stored: StoredStudy) -> None:
+    answer = st.container()
     _queue(stored)
     _under_way(stored, "batch")
     titles = numbered_populations(stored)
@@ -42,9 +50,15 @@ def by_method(stored: StoredStudy) -> None:
     )
     by_title = {title: job for job, title in titles.items()}
     if runs := {title: _validation(by_title[title]) for title in chosen}:
-        _warn_of_inputs({title: by_title[title] for title in chosen})
+        made = {title: by_title[title] for title in chosen}
         choice, _ = references.choose(stored, runs[chosen[0]], by_unit=False)
-        _side_by_side(runs, choice)
+        with answer:
+            _warn_of_inputs(made)
+            _answer(made, runs, choice)
+        panel = st.expander("Plots and every figure", key="figures", on_change="rerun")
+        if panel.open:
+            with panel:
+                _side_by_side(runs, choice)
 
 
 def by_year(stored: StoredStudy) -> None:
@@ -116,13 +130,18 @@ def _queue(stored: StoredStudy) -> None:
             start = st.button("Run these methods", type="primary", disabled=not names)
         studies = method_scores.studies_for(study, names)
         st.caption("Each runs with the seed and training settings of the Synthesize page.")
+        if needs_trials := study.sample.persons and all(each.zone for each in study.references):
+            st.caption(_TRIALS)
         if studies and studies[0].sample != study.sample:
             st.caption("Not all of these make households, so all leave out the household controls.")
         for licence in dict.fromkeys(filter(None, (METHODS[name].licence for name in names))):
             st.caption(licence)
         if start:
             inputs_of(studies[0])
-            _say_if_made(batches.start_methods(stored, studies))
+            batch = batches.start_methods(stored, studies)
+            if len(batch) > 1 and needs_trials:
+                batch += [trial.start(job) for job in batch]
+            _say_if_made(batch)
 
 
 def _queue_years(stored: StoredStudy, validation: Validation) -> None:
@@ -159,6 +178,52 @@ def _under_way(stored: StoredStudy, mark: str) -> None:
             unfinished(job)
 
 
+def _answer(made: dict[str, Job], runs: dict[str, Validation], choice: Choice) -> None:
+    lead, tried = st.container(), None
+    if isinstance(choice, str) and len(runs) > 1:
+        with ui.guard(stop=False):
+            trials.held_out(runs)  # Says why, if there can be no trials.
+            tried = _trials(made)
+    folders = [job.output for job in (*made.values(), *(tried or {}).values())]
+    found = _recommendation(repr((list(runs), folders, choice)), runs, choice, tried)
+    lead.markdown(f"##### {ui.escape(found.sentence)}", anchors=False)
+    parts.written(found.table())
+    with st.expander("How to read this table", type="compact"):
+        parts.reading_aids(found.aids)
+
+
+def _trials(made: dict[str, Job]) -> dict[str, Job] | None:
+    """Each run's finished trial or, until all are there, their progress or a button."""
+    found = {title: job for title, each in made.items() if (job := trial.find(each))}
+    if len(found) < len(made):
+        if st.button("Judge on held-out records", type="primary", help=_TRIALS):
+            for job in made.values():
+                trial.start(job)
+            st.rerun()
+        return None
+    for title, job in found.items():
+        if job.status != "done":
+            st.caption(f"Making run {ui.escape(title)} again, without the held-out records.")
+            if not ui.job_status(job):
+                return None
+    return found
+
+
+@st.cache_resource(max_entries=12, ttl="1h", show_spinner="Judging the runs")
+def _recommendation(
+    key: str, _runs: dict[str, Validation], _choice: Choice, _tried: dict[str, Job] | None
+) -> Recommendation:
+    comparisons: dict[str, Comparison] = {}
+    if _tried:
+        records = trials.held_out(_runs)
+        comparisons = {
+            t: trials.against(Run.open(job.output), records) for t, job in _tried.items()
+        }
+    elif not isinstance(_choice, str):
+        comparisons = {title: each.against(_choice) for title, each in _runs.items()}
+    return recommend(_runs, comparisons)
+
+
 def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
     comparisons = {title: validation.against(choice) for title, validation in runs.items()}
     first = next(iter(comparisons.values()))
@@ -179,8 +244,11 @@ def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
                     figure = agreement.share_bars(comparison.shares(attribute), attribute)
                 ui.chart(figure, key=f"method-{at}")
     parts.heading("Zones by outcome")
-    outcomes = as_text(method_scores.zones_by_status(runs, choice))
-    ui.table(outcomes, column_config={"Run": st.column_config.TextColumn(pinned=True)})
+    outcomes = method_scores.zones_by_status(runs, choice)
+    for status, own in outcomes[outcomes["Zones"] > 0].groupby("Status", sort=False):
+        # A column a run, since a column an attribute would not fit the page.
+        turned = as_text(own).drop(columns="Status").set_index("Run").T
+        parts.written(turned.rename_axis(str(status).capitalize()).reset_index())
     parts.reading_aids(aids("RSSZ", "TVC"))
     parts.heading("Every figure")
     parts.written(method_scores.method_scores(runs, choice))
