@@ -17,7 +17,7 @@ _ANSWERS_SHOWN = 5
 
 
 def command(
-    file: Annotated[Path, Argument(help="A table of counts, as it was downloaded.")],
+    file: Annotated[Path, Argument(help="A table of counts as downloaded, or a run.")],
     sheet: Annotated[str | None, Option(help="A sheet, or a file in an archive.")] = None,
     area: Annotated[str | None, Option(help="The table with its header: A5:H40.")] = None,
     header_rows: Annotated[int | None, Option(help="How many rows the header has.")] = None,
@@ -37,7 +37,13 @@ def command(
     dash: Annotated[str | None, Option(help="What a dash means: zero or unknown.")] = None,
     scale: Annotated[float | None, Option(help="Multiply by this: 1000 for thousands.")] = None,
 ) -> None:
-    """Print a table as understood: tidy CSV, one row a cell, with totals marked."""
+    """Print a table as understood, or a run's rules against impossible people.
+
+    A table comes as tidy CSV, one row a cell, with totals marked.
+    """
+    if file.is_dir():
+        _print_rules(file)
+        return
     lists = {"values": values or None, "keep": _labels(keep), "totals": _labels(totals)}
     layout = from_flags(Layout, locals() | lists)
     marginals = read_marginals(file, layout)
@@ -48,6 +54,27 @@ def command(
     )
     sys.stdout.flush()
     _explain(marginals)
+
+
+def _print_rules(folder: Path) -> None:
+    # Imported here, so that a table does not wait for them.
+    from popsynth.generators.rules.in_force import as_pair, in_words, learnt_about
+    from popsynth.run import Run
+    from popsynth.validation.impossible import impossible_people, rules_of
+
+    run = Run.open(folder)
+    if run.study.sample.persons is None:
+        typer.echo("This run was made from tables alone, with no sample to learn rules from.")
+        return
+    learnt, own = learnt_about(rules_of(run), ()), run.study.rules
+    lines = [f"Added: {in_words(pair)}" for pair in own.add]
+    lines += [f"Lifted: {in_words(pair)}" for pair in own.lift]
+    lines += [f"Learnt: {in_words(as_pair(rule, run.sample))}" for rule in learnt]
+    lines.append(
+        f"Combinations that the sample rules out, the surest first: {len(learnt):,}. "
+        f"Persons in this run who break a rule: {impossible_people(run).count:,}."
+    )
+    typer.echo("\n".join(lines))
 
 
 def _labels(pairs: list[str] | None) -> dict[str, list[str]]:

@@ -1,5 +1,6 @@
 """popsynth synthesize"""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +22,7 @@ from popsynth.run.write import RSSZ_FILE
 from popsynth.study import Study
 
 _MISSES_SHOWN = 10
+_RULES_SHOWN = 3
 
 
 def _methods() -> str:
@@ -143,7 +145,24 @@ def command(
             workers=workers,
             scheduler=scheduler,
         )
+    if METHODS[run.study.method.lower()].generator:
+        _print_rules(run)
     print_run(run, notes=notes)
+
+
+def _print_rules(run: Run) -> None:
+    """What guards a model's people: the surest of the learnt rules, and where to see them all."""
+    from popsynth.generators.recommend import too_small
+    from popsynth.generators.rules.in_force import as_pair, in_words, learnt_about
+    from popsynth.validation.impossible import rules_of, whole_sample
+
+    if doubt := too_small(whole_sample(run)):
+        print_problems([Problem(doubt, "Resampling is safer.", severity="warning")])
+    is_learning = run.study.rules.learn and not run.study.training.as_paper
+    if is_learning and (learnt := learnt_about(rules_of(run), ())):
+        typer.echo(f"Rules learnt against impossible people: {len(learnt):,}. The surest:")
+        _print_lines([f"  no {in_words(as_pair(r, run.sample))}" for r in learnt[:_RULES_SHOWN]])
+        typer.echo(f"To list them all: popsynth inspect {shlex.quote(str(run.folder))}")
 
 
 def _print_lines(lines: Sequence[str]) -> None:

@@ -5,11 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from popsynth.core.inputs import Inputs
+from popsynth.core.pool import Pool
 from popsynth.errors import listing
+from popsynth.generators.coding import Coding
 from popsynth.generators.methods import Method, method_named
 from popsynth.generators.pools import conditions_of, distinct_candidates, empty_cells, populations
 
 _MIN_ROWS = 200
+_ROWS_A_CATEGORY = 5
+"""With fewer, the sample teaches too few rules, and a model makes people who cannot exist."""
 _MANY_COPIES = 5
 _MUCH_UNSEEN = 0.1
 
@@ -26,10 +30,8 @@ def recommend(inputs: Inputs, *, weights_only: bool = False) -> Recommendation:
     unit = "household" if sample.has_households else "person"
     if weights_only:
         return Recommendation(resample, ["Survey weighting keeps the sample's own records."])
-    if len(sample) < _MIN_ROWS:
-        return Recommendation(
-            resample, [f"A sample under {_MIN_ROWS} {unit}s trains no model well."]
-        )
+    if doubt := too_small(inputs.whole_sample):
+        return Recommendation(resample, [doubt])
 
     copies = populations(inputs).sum() / len(inputs.geography.by_year()) / len(sample)
     # Good and Turing: the share of a sample that is seen once is the share that it has not seen.
@@ -57,6 +59,21 @@ def recommend(inputs: Inputs, *, weights_only: bool = False) -> Recommendation:
     return Recommendation(
         method_named("autoregressive") if lacking or is_thin else resample, reasons
     )
+
+
+def too_small(sample: Pool) -> str | None:
+    """Why a model of this sample is not safe, if it is not."""
+    if len(sample) < _MIN_ROWS:
+        return f"A sample under {_MIN_ROWS} {sample.unit} trains no model well."
+    frames = sample.persons, sample.households
+    categories = sum(sum(Coding.of(frame, np.ones(len(frame))).sizes) for frame in frames)
+    records = max(map(len, frames))
+    if records < (needed := _ROWS_A_CATEGORY * categories):
+        return (
+            f"The sample has {records:,} records for {categories:,} categories. With under "
+            f"{needed:,}, a model makes people who cannot exist. Fewer attributes need fewer."
+        )
+    return None
 
 
 def privacy_note(method: Method) -> str:

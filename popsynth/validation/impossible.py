@@ -1,13 +1,18 @@
 """How many of a run's people break a rule that its sample teaches, or that the planner added."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from popsynth.core.pool import Pool
+from popsynth.errors import InputError
 from popsynth.generators.methods import METHODS
-from popsynth.generators.rules import rules_for
+from popsynth.generators.rules import Rule, rules_for
 from popsynth.generators.rules.in_force import as_pair, in_words
 from popsynth.generators.rules.rule import breakers
+from popsynth.inputs import load
 from popsynth.run import Run
 from popsynth.study.sections import GeneratorSettings
 
@@ -27,8 +32,7 @@ def impossible_people(run: Run) -> Impossible:
     method = METHODS.get(run.study.method.lower())
     if method is None or method.generator is None:
         return Impossible(0, 0.0, [])
-    settings = GeneratorSettings(rules=run.study.rules.model_copy(update={"learn": True}))
-    pool, rules = run.pool, rules_for(run.sample, settings)
+    pool, rules = run.pool, rules_of(run)
     copies = run.copies[pool.owners]
     broken, counts = np.zeros(len(copies), bool), {}
     for rule, rows in breakers(rules, pool):
@@ -37,3 +41,34 @@ def impossible_people(run: Run) -> Impossible:
     count = round(copies @ broken)
     words = [in_words(as_pair(rule, run.sample)) for rule in worst]
     return Impossible(count, count / max(float(copies.sum()), 1), words)
+
+
+def rules_of(run: Run) -> list[Rule]:
+    """The planner's rules, and those that the sample teaches and were not lifted."""
+    settings = GeneratorSettings(rules=run.study.rules.model_copy(update={"learn": True}))
+    whole = whole_sample(run)
+
+    def on_run(rule: Rule) -> Rule:
+        """A generated household may have a sum, such as its income, that the sample lacks."""
+        sides = {
+            subject: run.sample.schema[subject.attribute].categories.isin(
+                whole.schema[subject.attribute].categories[marks]
+            )
+            for subject, marks in rule.sides.items()
+        }
+        return replace(rule, sides=sides)
+
+    rules = rules_for(whole, settings)
+    return rules if whole is run.sample else list(map(on_run, rules))
+
+
+def whole_sample(run: Run) -> Pool:
+    """What the model learnt from. A region, or borrowed copies, would teach rules too strict."""
+    donors = run.sample.donors
+    has_copies = donors is not None and len(donors.unique()) < len(donors)
+    if run.study.preparation.region or (has_copies and run.sample.areas is not None):
+        with suppress(InputError):
+            whole = load(run.study).whole_sample
+            if whole.attributes == run.sample.attributes:
+                return whole
+    return run.sample

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints
+from popsynth.core.ranges import parse_ranges
 from popsynth.core.schema import Attribute
 from popsynth.generators.coding import AttributeCodes, rising_numbers
 
@@ -33,6 +34,8 @@ class Axis(NamedTuple):
     """Groups x steps, with 1 for a member: the sets of categories that may share a limit."""
     tells_asked: Bools
     """For each group, whether it is "not applicable" or all the rest."""
+    is_asked: Bools
+    """For each step, whether it is an answer."""
     is_age: bool = False
 
     @classmethod
@@ -45,13 +48,12 @@ class Axis(NamedTuple):
         if len(numbers) and not is_amount and len(labels) <= _MAX_EXACT_SPAN:
             step_of, band_of = np.arange(len(labels)), coded.code_of
         rising = np.flatnonzero(~meaning.is_missing) if meaning.type == "ordered" else numbers
-        # A lone word among numbers, such as N or "none", says that the question was not asked.
+        # A lone word among numbers, such as N but not 85+, says that the question was not asked.
         is_lone_word = len(meaning.words) == 1 and len(numbers) > 1
+        is_lone_word = is_lone_word and not parse_ranges(meaning.words)
         unasked = meaning.is_missing | (np.isnan(meaning.numbers) & is_lone_word)
-        groups, tells_asked = _groups(
-            pd.unique(coded.code_of[rising]),
-            np.isin(np.arange(coded.size), coded.code_of[unasked]),
-        )
+        unasked_bands = np.isin(np.arange(coded.size), coded.code_of[unasked])
+        groups, tells_asked = _groups(pd.unique(coded.code_of[rising]), unasked_bands)
         return cls(
             step_of,
             band_of,
@@ -60,6 +62,7 @@ class Axis(NamedTuple):
             (np.bincount(step_of) > 1) & is_amount,
             groups[:, band_of].astype(float),
             tells_asked,
+            ~unasked_bands[band_of],
             meaning.role == "age",
         )
 
@@ -67,7 +70,7 @@ class Axis(NamedTuple):
     def plain(cls, size: int) -> Self:
         """So many categories with no order."""
         steps, no = np.arange(size), np.zeros(size, bool)
-        return cls(steps, steps, steps[:0], steps[:0], no, np.eye(size), no)
+        return cls(steps, steps, steps[:0], steps[:0], no, np.eye(size), no, ~no)
 
     def gathered(self, table: Floats) -> Floats:
         """Add up a table's rows, one for each step, by band."""
@@ -78,10 +81,10 @@ class Axis(NamedTuple):
 def _groups(rising: Ints, unasked: Bools) -> tuple[Bools, Bools]:
     """Groups x bands, and which of them tell whether the question was asked.
 
-    They are each band, all but each, all who were asked, and those up to or above each band.
+    They are each band, all answers, all answers but one, and those up to or above each band.
     """
     each = np.eye(len(unasked), dtype=bool)
     up_to = each[rising].cumsum(axis=0) > 0
-    rest = np.vstack([~each, up_to[1:], up_to[-1:] & ~up_to[:-2]])
+    rest = np.vstack([~each, up_to[1:], up_to[-1:] & ~up_to[:-2]]) & ~unasked
     tells_asked = np.r_[unasked, unasked.any(), np.zeros(len(rest), bool)]
     return np.vstack([each, ~unasked, rest]), tells_asked

@@ -27,8 +27,8 @@ _CAUTIONS = np.array(
     [
         _Caution(evidence=5, cases=15),  # any limit
         _Caution(evidence=2, cases=15),  # on who is asked
-        _Caution(evidence=1.5, cases=5),  # on the age from which a person can be something
-        _Caution(evidence=0.5, cases=2),  # on the age from or to which a person is asked
+        _Caution(evidence=2, cases=8),  # on the age from which a person can be something
+        _Caution(evidence=0.75, cases=3),  # on the age from or to which a person is asked
     ]
 )
 
@@ -46,11 +46,14 @@ def beyond_limits(table: Floats, rows: Axis, columns: Axis, least: float, own: b
         seen = rows.groups @ table[:, order]
         if not len(some := np.flatnonzero((seen[:, 0] == 0) & seen.any(axis=1))):
             continue
-        seen, totals, asked = seen[some], table[:, order].sum(axis=0), rows.tells_asked[some]
+        seen, asked = seen[some], rows.tells_asked[some]
+        # Children who were not asked are no evidence for where one of the answers begins.
+        totals = (rows.is_asked | asked[:, None]) @ table[:, order]
         by_age = (own and columns.is_age) & (asked | (direction > 0))
         evidence, cases = _CAUTIONS[asked + 2 * by_age].T
         barred = _past_margin(seen, totals, cases[:, None])
-        sure = _surprise(totals.sum(), barred @ totals, seen.sum(axis=1)) >= evidence * least
+        counts = (each.sum(axis=1) for each in (totals, barred * totals, seen))
+        sure = _surprise(*counts) >= evidence * least
         beyond[:, order] |= rows.groups[some[sure]].T @ barred[sure] > 0
     return beyond
 
@@ -65,12 +68,12 @@ def _past_margin(seen: Floats, totals: Floats, cases: Floats) -> Bools:
     before, earlier, count = so_far == 0, so_far - seen, so_far[:, -1:]
     among = np.clip((cases - earlier) / np.maximum(seen, 1e-9), 0, 1) * ~before * (earlier < count)
     others = (among * (totals - seen)).sum(axis=1, keepdims=True) * np.maximum(cases / count, 1)
-    distance = (before @ totals)[:, None] - (totals.cumsum() - totals)
+    distance = (before * totals).sum(axis=1, keepdims=True) - (totals.cumsum(axis=1) - totals)
     barred: Bools = before & (distance >= _MARGIN * others)
     return barred
 
 
-def _surprise(size: float, first: Floats, second: Floats) -> Floats:
+def _surprise(size: Floats, first: Floats, second: Floats) -> Floats:
     """Minus the log of the chance that two unrelated sets of rows share none (Fisher's test).
 
     For small sets it is the count expected, and it is far more where they split the sample.
