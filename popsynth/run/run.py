@@ -159,8 +159,9 @@ class Run:
 
         Examples
         --------
-        >>> run.validate().grade
-        'good'
+        >>> worst = run.validate().checks[0]
+        >>> worst.name, worst.grade
+        ('The true population: by zone', 'fair')
         """
         from popsynth.validation.validation import Validation
         from popsynth.validation.verdict import verdict

@@ -16,6 +16,8 @@ from popsynth.errors import Problem, listing
 from popsynth.run import Run
 
 Kind = Literal["sample", "reweighted", "survey", "table"]
+DATED = "references.zone"
+"""The setting of a warning about a reference's year, which leaves none of it unused."""
 OWN_TITLES = {
     "sample": "The weighted sample",
     "reweighted": "The sample, reweighted to the controls",
@@ -81,7 +83,8 @@ class Reference:
         """What it holds that no comparison takes in, and other warnings, a sentence each."""
         lone = [name for name, attribute in self.columns.items() if not attribute]
         said = [f"No attribute of the sample is matched to {listing(lone, most=12)}."] * bool(lone)
-        return [*said, *(own.cause for own in self.problems if own.severity == "warning")]
+        warnings = (own for own in self.problems if own.severity == "warning")
+        return [*said, *(own.cause for own in warnings if own.setting != DATED)]
 
     @property
     def is_own_sample(self) -> bool:

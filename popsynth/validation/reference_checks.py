@@ -82,7 +82,7 @@ def _by_zone(comparison: Comparison) -> Check:
     title, sizes, checks = f"{comparison.reference.title}: by zone", _sizes(comparison), []
     for name in comparison.attributes:
         found, chance, flat = _matches(comparison.by_zone(name), sizes)
-        finding = f"The weakest attribute, {name}, is a {found:.1%} match within zones. Chance "
+        finding = f"The weakest attribute, {name}, matches by {found:.1%} within zones. Chance "
         finding += f"allows {chance:.1%}, and the same shares in every zone would give {flat:.1%}."
         for gap, limits, form in (
             (chance - found, (0.1, 0.25), "{:.0%} below chance"),

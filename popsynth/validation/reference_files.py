@@ -32,7 +32,7 @@ from popsynth.tables.marginals import Known, Marginals, read_marginals
 from popsynth.tables.read import read_table
 from popsynth.tables.words import A_YEAR
 from popsynth.validation.merging import in_sample_bands, with_merges
-from popsynth.validation.reference import Reference, Zoning
+from popsynth.validation.reference import DATED, Reference, Zoning
 
 _MAX_LABELS = 200
 Places = dict[str, "pd.Series[str]"]
@@ -322,7 +322,7 @@ def placed(
         found[whole[0]] = np.full(len(reference.pool), whole[1])
     is_dated = geography.years is not None and geography.years.name in found
     if not is_dated and len(years := geography.by_year()) > 1:
-        cause, setting = f"This run has the years {listing(years)}", "references.zone"
+        cause, setting = f"This run has the years {listing(years)}", DATED
         if reference.kind == "table":
             remedy = "Choose the one that the table describes."
             raise InputError(Problem(f"{cause}.", remedy, file, setting=setting))
@@ -360,8 +360,8 @@ def _whole_file(
                 return level, zones[level].cat.categories.tolist().index(label)
     if settings.zone:
         cause = f"It describes {settings.zone}, which is no year or zone of this run."
-        remedy = "Some of the difference may be real change."
-        problems.append(Problem(cause, remedy, file, severity="warning"))
+        remedy = "It is compared with the whole run, so some of the difference may be real change."
+        problems.append(Problem(cause, remedy, file, severity="warning", setting=DATED))
     return None
 
 

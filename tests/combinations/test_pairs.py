@@ -79,7 +79,7 @@ def test_all_that_follows_a_run_agrees_with_its_files(kind, method, studies, tmp
     assert persons.query("zone != '02'").to_csv(index=False) == (
         before.query("zone != '02'").to_csv(index=False)
     )
-    assert verdict(Validation(run)).checks[0].name == "Controls"
+    assert "Controls" in [check.name for check in verdict(Validation(run)).checks]
 
     for name in ("activitysim", "matsim", "geojson"):
         export(run, name, out := tmp_path / "exports")
@@ -158,7 +158,7 @@ def test_those_added_to_a_zone_take_its_share_of_a_wider_control(studies, plain,
     run = synthesize(study, tmp_path / "run", base=plain)
     cars, sizes = (run.fit[run.fit.table == name] for name in ("cars", "sizes"))
     assert cars.target.sum() == pytest.approx(sizes.target.sum(), rel=0.15)
-    assert verdict(Validation(run)).checks[1].finding.startswith("2 of 2 inhabited zones")
+    assert "2 of 2 inhabited zones" in verdict(Validation(run)).table().to_string()
     audit(pulled(run, tmp_path / "fewer", {"kind": "grow", "percent": -80}).folder)
 
 
