@@ -9,7 +9,8 @@ import numpy as np
 from popsynth.core.pool import Pool
 from popsynth.errors import InputError
 from popsynth.generators.methods import METHODS
-from popsynth.generators.rules import Rule, rules_for
+from popsynth.generators.pools import conditions_of
+from popsynth.generators.rules import Rule, rules_for, yielding_to
 from popsynth.generators.rules.in_force import as_pair, in_words
 from popsynth.generators.rules.rule import breakers
 from popsynth.inputs import load
@@ -35,12 +36,25 @@ def impossible_people(run: Run) -> Impossible:
     pool, rules = run.pool, rules_of(run)
     copies = run.copies[pool.owners]
     broken, counts = np.zeros(len(copies), bool), {}
-    for rule, rows in breakers(rules, pool):
-        broken[rows], counts[rule] = True, copies[rows].sum()
+    found = dict(breakers(rules, pool))
+    pairs = {frozenset(rule.sides) for rule in found}
+    for rule in _unasked_for([rule for rule in rules if frozenset(rule.sides) in pairs], run):
+        if (rows := found.get(rule)) is not None:
+            broken[rows], counts[rule] = True, copies[rows].sum()
     worst = sorted(filter(counts.get, counts), key=lambda rule: -counts[rule])[:_WORST]
-    count = round(copies @ broken)
+    count = round(float(copies @ broken))
     words = [in_words(as_pair(rule, run.sample)) for rule in worst]
     return Impossible(count, count / max(float(copies.sum()), 1), words)
+
+
+def _unasked_for(rules: list[Rule], run: Run) -> list[Rule]:
+    """Less the learnt rules that gave way to a control, which says that such people do exist."""
+    for table in run.controls:
+        if any({name for name, _ in rule.sides} <= {*table.attributes} for rule in rules):
+            for cell in np.flatnonzero((table.targets > 0).any(axis=0)):
+                asked = conditions_of(table.cells[cell], run.sample)
+                rules = yielding_to(rules, asked, run.sample)
+    return rules
 
 
 def rules_of(run: Run) -> list[Rule]:

@@ -94,6 +94,17 @@ def test_a_runs_impossible_people_are_counted_even_if_it_learnt_no_rules(tmp_pat
     assert "marital (N) with age (15..79)" in found.worst
 
 
+def test_people_whom_a_control_asks_for_are_not_impossible(tmp_path):
+    frame = people(400)[["licence", "side"]].query("licence != 'no' or side != 'east'")
+    cells = pd.MultiIndex.from_product(
+        [["no", "car", "bike", "both"], ["east", "west"]], names=frame.columns
+    )
+    controls = [cells.to_frame().assign(count=50)]
+    run = synthesize(town.study_of(tmp_path, None, frame, controls, training={"epochs": 1}))
+    assert run.copies @ breaking(rules_for(run.sample, GeneratorSettings()), run.pool) == 50
+    assert impossible_people(run).count == 0
+
+
 def test_a_region_is_judged_by_the_rules_of_the_whole_sample(tmp_path):
     frame = people(1000)
     frame.loc[(frame.side == "east") & (frame.age < 40), "licence"] = "no"

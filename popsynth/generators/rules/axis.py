@@ -42,16 +42,16 @@ class Axis(NamedTuple):
     def of(cls, coded: AttributeCodes, meaning: Attribute) -> Self:
         labels, numbers = meaning.categories, rising_numbers(meaning.categories)
         is_amount = bool(coded.is_banded and len(numbers)) and (
-            max(len(labels), np.ptp(meaning.numbers[numbers])) > _MAX_EXACT_SPAN
+            max(len(labels), float(np.ptp(meaning.numbers[numbers]))) > _MAX_EXACT_SPAN
         )
         step_of, band_of = coded.code_of, np.arange(coded.size)
         if len(numbers) and not is_amount and len(labels) <= _MAX_EXACT_SPAN:
             step_of, band_of = np.arange(len(labels)), coded.code_of
         rising = np.flatnonzero(~meaning.is_missing) if meaning.type == "ordered" else numbers
         # A lone word among numbers, such as N but not 85+, says that the question was not asked.
-        is_lone_word = len(meaning.words) == 1 and len(numbers) > 1
-        is_lone_word = is_lone_word and not parse_ranges(meaning.words)
-        unasked = meaning.is_missing | (np.isnan(meaning.numbers) & is_lone_word)
+        unasked = meaning.is_missing
+        if len(meaning.words) == 1 and len(numbers) > 1 and not parse_ranges(meaning.words):
+            unasked = np.isnan(meaning.numbers)
         unasked_bands = np.isin(np.arange(coded.size), coded.code_of[unasked])
         groups, tells_asked = _groups(pd.unique(coded.code_of[rising]), unasked_bands)
         return cls(
