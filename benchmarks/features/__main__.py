@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +12,7 @@ from benchmarks.features.library import EPOCHS, time_library
 from benchmarks.features.pages import time_pages
 from benchmarks.features.region import SIZES, write_region
 from benchmarks.features.table import Time, print_times
+from popsynth.errors import InputWarning
 
 WAYS = {"library": time_library, "command": time_commands, "pages": time_pages}
 
@@ -21,6 +23,7 @@ def main() -> None:
     parser.add_argument("--through", choices=WAYS, action="append", help="all three by default")
     parser.add_argument("--cpu", action="store_true", help="show CPU seconds, on a busy machine")
     options = parser.parse_args()
+    warnings.simplefilter("ignore", InputWarning)
     sizes, ways = options.size or list(SIZES), options.through or list(WAYS)
 
     if "library" in ways:
