@@ -81,5 +81,5 @@ def test_the_preparation_steps_are_set_on_the_sample_page(app, page, tmp_path):
 
     study = app.stored.study
     wanted = {"missing": "nearest", "drop_above": 0.5, "region": {"region": ["north"]}}
-    assert study.preparation.model_dump() == wanted
+    assert study.preparation.model_dump(exclude_defaults=True) == wanted
     assert (study.training.balancing, study.training.marginals.name) == ("top-up", "outside.csv")

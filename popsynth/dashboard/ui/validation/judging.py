@@ -1,6 +1,5 @@
 """The Validate page's verdict, fairness and classifier."""
 
-
 import streamlit as st
 
 from popsynth.core.schema import Unit
