@@ -10,7 +10,6 @@ from popsynth.cli.terminal import from_flags, print_problems, progress_bar
 from popsynth.errors import InputError, Problem
 from popsynth.files import write_whole
 from popsynth.migration import summary, whatif
-from popsynth.migration.evaluate import evaluate as evaluate_table
 from popsynth.migration.evaluation import Evaluation, as_csv, check_folder
 from popsynth.migration.names import QUESTIONS
 from popsynth.migration.settings import Settings
@@ -49,6 +48,9 @@ def evaluate(
 ) -> None:
     """Test every candidate on held-out places and years, and forecast with the winner."""
     settings = from_flags(Settings, locals())
+    # Its libraries would slow every other command's --help.
+    from popsynth.migration.evaluate import evaluate as evaluate_table
+
     check_folder(out, settings)
     with progress_bar() as progress:
         evaluation = evaluate_table(settings, progress=progress)

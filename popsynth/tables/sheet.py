@@ -88,6 +88,8 @@ class SheetColumn:
 
     def categorical(self) -> pd.Categorical:
         labels = pd.Index(self.labels.to_pandas(deduplicate_objects=False), dtype=object)
+        # Finding that ids rise also tells pandas that they are distinct, without hashing.
+        _ = labels.is_monotonic_increasing
         return coded(self.codes, labels)
 
 
