@@ -12,8 +12,8 @@ from popsynth.core.fit import MET_WITHIN
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
 
-# Candidates x cells, and those of one zone's problem. Past these, a proof is not worth the wait.
-_MAX_VALUES, _MAX_PROBLEM = 4_000_000, 100_000
+# Candidates x cells, and those of all zones' problems. Past these, a proof is not worth the wait.
+_MAX_VALUES, _MAX_PROBLEM = 4_000_000, 25_000
 _SOLVER_LIMITS = {"node_limit": 20, "time_limit": 0.25}
 _SOLVED, _INFEASIBLE = 0, 2
 
@@ -29,6 +29,7 @@ class Feasibility:
     ) -> None:
         self._tables = [table for table in tables if not (table.sum_of or table.group_quarters)]
         self._pool, self._geography, self._whole = pool, geography, whole
+        self._left = _MAX_PROBLEM
 
     def can_meet(self, zones: Bools) -> bool | None:
         """None if that is not known. With whole copies, a fraction may be rounded either way."""
@@ -49,7 +50,10 @@ class Feasibility:
         # One number a row finds the distinct ones far quicker than comparing the rows.
         keys = (adds * np.random.default_rng(0).random(len(targets))).sum(axis=1)
         adds = adds[np.unique(keys, return_index=True)[1]]
-        return self._solve(adds, low, high) if adds.size <= _MAX_PROBLEM else None
+        if adds.size > self._left:
+            return None
+        self._left -= adds.size
+        return self._solve(adds, low, high)
 
     def _solve(self, adds: Floats, low: Floats, high: Floats) -> bool | None:
         from scipy.optimize import LinearConstraint, milp
