@@ -1,7 +1,5 @@
 """Work that runs in the background and is found again after a reload or a restart."""
 
-import hashlib
-import json
 import logging
 import threading
 import time
@@ -25,7 +23,7 @@ Lane = Literal["quick", "slow", "what-if"]
 Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE = ("queued", "running")
 _RECORD_FILE = "job.json"
-__all__ = ["Job", "Lane", "create", "digest", "find", "finished", "jobs_of", "latest"]
+__all__ = ["Job", "Lane", "create", "find", "finished", "jobs_of", "latest"]
 
 
 class JobRecord(BaseModel):
@@ -144,11 +142,6 @@ def latest(stored: StoredStudy, kind: str, **settings: Any) -> Job | None:
 def finished(stored: StoredStudy, kind: str) -> list[Job]:
     """The jobs of this kind whose `output` is there, newest first."""
     return [job for job in jobs_of(stored, kind) if job.output.exists()]
-
-
-def digest(*made_of: object) -> str:
-    """Of settings. A stored file's path holds the digest of its content."""
-    return hashlib.sha256(json.dumps(made_of, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def _record_of(job: Job) -> JobRecord | None:

@@ -67,7 +67,7 @@ def report_html(
     run = validation.run
     now = now or run.study
     outside, unusable = validation.usable(references)
-    unusable_references = list(unusable)
+    judged = verdict(validation, outside, unusable)
     by_year = years.by_year(validation, references)
     yearly = {comparison.reference.title for comparison in by_year.values()}
     sections = [
@@ -90,7 +90,7 @@ def report_html(
         run=run,
         name=now.name,
         method=method,
-        verdict=verdict(validation, outside, unusable_references),
+        verdict=judged,
         sections=sections,
         unusable=unusable,
         has_outside=bool(outside),

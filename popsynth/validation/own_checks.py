@@ -79,7 +79,7 @@ def impossible(run: Run) -> Iterator[Check]:
     if run.pool is not run.sample:
         found = impossible_people(run)
         finding = f"{found.count:,} persons ({found.share:.2%}) break a rule that the sample keeps"
-        finding += f": {'; '.join(found.worst[:3])}." if found.count else "."
+        finding += f": {'; '.join(found.worst)}." if found.count else "."
         advice = "Train with the learnt rules on, or resample."
         yield graded("Impossible people", finding, found.share, (0.001, 0.005), "{:.1%}", advice)
 

@@ -35,17 +35,18 @@ def start(
     """
     with stored.locked():
         study = study or stored.study
-        wanted = _digest(study, settings)
+        wanted = _request(study, settings)
         for job in jobs.jobs_of(stored, kind):
-            if job.active and _digest(job.study, job.record.settings) == wanted:
+            if job.active and _request(job.study, job.record.settings) == wanted:
                 return job
         job = jobs.create(stored, kind, title=title, lane=lane, study=study, **settings)
         start_again(job)
     return job
 
 
-def _digest(study: Study, settings: dict[str, Any]) -> str:
-    return jobs.digest(study.model_dump(), settings | {"batch": None})
+def _request(study: Study, settings: dict[str, Any]) -> tuple[object, ...]:
+    """What a job is asked to make, whichever click asked for it."""
+    return study.model_dump(), settings | {"batch": None}
 
 
 def start_corrected(job: Job) -> None:

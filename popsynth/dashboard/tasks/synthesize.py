@@ -44,13 +44,14 @@ def is_outdated(job: Job) -> bool:
     if settings.keys() - {"batch"}:
         return False  # It has inputs of its own.
     with suppress(InputError):
-        return _digest(job.study) != _digest(job.stored.study)
+        return _inputs(job.study) != _inputs(job.stored.study)
     return False
 
 
-def _digest(study: Study) -> str:
+def _inputs(study: Study) -> dict[str, Any]:
+    """A stored file's path holds the digest of its content, so settings stand for files too."""
     harmless = {"sample": {"persons_only"}, "geography": {"shapes"}}
-    return jobs.digest(study.model_dump(include=_INPUTS, exclude=harmless))
+    return study.model_dump(include=_INPUTS, exclude=harmless)
 
 
 def corrected(job: Job) -> Study:
