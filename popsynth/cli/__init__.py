@@ -6,6 +6,7 @@ import signal
 import sys
 import warnings
 from importlib import import_module
+from importlib.util import find_spec
 from io import TextIOWrapper
 
 import typer
@@ -17,12 +18,16 @@ from popsynth.errors import InputError, InputWarning, explain
 _COMMANDS = (
     "app",
     "synthesize",
+    "import",
     "inspect",
     "validate",
     "compare",
+    "estimate",
     "report",
     "export",
+    "share",
     "scenario",
+    "projection",
     "migration",
 )
 
@@ -68,6 +73,8 @@ def application(asked: str = "") -> typer.Typer:
             typer.echo(__version__)
 
     for name in [asked] if asked in _COMMANDS else _COMMANDS:
+        if not find_spec(f"{__name__}.{name}"):
+            continue
         module = import_module(f"{__name__}.{name}")
         if hasattr(module, "command"):
             app.command(name, short_help=module.command.__doc__.splitlines()[0])(module.command)

@@ -212,15 +212,10 @@ class Run:
         >>> run.estimate(where="AGE >= 65", level="district").columns.tolist()
         ['district', 'estimate']
         """
-        from popsynth.estimates import tabulate
+        from popsynth.estimates import estimate
 
         by = [by] if isinstance(by, str) else by
-        found = tabulate(self.population, count=count, where=where, by=by, mean=mean, level=level)
-        if self.year:
-            return found[
-                found[self.geography.column_names[-1]].astype(str) == self.year
-            ].reset_index(drop=True)
-        return found
+        return estimate(self, count=count, where=where, by=by, mean=mean, level=level)
 
     def summary(self) -> str:
         """What was made and how well it fits, with a line for each target year.

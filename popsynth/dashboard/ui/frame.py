@@ -34,11 +34,18 @@ _ICONS = {
     "Results": "bar_chart",
     "Validate": "verified",
     "Compare": "compare_arrows",
-    "Migration": "moving",
+    "Explore": "query_stats",
     "Scenarios": "alt_route",
+    "Projection": "trending_up",
+    "Migration": "moving",
 }
-_HEADINGS = {"Sample": "Make a population", "Validate": "Check it", "Migration": "Look ahead"}
-_OF_A_RUN = ("Results", "Validate", "Scenarios")
+_HEADINGS = {
+    "Sample": "Make a population",
+    "Validate": "Check it",
+    "Explore": "Ask it",
+    "Scenarios": "Look ahead",
+}
+_OF_A_RUN = ("Results", "Validate", "Explore", "Scenarios")
 _SIDEBAR_PIXELS = 232
 WATCH = "watch"
 """The key, in the address and the session, of the run whose results open when it is done."""

@@ -1,0 +1,1 @@
+"""Projections of each zone's ages, and the population of a projected year."""

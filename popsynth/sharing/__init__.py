@@ -1,0 +1,1 @@
+"""Passing a population on without its survey."""
