@@ -14,7 +14,7 @@ from popsynth.core.names import normalize_name
 from popsynth.core.pool import Pool, attribute_named, codes, weighted_shares
 from popsynth.core.schema import ColumnSettings, Unit
 from popsynth.core.zone_matching import locate
-from popsynth.errors import InputError, Problem, Severity, blaming, listing
+from popsynth.errors import InputError, Key, Problem, Remedy, Severity, blaming, listing
 from popsynth.inputs.areas import stem
 from popsynth.inputs.binding import read_alone
 from popsynth.inputs.controls.matching import match_dimension, suggest
@@ -35,6 +35,11 @@ from popsynth.validation.merging import in_sample_bands, with_merges
 from popsynth.validation.reference import DATED, Reference, Zoning
 
 _MAX_LABELS = 200
+_SHARED_SETTINGS: tuple[Key, ...] = (
+    ("sample", "weight"),
+    *(("controls", 0, name) for name in ("layout", "attributes", "where")),
+)
+"""Those that mean the same for a reference."""
 Places = dict[str, "pd.Series[str]"]
 """For each column of zones or years, where each of a reference's rows lies."""
 
@@ -47,7 +52,11 @@ def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
         cause = f"It was read as a {'survey' if kind == 'survey' else 'table of counts'}."
         problems.append(Problem(cause, file=settings.file.name, severity="note"))
     matched: dict[str, str] = {}
-    pool, places = (_survey if kind == "survey" else _table)(settings, run, matched, problems)
+    try:
+        pool, places = (_survey if kind == "survey" else _table)(settings, run, matched, problems)
+    except InputError as error:
+        raise InputError(*map(_readdressed, error.problems)) from None
+    problems = list(map(_readdressed, problems))
     notes = (
         f"Its {name} was matched to the sample's {own}." for name, own in matched.items() if own
     )
@@ -142,8 +151,8 @@ def _table(
         matched |= {} if attribute == name else {str(name): attribute}
     if settings.where is None and run.sample.unit_of(list(columns)) == "persons":
         for asked in doubtful_title(raw, used, "persons", run.sample):
-            choices = f"Say whom it counts. {asked.remedies[0].label}?"
-            raise InputError(Problem(asked.cause, choices, file, setting="references.where"))
+            answers = asked.remedies[0], raw.source.setting("It counts everyone", where="")
+            raise InputError(replace(asked, setting="references.where", remedies=answers))
     places = {key: raw.rows[key].take(raw.row) for key in (raw.zone, raw.year) if key}
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(raw.values)))
     return _of_rows(frame, raw.values, run), places
@@ -159,11 +168,8 @@ def _survey(
     settings: ReferenceSettings, run: Run, matched: dict[str, str], problems: list[Problem]
 ) -> tuple[Pool, Places]:
     levels = [*run.geography.column_names, run.study.geography.sample_column or ""]
-    try:
-        survey = read_sample(_read_as_sample(settings, run), [*run.sample.attributes, *levels])
-    except InputError as error:
-        raise InputError(*map(_readdressed, error.problems)) from None
-    problems += [_readdressed(found) for found in survey.problems if found.file]
+    survey = read_sample(_read_as_sample(settings, run), [*run.sample.attributes, *levels])
+    problems += [found for found in survey.problems if found.file]
     pool, places = survey.pool, {}
     for name in pool.attributes:
         if level := _level(name, run):
@@ -211,10 +217,27 @@ def _attributes_of(survey: Pool, settings: ReferenceSettings, run: Run) -> dict[
 
 
 def _readdressed(problem: Problem) -> Problem:
-    """A survey is read as a sample is, and mended by the reference's own settings."""
-    key = problem.setting.partition(".")[2]
-    setting = f"references.{key}" if key in ReferenceSettings.model_fields else ""
-    return replace(problem, setting=setting, remedies=())
+    """A reference is read as a sample or a control is, and mended by its own settings."""
+    fields, key = ReferenceSettings.model_fields, problem.setting.partition(".")[2]
+    remedies = []
+    for remedy in problem.remedies:
+        edits = {
+            ("references", *own[len(section) :]): value
+            for own, value in remedy.edits.items()
+            for *section, name in _SHARED_SETTINGS
+            if own[: len(section) + 1] == (*section, name)
+        }
+        if len(edits) == len(remedy.edits):
+            remedies.append(replace(remedy, edits=edits))
+    setting = f"references.{key}" if key.partition(".")[0] in fields else ""
+    return replace(problem, setting=setting, remedies=tuple(remedies))
+
+
+def answered(settings: ReferenceSettings, remedy: Remedy) -> ReferenceSettings:
+    """The settings after one of the remedies that reading them offered."""
+    return replace(remedy, edits={key[1:]: to for key, to in remedy.edits.items()}).applied(
+        settings
+    )
 
 
 def _read_as_sample(settings: ReferenceSettings, run: Run) -> SampleSettings:

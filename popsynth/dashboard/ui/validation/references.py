@@ -1,5 +1,6 @@
 """Choosing, adding and correcting the reference that a population is compared with."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from popsynth.dashboard import ui
 from popsynth.dashboard.ui.table_reading import table_reading
 from popsynth.dashboard.ui.widgets import GUESS, key_of, pick, pick_in_address
 from popsynth.dashboard.workspace import StoredStudy
-from popsynth.errors import InputError
+from popsynth.errors import InputError, Remedy
 from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
 from popsynth.tables.formats import EXTENSIONS
@@ -18,7 +19,7 @@ from popsynth.tables.read import read_table
 from popsynth.validation import Choice, Validation, title_of
 from popsynth.validation.merging import choices_of, with_choices
 from popsynth.validation.reference import Reference
-from popsynth.validation.reference_files import kind_of, marginals_of
+from popsynth.validation.reference_files import answered, kind_of, marginals_of
 
 _MAX_MERGED = 24
 _KINDS = {None: GUESS, "survey": "A survey: a row a person", "table": "A table of counts"}
@@ -73,7 +74,15 @@ def _corrections(stored: StoredStudy, validation: Validation, choice: ReferenceS
         problems = reference.problems
     except InputError as error:
         problems = error.problems
-    ui.problems(problem for problem in problems if problem.severity != "note")
+    found = [problem for problem in problems if problem.severity != "note"]
+    ui.problems(problem for problem in found if not problem.remedies)
+    for number, problem in enumerate(problem for problem in found if problem.remedies):
+        ui.problems([problem])
+        row = st.container(horizontal=True, gap="xsmall")
+        for remedy in problem.remedies:
+            answer = ui.guarded(partial(_answer, stored, choice, remedy))
+            key = f"answer-{number}-{remedy.label}"
+            row.button(ui.escape(remedy.title), key, on_click=answer, icon=":material/build:")
     failed = any(problem.severity == "error" for problem in problems)
     panel = st.expander(
         "Merge categories, or correct how it is read",
@@ -183,6 +192,10 @@ def _add(stored: StoredStudy, paths: list[Path]) -> None:
         return study.updated(references=[*others, ReferenceSettings(file=paths[0])])
 
     st.query_params[_CHOSEN] = str(len(stored.change(added).references) + 1)
+
+
+def _answer(stored: StoredStudy, settings: ReferenceSettings, remedy: Remedy) -> None:
+    _replace(stored, settings, answered(settings, remedy))
 
 
 def _replace(stored: StoredStudy, old: ReferenceSettings, new: ReferenceSettings | None) -> None:
