@@ -125,8 +125,18 @@ METHODS = {
     )
 }
 
+IMPORTED = Method(
+    "import",
+    "Imported population",
+    "Another program made it, and it is taken as it is.",
+    models_households=True,
+)
+"""It makes nobody, so it is not among the methods on offer."""
+
 
 def method_named(name: str) -> Method:
+    if name.lower() == IMPORTED.name:
+        return IMPORTED
     if name.lower() not in METHODS:
         choices = listing(METHODS, most=len(METHODS))
         raise InputError(Problem(f'There is no method "{name}".', f"The methods are {choices}."))
