@@ -1,12 +1,82 @@
-"""How far survey weighting has stretched the weights."""
+"""Survey weighting's weights by zone, and how far it has stretched the weights."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats, split_by
+from popsynth.core.arrays import Floats, split_by, starts_of
+from popsynth.core.controls import ControlTable
+from popsynth.core.geography import Geography
 from popsynth.core.metrics.ratios import effective_size
 from popsynth.core.pool import Pool
 from popsynth.errors import Problem
+from popsynth.run.rows import RowWriter
+from popsynth.study.sections import AllocationSettings
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from popsynth.allocation.weighting import Weighting
+
+ZONE_WEIGHTS = "zone_weights"
+MAX_ZONE_WEIGHTS = 50_000_000
+"""Zones x the records of each one's sample area."""
+_ROWS_A_BATCH = 1_000_000
+
+
+def zone_weights_of(weighting: "Weighting", zones: int) -> "csr_array":
+    """Zones x records: how many of each zone's households or persons each record stands for."""
+    from scipy.sparse import csr_array
+
+    found = {zone: (own[w > 0], w[w > 0]) for zone, own, w in weighting.by_zone()}
+    records, weights = zip(*(found[zone] for zone in range(zones)), strict=True)
+    starts = starts_of(np.array([len(own) for own in records]))
+    parts = np.concatenate(weights), np.concatenate(records), starts
+    return csr_array(parts, shape=(zones, len(weighting.weights))).sorted_indices()
+
+
+def zone_weights_again(
+    sample: Pool,
+    geography: Geography,
+    controls: Sequence[ControlTable],
+    settings: AllocationSettings,
+    weights: Floats,
+) -> "csr_array":
+    """`zone_weights_of` for a run that kept only `weights`, their sums over the zones."""
+    from popsynth.allocation.weighting import Weighting
+
+    weighting = Weighting(sample, geography, controls, settings=settings)
+    found = zone_weights_of(weighting, len(geography))
+    found.data *= (weights / np.maximum(weighting.weights, 1e-300))[found.indices]
+    return found
+
+
+def too_many_zone_weights(sample: Pool, geography: Geography) -> Problem | None:
+    """A warning, if the weights by zone would not fit in memory."""
+    from popsynth.core.conflicts import areas_of
+
+    records, zones, count = areas_of(sample, geography)
+    if (size := int(np.bincount(records, minlength=count)[zones].sum())) <= MAX_ZONE_WEIGHTS:
+        return None
+    cause = f"There are no weights by zone: they would be {size:,} numbers."
+    remedy = f"The limit is {MAX_ZONE_WEIGHTS:,}. Use wider zones, or make a population."
+    return Problem(cause, remedy, severity="warning")
+
+
+def write_zone_weights(
+    weights: "csr_array", sample: Pool, geography: Geography, path: Path
+) -> None:
+    """A row for each zone and each record that has weight in it."""
+    assert sample.donors is not None
+    with RowWriter(path) as writer:
+        for start in range(0, max(weights.nnz, 1), _ROWS_A_BATCH):
+            at = np.arange(start, min(start + _ROWS_A_BATCH, weights.nnz))
+            zones = geography.zones.take(np.searchsorted(weights.indptr, at, "right") - 1)
+            records = sample.donors[weights.indices[at]]
+            writer.write(zones.assign(sample_id=records, weight=weights.data[at]))
 
 
 def weight_spread(pool: Pool, weights: Floats) -> pd.DataFrame:

@@ -1,0 +1,68 @@
+"""What scenarios changed in a run, which its intervals treat apart from the base."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from popsynth.core.controls import ControlTable
+from popsynth.errors import check_format
+from popsynth.run.storage import load_controls, save_controls
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+CHANGE = "change"
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Change:
+    """Since the run that the first of the scenarios started from."""
+
+    copies: "csr_array"
+    """Zones x candidates: how many were added, less those who were removed."""
+    asked: tuple[ControlTable, ...]
+    """The numbers that levers set. A scenario's other targets were inferred, so are not known."""
+
+    @classmethod
+    def of(
+        cls,
+        before: "csr_array",
+        after: "csr_array",
+        asked: Sequence[ControlTable],
+        earlier: Self | None,
+    ) -> Self:
+        """`before` has any new zones, empty. `earlier` is the change that the base already held."""
+        copies = (after - before).astype(float)
+        if earlier is None:
+            return cls(copies, tuple(asked))
+        past, new = earlier.copies.copy(), after.shape[0] - earlier.copies.shape[0]
+        past.resize(after.shape)
+        padded = (
+            replace(table, row_of_zone=np.pad(table.row_of_zone, (0, new), constant_values=-1))
+            for table in earlier.asked
+        )
+        return cls(past + copies, (*padded, *asked))
+
+    def save(self, folder: Path) -> None:
+        from scipy.sparse import save_npz
+
+        folder.mkdir()
+        (folder / "change.json").write_text(json.dumps({"format_version": _FORMAT_VERSION}))
+        save_npz(folder / "copies.npz", self.copies)
+        save_controls(self.asked, [table.targets for table in self.asked], folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        """None for a run that is no scenario, or one from before changes were stored."""
+        from scipy.sparse import csr_array, load_npz
+
+        if not folder.is_dir():
+            return None
+        version = json.loads((folder / "change.json").read_bytes())["format_version"]
+        check_format(version, _FORMAT_VERSION, str(folder))
+        return cls(csr_array(load_npz(folder / "copies.npz")), load_controls(folder)[0])
