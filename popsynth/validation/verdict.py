@@ -10,6 +10,7 @@ from popsynth.run import Run
 from popsynth.validation import own_checks, reference_checks
 from popsynth.validation.check import GRADES, Check, Grade
 from popsynth.validation.comparison import Comparison
+from popsynth.validation.unchanged import unchanged_part
 from popsynth.validation.validation import Validation
 
 __all__ = ["GRADES", "Check", "Grade", "Verdict", "verdict"]
@@ -17,6 +18,13 @@ _WARNINGS = {
     "fair": "This population can be used with care.",
     "poor": "Do not rely on this population yet.",
 }
+_NO_EVIDENCE = Check(
+    "Evidence",
+    "fair",
+    "Nothing independent was compared with this population.",
+    "Good once a reference agrees with it.",
+    "Give a survey or a zonal table as a reference.",
+)
 
 
 class Verdict(NamedTuple):
@@ -68,15 +76,9 @@ def verdict(
     if run.study.scenarios and (outside or unused):
         outside, unused = (), ()
         left.append("A scenario departs from the references on purpose, and is not judged by them.")
-    checks = [*own_checks.files(run), *own_checks.controls(run)]
-    if run.study.repopulate:
-        left.append(
-            "This run changed some zones of another, whose controls shaped most of its people. "
-            "That run's verdict says how they fit, and how like the sample they are."
-        )
-    else:
-        checks += own_checks.sample(validation)
-    checks += [*own_checks.impossible(run), *own_checks.respondents(run)]
+    checks = [*own_checks.files(run), *_own(validation, left)]
+    if run.study.is_import and not outside:
+        checks.append(_NO_EVIDENCE)
     checks += (check for each in outside for check in reference_checks.against(each))
     for file, cause in {own.file: own.cause for own in unused if own.severity == "error"}.items():
         finding, limit = f"It could not be used. {cause}", "Good once it is used."
@@ -89,9 +91,36 @@ def verdict(
     return Verdict(checks, (*left, *_unchecked_attributes(run, outside)))
 
 
+def _own(validation: Validation, left: list[str]) -> Iterator[Check]:
+    """The checks on the run's own controls and sample. What cannot be checked goes into `left`."""
+    run = validation.run
+    if not run.study.is_import:
+        yield from own_checks.controls(run)
+    if run.study.rests_on_import:
+        left.append(
+            "People were imported. Their controls, their survey and how they were made are "
+            "unknown, so nothing here shows that they fit those."
+        )
+        return
+    if not run.study.repopulate:
+        yield from own_checks.sample(validation)
+    elif rest := unchanged_part(run):
+        for check in (*own_checks.controls(rest), *own_checks.sample(Validation(rest))):
+            yield check._replace(name=f"Unchanged zones: {check.name.lower()}")
+        left.append("The changed zones are judged by their controls, and not by the sample.")
+    else:
+        left.append(
+            "This run changed the zones of another, whose controls shaped its people. "
+            "That run's verdict says how they fit, and how like the sample they are."
+        )
+    yield from own_checks.impossible(run)
+    yield from own_checks.respondents(run)
+
+
 def _unchecked_attributes(run: Run, outside: Sequence[Comparison]) -> Iterator[str]:
     is_zoned = run.has_population and run.geography.zone_count > 1
-    known = {name for table in run.controls for name in table.attributes}
+    controls = () if run.study.is_import else run.controls
+    known = {name for table in controls for name in table.attributes}
     known.update(*(each.attributes for each in outside if each.has_zones or not is_zoned))
     if free := [name for name in run.sample.attributes if name not in known]:
         where, kind = (" by zone", "zonal table") if is_zoned else ("", "survey or table")

@@ -146,7 +146,34 @@ def test_adding_people_with_no_miss_spoils_no_run(run):
     study = run.study.updated(controls=[more], repopulate={"mode": "add"})
     found = synthesize(study, base=run).validate()
     assert found.grade == "good"
-    assert "changed some zones of another" in found.not_checked[0]
+    assert "Unchanged zones: attributes" in [check.name for check in found.checks]
+
+
+@pytest.mark.parametrize(("changed", "grade"), [(ZONES[:1], "poor"), (ZONES[-3:], "good")])
+def test_a_bases_faults_stand_until_their_zones_are_made_anew(run, changed, grade):
+    table = counts(TRUTH, "zone", "AGE", "SEX")
+    clash = counts(TRUTH, "zone", "SEX")
+    clash["count"] += np.where(clash.SEX == "f", 500, -500) * clash.zone.isin(ZONES[-3:])
+    base = synthesize(run.study.updated(controls=[table, clash]))
+    assert base.validate().grade == "poor"
+    study = run.study.updated(controls=[table[table.zone.isin(changed)]], repopulate={})
+    assert synthesize(study, base=base).validate().grade == grade
+
+
+def test_a_generators_impossible_people_are_caught_and_named(tmp_path):
+    young = SURVEY.AGE == "0-19"
+    sample = SURVEY.assign(WORK=SURVEY.WORK.mask(young, IDLE)).drop(columns="zone")
+    training = {"preset": "quick", "epochs": 1}
+    made = {
+        learn: synthesize(
+            persons=sample, size=3000, method="wgan", training=training, rules={"learn": learn}
+        )
+        for learn in (False, True)
+    }
+    (check,) = (each for each in made[False].validate().checks if each.name == "Impossible people")
+    working = made[False].persons.query("AGE == '0-19' and WORK != @IDLE")
+    assert (check.grade, f"{len(working):,} persons" in check.finding) == ("poor", True)
+    assert "Impossible people" not in faults(made[True].validate())
 
 
 def test_the_command_line_gives_the_verdict_first_or_as_json(run, capsys):
