@@ -30,7 +30,7 @@ MAX_BANDS = 100
 Pair = Annotated[dict[str, list[str]], Field(min_length=1, max_length=2)]
 """Two attributes, or one, with categories or ranges: `{AGE = ["0..15"], WORK = ["yes"]}`."""
 _Floor = Annotated[float, Field(ge=0, le=LARGEST)]
-Mapped = Literal["home_zone_id", "income", "HHT", "auto_ownership", "age", "sex"]
+Mapped = Literal["home_zone_id", "income", "own_income", "HHT", "auto_ownership", "age", "sex"]
 Ruled = Literal["pemploy", "pstudent", "ptype"]
 DONOR = "sample_id"
 
@@ -47,12 +47,16 @@ class SampleSettings(Section):
     """A table of variable, code and label."""
     recognize: bool = True
     """Whether ACS PUMS and IPUMS files get the codebook that popsynth has for them."""
+    public: bool | None = None
+    """Whether anyone may see its records. Unset, only a simulated or known public-use one is."""
     weight: str | None = None
     """A column, or "" to give every row the same weight."""
     person_weight: str | None = None
     """In a household sample, the weight of those who live in group quarters."""
     household_id: str | None = None
     """With a file of persons alone, naming this column groups them into households."""
+    person_id: str | None = None
+    """In an imported population, the column of the persons' ids, or "" to number them."""
     attributes: list[str] | None = None
     """The columns to keep, beside any that a control or a level needs."""
     every_attribute: bool = False
@@ -234,13 +238,17 @@ class Rule(Section):
 class ActivitySimSettings(Section):
     """What is left unset is guessed, and said."""
 
-    columns: dict[Mapped, str] = {}
-    """The attribute or level that each column is made from, or "" for none."""
+    columns: dict[str, str] = {}
+    """The attribute or level that each column is made from, or "" for none. It may add columns."""
     values: dict[Mapped, dict[str, int]] = {}
     """The number for a label, where the label does not say it."""
     rules: dict[Ruled, list[Rule]] = {}
     consecutive_ids: bool = False
     """Number households and persons 1, 2, ... in place of the run's own ids."""
+    price_factor: Annotated[float, Field(ge=1 / LARGEST, le=LARGEST)] | None = None
+    """Incomes are multiplied by it, to give the dollars of the year that the model reads."""
+    institutions: bool = False
+    """Whether residents of institutions are written, although they do not travel."""
 
 
 class OutputSettings(Section):

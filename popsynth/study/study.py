@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from popsynth.study.document import Document
+from popsynth.study.questions import Question
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.scenario import Scenario
 from popsynth.study.sections import (
@@ -26,6 +27,7 @@ from popsynth.tables.frames import Frame, with_zones
 from popsynth.tables.limits import LARGEST
 
 STUDY_FILE = "study.toml"
+IMPORT = "import"
 
 
 class Study(Document):
@@ -69,6 +71,8 @@ class Study(Document):
     repopulate: RepopulateSettings | None = None
     references: list[ReferenceSettings] = []
     """Surveys and tables to validate against. Synthesis never reads them."""
+    questions: list[Question] = []
+    """Asked of every run, on its page and in its report. Synthesis never reads them."""
     scenarios: list[Scenario] = []
     """Applied in turn to the population that the rest of the study makes."""
     base: "Study | None" = None
@@ -88,6 +92,16 @@ class Study(Document):
         return GeneratorSettings(
             training=self.training, rules=self.rules, derive=self.sample.derive
         )
+
+    @property
+    def is_import(self) -> bool:
+        """Whether its sample is a population that another program made, and is taken as it is."""
+        return self.method.lower() == IMPORT
+
+    @property
+    def rests_on_import(self) -> bool:
+        """Whether it is an import, or changes the zones of one. Their survey is then unknown."""
+        return self.is_import or bool(self.base and self.base.rests_on_import)
 
     def in_encoding(self, encoding: str) -> Self:
         """With every text file of the sample, the controls and the crosswalk read in it."""
