@@ -15,9 +15,11 @@ from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.builder import RunBuilder
+from popsynth.run.imported import drawing_on, imported_run
 from popsynth.run.run import saved_to
 from popsynth.study import Study
 from popsynth.study.sections import RepopulateSettings
+from popsynth.study.study import IMPORT
 
 Table: TypeAlias = pd.DataFrame | Path | str
 
@@ -96,13 +98,65 @@ def synthesize(
         **given(controls=controls),
     )
     if base:
-        study = study.updated(base=None)
+        study = drawing_on(base.study, study.updated(base=None))
     progress = progress or Progress()
     folder = None if models is None else Path(models)
     builder = RunBuilder(study, progress, folder, base, workers, scheduler)
     run = saved_to(out, study.files, partial(_make, builder), progress)
     warn_of(run.record.problems)
     return run
+
+
+def import_population(
+    *,
+    persons: Table,
+    households: Table | None = None,
+    crosswalk: Table | None = None,
+    zone_column: str | None = None,
+    household_id: str | None = None,
+    person_id: str | None = None,
+    codebook: Table | None = None,
+    out: Path | str | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Run:
+    """Make a run from a population that another program made, keeping its ids.
+
+    Parameters
+    ----------
+    persons, households
+        A row a person and, optionally, a row a household, as DataFrames or paths.
+    crosswalk
+        Further levels, and zones in which nobody lives yet.
+    zone_column, household_id, person_id
+        The columns with each home's smallest zone and with the ids, which are otherwise guessed.
+    codebook
+        A table of variable, code and label.
+    out
+        A folder to save the run to at once.
+    progress
+        For watching or cancelling from another thread.
+    **settings
+        Any other key of study.toml, such as `name="Base year"`.
+
+    Returns
+    -------
+    Run
+        It can be exported, changed by a scenario, or be the `base` of another run.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"person_id": [7, 9], "TAZ": [1, 2], "age": [35, 41]})
+    >>> popsynth.import_population(persons=people).persons["person_id"].tolist()
+    [7, 9]
+    """
+    keys = given(household_id=household_id, person_id=person_id)
+    study = Study(**settings).updated(
+        method=IMPORT,
+        sample=given(persons=persons, households=households, codebook=codebook) | keys,
+        geography=given(crosswalk=crosswalk, sample_column=zone_column),
+    )
+    return synthesize(study, out, progress=progress)
 
 
 def run_methods(
@@ -137,8 +191,11 @@ def _make(builder: RunBuilder) -> Run:
     if builder.base:
         study = study.updated(base=None, repopulate=study.repopulate or RepopulateSettings())
     builder = replace(builder, study=study.updated(scenarios=[]))
-    run = builder.build()
-    run.writers = [partial(write_outputs, run, builder.weighting)]
+    if study.is_import:
+        run = imported_run(builder.study, builder.progress)
+    else:
+        run = builder.build()
+        run.writers = [partial(write_outputs, run, builder.weighting)]
     for scenario in study.scenarios:
         from popsynth.scenarios.apply import apply_scenario
 

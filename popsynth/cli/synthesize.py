@@ -13,7 +13,7 @@ from popsynth.cli.terminal import print_problems, progress_bar
 from popsynth.errors import InputError, Problem, listing
 from popsynth.extras import install_line
 from popsynth.files import scratch
-from popsynth.generators.methods import METHODS
+from popsynth.generators.methods import METHODS, method_named
 from popsynth.pipeline import given, synthesize
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
@@ -145,7 +145,7 @@ def command(
             workers=workers,
             scheduler=scheduler,
         )
-    if METHODS[run.study.method.lower()].generator:
+    if method_named(run.study.method).generator:
         _print_rules(run)
     print_run(run, notes=notes)
 

@@ -10,6 +10,8 @@ import pandas as pd
 
 from popsynth.core.arrays import Bools, Ints, starts_of
 from popsynth.core.geography import Geography, typed_years
+from popsynth.core.ids import SLOTS_PER_ZONE as SLOTS_PER_ZONE
+from popsynth.core.ids import GivenIds, Ids, member_keys, members
 from popsynth.core.pool import Pool
 
 if TYPE_CHECKING:
@@ -17,10 +19,6 @@ if TYPE_CHECKING:
 
 RETIRED = -1
 OWN_COLUMNS = ("household_id", "person_id", "member", "sample_id")
-# Powers of ten keep ids readable: zone 7's third household is 700000003, and its second member
-# is 70000000302.
-SLOTS_PER_ZONE = 10**8
-MEMBERS_PER_HOUSEHOLD = 100
 _BATCH_VALUES = 8_000_000
 
 
@@ -41,6 +39,20 @@ class Population:
     """The candidate in each slot, zone after zone, or `RETIRED`."""
     starts: Ints
     """Each zone's first slot, with the end as a last entry."""
+    given: GivenIds | None = None
+    """The ids that an imported population came with."""
+
+    @classmethod
+    def of_residents(
+        cls, pool: Pool, geography: Geography, zones: Ints, households: Ids, persons: Ids
+    ) -> Self:
+        """Each candidate once, in its zone, under these ids of candidates and of person rows."""
+        order = np.argsort(zones, kind="stable")
+        counts = np.bincount(zones, minlength=len(geography))
+        given = GivenIds(
+            counts, households[order], pool.sizes[order], persons[pool.member_rows(order)]
+        )
+        return cls(pool, geography, order.astype(np.int32), starts_of(counts), given)
 
     def __repr__(self) -> str:
         return f"<Population: {self.copies.sum():,} copies of {len(self.pool):,} candidates>"
@@ -85,10 +97,20 @@ class Population:
 
     def batches(self, *, typed: bool = False) -> Iterator[Rows]:
         """The output rows in order, in at least one batch of bounded size."""
+        return (self.rows(positions, typed=typed) for positions in self.stretches())
+
+    def stretches(self) -> Iterator[Ints]:
+        """The positions in `slots` of each of the `batches`."""
         width = len(self.pool.attributes) + len(self.geography.levels) + 8
         step = max(int(_BATCH_VALUES / width / max(self.pool.sizes.mean(), 1)), 1)
         for start in range(0, max(len(self.slots), 1), step):
-            yield self.rows(np.arange(start, min(start + step, len(self.slots))), typed=typed)
+            yield np.arange(start, min(start + step, len(self.slots)))
+
+    def keys(self, positions: Ints) -> Ints:
+        """The permanent number of each slot that is in use. It is the id, unless one was given."""
+        positions = positions[self.slots[positions] != RETIRED]
+        zones = np.searchsorted(self.starts, positions, side="right") - 1
+        return (zones + 1) * SLOTS_PER_ZONE + positions - self.starts[zones] + 1
 
     def frames(self) -> Rows:
         """All the rows at once, with numbers as numbers."""
@@ -106,9 +128,12 @@ class Population:
     def rows(self, positions: Ints, *, typed: bool = False) -> Rows:
         """The output rows of these positions in `slots`: text, or with `typed` numbers too."""
         positions = positions[self.slots[positions] != RETIRED]
-        zones = np.searchsorted(self.starts, positions, side="right") - 1
-        ids = (zones + 1) * SLOTS_PER_ZONE + positions - self.starts[zones] + 1
-        pool, candidates = self.pool, self.slots[positions]
+        pool, candidates, keys = self.pool, self.slots[positions], self.keys(positions)
+        zones, sizes = keys // SLOTS_PER_ZONE - 1, pool.sizes[candidates]
+        if self.given:
+            ids, person_ids = self.given.of(keys, sizes)
+        else:
+            ids, person_ids = keys, member_keys(keys, sizes)
         homes, people = pool.typed if typed else (pool.households, pool.persons)
         places = self.geography.columns
         if typed and (years := self.geography.years) is not None:
@@ -121,23 +146,27 @@ class Population:
             persons = {"person_id": ids} | described(zones, people, candidates)
             return Rows(None, pd.DataFrame(persons | self._donors(candidates), copy=False))
 
-        housed, sizes = pool.is_household[candidates], pool.sizes[candidates]
+        housed = pool.is_household[candidates]
         households = (
             {"household_id": ids[housed]}
             | described(zones[housed], homes, candidates[housed])
             | self._donors(candidates[housed])
         )
-        rows, household_ids = pool.member_rows(candidates), np.repeat(ids, sizes)
-        member = rows - np.repeat(pool.starts[candidates], sizes) + 1
         persons = {
-            "person_id": household_ids * MEMBERS_PER_HOUSEHOLD + member,
-            "household_id": pd.arrays.IntegerArray(household_ids, np.repeat(~housed, sizes)),
-            "member": member,
-        } | described(np.repeat(zones, sizes), people, rows)
+            "person_id": person_ids,
+            "household_id": _with_gaps(np.repeat(ids, sizes), np.repeat(~housed, sizes)),
+            "member": members(sizes),
+        } | described(np.repeat(zones, sizes), people, pool.member_rows(candidates))
         return Rows(pd.DataFrame(households, copy=False), pd.DataFrame(persons, copy=False))
 
     def _donors(self, candidates: Ints) -> dict[str, object]:
         return {} if self.pool.donors is None else {"sample_id": self.pool.donors[candidates]}
+
+
+def _with_gaps(ids: Ids, gaps: Bools) -> object:
+    if ids.dtype == object:
+        return np.where(gaps, np.array(None), ids)
+    return pd.arrays.IntegerArray(ids, gaps)
 
 
 def _taken(frame: pd.DataFrame, rows: Ints) -> dict[str, object]:

@@ -17,9 +17,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from isal.igzip import IGzipFile
 
-from popsynth.core.arrays import starts_of
+from popsynth.core.arrays import Ints, starts_of
+from popsynth.core.ids import SLOTS_PER_ZONE
 from popsynth.core.pool import codes
-from popsynth.core.population import MEMBERS_PER_HOUSEHOLD, SLOTS_PER_ZONE, Population
+from popsynth.core.population import Population
 from popsynth.core.schema import MISSING
 from popsynth.errors import Problem
 from popsynth.export.homes import HomePoints
@@ -72,9 +73,11 @@ def write_matsim(
             )
         for start in range(0, slots, step):
             progress.update(start / slots)
-            households, persons = population.rows(np.arange(start, min(start + step, slots)))
+            positions = np.arange(start, min(start + step, slots))
+            households, persons = population.rows(positions)
+            texts = _persons(persons, population.keys(positions), of_persons, homes)
             # Arrow and ISA-L let go of the interpreter, so the two files are made side by side.
-            writing = helper.submit(_write, persons_file, _persons(persons, of_persons, homes))
+            writing = helper.submit(_write, persons_file, texts)
             if households is not None:
                 _write(households_file, _households(households, persons, of_households))
             writing.result()
@@ -82,11 +85,10 @@ def write_matsim(
     return [Problem(cause, severity="note")]
 
 
-def _persons(persons: pd.DataFrame, elements: Elements, homes: HomePoints) -> Texts:
-    ids = persons["person_id"].to_numpy()
-    housed = "household_id" in persons
-    home, home_ids = pd.factorize(ids // MEMBERS_PER_HOUSEHOLD if housed else ids)
-    x, y = homes.of(home_ids, home_ids // SLOTS_PER_ZONE - 1)
+def _persons(persons: pd.DataFrame, keys: Ints, elements: Elements, homes: HomePoints) -> Texts:
+    ids, housed = persons["person_id"], "household_id" in persons
+    home = np.cumsum(persons["member"].to_numpy() == 1) - 1 if housed else np.arange(len(ids))
+    x, y = homes.of(keys, keys // SLOTS_PER_ZONE - 1)
     household = ""
     if housed:
         opening = '<attribute name="householdId" class="java.lang.String">'
@@ -154,7 +156,13 @@ def _write(file: IO[bytes], texts: Texts) -> None:
 
 
 def _text(values: Any) -> Texts:
-    return pa.array(values).cast(pa.string())
+    """Numbers, or the ids of an import, which may be any text."""
+    if values.dtype != object:
+        return pa.array(values).cast(pa.string())
+    texts = pa.array(values, pa.string())
+    for sign, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ('"', "&quot;")):
+        texts = pc.replace_substring(texts, sign, entity)
+    return pc.replace_substring_regex(texts, _NOT_XML.pattern, "\ufffd")
 
 
 def _joined(*parts: Texts | str) -> Texts:

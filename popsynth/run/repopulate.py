@@ -54,7 +54,7 @@ class Repopulation:
             raise InputError(Problem(cause, "Run it without a base."))
         settings = study.repopulate or RepopulateSettings()
         geography, numbers = joined(base.geography, inputs.geography)
-        own = np.flatnonzero(_chosen(inputs, settings))
+        own = np.flatnonzero(chosen_zones(inputs, settings))
         kept = in_terms_of(base.population, inputs.sample)
         starts = np.pad(kept.starts, (0, len(geography) - len(kept.geography)), "edge")
         slots = kept.slots.copy()
@@ -91,7 +91,7 @@ class Repopulation:
             size_gaps=tuple(gaps),
             problems=(*inputs.problems, _note(settings, part.zone_count, geography.zone_count)),
         )
-        population = Population(kept.pool, geography, slots, starts)
+        population = replace(kept, geography=geography, slots=slots, starts=starts)
         return cls(inputs, population, numbers[own], tuple(controls), tuple(already))
 
     def merged(self, new: Population) -> tuple[Population, tuple[ControlTable, ...], list[Floats]]:
@@ -165,7 +165,7 @@ def _note(settings: RepopulateSettings, chosen: int, zones: int) -> Problem:
     return Problem(cause, severity="note")
 
 
-def _chosen(inputs: Inputs, settings: RepopulateSettings) -> Bools:
+def chosen_zones(inputs: Inputs, settings: RepopulateSettings) -> Bools:
     """The zones that the settings name, or else those of the finest controls."""
     with blaming(place="repopulate.zones"):
         chosen = [

@@ -14,6 +14,7 @@ from pyarrow import csv
 
 from popsynth.core.population import Population, Rows
 from popsynth.core.schema import MISSING
+from popsynth.tables.formulas import harmless
 
 ROW_FILES = tuple(
     f"{stem}.{end}" for stem in ("households", "persons") for end in ("csv", "parquet")
@@ -41,17 +42,24 @@ class RowWriter:
         self._open.close()
 
     def write(self, frame: pd.DataFrame) -> None:
-        table = pa.table({name: self._column(frame[name]) for name in frame.columns})
+        names = self._text(pa.array(frame.columns, pa.string())).to_pylist()
+        table = pa.table([self._column(frame[name]) for name in frame.columns], names)
         if self._writer is None:
             self._writer = self._open.enter_context(self._start(table))
         self._writer.write_table(table)
 
+    def _text(self, texts: Any) -> Any:
+        """A spreadsheet that opens a CSV file must not run a label as a formula."""
+        return harmless(texts) if self._path.suffix == ".csv" else texts
+
     def _column(self, column: "pd.Series[Any]") -> Any:
         if not isinstance(column.dtype, pd.CategoricalDtype):
-            return pa.array(column)
+            # A batch in which a column of text is all null would have no type.
+            is_text = column.dtype == object
+            return self._text(pa.array(column, pa.string())) if is_text else pa.array(column)
         name, labels = str(column.name), column.cat.categories
         if name not in self._labels:
-            self._labels[name] = pa.array(labels, pa.string())
+            self._labels[name] = self._text(pa.array(labels, pa.string()))
         codes = column.cat.codes.to_numpy()
         missing = codes == (labels.get_loc(MISSING) if MISSING in labels else -1)
         return pa.DictionaryArray.from_arrays(
@@ -66,7 +74,11 @@ class RowWriter:
         if self._path.suffix == ".parquet":
             from pyarrow import parquet
 
-            ids = [name for name in ("household_id", "person_id") if name in table.column_names]
+            ids = [
+                field.name
+                for field in table.schema
+                if field.name in ("household_id", "person_id") and pa.types.is_integer(field.type)
+            ]
             return parquet.ParquetWriter(
                 self._path,
                 table.schema,

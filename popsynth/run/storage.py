@@ -14,7 +14,9 @@ from pyarrow import feather
 from popsynth.core.arrays import Floats, Ints
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import WHOLE, Geography
+from popsynth.core.ids import GivenIds
 from popsynth.core.pool import Pool
+from popsynth.core.population import Population
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import replacing
 from popsynth.run.record import RECORD_FILE, REPORT_FILE, RunRecord
@@ -24,6 +26,7 @@ from popsynth.tables.words import holds_years
 PRIVATE = "private"
 MODEL = "model"
 _USUAL = (*ROW_FILES, "fit.csv", "weights.csv", PRIVATE, RECORD_FILE)
+_GIVEN = "ids"
 _ARRAYS = ("cells", "targets", "row_of_zone")
 
 
@@ -78,6 +81,24 @@ def load_pool(folder: Path) -> Pool:
         areas=own["areas"].array if "areas" in own else None,
         donors=own["donors"].array if "donors" in own else None,
     )
+
+
+def save_slots(population: Population, folder: Path) -> None:
+    np.save(folder / "slots.npy", population.slots)
+    np.save(folder / "starts.npy", population.starts)
+    if population.given:
+        (folder / _GIVEN).mkdir()
+        for part in fields(GivenIds):
+            values = pa.table({part.name: getattr(population.given, part.name)})
+            feather.write_feather(values, folder / _GIVEN / f"{part.name}.arrow")
+
+
+def load_population(pool: Pool, geography: Geography, folder: Path) -> Population:
+    slots, starts = (np.load(folder / f"{name}.npy") for name in ("slots", "starts"))
+    files = (folder / _GIVEN / f"{part.name}.arrow" for part in fields(GivenIds))
+    parts = (feather.read_table(file)[0].to_numpy() for file in files)
+    given = GivenIds(*parts) if (folder / _GIVEN).exists() else None
+    return Population(pool, geography, slots, starts, given)
 
 
 def save_geography(geography: Geography, folder: Path) -> None:

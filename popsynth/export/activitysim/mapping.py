@@ -121,7 +121,7 @@ def completed(settings: ActivitySimSettings, pool: Pool, levels: list[str]) -> A
     found = {
         role: next((own[normalize_name(name)] for name in names if normalize_name(name) in own), "")
         for role, names in _NAMES.items()
-    } | {"home_zone_id": levels[0] if levels else ""}
+    } | {"home_zone_id": levels[0] if levels else "", "own_income": ""}
     for column, role in _ROLES.items():
         found[column] = holder.name if (holder := pool.with_role(role)) else ""
     guessed: dict[Ruled, Rules] = {

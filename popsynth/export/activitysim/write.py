@@ -69,7 +69,7 @@ class _Converter:
             with collecting(self.notes, place=column):
                 if column == "home_zone_id":
                     self._zone_ids = self._number_zones(geography)
-                else:
+                elif column != "own_income":
                     self._read_values(column, pool)
         if self._adds_incomes:
             cause = "It differs between a household's members, so theirs are added up."

@@ -37,6 +37,8 @@ class Units:
     person_weights: Floats
     chosen: dict[str, str]
     """The settings `weight`, `person_weight` and `household_id`, where there is one."""
+    rows: Ints
+    """Each person's row in the file."""
     member: str | None = None
 
 
@@ -57,7 +59,7 @@ def lone_persons(persons: SampleFile, settings: SampleSettings) -> Units:
         donors = coded(np.arange(len(frame)), rows)
     pool = Pool.of_persons(frame, weights, donors)
     pool = pool if weights.all() else pool.take(np.flatnonzero(weights))
-    return Units(pool, pool.weights, {"weight": weight})
+    return Units(pool, pool.weights, {"weight": weight}, frame.index.to_numpy()[weights > 0])
 
 
 def households_with_members(
@@ -113,7 +115,8 @@ def households_with_members(
         is_household=~apart[homes],
         donors=pd.Categorical(households.frame[name])[homes],
     )
-    return Units(pool, own_weights[rows], chosen | {"household_id": name}, member)
+    in_file = persons.frame.index.to_numpy()[rows]
+    return Units(pool, own_weights[rows], chosen | {"household_id": name}, in_file, member)
 
 
 def _weight_column(source: SampleFile, given: str | None) -> str:

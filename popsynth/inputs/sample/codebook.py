@@ -85,11 +85,14 @@ def with_codebooks(
     """The settings with what the codebooks add. A survey's files, persons last, are set right."""
     if settings.codebook is not None:
         settings = _described(settings, _brought(settings, files, problems), files)
-    for book in _codebooks() if settings.recognize else ():
+    for book in _codebooks():
         survey = _Survey(book, settings, files)
         if all(survey.name_in(files[-1], name) for name in book.recognized_by):
+            public = {"public": settings.public is not False}
+            if not settings.recognize:
+                return settings.model_copy(update=public)
             problems.append(Problem(f"The sample was recognized as {book.name}.", severity="note"))
-            return survey.read(problems)
+            return survey.read(problems).model_copy(update=public)
     return settings
 
 

@@ -71,6 +71,19 @@ def read_sample(
     households, persons = open_sources(
         settings, problems, None if needed is None or roles else _columns_in_use(settings, needed)
     )
+    return sample_from(households, persons, settings, problems, needed, roles=roles)[0]
+
+
+def sample_from(
+    households: SampleFile | None,
+    persons: SampleFile,
+    settings: SampleSettings,
+    problems: list[Problem],
+    needed: Collection[str] | None = None,
+    *,
+    roles: bool = False,
+) -> tuple[Sample, Units]:
+    """The sample in files that are open, and its candidates with every column as it was read."""
     files = [file for file in (households, persons) if file]
     if households is None and all(map(persons.has_sheet_of, get_args(Unit))):
         cause = "Its sheet of households is not in use."
@@ -160,7 +173,7 @@ def read_sample(
     keys = {key: own for key, own in units.chosen.items() if not (key == "weight" and doubts)}
     changes = {**keys, "attributes": attributes, "columns": declared | settled}
     filled = given.model_copy(update=changes)
-    return Sample(pool, filled, tuple(columns), tuple(problems), wanted, doubts)
+    return Sample(pool, filled, tuple(columns), tuple(problems), wanted, doubts), units
 
 
 def open_sources(
