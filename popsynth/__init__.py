@@ -10,13 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from popsynth.errors import InputError, InputWarning
-    from popsynth.pipeline import synthesize
+    from popsynth.pipeline import import_population, synthesize
     from popsynth.run import Run
     from popsynth.study import Study
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "InputWarning", "Run", "Study", "synthesize"]
-_HOMES = dict(zip(__all__, ("errors", "errors", "run", "study", "pipeline"), strict=True))
+__all__ = ["InputError", "InputWarning", "Run", "Study", "import_population", "synthesize"]
+_HOMES = {
+    "InputError": "errors",
+    "InputWarning": "errors",
+    "Run": "run",
+    "Study": "study",
+    "import_population": "pipeline",
+    "synthesize": "pipeline",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -297,6 +297,8 @@ class ProjectSettings(Section):
     """The whole crosswalk, where the study uses part of it, for a later run to add zones from."""
     notes: list[Problem] = []
     """How the project's settings were read, and which are not honoured."""
+    fields: dict[str, str] = {}
+    """Each control's `target` and `control_field`, in the project's order."""
 
 
 class RepopulateSettings(Section):
