@@ -112,6 +112,9 @@ class Attribute:
         """A column of its categories as users get it: numbers as numbers, and gaps as nulls."""
         rows, values, gaps = column.cat.codes.to_numpy(), self.numbers, self.is_missing
         if self.type not in NUMERIC:
+            # Parquet stores every category, and an unused number may be a respondent's own.
+            if self.words:
+                gaps = gaps | (np.isfinite(values) & (np.bincount(rows, minlength=len(gaps)) == 0))
             kept = np.where(gaps, -1, np.cumsum(~gaps) - 1)[rows] if gaps.any() else rows
             return coded(kept, self.categories[~gaps]).set_ordered(self.type == "ordered")
         if (values[~gaps] % 1).any() or np.abs(values[~gaps]).max(initial=0) > 2**53:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, starts_of, sum_by
+from popsynth.core.order import in_display_order
 from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import MISSING
@@ -20,6 +21,10 @@ MAX_CATEGORIES = 600
 MAX_CODES = 10_000
 """Of all attributes together. Networks and the search for rules grow with its square."""
 _UNSEEN_WEIGHT = 1e-12
+_MAX_WITNESS_CODES = 30
+_MIN_LOSS = 0.3
+_MIN_TIE = 0.15
+_MAX_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +149,48 @@ class Coding:
         return pd.DataFrame(columns, index=pd.RangeIndex(len(numbered)), copy=False)
 
 
+def coding_of(frame: pd.DataFrame, weights: Floats, unbanded: Collection[str] = ()) -> Coding:
+    """The usual coding, but numbers stay unbanded if bands would lose their ties to the rest."""
+    attributes = dict(Coding.of(frame, weights, unbanded=unbanded).attributes)
+    rows = frame.iloc[:: len(frame) // _MAX_ROWS + 1]
+    witnesses = [
+        codes(rows[name])
+        for name, attribute in attributes.items()
+        if not attribute.is_banded and attribute.size <= _MAX_WITNESS_CODES
+    ]
+    for name, attribute in attributes.items():
+        labels = attribute.dtype.categories
+        if attribute.is_banded and len(labels) <= MAX_CATEGORIES and _are_whole(labels):
+            values = codes(rows[name])
+            # The commonest value is often "not applicable", whose ties would drown the rest.
+            some = values != np.bincount(values).argmax()
+            whole, kept = (
+                sum(_tie(own[some], other[some]) for other in witnesses)
+                for own in (values, attribute.code_of[values])
+            )
+            if whole - kept > max(_MIN_LOSS * whole, _MIN_TIE):
+                attributes[name] = AttributeCodes.of(frame[name], weights, bands=MAX_CATEGORIES)
+    return Coding(attributes)
+
+
+def _are_whole(labels: "pd.Index[str]") -> bool:
+    return not np.nansum(label_numbers(labels) % 1)
+
+
+def _tie(first: Ints, second: Ints) -> float:
+    """How much better the second is guessed from the first, by the Brier score.
+
+    Each row is guessed from the others, so rare values gain nothing by chance.
+    """
+    shape = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
+    table = cross_table(first, second, shape)
+    rows = table.sum(axis=1)
+    alike = (table * (table - 1)).sum(axis=1)[rows > 1] / (rows[rows > 1] - 1)
+    if not len(alike):
+        return 0.0
+    return float(alike.sum() / rows[rows > 1].sum() - ((table.sum(axis=0) / rows.sum()) ** 2).sum())
+
+
 def code_names(sample: Pool) -> list[str]:
     """The attributes whose numbers are only codes, so that bands of them would mean nothing."""
     return [name for name, attribute in sample.schema.items() if attribute.is_code]
@@ -169,6 +216,11 @@ def rising_numbers(labels: "pd.Index[str]") -> Ints:
     """The positions of the labels that are numbers, from the least to the greatest."""
     values = label_numbers(labels)
     return np.argsort(values)[: np.isfinite(values).sum()]
+
+
+def with_numbers(labels: "pd.Index[str]", new: Iterable[str]) -> "pd.Index[str]":
+    """The labels and the new ones, in display order."""
+    return in_display_order(pd.Series([*labels, *new], dtype="category")).categories
 
 
 def _bands(values: Floats, mass: Floats, most: int) -> Ints:

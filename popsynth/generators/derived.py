@@ -10,18 +10,31 @@ import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, sum_by
 from popsynth.core.members import Derived, derived, from_numbers
-from popsynth.core.order import in_display_order
 from popsynth.core.pool import Pool, codes, numbers
 from popsynth.core.ranges import label_numbers
 from popsynth.errors import InputError
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import cross_table
+from popsynth.generators.coding import cross_table, with_numbers
 from popsynth.study.sections import DEFAULT_BANDS
 
-Figure = Callable[[Pool], Floats]
-"""A number for each candidate or each person, such as how many members work."""
 _PROBE = 1_000
 _MIN_EVIDENCE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """A number for each candidate or each person, such as how many members work."""
+
+    of: Callable[[Pool], Floats]
+    source: str | None = None
+    """The attribute that it reads category by category, if any."""
+    marks: Bools | None = None
+    """The categories of the source that it counts. Without them, it is the source's code."""
+    by_value: bool = False
+    """Whether it reads the members' numbers, so that it takes any that the sample lacks."""
+
+    def __call__(self, pool: Pool) -> Floats:
+        return self.of(pool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +77,7 @@ def agreeing(pool: Pool, links: Iterable[Link], conditions: Conditions) -> tuple
         else:
             drawn = pool.persons[link.attribute]
             valid[pool.owners[~sure]] = False
-        pool = _with(pool, link.attribute, coded(found, drawn.cat.categories))
+        pool = with_column(pool, link.attribute, coded(found, drawn.cat.categories))
         if link.attribute in conditions:
             meets = drawn.cat.categories.isin(conditions[link.attribute])[found]
             in_persons = link.attribute in pool.persons
@@ -72,21 +85,17 @@ def agreeing(pool: Pool, links: Iterable[Link], conditions: Conditions) -> tuple
     return pool, valid
 
 
-def with_exact_sums(pool: Pool, links: Iterable[Link]) -> Pool:
+def with_exact_sums(pool: Pool, sums: Mapping[str, Floats]) -> Pool:
     """Give households' amounts their own values, which become categories beside the sample's."""
-    for link in links:
-        if link.is_amount and link.attribute in pool.households:
-            drawn = pool.households[link.attribute]
-            labels = pd.Series(from_numbers(link.figure(pool))).astype(str)
-            both = pd.concat(
-                [labels.where(pool.is_household, drawn), drawn.cat.categories.to_series()]
-            )
-            exact = in_display_order(both.astype("category"))[: len(pool)]
-            pool = _with(pool, link.attribute, exact)
+    for name, values in sums.items():
+        exact, drawn = from_numbers(values), pool.households[name]
+        labels = with_numbers(drawn.cat.categories, exact.categories)
+        own, other = (pd.Categorical(each, labels).codes for each in (exact, drawn))
+        pool = with_column(pool, name, coded(np.where(pool.is_household, own, other), labels))
     return pool
 
 
-def _with(pool: Pool, attribute: str, column: pd.Categorical) -> Pool:
+def with_column(pool: Pool, attribute: str, column: pd.Categorical) -> Pool:
     households, persons = pool.households.copy(deep=False), pool.persons.copy(deep=False)
     (households if attribute in households else persons)[attribute] = column
     return replace(pool, households=households, persons=persons)
@@ -111,8 +120,10 @@ def links_in(sample: Pool, declared: Mapping[str, Derived]) -> list[Link]:
 def _from_members(sample: Pool, declared: Mapping[str, Derived]) -> list[Link]:
     """Household attributes: first those declared and the size, then any that the data show."""
     names = list(sample.households.columns)
-    stated = [(partial(_declared, how), [name]) for name, how in declared.items()]
-    sure = [(figure, some) for figure, some in stated if some[0] in names] + [(_size, names)]
+    stated = [(_as_declared(how), [name]) for name, how in declared.items()]
+    sure = [(figure, some) for figure, some in stated if some[0] in names] + [
+        (Figure(_size), names)
+    ]
     links = _search(sample, sure, least_evidence=0)
     names = [name for name in names if all(link.attribute != name for link in links)]
     return links + _search(sample, _member_figures(sample, names), _MIN_EVIDENCE)
@@ -121,13 +132,13 @@ def _from_members(sample: Pool, declared: Mapping[str, Derived]) -> list[Link]:
 def _member_figures(sample: Pool, names: list[str]) -> Iterator[tuple[Figure, list[str]]]:
     """Each figure to try, with the household attributes that it might settle."""
     for attribute in sample.persons.columns:
-        yield partial(_of_first_member, attribute), names
+        yield Figure(partial(_of_first_member, attribute), attribute), names
         if np.isfinite(label_numbers(sample.persons[attribute].cat.categories)).sum() > 1:
             for how in (np.add, np.fmax, np.fmin):
-                yield partial(_over_members, how, attribute), names
+                yield Figure(partial(_over_members, how, attribute), by_value=True), names
         for name in names:
             for marks in _countable(sample, name, attribute):
-                yield partial(_count, attribute, marks), [name]
+                yield Figure(partial(_count, attribute, marks), attribute, marks), [name]
 
 
 def _countable(sample: Pool, name: str, attribute: str) -> Iterator[Bools]:
@@ -153,11 +164,14 @@ def _among_columns(sample: Pool, names: list[str], settled: list[str]) -> list[L
     """An attribute may follow from the area, or from one that has at least as many categories."""
     ranked = sorted(names, key=lambda name: -len(sample.column(name).cat.categories))
     tries = [
-        (partial(_code, source), [name for name in ranked[rank + 1 :] if name not in settled])
+        (
+            Figure(partial(_code, source), source),
+            [n for n in ranked[rank + 1 :] if n not in settled],
+        )
         for rank, source in enumerate(ranked)
     ]
     if sample.areas is not None:
-        by_area = partial(_area, per_person=bool(names) and names[0] in sample.persons)
+        by_area = Figure(partial(_area, per_person=bool(names) and names[0] in sample.persons))
         tries.insert(0, (by_area, [name for name in names if name not in settled]))
     return _search(sample, tries, _MIN_EVIDENCE)
 
@@ -241,6 +255,11 @@ def _over_members(how: np.ufunc, name: str, pool: Pool) -> Floats:
     totals = np.full(len(pool), 0.0 if how is np.add else np.nan)
     how.at(totals, pool.owners[np.isfinite(values)], values[np.isfinite(values)])
     return totals.round(6)
+
+
+def _as_declared(how: Derived) -> Figure:
+    is_first = how.how == "first"
+    return Figure(partial(_declared, how), how.of if is_first else None, by_value=not is_first)
 
 
 def _declared(how: Derived, pool: Pool) -> Floats:

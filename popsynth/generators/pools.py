@@ -2,31 +2,30 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import ceil, prod
-from typing import NamedTuple
+from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from popsynth.allocation.groups import sample_areas
-from popsynth.core import expressions
 from popsynth.core.arrays import Floats, Ints, coded, group_rows, sum_by
-from popsynth.core.controls import Cell, ControlTable
+from popsynth.core.controls import ControlTable
 from popsynth.core.inputs import Inputs
 from popsynth.core.pool import Pool, codes
-from popsynth.core.ranges import label_numbers
 from popsynth.core.totals import reconcile
 from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.generators.base import Conditions, Generator
-from popsynth.generators.derived import agreeing, links_in, with_exact_sums
+from popsynth.generators.cells import conditions_of, widened
+from popsynth.generators.derived import Link, agreeing, links_in
 from popsynth.generators.margins import balanced_to_sample
 from popsynth.generators.methods import Method
+from popsynth.generators.rare_amounts import StandIns
 from popsynth.generators.rules import Rule, breaking, rules_for, yielding_to
 from popsynth.generators.rules.in_force import learnt_about
 from popsynth.progress import Progress
 from popsynth.study.sections import GeneratorSettings
 
-_MAX_COMBINATIONS = 1_000_000
+__all__ = ["build_pool", "conditions_of", "generated", "widened"]
 Draw = Callable[[int, int, Conditions], Pool]
 """Draws candidates, given how many, the area's number and the conditions."""
 _MIN_A_CELL = 100
@@ -69,23 +68,6 @@ def targets_by_area(table: ControlTable, zone_area: Ints, area_count: int) -> Fl
     targets = np.zeros((area_count, len(table.cells)))
     np.add.at(targets, zone_area[known], each)
     return targets
-
-
-def conditions_of(cell: Cell, sample: Pool) -> Conditions:
-    """What everyone in a cell has to be; nothing if the sample's categories cannot make one."""
-    conditions = dict(cell.values)
-    if cell.expression:
-        names = expressions.columns(cell.expression)
-        labels = [sample.categories(name) for name in names]
-        if names and prod(map(len, labels)) <= _MAX_COMBINATIONS:
-            grid = pd.MultiIndex.from_product(
-                [pd.CategoricalIndex(some) for some in labels], names=names
-            ).to_frame()
-            met = grid[expressions.evaluate(cell.expression, grid, sample.spellings, strict=False)]
-            for name in names:
-                found = frozenset(met[name].unique())
-                conditions[name] = found & conditions.get(name, found)
-    return conditions if all(conditions.values()) else {}
 
 
 def meeting(pool: Pool, table: ControlTable, cell: int) -> Pool:
@@ -146,18 +128,26 @@ def _cannot_make(table: str, cell: str) -> Problem:
     )
 
 
-def build_pool(
+def generated(
     generator: Generator,
     inputs: Inputs,
     settings: GeneratorSettings,
     seed: int,
     method: Method,
     progress: Progress,
-) -> Pool:
-    """Distinct candidates who keep the rules, with weights that add up to the sample's by area."""
+) -> tuple[Pool, Inputs]:
+    """Distinct candidates who keep the rules, with weights that add up to the sample's by area.
+
+    They may have numbers that the sample lacks, so the inputs come back knowing those too.
+    """
     sample = inputs.sample
     area_weights, people = _area_weights(inputs), np.maximum(populations(inputs), 1)
-    draw = _drawing(generator, inputs, settings, seed, progress)
+    whole = inputs.whole_sample
+    rules, links = rules_for(whole, settings), links_in(whole, settings.derive)
+    stand_ins = StandIns.of(inputs, rules, links)
+    links = stand_ins.linked(links, whole)
+    worked_out = [] if settings.training.as_paper else links
+    draw = _drawing(generator, inputs, rules, worked_out, stand_ins, seed, progress)
     draw_area = draw
     if method.allocator == "cells":
         draw_area = drawing_by_cell(draw, inputs, as_paper=settings.training.as_paper)
@@ -183,16 +173,26 @@ def build_pool(
         if area_weights[area] and (conditions := conditions_of(table.cells[cell], sample)):
             drawn = meeting(draw(_DRAWS_A_CELL, area, conditions), table, cell)
             parts.append(_scaled_to(drawn, area_weights[area] * min(target / people[area], 1)))
-    return with_exact_sums(Pool.concat(parts), links_in(inputs.whole_sample, settings.derive))
+    pool, inputs = widened(stand_ins.final(Pool.concat(parts), links), inputs)
+    return pool, replace(inputs, problems=(*inputs.problems, *stand_ins.notes))
+
+
+def build_pool(generator: Generator, inputs: Inputs, *rest: Any) -> Pool:
+    return generated(generator, inputs, *rest)[0]
 
 
 def _drawing(
-    generator: Generator, inputs: Inputs, settings: GeneratorSettings, seed: int, progress: Progress
+    generator: Generator,
+    inputs: Inputs,
+    rules: list[Rule],
+    links: list[Link],
+    stand_ins: StandIns,
+    seed: int,
+    progress: Progress,
 ) -> Draw:
     """The generator's draws in the study's region: consistent, merged and within the rules."""
     sample, whole, region = inputs.sample, inputs.whole_sample, inputs.region
-    rules, rng = rules_for(whole, settings), np.random.default_rng(seed)
-    links = [] if settings.training.as_paper else links_in(whole, settings.derive)
+    rng = np.random.default_rng(seed)
     labels = [None] if sample.areas is None else sample.areas.categories
     own_areas = whole.having(region).areas
     sampled = set() if own_areas is None else set(own_areas.unique())
@@ -208,7 +208,7 @@ def _drawing(
         asked = {**region, **{n: some & region.get(n, some) for n, some in conditions.items()}}
         own = int(rng.integers(2**31))
         pool = generator.draw(count, area=label, conditions=asked, seed=own, progress=progress)
-        pool = replace(pool, meanings=sample.meanings)
+        pool = stand_ins.merged(replace(pool, meanings=sample.meanings))
         pool, valid = agreeing(placed(pool, area) if pool.areas is None else pool, links, asked)
         groups, first = distinct_candidates(pool)
         weights = sum_by(groups, pool.weights * valid)
@@ -269,39 +269,3 @@ def _keeping_rules(rules: list[Rule], pool: Pool) -> Pool:
 
 def _scaled_to(pool: Pool, total: float) -> Pool:
     return replace(pool, weights=pool.weights * (total / (pool.weights.sum() or 1)))
-
-
-def widened(pool: Pool, inputs: Inputs) -> tuple[Pool, Inputs]:
-    """Give the sample the pool's categories, and put each new sum in the cells of its neighbours.
-
-    A cell knows only the sample's values. The few households whose sum lies between two cells, or
-    past the last value, cannot be counted for certain and leave the pool.
-    """
-    for name in pool.households.columns:
-        if len(pool.categories(name)) > len(inputs.sample.categories(name)):
-            pool, inputs = _widened(name, pool, inputs)
-    return pool, inputs
-
-
-def _widened(name: str, pool: Pool, inputs: Inputs) -> tuple[Pool, Inputs]:
-    labels, known = pool.households[name].cat.categories, inputs.sample.households[name]
-    is_new, values = ~labels.isin(known.cat.categories), label_numbers(labels)
-    old = np.flatnonzero(~is_new & np.isfinite(values))
-    old = old[np.argsort(values[old])]
-    above = np.searchsorted(values[old], values)
-    unsure = np.zeros(len(labels), bool)
-
-    def wider(cell: Cell) -> Cell:
-        if name not in cell.values:
-            return cell
-        inside = np.pad(labels[old].isin(cell.values[name]), 1)
-        unsure[is_new & (inside[above] != inside[above + 1])] = True
-        gained = labels[is_new & inside[above] & inside[above + 1]]
-        return replace(cell, values={**cell.values, name: cell.values[name].union(gained)})
-
-    controls = tuple(replace(t, cells=tuple(map(wider, t.cells))) for t in inputs.controls)
-    households = inputs.sample.households.assign(**{name: known.cat.set_categories(labels)})
-    return (
-        pool.take(np.flatnonzero(~unsure[codes(pool.households[name])])),
-        replace(inputs, sample=replace(inputs.sample, households=households), controls=controls),
-    )

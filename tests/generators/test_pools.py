@@ -8,8 +8,8 @@ from popsynth import inputs
 from popsynth.core.controls import Cell
 from popsynth.core.pool import Pool, numbers
 from popsynth.generators import pools
+from popsynth.generators.cells import conditions_of
 from popsynth.generators.methods import method_named
-from popsynth.generators.pools import conditions_of
 from popsynth.generators.recommend import recommend
 from popsynth.pipeline import synthesize
 from popsynth.progress import Progress
@@ -48,9 +48,9 @@ def build(study, **method):
     loaded = inputs.load(study)
     generator, chosen = Unrelated(loaded.sample), replace(method_named("wgan"), **method)
     return (
-        pools.build_pool(
+        pools.generated(
             generator, loaded, study.generator_settings, study.seed, chosen, Progress()
-        ),
+        )[0],
         loaded,
         generator.asked,
     )

@@ -1,6 +1,5 @@
 """What the two networks see: one draws a household, and the other each member in turn."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,25 +7,18 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Bools, Floats, Ints
-from popsynth.core.pool import Pool, codes
-from popsynth.core.ranges import label_numbers
+from popsynth.core.arrays import Bools, Ints
+from popsynth.core.pool import Pool
 from popsynth.generators.autoregressive.network import Shape
 from popsynth.generators.coding import (
-    MAX_CATEGORIES,
-    AttributeCodes,
     Coding,
     code_names,
-    cross_table,
+    coding_of,
 )
 
 _POSITIONS = 6
 _STILL_TO_COME = 4
 _MAX_CARRIED_CODES = 64
-_MAX_WITNESS_CODES = 30
-_MIN_LOSS = 0.3
-_MIN_TIE = 0.15
-_MAX_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,45 +107,3 @@ class Slots:
 def make_up(pool: Pool) -> Ints:
     """Each candidate's number of members, negative where they have no household."""
     return np.where(pool.is_household, pool.sizes, -pool.sizes)
-
-
-def coding_of(frame: pd.DataFrame, weights: Floats, unbanded: Collection[str] = ()) -> Coding:
-    """The usual coding, but numbers stay unbanded if bands would lose their ties to the rest."""
-    attributes = dict(Coding.of(frame, weights, unbanded=unbanded).attributes)
-    rows = frame.iloc[:: len(frame) // _MAX_ROWS + 1]
-    witnesses = [
-        codes(rows[name])
-        for name, attribute in attributes.items()
-        if not attribute.is_banded and attribute.size <= _MAX_WITNESS_CODES
-    ]
-    for name, attribute in attributes.items():
-        labels = attribute.dtype.categories
-        if attribute.is_banded and len(labels) <= MAX_CATEGORIES and _are_whole(labels):
-            values = codes(rows[name])
-            # The commonest value is often "not applicable", whose ties would drown the rest.
-            some = values != np.bincount(values).argmax()
-            whole, kept = (
-                sum(_tie(own[some], other[some]) for other in witnesses)
-                for own in (values, attribute.code_of[values])
-            )
-            if whole - kept > max(_MIN_LOSS * whole, _MIN_TIE):
-                attributes[name] = AttributeCodes.of(frame[name], weights, bands=MAX_CATEGORIES)
-    return Coding(attributes)
-
-
-def _are_whole(labels: "pd.Index[str]") -> bool:
-    return not np.nansum(label_numbers(labels) % 1)
-
-
-def _tie(first: Ints, second: Ints) -> float:
-    """How much better the second is guessed from the first, by the Brier score.
-
-    Each row is guessed from the others, so rare values gain nothing by chance.
-    """
-    shape = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
-    table = cross_table(first, second, shape)
-    rows = table.sum(axis=1)
-    alike = (table * (table - 1)).sum(axis=1)[rows > 1] / (rows[rows > 1] - 1)
-    if not len(alike):
-        return 0.0
-    return float(alike.sum() / rows[rows > 1].sum() - ((table.sum(axis=0) / rows.sum()) ** 2).sum())
