@@ -1,4 +1,5 @@
 """popsynth import"""
+# ruff: noqa: N999 - a command has the name of its module
 
 from pathlib import Path
 from typing import Annotated

@@ -14,6 +14,7 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.extras import install_line
 from popsynth.files import scratch
 from popsynth.generators.methods import METHODS, method_named
+from popsynth.inputs.following import with_another_sample
 from popsynth.pipeline import given, synthesize
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
@@ -54,6 +55,10 @@ def command(
     populationsim: Annotated[
         Path | None, Option(help="A PopulationSim project, as a folder or a zip.")
     ] = None,
+    data: Annotated[
+        list[Path] | None,
+        Option(help="With --populationsim, another folder of data; repeat for more."),
+    ] = None,
     base: Annotated[Path | None, Option(help="A run whose other zones stay as they are.")] = None,
     zone: Annotated[
         list[str] | None,
@@ -93,11 +98,16 @@ def command(
     scheduler: Annotated[
         str | None, Option(help="The address of a Dask scheduler to allocate on.")
     ] = None,
+    public: Annotated[
+        bool | None, Option("--public/--confidential", help="Whether anyone may see the sample.")
+    ] = None,
     notes: Annotated[bool, Option("--notes", help="Also print every guess.")] = False,
 ) -> None:
     """Make a population from a sample and controls, or from controls alone."""
     if study and populationsim:
         raise InputError(Problem("Both --study and --populationsim are given.", "Choose one."))
+    if data and not populationsim:
+        raise InputError(Problem("--data is for a PopulationSim project.", "Add --populationsim."))
     changes = given(
         size=size,
         method=method,
@@ -111,6 +121,7 @@ def command(
             weight=weight,
             household_id=household_id,
             persons_only=persons_only or None,
+            public=public,
         ),
         geography=given(crosswalk=crosswalk, only=only or None, sample_area=sample_area),
         training=given(
@@ -133,8 +144,13 @@ def command(
 
             with progress.stage("read", "Reading the project"):
                 chosen = read_project(
-                    populationsim, unpacked, base=earlier.study if earlier else None
+                    populationsim,
+                    unpacked,
+                    base=earlier.study if earlier else None,
+                    data=data or (),
                 )
+        if persons or households:
+            chosen = with_another_sample(chosen)
         chosen = chosen.updated(**changes)
         run = synthesize(
             chosen.in_encoding(encoding) if encoding else chosen,

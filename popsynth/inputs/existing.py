@@ -40,7 +40,7 @@ from popsynth.tables.words import SETTING, ZONE, holds_years
 # Every row is one household or person, and keeps its values.
 _AS_IT_IS = {"weight": "", "person_weight": "", "group_quarters": "", "recognize": False}
 _OF_HOME = Words("home hh household residence id code no nr")
-_ZONE_COLUMN = "geography.sample_column"
+_ZONE_COLUMN = "zone_column"
 
 
 class Existing(NamedTuple):

@@ -41,26 +41,39 @@ class ProjectFolder:
             unzip(source, source.name, unpacked, f"{_LAYOUT} Zip that.", _is_input)
             chosen = _chosen(unpacked.rglob("*"), source.name)
         else:
-            chosen = _chosen([source.resolve(), *source.resolve().glob("*")], str(source))
-        return cls(chosen.parent, list(dict.fromkeys([chosen.name, CONFIGS])), scratch)
+            own = source.resolve()
+            chosen = _chosen([own, *own.glob("*"), *own.glob("*/*")], str(source))
+        root = _root_of(chosen)
+        inner = chosen.relative_to(root)
+        return cls(root, list(dict.fromkeys([inner.as_posix(), inner.parts[0], CONFIGS])), scratch)
 
     def unread_settings(self) -> list[str]:
         """Folders of settings beside those in use, such as configs_mp."""
         used = [name.lower() for name in self.configs]
-        found = _settings_folders(self.root.iterdir())
-        return [folder.name for folder in found if folder.name.lower() not in used]
+        found = _settings_folders([*self.root.glob("*"), *self.root.glob("*/*")])
+        names = (
+            own.relative_to(self.root).as_posix() for own in found if _root_of(own) == self.root
+        )
+        return [name for name in names if name.lower() not in used]
 
-    def find_all(self, name: str, folders: Sequence[str], setting: str) -> list[Path]:
-        """The file that a setting names, in each of `folders` that has it. One at least does."""
+    def find_all(self, name: str, folders: Sequence[str | Path], setting: str) -> list[Path]:
+        """The file that a setting names, in each of `folders` that has it. One at least does.
+
+        A folder that the project names is text. A `Path` is the planner's, and may be anywhere.
+        """
+        own = inside(name, setting)
         paths = (
-            _file(self.root, inside(each, setting) / inside(name, setting)) for each in folders
+            _file(each, own)
+            if isinstance(each, Path)
+            else _file(self.root, inside(each, setting) / own)
+            for each in folders
         )
         if found := list(dict.fromkeys(filter(None, paths))):
             return found
         cause = f"There is no file {name} in {listing(f'{folder}/' for folder in folders)}."
         raise InputError(Problem(cause, "Add it, or correct the name.", SETTINGS, setting))
 
-    def table(self, name: str, folders: Sequence[str], setting: str) -> Path:
+    def table(self, name: str, folders: Sequence[str | Path], setting: str) -> Path:
         """The first such file, or a copy without its comments: a row behind a # is switched off."""
         path = self.find_all(name, folders, setting)[0]
         if path.suffix.lower() != ".csv" or b"#" not in path.read_bytes():
@@ -99,8 +112,17 @@ def _file(folder: Path, relative: PurePosixPath) -> Path | None:
 
 
 def _settings_folders(paths: Iterable[Path]) -> list[Path]:
-    named = (path for path in paths if path.name.lower().startswith("config"))
+    named = (path for path in paths if _is_configs(path) or _is_configs(path.parent))
     return sorted(path for path in named if _file(path, PurePosixPath(SETTINGS)))
+
+
+def _is_configs(path: Path) -> bool:
+    return path.name.lower().startswith("config")
+
+
+def _root_of(settings: Path) -> Path:
+    """The project of a folder of settings, which may be nested as configs/HH is."""
+    return settings.parent if _is_configs(settings) else settings.parents[1]
 
 
 def _chosen(paths: Iterable[Path], source: str) -> Path:

@@ -1,6 +1,7 @@
 """A PopulationSim project as an ordinary study."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,8 +10,10 @@ import pandas as pd
 from popsynth.core import expressions
 from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
+from popsynth.files import stays_inside
 from popsynth.populationsim.controls import ProjectControl, control_tables, read_controls
 from popsynth.populationsim.folder import SETTINGS, ProjectFolder, inside
+from popsynth.populationsim.imported import as_seed
 from popsynth.populationsim.seeds import Seeds
 from popsynth.populationsim.settings import (
     InputTable,
@@ -34,7 +37,13 @@ _CROSSWALK = "geo_cross_walk"
 _UNITS: tuple[Unit, ...] = ("households", "persons")
 
 
-def read_project(source: Path | str, into: Path, *, base: Study | None = None) -> Study:
+def read_project(
+    source: Path | str,
+    into: Path,
+    *,
+    base: Study | None = None,
+    data: Sequence[Path | str] | Path | str = (),
+) -> Study:
     """Read a PopulationSim project as a study.
 
     Parameters
@@ -45,7 +54,9 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
         A folder for some files that are made here, and that the study reads.
     base
         For a project that repopulates: the study of the run that it builds on, whose sample and
-        crosswalk it takes.
+        crosswalk it takes. An imported population is its own sample.
+    data
+        One or more folders to take the data from, in place of the project's own.
 
     Returns
     -------
@@ -71,7 +82,14 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
     controls_file = folder.table(getattr(settings, setting), folder.configs, setting)
     controls = read_controls(controls_file, settings)
 
-    read = _read_tables(_sources(folder, settings, steps, base), settings, controls)
+    given = [data] if isinstance(data, Path | str) else data
+    sources = _sources(folder, settings, steps, [Path(each).absolute() for each in given])
+    if base and base.is_import:
+        zones = None
+        if _CROSSWALK in sources.entries:
+            zones = zone_table(sources.read(_CROSSWALK, settings.geographies), settings.geographies)
+        base = as_seed(base, zones, settings, folder)
+    read = _read_tables(replace(sources, inherited=_inherited(base)), settings, controls)
     crosswalk = read.pop(_CROSSWALK)
     seeds = Seeds(read.pop("households"), read.pop("persons"), settings)
     notes = [
@@ -79,6 +97,9 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
         *unhonoured(settings, steps),
         *_skipped_levels(settings, steps, list(read)),
     ]
+    if not data and not stays_inside(settings.data_dir):
+        cause = f'data_dir is "{settings.data_dir}", outside the project, so data/ was used.'
+        notes.append(Problem(cause, file=SETTINGS, severity="warning", setting="data"))
     if unread := folder.unread_settings():
         cause = f"The settings in {listing(unread)} were not read."
         notes.append(Problem(cause, "To use a folder's, give its own path.", severity="note"))
@@ -87,6 +108,7 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
     used = controlled_zones(every_zone, finest, read[finest])
     tables = _within(used, control_tables(controls, seeds, read), read, notes)
     project = _project(settings, seeds, notes)
+    project["fields"] = {control.target: control.field for control in controls}
     if len(used) < len(every_zone):
         project["every_zone"] = saved_zones(every_zone, crosswalk, folder)
     repopulate = RepopulateSettings(mode=_mode(steps, notes)) if base else None
@@ -109,7 +131,7 @@ def read_project(source: Path | str, into: Path, *, base: Study | None = None) -
 
 
 def _sources(
-    folder: ProjectFolder, settings: ProjectYaml, steps: Steps, base: Study | None
+    folder: ProjectFolder, settings: ProjectYaml, steps: Steps, data: list[Path]
 ) -> Sources:
     entries = settings.input_table_list
     for argument in steps.get("input_pre_processor", []):
@@ -120,12 +142,18 @@ def _sources(
             raise InputError(Problem(f"The step's {argument} is not honoured.", remedy, SETTINGS))
     for entry in settings.input_table_list + settings.repop_input_table_list:
         inside(entry.filename, entry.tablename)
-    data_folders = list(dict.fromkeys(["data", settings.data_dir]))
+    raise_errors(
+        Problem("There is no such folder.", "Correct the path.", str(each), setting="data")
+        for each in data
+        if not each.is_dir()
+    )
     by_name = {entry.tablename: entry for entry in entries}
-    return Sources(folder, data_folders, by_name, _inherited(base) if base else {})
+    return Sources(folder, data, settings.data_dir, by_name, {})
 
 
-def _inherited(base: Study) -> dict[str, tuple[Path, InputTable]]:
+def _inherited(base: Study | None) -> dict[str, tuple[Path, InputTable]]:
+    if base is None:
+        return {}
     paths = {
         "households": base.sample.households,
         "persons": base.sample.persons,

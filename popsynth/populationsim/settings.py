@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from popsynth.errors import InputError, Problem, listing
-from popsynth.populationsim.folder import CONFIGS, SETTINGS, ProjectFolder, inside
+from popsynth.populationsim.folder import CONFIGS, SETTINGS, ProjectFolder
 from popsynth.tables.text import read_text
 
 MAX_CHARACTERS = 500_000
@@ -159,7 +159,6 @@ def read_settings(folder: ProjectFolder) -> ProjectYaml:
         cause = f"{settings.seed_geography} is not one of the geographies."
         remedy = f"Name one of {listing(settings.geographies)}."
         raise InputError(Problem(cause, remedy, SETTINGS, "seed_geography"))
-    inside(settings.data_dir, "data_dir")
     return settings
 
 

@@ -12,6 +12,7 @@ from popsynth.core.names import normalize_name
 from popsynth.core.pool import codes
 from popsynth.core.zone_codes import match_codes
 from popsynth.errors import InputError, Problem, listing
+from popsynth.files import stays_inside
 from popsynth.populationsim.folder import HDF5, SETTINGS, ProjectFolder
 from popsynth.populationsim.settings import InputTable
 from popsynth.run.rows import write_frame
@@ -73,7 +74,9 @@ class Sources:
     """The entries of `input_table_list`."""
 
     folder: ProjectFolder
-    data_folders: list[str]
+    data: list[Path]
+    """The planner's own folders of data, in place of the project's."""
+    data_dir: str
     entries: dict[str, InputTable]
     inherited: dict[str, tuple[Path, InputTable]]
     """The base run's tables, which stand in for those that a repopulation does not list."""
@@ -94,8 +97,19 @@ class Sources:
                 f".to_csv('{tablename}.csv') in data/, and give {tablename}.csv as the filename."
             )
             raise InputError(Problem(cause, remedy, SETTINGS, tablename))
-        path = self.folder.table(entry.filename, self.data_folders, tablename)
-        return ProjectInput.read(path, entry, wanted)
+        return ProjectInput.read(self._path(entry.filename, tablename), entry, wanted)
+
+    def _path(self, name: str, tablename: str) -> Path:
+        """A project cannot send popsynth to files outside it. Only the planner can."""
+        if self.data or stays_inside(self.data_dir):
+            own = list(dict.fromkeys(["data", self.data_dir]))
+            return self.folder.table(name, self.data or own, tablename)
+        try:
+            return self.folder.table(name, ["data"], tablename)
+        except InputError:
+            cause = f'data/ has no {name}, and data_dir is "{self.data_dir}", outside the project.'
+            remedy = "Put the files in data/, or give their folder as the data."
+            raise InputError(Problem(cause, remedy, SETTINGS, setting="data")) from None
 
 
 def zone_table(crosswalk: ProjectInput, levels: list[str]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The tables of `output_tables`, under PopulationSim's names and with its columns."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -125,7 +125,14 @@ class ProjectTables:
                 targets.append(target)
                 results.append(result)
         known = pd.concat(targets, axis=1).dropna(how="all")
-        return known, pd.concat(results, axis=1).loc[known.index]
+        order = self._in_order(known.columns)
+        return known.iloc[:, order], pd.concat(results, axis=1).loc[known.index].iloc[:, order]
+
+    def _in_order(self, controls: Iterable[str]) -> list[int]:
+        """Their positions as the project lists them. Any that were added since come last."""
+        ranks = {target: rank for rank, target in enumerate(self._project.fields)}
+        own = [ranks.get(name, len(ranks)) for name in controls]
+        return sorted(range(len(own)), key=own.__getitem__)
 
     def _shared_out(
         self, table: ControlTable, achieved: Floats
@@ -162,13 +169,19 @@ class ProjectTables:
 
     def _specification(self) -> pd.DataFrame:
         rows = [
-            (cell.label, table.level, table.counts, cell.importance, cell.expression or "True")
+            {
+                "target": cell.label,
+                "geography": table.level,
+                "seed_table": table.counts,
+                "importance": cell.importance,
+                "control_field": self._project.fields.get(cell.label, ""),
+                "expression": table.sum_of or cell.expression or "True",
+            }
             for table in self._result.controls
             for cell in table.cells
         ]
-        return pd.DataFrame(
-            rows, columns=["target", "geography", "seed_table", "importance", "expression"]
-        )
+        specification = pd.DataFrame(rows)
+        return specification.take(self._in_order(specification["target"]))
 
     def _incidence(self) -> pd.DataFrame:
         pool = self._result.pool
@@ -176,6 +189,8 @@ class ProjectTables:
         for table in self._result.controls:
             labels = [cell.label for cell in table.cells]
             columns |= dict(zip(labels, table.incidence(pool).T, strict=True))
+        names = list(columns)
+        columns = {names[at]: columns[names[at]] for at in self._in_order(names)}
         areas, seed = self._area(), self._project.seed_level
         if areas and (widest := self._levels[0]) != seed:
             region = dict(zip(self._zones[seed], self._zones[widest], strict=True))
