@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from popsynth.generators.rules.in_force import learnt_about
 from popsynth.progress import Progress
 from popsynth.study.sections import GeneratorSettings
 
-__all__ = ["build_pool", "conditions_of", "generated", "widened"]
+__all__ = ["conditions_of", "generated"]
 Draw = Callable[[int, int, Conditions], Pool]
 """Draws candidates, given how many, the area's number and the conditions."""
 _MIN_A_CELL = 100
@@ -175,10 +175,6 @@ def generated(
             parts.append(_scaled_to(drawn, area_weights[area] * min(target / people[area], 1)))
     pool, inputs = widened(stand_ins.final(Pool.concat(parts), links), inputs)
     return pool, replace(inputs, problems=(*inputs.problems, *stand_ins.notes))
-
-
-def build_pool(generator: Generator, inputs: Inputs, *rest: Any) -> Pool:
-    return generated(generator, inputs, *rest)[0]
 
 
 def _drawing(

@@ -1,7 +1,7 @@
 """Making a run from a study: read, train and draw, then allocate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from popsynth.allocation.entropy import allocate
@@ -13,6 +13,7 @@ from popsynth.core.inputs import Inputs
 from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem, Remedy, listing
 from popsynth.generators.base import Generator
+from popsynth.generators.cells import with_categories_of
 from popsynth.generators.methods import Method, method_named
 from popsynth.inputs import reviewed
 from popsynth.inputs.binding import top_up_table
@@ -20,12 +21,12 @@ from popsynth.progress import Progress
 from popsynth.run.base_study import with_base
 from popsynth.run.repopulate import Repopulation
 from popsynth.run.run import Run
-from popsynth.run.weights import spread_note, weight_spread
+from popsynth.run.weights import spread_note, too_many_zone_weights, weight_spread, zone_weights_of
 from popsynth.study import Study
 from popsynth.study.document import require_files
 from popsynth.study.sections import TrainingStop
 
-_SETTLED = {"weight", "person_weight", "household_id", "columns"}
+_SETTLED = {"weight", "person_weight", "household_id", "columns", "public"}
 
 
 @dataclass
@@ -105,9 +106,10 @@ class RunBuilder:
             )
         problems = self._problems(inputs, [spread_note(weight_spread(sample, weighting.weights))])
         fitted = inputs.controls, tuple(weighting.achieved)
-        return Run.of(
-            study, sample, inputs.geography, weighting.weights, fitted, problems, progress
-        )
+        run = Run.of(study, sample, inputs.geography, weighting.weights, fitted, problems, progress)
+        if not too_many_zone_weights(sample, inputs.geography):
+            run.zone_weights = zone_weights_of(weighting, len(inputs.geography))
+        return run
 
     def _population(self, inputs: Inputs, repopulation: Repopulation | None) -> Run:
         progress, pool, generator, stop = self.progress, inputs.sample, None, None
@@ -129,6 +131,7 @@ class RunBuilder:
             )
             if repopulation:
                 population, controls, achieved = repopulation.merged(population)
+                inputs = replace(inputs, sample=with_categories_of(population.pool, inputs.sample))
             else:
                 controls = inputs.controls
                 achieved = achieved_in(population, controls, progress.check)
@@ -163,12 +166,11 @@ class RunBuilder:
         return generator, stop_of(settings.training, progress)
 
     def _drawn(self, generator: Generator, inputs: Inputs) -> tuple[Pool, Inputs]:
-        from popsynth.generators.pools import build_pool, widened
+        from popsynth.generators.pools import generated
 
         settings, progress = self.study.generator_settings, self.progress
         with progress.stage("generate", "Drawing candidates"):
-            pool = build_pool(generator, inputs, settings, self.study.seed, self.method, progress)
-            return widened(pool, inputs)
+            return generated(generator, inputs, settings, self.study.seed, self.method, progress)
 
     def _problems(self, inputs: Inputs, notes: Sequence[Problem]) -> list[Problem]:
         accounts = (Problem(line, severity="note") for line in self.accounts)
