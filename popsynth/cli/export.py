@@ -24,8 +24,15 @@ def command(
         Path | None, Option(help="An ActivitySim export's mapping.toml, as you have edited it.")
     ] = None,
     column: Annotated[
-        list[str] | None, Option(help="An ActivitySim column and its attribute: income=HINCP.")
+        list[str] | None,
+        Option(help="An ActivitySim column and its attribute: income=HINCP, or any other: TEN."),
     ] = None,
+    price_factor: Annotated[
+        float | None, Option(help="For ActivitySim, what turns incomes into its year's dollars.")
+    ] = None,
+    institutions: Annotated[
+        bool, Option("--institutions", help="For ActivitySim, write their residents too.")
+    ] = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace files of the same names.")
     ] = False,
@@ -34,7 +41,9 @@ def command(
     opened = Run.open(run)
     study = Study.load(mapping) if mapping else opened.study
     activitysim = study.outputs.activitysim.model_dump()
-    activitysim["columns"] |= dict(pair.partition("=")[::2] for pair in column or [])
+    activitysim["columns"] |= {own.partition("=")[0]: own.split("=", 1)[-1] for own in column or []}
+    activitysim |= {} if price_factor is None else {"price_factor": price_factor}
+    activitysim["institutions"] |= institutions
     study = study.updated(outputs={"activitysim": activitysim, "crs": crs or study.outputs.crs})
     with progress_bar() as progress:
         notes = export(

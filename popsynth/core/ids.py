@@ -16,6 +16,8 @@ from popsynth.core.arrays import Ints, ranges, starts_of
 # is 70000000302.
 SLOTS_PER_ZONE = 10**8
 MEMBERS_PER_HOUSEHOLD = 100
+NO_HOUSEHOLD = -1
+"""Among given ids, the household of a resident of group quarters."""
 _WHOLE = r"^(0|[1-9][0-9]{0,17})$"
 # More zones than a run can have, and the last zone number whose persons' ids fit in 64 bits.
 _ROOM, _LAST_ZONE = 10**7, 9 * 10**8
@@ -31,7 +33,7 @@ class GivenIds:
     counts: Ints
     """How many slots of each zone have them. Zones that were added later have no entry."""
     households: Ids
-    """One a slot, zone after zone. Someone who has no household has their own here."""
+    """One a slot, zone after zone. In a population of persons alone, these are theirs."""
     sizes: Ints
     """Each slot's number of persons."""
     persons: Ids

@@ -10,8 +10,7 @@ import pandas as pd
 
 from popsynth.core.arrays import Bools, Ints, starts_of
 from popsynth.core.geography import Geography, typed_years
-from popsynth.core.ids import SLOTS_PER_ZONE as SLOTS_PER_ZONE
-from popsynth.core.ids import GivenIds, Ids, member_keys, members
+from popsynth.core.ids import NO_HOUSEHOLD, SLOTS_PER_ZONE, GivenIds, Ids, member_keys, members
 from popsynth.core.pool import Pool
 
 if TYPE_CHECKING:
@@ -48,6 +47,8 @@ class Population:
     ) -> Self:
         """Each candidate once, in its zone, under these ids of candidates and of person rows."""
         order = np.argsort(zones, kind="stable")
+        if pool.has_households and households.dtype != object:
+            households = np.where(pool.is_household, households, NO_HOUSEHOLD)
         counts = np.bincount(zones, minlength=len(geography))
         given = GivenIds(
             counts, households[order], pool.sizes[order], persons[pool.member_rows(order)]

@@ -9,6 +9,7 @@ from popsynth.files import replacing
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
+from popsynth.sharing.screening import screened, screening_notes
 from popsynth.study.sections import OutputSettings
 
 Format = Literal["activitysim", "matsim", "geojson", "excel"]
@@ -88,11 +89,13 @@ def export(
     ):
         settings = settings or run.study.outputs
         shapes = Path(shapes) if shapes else run.study.geography.shapes
-        notes = []
+        notes = screening_notes(run)
         if kind == "excel":
             from popsynth.export.excel import write_excel
 
-            notes, years = write_excel(run, folder, progress), {}
+            notes, years = [*notes, *write_excel(run, folder, progress)], {}
+        else:
+            run = screened(run)
         for year in years:
             notes += _write(run.in_year(year), kind, folder, settings, shapes, progress)
             for name in _FILES[kind]:

@@ -15,6 +15,9 @@ from popsynth.inputs.zone_shapes import ZoneShapes
 _LON_LAT = "EPSG:4326"
 # Points keep this share of a triangle clear of its sides, so that rounding leaves them inside.
 _MARGIN = 1e-3
+# Degrees. A country often uses one UTM zone throughout, as Germany does zone 32 as far as 15° east.
+_NEARBY = 3.5
+_SETTING = "outputs.crs"
 
 
 class HomePoints:
@@ -39,7 +42,9 @@ class HomePoints:
         self._ends = np.cumsum(areas / totals[owners])
         self._last = np.searchsorted(owners, np.arange(len(needed)), "right") - 1
         self._number = np.searchsorted(needed, np.arange(len(shapes.zones)))
-        self.crs = _projected(crs or _utm_zone(shapes))
+        centre = _centre(shapes)
+        self.crs = _projected(crs or _utm_zone(*centre))
+        _check(self.crs, *centre)
         self._project = pyproj.Transformer.from_crs(_LON_LAT, self.crs, always_xy=True).transform
 
     def of(self, ids: Ints, zones: Ints) -> tuple[Floats, Floats]:
@@ -56,9 +61,31 @@ class HomePoints:
         return np.asarray(x).round(2), np.asarray(y).round(2)
 
 
-def _utm_zone(shapes: ZoneShapes) -> str:
+def _centre(shapes: ZoneShapes) -> tuple[float, float]:
     centres = shapely.get_coordinates(shapely.centroid(shapes.geometry))
     longitude, latitude = np.quantile(centres, 0.5, axis=0, method="nearest")
+    return longitude, latitude
+
+
+def _check(crs: pyproj.CRS, longitude: float, latitude: float) -> None:
+    """MATSim takes coordinates for metres, and a system of another region distorts distances."""
+    remedy = f"Choose one in metres for this region, such as {_utm_zone(longitude, latitude)}."
+    if (unit := crs.axis_info[0]).unit_conversion_factor != 1:
+        cause = f"The unit of {crs.name} is the {unit.unit_name}, and MATSim reads metres."
+        raise InputError(Problem(cause, remedy, setting=_SETTING))
+    if (area := crs.area_of_use) is None:
+        return
+    width = area.east - area.west + 360 * (area.east < area.west)
+    is_near = (longitude - area.west + _NEARBY) % 360 <= width + 2 * _NEARBY
+    if not (is_near and area.south - _NEARBY <= latitude <= area.north + _NEARBY):
+        cause = f"{crs.name} is for longitudes {area.west:g} to {area.east:g} and latitudes "
+        cause += (
+            f"{area.south:g} to {area.north:g}. The zones lie at {longitude:.1f}, {latitude:.1f}."
+        )
+        raise InputError(Problem(cause, remedy, setting=_SETTING))
+
+
+def _utm_zone(longitude: float, latitude: float) -> str:
     return f"EPSG:{(32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6) % 60}"
 
 

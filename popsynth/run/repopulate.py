@@ -20,6 +20,7 @@ from popsynth.core.totals import reconcile
 from popsynth.core.zone_codes import match_codes
 from popsynth.core.zone_matching import select_zones
 from popsynth.errors import InputError, Problem, blaming, listing
+from popsynth.generators.cells import counting
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.study import Study
@@ -74,7 +75,8 @@ class Repopulation:
             row_of_zone[numbers] = table.row_of_zone
             controls.append(replace(table, row_of_zone=row_of_zone))
             counted = slots if settings.mode == "replace" else slots[:0]
-            already.append(achieved(controls[-1], kept.pool, counted, starts))
+            knowing = counting(controls[-1], inputs.sample, kept.pool)[0]
+            already.append(achieved(knowing, kept.pool, counted, starts))
             left = np.maximum(rows_of(aim, own).targets - already[-1], 0)
             narrowed.append(replace(table, targets=left, row_of_zone=table.row_of_zone[own]))
         if not narrowed:
@@ -101,11 +103,13 @@ class Repopulation:
         if new.pool is not pool:
             pool, arrivals = concatenated(pool, new.pool), arrivals + len(pool)
         whole = with_arrivals(replace(kept, pool=pool), self._chosen, arrivals, new.starts)
+        sample = self.inputs.sample
         totals: list[Floats] = [
-            already + achieved(table, new.pool, new.slots, new.starts)
+            already
+            + achieved(counting(table, sample, new.pool)[0], new.pool, new.slots, new.starts)
             for table, already in zip(self.inputs.controls, self._already, strict=True)
         ]
-        return whole, self._controls, totals
+        return whole, tuple(counting(table, sample, pool)[0] for table in self._controls), totals
 
 
 def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -> Population:

@@ -3,7 +3,7 @@ import pytest
 
 from popsynth.core.schema import Attribute
 from popsynth.errors import InputError
-from popsynth.export.activitysim.mapping import Values
+from popsynth.export.activitysim.values import Values
 
 
 def numbers(column, values, given=None, labels=None):

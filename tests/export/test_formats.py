@@ -104,10 +104,10 @@ def test_activitysim_from_bands_and_words(run, tmp_path):
         "ptype",
     ]
     kinds = households.groupby(["income", "hhsize", "num_workers"]).size().to_dict()
-    assert kinds == {(0, 1, 0): 7, (37_500, 3, 2): 500, (225_000, 1, 0): 1000}
+    assert kinds == {(56_250, 1, 0): 7, (37_500, 3, 2): 500, (225_000, 1, 0): 1000}
     assert set(households.HHT[households.hhsize == 1]) == {4, 6}
     assert households.auto_ownership.isna().all()
-    assert list(pd.read_csv(tmp_path / "zones.csv").zone) == list(SHAPES)
+    assert list(pd.read_csv(tmp_path / "zones.csv").zone) == ["007", "'=B"]
     own = pd.read_csv(run.folder / "persons.csv")
     assert persons.person_id.equals(own.person_id)
     assert persons.sex.equals(own.SEX.map({"m": 1, "f": 2}))
@@ -172,7 +172,7 @@ def test_activitysim_reads_labels_of_work_as_a_person_would(tmp_path):
         "Not in employment or education": (3, 3),
     }
     run = people(tmp_path, work=list(expected), age=range(30, 30 + len(expected)), sex="f")
-    persons = activitysim(run, tmp_path / "out")[1].sort_values("age")
+    persons = activitysim(run, tmp_path / "out", values={"income": {"": 500}})[1].sort_values("age")
     assert list(zip(persons.pemploy, persons.pstudent, strict=True)) == list(expected.values())
 
 
@@ -200,15 +200,29 @@ def test_an_edited_mapping_is_used(run, tmp_path):
     mapping = tmp_path / "mapping.toml"
     mapping.write_text(mapping.read_text().replace("age >= 65", "age >= 200"))
     with pytest.raises(SystemExit, match="0"):
-        main([*command, "--mapping", str(mapping), "--column", "income=", "--overwrite"])
+        main(
+            [
+                *command,
+                "--mapping",
+                str(mapping),
+                "--column",
+                "NOTE",
+                "--price-factor",
+                "0.5",
+                "--overwrite",
+            ]
+        )
     assert set(pd.read_csv(tmp_path / "persons.csv").ptype) == {1, 2, 3, 4, 7, 8}
-    assert pd.read_csv(tmp_path / "households.csv").income.isna().all()
+    households = pd.read_csv(tmp_path / "households.csv", dtype={"NOTE": str})
+    assert set(households.income[households.NOTE == "012"]) == {112_500}
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"columns": {"sex": "WORK"}}, "sex: WORK holds .*values.sex"),
+        ({"columns": {"income": ""}}, "stops at an empty income"),
+        ({"columns": {"hhsize": "NOTE"}}, "works this column out itself"),
         ({"columns": {"age": "YEARS"}}, "no attribute YEARS"),
         ({"rules": {"ptype": [{"code": 9}]}}, "rule 1: ActivitySim has no ptype 9"),
         ({"rules": {"ptype": [{"code": 1, "where": "age > 5"}]}}, "meet no rule"),
@@ -229,7 +243,7 @@ def test_a_runs_own_files_are_safe(run):
 def test_matsim_tools_reads_everyone_at_home_inside_their_zone(run, tmp_path):
     export(run, "matsim", tmp_path)
     plans = matsim.plan_reader_dataframe(tmp_path / "population.xml.gz")
-    own = pd.read_csv(run.folder / "persons.csv", dtype=str)
+    own = pd.read_csv(run.folder / "persons.csv", dtype=str).replace("'=B", "=B")
     assert (
         plans.persons[["id", "zone", "AGE"]].to_numpy().tolist()
         == own[["person_id", "zone", "AGE"]].to_numpy().tolist()
@@ -266,6 +280,18 @@ def test_matsim_gets_the_classes_that_it_casts_to(run, tmp_path):
 def test_matsim_needs_a_projected_system_by_its_code(run, tmp_path, crs):
     with pytest.raises(InputError, match="not a projected"):
         export(run, "matsim", tmp_path, settings=OutputSettings(crs=crs))
+
+
+@pytest.mark.parametrize(
+    ("crs", "message"),
+    [("EPSG:2263", "US survey foot, and MATSim reads metres"), ("EPSG:26912", "EPSG:32632")],
+)
+def test_matsim_refuses_feet_and_another_region(run, tmp_path, crs, message):
+    with pytest.raises(InputError, match=message):
+        export(run, "matsim", tmp_path, settings=OutputSettings(crs=crs))
+    # The zones lie a little west of UTM zone 33, and anywhere is within the web's Mercator.
+    for near in ("EPSG:25833", "EPSG:3857"):
+        export(run, "matsim", tmp_path / near[5:], settings=OutputSettings(crs=near))
 
 
 def test_geojson_has_each_zones_totals(run, tmp_path):

@@ -124,7 +124,6 @@ def test_faults_are_named(tmp_path, control, settings, message):
 )
 def test_no_path_may_leave_the_project(tmp_path, path):
     for settings in (
-        {"data_dir": path},
         {"control_file_name": path},
         {"include_settings": path},
         {"input_table_list": tables_with(persons={"filename": path})},

@@ -8,7 +8,7 @@ import streamlit as st
 
 from popsynth.core.pool import Pool
 from popsynth.dashboard.ui.widgets import pick
-from popsynth.export.activitysim.mapping import CODES, completed, source_pool
+from popsynth.export.activitysim.mapping import CODES, MAPPED, completed, source_pool
 from popsynth.run import Run
 from popsynth.study.sections import ActivitySimSettings, Mapped, Ruled
 
@@ -17,6 +17,7 @@ _COLUMNS: dict[Mapped, str] = {
     "age": "Age",
     "sex": "Sex",
     "income": "Household income",
+    "own_income": "Personal income",
     "HHT": "Household type",
     "auto_ownership": "Cars",
 }
@@ -26,17 +27,37 @@ _RULES: dict[Ruled, str] = {"pemploy": "Work", "pstudent": "Study", "ptype": "Pe
 def mapping(run: Run, saved: ActivitySimSettings) -> dict[str, Any]:
     """The settings as the planner leaves them. A guess that is not changed stays a guess."""
     pool, levels = _pool(run.folder, run), run.geography.levels
-    guessed = completed(ActivitySimSettings(), pool, levels)
-    shown = completed(saved, pool, levels)
-    columns = {}
-    for (column, title), cell in zip(
-        _COLUMNS.items(), [*st.columns(3), *st.columns(3)], strict=True
-    ):
+    guessed = completed(ActivitySimSettings(), pool, run)
+    shown = completed(saved, pool, run)
+    columns: dict[str, str] = {}
+    *cells, last = [*st.columns(4), *st.columns(4)]
+    for (column, title), cell in zip(_COLUMNS.items(), cells, strict=True):
         words, names = ({}, levels) if column == "home_zone_id" else ({"": "None"}, pool.attributes)
         with cell:
             chosen = pick(f"{title} (`{column}`)", shown.columns[column], words, names)
         if chosen != guessed.columns[column]:
             columns[column] = chosen
+    factor = last.number_input(
+        "Price factor",
+        0.0001,
+        None,
+        saved.price_factor,
+        0.01,
+        "%.4f",
+        placeholder="Such as 0.55",
+        help="Incomes are multiplied by it. A model reads the money of one year: ActivitySim's "
+        "example, dollars of 2000. Divide that year's price index by the survey year's.",
+    )
+    further = {column: name for column, name in saved.columns.items() if column not in MAPPED}
+    offered = [name for name in [*levels, *pool.attributes] if name not in (*MAPPED, *CODES)]
+    kept = st.multiselect(
+        "Further columns, written as they are",
+        list(dict.fromkeys([*further, *offered])),
+        list(further),
+        placeholder="Choose attributes, or type a column of the sample",
+        accept_new_options=True,
+    )
+    columns |= {column: further.get(column, column) for column in kept}
     *tabs, numbers = st.tabs([*(f"{title} ({name})" for name, title in _RULES.items()), "Numbers"])
     rules = {}
     for ruled, tab in zip(_RULES, tabs, strict=True):
@@ -49,7 +70,17 @@ def mapping(run: Run, saved: ActivitySimSettings) -> dict[str, Any]:
     consecutive = st.checkbox(
         "Number households and persons 1, 2, 3 and so on", saved.consecutive_ids
     )
-    return {"columns": columns, "rules": rules, "values": values, "consecutive_ids": consecutive}
+    institutions = st.checkbox(
+        "Include residents of institutions, such as prisons and nursing homes", saved.institutions
+    )
+    return {
+        "columns": columns,
+        "rules": rules,
+        "values": values,
+        "consecutive_ids": consecutive,
+        "price_factor": factor,
+        "institutions": institutions,
+    }
 
 
 @st.cache_resource(max_entries=2, show_spinner="Reading the sample's columns")

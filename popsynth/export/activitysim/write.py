@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,21 @@ import tomli_w
 from popsynth.core import expressions
 from popsynth.core.arrays import Ints, starts_of
 from popsynth.core.geography import Geography
-from popsynth.core.pool import Pool, codes
-from popsynth.core.population import Rows
+from popsynth.core.ids import member_keys
+from popsynth.core.members import relabelled
+from popsynth.core.pool import codes
+from popsynth.core.population import RETIRED, Population, Rows
+from popsynth.core.schema import MISSING, NUMERIC
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
-from popsynth.export.activitysim.mapping import CODES, Values, completed, source_pool
+from popsynth.export.activitysim.ids import ModelIds
+from popsynth.export.activitysim.mapping import (
+    CODES,
+    MAPPED,
+    completed,
+    in_institutions,
+    source_pool,
+)
+from popsynth.export.activitysim.values import COLUMNS_SETTING, NO_AMOUNT, HouseholdValues, Values
 from popsynth.export.draws import uniform
 from popsynth.progress import Progress
 from popsynth.run import Run
@@ -21,7 +33,7 @@ from popsynth.run.rows import write_frame, write_rows
 from popsynth.study.sections import ActivitySimSettings, Mapped
 
 MAPPING_FILE = "mapping.toml"
-_HOUSEHOLD_COLUMNS: tuple[Mapped, ...] = ("income", "HHT", "auto_ownership")
+_MADE = ("household_id", "person_id", "hhsize", "num_workers", "PNUM", *CODES)
 _AGE_DRAW = 3
 _AT_UNIVERSITY = 2
 
@@ -33,47 +45,78 @@ def write_activitysim(
     progress: Progress,
 ) -> list[Problem]:
     """Someone with no household becomes a household of one, as ActivitySim expects."""
-    pool, population = source_pool(run, settings), run.population
-    settings = completed(settings, pool, run.geography.levels)
-    converter = _Converter(settings, pool, run.geography)
-    housed = replace(population, pool=replace(pool, is_household=np.ones(len(pool), bool)))
+    population = replace(run.population, pool=source_pool(run, settings))
+    settings = completed(settings, population.pool, run)
+    population, notes = (population, []) if settings.institutions else _travellers(population)
+    converter = _Converter(settings, population)
     total = max(population.person_count, 1)
-    batches = map(converter.convert, housed.batches())
+    batches = map(converter.convert, population.stretches())
     write_rows(batches, folder, "csv", lambda done: progress.update(done / total))
     if converter.zone_key is not None:
         write_frame(converter.zone_key, folder / "zones.csv")
-    mapping = {"outputs": {"activitysim": settings.model_dump()}}
+    mapping = {"outputs": {"activitysim": settings.model_dump(exclude_none=True)}}
     (folder / MAPPING_FILE).write_text(tomli_w.dumps(mapping), encoding="utf-8")
-    return converter.notes
+    return [*converter.notes, *notes]
+
+
+def _travellers(population: Population) -> tuple[Population, list[Problem]]:
+    """Everyone but the residents of institutions, such as prisons and nursing homes."""
+    pool, notes = population.pool, []
+    if (confined := in_institutions(pool)) is None:
+        if pool.has_households and (count := int(population.copies @ ~pool.is_household)):
+            cause = f"Nothing tells which of the {count:,} residents of group quarters live in "
+            cause += "institutions, so all are written."
+            remedy = "Give the role group_quarters to an attribute whose labels say so."
+            notes.append(Problem(cause, remedy, severity="warning"))
+        return population, notes
+    if count := int(population.copies @ (confined * pool.sizes)):
+        cause = f"{count:,} residents of institutions are left out, as they do not travel."
+        setting = "outputs.activitysim.institutions"
+        notes.append(Problem(cause, "They can be asked for.", severity="note", setting=setting))
+        slots = np.where(np.append(confined, False)[population.slots], RETIRED, population.slots)
+        population = replace(population, slots=slots)
+    return population, notes
 
 
 class _Converter:
     """Checks the mapping against the pool at once, and then converts batches of rows."""
 
-    def __init__(self, settings: ActivitySimSettings, pool: Pool, geography: Geography) -> None:
-        self._settings, self._columns = settings, settings.columns
-        self._lone_persons = not pool.has_households
-        self._households = self._persons = 0
-        self._labels = pool.spellings
-        self._adds_incomes = False
-        self._values: dict[Mapped, Values] = {}
+    def __init__(self, settings: ActivitySimSettings, population: Population) -> None:
+        pool, geography = population.pool, population.geography
+        self._settings, self._columns, self._pool = settings, settings.columns, pool
+        self._population = replace(
+            population, pool=replace(pool, is_household=np.ones(len(pool), bool))
+        )
+        self._further = {own: name for own, name in self._columns.items() if own not in MAPPED}
         self.zone_key: pd.DataFrame | None = None
         made_from = (f"{column} from {name}" for column, name in self._columns.items() if name)
-        cause = f"The columns are {listing(made_from)}. {MAPPING_FILE} has these and the rules."
-        self.notes = [Problem(cause, severity="note")]
-        if not settings.consecutive_ids:
-            cause = "The ids are the run's, and too long for ActivitySim on Windows with NumPy 1."
-            remedy = "There, number them 1, 2, 3 with consecutive_ids in the mapping."
-            self.notes.append(Problem(cause, remedy, severity="note"))
+        cause = f"The columns are {listing(made_from, most=20)}. "
+        self.notes = [Problem(f"{cause}{MAPPING_FILE} has these and the rules.", severity="note")]
         for column in self._columns:
             with collecting(self.notes, place=column):
-                if column == "home_zone_id":
-                    self._zone_ids = self._number_zones(geography)
-                elif column != "own_income":
-                    self._read_values(column, pool)
-        if self._adds_incomes:
-            cause = "It differs between a household's members, so theirs are added up."
-            self.notes.append(Problem(cause, place="income", severity="note"))
+                self._check(column, geography)
+        raise_errors(self.notes)
+
+        self._ids = ModelIds(population, consecutive=settings.consecutive_ids)
+        self._values: dict[Mapped, Values] = {}
+        self._of_candidates = {}
+        households = HouseholdValues(settings, pool, population.copies)
+        makers = {
+            "income": households.income,
+            "HHT": households.household_type,
+            "auto_ownership": households.auto_ownership,
+        }
+        with collecting(self.notes, place="home_zone_id"):
+            self._zone_ids = self._number_zones(geography)
+        for column, make in makers.items():
+            with collecting(self.notes, place=column):
+                self._of_candidates[column] = make()
+        personal: tuple[Mapped, ...] = ("age", "sex")
+        for own in personal:
+            name, given = self._columns[own], settings.values.get(own, {})
+            with collecting(self.notes, place=own):
+                self._values[own] = Values.of(own, pool.column(name), pool.schema[name], given)
+        self.notes += [*households.notes, *self._ids.notes]
         if not settings.rules["pemploy"]:
             cause = "No attribute was found that tells who works."
             self.notes.append(Problem(cause, "Give rules for it.", place="pemploy"))
@@ -81,6 +124,18 @@ class _Converter:
             cause = "No rule tells who is at university, so nobody is."
             self.notes.append(Problem(cause, "Add one.", place="pstudent", severity="warning"))
         raise_errors(self.notes)
+
+    def _check(self, column: str, geography: Geography) -> None:
+        name, known = self._columns[column], self._pool.attributes
+        if column in _MADE:
+            remedy = "Give rules for it." if column in CODES else "Give yours another name."
+            raise InputError(Problem("The export works this column out itself.", remedy))
+        is_needed = column in ("age", "sex", *self._further)
+        known = [*known, *geography.column_names] if column in self._further else known
+        if column != "home_zone_id" and (name or is_needed) and name not in known:
+            cause = f"The population has no attribute {name or 'for it'}."
+            remedy = f"Choose one of {listing(known, most=20)}."
+            raise InputError(Problem(cause, remedy, setting=COLUMNS_SETTING))
 
     def _number_zones(self, geography: Geography) -> Ints:
         if not (level := self._columns["home_zone_id"]):
@@ -97,75 +152,64 @@ class _Converter:
         self.notes.append(Problem(cause, "Use those numbers in land_use.csv.", severity="warning"))
         return numbers
 
-    def _read_values(self, column: Mapped, pool: Pool) -> None:
-        name, choose = self._columns[column], f"Choose one of {listing(pool.attributes, most=20)}."
-        if name in pool.attributes:
-            attribute = pool.column(name)
-            given = self._settings.values.get(column, {})
-            self._values[column] = Values.of(column, attribute, pool.schema[name], given)
-            if column == "income" and name in pool.persons:
-                own = codes(attribute)
-                self._adds_incomes = bool((own != own[pool.starts[pool.owners]]).any())
-        elif name or column not in _HOUSEHOLD_COLUMNS:
-            raise InputError(
-                Problem(f"The population has no attribute {name or 'for it'}.", choose)
-            )
-        else:
-            outcome = "worked out from the members" if column == "HHT" else "left empty"
-            cause = f"No attribute gives it, so it is {outcome}."
-            self.notes.append(Problem(cause, place=column, severity="warning"))
-
-    def convert(self, rows: Rows) -> Rows:
-        households, persons = rows
+    def convert(self, positions: Ints) -> Rows:
+        population = self._population
+        households, persons = population.rows(positions)
         assert households is not None
-        member = persons["member"].to_numpy()
-        home = np.cumsum(member == 1) - 1
-        sizes = np.bincount(home, minlength=len(households))
-        first = starts_of(sizes)[:-1]
+        keys, candidates = population.keys(positions), population.slots[positions]
+        candidates = candidates[candidates != RETIRED]
+        sizes = self._pool.sizes[candidates]
+        home, first = np.repeat(np.arange(len(sizes)), sizes), starts_of(sizes)[:-1]
         frame = pd.DataFrame(
             {name: households[name].array.take(home) for name in households.columns}
             | {name: persons[name].array for name in persons.columns},
             copy=False,
         ).select_dtypes("category")
-        household_ids, person_ids = (
-            households["household_id"].to_numpy(),
-            persons["person_id"].to_numpy(),
+        own = self._person_columns(
+            frame, member_keys(keys, sizes) if self._pool.has_households else keys
         )
-        person_ids = household_ids if self._lone_persons else person_ids
-        own = self._person_columns(frame, person_ids)
-        if self._settings.consecutive_ids:
-            household_ids = np.arange(len(households)) + self._households + 1
-            person_ids = np.arange(len(persons)) + self._persons + 1
-        self._households += len(households)
-        self._persons += len(persons)
-
-        of_members = {
-            column: self._values[column].at(frame[self._columns[column]])
-            for column in _HOUSEHOLD_COLUMNS
-            if column in self._values
-        }
-        mapped = {column: values[first] for column, values in of_members.items()}
-        if self._adds_incomes:
-            mapped["income"] = np.add.reduceat(of_members["income"], first)
-        if "HHT" not in mapped:
-            mapped["HHT"] = _household_types(own, home, first, sizes)
-        empty = pd.arrays.IntegerArray(np.zeros(len(first), int), np.ones(len(first), bool))
+        ids = self._ids.of(keys, sizes, households["household_id"], persons["person_id"])
+        income, kind, cars = (values[candidates] for values in self._of_candidates.values())
+        if np.isnan(kind).any():
+            kind = np.where(np.isnan(kind), _household_types(own, home, first, sizes), kind)
         level = self._columns["home_zone_id"]
-        household_rows = {
-            "household_id": household_ids,
+        household_rows: dict[str, Any] = {
+            "household_id": ids.households,
             "home_zone_id": self._zone_ids[codes(households[level]) if level else sizes * 0],
-            "income": mapped.get("income", empty),
+            "income": income.astype(np.int64),
             "hhsize": sizes,
-            "HHT": mapped["HHT"],
-            "auto_ownership": mapped.get("auto_ownership", empty),
+            "HHT": kind.astype(np.int64),
+            "auto_ownership": pd.array(cars, "Int64"),
             "num_workers": np.bincount(home[own["pemploy"] <= 2], minlength=len(sizes)),
         }
-        ids = {"person_id": person_ids, "household_id": household_ids[home], "PNUM": member}
-        return Rows(pd.DataFrame(household_rows), pd.DataFrame(ids | own))
+        person_rows: dict[str, Any] = {
+            "person_id": ids.persons,
+            "household_id": ids.households[home],
+            "PNUM": persons["member"],
+        } | own
+        if self._ids.differ:
+            household_rows["run_household_id"] = households["household_id"]
+            person_rows["run_person_id"] = (
+                persons["person_id"] if self._pool.has_households else households["household_id"]
+            )
+        for column, name in self._further.items():
+            if name in households:
+                household_rows[column] = self._as_it_is(households[name])
+            else:
+                person_rows[column] = self._as_it_is(persons[name])
+        return Rows(pd.DataFrame(household_rows), pd.DataFrame(person_rows))
+
+    def _as_it_is(self, column: "pd.Series[str]") -> pd.Categorical:
+        """A further column keeps its labels, but a code for a missing value is left empty."""
+        labels, meaning = column.cat.categories, self._pool.schema.get(str(column.name))
+        if meaning is None:
+            return pd.Categorical(column)
+        gaps = meaning.is_missing | (labels.str.fullmatch(NO_AMOUNT) & (meaning.type in NUMERIC))
+        return relabelled(codes(column), labels.where(~gaps, MISSING).tolist())
 
     def _spellings(self, column: "pd.Series[str]") -> list["pd.Index[str]"]:
         """ActivitySim's own columns have its codes, even where the sample has their names."""
-        return [] if column.name in ("age", "sex", *CODES) else self._labels(column)
+        return [] if column.name in ("age", "sex", *CODES) else self._pool.spellings(column)
 
     def _person_columns(self, frame: pd.DataFrame, ids: Ints) -> dict[str, Ints]:
         made = {

@@ -15,7 +15,7 @@ import pandas as pd
 from popsynth.core import expressions
 from popsynth.core.arrays import coded, group_rows
 from popsynth.core.members import from_numbers, relabelled
-from popsynth.core.names import normalize_name
+from popsynth.core.names import named, normalize_name
 from popsynth.core.pool import codes
 from popsynth.core.schema import ColumnSettings
 from popsynth.core.settings import Section
@@ -55,6 +55,8 @@ class Codebook(Section):
     price_index: str = ""
     """The factor that is an index, and so counts relative to the last year's."""
     recode: dict[str, dict[str, str]] = {}
+    travel: dict[str, str] = {}
+    """The column that tells each thing that a travel model asks about and that has no role."""
     columns: dict[str, ColumnSettings] = {}
 
 
@@ -77,6 +79,21 @@ def columns_of_codebooks() -> set[str]:
             *(column for text in book.group_quarters for column in expressions.columns(text)),
         )
     }
+
+
+def travel_columns(settings: SampleSettings) -> dict[str, list[str]]:
+    """For each of the codebooks' `travel` keys, the surveys' columns, after any renaming."""
+    renamed = {normalize_name(old.rpartition(".")[2]): new for old, new in settings.rename.items()}
+    found: dict[str, list[str]] = {}
+    for key, name in (pair for book in _codebooks() for pair in book.travel.items()):
+        found.setdefault(key, []).append(renamed.get(normalize_name(name), name))
+    return found
+
+
+def survey_labels(name: str) -> dict[str, str]:
+    """What the codes of a survey's column mean, for a sample that was read with no codebook."""
+    described = (book.columns.get(named(name, book.columns) or "") for book in _codebooks())
+    return next((own.labels for own in described if own), {})
 
 
 def with_codebooks(
