@@ -7,9 +7,9 @@ somewhere. Discarding those would leave few persons, and untypical ones: the sli
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from popsynth.core.arrays import Bools, Floats, Ints, starts_of
+from popsynth.core.kernels import kernel
 from popsynth.generators.coding import Coding, cut
 from popsynth.generators.rules import Rule
 
@@ -49,7 +49,7 @@ class Picker:
         return columns - self._starts[:-1]
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _pick(
     columns: Ints, chances: Floats, starts: Ints, barred: Bools, rng: np.random.Generator
 ) -> None:
@@ -66,7 +66,7 @@ def _pick(
                 break
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _redraw(
     person: Ints,
     chances: Floats,
@@ -88,7 +88,7 @@ def _redraw(
     return found
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _conflicts(column: int, person: Ints, barred: Bools) -> int:
     count = 0
     for other in person:

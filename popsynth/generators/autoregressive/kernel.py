@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from popsynth.core.arrays import Bools, Floats, Ints
+from popsynth.core.kernels import kernel
 
 FORBIDDEN = -1e4
 """Added to a logit. Fast arithmetic knows no infinity."""
@@ -21,20 +21,20 @@ class Tables(NamedTuple):
     logit_starts: Ints
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _add(out: Floats, addition: Floats, factor: np.float32) -> None:
     for i in range(len(out)):
         out[i] += factor * addition[i]
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _sum(first: Floats, second: Floats, out: Floats) -> None:
     """Not for adding in place: where `out` is also an input, the loop is not vectorised."""
     for i in range(len(out)):
         out[i] = first[i] + second[i]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _add_up_chances(logits: Floats, allowed: Bools, sums: Floats) -> float:
     """Fill `sums` with the allowed codes' running chances, and return the chance of any."""
     top = FORBIDDEN
@@ -50,7 +50,7 @@ def _add_up_chances(logits: Floats, allowed: Bools, sums: Floats) -> float:
     return running / everything if running else 0.0
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def draw_rows(
     tables: Tables, context: Ints, allowed: Bools, spots: Floats, weights: Floats, drawn: Ints
 ) -> None:

@@ -1,0 +1,47 @@
+"""Compiled loops that are quick to load.
+
+Before numba loads a cached function it imports its whole compiler, and SciPy's linear algebra with
+it: a quarter of a small run. Machine code needs none of that, so the cache here leaves it out.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.environment import Environment
+from numba.core.runtime import rtsys
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+
+class _Results(CompileResultCacheImpl):
+    def reduce(self, cres: Any) -> tuple[Any, ...]:
+        """Each NumPy function that it calls has an environment, which would import its module."""
+
+        def needed(part: Any) -> Any:
+            if type(part) is tuple and all(isinstance(each, Environment) for each in part):
+                return tuple(each for each in part if each.consts)
+            return part
+
+        return tuple(map(needed, super().reduce(cres)))
+
+
+class _Cache(FunctionCache):
+    _impl_class = _Results
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+def kernel(**options: Any) -> Callable[[Kernel], Kernel]:
+    """`numba.njit(cache=True, nogil=True, **options)`, for a function that prints nothing."""
+
+    def compiled(function: Kernel) -> Kernel:
+        dispatcher = njit(nogil=True, **options)(function)
+        dispatcher._cache = _Cache(function)
+        return cast(Kernel, dispatcher)
+
+    return compiled
