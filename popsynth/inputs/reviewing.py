@@ -13,10 +13,10 @@ import pandas as pd
 from popsynth.core.conflicts import find_conflicts
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import WHOLE, Geography
+from popsynth.core.ids import SLOTS_PER_ZONE
 from popsynth.core.inputs import Inputs
 from popsynth.core.names import named, normalize_name
 from popsynth.core.pool import Pool, attribute_named
-from popsynth.core.population import SLOTS_PER_ZONE
 from popsynth.core.zone_codes import STATE_NAMES
 from popsynth.errors import InputError, Key, Problem, collecting, listing, raise_errors
 from popsynth.inputs import areas

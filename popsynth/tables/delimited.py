@@ -3,15 +3,19 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from popsynth.core.arrays import Ints
 from popsynth.errors import InputError, Problem
 from popsynth.tables.limits import check_size
 from popsynth.tables.sheet import Sheet, SheetColumn, each_column, from_rows
@@ -19,7 +23,11 @@ from popsynth.tables.text import decode, guessed
 
 _SEPARATORS = "\t;|,"
 _HEAD_BYTES = 2**19
+_END_BYTES = 50_000
 _WHOLE_FIELD = re.compile(r'[^\t;|,"]*|[-\d\s.,]+')
+_Rows = list[list[str]]
+_Grid = tuple[list[SheetColumn], Ints | None]
+"""The columns, and each line's number of fields if those differ."""
 
 
 def read_delimited(path: Path, file: str, encoding: str | None) -> Sheet:
@@ -32,21 +40,19 @@ def read_delimited(path: Path, file: str, encoding: str | None) -> Sheet:
     padded = separator != "\t" and f'{separator} "' in re.sub(r'"[^"]*"', '"', start)
     notes: list[Problem] = []
     try:
-        width = len(next(_rows(head.encode(), separator, padded), []))
-        check_size(file, columns=width)
-        types = _types(start, separator, width) if width > 1 and not padded else {}
+        check_size(file, columns=len(next(_rows(head.encode(), separator, padded), [])))
+        read = partial(_by_arrow, separator=separator, file=file)
         with pa.OSFile(str(path)) as stream:
-            columns, widths = [] if encoding else _regular(stream, separator, types), None
-        if not columns:
+            grid = None if encoding or padded else read(stream)
+        if grid is None:
             text, found = decode(path.read_bytes(), file, encoding)
             data, notes = text.encode(), [] if encoding else guessed(text, found, file)
             del text
-            if (
-                encoding or len(data) != path.stat().st_size
-            ):  # It was not UTF-8, which pyarrow needs.
-                columns = _regular(pa.BufferReader(data), separator, types)
-            if not columns:
-                columns, widths = from_rows(_rows(data, separator, padded), file)
+            # If it was not UTF-8, which pyarrow needs, it has another try.
+            if not padded and (encoding or len(data) != path.stat().st_size):
+                grid = read(pa.BufferReader(data))
+            grid = grid or from_rows(_rows(data, separator, padded), file)
+        columns, widths = grid
         _check_end(path, columns)
     except csv.Error:
         cause = "A field never ends: a quotation mark is not closed, or this is not a table."
@@ -85,29 +91,65 @@ def _rows(utf8: bytes, separator: str, padded: bool) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
 
 
-def _types(start: str, separator: str, width: int) -> dict[str, Any]:
-    """Dictionary-encoded text, but for ids and amounts, which that would only hash twice."""
-    types = dict.fromkeys(map(str, range(width)), pa.dictionary(pa.int32(), pa.string()))
-    first = [row for row in _rows(start.encode(), separator, padded=False) if len(row) == width]
-    for number, cells in enumerate(zip(*first, strict=True)):
-        if len(set(cells)) > 0.8 * len(cells):
-            types[str(number)] = pa.string()
-    return types
-
-
-def _regular(stream: Any, separator: str, types: dict[str, Any]) -> list[SheetColumn]:
-    """The columns, or none unless the stream is UTF-8 and each line has a field for each type."""
-    if not types:
-        return []
+def _by_arrow(stream: Any, separator: str, file: str) -> _Grid | None:
+    """The grid, if the stream is UTF-8 and its lines have one length but for those at its ends."""
     try:
+        head, tail, span = _ends(stream, separator)
+        width = len(head[-1 if span else 0]) if head else 0
+        if width < 2:
+            return None
+        types = _types(head, width)
+        if span is None or ({*map(len, head + tail)} <= {width, 0} and head[0]):
+            head, span = [], (0, stream.size())
         arrays = pyarrow.csv.read_csv(
-            stream,
+            stream.get_stream(*span),
             pyarrow.csv.ReadOptions(column_names=list(types), block_size=2**22),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
             ),
             pyarrow.csv.ConvertOptions(column_types=types),
         ).columns
-    except pa.ArrowInvalid:
-        return []
-    return each_column(SheetColumn.of, arrays, len(arrays[0]))
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    if not head:
+        return each_column(SheetColumn.of, arrays, len(arrays[0])), None
+    widths = np.r_[[*map(len, head)], np.full(len(arrays[0]), width), [*map(len, tail)]].astype(int)
+    check_size(file, rows=len(widths), columns=widths.max(), cells=widths.max() * len(widths))
+
+    def joined(at: int) -> SheetColumn:
+        blank = pa.chunked_array([pa.repeat("", len(arrays[0]))]) if at >= width else None
+        middle = arrays[at] if blank is None else blank
+        before, after = (
+            pa.array([row[at] if at < len(row) else "" for row in rows], middle.type)
+            for rows in (head, tail)
+        )
+        return SheetColumn.of(pa.chunked_array([before, *middle.chunks, after]))
+
+    return each_column(joined, range(widths.max()), len(widths)), widths
+
+
+def _ends(stream: Any, separator: str) -> tuple[_Rows, _Rows, tuple[int, int] | None]:
+    """The first rows and the last, where titles and footers are, and the bytes between them.
+
+    Those are a start and a length, or None if the file is short or a cut is inside a quoted field.
+    """
+    size = stream.size()
+    first, last = (stream.read_at(_END_BYTES, at) for at in (0, max(size - _END_BYTES, 0)))
+    first, last = first[: first.rfind(b"\n") + 1], last.partition(b"\n")[2]
+    if not first:  # The first line is very long, or lines end as on an old Mac.
+        text = stream.read_at(_HEAD_BYTES, 0).decode("utf-8-sig", "replace")
+        return list(islice(_rows(text.encode(), separator, padded=False), 1)), [], None
+    head = list(_rows(first.removeprefix(BOM_UTF8), separator, padded=False))
+    if size < 4 * _END_BYTES or not last or first.count(b'"') % 2 or last.count(b'"') % 2:
+        return head, [], None
+    tail = list(_rows(last, separator, padded=False))
+    return head, tail, (len(first), size - len(first) - len(last))
+
+
+def _types(rows: _Rows, width: int) -> dict[str, Any]:
+    """Dictionary-encoded text, but for ids and amounts, which that would only hash twice."""
+    types = dict.fromkeys(map(str, range(width)), pa.dictionary(pa.int32(), pa.string()))
+    for number, cells in enumerate(zip(*(row for row in rows if len(row) == width), strict=True)):
+        if len(set(cells)) > 0.8 * len(cells):
+            types[str(number)] = pa.string()
+    return types

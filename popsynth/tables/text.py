@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +29,9 @@ ENCODINGS = {
     "cp949": "Korean",
 }
 _CANDIDATES = [*ENCODINGS, "ascii", "utf-8-sig", "utf-16-le", "utf-16-be"]
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+"""A sign of UTF-16, or of a file that is not text."""
+_LOOKED_AT = 2**16
 
 
 def _known(encoding: str) -> str:
@@ -43,14 +47,7 @@ Encoding = Annotated[str, AfterValidator(_known)]
 
 def decode(data: bytes, file: str, encoding: str | None = None) -> tuple[str, str]:
     """The text, and its encoding, which is detected unless it is given."""
-    from chardet import detect
-
-    encoding = (
-        encoding
-        or detect(data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES, compat_names=False)[
-            "encoding"
-        ]
-    )
+    encoding = encoding or _detected(data)
     if encoding is None:
         raise InputError(Problem("This is not a text file.", "Save it as UTF-8 text.", file))
     try:
@@ -60,6 +57,17 @@ def decode(data: bytes, file: str, encoding: str | None = None) -> tuple[str, st
         raise InputError(
             Problem(cause, "Choose its encoding, or save it as UTF-8.", file)
         ) from None
+
+
+def _detected(data: bytes) -> str | None:
+    """Hardly any other text is valid UTF-8, and chardet's models take a while to load."""
+    if data and not _CONTROL.search(data, 0, _LOOKED_AT):
+        with suppress(UnicodeError):
+            return "ascii" if data.isascii() else data.decode() and "utf-8"
+    from chardet import detect
+
+    found = detect(data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES, compat_names=False)
+    return found["encoding"]
 
 
 def guessed(text: str, encoding: str, file: str) -> list[Problem]:
