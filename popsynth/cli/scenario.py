@@ -26,14 +26,22 @@ def command(
             help="Change a zone, or all as *, by a percentage or a number; repeat for more.",
         ),
     ] = None,
+    projection: Annotated[
+        Path | None, Option(help="A folder that popsynth projection wrote, to take the ages from.")
+    ] = None,
+    year: Annotated[int | None, Option(help="With --projection, which of its years.")] = None,
     seed: Annotated[int | None, Option(help="Decides who leaves and who arrives.")] = None,
 ) -> None:
     """Change a finished run with levers, and keep every household that they allow."""
     from popsynth.scenarios.apply import apply_scenario
+    from popsynth.scenarios.edits import lever_on_projection
 
+    if year and not projection:
+        raise InputError(Problem("--year is a projection's.", "Name it with --projection."))
+    projected = [lever_on_projection(projection, year)] if projection else []
     base, scenario = Run.open(run), Scenario.load(levers) if levers else Scenario()
     scenario = scenario.updated(
-        levers=[*scenario.levers, *map(_growth, grow or [])],
+        levers=[*scenario.levers, *map(_growth, grow or []), *projected],
         seed=scenario.seed if seed is None else seed,
     )
     with progress_bar() as progress:

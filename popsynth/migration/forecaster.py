@@ -1,6 +1,5 @@
 """The model that was chosen for each size of place, with its conformal prediction intervals."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,10 +9,8 @@ from pydantic import BaseModel
 from popsynth.core.arrays import Bools, Floats
 from popsynth.migration.features import SIZE, SWING, YEARS
 from popsynth.migration.models import Model
+from popsynth.migration.scores import SIZE_POWER, conformal
 
-COVERAGE = 0.8
-# Between independent movers (1/2) and shocks that strike a whole place at once (1).
-_SIZE_POWER = 0.7
 _OWN_SHARE = 1 / 3
 
 
@@ -25,14 +22,13 @@ class Calibration(BaseModel):
     @classmethod
     def fit(cls, features: pd.DataFrame, errors: Floats) -> "Calibration":
         """From absolute errors on rows that the model was not trained on."""
-        typical = float(np.mean(errors / features[SIZE] ** _SIZE_POWER)) or 1e-9
-        ratios = np.sort(errors / cls(typical=typical, multiple=1.0).reach(features))
-        rank = min(math.ceil((len(ratios) + 1) * COVERAGE), len(ratios))
-        return cls(typical=typical, multiple=ratios[rank - 1])
+        typical = float(np.mean(errors / features[SIZE] ** SIZE_POWER)) or 1e-9
+        ratios = errors / cls(typical=typical, multiple=1.0).reach(features)
+        return cls(typical=typical, multiple=conformal(ratios))
 
     def reach(self, features: pd.DataFrame) -> Floats:
         """How far the interval extends on each side of the forecast."""
-        usual = self.typical * features[SIZE] ** _SIZE_POWER
+        usual = self.typical * features[SIZE] ** SIZE_POWER
         own = (features[SIZE] * features[SWING]).fillna(usual)
         # As for any forecast from a mean: its own error adds 1 / years to the variance.
         doubt = np.sqrt(1 + 1 / features[YEARS].clip(lower=1))

@@ -1,5 +1,6 @@
 """How good a forecast is, and whether its lead over another is more than luck."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,9 @@ import pandas as pd
 from popsynth.core.arrays import Floats
 from popsynth.migration.names import NAIVE, is_classifier
 
+COVERAGE = 0.8
+SIZE_POWER = 0.7
+"""How errors grow with size: between independent movers (1/2) and shocks to a whole place (1)."""
 MIN_GAIN = 0.02
 """A model has skill only if it takes this share off the naive error."""
 
@@ -35,6 +39,12 @@ def difference(gaps: Floats, places: "pd.Series[str]", *, confidence: float = 0.
 
 def beats(gap: Difference, naive_error: float) -> bool:
     return gap.high < 0 and -gap.mean >= MIN_GAIN * naive_error
+
+
+def conformal(errors: Floats) -> float:
+    """The size that a new error stays within `COVERAGE` of the time, if it is like these."""
+    rank = min(math.ceil((errors.size + 1) * COVERAGE), errors.size)
+    return float(np.partition(errors, rank - 1, axis=None)[rank - 1])
 
 
 def sign_auc(actual: Floats, forecast: Floats) -> float:

@@ -9,9 +9,8 @@ from popsynth.core.arrays import Floats
 from popsynth.errors import listing
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.features import source_label
-from popsynth.migration.forecaster import COVERAGE
 from popsynth.migration.names import CHOSEN, GENERATORS, KS, NAIVE, TITLES
-from popsynth.migration.scores import MIN_GAIN
+from popsynth.migration.scores import COVERAGE, MIN_GAIN
 from popsynth.migration.shapley import source_values
 
 _MAX_CORRELATED = 24

@@ -15,6 +15,7 @@ from popsynth.errors import InputError, Problem
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
 from popsynth.run import Run
+from popsynth.run.change import Change
 from popsynth.run.rows import write_population
 from popsynth.run.run import saved_to
 from popsynth.scenarios.baseline import Baseline
@@ -80,6 +81,7 @@ def _applied(base: Run, scenario: Scenario, progress: Progress) -> Run:
     run = Run.of(study, base.sample, population.geography, population, fitted, problems, progress)
     run.contents = {**base.contents, **{file: file.read_bytes() for file in scenario.files}}
     run.save_model = base.save_model
+    run.change = Change.of(view.baseline.weights, population.counts, view.asked, base.change)
     run.writers = [partial(write_outputs, run, None), partial(_write_changes, view, population)]
     return run
 

@@ -8,11 +8,12 @@ from typing import Any, get_args
 from popsynth.core.geography import Geography
 from popsynth.core.zone_codes import match_codes
 from popsynth.errors import InputError, Problem
+from popsynth.projection.result import CELLS_FILE, RECORD_FILE
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.lever_files import read_forecast, years_in, zones_of
 from popsynth.scenarios.preview import Preview
 from popsynth.scenarios.selection import choices
-from popsynth.study.scenario import Cells, Grow, Lever, Migration, Scenario, Variant
+from popsynth.study.scenario import Cells, Grow, Lever, Migration, Projected, Scenario, Variant
 
 
 def lever_on_file(baseline: Baseline, kind: str, file: Path) -> dict[str, Any]:
@@ -22,6 +23,12 @@ def lever_on_file(baseline: Baseline, kind: str, file: Path) -> dict[str, Any]:
     places = read_forecast(file).index
     place = None if zones_of(baseline.geography, places) else places[0]
     return {"kind": kind, "file": file, "place": place}
+
+
+def lever_on_projection(folder: Path | str, year: int | None = None, **more: Any) -> Projected:
+    """A lever that takes the zones to a year of the projection that was saved in `folder`."""
+    files = {"file": Path(folder, CELLS_FILE), "record": Path(folder, RECORD_FILE)}
+    return Projected.checked({"kind": "projection", "year": year, **files, **more})
 
 
 def changed_zones(view: Preview) -> list[str]:

@@ -16,6 +16,7 @@ from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.files import digest
 from popsynth.inputs.binding import bind_table, read_alone
 from popsynth.migration import panel
+from popsynth.projection.ages import moving_rate
 from popsynth.scenarios.baseline import CHOSEN, Baseline, ratio
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.selection import ages_of, groups_of, one_of
@@ -161,18 +162,9 @@ def usual_ages(baseline: Baseline) -> dict[str, float]:
     rates = []
     for labels in groups.values():
         ends = np.clip([end for label in labels for end in spans.get(label, ())], 0, _OLDEST)
-        rates.append(_rate(np.linspace(ends.min(), ends.max(), 20)).mean() if len(ends) else 0.01)
+        lived = np.linspace(ends.min(), ends.max(), 20) if len(ends) else None
+        rates.append(0.01 if lived is None else moving_rate(lived).mean())
     copies = baseline.population.copies
     living = copies if copies.any() else baseline.pool.weights
     movers = living @ baseline.adds(baseline.counting({age.name: groups})) * np.array(rates)
     return dict(zip(groups, (100 * movers / movers.sum()).round(1).tolist(), strict=True))
-
-
-def _rate(age: Floats) -> Floats:
-    """The yearly rate of moving: high for small children, with a peak in the early twenties.
-
-    The seven numbers are Rogers and Castro's fundamental parameters (1981, IIASA RR-81-30).
-    """
-    young_adults = 0.06 * np.exp(-0.1 * (age - 20) - np.exp(-0.4 * (age - 20)))
-    rate: Floats = 0.02 * np.exp(-0.1 * age) + young_adults + 0.003
-    return rate

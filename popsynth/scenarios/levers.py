@@ -7,7 +7,7 @@ import numpy as np
 from popsynth.core.arrays import Bools
 from popsynth.core.zone_matching import select_zones
 from popsynth.errors import InputError, Problem, listing
-from popsynth.scenarios import lever_files
+from popsynth.scenarios import lever_files, projected
 from popsynth.scenarios.baseline import Baseline, ratio, together
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.goals import Goal
@@ -20,6 +20,7 @@ from popsynth.study.scenario import (
     Lever,
     Migration,
     Pin,
+    Projected,
     Share,
     Table,
 )
@@ -31,7 +32,7 @@ def turn_of(lever: Lever) -> int:
     Those that move people go first. Shares then need to know which empty zones a table fills, and
     pins which zones change at all.
     """
-    return {"table": 1, "cells": 1, "share": 2, "pin": 3}.get(lever.kind, 0)
+    return {"table": 1, "cells": 1, "projection": 1, "share": 2, "pin": 3}.get(lever.kind, 0)
 
 
 def pull(draft: Draft, lever: Lever) -> None:
@@ -49,9 +50,8 @@ def _in_year(baseline: Baseline, lever: Lever) -> Bools:
     geography, year = baseline.geography, str(lever.year)
     if geography.years is not None and year in geography.year_labels:
         return (geography.years == year).to_numpy()
-    if lever.year is None or (
-        isinstance(lever, Table) and lever_files.years_in(baseline, lever.file)
-    ):
+    is_dated_table = isinstance(lever, Table) and lever_files.years_in(baseline, lever.file)
+    if lever.year is None or is_dated_table or isinstance(lever, Projected):
         return np.ones(len(geography), bool)
     known = listing(geography.year_labels)
     remedy = f"Choose among {known}." if known else "Leave the year out."
@@ -72,6 +72,8 @@ def _pull(draft: Draft, lever: Lever, zones: Bools, year: Bools) -> None:
             _pin(draft, lever, zones)
         case Cells():
             _cells(draft, lever, zones)
+        case Projected():
+            projected.take_on(draft, lever, zones)
         case Table():
             found, problems = lever_files.read_controls(draft.baseline, lever, zones)
             for table in found:

@@ -9,6 +9,7 @@ from popsynth.study.scenario import (
     Migration,
     NewZone,
     Pin,
+    Projected,
     Share,
     Table,
 )
@@ -17,7 +18,7 @@ from popsynth.study.scenario import (
 def in_words(lever: Lever | NewZone) -> str:
     if isinstance(lever, NewZone):
         return f"A new zone, {lever.name}, modelled on {lever.like}"
-    year = f", in {lever.year}" if lever.year and not isinstance(lever, Table) else ""
+    year = f", in {lever.year}" if lever.year and not isinstance(lever, Table | Projected) else ""
     return f"{_action(lever)} in {where(lever)}{year}"
 
 
@@ -48,6 +49,10 @@ def _action(lever: Lever) -> str:
             return listing(values, most=2) or f"No cell of {lever.table}"
         case Pin():
             return f"{lever.attribute} pinned"
+        case Projected():
+            variant = "" if lever.variant == "middle" else f", {lever.variant} variant,"
+            heads = f" with {lever.headship:+g}% heads of household" if lever.headship else ""
+            return f"The projection{f' for {lever.year}' if lever.year else ''}{variant}{heads}"
         case Migration():
             end = "" if lever.variant == "forecast" else f", {lever.variant} end,"
             years = "one year" if lever.years == 1 else f"{lever.years:g} years"

@@ -37,6 +37,7 @@ Growth = Annotated[Number, Field(ge=-100), BeforeValidator(_without_percent_sign
 Label = Annotated[str, Field(coerce_numbers_to_str=True)]
 Labels = Annotated[list[Label], BeforeValidator(_as_list)]
 Variant = Literal["low", "forecast", "high"]
+ProjectedVariant = Literal["low", "middle", "high"]
 MoversUnit = Literal["persons", "percent", "per thousand"]
 LEVER_TABLE = "lever table"
 """How the name starts of a control that a lever adds to its run."""
@@ -133,7 +134,20 @@ class Migration(_Lever):
     """The movers' age profile, on any scale; unset means a usual one."""
 
 
-Lever = Grow | Share | Development | Table | Cells | Pin | Migration
+class Projected(_Lever):
+    """The zones take on a projected year's ages, and households follow. `year` is the file's."""
+
+    kind: Literal["projection"]
+    file: Path
+    """A projection.csv."""
+    record: Path
+    """The projection.json that goes with it."""
+    variant: ProjectedVariant = "middle"
+    headship: Annotated[Number, Field(ge=-30, le=30), BeforeValidator(_without_percent_sign)] = 0
+    """The percentage by which every rate of heading a household changes."""
+
+
+Lever = Grow | Share | Development | Table | Cells | Pin | Migration | Projected
 
 
 class Scenario(Document):

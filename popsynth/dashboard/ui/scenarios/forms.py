@@ -21,6 +21,8 @@ from popsynth.study.scenario import (
     Migration,
     MoversUnit,
     Pin,
+    Projected,
+    ProjectedVariant,
     Share,
     Table,
 )
@@ -38,6 +40,11 @@ def fields(baseline: Baseline, lever: Lever, key: str) -> Settings:
             return _development(baseline, lever, key)
         case Migration():
             return _migration(baseline, lever, key)
+        case Projected():
+            st.caption(f"The ages that were projected{f' for {lever.year}' if lever.year else ''}.")
+            variant = _switch("Variant", get_args(ProjectedVariant), lever.variant, key)
+            headship = _slider("Rates of heading a household (%)", -15, 15, lever.headship, key)
+            return {"variant": variant, "headship": headship}
         case Pin():
             attributes = baseline.pool.attributes
             return {
@@ -74,9 +81,9 @@ def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
 def when(baseline: Baseline, lever: Lever, key: str) -> Settings:
     """A table that has years of its own chooses among those instead."""
     years = [int(year) for year in baseline.geography.by_year() if year.isdecimal()]
-    if not years or (
-        isinstance(lever, Table) and lever.file.is_file() and years_in(baseline, lever.file)
-    ):
+    if not years or isinstance(lever, Projected):
+        return {}
+    if isinstance(lever, Table) and lever.file.is_file() and years_in(baseline, lever.file):
         return {}
     return {"year": pick("Year", lever.year, {None: "Each year"}, years, key=f"year-{key}")}
 

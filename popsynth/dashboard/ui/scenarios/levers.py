@@ -23,6 +23,7 @@ TITLES = {
     "pin": "Pin an attribute",
     "table": "Replace a table",
     "migration": "Migration forecast",
+    "projection": "Projected year",
     "cells": "Pinned numbers",
 }
 _NEW_ZONE = "New zone"

@@ -1,0 +1,93 @@
+"""Testing the method on the planner's own history, beside the two standard methods."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Floats
+from popsynth.migration.scores import Difference, beats, difference
+from popsynth.projection.cohorts import Cohorts, Model, held_to
+from popsynth.projection.uncertainty import Miss, Uncertainty
+
+OURS, HAMILTON_PERRY, CONSTANT_SHARES = "popsynth", "hamilton_perry", "constant_shares"
+TITLES = {OURS: "popsynth", HAMILTON_PERRY: "Hamilton-Perry", CONSTANT_SHARES: "Constant shares"}
+_MAX_LAUNCHES = 8
+_MAX_YEARS_BACK = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Backtest:
+    scores: pd.DataFrame
+    """A row for each `launch` and later `year`, with each method's error in % of the people.
+
+    `coverage` is the share of cells inside intervals that came from errors known at the launch.
+    """
+    misses: list[Miss]
+    gap: Difference | None
+    """Our error less Hamilton-Perry's, over all rows, with a 95% interval that counts zones."""
+
+    @property
+    def by_horizon(self) -> pd.DataFrame:
+        """The mean of `scores` for each number of years ahead."""
+        ahead = (self.scores["year"] - self.scores["launch"]).rename("ahead")
+        return self.scores[[*TITLES, "coverage"]].groupby(ahead).mean()
+
+    @property
+    def has_skill(self) -> bool:
+        return self.gap is not None and beats(self.gap, self.scores[HAMILTON_PERRY].mean())
+
+
+def backtest(model: Model, standard: Uncertainty, report: Callable[[float], None]) -> Backtest:
+    """Launch from past years, each time knowing only the region's later figures."""
+    counts, step = model.counts, model.cohorts.step
+    launches = _launches(list(counts), step)
+    rows, gaps, misses = [], [], list[tuple[int, Miss]]()
+    for number, launch in enumerate(launches):
+        report(number / len(launches))
+        years = list(range(launch + step, max(counts) + 1, step))
+        years = years[: next((at for at, y in enumerate(years) if y not in counts), len(years))]
+        regions = [counts[year].sum(axis=0) for year in years]
+        known = [miss for year, miss in misses if year <= launch]
+        intervals = standard.fitted(known) if known else standard
+        ours = model.project(launch, regions, model.coefficients(launch))
+        theirs = _hamilton_perry(model.cohorts, counts[launch - step], counts[launch], regions)
+        for year, region, own, simple in zip(years, regions, ours, theirs, strict=True):
+            actual, made = counts[year], (own, simple, held_to(counts[launch], region))
+            errors = [100 * np.abs(each - actual).sum(axis=(1, 2)) / actual.sum() for each in made]
+            inside = np.abs(own - actual) <= intervals.of_cells(own, year - launch) + 1e-6
+            coverage = inside[(own + actual).any(axis=(1, 2))].mean()
+            rows.append([launch, year, *(error.sum() for error in errors), coverage])
+            gaps.append(errors[0] - errors[1])
+            misses.append((year, Miss(year - launch, own, actual)))
+    scores = pd.DataFrame(rows, columns=["launch", "year", *TITLES, "coverage"])
+    if not rows:
+        return Backtest(scores, [], None)
+    by_zone = np.mean(gaps, axis=0) * len(gaps[0])
+    gap = difference(by_zone, pd.Series(range(len(by_zone)), dtype=str))
+    return Backtest(scores, [miss for _, miss in misses], gap)
+
+
+def _launches(years: list[int], step: int) -> list[int]:
+    """Each has a period behind it and one ahead. Those whole steps before the last come first."""
+    last = years[-1]
+    able = [y for y in years if {y - step, y + step} <= {*years} and y >= last - _MAX_YEARS_BACK]
+    return sorted(sorted(able, key=lambda y: ((last - y) % step * 3 % step, -y))[:_MAX_LAUNCHES])
+
+
+def _hamilton_perry(
+    cohorts: Cohorts, before: Floats, people: Floats, regions: Sequence[Floats]
+) -> Iterator[Floats]:
+    """Each zone's last cohort change ratios, and its children for each woman aged 15 to 44."""
+
+    def women(counts: Floats) -> Floats:
+        return (np.array(cohorts.mothers) @ counts)[:, None, 3:9].sum(axis=-1, keepdims=True)
+
+    young = np.s_[..., : cohorts.shift]
+    ratios = (people + 0.01) / (cohorts.aged(before) + 0.01)
+    children = (people[young] + 0.01) / (women(people) + 0.01)
+    for region in regions:
+        people = cohorts.aged(people) * ratios
+        people[young] = children * women(people)
+        yield (people := held_to(people, region))

@@ -1,0 +1,275 @@
+"""Past years on one set of zones and bands. What differs between the years is a question."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Floats
+from popsynth.core.zone_codes import match_codes
+from popsynth.errors import InputError, Problem, Remedy, collecting, listing, raise_errors
+from popsynth.projection import ages
+from popsynth.projection.census import Census, read_censuses, sex_key
+from popsynth.projection.settings import ProjectionSettings
+
+Counts = dict[int, Floats]
+"""For each year, zones x sexes x five-year bands."""
+WHOLE = "all"
+_MIN_TOP = 50
+# A cell that should hold fewer people than this may well have been left out for being empty.
+_FEW = 10
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    zones: pd.Index
+    sexes: list[str]
+    counts: Counts
+    years: list[int]
+    """Those that the tables have. Any other of `counts` was interpolated."""
+    step: int
+    """How many years cohorts are followed at a time: 5 or 10."""
+    problems: list[Problem]
+
+    @property
+    def launch(self) -> int:
+        """The last known year, which the projection starts from."""
+        return self.years[-1]
+
+    @property
+    def bands(self) -> list[str]:
+        return ages.band_labels(self.counts[self.launch].shape[-1])
+
+    @property
+    def mothers(self) -> Floats:
+        """1 for each sex that births are related to: all of them, unless one is named female."""
+        is_female = np.array([sex_key(label) == "female" for label in self.sexes])
+        return (is_female | ~is_female.any()).astype(float)
+
+
+def read_history(settings: ProjectionSettings) -> History:
+    """Raises one `InputError` with every open question."""
+    problems: list[Problem] = []
+    censuses = _read(settings, problems)
+    years = [own.year for own in censuses]
+    top = min(ages.OLDEST, *(own.starts[-1] // ages.WIDTH * ages.WIDTH for own in censuses))
+    zones, rows = _zones(censuses)
+    problems += _about_years(years, settings)
+    problems += _about_bands(censuses, top, settings)
+    problems += _about_zones(zones, rows, years, settings)
+    censuses = [_filled(own, settings, problems) for own in _with_same_sexes(censuses)]
+    raise_errors(problems)
+
+    counts: Counts = {}
+    for census, own in zip(censuses, rows, strict=True):
+        counts[census.year] = np.full((len(zones), *census.counts.shape[1:2], top // 5 + 1), np.nan)
+        counts[census.year][own] = ages.regrouped(census.counts, census.starts, top)
+    if settings.missing_zones == "unknown":
+        zones = zones[: len(rows[-1])]
+        counts = _backcast({year: own[: len(zones)] for year, own in counts.items()})
+    counts = {year: np.nan_to_num(own, copy=False) for year, own in counts.items()}
+    if empty := [year for year, own in counts.items() if not own.any()]:
+        raise InputError(Problem(f"The history has nobody in {listing(empty)}.", "Correct it."))
+    step = _step(years)
+    return History(
+        zones, censuses[-1].sexes or [WHOLE], _on_steps(counts, step), years, step, problems
+    )
+
+
+def _read(settings: ProjectionSettings, problems: list[Problem]) -> list[Census]:
+    if not settings.history:
+        raise InputError(Problem("There is no history.", "Give a table of ages by zone and year."))
+    censuses: list[Census] = []
+    for file in settings.history:
+        with collecting(problems):
+            censuses += read_censuses(file, settings, problems)
+    raise_errors(problems)
+    used = [own for own in censuses if own.year >= (settings.first_year or 0)]
+    if not used:
+        answer = Remedy("Use every year", {("first_year",): None})
+        cause = f"The history ends before {settings.first_year}, the first year to use."
+        raise InputError(Problem(cause, remedies=(answer,)))
+    used.sort(key=lambda own: own.year)
+    for one, other in pairwise(used):
+        if one.year == other.year:
+            cause = f"Both {one.file} and {other.file} have the year {one.year}."
+            raise InputError(Problem(cause, "Give each year once, with all its zones."))
+    for own in used:
+        if own.starts[-1] < _MIN_TOP:
+            cause = f"Its last age band starts at {own.starts[-1]}."
+            cause = cause if len(own.starts) > 1 else "It has no ages."
+            remedy = f"Cohorts can be followed only in bands that go up to {_MIN_TOP} or more."
+            raise InputError(Problem(cause, remedy, own.file))
+    return used
+
+
+def _from(year: int) -> Remedy:
+    return Remedy(f"Use only the years from {year}", {("first_year",): year})
+
+
+def _since_last_change(years: Sequence[int], traits: Sequence[object]) -> int:
+    """The first of the latest years that all have the same trait."""
+    changes = (
+        year for year, pair in zip(years[1:], pairwise(traits), strict=True) if pair[0] != pair[1]
+    )
+    return max(changes, default=years[0])
+
+
+def _step(years: Sequence[int]) -> int:
+    return 10 if len(years) > 1 and np.diff(years).min() > 7 and years[-1] - years[0] >= 10 else 5
+
+
+def _about_years(years: list[int], settings: ProjectionSettings) -> list[Problem]:
+    gaps = np.diff(years).tolist()
+    if len(set(gaps)) > 1 and not settings.missing_years:
+        at = int(np.argmax(gaps))
+        cause = (
+            f"The history goes from {years[at]} to {years[at + 1]}, and elsewhere its years are "
+            f"{min(gaps)} apart. What is to be done about the gap?"
+        )
+        answer = Remedy("Interpolate between the years", {("missing_years",): "interpolate"})
+        return [Problem(cause, remedies=(answer, _from(_since_last_change(years[:-1], gaps))))]
+    if added := sorted({*range(years[-1], years[0], -_step(years))} - {*years}):
+        cause = f"Cohorts are followed {_step(years)} years at a time, so {listing(added)}"
+        return [Problem(f"{cause} had to be interpolated.", severity="note")]
+    return []
+
+
+def _on_steps(counts: Counts, step: int) -> Counts:
+    years = sorted(counts)
+    for year in {*range(years[-1], years[0], -step)} - {*years}:
+        before, after = (years[np.searchsorted(years, year) + side] for side in (-1, 0))
+        part = (year - before) / (after - before)
+        counts[year] = (1 - part) * counts[before] + part * counts[after]
+    return dict(sorted(counts.items()))
+
+
+def _about_bands(censuses: list[Census], top: int, settings: ProjectionSettings) -> list[Problem]:
+    def bands(census: Census) -> tuple[int, ...]:
+        """Single years and five-year bands are the same bands here."""
+        own = min(ages.OLDEST, census.starts[-1] // ages.WIDTH * ages.WIDTH)
+        nests = ages.nest(census.starts, own)
+        return tuple(range(0, own + 1, ages.WIDTH) if nests else census.starts.tolist())
+
+    traits = list(map(bands, censuses))
+    if len(set(traits)) > 1 and not settings.changed_bands:
+        since = _since_last_change([own.year for own in censuses], traits)
+        at = [own.year for own in censuses].index(since)
+        age = min({*traits[at]} ^ {*traits[at - 1]})
+        has, lacks = (censuses[at - (age in traits[at - side])].year for side in (1, 0))
+        cause = (
+            f"The age bands change: one starts at {age} in {has}, and none does in {lacks}. "
+            "How are the years to be compared?"
+        )
+        label = f"Bring every year to five-year bands, up to {top}+"
+        answers = Remedy(label, {("changed_bands",): "regroup"}), _from(since)
+        return [Problem(cause, remedies=answers)]
+    if split := [own.year for own in censuses if not ages.nest(own.starts, top)]:
+        cause = f"The age bands of {listing(split, most=3)} were split into five-year ones."
+        remedy = "That is an estimate: single years or five-year bands would follow cohorts better."
+        return [Problem(cause, remedy, severity="warning")]
+    return []
+
+
+def _zones(censuses: list[Census]) -> tuple[pd.Index, list[np.ndarray]]:
+    """Every year's zones, the last year's first and in its spelling, and each year's rows."""
+    zones, rows = pd.Index([], str), []
+    for census in reversed(censuses):
+        own = census.zones if len(census.zones) else pd.Index([WHOLE])
+        if (at := zones.get_indexer(own)).min() < 0 < len(zones):
+            at = match_codes(own.tolist(), zones.tolist()).positions
+        new = at < 0
+        at[new] = len(zones) + np.arange(new.sum())
+        zones = zones.append(own[new])
+        rows.append(at)
+    return zones, rows[::-1]
+
+
+def _about_zones(
+    zones: pd.Index, rows: list[np.ndarray], years: list[int], settings: ProjectionSettings
+) -> list[Problem]:
+    present = np.array([np.isin(np.arange(len(zones)), own) for own in rows])
+    if present.all():
+        return []
+    lacking = int(np.flatnonzero(~present.all(axis=1))[-1])
+    names = listing(zones[~present[lacking]], most=3)
+    cause = f"The zones change between the years: {years[lacking]} has no {names}."
+    if settings.missing_zones == "empty":
+        return [Problem(cause, "A zone was taken as empty in such a year.", severity="note")]
+    if settings.missing_zones == "unknown":
+        remedy = (
+            f"The zones of {years[-1]} are projected. Where their past is unknown, they are taken "
+            "to have kept their share of each age. A zone that lost land will seem to decline."
+        )
+        return [Problem(cause, remedy, severity="warning")]
+    answers = (
+        Remedy("Nobody lived there then", {("missing_zones",): "empty"}),
+        Remedy(f"Project the zones of {years[-1]} anyway", {("missing_zones",): "unknown"}),
+        _from(_since_last_change(years, [own.tobytes() for own in present])),
+    )
+    remedy = "If boundaries moved, it is best to bring every year to one set of zones. Otherwise:"
+    return [Problem(cause, remedy, remedies=answers)]
+
+
+def _backcast(counts: Counts) -> Counts:
+    """A zone's unknown years, as if it had changed like the zones that are known."""
+    for later, year in pairwise(sorted(counts, reverse=True)):
+        unknown = np.isnan(counts[year][:, 0, 0])
+        if unknown.all():
+            cause = f"No zone of {later} is in the table of {year}."
+            raise InputError(Problem(cause, "Give them the same codes.", remedies=(_from(later),)))
+        then, now = (counts[own][~unknown].sum(axis=0) for own in (year, later))
+        counts[year][unknown] = counts[later][unknown] * (then + 1) / (now + 1)
+    return counts
+
+
+def _with_same_sexes(censuses: list[Census]) -> list[Census]:
+    last = censuses[-1]
+    return [
+        replace(own, counts=own.counts[:, sex_order(own, last.sexes, str(last.year))])
+        for own in censuses
+    ]
+
+
+def sex_order(census: Census, sexes: list[str], source: str) -> list[int]:
+    """Where the census has each of the sexes, which have to be its own."""
+    own, wanted = ([*map(sex_key, labels)] for labels in (census.sexes, sexes))
+    if sorted(own) != sorted(wanted):
+        has, other = (listing(labels) or "no sexes" for labels in (census.sexes, sexes))
+        cause = f"It has {has} in {census.year}, and {source} has {other}."
+        raise InputError(Problem(cause, "Give the same sexes throughout.", census.file))
+    return [own.index(key) for key in wanted] or [0]
+
+
+def _filled(census: Census, settings: ProjectionSettings, problems: list[Problem]) -> Census:
+    """With a figure in every cell. One that can hold few people is 0 without a question."""
+    if not (unknown := np.isnan(census.counts)).any():
+        return census
+    counts = np.nan_to_num(census.counts)
+    sizes = counts.sum(axis=(1, 2), keepdims=True)
+    shares = counts.sum(axis=0) / np.maximum((sizes * ~unknown).sum(axis=0), 1)
+    likely = sizes * shares / np.maximum((shares * ~unknown).sum(axis=(1, 2), keepdims=True), 0.1)
+    is_doubtful = unknown & ((likely >= _FEW) | unknown.all(axis=(1, 2), keepdims=True))
+    if is_doubtful.any() and not settings.missing_cells:
+        zone, _, band = np.argwhere(is_doubtful)[0]
+        where = f" in {census.zones[zone]}" if len(census.zones) else ""
+        cause = (
+            f"In {census.year} it has no figure for {unknown.sum():,} cells, such as ages from "
+            f"{census.starts[band]}{where}. What do they hold?"
+        )
+        answers = (
+            Remedy("Estimate them from the zone's other ages", {("missing_cells",): "estimate"}),
+            Remedy("Nobody", {("missing_cells",): "zero"}),
+        )
+        if not any(problem.remedies == answers for problem in problems):
+            problems.append(Problem(cause, file=census.file, remedies=answers))
+    elif settings.missing_cells == "estimate":
+        counts += likely * unknown
+        problems.append(
+            Problem("Cells with no figure were estimated.", "", census.file, "", "note")
+        )
+    else:
+        problems.append(Problem("Cells with no figure count as 0.", "", census.file, "", "note"))
+    return replace(census, counts=counts)

@@ -1,0 +1,169 @@
+"""How far a projection may be off: in one cell, in any sum of cells, and in its variants.
+
+A *reach* is how far an 80% interval goes on each side. Reaches add as standard deviations do.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from popsynth.core.arrays import Floats, Ints
+from popsynth.migration.scores import SIZE_POWER, conformal
+from popsynth.projection.ages import WIDTH
+from popsynth.projection.region import Given, Region
+
+DEVIATIONS = 1.2816
+"""The standard deviations in a reach, if errors are normal."""
+# Both standards are round figures for three countries' errors: see docs/projection.md.
+_STANDARD = (1.0, 0.5, 0.45, 0.55, 0.9, 0.7, 0.65, 0.55, 0.45, *[0.4] * 9)
+_HORIZON_POWER = 0.8
+# With no past period there is no trend either, and errors are about this much larger.
+_WITHOUT_TREND = 2.0
+# The standard figures count for as much as this many zones of the backtest.
+_PRIOR_ZONES = 10
+
+
+class Miss(NamedTuple):
+    """One backtest's result, this many years after its launch."""
+
+    ahead: int
+    projected: Floats
+    actual: Floats
+
+
+class Uncertainty(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    typical: list[float]
+    """For each band, the reach of a cell of size 1, five years ahead."""
+    correlation: list[list[float]]
+    """Of one zone's errors, among its sexes x bands."""
+    given: Given | None = None
+    given_until: int = 0
+    """What the regional figures fix, and for how many years ahead. None: the region is known."""
+
+    @classmethod
+    def standard(cls, sexes: int, bands: int, *, has_trend: bool) -> Self:
+        band = np.tile(np.arange(bands), sexes)
+        correlation = 0.15 + 0.6 * 0.7 ** np.abs(band - band[:, None]) + 0.25 * np.eye(len(band))
+        typical = np.array(_STANDARD[:bands]) * (1 if has_trend else _WITHOUT_TREND)
+        return cls(typical=typical.tolist(), correlation=correlation.tolist())
+
+    def in_region(self, region: Region) -> Self:
+        """With the region's own error, as far as it has no given figures."""
+        return self.model_copy(update={"given": region.given, "given_until": region.given_until})
+
+    def fitted(self, misses: Sequence[Miss]) -> Self:
+        """With the sizes and correlations of these errors. Empty zones say nothing of them."""
+        errors = np.concatenate(
+            [
+                ((own.actual - own.projected) / (self._alone(own.projected, own.ahead) + 1e-9))[
+                    own.projected.sum(axis=(1, 2)) >= 1
+                ]
+                for own in misses
+            ]
+        )
+        zones = len(errors) / len(misses)
+        own = zones / (zones + _PRIOR_ZONES)
+        by_band = np.array([conformal(np.abs(band)) for band in errors.T])
+        by_band = own * by_band + (1 - own) * by_band.mean() + 1e-9
+        errors /= by_band
+        multiple = conformal(np.abs(errors))
+        # A few wild zones would otherwise decide how the errors go together.
+        flat = errors.reshape(len(errors), -1).clip(-3 * multiple, 3 * multiple)
+        products = flat.T @ flat + 1e-12 * np.eye(flat.shape[1])
+        correlation = products / np.sqrt(np.outer(*[np.diag(products)] * 2))
+        changes = {
+            "typical": (multiple * by_band * self.typical).tolist(),
+            "correlation": (own * correlation + (1 - own) * np.array(self.correlation)).tolist(),
+        }
+        return self.model_copy(update=changes)
+
+    def of_cells(self, people: Floats, ahead: int) -> Floats:
+        """Each cell's reach."""
+        region = np.diag(self._of_region(people, ahead))
+        return np.sqrt(self._alone(people, ahead) ** 2 + region * people**2)
+
+    def of_sums(
+        self,
+        people: Floats,
+        ahead: int,
+        parts: Floats,
+        rows: Ints,
+        count: int,
+        zones: Ints | None = None,
+    ) -> Floats:
+        """The reach of `count` sums. Each of `parts` is sexes x bands, and goes to its row or -1.
+
+        There is one for each zone, or for each of `zones`. It is off by the same share as its cell.
+        """
+        own = np.s_[:] if zones is None else zones
+        reach = self._of_zones(people, ahead)
+        errors = parts * (reach / np.maximum(people, 1e-9))[own]
+        # The zones add up to the region, so what a sum shares with the region's cancels.
+        shared = errors * reach[own] / np.sqrt((reach**2).sum(axis=0) + 1e-300)
+        squares = _by_row(self._squared(errors), rows, count)
+        squares -= self._squared(_by_row(shared, rows, count))
+        by_band = _by_row(parts.sum(axis=1), rows, count)
+        region = (by_band @ self._of_region(people, ahead) * by_band).sum(axis=1)
+        return np.sqrt(squares.clip(min=0) + region.clip(min=0))
+
+    def variant(self, people: Floats, ahead: int, side: int) -> Floats:
+        """Every zone's total at one end of its interval, and its cells as they go with that."""
+        zones = np.arange(len(people))
+        reach = self._alone(people, ahead).reshape(len(people), -1)
+        along = (reach * (reach @ np.array(self.correlation))).reshape(people.shape)
+        along += people * (people.sum(axis=1) @ self._of_region(people, ahead))[:, None]
+        along = np.maximum(along, 0) * (people > 0)
+        total = self.of_sums(people, ahead, people, zones, len(zones))
+        along *= (total / np.maximum(along.sum(axis=(1, 2)), 1e-300))[:, None, None]
+        return np.maximum(people + side * along, 0)
+
+    def _of_zones(self, people: Floats, ahead: int) -> Floats:
+        horizon = (ahead / WIDTH) ** _HORIZON_POWER
+        reach: Floats = np.array(self.typical) * horizon * people**SIZE_POWER
+        return reach
+
+    def _alone(self, people: Floats, ahead: int) -> Floats:
+        """Each cell's reach if the region's is right: none, where one zone is the whole region."""
+        squares = self._of_zones(people + people.any(axis=(1, 2), keepdims=True), ahead) ** 2
+        return np.sqrt(squares * (1 - squares / np.maximum(squares.sum(axis=0), 1e-300)))
+
+    def _squared(self, reaches: Floats) -> Floats:
+        flat = reaches.reshape(len(reaches), -1)
+        squared: Floats = (flat @ np.array(self.correlation) * flat).sum(axis=1)
+        return squared
+
+    def _of_region(self, people: Floats, ahead: int) -> Floats:
+        """Bands x bands: the covariance of the region's relative errors, in reaches.
+
+        One region's own backtest has too few errors to say, so these are standard.
+        """
+        by_band = people.sum(axis=(0, 1))
+        beyond = _regional(len(by_band), max(ahead - self.given_until, 0) if self.given else 0)
+        if self.given != "totals":
+            return beyond
+        # Given the total, one band can gain only what the others lose.
+        rest = np.eye(len(by_band)) - by_band / by_band.sum()
+        held: Floats = rest @ _regional(len(by_band), min(ahead, self.given_until)) @ rest.T
+        return held + beyond
+
+
+def _regional(bands: int, ahead: int) -> Floats:
+    """Migration moves all ages, births those who are not yet born, and mortality the old."""
+    steps, band = ahead / WIDTH, np.arange(bands)
+    migration = np.full(bands, 0.025 * steps)
+    births = 0.11 * np.maximum(steps - band, 0) ** 0.7
+    deaths = 0.012 * steps * np.maximum(band - 12, 0)
+    shocks = np.array([migration, births, deaths])
+    covariance: Floats = shocks.T @ shocks + np.eye(bands) * (0.025 * steps**0.7) ** 2
+    return covariance
+
+
+def _by_row(values: Floats, rows: Ints, count: int) -> Floats:
+    """Zones added up into rows, leaving out those of row -1."""
+    sums = np.zeros((count + 1, *values.shape[1:]))
+    np.add.at(sums, rows, values)
+    return sums[:-1]

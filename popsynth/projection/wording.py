@@ -1,0 +1,61 @@
+"""What a projection says of itself, on the page and on the command line alike."""
+
+import pandas as pd
+
+from popsynth.projection.backtest import CONSTANT_SHARES, HAMILTON_PERRY, OURS, Backtest
+from popsynth.projection.history import History
+from popsynth.projection.region import Region
+
+NO_IDENTITY = (
+    "Each year's population is made on its own: individuals do not keep their identity from year "
+    "to year. A household that keeps its id stands for one like it, and has not aged."
+)
+
+
+def headline(series: pd.DataFrame, launch: int, year: int, who: str = "people") -> str:
+    before, (count, low, high) = series["count"][launch], series.loc[year]
+    change = f", {count / before - 1:+.0%} on {launch}" if before >= 1 else ""
+    interval = f" (80% interval: {low:,.0f} to {high:,.0f})" if high - low >= 1 else ""
+    return f"{count:,.0f} {who} in {year}{change}{interval}."
+
+
+def verdict(backtest: Backtest, history: History) -> str:
+    if backtest.gap is None:
+        return (
+            f"The history is too short to test: that takes three years, {history.step} apart. "
+            "The intervals are standard ones, from other countries."
+        )
+    if len(history.zones) == 1:
+        return "There is only one zone, so there are no shares of the region to test."
+    table = backtest.by_horizon
+    ahead = max(years for years in table.index if years <= 10)
+    errors = table.loc[ahead]
+    opening = "It did about as well as Hamilton-Perry on this history."
+    if backtest.has_skill:
+        opening = "It did better than Hamilton-Perry on this history."
+    elif backtest.gap.low > 0:
+        opening = "It did worse than Hamilton-Perry on this history."
+    return (
+        f"{opening} Given the region's figures, {ahead} years ahead, it was off by "
+        f"{errors[OURS]:.1f}% of the people, Hamilton-Perry by {errors[HAMILTON_PERRY]:.1f}% and "
+        f"constant shares by {errors[CONSTANT_SHARES]:.1f}%. The intervals come from those errors."
+    )
+
+
+def basis(region: Region, history: History) -> str:
+    until = history.launch + region.given_until
+    if region.given == "ages":
+        return f"The zones add up to the regional figures, which are taken as true up to {until}."
+    if region.given == "totals":
+        return (
+            f"The zones add up to the regional totals, which are taken as true up to {until}. "
+            "The region's ages follow its own cohorts."
+        )
+    if history.launch - history.step not in history.counts:
+        return (
+            "With no regional figures either, the region has a standard life table, today's "
+            "children for each woman, and no migration."
+        )
+    return (
+        "The region follows its own history. Its own error is in the intervals, at a standard size."
+    )
