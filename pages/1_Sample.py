@@ -21,6 +21,7 @@ with ui.guard():
         sample.roles(stored, files, read)
         sample.problems(stored, problems)
         if read:
+            sample.confidentiality(stored, read)
             ready = "The sample is ready. Now say how many people live in each zone."
             ui.next_step("Controls", f":green[:material/check_circle:] {ready}")
             st.subheader("What it holds", anchor=False)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
-from popsynth.dashboard.ui import downloads, exports, results
+from popsynth.dashboard.ui import downloads, exports, results, sharing
 from popsynth.dashboard.ui.state import run_name
 
 run = ui.page("Results", needs="run")
@@ -13,7 +13,10 @@ with ui.guard():
     results.headline(shown)
     results.views(shown)
     st.subheader("Download", anchor="download")
-    downloads.downloads(run, run_name(Job(run.folder.parent)))
-    exports.exports(run)
-if run.has_population:
+    if sharing.may_leave(run):
+        downloads.downloads(run, run_name(Job(run.folder.parent)))
+        if run.has_population and run.has_sample:
+            sharing.panel(run)
+        exports.exports(run)
+if run.has_population and run.has_sample:
     ui.next_step("Validate", "Controls are only part of the story. Check the other attributes too.")

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from popsynth.dashboard import ui
-from popsynth.dashboard.ui.validation import judging, parts, references, views
+from popsynth.dashboard.ui import received
+from popsynth.dashboard.ui.validation import disclosure, judging, parts, references, views
 from popsynth.validation.overview import statement
 
 QUESTIONS = {
@@ -15,6 +16,7 @@ QUESTIONS = {
     "Map": "Where do people live, and where are the errors?",
     "Fairness": "Have small groups been shrunk or lost?",
     "Classifier": "Can a model tell the synthetic people from real ones?",
+    "Disclosure risk": "What does this population give away about the respondents?",
 }
 COMPARISONS = {
     "Attributes": views.attributes,
@@ -26,11 +28,16 @@ COMPARISONS = {
 
 run = ui.page("Validate", needs="run")
 with ui.guard():
+    if not run.has_sample:
+        received.owners_checks(run)
+        st.stop()
     view, validation = parts.choose_view(QUESTIONS), parts.validation_of(run)
     if view == "Verdict":
         judging.summary(validation)
     elif view == "Fairness":
         judging.fairness(validation)
+    elif view == "Disclosure risk":
+        disclosure.view(run)
     else:
         choice, unit = references.choose(ui.open_study(), validation)
         comparison = validation.against(choice, unit)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from popsynth.errors import InputError, Problem, blaming, warn_of
 from popsynth.inputs import load
+from popsynth.inputs.following import with_another_sample
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
 from popsynth.run import Run
@@ -90,6 +91,8 @@ def synthesize(
     if not isinstance(study, Study | Path | str | None):
         raise InputError(Problem("The first argument is a study.", "Give a sample as persons=."))
     study = study if isinstance(study, Study) else Study.load(study) if study else Study()
+    if persons is not None or households is not None:
+        study = with_another_sample(study)
     study = study.updated(**settings).updated(
         sample=given(
             persons=persons, households=households, weight=weight, household_id=household_id

@@ -32,6 +32,14 @@ def references_of(
     if not files and (households or merges or weight is not None):
         cause = "--reference-households, --weight and --merge describe a reference."
         raise InputError(Problem(cause, "Give one with --reference."))
+    merge = merges_of(merges)
+    return [
+        ReferenceSettings(file=file, households=households, weight=weight, merge=merge)
+        for file in files or []
+    ]
+
+
+def merges_of(merges: list[str] | None) -> dict[str, dict[str, list[str]]]:
     merge: dict[str, dict[str, list[str]]] = {}
     for text in merges or []:
         attribute, _, rest = text.partition(":")
@@ -40,10 +48,7 @@ def references_of(
             remedy = "Write ATTRIBUTE:CATEGORY=LABEL, as in WORK:part_time=working."
             raise InputError(Problem(f'"{text}" is not a merge.', remedy))
         merge.setdefault(attribute, {}).setdefault(label, []).append(category)
-    return [
-        ReferenceSettings(file=file, households=households, weight=weight, merge=merge)
-        for file in files or []
-    ]
+    return merge
 
 
 def print_table(heading: str, table: "pd.DataFrame") -> None:

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument
+from typer import Argument, Option
 
 from popsynth.cli import references as flags
+from popsynth.cli.terminal import progress_bar
 
 
 def command(
@@ -15,10 +16,16 @@ def command(
     households: flags.Households = None,
     weight: flags.Weight = None,
     merges: flags.Merges = None,
+    risk: Annotated[
+        bool | None,
+        Option(help="Measure disclosure risk, as for a confidential sample. It may train a model."),
+    ] = None,
 ) -> None:
     """Write RUN_DIR/report.html, which opens offline and holds no sample rows."""
     from popsynth.export.report import write_report
     from popsynth.run import Run
 
     references = flags.references_of(files, households, weight, merges)
-    typer.echo(f"Wrote {write_report(Run.open(run_dir), references)}")
+    with progress_bar() as progress:
+        file = write_report(Run.open(run_dir), references, risk=risk, progress=progress)
+    typer.echo(f"Wrote {file}")

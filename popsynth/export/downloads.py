@@ -1,6 +1,7 @@
 """Zips for the browser: a run's files, whole or by area, and a study with its inputs."""
 
 import io
+import shutil
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,9 +12,14 @@ import pandas as pd
 from popsynth.core.population import Population
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
+from popsynth.populationsim.outputs import write_outputs
+from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
-from popsynth.run.rows import write_population
+from popsynth.run.rows import write_frame, write_population
+from popsynth.run.write import RSSZ_FILE, contents_of, write_descriptions
+from popsynth.scenarios.result import SHIFTS_FILE
+from popsynth.sharing.screening import Screen, screened, without_ids
 from popsynth.study.study import STUDY_FILE, Study
 from popsynth.tables.unzip import unzip
 
@@ -34,8 +40,15 @@ def persons_by_area(run: Run, level: str) -> "pd.Series[int]":
 
 
 def run_zip(run: Run, suffix: str) -> bytes:
-    """All that the run wrote but private/, with the population as `csv` or `parquet`."""
+    """All that the run wrote but private/, with the population as `csv` or `parquet`.
+
+    A confidential sample's population is screened. Its weights are not: they are for its owner.
+    """
     run.require_files()
+    if run.is_confidential and run.has_population:
+        with scratch() as folder:
+            _write_screened(run, folder, suffix)
+            return zipped(folder)
     public = {*run.record.files, RECORD_FILE}
     files = {n: file for n, file in files_in(run.folder).items() if n.split("/")[0] in public}
     written = run.study.output_format
@@ -49,7 +62,24 @@ def run_zip(run: Run, suffix: str) -> bytes:
 def area_zip(run: Run, suffix: str, level: str, area: str) -> bytes:
     """The households and persons of one area, under the ids that they have in the whole."""
     inside = (run.geography.zones[level] == area).to_numpy()
-    return _with_rows(run.population.in_zones(inside), suffix, {})
+    population = without_ids(screened(run).population) if run.is_confidential else run.population
+    return _with_rows(population.in_zones(inside), suffix, {})
+
+
+def _write_screened(run: Run, folder: Path, suffix: str) -> None:
+    """Only files that are known to be safe, so that a new kind cannot slip through."""
+    passed = screened(run)
+    passed.population = without_ids(passed.population)
+    passed.pool = passed.population.pool
+    write_population(passed.population, folder, suffix)
+    write_descriptions(passed, folder)
+    if RSSZ_FILE in run.record.files:
+        shutil.copyfile(run.folder / RSSZ_FILE, folder / RSSZ_FILE)
+    if SHIFTS_FILE in run.record.files:
+        shifts = pd.read_csv(run.folder / SHIFTS_FILE, dtype=object, na_filter=False)
+        write_frame(Screen.of(run).rows(shifts, "attribute", "category"), folder / SHIFTS_FILE)
+    write_outputs(passed, None, folder, run.study, Progress())
+    passed.record.model_copy(update=contents_of(folder)).save(folder)
 
 
 def _with_rows(population: Population, suffix: str, files: dict[str, Path]) -> bytes:

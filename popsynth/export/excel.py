@@ -18,6 +18,7 @@ from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.summary import misses
 from popsynth.run.weights import weight_spread
+from popsynth.sharing.screening import MIN_RESPONDENTS, WITHHELD, Screen, screened
 from popsynth.validation.reference import original_weights
 
 MAX_ROWS = 1_048_575
@@ -73,8 +74,9 @@ def _sheet_name(name: str, taken: dict[str, Any]) -> str:
 
 
 def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
-    record, study = run.record, run.study
-    years = {year: run.in_year(year) for year in record.by_year()}
+    passed = screened(run)
+    record, study = passed.record, run.study
+    years = {year: passed.in_year(year) for year in record.by_year()}
 
     def by_year(sheet: Callable[[Run], pd.DataFrame], head: str = "Year") -> pd.DataFrame:
         """With several target years, each has its own rows, after a column of years."""
@@ -101,7 +103,10 @@ def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
         for level in run.geography.levels:
             yield f"By {level}", by_year(partial(_zones, level), YEAR)
     else:
-        yield "Weights", weight_spread(run.sample, run.weights).round(3)
+        spread = weight_spread(run.sample, run.weights).round(3)
+        # The least and the greatest weight are each one respondent's.
+        hidden = spread.filter(regex="min|max").columns if run.is_confidential else []
+        yield "Weights", spread.drop(columns=hidden)
     yield "Misses", misses(run).drop(columns="table").round(3).rename(columns=str.capitalize)
 
 
@@ -117,23 +122,28 @@ def _zones(level: str, run: Run) -> pd.DataFrame:
 
 def _shares(run: Run) -> pd.DataFrame:
     """Each category's count, and its share beside the weighted sample's."""
-    copies, weights, rows = run.copies, original_weights(run), []
+    rows = []
     for name in summarised(run):
-        made, sample = copies @ tally(run.pool, name), weights @ tally(run.sample, name)
-        in_sample = dict(zip(run.sample.categories(name), shares(sample), strict=True))
-        unit = "persons" if name in run.pool.persons else "households"
-        rows += [
-            (
-                name,
-                run.pool.schema[name].label_of(label),
-                unit,
-                count,
-                share,
-                in_sample.get(label, 0),
-            )
-            for label, count, share in zip(
-                run.pool.categories(name), made, shares(made), strict=True
-            )
-        ]
+        own, made = run.pool.schema[name], run.copies @ tally(run.pool, name)
+        in_sample = _in_sample(run, name)
+        for label, count, share in zip(own.categories, made, shares(made), strict=True):
+            # Without a population, the count too is the sample's.
+            if run.has_population or in_sample[label] != WITHHELD:
+                rows.append((name, own.label_of(label), own.unit, count, share, in_sample[label]))
     heads = ["Attribute", "Category", "Counts", "Number", "Share", "Share in the sample"]
-    return pd.DataFrame(rows, columns=heads).round(4)
+    return pd.DataFrame(rows, columns=heads).round(4).dropna(axis="columns", how="all")
+
+
+def _in_sample(run: Run, name: str) -> dict[str, float | str]:
+    """The weighted sample's share of each of the pool's categories, if it may be told."""
+    categories = run.pool.schema[name].categories
+    if not run.has_sample:
+        return dict.fromkeys(categories, math.nan)
+    found = pd.Series(
+        shares(original_weights(run) @ tally(run.sample, name)), run.sample.categories(name)
+    )
+    told = found.reindex(categories, fill_value=0).round(4).astype(object)
+    if run.is_confidential:
+        respondents = Screen.of(run).respondents(name, categories)
+        told[(respondents > 0) & (respondents < MIN_RESPONDENTS)] = WITHHELD
+    return dict(told)

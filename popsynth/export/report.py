@@ -1,6 +1,6 @@
 """A run's report: one HTML file that opens offline, prints, and holds no sample rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,14 +18,25 @@ from popsynth.inputs.zone_shapes import zone_shapes
 from popsynth.plots import agreement, theme
 from popsynth.plots.fairness import MAX_GROUPS, ratio_intervals
 from popsynth.plots.zone_map import zone_map
+from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import REPORT_FILE
 from popsynth.scenarios.result import tables_of
+from popsynth.sharing.figures import (
+    can_show_zones,
+    for_others,
+    screened_cells,
+    screened_shares,
+    screened_verdict,
+)
+from popsynth.sharing.risk import measure_risk, risk_or_reason
+from popsynth.sharing.screening import Screen, screened_record
 from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation, overview, scores, years, zone_fit
 from popsynth.validation.cells import MAX_POINTS, joint_cells
 from popsynth.validation.comparison import Comparison
+from popsynth.validation.disclosure.risk import COPIES, NO_GUARANTEE, Risk, in_tenths
 from popsynth.validation.overview import Topic
 from popsynth.validation.verdict import verdict
 from popsynth.validation.wording import aids, as_text
@@ -49,45 +60,74 @@ class ReportSection(NamedTuple):
     lead: str
     blocks: list[Topic | Plot]
     problems: Sequence[Problem] = ()
+    finding: tuple[str, str] | None = None
+    """A grade, which colours it, and the sentence that the section starts with."""
 
 
-def write_report(run: Run, references: Sequence[ReferenceSettings] = ()) -> Path:
-    """Write report.html into the run's folder, against its study's references and these."""
-    validation = Validation(run)
+def write_report(
+    run: Run,
+    references: Sequence[ReferenceSettings] = (),
+    *,
+    risk: bool | None = None,
+    progress: Progress | None = None,
+) -> Path:
+    """Write report.html into the run's folder, against its study's references and these.
+
+    `risk` says whether to measure disclosure, as is done by default for a confidential sample.
+    That makes the population again, and trains a model the first time.
+    """
+    run.private  # noqa: B018 - a shared folder is refused before its own report is replaced
+    validation = for_others(Validation(run))
     raise_errors(validation.usable(references)[1])
-    html = report_html(validation, [*run.study.references, *references])
+    found = None
+    if run.is_confidential if risk is None else risk:
+        found = risk_or_reason(lambda: measure_risk(run, progress=progress))
+    html = report_html(validation, [*run.study.references, *references], risk=found)
     write_whole(run.folder / REPORT_FILE, html)
     return run.folder / REPORT_FILE
 
 
 def report_html(
-    validation: Validation, references: Sequence[ReferenceSettings], now: Study | None = None
+    validation: Validation,
+    references: Sequence[ReferenceSettings],
+    now: Study | None = None,
+    *,
+    risk: Risk | Problem | None = None,
+    changes: Sequence[str] = (),
 ) -> str:
-    """`now` is the study as it is today. Its name and shapes may be newer than the run."""
-    run = validation.run
+    """`now` is the study as it is today. Its name and shapes may be newer than the run.
+
+    `risk` is what was measured, or why nothing was, and `changes` how shared files were coarsened.
+    """
+    validation = for_others(validation)
+    run, record = validation.run, screened_record(validation.run)
     now = now or run.study
     outside, unusable = validation.usable(references)
-    judged = verdict(validation, outside, unusable)
+    judged = screened_verdict(run, verdict(validation, outside, unusable))
     by_year = years.by_year(validation, references)
     yearly = {comparison.reference.title for comparison in by_year.values()}
     sections = [
         *_scenario(run),
-        _fit(run),
+        *([] if run.study.is_import else [_fit(run)]),
         *(_against(each) for each in outside if each.reference.title not in yearly),
         *([_years(by_year)] if by_year else []),
-        _against(validation.against("sample")),
-        _fairness(validation),
     ]
+    if not run.study.is_import:
+        sections += [_against(validation.against("sample")), _fairness(validation)]
+    if risk or run.is_confidential:
+        sections.append(_risk(run, risk, changes))
     if run.has_population and now.geography.shapes:
         with collecting(unusable):
             sections.append(_maps(now.geography.shapes, run, outside))
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters |= {"as_text": as_text, "drawn": _drawn}
+    if run.is_confidential:
+        screen = Screen.of(run).problems
+        sections = [own._replace(problems=screen(own.problems)) for own in sections]
+        unusable = screen(unusable)
     method = method_named(run.record.method)
-    return environment.get_template("report.html.jinja").render(
+    return _template("report").render(
         run=run,
+        record=record,
+        changes=changes,
         name=now.name,
         method=method,
         verdict=judged,
@@ -95,13 +135,67 @@ def report_html(
         unusable=unusable,
         has_outside=bool(outside),
         privacy=privacy_note(method) if run.study.sample.persons else "",
-        settings=tomli_w.dumps(_stated(run.record.settings | {"name": now.name})),
+        settings=tomli_w.dumps(_stated(record.settings | {"name": now.name})),
         plotly=get_plotlyjs(),
     )
 
 
+def risk_html(
+    run: Run,
+    risk: Risk | Problem,
+    changes: Sequence[str] = (),
+    files: Mapping[str, str] = {},
+    name: str = "",
+) -> str:
+    """The risk sheet: a page to print and sign. `files` are the digests of those that it is for."""
+    return _template("risk").render(
+        run=run,
+        record=run.record,
+        name=name or run.study.name,
+        method=method_named(run.record.method),
+        sections=[_risk(run, risk, changes)],
+        files=files,
+    )
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"as_text": as_text, "drawn": _drawn}
+    return environment.get_template(f"{name}.html.jinja")
+
+
+def _risk(run: Run, risk: Risk | Problem | None, changes: Sequence[str]) -> ReportSection:
+    notes = [*changes]
+    if run.has_survey and not run.is_confidential:
+        notes.append("The survey is public or simulated, so nothing in it is secret.")
+    blocks: list[Topic | Plot] = []
+    if isinstance(risk, Risk):
+        finding, lead = risk.headline, f"{risk.method} {NO_GUARANTEE}"
+        blocks.append(
+            Topic("Each measure, beside what chance gives", in_tenths(risk.table()), risk.aids)
+        )
+        if run.study.scenarios or run.study.repopulate:
+            notes.append("It was made again by the same method, without any scenario or base run.")
+    else:
+        finding = COPIES if run.copies_records and run.has_survey else "It was not measured."
+        lead = risk.cause if risk else "Measure it before passing the population on."
+    said = [Problem(note, severity="note") for note in notes]
+    return ReportSection("Disclosure risk", lead, blocks, said, (_colour(run, risk), finding))
+
+
+def _colour(run: Run, risk: Risk | Problem | None) -> str:
+    if isinstance(risk, Risk):
+        return {"none": "Good", "some": "Fair"}.get(risk.finding, "Poor")
+    return "Poor" if run.copies_records else "Fair"
+
+
 def _scenario(run: Run) -> Iterator[ReportSection]:
     if tables := tables_of(run):
+        for name, table in tables.items():
+            if run.is_confidential and "Category" in table:
+                tables[name] = Screen.of(run).rows(table, "Attribute", "Category")
         lead = "It departs from the sample and the references on purpose."
         topics: list[Topic | Plot] = [Topic(name, table, {}) for name, table in tables.items()]
         yield ReportSection(f"Scenario: {run.study.scenarios[-1].name}", lead, topics)
@@ -116,9 +210,7 @@ def _fit(run: Run) -> ReportSection:
     if run.has_population and len(missed := zone_fit.zone_fit(run).query("RSSZ > 0")):
         worst = missed.nlargest(_MAX_ROWS, "RSSZ")
         blocks.append(Topic("The zones that fit worst", worst, aids("RSSZ")))
-    return ReportSection(
-        "Fit to the controls", "The run's zone_fit.csv lists every target.", blocks
-    )
+    return ReportSection("Fit to the controls", "The run's fit.csv lists every target.", blocks)
 
 
 def _against(comparison: Comparison) -> ReportSection:
@@ -130,16 +222,18 @@ def _against(comparison: Comparison) -> ReportSection:
 
 
 def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
-    if comparison.has_zones:
+    if can_show_zones(comparison):
         counts = comparison.by_zone(comparison.uncontrolled_first[0])
         yield Plot("Counts by zone", agreement.zone_scatter(counts), {})
     for name in scores.attribute_scores(comparison).nsmallest(_MAX_BAR_CHARTS, "TVC")["Attribute"]:
-        bars = agreement.share_bars(comparison.shares(name), name)
+        bars = agreement.share_bars(screened_shares(comparison, name), name)
         yield Plot(f"Shares of {name}", bars.update_layout(height=_BARS_HEIGHT, xaxis_title=""), {})
     if len(comparison.attributes) == 1:
         return
     # Nothing finer than two-way cells, which cannot be joined back into anyone's record.
-    cells = joint_cells(comparison, 2)
+    cells = screened_cells(joint_cells(comparison, 2))
+    if not len(cells.cells):
+        return
     yield Plot("Frequencies of 2-way cells", _fitted(agreement.joint_scatter(cells)), {})
     how = aids("Bland-Altman", *(["Thinning"] if len(cells.cells) > MAX_POINTS else []))
     yield Plot("Bland-Altman", _fitted(agreement.bland_altman(cells)), how)
@@ -178,7 +272,7 @@ def _fairness(validation: Validation) -> ReportSection:
 
 def _maps(path: Path, run: Run, outside: Sequence[Comparison]) -> ReportSection:
     shapes = zone_shapes(path, run.geography)
-    zoned = next((each for each in outside if each.has_zones), None)
+    zoned = next((each for each in outside if can_show_zones(each)), None)
     blocks: list[Topic | Plot] = []
     for year, inside in run.geography.by_year().items():
         when, errors = year and f" in {year}", zone_fit.control_errors(run, shapes, inside)

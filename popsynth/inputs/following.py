@@ -18,6 +18,13 @@ from popsynth.study.sections import OutputSettings, RuleSettings, SampleSettings
 
 Chosen = Mapping[str, list[str]]
 """Categories for each of some attributes."""
+_UNKNOWN_SOURCE: dict[str, Any] = {"simulated": False, "sample": {"public": None}}
+
+
+def with_another_sample(study: Study) -> Study:
+    """That one sample was simulated, or public, says nothing of the one that takes its place."""
+    has_one = study.sample.persons or study.sample.households
+    return study.updated(**_UNKNOWN_SOURCE) if has_one else study
 
 
 def with_sample_file(study: Study, unit: Unit, path: Path | None) -> Study:
@@ -25,6 +32,8 @@ def with_sample_file(study: Study, unit: Unit, path: Path | None) -> Study:
 
     Only what was said about the persons alone outlives a household file.
     """
+    if path not in (None, getattr(study.sample, unit)):
+        study = study.updated(**_UNKNOWN_SOURCE)
     if getattr(study.sample, unit) in (None, path):
         return study.updated(sample={unit: path})
     files = study.sample.model_dump(include={"persons", "households"}) | {unit: path}

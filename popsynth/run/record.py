@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from popsynth import __version__
 from popsynth.core.geography import Geography
+from popsynth.core.schema import ColumnSettings, Unit
 from popsynth.errors import InputError, Problem, check_format
 from popsynth.files import finish_replacing
 from popsynth.progress import Progress
@@ -24,6 +25,29 @@ REPORT_FILE = "report.html"
 COUNTS = {"households", "persons", "control_error", "control_total"}
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "numba", "scipy", "torch")
 STAGES = ("read", "train", "generate", "allocate", "write")
+
+
+class FittedTable(BaseModel):
+    """A control table's rows of fit.csv."""
+
+    name: str
+    level: str
+    counts: Unit
+    sum_of: str | None
+    controls: dict[str, str]
+    """Each one's name in fit.csv, and its title within the table."""
+
+
+class Outline(BaseModel):
+    """What a shared folder says of its own files, in place of private/."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    columns: dict[Unit, dict[str, ColumnSettings]]
+    zones: dict[str, list[str]]
+    """The crosswalk, a column a level, with any years last. It includes empty zones."""
+    year: str | None
+    tables: list[FittedTable]
 
 
 class RunRecord(BaseModel):
@@ -54,6 +78,8 @@ class RunRecord(BaseModel):
     """What the run wrote beside this file and private/."""
     digests: dict[str, str] = {}
     """The SHA-256 of each of those files. Runs of earlier versions have none."""
+    shared: Outline | None = None
+    """Only a folder that `share` wrote has one."""
 
     def __repr__(self) -> str:
         return f"<RunRecord: {self.method}, seed {self.seed}, made {self.created}>"
@@ -81,7 +107,8 @@ class RunRecord(BaseModel):
             raise InputError(Problem(cause, remedy, str(folder))) from None
 
     def save(self, folder: Path) -> None:
-        (folder / RECORD_FILE).write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        text = self.model_dump_json(indent=2, exclude=None if self.shared else {"shared"})
+        (folder / RECORD_FILE).write_text(text, encoding="utf-8")
 
 
 def new_record(

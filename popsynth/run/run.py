@@ -21,8 +21,10 @@ from popsynth.core.pool import APART, PERSONAL, Pool
 from popsynth.core.population import Population, Rows
 from popsynth.core.schema import Schema, Unit, settle
 from popsynth.errors import InputError, Problem, listing, warn_of
+from popsynth.generators.methods import method_named
 from popsynth.inputs.sample.meanings import with_aliases
 from popsynth.progress import Progress
+from popsynth.run.change import CHANGE, Change
 from popsynth.run.digests import changed_in
 from popsynth.run.record import COUNTS, RECORD_FILE, RunRecord, new_record
 from popsynth.run.storage import (
@@ -33,12 +35,17 @@ from popsynth.run.storage import (
     load_controls,
     load_geography,
     load_pool,
+    load_population,
 )
+from popsynth.run.weights import too_many_zone_weights, zone_weights_again
 from popsynth.run.write import Writer, copy_other_files, write_run
+from popsynth.study.questions import Question, Share
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.study import STUDY_FILE, Study
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from popsynth.validation.verdict import Verdict
 
 Part = TypeVar("Part")
@@ -82,13 +89,13 @@ class Run:
             run.population, run.pool = made, made.pool
         else:
             run.weights, run.pool = made, sample
-        run.save_model = None
+        run.save_model, run.change = None, None
         run.record = run.record.model_copy(update=run._counts())
         return run
 
     @classmethod
-    def open(cls, folder: Path | str) -> Self:
-        """Open a run that was saved, by this version or an earlier one.
+    def open(cls, folder: Path | str) -> "Run":
+        """Open a run that was saved or shared, by this version or an earlier one.
 
         Parameters
         ----------
@@ -106,7 +113,11 @@ class Run:
         'resample'
         """
         folder = Path(folder).absolute()
-        run = cls(RunRecord.load(folder), folder)
+        if (record := RunRecord.load(folder)).shared:
+            from popsynth.run.shared import SharedRun
+
+            return SharedRun(record, folder)
+        run = cls(record, folder)
         with suppress(InputError):  # A download has no private folder to count its years in.
             if run.record.format_version == 1 and run.geography.years is not None:
                 run.record = run.record.model_copy(update=run._counts())
@@ -185,9 +196,11 @@ class Run:
         where: str | None = None,
         by: str | Sequence[str] = (),
         mean: str | None = None,
+        share: bool | Share = False,
         level: str | None = None,
+        against: "Run | int | str | None" = None,
     ) -> pd.DataFrame:
-        """Count people in this population, without making its rows. There is no interval.
+        """Count people in this population, with a 90% interval. The controls are taken as true.
 
         Parameters
         ----------
@@ -199,23 +212,31 @@ class Run:
             Attributes to break the count down by.
         mean
             A numeric attribute whose mean is wanted, in place of the count.
+        share
+            In place of the count, its share of "all" (or True), of those "picked" by `where`, or of
+            its own "group" in `by`.
         level
             A level of zones. The default is the whole area.
+        against
+            Another run of the same sample, or a target year of this one. The answer is then the
+            change from it.
 
         Returns
         -------
         DataFrame
-            The level, any target year, the `by` attributes and `estimate`.
+            The level, any target year, the `by` attributes, `estimate`, `low`, `high`, and the
+            `respondents` that it rests on. With `against`, also `base` and `beyond_doubt`.
 
         Examples
         --------
         >>> run.estimate(where="AGE >= 65", level="district").columns.tolist()
-        ['district', 'estimate']
+        ['district', 'estimate', 'low', 'high', 'respondents']
         """
         from popsynth.estimates import estimate
 
-        by = [by] if isinstance(by, str) else by
-        return estimate(self, count=count, where=where, by=by, mean=mean, level=level)
+        asked = {"count": count, "where": where, "mean": mean, "level": level}
+        by, of = [by] if isinstance(by, str) else list(by), "all" if share is True else share
+        return estimate(self, Question.checked(asked | {"by": by, "share": of or None}), against)
 
     def summary(self) -> str:
         """What was made and how well it fits, with a line for each target year.
@@ -230,6 +251,8 @@ class Run:
         100 persons in one zone. Total error: 0 on targets of 100.
         """
         zones = "one zone" if self.record.zones == 1 else f"{self.record.zones:,} zones"
+        if self.study.is_import:
+            return f"{self.record.people} in {zones}, imported."
         return "\n".join(
             f"{year and f'{year}: '}{own.people} in {zones}. "
             f"Total error: {own.control_error:,.0f} on targets of {own.control_total:,.0f}."
@@ -297,7 +320,9 @@ class Run:
             if len(rows := table.rows_in(inside))
         ]
         part._fitted = tuple(table for table, _ in fitted), tuple(own for _, own in fitted)
-        part.study, part.sample, part.geography = self.study, self.sample, self.geography
+        part.study, part.change, part.geography = self.study, self.change, self.geography
+        if self.has_sample:
+            part.sample = self.sample
         part.pool, part.population, part.year = (
             self.pool,
             self.population.in_zones(inside),
@@ -305,6 +330,26 @@ class Run:
         )
         part.record = self.record.model_copy(update=part._counts())
         return part
+
+    @property
+    def has_sample(self) -> bool:
+        """False for a shared folder, whose `sample` stayed with its owner."""
+        return self.record.shared is None
+
+    @property
+    def has_survey(self) -> bool:
+        """False where no respondents are known: shared, imported or made from tables alone."""
+        return self.study.sample.persons is not None and not self.study.rests_on_import
+
+    @property
+    def is_confidential(self) -> bool:
+        """Whether what is passed on has to be screened, because its sample may not be seen."""
+        return bool(self._confidential)
+
+    @property
+    def copies_records(self) -> bool:
+        """Whether any of its rows are, or in an import may be, copies of confidential records."""
+        return any(method_named(own.method).generator is None for own in self._confidential)
 
     @property
     def is_saved(self) -> bool:
@@ -392,14 +437,30 @@ class Run:
             raise InputError(
                 Problem(cause, "Run it without weights_only.", str(self._folder or ""))
             )
-        slots, starts = (self._load(np.load, f"{name}.npy") for name in ("slots", "starts"))
-        return Population(self.pool, self.geography, slots, starts)
+        return self._load(partial(load_population, self.pool, self.geography))
 
     @cached_property
     def weights(self) -> Floats:
         """Survey weighting's new weight for each candidate of the sample."""
         weights: Floats = self._load(np.load, "weights.npy")
         return weights
+
+    @cached_property
+    def zone_weights(self) -> "csr_array":
+        """Zones x candidates: the copies of each there or, in survey weighting, its weight."""
+        if self.has_population:
+            return self.population.counts
+        if problem := too_many_zone_weights(self.sample, self.geography):
+            raise InputError(replace(problem, severity="error"))
+        settings = self.study.allocation
+        return zone_weights_again(
+            self.sample, self.geography, self.controls, settings, self.weights
+        )
+
+    @cached_property
+    def change(self) -> Change | None:
+        """What scenarios changed, if it is one."""
+        return self._load(Change.load, CHANGE) if self.has_sample else None
 
     @cached_property
     def save_model(self) -> Callable[[Path], object] | None:
@@ -432,6 +493,14 @@ class Run:
     def _rows(self) -> Rows:
         return self.population.frames()
 
+    @property
+    def _confidential(self) -> list[Study]:
+        """Of its study and those of its base runs, the ones with a confidential sample."""
+        studies = [self.study]
+        while base := studies[-1].base:
+            studies.append(base)
+        return [own for own in studies if own.sample.persons and not is_public(own)]
+
     def _counts(self) -> dict[str, Any]:
         # Sums of money would drown out the counts, so they count only if there is nothing else.
         counted = list(filter(is_scored, self.controls)) or self.controls
@@ -453,6 +522,11 @@ class Run:
 
     def _damaged(self, cause: str) -> InputError:
         return InputError(Problem(cause, "Run its study again.", str(self.folder)))
+
+
+def is_public(study: Study) -> bool:
+    """Once its sample has been read, which marks a public-use file that it recognizes."""
+    return study.simulated if study.sample.public is None else study.sample.public
 
 
 def saved_to(

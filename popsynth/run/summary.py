@@ -75,9 +75,11 @@ def by_control(table: ControlTable, achieved: Floats, zone: str | None = None) -
 
 def misses(run: Run) -> pd.DataFrame:
     """The rows of the fit that missed their target, the worst first, each with its `reason`."""
-    sample = run.sample if method_named(run.study.method).generator else None
-    settings = run.study.allocation
-    reasons = explain(run.controls, run.achieved, run.pool, run.geography, settings, sample=sample)
+    reasons: object = "Only the survey could say why, and it was not shared."
+    if run.has_sample:
+        sample = run.sample if method_named(run.study.method).generator else None
+        parts = run.controls, run.achieved, run.pool, run.geography, run.study.allocation
+        reasons = explain(*parts, sample=sample)
     fit = run.fit.assign(error=(run.fit["achieved"] - run.fit["target"]).abs(), reason=reasons)
     return fit[fit["error"] > MET_WITHIN].sort_values("error", ascending=False, kind="stable")
 

@@ -1,12 +1,14 @@
 """The Results page's downloads."""
 
 from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui import rules
 from popsynth.dashboard.ui.widgets import choose_year
+from popsynth.errors import Problem
 from popsynth.export.downloads import (
     MAX_BYTES,
     area_zip,
@@ -16,6 +18,7 @@ from popsynth.export.downloads import (
     run_zip,
 )
 from popsynth.run import Run
+from popsynth.sharing.screening import screening_notes
 from popsynth.study.study import STUDY_FILE
 
 FORMATS = {"csv": "CSV", "parquet": "Parquet"}
@@ -34,10 +37,28 @@ def downloads(run: Run, name: str) -> None:
             _formats(partial(run_zip, run), f"{name} population")
         else:
             _by_area(run, name)
-        if run.has_population:
-            rules.privacy(run.study)
+        if run.has_population and not run.copies_records:
+            _privacy(run)
     with study:
-        _bundle(run, name)
+        if run.has_sample:
+            _bundle(run, name)
+        else:
+            _about("The study", "Its survey and its settings stayed with its owner.")
+
+
+def _privacy(run: Run) -> None:
+    if run.is_confidential:
+        rules.privacy(run.study)
+        ui.problems(_screening_notes(run.folder, run))
+    elif run.has_survey:
+        st.caption(
+            ":material/lock_open: The survey is public or simulated, so nothing is withheld."
+        )
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _screening_notes(folder: Path, _run: Run) -> list[Problem]:
+    return screening_notes(_run)
 
 
 def _formats(make: partial[bytes], name: str) -> None:
@@ -54,7 +75,8 @@ def _formats(make: partial[bytes], name: str) -> None:
 def _by_area(run: Run, name: str) -> None:
     _about("The population", "It is too big for one download. Its files are in this folder:")
     st.code(str(run.folder), None, wrap_lines=True)
-    st.caption("The folder named private in it holds survey records: do not pass it on.")
+    if run.has_sample:
+        st.caption("It holds survey records. To pass the population on, share it below.")
     levels = run.geography.levels[::-1]
     if not levels:
         return
@@ -72,7 +94,7 @@ def _by_area(run: Run, name: str) -> None:
 
 def _bundle(run: Run, name: str) -> None:
     study = run.study
-    _about("The study", "Settings and inputs, survey records included, to share or to run again.")
+    _about("The study", "Settings and inputs, survey records included, to run again.")
     if sum(file.stat().st_size for file in study.files) > MAX_BYTES:
         st.caption("The inputs are too big for a download. The study's file is here:")
         st.code(str(run.private / STUDY_FILE), None, wrap_lines=True)

@@ -17,10 +17,12 @@ from popsynth.dashboard.tasks.synthesize import title_of
 from popsynth.dashboard.ui import training
 from popsynth.dashboard.ui.messages import counted, duration
 from popsynth.dashboard.ui.widgets import choose_year
+from popsynth.generators.methods import method_named
 from popsynth.plots import fit as plots
 from popsynth.run import Run, summary
 from popsynth.run.weights import weight_spread
 from popsynth.run.write import RSSZ_FILE
+from popsynth.sharing.screening import without_ids
 from popsynth.tables.read import read_table
 
 _MAX_ROWS = 2000
@@ -76,18 +78,24 @@ def headline(run: Run) -> None:
     met, targets = tables["met"].sum(), tables["targets"].sum()
     simulated = " from simulated data" * run.study.simulated
     when = run.year and f" for {ui.escape(run.year)}"
+    lead = f"What was made{simulated}{when}, and how well it fits the controls."
+    is_import = run.study.is_import
     with st.container(horizontal=True):
-        st.markdown(
-            f":gray[What was made{simulated}{when}, and how well it fits the controls.]",
-            width="stretch",
-        )
+        st.markdown(f":gray[{'What was imported.' if is_import else lead}]", width="stretch")
         st.markdown("[:material/arrow_downward: To the downloads](#download)", width="content")
     sizes = {"Persons": record.persons, "Households": record.households, "Zones": record.zones}
     ui.figures(
         {label: f"{size:,}" for label, size in sizes.items() if size or label == "Persons"}
-        | {"Targets met": f"{1000 * met // max(targets, 1) / 10:g}%"}
+        | ({} if is_import else {"Targets met": f"{1000 * met // max(targets, 1) / 10:g}%"})
     )
-    _verdict(run, met, targets)
+    if is_import:
+        st.info(
+            "This population was imported as it is. Its controls are unknown, so there is no fit "
+            "to show. Compare it with a table of your own on Validate.",
+            icon=":material/input:",
+        )
+    else:
+        _verdict(run, met, targets)
     if warnings := sum(problem.severity == "warning" for problem in record.problems):
         text = f"This run has {counted(warnings, 'warning')}, listed under **How it was made**."
         st.markdown(f":orange[:material/warning:] {text}")
@@ -118,7 +126,9 @@ def views(run: Run) -> None:
         "Fit by zone": _by_zone,
     }
     tables = summary.by_table(run)
-    if (tables["met"] < tables["targets"]).any():
+    if run.study.is_import:
+        drawn = {}
+    elif (tables["met"] < tables["targets"]).any():
         drawn["Missed targets"] = _missed
     if RSSZ_FILE in run.record.files:
         drawn["RSSZ"] = _rssz
@@ -188,10 +198,12 @@ def _rssz(run: Run) -> None:
 
 def _preview(run: Run) -> None:
     population = run.population
+    if run.is_confidential:
+        population = without_ids(population)
     rows = population.rows(np.flatnonzero(population.slots != RETIRED)[:_PREVIEW_ROWS])
     for title, frame in (("Households", rows.households), ("Persons", rows.persons)):
         if frame is not None:
-            st.caption(f"{title}: the first {counted(len(frame), 'row')}, as in the download")
+            st.caption(f"{title}: the first {counted(len(frame), 'row')}")
             # A browser would round an id of more than 15 digits.
             ids = dict.fromkeys(frame.select_dtypes("integer").columns, "string")
             ui.table(frame.astype(ids), height=280)
@@ -214,8 +226,9 @@ def _weights(run: Run) -> None:
 def _making(run: Run) -> None:
     record = run.record
     times = [f"{_STAGES[stage]} {s:,.2f} s" for stage, s in record.seconds.items() if s]
+    method = title_of(run.study) if run.has_sample else method_named(record.method).title
     st.markdown(
-        f"**Method:** {title_of(run.study)}  \n"
+        f"**Method:** {method}  \n"
         f"**Time:** {duration(sum(record.seconds.values()))} ({', '.join(times)})  \n"
         f"**Device:** {ui.escape(training.device_name(record.device))}  \n"
         f"**The study's files:** {ui.escape(', '.join(record.inputs))}"

@@ -24,6 +24,7 @@ from popsynth.inputs.sample.profile import FileOutline, outline, profile
 from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.plots.fit import category_shares
 from popsynth.plots.theme import figure
+from popsynth.run.run import is_public
 from popsynth.study import Study
 from popsynth.study.sections import SampleSettings
 
@@ -180,6 +181,22 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
     chosen = stored.study.sample.model_dump(include=_GUESSED, exclude_defaults=True)
     if chosen and st.button("Forget my choices and guess again", type="tertiary"):
         stored.update(sample=SampleSettings().model_dump(include=_GUESSED))
+        st.rerun()
+
+
+def confidentiality(stored: StoredStudy, sample: Sample) -> None:
+    study = stored.study
+    now = is_public(study.model_copy(update={"sample": sample.settings}))
+    chosen = st.toggle(
+        "This sample is public: anyone may see its records",
+        now,
+        f"public-{key_of(stored, now)}",
+        "Otherwise it is confidential. Downloads, exports and reports then hold none of its ids, "
+        "and nothing that rests on one or two respondents. A run keeps the choice that it was "
+        "made with.",
+    )
+    if chosen != now:
+        stored.update(sample={"public": chosen})
         st.rerun()
 
 

@@ -1,7 +1,10 @@
 """The Compare page's two views: methods, and target years."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
 
+import pandas as pd
 import streamlit as st
 
 from popsynth.dashboard import ui
@@ -15,10 +18,13 @@ from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import listing
 from popsynth.generators.methods import METHODS
 from popsynth.plots import agreement
+from popsynth.plots.disclosure import risk_against_error
 from popsynth.run import Run
 from popsynth.run.summary import alike_in_controls
 from popsynth.validation import Choice, Validation, method_scores, overview, trials, years
 from popsynth.validation.comparison import Comparison
+from popsynth.validation.disclosure import trade_off
+from popsynth.validation.disclosure.exposure import why_unmeasurable
 from popsynth.validation.recommendation import Recommendation, recommend
 from popsynth.validation.wording import aids, as_text
 
@@ -55,6 +61,7 @@ def by_method(stored: StoredStudy) -> None:
         with answer:
             _warn_of_inputs(made)
             _answer(made, runs, choice)
+            _risk(made, runs, choice)
         panel = st.expander("Plots and every figure", key="figures", on_change="rerun")
         if panel.open:
             with panel:
@@ -192,11 +199,39 @@ def _answer(made: dict[str, Job], runs: dict[str, Validation], choice: Choice) -
         parts.reading_aids(found.aids)
 
 
-def _trials(made: dict[str, Job]) -> dict[str, Job] | None:
+def _risk(made: dict[str, Job], runs: dict[str, Validation], choice: Choice) -> None:
+    if len(runs) < 2 or any(why_unmeasurable(each.run) for each in runs.values()):
+        return
+    jobs = {title: trial.find(job) for title, job in made.items()}
+    tried = {title: job.output for title, job in jobs.items() if job and job.output.exists()}
+    if len(tried) < len(made):
+        # Without a reference the ranking needs the same trials, and has shown their progress.
+        if not isinstance(choice, str):
+            _trials(made, "Show fidelity against disclosure risk", "secondary")
+        return
+    parts.heading("Fidelity against disclosure risk")
+    with ui.guard(stop=False):
+        table = _trade_off(tried, runs)
+        st.caption("The best methods are at the lower left: close to the truth, and telling least.")
+        ui.chart(risk_against_error(table), key="trade-off")
+        parts.written(table)
+        parts.reading_aids(trade_off.AIDS)
+
+
+@st.cache_resource(max_entries=12, ttl="1h", show_spinner="Measuring the risks")
+def _trade_off(tried: dict[str, Path], _runs: dict[str, Validation]) -> pd.DataFrame:
+    return trade_off.trade_off(_runs, {title: Run.open(folder) for title, folder in tried.items()})
+
+
+def _trials(
+    made: dict[str, Job],
+    label: str = "Judge on held-out records",
+    look: Literal["primary", "secondary"] = "primary",
+) -> dict[str, Job] | None:
     """Each run's finished trial or, until all are there, their progress or a button."""
     found = {title: job for title, each in made.items() if (job := trial.find(each))}
     if len(found) < len(made):
-        if st.button("Judge on held-out records", type="primary", help=_TRIALS):
+        if st.button(label, type=look, help=_TRIALS):
             for job in made.values():
                 trial.start(job)
             st.rerun()

@@ -1,12 +1,14 @@
 """The Validate page's verdict, fairness and classifier."""
 
+from functools import partial
+
 import streamlit as st
 
 from popsynth.core.schema import Unit
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import classifier
 from popsynth.dashboard.ui.state import run_name
-from popsynth.dashboard.ui.validation import parts
+from popsynth.dashboard.ui.validation import disclosure, parts
 from popsynth.dashboard.ui.validation.references import add_button, choose_unit
 from popsynth.export.report import report_html
 from popsynth.plots import shap
@@ -50,10 +52,12 @@ def summary(validation: Validation) -> None:
         )
     if any(error.severity == "error" for error in errors):
         st.caption("To mend a reference that could not be used, choose it under Attributes.")
+    risk = partial(disclosure.if_measured, validation.run)
+    sensitive = disclosure.chosen_sensitive(validation.run)
     with st.container(horizontal=True):
         ui.download(
             "Report",
-            lambda: report_html(validation, study.references, study),
+            lambda: report_html(validation, study.references, study, risk=risk(sensitive)),
             f"{run_name(made)} report.html",
             type="primary",
             help="One HTML file that opens offline and prints. It holds no sample rows.",

@@ -1,0 +1,174 @@
+"""A run as its receiver has it: read from a shared folder, which holds no survey."""
+
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+from popsynth.core.arrays import Floats, Ints, coded
+from popsynth.core.controls import Cell, ControlTable
+from popsynth.core.geography import YEAR, Geography, tidied
+from popsynth.core.pool import Pool
+from popsynth.core.population import Population
+from popsynth.core.ranges import label_numbers
+from popsynth.core.schema import MISSING, ColumnSettings, Unit, settle
+from popsynth.errors import InputError, Problem, listing
+from popsynth.run.record import FittedTable, Outline
+from popsynth.run.run import Fitted, Run
+from popsynth.study import Study
+from popsynth.tables.formulas import restored
+
+_IDS = ("household_id", "person_id")
+_ASK_AGAIN = "Use the folder as it was shared, or ask its owner for it again."
+
+
+class SharedRun(Run):
+    """It can be explored and exported. Whatever needs the sample is refused in words."""
+
+    @cached_property
+    def study(self) -> Study:
+        said = self.record.settings
+        return Study.checked({key: said[key] for key in ("name", "simulated", "method", "seed")})
+
+    @property
+    def private(self) -> NoReturn:
+        cause = "This population was shared without its survey, which this needs."
+        remedy = "It can be explored and exported, and its report.html has the owner's checks."
+        raise InputError(Problem(cause, remedy))
+
+    @cached_property
+    def sample(self) -> Pool:
+        return self.private
+
+    @cached_property
+    def pool(self) -> Pool:
+        return self.population.pool
+
+    @cached_property
+    def geography(self) -> Geography:
+        columns = {name: pd.Categorical(own) for name, own in self._outline.zones.items()}
+        zones = tidied(pd.DataFrame(columns)) if columns else Geography.whole().zones
+        years = zones.pop(self._outline.year) if self._outline.year else None
+        return Geography(zones, np.ones(len(zones)), None, years)
+
+    @cached_property
+    def population(self) -> Population:
+        persons, columns = self._read("persons.csv"), self._outline.columns
+        ids = persons["person_id"].to_numpy(np.int64)
+        first, housed, keys = np.arange(len(ids)), np.zeros(len(ids), bool), ids
+        households = pd.DataFrame(index=pd.RangeIndex(len(ids)))
+        if "household_id" in persons:
+            first = np.flatnonzero(persons["member"] == "1")
+            housed = persons["household_id"].notna().to_numpy()[first]
+            homes, keys = self._read("households.csv"), ids[first]
+            keys[housed] = homes["household_id"].to_numpy(np.int64)
+            # Those who have no household take row -1, which is a missing value in every column.
+            households = _described(homes, columns["households"], np.cumsum(housed) * housed - 1)
+        people = _described(persons, columns["persons"], np.arange(len(ids)))
+        frames: dict[Unit, pd.DataFrame] = {"persons": people, "households": households}
+        pool = Pool(
+            households=households,
+            persons=people,
+            sizes=np.diff(first, append=len(ids)),
+            weights=np.ones(len(first)),
+            is_household=housed,
+            meanings=settle(frames, columns["persons"] | columns["households"]),
+        )
+        zones = _rows_in(self.geography.columns, persons.iloc[first])
+        return Population.of_residents(pool, self.geography, zones, keys, ids)
+
+    @cached_property
+    def _fitted(self) -> Fitted:
+        fit = self._read("fit.csv")
+        found = [self._table(own, fit) for own in self._outline.tables]
+        return tuple(table for table, _ in found), tuple(achieved for _, achieved in found)
+
+    def _table(self, table: FittedTable, fit: pd.DataFrame) -> tuple[ControlTable, Floats]:
+        """Its cells have names alone: who counts toward each was said in the survey's terms."""
+        geography = self.geography
+        fit = fit[(fit["level"] == table.level) & fit["control"].isin(table.controls)]
+        row_of_zone, zones = geography.rows_by(
+            [own for own in geography.levels if own == table.level]
+        )
+        names = pd.DataFrame({"zone": zones, YEAR: geography.years_of(row_of_zone, len(zones))})
+        rows, at = np.unique(
+            _rows_in(names[names.columns.intersection(fit.columns)], fit), return_inverse=True
+        )
+        cells = pd.Index(list(table.controls)).get_indexer(pd.Index(fit["control"].astype(str)))
+        shape = len(rows), len(table.controls)
+        targets, achieved = np.full(shape, np.nan), np.zeros(shape)
+        targets[at, cells], achieved[at, cells] = (
+            fit[name].astype(float) for name in ("target", "achieved")
+        )
+        made = ControlTable(
+            name=table.name,
+            level=table.level,
+            counts=table.counts,
+            cells=tuple(Cell(label, {"": title}) for label, title in table.controls.items()),
+            zones=tuple(zones[row] for row in rows),
+            targets=targets,
+            row_of_zone=pd.Index(rows).get_indexer(pd.Index(row_of_zone)),
+            sum_of=table.sum_of,
+        )
+        return made, achieved
+
+    @property
+    def _outline(self) -> Outline:
+        assert self.record.shared is not None
+        return self.record.shared
+
+    def _read(self, name: str) -> pd.DataFrame:
+        """Exactly as it was written, which its digest vouches for. Nothing has to be guessed."""
+        if name in (changed := self.changed_files()):
+            cause = f"Since it was shared, these have changed or gone: {listing(changed)}."
+            raise InputError(Problem(cause, _ASK_AGAIN, str(self.folder)))
+        try:
+            return _read_csv(self.folder / name, _IDS)
+        except (OSError, ValueError) as error:
+            raise InputError(Problem("It is damaged.", _ASK_AGAIN, name)) from error
+
+
+def _read_csv(path: Path, numbers: Collection[str]) -> pd.DataFrame:
+    parse = csv.ParseOptions(newlines_in_values=True)
+    with csv.open_csv(path, parse_options=parse) as reader:
+        heads = reader.schema.names
+    text = pa.dictionary(pa.int32(), pa.string())
+    types = csv.ConvertOptions(
+        column_types={n: pa.int64() if n in numbers else text for n in heads}
+    )
+    table = csv.read_csv(path, parse_options=parse, convert_options=types)
+    frame: pd.DataFrame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    for name in frame.columns.difference(list(numbers)):
+        frame[name] = frame[name].cat.rename_categories(_as_it_was(frame[name].cat.categories))
+    return frame.set_axis(_as_it_was(heads), axis="columns")
+
+
+def _as_it_was(texts: Any) -> list[str]:
+    return list(restored(pa.array(texts, pa.string())).to_pylist())
+
+
+def _described(rows: pd.DataFrame, columns: dict[str, ColumnSettings], at: Ints) -> pd.DataFrame:
+    """These rows' attributes, with categories in the owner's order, and numbers in their own."""
+    made = {}
+    for name, stated in columns.items():
+        column = rows[name].array.take(at, allow_fill=True)
+        labels = pd.Index([*column.categories, MISSING])
+        present = labels[np.unique(column.codes)]
+        rising = present[np.argsort(label_numbers(present), kind="stable")]
+        order = pd.Index([*stated.order, *rising], dtype=object).unique()
+        made[name] = coded(order.get_indexer(labels)[column.codes], order)
+    return pd.DataFrame(made, index=pd.RangeIndex(len(at)))
+
+
+def _rows_in(table: pd.DataFrame, rows: pd.DataFrame) -> Ints:
+    """The position in `table` of each of these rows."""
+    if table.columns.empty:
+        return np.zeros(len(rows), np.int64)
+    return pd.MultiIndex.from_frame(table).get_indexer(
+        pd.MultiIndex.from_frame(rows[table.columns])
+    )

@@ -1,0 +1,215 @@
+"""The one way out: a run without what its confidential sample must not give away.
+
+The download, the exports, the report and a shared folder are all made from `screened(run)`.
+"""
+
+import re
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Floats, Ints, coded, group_rows
+from popsynth.core.members import spelt_number
+from popsynth.core.pool import Pool, codes
+from popsynth.core.population import RETIRED, Population
+from popsynth.core.ranges import label_numbers
+from popsynth.core.schema import MISSING
+from popsynth.errors import Problem, listing
+from popsynth.run import Run
+from popsynth.run.record import RunRecord
+from popsynth.validation.impossible import whole_sample
+
+MIN_RESPONDENTS = 3
+WITHHELD = "(withheld)"
+COPIES = Problem(
+    "These rows are copies of confidential survey records, though without their ids.",
+    "To pass a population on, make it with a generative method, such as autoregressive.",
+    severity="warning",
+)
+_PASSED_SETTINGS = (
+    *("name", "simulated", "method", "seed", "size", "output_format"),
+    *("controls", "geography", "training", "allocation", "repopulate"),
+)
+_BETWEEN_LABELS = re.compile(r"( to | \+ )")
+_QUOTED_OR_FIGURE = re.compile(r'"[^"]*"|“[^”]*”|[^\s,;:()]*\d(?:[\d,]*\d)?[^\s,;:()]*(?<!\.)')
+_SCREENS: "WeakKeyDictionary[Pool, Screen]" = WeakKeyDictionary()
+
+
+class Screen:
+    """Knows which of a sample's values are rare: those of under `MIN_RESPONDENTS` households."""
+
+    def __init__(self, sample: Pool) -> None:
+        # Nothing here refers to the pool itself, which is this screen's key in a weak cache.
+        self._schema = sample.schema
+        self._counts = {name: _respondents(sample, name) for name in sample.attributes}
+
+    @classmethod
+    def of(cls, run: Run) -> "Screen":
+        if run.sample not in _SCREENS:
+            _SCREENS[run.sample] = cls(whole_sample(run))
+        return _SCREENS[run.sample]
+
+    def respondents(self, attribute: str, categories: "pd.Index[str]") -> Ints:
+        """How many gave each of these."""
+        at = self._schema[attribute].categories.get_indexer(categories)
+        return np.append(self._counts[attribute], 0)[at]
+
+    def rare_words(self, attribute: str) -> "pd.Index[str]":
+        """Its rare categories that are no quantities. Codes count as words."""
+        own, counts = self._schema[attribute], self._counts[attribute]
+        is_word = (np.isnan(own.numbers) | own.is_code) & ~own.is_missing
+        return own.categories[is_word & (counts > 0) & (counts < MIN_RESPONDENTS)]
+
+    def label(self, attribute: str, label: str) -> str:
+        """The name of a category, or of a band such as `120 to 98765`, with no rare value in it."""
+        rare = self.rare_words(attribute)
+        parts = [label] if label in rare else _BETWEEN_LABELS.split(label)
+        return "".join(WITHHELD if own in rare else self._number(attribute, own) for own in parts)
+
+    def rows(self, rows: pd.DataFrame, attribute: str, category: str) -> pd.DataFrame:
+        """A table whose rows are named in these two columns, with each `label` screened."""
+        pairs = zip(rows[attribute], rows[category], strict=True)
+        labels = [self.label(name, own) if name in self._schema else own for name, own in pairs]
+        return rows.assign(**{category: labels})
+
+    def text(self, text: str) -> str:
+        """Free text, with dots for every figure, quotation and rare category."""
+        for word in (own for own in self._words if own in text):
+            text = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", "…", text)
+        names = self._schema.keys()
+        return _QUOTED_OR_FIGURE.sub(lambda it: it[0] if it[0].strip('"') in names else "…", text)
+
+    def problems(self, problems: Iterable[Problem]) -> list[Problem]:
+        """A warning stays, without its figures. A note that has any is left out."""
+        kept, changed = [], 0
+        for own in problems:
+            cause, remedy, place = map(self.text, (own.cause, own.remedy, own.place))
+            plain = replace(own, cause=cause, remedy=remedy, place=place)
+            changed += plain != own
+            kept += [plain] if plain == own or own.severity != "note" else []
+        cause = "Figures and quotations in these notes are withheld, as the survey is confidential."
+        said = [Problem(cause, "Its owner has them in full.", severity="note")] if changed else []
+        return [*dict.fromkeys(kept), *said]
+
+    def _number(self, attribute: str, text: str) -> str:
+        value, values = label_numbers(pd.Index([text]))[0], self._numbers[attribute]
+        if np.isnan(value) or not len(values) or (values == value).sum() >= MIN_RESPONDENTS:
+            return text
+        if (values <= value).sum() < MIN_RESPONDENTS:
+            return "lowest"
+        if (values >= value).sum() < MIN_RESPONDENTS:
+            return "highest"
+        return f"about {spelt_number(float(f'{value:.2g}'))}"
+
+    @cached_property
+    def _numbers(self) -> dict[str, Floats]:
+        """Each attribute's numbers, one a respondent. Codes have none."""
+        return {
+            name: np.repeat(
+                own.numbers, self._counts[name] * np.isfinite(own.numbers) * ~np.bool_(own.is_code)
+            )
+            for name, own in self._schema.items()
+        }
+
+    @cached_property
+    def _words(self) -> list[str]:
+        """The rare words and their labels, the longest first."""
+        words = {
+            spelling
+            for name, own in self._schema.items()
+            for word in self.rare_words(name)
+            for spelling in (word, own.label_of(word))
+        }
+        return sorted(words, key=len, reverse=True)
+
+
+def screened(run: Run) -> Run:
+    """A copy for writing out, or the run itself if its sample is public.
+
+    Its record quotes nothing, and its pool lists no rare value that nobody in it has. A trained
+    method's rare categories are missing values. Rows that are written must be `without_ids`.
+    """
+    if not run.is_confidential:
+        return run
+    passed = copy(run)
+    passed.record = screened_record(run)
+    if run.has_population:
+        for name in ("schema", "zone_weights", "_rows"):
+            vars(passed).pop(name, None)
+        passed.population = _population(run)
+        passed.pool = passed.population.pool
+    return passed
+
+
+def screened_record(run: Run) -> RunRecord:
+    if not run.is_confidential:
+        return run.record
+    changes: dict[str, Any] = {
+        "settings": {k: own for k, own in run.record.settings.items() if k in _PASSED_SETTINGS},
+        "problems": [*screening_notes(run), *Screen.of(run).problems(run.record.problems)],
+    }
+    return run.record.model_copy(update=changes)
+
+
+def screening_notes(run: Run) -> list[Problem]:
+    """What whoever passes its files on has to know."""
+    if run.copies_records:
+        return [COPIES]
+    if not (blanked := _blanked(run)):
+        return []
+    cause = (
+        f"Categories of {listing(blanked)} that under {MIN_RESPONDENTS} respondents have are "
+        "written as missing values, as the survey is confidential."
+    )
+    return [Problem(cause, severity="warning")]
+
+
+def without_ids(population: Population) -> Population:
+    return replace(population, pool=replace(population.pool, donors=None))
+
+
+def _blanked(run: Run) -> dict[str, "pd.Index[str]"]:
+    """The rare categories that a model repeated. Those that a control may ask for have to stay."""
+    if run.copies_records or not run.is_confidential:
+        return {}
+    controlled = {name for table in run.controls for name in table.attributes}
+    found, pool = {}, run.pool
+    for name, own in pool.schema.items():
+        if own.type == "category" and own.role not in ("age", "sex") and name not in controlled:
+            copies = run.copies[pool.owners] if own.unit == "persons" else run.copies
+            made = own.categories[np.unique(codes(pool.column(name))[copies > 0])]
+            if len(rare := made.intersection(Screen.of(run).rare_words(name))):
+                found[name] = rare
+    return found
+
+
+def _population(run: Run) -> Population:
+    population, screen, blanked = run.population, Screen.of(run), _blanked(run)
+    # Nobody living in a run still leaves it a candidate.
+    used = np.flatnonzero(population.copies) if population.copies.any() else np.zeros(1, int)
+    pool, position = population.pool.take(used), np.full(len(population.pool) + 1, RETIRED)
+    position[used] = np.arange(len(used))
+    for frame in (pool.households, pool.persons):
+        for name in frame.columns:
+            labels, own = frame[name].cat.categories, codes(frame[name])
+            is_kept = screen.respondents(name, labels) >= MIN_RESPONDENTS
+            is_kept[own] = True
+            is_kept &= ~labels.isin(blanked.get(name, ()))
+            kept = labels[is_kept].append(pd.Index([MISSING] * (name in blanked), object)).unique()
+            frame[name] = coded(kept.get_indexer(labels.where(is_kept, MISSING))[own], kept)
+    return replace(population, pool=pool, slots=position.astype(np.int32)[population.slots])
+
+
+def _respondents(sample: Pool, name: str) -> Ints:
+    """For each category. One household counts once, however many members or copies it has."""
+    column = sample.column(name)
+    whose = np.arange(len(sample)) if sample.donors is None else np.asarray(sample.donors.codes)
+    whose = whose[sample.owners] if name in sample.persons else whose
+    _, first = group_rows([codes(column), whose], len(column))
+    return np.bincount(codes(column)[first], minlength=len(column.cat.categories))

@@ -1,0 +1,158 @@
+"""Nothing that is made to be passed on gives a confidential sample away."""
+
+import io
+import json
+import os
+import re
+import zipfile
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from plotly.offline import get_plotlyjs
+
+import popsynth
+from popsynth.errors import Problem
+from popsynth.export.downloads import area_zip, files_in, run_zip
+from popsynth.export.formats import TITLES, export
+from popsynth.export.report import write_report
+from popsynth.inputs.following import with_sample_file
+from popsynth.scenarios.apply import apply_scenario
+from popsynth.sharing.figures import for_others, screened_cells
+from popsynth.sharing.folder import share
+from popsynth.sharing.screening import Screen
+from popsynth.study.scenario import Scenario
+from popsynth.tables.formulas import harmless, restored
+from popsynth.validation import Validation
+from popsynth.validation.cells import joint_cells
+from tests.generators.test_rare_amounts import parrot  # noqa: F401 - a fixture
+from tests.sharing.survey import FORMULA, MARKERS, texts_in
+
+
+def passed_on(run, folder):
+    """Every file that is made for someone else."""
+    for kind in TITLES:
+        export(run, kind, folder / kind)
+    share(run, folder / "shared", allow_copies=True)
+    files = {name: path.read_bytes() for name, path in files_in(folder).items()}
+    files |= {f"{suffix}.zip": run_zip(run, suffix) for suffix in ("csv", "parquet")}
+    files["area.zip"] = area_zip(run, "parquet", "area", "North")
+    return files | {"report.html": write_report(run, risk=False).read_bytes()}
+
+
+def markers_in(files):
+    library = get_plotlyjs()
+    return {
+        (name, marker)
+        for file in files.items()
+        for name, text in texts_in(*file)
+        for plain in [text.replace(library, "")]
+        for marker in MARKERS
+        if marker in plain and re.search(rf"(?<![\w.+/]){marker}(?!\d\d\d\d\d)", plain)
+    }
+
+
+def test_no_marker_leaves_by_a_trained_method_even_one_that_repeats_the_survey(
+    study,
+    parrot,  # noqa: F811
+    tmp_path,
+):
+    run = popsynth.synthesize(study, tmp_path / "run", method=parrot)
+    assert "Markerjob" in set(run.persons["work"])
+    assert markers_in(passed_on(run, tmp_path / "out")) == set()
+
+    growth = Scenario.checked({"name": "Growth", "levers": [{"kind": "grow", "percent": 5}]})
+    later = apply_scenario(run, growth, tmp_path / "later")
+    files = {
+        "later.zip": run_zip(later, "csv"),
+        "r.html": write_report(later, risk=False).read_bytes(),
+    }
+    assert "later.zip/shifts.csv" in dict(texts_in("later.zip", files["later.zip"]))
+    assert markers_in(files) == set()
+
+
+def test_the_same_search_finds_the_markers_of_a_public_sample(study, tmp_path):
+    run = popsynth.synthesize(study, tmp_path / "run", sample={"public": True})
+    files = {"a.zip": run_zip(run, "parquet"), "report.html": write_report(run).read_bytes()}
+    found = markers_in(files)
+    assert {"MARKERID", "Markerjob", "9876543", "-76543", "54321"} <= {own for _, own in found}
+    assert ("report.html", "9876543") in found
+
+
+def test_copies_leave_without_ids_and_with_a_warning_while_the_owner_keeps_them(copied, tmp_path):
+    assert copied.households["sample_id"].str.startswith("MARKERID").all()
+    assert os.name == "nt" or copied.private.stat().st_mode & 0o077 == 0
+    files = passed_on(copied, tmp_path)
+    assert "MARKERID" not in {marker for _, marker in markers_in(files)}
+    assert not markers_in({name: files[name] for name in ("report.html", "shared/risk.html")})
+    record = json.loads(zipfile.ZipFile(io.BytesIO(files["csv.zip"])).read("run.json"))
+    assert "copies of confidential survey records" in record["problems"][0]["cause"]
+    assert "copies of confidential" in export(copied, "geojson", tmp_path / "again")[0].cause
+
+
+def test_the_report_plots_no_cell_of_one_or_two_respondents(copied):
+    cells = joint_cells(for_others(Validation(copied)).against("sample"), 2)
+    people = copied.sample.frame(["work", "sex"], "persons").value_counts()
+    kept = set(screened_cells(cells).points["name"])
+    assert "sex = male, work = student" in kept
+    assert people["Markerjob"].max() <= 2
+    assert not [name for name in kept if "withheld" in name]
+    assert [name for name in cells.points["name"] if "withheld" in name]
+
+
+def test_names_and_notes_lose_their_rare_values(copied):
+    screen = Screen.of(copied)
+    assert screen.label("income", "-76543 to 54321") == "lowest to about 54000"
+    assert screen.label("income", "54321 to 9876543") == "about 54000 to highest"
+    assert screen.label("work", "retired") == "retired"
+    found = [
+        Problem('Markerjob and "x y" earn 9,876,543.5 in row 7.', severity="warning"),
+        Problem("The lowest income is -76543.", severity="note"),
+        Problem('The weight is "income".', severity="note"),
+    ]
+    assert [own.cause for own in screen.problems(found)][:2] == [
+        "… and … earn … in row ….",
+        'The weight is "income".',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("columns", "settings", "is_confidential"),
+    [
+        ({}, {}, True),
+        ({}, {"simulated": True}, False),
+        ({}, {"simulated": True, "sample": {"public": False}}, True),
+        ({"SERIALNO": ["a", "b"], "PWGTP": [1, 2]}, {}, False),
+        ({"SERIALNO": ["a", "b"], "PWGTP": [1, 2]}, {"sample": {"public": False}}, True),
+    ],
+)
+def test_a_sample_is_confidential_unless_there_is_a_reason(columns, settings, is_confidential):
+    persons = pd.DataFrame({"AGEP": [30, 40]} | columns)
+    run = popsynth.synthesize(persons=persons, size=5, **settings)
+    assert run.is_confidential == is_confidential
+
+
+def test_another_sample_is_confidential_again(study, tmp_path):
+    public = study.updated(simulated=True, sample={"public": True})
+    for unit in ("persons", "households"):
+        other = with_sample_file(public, unit, tmp_path / "mine.csv")
+        assert (other.simulated, other.sample.public) == (False, None)
+    assert popsynth.synthesize(public, persons=pd.read_csv(study.sample.persons)).is_confidential
+
+
+def test_a_formula_is_text_in_csv_with_a_note_and_ordinary_labels_are_untouched(copied):
+    homes = pd.read_csv(copied.folder / "households.csv", dtype=str)["home"]
+    assert {f"'{FORMULA}", "<5", "-1"} <= set(homes)
+    assert FORMULA in set(copied.households["home"])
+    assert any("labels of home have an apostrophe" in own.cause for own in copied.record.problems)
+    ordinary = ["-1", "<5", "-", "+65", "-5 to 0", "-1.5e+10", "-5--1", "-9 (refused)", "a=b", "'x"]
+    formulas = ["=1+1", "@SUM(A1)", "+A1", "-2+3", " =1", "\t=1", "-cmd|' /C x'!A0", "-1*SUM(A1)"]
+    marked = harmless(pa.array(ordinary + formulas)).to_pylist()
+    assert marked == ordinary + [f"'{own}" for own in formulas]
+
+
+@given(st.lists(st.text("'=-+@1a (", max_size=5)))
+def test_a_marked_label_can_be_restored(labels):
+    assert restored(harmless(pa.array(labels, pa.string()))).to_pylist() == labels
