@@ -11,17 +11,27 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from popsynth.errors import InputError, InputWarning
     from popsynth.pipeline import import_population, synthesize
+    from popsynth.projection.projecting import project
     from popsynth.run import Run
     from popsynth.study import Study
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "InputWarning", "Run", "Study", "import_population", "synthesize"]
+__all__ = [
+    "InputError",
+    "InputWarning",
+    "Run",
+    "Study",
+    "import_population",
+    "project",
+    "synthesize",
+]
 _HOMES = {
     "InputError": "errors",
     "InputWarning": "errors",
     "Run": "run",
     "Study": "study",
     "import_population": "pipeline",
+    "project": "projection.projecting",
     "synthesize": "pipeline",
 }
 
