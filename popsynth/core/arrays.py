@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Ints = NDArray[np.signedinteger[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
+_DENSE = 4
 
 
 def starts_of(lengths: Ints) -> Ints:
@@ -36,8 +37,16 @@ def group_rows(columns: Iterable[Ints], rows: int) -> tuple[Ints, Ints]:
         if span * size >= 2**62:
             key, seen = pd.factorize(key, sort=True)
             span = len(seen)
-        key = key * size + column
+        key *= size
+        key += column
         span *= size
+    if span <= _DENSE * rows:
+        # A table of every possible key is several times as fast as hashing.
+        first = np.full(span, rows, np.int64)
+        np.minimum.at(first, key, np.arange(rows))
+        used = np.flatnonzero(first < rows)
+        found, first[used] = first[used], np.arange(len(used))
+        return first[key], found
     groups, seen = pd.factorize(key, sort=True)
     first = np.full(len(seen), rows, np.int64)
     np.minimum.at(first, groups, np.arange(rows))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats, Ints, ranges
+from popsynth.core.arrays import Floats, Ints, starts_of
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography, typed_years
 from popsynth.core.pool import Pool
@@ -13,29 +13,25 @@ from popsynth.core.population import Population
 
 # Survey weights come this close to a target that can be met.
 MET_WITHIN = 0.2
-_BATCH = 500_000
 
 
 def achieved(table: ControlTable, pool: Pool, candidates: Ints, starts: Ints) -> Floats:
     """Zones x cells, for `candidates` listed zone after zone as a population's slots are."""
+    from popsynth.core.tally import add_up  # Only those who count wait for numba.
+
     groups, amounts = table.amounts(pool)
-    amounts, merged = np.unique(amounts, axis=0, return_inverse=True)
-    groups = merged[groups]
+    held, cells = np.nonzero(amounts)
+    edges = starts_of(np.bincount(held, minlength=len(amounts)))
+    firsts = pool.starts if table.counts == "persons" else np.arange(len(pool) + 1)
     totals = np.zeros(table.targets.shape)
-    for start in range(0, len(candidates), _BATCH):
-        positions = np.arange(start, min(start + _BATCH, len(candidates)))
-        edges: Ints = np.clip(starts, start, positions[-1] + 1)
-        rows = np.repeat(table.row_of_zone, np.diff(edges))
-        counted = (rows >= 0) & (candidates[positions] >= 0)
-        units, rows = candidates[positions[counted]], rows[counted]
-        if table.counts == "persons":
-            sizes = pool.sizes[units]
-            units, rows = ranges(pool.starts[units], sizes), np.repeat(rows, sizes)
-        pair, pairs = pd.factorize(rows * len(amounts) + groups[units])
-        copies = np.bincount(pair)
-        row, group = np.divmod(pairs, len(amounts))
-        for cell, column in enumerate(amounts.T):
-            totals[:, cell] += np.bincount(row, copies * column[group], len(totals))
+    # Copies of one type each, so that the loop is compiled once.
+    add_up(
+        totals,
+        np.array(table.row_of_zone, np.int64),
+        (np.array(starts, np.int64), np.require(candidates, np.int32, "CW")),
+        (firsts, np.array(groups, np.int32)),
+        (edges, cells.copy(), amounts[held, cells].astype(float)),
+    )
     return totals
 
 
