@@ -11,20 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from popsynth.allocation.batch import Batch, numbered
+from popsynth.allocation.batch import Batch, numbered, sparse
 from popsynth.allocation.newton import (
     LONGEST_STEP,
     RIDGE,
     Constraints,
     Side,
-    Sparse,
     penalty,
     solve_block,
+    solve_dense,
 )
-from popsynth.core.arrays import Floats, Ints, group_rows, split_by, starts_of
+from popsynth.core.arrays import Floats, Ints, split_by
 
 _MULTIPLIER_BOUND = 10.0
-_ZONES_A_CALL = 256
+_ZONES_A_CALL = 64
+_OF_THE_NOISE = 0.25
+_MOST_DENSE = 600
 
 
 class Balanced(NamedTuple):
@@ -39,16 +41,17 @@ class Balanced(NamedTuple):
 
 
 def balance(
-    batch: Batch, check: Callable[[], None], *, tolerance: float = 1.0, pooled: bool = False
+    batch: Batch, check: Callable[[], None], *, tolerance: float = 1.0, to_round: bool = False
 ) -> Balanced:
     """`tolerance` 1 is close enough for whole households; survey weights need far less.
 
-    `pooled` makes the zones of an area add up to the sample balanced to their sum.
+    For weights that are `to_round`, the zones of an area are made to add up to the sample
+    balanced to their sum, and wider controls are only met to well within the noise of rounding.
     """
-    solver = _Solver(batch, check, tolerance)
+    solver = _Solver(batch, check, tolerance, _OF_THE_NOISE * to_round)
     unbounded = batch.prior
-    if pooled and len(batch.zones_by_area()) < len(batch.total):
-        unbounded = unbounded * _pooling(batch, solver.solve(unbounded), check)
+    if to_round and len(batch.zones_by_area()) < len(batch.total):
+        unbounded = unbounded * _pooling(batch, solver.evaluate(unbounded)[1], check)
     prior, used = _within_bounds(solver, unbounded)
     targets, bounds, multipliers = solver.aims
     # At the optimum, what a penalty pulls is what is missed.
@@ -101,8 +104,10 @@ def _pooling(batch: Batch, used: Floats, check: Callable[[], None]) -> Floats:
 
 
 class _Solver:
-    def __init__(self, batch: Batch, check: Callable[[], None], tolerance: float) -> None:
-        self.batch, self.check, self.tolerance = batch, check, tolerance
+    def __init__(
+        self, batch: Batch, check: Callable[[], None], tolerance: float, slack: float = 0.0
+    ) -> None:
+        self.batch, self.check, self.tolerance, self.slack = batch, check, tolerance, slack
         column, is_shared = batch.column_of_constraint(), batch.sharing() > 1
         self.free = np.flatnonzero(is_shared[column])
         bounds = _MULTIPLIER_BOUND * batch.costs[column]
@@ -110,17 +115,14 @@ class _Solver:
             batch.targets, bounds, np.clip(_first_step(batch, column), -bounds, bounds)
         )
 
-        area = np.searchsorted(np.unique(batch.edges[:, 0]), np.arange(len(batch.prior)), "right")
         own = batch.incidence[:, ~is_shared]
-        labels = (np.unique(amounts, return_inverse=True)[1] for amounts in own.T)
-        self.local_group, examples = group_rows([area, *labels], len(area))
-        self.local = Side(_sparse(own[examples]), batch.constraints[:, ~is_shared].copy())
-        self.shared = _sparse(batch.incidence[:, is_shared])
+        self.local_group, examples = batch.alike(~is_shared)
+        self.local = Side(sparse(own[examples]), batch.constraints[:, ~is_shared].copy())
+        self.shared = sparse(batch.incidence[:, is_shared])
         shared = batch.constraints[:, is_shared]
-        blocks, _ = group_rows([batch.edges[:, 0], batch.edges[:, 2], *(shared.T + 1)], len(shared))
         self.blocks = [
             zones[start : start + _ZONES_A_CALL]
-            for zones in split_by(blocks)
+            for zones in split_by(batch.blocks(is_shared))
             for start in range(0, len(zones), _ZONES_A_CALL)
             if batch.edges[zones[0], 0] < batch.edges[zones[0], 2]
         ]
@@ -129,11 +131,12 @@ class _Solver:
     def solve(self, prior: Floats) -> Floats:
         """Move the multipliers to their optimum, and return each group's total weight."""
         multipliers, free = self.aims.multipliers, self.free
+        sizes = np.abs(self.aims.targets[free])
+        allowed = self.tolerance * (0.1 + 1e-4 * sizes) + self.slack * (2 + np.sqrt(sizes))
         best, length, at, step = np.inf, 0.0, multipliers[free], np.zeros_like(multipliers[free])
         for _ in range(40):
             multipliers[free] = at - length * step
-            dual, used, slope, curvature, hessians = self._evaluate(prior)
-            allowed = self.tolerance * (0.1 + 1e-4 * np.abs(self.aims.targets[free]))
+            dual, used, slope, curvature, hessians = self.evaluate(prior)
             stalled = abs(dual - best) < 0.01 * self.tolerance * len(free)
             if stalled or (np.abs(slope) < allowed).all():
                 break
@@ -145,7 +148,7 @@ class _Solver:
             length = LONGEST_STEP / max(LONGEST_STEP, np.abs(step).max())
         return used
 
-    def _evaluate(self, prior: Floats) -> tuple[float, Floats, Floats, Floats, Floats]:
+    def evaluate(self, prior: Floats) -> tuple[float, Floats, Floats, Floats, Floats]:
         blocks, width = self.block_constraints.shape
         slopes, hessians = np.zeros((blocks, width)), np.zeros((blocks, width, width))
         multipliers = np.append(self.aims.multipliers, 0.0)[self.block_constraints]
@@ -177,19 +180,24 @@ class _Solver:
         return dual + values.sum(), used, slope + pulls, curvature, hessians
 
     def _newton_step(self, slope: Floats, curvature: Floats, upper: Floats) -> Floats:
-        from scipy.sparse import coo_array, diags_array
-        from scipy.sparse.linalg import spsolve
-
         known = self.block_constraints >= 0
         hessians = (
             (upper + np.triu(upper, 1).transpose(0, 2, 1)) * known[:, None] * known[..., None]
         )
         block, row, column = np.nonzero(hessians)
         index = np.searchsorted(self.free, self.block_constraints)
-        entries = hessians[block, row, column], (index[block, row], index[block, column])
-        system = coo_array(entries, shape=(len(slope), len(slope)))
+        values, places = hessians[block, row, column], (index[block, row], index[block, column])
         # Tables of the same people leave flat directions, in which noise would take long steps.
-        system += diags_array(curvature + np.abs(slope) / 30 + self.tolerance)
+        diagonal = curvature + np.abs(slope) / 30 + self.tolerance
+        if len(slope) <= _MOST_DENSE:
+            # Loading SciPy's sparse solver takes longer than a small run's whole balancing.
+            dense = np.diag(np.append(diagonal, 0.0))
+            np.add.at(dense, places, values)
+            return solve_dense(dense, slope)
+        from scipy.sparse import coo_array, diags_array
+        from scipy.sparse.linalg import spsolve
+
+        system = coo_array((values, places), shape=(len(slope),) * 2) + diags_array(diagonal)
         return np.atleast_1d(spsolve(system.tocsc(), slope, permc_spec="MMD_AT_PLUS_A"))
 
 
@@ -205,10 +213,3 @@ def _first_step(batch: Batch, column: Ints) -> Floats:
     # The kept total is a column too, but the scale has met it already.
     overlap = max(np.abs(batch.incidence).sum(axis=1).max(initial=0) - 1, 1)
     return np.where(ratio > 0, np.log(np.where(ratio > 0, ratio, 1)) / overlap, -_MULTIPLIER_BOUND)
-
-
-def _sparse(matrix: Floats) -> Sparse:
-    rows, columns = np.nonzero(matrix)
-    starts = starts_of(np.bincount(rows, minlength=len(matrix)))
-    # Unsigned indices spare the kernels a test for negative ones.
-    return Sparse(starts, columns.astype(np.uint32), matrix[rows, columns])

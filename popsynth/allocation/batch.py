@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from popsynth.core.arrays import Bools, Floats, Ints, split_by
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows, split_by, starts_of
+
+
+class Sparse(NamedTuple):
+    """The non-zero entries of a matrix, row by row."""
+
+    starts: Ints
+    columns: Ints
+    values: Floats
 
 
 class Batch(NamedTuple):
@@ -45,6 +53,25 @@ class Batch(NamedTuple):
         zones = np.bincount(self.constraints.ravel() + 1)[self.constraints + 1]
         return np.asarray(zones.max(axis=0, initial=1, where=self.constraints >= 0))
 
+    def runs(self) -> Ints:
+        """By group, a number that is the same for an area's households, or its group quarters."""
+        return np.searchsorted(np.unique(self.edges), np.arange(len(self.prior)), "right")
+
+    def alike(self, columns: Bools) -> tuple[Ints, Ints]:
+        """Number, run after run, the groups that these columns cannot tell apart.
+
+        Also returns an example of each.
+        """
+        # One number a row finds the distinct ones far quicker than comparing the rows.
+        keys = self.incidence[:, columns] * np.random.default_rng(0).random(columns.sum())
+        labels = np.unique(keys.sum(axis=1), return_inverse=True)[1]
+        return group_rows([self.runs(), labels], len(labels))
+
+    def blocks(self, columns: Bools) -> Ints:
+        """Number the zones that have one area and the same constraints in these columns."""
+        shared = self.constraints[:, columns].T + 1
+        return group_rows([self.edges[:, 0], self.edges[:, 2], *shared], len(self.total))[0]
+
     def zones_by_area(self) -> list[Ints]:
         return split_by(self.edges[:, 0] + self.edges[:, 2])
 
@@ -52,3 +79,10 @@ class Batch(NamedTuple):
 def numbered(known: Bools, first: int = 0) -> Ints:
     """Constraint numbers for the known entries, row by row, with -1 for the others."""
     return np.where(known, first + np.cumsum(known).reshape(known.shape) - 1, -1)
+
+
+def sparse(matrix: Floats) -> Sparse:
+    rows, columns = np.nonzero(matrix)
+    starts = starts_of(np.bincount(rows, minlength=len(matrix)))
+    # Unsigned indices spare the kernels a test for negative ones.
+    return Sparse(starts.astype(np.uint32), columns.astype(np.uint32), matrix[rows, columns])

@@ -5,6 +5,7 @@ It is a heuristic. It nearly always meets controls that can be met, and does not
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from popsynth.allocation.groups import with_blocks_joined
 from popsynth.allocation.integerization import integerize
 from popsynth.allocation.local_search import local_search
 from popsynth.allocation.plan import Plan
+from popsynth.allocation.shares import Shares
 from popsynth.allocation.spread import spread
-from popsynth.allocation.workers import Solver, solve_all
-from popsynth.core.arrays import Ints, starts_of
+from popsynth.allocation.swaps import Homes
+from popsynth.allocation.workers import Check, Workers
+from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
@@ -24,7 +27,14 @@ from popsynth.core.population import Population
 from popsynth.progress import Progress
 from popsynth.study.sections import AllocationSettings
 
-_STEPS_A_ZONE_BY_HALFWAY = 2
+Solved = tuple[Homes, Floats]
+"""A batch's households, and the prior that they were drawn by."""
+Solver = Callable[[Batch, Check], Solved]
+
+# A share that a batch misses can be made up elsewhere, so it gives way to the batch's own controls.
+_SHARE_COST = 0.4
+_MOST_PASSES, _IDLE_PASSES, _EFFORT_A_PASS = 12, 3, 0.1
+_CHECKS_A_ZONE_BY_HALFWAY = 0.05
 
 
 def allocate(
@@ -34,56 +44,82 @@ def allocate(
     *,
     seed: int = 0,
     settings: AllocationSettings | None = None,
-    solver: Callable[[Plan], Solver[list[Ints]]] | None = None,
+    solver: Callable[[Plan], Solver] | None = None,
     progress: Progress | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Population:
     """The population nearest the weighted pool that meets the controls, or misses them least.
 
-    `solver` puts another search in the place of those three steps.
+    `solver` puts another search in the place of those three steps. It gets wide controls whole.
     """
     progress = progress or Progress()
     joined, controls = with_blocks_joined(pool, geography, controls)
-    plan = Plan(pool, joined, controls, settings or AllocationSettings())
-    bar = _Bar(progress, [len(zones) for zones in plan.batch_zones])
-    solved = solve_all(
-        solver(plan) if solver else _solve,
-        plan.batches(seed),
-        bar.step,
-        workers=workers,
-        scheduler=scheduler,
-    )
+    plan = Plan(pool, joined, controls, settings or AllocationSettings(), divide=solver is None)
+    shares = Shares(plan, seed, progress.check)
+    bar = _Bar(progress, np.array([len(zones) for zones in plan.batch_zones]))
+    solved: dict[int, Solved] = {}
     homes: dict[int, Ints] = {}
-    for zones, results in zip(plan.batch_zones, solved, strict=True):
+
+    def keep(index: int, result: Solved) -> None:
+        zones = plan.batch_zones[index]
         groups = plan.groups_of(zones).astype(np.int32)
-        homes.update(zip(zones, (groups[result] for result in results), strict=True))
-        bar.finish_batch()
+        by_zone = [groups[own] for own in result[0].groups_by_zone()]
+        homes.update(zip(zones, by_zone, strict=True))
+        shares.record(index, by_zone)
+        if plan.spanning:
+            solved[index] = result
+
+    with Workers(workers, scheduler) as running:
+        solve = solver(plan) if solver else partial(_solve, shares.is_share)
+        jobs = (partial(solve, batch) for batch in plan.batches(seed))
+        for index, result in enumerate(running.results(jobs, bar.step)):
+            keep(index, result)
+            bar.finish(index)
+        best, idle = shares.error, 0
+        for number in range(_MOST_PASSES):
+            if not best or idle == _IDLE_PASSES:
+                break
+            asked = shares.pass_on()
+            jobs = (partial(_mend, plan.batch(i, seed), solved[i], number) for i in asked)
+            results = running.results(jobs, lambda _: progress.check())
+            for index, result in zip(asked, results, strict=True):
+                keep(index, result)
+            best, idle = (shares.error, 0) if shares.error < 0.9 * best else (best, idle + 1)
+    solved.clear()
     ordered = [homes[zone] for zone in range(len(homes))]
-    return replace(spread(plan, pool, joined, ordered, seed, progress.check), geography=geography)
+    population = spread(plan, pool, joined, ordered, seed, progress.check, workers=workers)
+    return replace(population, geography=geography)
 
 
 class _Bar:
-    """Progress by finished batches, and by steps within one: a regional control makes just one."""
+    """Progress by finished batches, and by steps within those that are running."""
 
-    def __init__(self, progress: Progress, zones: list[int]) -> None:
-        self._progress, self._starts = progress, starts_of(np.array([*zones, 1]))
-        self._batch = self._steps = 0
+    def __init__(self, progress: Progress, zones: Ints) -> None:
+        self._progress, self._zones, self._left = progress, zones, zones.astype(float)
+        self._shrink = 0.5 ** (1 / (_CHECKS_A_ZONE_BY_HALFWAY * zones + 2))
 
-    def step(self) -> None:
-        self._steps += 1
-        first, end = self._starts[self._batch : self._batch + 2]
-        part = 1 - 0.5 ** (self._steps / (_STEPS_A_ZONE_BY_HALFWAY * (end - first)))
-        self._progress.update(0.95 * (first + part * (end - first)) / self._starts[-1])
+    def step(self, batch: int) -> None:
+        self._left[batch] *= self._shrink[batch]
+        self._progress.update(0.93 * (1 - self._left.sum() / self._zones.sum()))
 
-    def finish_batch(self) -> None:
-        self._batch, self._steps = self._batch + 1, 0
+    def finish(self, batch: int) -> None:
+        self._left[batch] = 0
+        self.step(batch)
 
 
-def _solve(batch: Batch, check: Callable[[], None]) -> list[Ints]:
-    """The group of each household of each zone."""
+def _solve(is_share: Bools, batch: Batch, check: Check) -> Solved:
     rng = np.random.default_rng(batch.seed)
-    balanced = balance(batch, check, pooled=True)
+    balanced = balance(batch, check, to_round=True)
     homes = integerize(batch, balanced, rng, check)
-    local_search(batch, balanced, homes, rng, check)
-    return homes.groups_by_zone()
+    batch = batch._replace(costs=batch.costs * np.where(is_share, _SHARE_COST, 1))
+    local_search(batch, balanced.prior, homes, rng, check, balanced=balanced.achieved)
+    return homes, balanced.prior
+
+
+def _mend(batch: Batch, solved: Solved, number: int, check: Check) -> Solved:
+    """Search on from a batch's result, for its new shares."""
+    homes, prior = solved[0]._replace(slots=solved[0].slots.copy()), solved[1]
+    rng = np.random.default_rng([*batch.seed, 4, number])
+    local_search(batch, prior, homes, rng, check, effort=_EFFORT_A_PASS)
+    return homes, prior

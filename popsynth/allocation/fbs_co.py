@@ -8,11 +8,11 @@ from numba import njit
 
 from popsynth.allocation.balancing import Balanced
 from popsynth.allocation.batch import Batch
+from popsynth.allocation.entropy import Solved, Solver
 from popsynth.allocation.integerization import integerize
 from popsynth.allocation.local_search import tally_of
 from popsynth.allocation.plan import Plan
 from popsynth.allocation.swaps import EMPTY, Homes, Tally
-from popsynth.allocation.workers import Solver
 from popsynth.core.arrays import Floats, Ints, starts_of
 from popsynth.core.metrics.rssz import cell_factors
 
@@ -21,18 +21,18 @@ _MAX_ROUNDS = 5
 _NO_GAIN = 1e-12
 
 
-def swap_search(plan: Plan) -> Solver[list[Ints]]:
-    """The solver to give to `exact.allocate`."""
+def swap_search(plan: Plan) -> Solver:
+    """The solver to give to `allocate`."""
     return partial(_solve, starts_of(np.array([len(table.cells) for table in plan.tables])))
 
 
-def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> list[Ints]:
+def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> Solved:
     rng = np.random.default_rng(batch.seed)
     unbalanced = Balanced(
         batch.prior, np.zeros(batch.constraints.shape), batch.prior, batch.targets
     )
     homes = integerize(batch, unbalanced, rng, check)
-    tally, _ = tally_of(batch, homes)
+    tally = tally_of(batch, homes)
     targets = np.append(batch.targets, np.nan)[batch.constraints]
     factors = np.hstack([cell_factors(t) for t in np.split(targets, table_starts[1:-1], axis=1)])
     cumulative = np.r_[0, np.cumsum(batch.prior)]
@@ -42,14 +42,14 @@ def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> list[
             # Proposals by weight keep uncontrolled attributes right; even ones reach rare groups.
             for odds in (cumulative, np.arange(len(cumulative), dtype=float)):
                 check()
-                swaps += _swap(batch, homes, tally, zone, factors[zone], odds, rng)
+                swaps += _swap_in_zone(batch, homes, tally, zone, factors[zone], odds, rng)
         if not swaps:
             break
-    return homes.groups_by_zone()
+    return homes, batch.prior
 
 
 @njit(cache=True, nogil=True)
-def _swap(
+def _swap_in_zone(
     batch: Batch,
     homes: Homes,
     tally: Tally,

@@ -9,21 +9,23 @@ gets it right first. The same goes for workers, children and any other open-ende
 import numpy as np
 
 from popsynth.allocation.batch import Batch, numbered
-from popsynth.core.arrays import Bools, Floats, Ints, group_rows
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows, sum_by
 
 _MAX_IMPLIED = 3
 _MAX_COLUMNS = 300
-_RARE = 0.1
-_COST = 10.0
+_RARE = 0.25
+_COST = 3.0
 
 
 def with_implied_controls(batch: Batch, achieved: Floats) -> Batch | None:
     """The batch with a column for each implied control, given what balancing achieved."""
-    counts = (batch.incidence % 1 == 0).all(axis=0)
+    counts = (batch.incidence == batch.incidence.round()).all(axis=0)
     own, wider_zone, first = _widest_level(batch, counts & (batch.constraints >= 0).any(axis=0))
     if not 0 < len(own) <= _MAX_COLUMNS:
         return None
-    recipes = _slow_directions(batch.incidence[:, own], batch.prior)
+    kinds, examples = batch.alike(np.isin(np.arange(len(counts)), own))
+    distinct = batch.incidence[np.ix_(examples, own)]
+    recipes = _slow_directions(distinct, sum_by(kinds, batch.prior))
     if recipes.shape[1] == 0:
         return None
     constraints = batch.constraints[np.ix_(first, own)]
@@ -32,7 +34,7 @@ def with_implied_controls(batch: Batch, achieved: Floats) -> Batch | None:
     usable = np.abs(np.append(achieved, 0)[constraints] @ recipes - targets) < 0.5
     usable &= (constraints < 0) @ np.abs(recipes) < 1e-9
     return batch._replace(
-        incidence=np.hstack([batch.incidence, (batch.incidence[:, own] @ recipes).round(6)]),
+        incidence=np.hstack([batch.incidence, (distinct @ recipes).round(6)[kinds]]),
         constraints=np.hstack(
             [batch.constraints, numbered(usable, len(batch.targets))[wider_zone]]
         ),

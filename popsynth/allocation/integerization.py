@@ -3,12 +3,17 @@
 from collections.abc import Callable
 
 import numpy as np
+from numba import njit
 
 from popsynth.allocation.balancing import Balanced
-from popsynth.allocation.batch import Batch
+from popsynth.allocation.batch import Batch, Sparse, sparse
 from popsynth.allocation.bounds import bring_within
+from popsynth.allocation.newton import balanced_weights
 from popsynth.allocation.swaps import EMPTY, Homes
 from popsynth.core.arrays import Floats, Ints, ranges, starts_of
+
+_ZONES_A_CHECK = 256
+_NOBODY = np.zeros(0, np.int64)
 
 
 def systematic(expected: Floats, total: int, rng: np.random.Generator) -> Ints:
@@ -31,24 +36,54 @@ def integerize(
     batch: Batch, balanced: Balanced, rng: np.random.Generator, check: Callable[[], None]
 ) -> Homes:
     """Where no control gives a count, the balanced one stands in, with spare slots to grow into."""
+    rows = sparse(batch.incidence)
     runs: list[Ints] = []
     log_spare = np.full((len(batch.total), 2), -np.inf)
-    for zone, edges in enumerate(batch.edges):
-        check()
-        weights = np.split(zone_weights(batch, balanced, zone), [edges[1] - edges[0]])
+    offsets = rng.random((len(batch.total), 2, 2))
+    for zone, edges in enumerate(batch.edges.tolist()):
+        if zone % _ZONES_A_CHECK == 0:
+            check()
+        scale, pulls = batch.scale[zone], balanced.multipliers[zone]
         for run, total in enumerate((batch.total[zone], -1)):
-            groups, expected, spare = np.arange(edges[run], edges[run + 1]), weights[run].sum(), 0
-            if len(groups) == 0 or total == 0 or batch.scale[zone] == 0 > total:
-                runs.append(groups[:0])
+            first, end = edges[run : run + 2]
+            if first == end or total == 0 or scale == 0 > total:
+                runs.append(_NOBODY)
                 continue
-            if total < 0:
-                total, spare = int(expected + rng.random()), int(3 + 2 * np.sqrt(expected))
-                log_spare[zone, run] = np.log(spare / batch.scale[zone])
-            drawn = np.repeat(groups, systematic(weights[run] + 1e-300, total, rng))
-            runs.append(np.append(drawn, np.full(spare, EMPTY)))
+            prior = balanced.prior[first:end]
+            drawn, spare = _drawn(rows, first, prior, pulls, scale, total, offsets[zone, run])
+            if spare:
+                log_spare[zone, run] = np.log(spare / scale)
+            runs.append(drawn)
     homes = homes_of(batch, runs, log_spare, balanced.multipliers)
     keep_within(batch, homes, rng)
     return homes
+
+
+@njit(cache=True, nogil=True)
+def _drawn(
+    rows: Sparse,
+    first: int,
+    prior: Floats,
+    multipliers: Floats,
+    scale: float,
+    total: int,
+    offsets: Floats,
+) -> tuple[Ints, int]:
+    """One run of slots, drawn as by `systematic`, and how many spare ones it ends with."""
+    weights, spare = np.empty(len(prior)), 0
+    weight = balanced_weights(rows, first, prior, multipliers, weights)
+    if total < 0:
+        total, spare = int(scale * weight + offsets[0]), int(3 + 2 * np.sqrt(scale * weight))
+    slots = np.empty(total + spare, np.int64)
+    group, reached = 0, weights[0]
+    for slot in range(total):
+        while reached < (slot + offsets[1]) / total * weight and group < len(prior) - 1:
+            group += 1
+            reached += weights[group]
+        slots[slot] = first + group
+    for slot in range(total, total + spare):
+        slots[slot] = EMPTY
+    return slots, spare
 
 
 def keep_within(batch: Batch, homes: Homes, rng: np.random.Generator) -> None:

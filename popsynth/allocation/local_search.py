@@ -1,112 +1,190 @@
-"""The local search: rounds of swaps that take away what rounding left."""
+"""The local search: rounds of redraws that take away what rounding left.
+
+Each round makes two moves. Zones are searched one by one for their own controls. Then the zones
+under the same wider controls are searched together for those, by exchanging households that their
+own controls cannot tell apart, which is quick and undoes nothing.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from popsynth.allocation.balancing import Balanced
-from popsynth.allocation.batch import Batch
+from popsynth.allocation.batch import Batch, Sparse, sparse
 from popsynth.allocation.implied_controls import with_implied_controls
 from popsynth.allocation.swaps import (
-    EMPTY,
+    LEAST_PATIENCE,
     NEGLIGIBLE,
-    Choices,
+    Aim,
+    Groups,
     Homes,
+    Menu,
+    Move,
+    Round,
     Tally,
-    search_zones,
+    add_up,
+    make_visits,
 )
-from popsynth.core.arrays import Floats
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows, starts_of
 
-# Rounds cycle through these, since what frees one stuck zone does nothing for the next.
-_INVERSE_TEMPERATURES = (2.0, 1.5, 3.0, 1.2)
-_MAX_ROUNDS = 60
-_MAX_PATIENCE = 300
-_ZONES_A_CALL = 16
+# Work and patience are counted in redraws.
+_WORK_A_ZONE, _LEAST_WORK, _WORK_A_CALL = 1800, 200_000, 20_000
+_ZONE_PATIENCE, _MORE_EACH_ROUND, _EXCHANGE_PATIENCE = 100, 200, 1000
+_ZONE_HEAT, _EXCHANGE_HEAT = 2.0, 3.0
+_ACROSS = 0.35
+_IDLE_ROUNDS = 5
+# Implied controls always steer, but only these first rounds hold a state to them.
+_IMPLIED_ROUNDS = 3
+_HEED_A_ROUND, _WIDER_STILL = 0.25, 0.3
 
 
 def local_search(
-    batch: Batch,
-    balanced: Balanced,
-    homes: Homes,
-    rng: np.random.Generator,
-    check: Callable[[], None],
-) -> None:
-    """Change `homes.slots` in place: first with the implied controls, then without."""
-    if (implied := with_implied_controls(batch, balanced.achieved)) is not None:
-        multipliers = np.pad(
-            homes.multipliers, ((0, 0), (0, len(implied.costs) - len(batch.costs)))
-        )
-        implied_homes = homes._replace(multipliers=multipliers, constraints=implied.constraints)
-        search_rounds(
-            implied, balanced.prior, implied_homes, rng, check, idle_rounds=3, ease_in=True
-        )
-        search_rounds(batch, balanced.prior, homes, rng, check, idle_rounds=5)
-    else:
-        search_rounds(batch, balanced.prior, homes, rng, check, idle_rounds=12, ease_in=True)
-
-
-def search_rounds(
     batch: Batch,
     prior: Floats,
     homes: Homes,
     rng: np.random.Generator,
     check: Callable[[], None],
     *,
-    idle_rounds: int,
-    most_rounds: int = _MAX_ROUNDS,
-    ease_in: bool = False,
+    balanced: Floats | None = None,
+    effort: float = 1.0,
 ) -> None:
-    """Go over the zones until no miss is left, or `idle_rounds` in a row gain next to nothing.
+    """Change `homes.slots` in place, to the best state found.
 
-    With `ease_in`, a control that many zones share starts cheap and doubles in cost each round.
-    What their swaps do to it mostly cancels, and at full cost it would block nearly all of them.
+    It ends when no miss is left, when some rounds in a row gain nothing, or when the work that
+    the batch's size and `effort` allow is spent. So controls that cannot be met take a bounded
+    time. `balanced` is what balancing achieved, which shows what the controls imply.
     """
-    choices = Choices(
-        columns=np.ascontiguousarray(batch.incidence.T, np.float32),
-        incidence=np.ascontiguousarray(batch.incidence),
-        signed=batch.incidence.min(axis=0, initial=0) < 0,
-        log_prior=np.log(prior),
-        least=batch.least,
-        most=batch.most,
+    real = len(batch.targets)
+    if balanced is not None and (implied := with_implied_controls(batch, balanced)):
+        added = len(implied.costs) - len(batch.costs)
+        multipliers = np.pad(homes.multipliers, ((0, 0), (0, added)))
+        batch = implied
+        homes = homes._replace(multipliers=multipliers, constraints=batch.constraints)
+    search = _Search(batch, prior, homes, rng, check)
+    is_real, is_shared = np.arange(len(batch.targets)) < real, search.is_shared
+    allowed = effort * (max(_WORK_A_ZONE * len(batch.total), _LEAST_WORK) + len(homes.slots))
+
+    # How much of a wider control's cost a zone's own search heeds. It grows while exchanges leave
+    # the control unmet: at full cost from the start it would block nearly every redraw.
+    heeded = np.where(is_shared, 0.0, 1.0)
+    best, kept, idle, number = search.error(is_real), homes.slots.copy(), 0, 0
+    while best > NEGLIGIBLE and idle < _IDLE_ROUNDS and search.work < allowed:
+        judged = is_real | (number < _IMPLIED_ROUNDS)
+        if number or balanced is not None or not is_shared.any():
+            patience = _ZONE_PATIENCE + _MORE_EACH_ROUND * number
+            search.zones(heeded, judged, number, int(effort * patience))
+        search.exchanges(heeded, judged, number, int(effort * _EXCHANGE_PATIENCE))
+        heeded = np.minimum(
+            heeded + _HEED_A_ROUND * search.levels * (search.excess() > NEGLIGIBLE), 1
+        )
+        error, number = search.error(is_real), number + 1
+        idle = 0 if error < 0.999 * best - NEGLIGIBLE else idle + 1
+        if error < best:
+            best, kept = error, homes.slots.copy()
+    homes.slots[:] = kept
+
+
+class _Search:
+    """The arrays that the kernels work in, and the settings of each move by round."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        prior: Floats,
+        homes: Homes,
+        rng: np.random.Generator,
+        check: Callable[[], None],
+    ) -> None:
+        self._homes, self._rng, self._check, self.work = homes, rng, check, 0.0
+        sharing, column = batch.sharing(), batch.column_of_constraint()
+        is_shared, rows = sharing > 1, sparse(batch.incidence)
+        is_count = (batch.incidence == batch.incidence.round()).all(axis=0)
+        signed = batch.incidence.min(axis=0, initial=0) < 0
+        self.is_shared, self._costs = is_shared[column], batch.costs[column]
+        finest = sharing[is_shared].min(initial=len(batch.total))
+        self.levels = np.where(sharing > 2 * finest, _WIDER_STILL, 1.0)[column]
+        """Controls that are wider still start cheaper, as more zones can mend them."""
+        self._floors = np.abs(batch.targets - batch.targets.round()) * is_count[column]
+        self._no_limit = np.full(len(column), np.inf)
+        self._room = np.where((is_count & ~signed)[column], np.ceil(batch.targets.clip(0)), np.inf)
+
+        self._by_zone, self._by_exchange = _moves(batch, is_shared, is_count)
+        order = np.argsort(self._by_exchange.classes, kind="stable")
+        is_capped = bool(np.isfinite(batch.most).any())
+        self._groups = Groups(
+            rows, signed, order, np.log(prior), batch.least, batch.most, is_capped
+        )
+        self._tally = tally_of(batch, homes, rows)
+        self._aim, self._menu = Aim(*np.zeros((6, len(sharing)))), _empty_menu(batch)
+        self._free = np.zeros_like(homes.slots)
+
+    def excess(self) -> Floats:
+        """By constraint, the miss beyond what whole households must leave."""
+        excess: Floats = np.abs(self._tally.misses) - self._floors
+        return excess
+
+    def error(self, which: Bools) -> float:
+        return float((self._costs * self.excess())[which].sum())
+
+    def zones(self, heeded: Floats, judged: Bools, number: int, patience: int) -> None:
+        """Every other round offers only the groups that fit, which in a small zone are few."""
+        costs, room = self._costs * heeded, self._no_limit if number % 2 else self._room
+        reach = 4.0 * 2 ** min(number, 30)
+        this = Round(costs * judged, _ZONE_HEAT * costs, self._floors, room, reach, patience)
+        self._visit(self._by_zone, this)
+
+    def exchanges(self, heeded: Floats, judged: Bools, number: int, patience: int) -> None:
+        costs = self._costs * self.is_shared * np.maximum(self.levels, heeded)
+        reach = 1.5 ** min(number, 30)
+        this = Round(
+            costs * judged, _EXCHANGE_HEAT * costs, self._floors, self._no_limit, reach, patience
+        )
+        self._visit(self._by_exchange, this)
+
+    def _visit(self, move: Move, this: Round) -> None:
+        visits = self._rng.permutation(len(move.starts) - 1)
+        undo = np.zeros((this.patience + LEAST_PATIENCE + 1, 2), np.int64)
+        state = self._groups, self._homes, self._tally
+        scratch = self._aim, self._menu, self._free, undo
+        while len(visits):
+            self._check()
+            done, work = make_visits(*state, move, this, visits, _WORK_A_CALL, *scratch, self._rng)
+            visits, self.work = visits[done:], self.work + work
+
+
+def _moves(batch: Batch, is_shared: Bools, is_count: Bools) -> tuple[Move, Move]:
+    """Searching one zone, and exchanging. The classes of the second divide those of the first.
+
+    In the first, a class is the groups that add as much to the zone's own counts in all, such as
+    households of one size: a redraw within it leaves the tables' totals alone.
+    """
+    count, zones = len(batch.prior), len(batch.total)
+    bulk = np.abs(batch.incidence[:, is_count & ~is_shared]).sum(axis=1)
+    bulks, _ = group_rows([batch.runs(), np.unique(bulk, return_inverse=True)[1]], count)
+    kinds, _ = group_rows([bulks, batch.alike(~is_shared)[0]], count)
+    blocks = batch.blocks(is_shared)
+    return (
+        Move(np.arange(zones), np.arange(zones + 1), bulks, _ACROSS, np.ones(count, bool)),
+        Move(
+            np.argsort(blocks, kind="stable"),
+            starts_of(np.bincount(blocks)),
+            kinds,
+            0.0,
+            np.bincount(kinds)[kinds] > 1,
+        ),
     )
-    tally, sizes = tally_of(batch, homes)
-    costs = batch.costs[batch.column_of_constraint()]
-    sharing = batch.sharing() if ease_in else np.ones(1)
-    best, idle = np.inf, 0
-    for number in range(most_rounds):
-        error = float(costs @ np.abs(tally.misses))
-        best, idle = (error, 0) if error < 0.999 * best - NEGLIGIBLE else (best, idle + 1)
-        if error < NEGLIGIBLE or idle == idle_rounds:
-            return
-        ease = np.minimum(2.0**number / sharing, 1)
-        if ease.min() < 1:
-            best = np.inf
-        order = rng.permutation(len(batch.total))
-        for start in range(0, len(order), _ZONES_A_CALL):
-            check()
-            search_zones(
-                choices,
-                homes,
-                tally,
-                order[start : start + _ZONES_A_CALL],
-                batch.costs * ease,
-                sizes,
-                1.5**number,
-                _INVERSE_TEMPERATURES[number % len(_INVERSE_TEMPERATURES)],
-                min(30 * (number + 1), _MAX_PATIENCE),
-                rng,
-            )
 
 
-def tally_of(batch: Batch, homes: Homes) -> tuple[Tally, Floats]:
-    """The misses and each group's use, and the number of slots under each constraint."""
-    achieved, sizes = np.zeros((2, len(batch.targets) + 1))
-    used = np.zeros(len(batch.prior))
-    for zone, constraints in enumerate(batch.constraints):
-        first, _, end = batch.edges[zone]
-        slots = homes.slots[homes.starts[zone, 0] : homes.starts[zone, 2]]
-        copies = np.bincount(slots[slots != EMPTY] - first, minlength=end - first)
-        used[first:end] += copies
-        achieved[constraints] += copies @ batch.incidence[first:end]
-        sizes[constraints] += len(slots)
-    return Tally(batch.targets - achieved[:-1], used), sizes[:-1]
+def _empty_menu(batch: Batch) -> Menu:
+    most, count = int((batch.edges[:, 2] - batch.edges[:, 0]).max()), len(batch.prior)
+    indices: list[Ints] = [np.zeros(size, np.int64) for size in (most, count, count + 1)]
+    base, rises, scores = np.zeros((3, most), np.float32)
+    groups, marks, class_starts = indices
+    amounts = np.zeros((len(batch.costs), most), np.float32)
+    return Menu(groups, marks, class_starts, amounts, base, rises, scores)
+
+
+def tally_of(batch: Batch, homes: Homes, rows: Sparse | None = None) -> Tally:
+    """`rows` is the batch's incidence, if it is at hand."""
+    tally = Tally(batch.targets.copy(), np.zeros(len(batch.prior)), np.zeros(len(batch.targets)))
+    add_up(rows or sparse(batch.incidence), homes, tally)
+    return tally

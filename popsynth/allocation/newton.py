@@ -6,18 +6,13 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
+from popsynth.allocation.batch import Sparse
+from popsynth.allocation.kernels import inner
 from popsynth.core.arrays import Floats, Ints
 
 RIDGE = 1e-3
 LONGEST_STEP = 3.0
-
-
-class Sparse(NamedTuple):
-    """The non-zero entries of a matrix, row by row."""
-
-    starts: Ints
-    columns: Ints
-    values: Floats
+_SLIGHT = 1e-4
 
 
 class Side(NamedTuple):
@@ -46,8 +41,8 @@ def penalty(multiplier: Any, target: Any, bound: Any, ridge: float) -> tuple[Any
     return value, ridge * multiplier + stiffness * beyond - target, ridge + stiffness
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _balanced_weights(
+@inner
+def balanced_weights(
     rows: Sparse, first: int, prior: Floats, multipliers: Floats, out: Floats
 ) -> float:
     total = 0.0
@@ -60,24 +55,27 @@ def _balanced_weights(
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inner
 def _add_sums(rows: Sparse, first: int, weights: Floats, sums: Floats) -> None:
     for group in range(len(weights)):
         for entry in range(rows.starts[first + group], rows.starts[first + group + 1]):
             sums[rows.columns[entry]] += weights[group] * rows.values[entry]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _add_products(rows: Sparse, first: int, weights: Floats, upper: Floats) -> None:
+@inner
+def _add_products(rows: Sparse, first: int, weights: Floats, slight: float, upper: Floats) -> None:
+    """Groups of `slight` weight are left out: in a small zone that is most of them."""
     for group in range(len(weights)):
+        if weights[group] < slight:
+            continue
         end = rows.starts[first + group + 1]
-        for entry in range(rows.starts[first + group], end if weights[group] > 1e-12 else 0):
+        for entry in range(rows.starts[first + group], end):
             amount, column = weights[group] * rows.values[entry], rows.columns[entry]
             for other in range(entry, end):
                 upper[column, rows.columns[other]] += amount * rows.values[other]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inner
 def _eliminate(system: Floats, count: int) -> None:
     """Cholesky on the first `count` rows of an upper triangle, leaving the Schur complement.
 
@@ -89,14 +87,14 @@ def _eliminate(system: Floats, count: int) -> None:
         for column in range(len(row)):
             row[column] /= root
         for offset in range(1, len(row)):
-            if row[offset] != 0:
+            if abs(row[offset]) > 1e-12:
                 factor, rest = row[offset], row[offset:]
                 below = system[pivot + offset, pivot + offset :]
                 for column in range(len(rest)):
                     below[column] -= factor * rest[column]
 
 
-@njit(cache=True, nogil=True)
+@inner
 def _solve_zone(
     rows: Sparse,
     first: int,
@@ -105,14 +103,15 @@ def _solve_zone(
     aims: Constraints,
     tolerance: float,
     weights: Floats,
-    curvature: Floats,
+    scratch: Floats,
+    system: Floats,
 ) -> float:
     """Set the zone's multipliers, its weights and its penalties' curvature; return the dual."""
     count = len(constraints)
-    at, trial, step, slope = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
+    curvature, at, trial, step, slope = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for column in range(count):
-        if constraints[column] >= 0:
-            at[column] = aims.multipliers[constraints[column]]
+        at[column] = aims.multipliers[constraints[column]] if constraints[column] >= 0 else 0.0
+        step[column] = 0.0
     best, length, steps = np.inf, 0.0, 0
     while True:
         value = 0.0
@@ -125,8 +124,9 @@ def _solve_zone(
                 )
                 value += term
             else:
+                slope[column] = 0.0
                 curvature[column] = 1e30  # holds the multiplier of an unknown target at 0
-        value += _balanced_weights(rows, first, prior, trial, weights)
+        value += balanced_weights(rows, first, prior, trial, weights)
         if value > best + 1e-13 * abs(best) and length > 1e-12:
             length /= 3
             continue
@@ -137,32 +137,49 @@ def _solve_zone(
             if constraints[column] >= 0:
                 aims.multipliers[constraints[column]] = trial[column]
                 worst = max(worst, abs(slope[column]))
-        if worst < 0.02 * tolerance or steps > 60:
+        if worst < 0.05 * tolerance or steps > 60:
             return value
-        length = _newton_step(rows, first, weights, slope, curvature, step)
+        _start_system(rows, first, weights, _SLIGHT * tolerance, curvature, system)
+        for column in range(count):
+            # Damping by the slope tames the directions that no group can move in.
+            system[column, column] += abs(slope[column]) / 30
+        length = LONGEST_STEP / max(LONGEST_STEP, _solve(system, slope, step))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _newton_step(
-    rows: Sparse, first: int, weights: Floats, slope: Floats, curvature: Floats, step: Floats
-) -> float:
-    """Fill `step`, and return how much of it to try."""
-    count = len(step)
-    system = np.zeros((count + 1, count + 1))
-    _add_products(rows, first, weights, system)
-    for column in range(count):
-        # Damping by the slope tames the directions that no group can move in.
-        system[column, column] += curvature[column] + abs(slope[column]) / 30
-        system[column, count] = slope[column]
+@inner
+def _start_system(
+    rows: Sparse, first: int, weights: Floats, slight: float, curvature: Floats, system: Floats
+) -> None:
+    """Fill the first rows of `system` with a zone's upper Hessian, and zeros to the right."""
+    for row in range(len(curvature)):
+        for column in range(system.shape[1]):
+            system[row, column] = 0.0
+        system[row, row] = curvature[row]
+    _add_products(rows, first, weights, slight, system)
+
+
+@inner
+def _solve(system: Floats, right: Floats, answer: Floats) -> float:
+    """Fill `answer`, and return its largest size. `system` is an upper triangle, one too wide."""
+    count, largest = len(answer), 0.0
+    for row in range(count):
+        system[row, count] = right[row]
     _eliminate(system, count)
-    longest = LONGEST_STEP
-    for column in range(count - 1, -1, -1):
-        rest = system[column, count]
-        for later in range(column + 1, count):
-            rest -= system[column, later] * step[later]
-        step[column] = rest / system[column, column]
-        longest = max(longest, abs(step[column]))
-    return LONGEST_STEP / longest
+    for row in range(count - 1, -1, -1):
+        rest = system[row, count]
+        for later in range(row + 1, count):
+            rest -= system[row, later] * answer[later]
+        answer[row] = rest / system[row, row]
+        largest = max(largest, abs(answer[row]))
+    return largest
+
+
+@njit(cache=True, nogil=True)
+def solve_dense(system: Floats, right: Floats) -> Floats:
+    """As `_solve`. Unlike LAPACK's, its last digits do not depend on the number of cores."""
+    answer = np.zeros(len(right))
+    _solve(system, right, answer)
+    return answer
 
 
 @njit(cache=True, nogil=True)
@@ -190,7 +207,7 @@ def solve_block(
     """
     own, wide, merged = local.constraints.shape[1], len(slope), local_group.max() + 1
     part, merged_prior = np.empty(len(prior)), np.full(merged, 1e-300)
-    _balanced_weights(shared, first_group, prior, shared_multipliers, part)
+    balanced_weights(shared, first_group, prior, shared_multipliers, part)
     for group in range(len(prior)):
         merged_prior[local_group[group]] += part[group]
     means = np.zeros((merged, wide))
@@ -199,19 +216,29 @@ def solve_block(
         _add_sums(shared, first_group + group, part[group : group + 1], means[local_group[group]])
 
     weights, scaled, merged_use = np.empty(merged), np.empty(merged), np.zeros(merged)
-    curvature, dual = np.empty(own), 0.0
+    scratch, own_system, dual = np.empty((5, own)), np.zeros((own + 1, own + 1)), 0.0
+    slight = _SLIGHT * tolerance
     system = np.zeros((own + wide, own + wide) if wide else (0, 0))
     for zone in zones:
         for group in range(merged):
             scaled[group] = merged_prior[group] * scale[zone]
         constraints = local.constraints[zone]
         dual += _solve_zone(
-            local.rows, first_local, scaled, constraints, aims, tolerance, weights, curvature
+            local.rows,
+            first_local,
+            scaled,
+            constraints,
+            aims,
+            tolerance,
+            weights,
+            scratch,
+            own_system,
         )
         for group in range(merged):
             merged_use[group] += weights[group]
         if wide:
-            _follow(local.rows, first_local, weights, means, curvature, system)
+            _start_system(local.rows, first_local, weights, slight, scratch[0], system)
+            _follow(local.rows, first_local, weights, slight, means, system)
 
     for group in range(len(prior)):
         part[group] *= merged_use[local_group[group]]
@@ -220,24 +247,22 @@ def solve_block(
     for row in range(wide):
         for column in range(row, wide):
             hessian[row, column] = system[own + row, own + column]
-    _add_products(shared, first_group, part, hessian)
+    _add_products(shared, first_group, part, 0.0, hessian)
     return dual
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@inner
 def _follow(
-    rows: Sparse, first: int, weights: Floats, means: Floats, curvature: Floats, system: Floats
+    rows: Sparse, first: int, weights: Floats, slight: float, means: Floats, system: Floats
 ) -> None:
     """Take from the shared corner of `system` what this zone's own multipliers would undo."""
-    own = len(curvature)
-    system[:own] = 0.0
-    _add_products(rows, first, weights, system)
-    for column in range(own):
-        system[column, column] += curvature[column]
+    own = len(system) - means.shape[1]
     for group in range(len(weights)):
-        end = rows.starts[first + group + 1] if weights[group] > 1e-12 else 0
-        for entry in range(rows.starts[first + group], end):
-            amount, column = weights[group] * rows.values[entry], rows.columns[entry]
-            for other in range(means.shape[1]):
-                system[column, own + other] += amount * means[group, other]
+        if weights[group] < slight:
+            continue
+        mean = means[group]
+        for entry in range(rows.starts[first + group], rows.starts[first + group + 1]):
+            amount, row = weights[group] * rows.values[entry], system[rows.columns[entry], own:]
+            for other in range(len(mean)):
+                row[other] += amount * mean[other]
     _eliminate(system, own)

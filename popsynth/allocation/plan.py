@@ -7,7 +7,7 @@ import numpy as np
 from popsynth.allocation.batch import Batch, numbered
 from popsynth.allocation.bounds import candidate_bounds
 from popsynth.allocation.groups import group_candidates, group_zones, sample_areas
-from popsynth.core.arrays import Floats, Ints, linked, ranges, split_by, starts_of
+from popsynth.core.arrays import Floats, Ints, linked, ranges, split_by, starts_of, sum_by
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
@@ -15,6 +15,7 @@ from popsynth.core.totals import reconcile
 from popsynth.study.sections import AllocationSettings
 
 _ZONES_A_BATCH = 256
+_MOST_LINKED = 512
 _DEAREST = 30.0
 
 
@@ -27,7 +28,10 @@ class Plan:
         geography: Geography,
         controls: Sequence[ControlTable],
         settings: AllocationSettings,
+        *,
+        divide: bool = False,
     ) -> None:
+        """With `divide`, no control joins very many zones in one batch: see `shares.py`."""
         reconciled = reconcile(controls, pool, whole=not settings.weights_only)
         total = reconciled.totals.get(pool.unit)
         total = total if total is not None and len(total.zones) else None
@@ -41,7 +45,8 @@ class Plan:
         self._sharing = np.array(
             [np.bincount(rows + 1)[rows + 1] for rows in self.zone_groups.rows]
         )
-        self._units = self._column_units()
+        self.units = self._column_units()
+        """What each column of a batch is measured in."""
         self._costs = _costs(self.tables)
         self._scale = self._first_scales()
 
@@ -53,40 +58,94 @@ class Plan:
         self.bounds = candidate_bounds(
             pool, self.groups, settings, self.zone_groups.area, self.totals, self._scale
         )
-        self.batch_zones = self._batch_zones()
+        self._least, self._most = np.full((len(self.groups.weights), 2), [0, np.inf]).T
+        if self.bounds is not None:
+            self._least, self._most = map(self.groups.sum, self.bounds)
+        self.batch_zones = self._batch_zones(_MOST_LINKED if divide else np.inf)
         """The zones of each batch."""
+        self.batch_of = np.zeros(len(self.totals), np.int64)
+        for index, zones in enumerate(self.batch_zones):
+            self.batch_of[zones] = index
+        self.spanning = [
+            table
+            for table, rows in enumerate(self.zone_groups.rows)
+            if _varies(self.batch_of, rows)
+        ]
+        """The tables that have a row in several batches."""
 
     def batches(self, seed: int) -> Iterator[Batch]:
-        least, most = np.zeros_like(self.groups.weights), np.full_like(self.groups.weights, np.inf)
-        if self.bounds is not None:
-            least, most = map(self.groups.sum, self.bounds)
-        for zones in self.batch_zones:
-            groups = self.groups_of(zones)
-            constraints, targets = self._constraints(zones)
-            yield Batch(
-                incidence=self.groups.incidence[groups] / self._units,
-                prior=self.groups.weights[groups],
-                least=least[groups],
-                most=most[groups],
-                edges=np.searchsorted(groups, self.groups.edges[self.zone_groups.area[zones]]),
-                scale=self._scale[zones],
-                total=np.where(self._fixed[zones], self.totals[zones], -1).round().astype(int),
-                constraints=constraints,
-                targets=targets,
-                costs=self._costs,
-                seed=(seed, int(self.zone_groups.first_zone[zones[0]])),
-            )
+        return (self.batch(index, seed) for index in range(len(self.batch_zones)))
+
+    def batch(self, index: int, seed: int) -> Batch:
+        zones = self.batch_zones[index]
+        tables = zip(self.tables, self.zone_groups.rows, strict=True)
+        return self._batch(zones, [(table.targets, rows[zones]) for table, rows in tables], seed)
+
+    def coarse_batch(self, joined: Ints, first: Ints) -> Batch:
+        """All zones in one batch, `joined` into a few, with the targets added up over them.
+
+        The zones that are joined must have one area, and one row in each spanning table.
+        """
+        sample, scale = self._sample_sums(), self._scale + 1e-12
+        tables = []
+        for index, (table, rows) in enumerate(zip(self.tables, self.zone_groups.rows, strict=True)):
+            if index in self.spanning:
+                tables.append((table.targets, rows[first]))
+                continue
+            share = scale / np.bincount(rows + 1, scale)[rows + 1]
+            sums = np.empty((len(first), len(table.cells)))
+            for cell, offered in enumerate(sample[:, self.columns_of(index)].T):
+                parts = np.append(table.targets[:, cell], np.nan)[rows] * share
+                # A zone with no target is taken to be like its sample.
+                usual = scale * offered[self.zone_groups.area]
+                sums[:, cell] = sum_by(joined, np.where(np.isnan(parts), usual, parts))
+                sums[sum_by(joined, ~np.isnan(parts)) == 0, cell] = np.nan
+            tables.append((sums, np.arange(len(first))))
+        return self._batch(first, tables, 0)._replace(scale=sum_by(joined, self._scale))
+
+    def _batch(self, zones: Ints, tables: list[tuple[Floats, Ints]], seed: int) -> Batch:
+        """`tables` has each one's targets, and the row of each of these zones."""
+        groups = self.groups_of(zones)
+        numbers, targets, count = [], [], 0
+        for index, (values, rows) in enumerate(tables):
+            used, row = np.unique(rows, return_inverse=True)
+            own = values[used] / self.units[self.columns_of(index)]
+            known = ~np.isnan(own) & (used >= 0)[:, None]
+            numbers.append(numbered(known, count)[row])
+            targets.append(own[known])
+            count += len(targets[-1])
+        return Batch(
+            incidence=self.groups.incidence[groups] / self.units,
+            prior=self.groups.weights[groups],
+            least=self._least[groups],
+            most=self._most[groups],
+            edges=np.searchsorted(groups, self.groups.edges[self.zone_groups.area[zones]]),
+            scale=self._scale[zones],
+            total=np.where(self._fixed[zones], self.totals[zones], -1).round().astype(int),
+            constraints=np.hstack(numbers),
+            targets=np.concatenate(targets),
+            costs=self._costs,
+            seed=(seed, int(self.zone_groups.first_zone[zones[0]])),
+        )
+
+    def columns_of(self, table: int) -> slice:
+        return slice(self._columns[table], self._columns[table + 1])
 
     def groups_of(self, zones: Ints) -> Ints:
         """The groups of a batch, which numbers them from 0 in this order."""
         edges = self.groups.edges[np.unique(self.zone_groups.area[zones])]
         return ranges(edges[:, 0], edges[:, 2] - edges[:, 0])
 
-    def _batch_zones(self) -> list[Ints]:
-        """Bounds link a whole area. Small sets of one area go together, to share the set-up."""
-        labels = linked(
-            [*self.zone_groups.rows, *([] if self.bounds is None else [self.zone_groups.area])]
-        )
+    def _batch_zones(self, most_linked: float) -> list[Ints]:
+        """Bounds link a whole area, and then each table, from the finest, links its rows' zones.
+
+        Small sets of one area go together, to share the set-up.
+        """
+        labels = np.arange(len(self.totals)) if self.bounds is None else self.zone_groups.area
+        for table in np.argsort(self._sharing.mean(axis=1), kind="stable"):
+            rows = self.zone_groups.rows[table]
+            wider = linked([labels, rows])
+            labels = linked([labels, np.where(np.bincount(wider)[wider] > most_linked, -1, rows)])
         batches: list[Ints] = []
         for zones in sorted(split_by(labels), key=lambda zones: self.zone_groups.area[zones[0]]):
             same_area = (
@@ -97,19 +156,6 @@ class Plan:
             else:
                 batches.append(zones)
         return batches
-
-    def _constraints(self, zones: Ints) -> tuple[Ints, Floats]:
-        numbers, targets, count = [], [], 0
-        for table, rows, first in zip(
-            self.tables, self.zone_groups.rows, self._columns, strict=False
-        ):
-            used, row = np.unique(rows[zones], return_inverse=True)
-            values = table.targets[used] / self._units[first : first + len(table.cells)]
-            known = ~np.isnan(values) & (used >= 0)[:, None]
-            numbers.append(numbered(known, count)[row])
-            targets.append(values[known])
-            count += len(targets[-1])
-        return np.hstack(numbers), np.concatenate(targets)
 
     def _column_units(self) -> Floats:
         """Sums are measured in typical households, so that dollars do not drown out counts."""
@@ -127,16 +173,20 @@ class Plan:
         parts: Floats = np.append(values, np.nan)[rows] * part
         return parts
 
+    def _sample_sums(self) -> Floats:
+        """Areas x columns: what the whole weighted sample adds."""
+        weights, incidence = self.groups.weights, self.groups.incidence
+        return np.array([weights[a:b] @ incidence[a:b] for a, _, b in self.groups.edges])
+
     def _first_scales(self) -> Floats:
         """Each zone's finest targets over what its area's whole sample adds to them."""
-        weights, incidence = self.groups.weights, self.groups.incidence
-        sample = np.array([weights[a:b] @ incidence[a:b] for a, _, b in self.groups.edges])
+        sample = self._sample_sums()
         wanted, offered = np.zeros((2, *self.zone_groups.rows.shape))
         for index, table in enumerate(self.tables):
-            columns = slice(self._columns[index], self._columns[index + 1])
-            targets = np.abs(table.targets) / self._units[columns]
+            columns = self.columns_of(index)
+            targets = np.abs(table.targets) / self.units[columns]
             known = ~np.isnan(targets[self.zone_groups.rows[index]])
-            offers = np.abs(sample[self.zone_groups.area, columns]) / self._units[columns]
+            offers = np.abs(sample[self.zone_groups.area, columns]) / self.units[columns]
             wanted[index] = np.nan_to_num(self._part_of(index, np.nansum(targets, axis=1)))
             offered[index] = (offers * known).sum(axis=1) * (self.zone_groups.rows[index] >= 0)
         sharing = np.where(offered > 0, self._sharing, np.inf)
@@ -144,6 +194,13 @@ class Plan:
         offers = (offered * finest).sum(axis=0)
         scales: Floats = (wanted * finest).sum(axis=0) / np.where(offers > 0, offers, np.inf)
         return scales
+
+
+def _varies(values: Ints, rows: Ints) -> bool:
+    """Whether two zones of one row have different values."""
+    example = np.zeros(rows.max() + 2, np.int64)
+    example[rows] = values
+    return bool(((values != example[rows]) & (rows >= 0)).any())
 
 
 def _costs(tables: Sequence[ControlTable]) -> Floats:

@@ -1,12 +1,14 @@
 """From incidence groups in zone groups to candidates in zones."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from popsynth.allocation.bounds import share_within
 from popsynth.allocation.integerization import systematic
 from popsynth.allocation.plan import Plan
+from popsynth.allocation.workers import Check, Workers
 from popsynth.core.arrays import Floats, Ints, split_by, starts_of, sum_by
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
@@ -20,13 +22,16 @@ def spread(
     homes: Sequence[Ints],
     seed: int,
     check: Callable[[], None],
+    *,
+    workers: int | None = None,
 ) -> Population:
     """Make the population, given the group of each household of each zone."""
     residents: dict[int, Ints] = {}
     zones_of_group = split_by(plan.zone_groups.of_zone)
-    for in_area in split_by(plan.zone_groups.area):
-        check()
+
+    def fill(in_area: Ints, _: Check) -> dict[int, Ints]:
         area = plan.zone_groups.area[in_area[0]]
+        found: dict[int, Ints] = {}
         rng = np.random.default_rng([seed, plan.zone_groups.first_zone[in_area[0]], 1])
         candidates = _candidates(
             plan, pool, area, [homes[zone_group] for zone_group in in_area], rng
@@ -40,7 +45,13 @@ def spread(
                 dealt = [_deal(living[which], shares, rng) for which in (housed, ~housed)]
                 parts = [np.concatenate(both) for both in zip(*dealt, strict=True)]
             # Shuffled, so that the first rows of a zone are a fair sample of it.
-            residents.update(zip(inside, map(rng.permutation, parts), strict=True))
+            found.update(zip(inside.tolist(), map(rng.permutation, parts), strict=True))
+        return found
+
+    with Workers(workers) as running:
+        areas = (partial(fill, in_area) for in_area in split_by(plan.zone_groups.area))
+        for found in running.results(areas, lambda _: check()):
+            residents.update(found)
     ordered = [residents[zone] for zone in range(len(geography))]
     starts = starts_of(np.array([len(zone) for zone in ordered]))
     return Population(pool, geography, np.concatenate(ordered), starts)
@@ -63,8 +74,10 @@ def _candidates(
 ) -> list[Ints]:
     """Draw each group's candidates systematically, both over the area and within each zone."""
     first, _, end = plan.groups.edges[area]
-    tallies = [np.unique(groups - first, return_counts=True) for groups in homes]
-    groups, counts = (np.concatenate(parts) for parts in zip(*tallies, strict=True))
+    sizes, width = np.array([len(groups) for groups in homes]), max(end - first, 1)
+    keys = np.repeat(np.arange(len(homes)) * width - first, sizes) + np.concatenate(homes)
+    keys, counts = np.unique(keys, return_counts=True)
+    groups = keys % width
     totals = sum_by(groups, counts, end - first)
     members, group_of, expected = share_out(plan, pool, area, totals)
 
@@ -81,7 +94,7 @@ def _candidates(
     drawn = np.empty(counts.sum(), np.int32)
     order = np.argsort(np.repeat(groups, counts) + _positions(counts, rng))
     drawn[order] = np.repeat(members, whole.astype(np.int64) + hits)
-    return np.split(drawn, np.cumsum([len(groups) for groups in homes])[:-1])
+    return np.split(drawn, np.cumsum(sizes)[:-1])
 
 
 def _positions(counts: Ints, rng: np.random.Generator) -> Floats:

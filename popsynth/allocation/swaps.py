@@ -1,36 +1,40 @@
-"""The local search's compiled core: swapping households within one zone at a time."""
+"""The local search's compiled core: redrawing the households of a few zones, one at a time."""
 
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
+from popsynth.allocation.batch import Sparse
+from popsynth.allocation.kernels import inner
 from popsynth.core.arrays import Bools, Floats, Ints
 
 EMPTY = -1
 # Sums never come out exact, so a miss of a twentieth of a household counts as none.
 NEGLIGIBLE = 0.05
+LEAST_PATIENCE = 8
+# After so many redraws in a row without a gain, each missed cell's heat rises by a share of its
+# first value, and a share of all earlier rises is kept.
+_BREAKOUT_EVERY, _BREAKOUT_RISE, _BREAKOUT_KEPT = 8, 0.6, 0.9
+_TRIES_FOR_A_SURPLUS = 12
+# A redraw takes about as long again for each so many groups that it sweeps.
+_GROUPS_A_STEP = 512
 _BARRED = np.float32(-1e30)
-Kernel = TypeVar("Kernel")
+_SEATED = -1
 
 
-def _inner(kernel: Kernel) -> Kernel:
-    """Compile a step that allocates nothing: counting references would take half its time."""
-    options: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract", "nnan", "nsz"}}
-    return cast(Kernel, njit(cache=True, nogil=True, error_model="numpy", **options)(kernel))
-
-
-class Choices(NamedTuple):
+class Groups(NamedTuple):
     """What the search may put in a slot."""
 
-    columns: Floats
-    """Columns x groups, in single precision so that a sweep over all groups is quick."""
-    incidence: Floats
+    rows: Sparse
     signed: Bools
     """Whether a column has negative amounts."""
+    order: Ints
+    """The groups, with those of one class side by side."""
     log_prior: Floats
     least: Floats
     most: Floats
+    is_capped: bool
 
 
 class Homes(NamedTuple):
@@ -55,205 +59,340 @@ class Tally(NamedTuple):
     """By constraint: the target less what the slots add up to."""
     used: Floats
     """By group."""
+    sizes: Floats
+    """By constraint: the number of slots under it."""
 
 
-@_inner
+class Move(NamedTuple):
+    """A way to search. One visit redraws the slots of some zones as if they were one zone."""
+
+    zones: Ints
+    starts: Ints
+    """Where each visit's zones begin."""
+    classes: Ints
+    """By group. A slot is redrawn within its class, but for a share `across` of the time."""
+    across: float
+    is_free: Bools
+    """By group: whether a slot that holds it has anything to be redrawn as."""
+
+
+class Round(NamedTuple):
+    """The settings of one pass of visits. The arrays are by constraint."""
+
+    costs: Floats
+    """What a miss of one adds to the error."""
+    heats: Floats
+    """What a miss of one takes from a group's log weight. At 0 a constraint is ignored."""
+    floors: Floats
+    """A miss that no whole households could lessen."""
+    room: Floats
+    """A group that alone adds more than this is not offered."""
+    reach: float
+    patience: int
+
+
+class Aim(NamedTuple):
+    """A round's settings by column, for the visit in hand."""
+
+    misses: Floats
+    costs: Floats
+    heats: Floats
+    room: Floats
+    rises: Floats
+    """What breakouts have added to the heats."""
+    at_first: Floats
+    """The misses as the visit found them."""
+
+
+class Menu(NamedTuple):
+    """The groups on offer in one visit, in single precision so that a sweep over them is quick."""
+
+    groups: Ints
+    marks: Ints
+    """By group: `_SEATED` if one of the visit's slots holds it."""
+    class_starts: Ints
+    amounts: Floats
+    """Columns x the groups on offer."""
+    base: Floats
+    """Each log weight, less the heat of adding the group where no cell has room for it."""
+    rises: Floats
+    """What breakouts have added to that heat."""
+    scores: Floats
+
+
+@inner
+def _offer(
+    groups: Groups, classes: Ints, aim: Aim, pulls: Floats, first: int, end: int, menu: Menu
+) -> int:
+    """Fill the menu with the groups that fit or are seated. Returns how many they are."""
+    rows, count = groups.rows, 0
+    menu.class_starts[classes[groups.order[first]]] = 0
+    for index in range(first, end):
+        group = groups.order[index]
+        fits, base = True, groups.log_prior[group]
+        for entry in range(rows.starts[group], rows.starts[group + 1]):
+            column, amount = rows.columns[entry], rows.values[entry]
+            fits &= amount <= aim.room[column]
+            base += pulls[column] * amount - aim.heats[column] * abs(amount)
+        if fits or menu.marks[group] == _SEATED:
+            menu.groups[count], menu.base[count], menu.rises[count] = group, base, 0.0
+            count += 1
+        menu.marks[group], menu.class_starts[classes[group] + 1] = 0, count
+    for column in range(len(pulls)):
+        amounts = menu.amounts[column]
+        for position in range(count if aim.heats[column] else 0):
+            amounts[position] = 0.0
+    for position in range(count):
+        group = menu.groups[position]
+        for entry in range(rows.starts[group], rows.starts[group + 1]):
+            if aim.heats[rows.columns[entry]]:
+                menu.amounts[rows.columns[entry], position] = rows.values[entry]
+    return count
+
+
+@inner
+def _score(groups: Groups, used: Floats, menu: Menu, aim: Aim, low: int, high: int) -> None:
+    """Each group's log weight less the heat of the misses that adding it would leave.
+
+    Only the few columns with room need a sweep.
+    """
+    scores, base, rises = menu.scores, menu.base[low:high], menu.rises[low:high]
+    for position in range(len(base)):
+        scores[position] = base[position] - rises[position]
+    for column in range(len(aim.misses)):
+        miss = np.float32(aim.misses[column])
+        if ((miss > 0) | ((miss < 0) & groups.signed[column])) & (aim.heats[column] > 0):
+            heat = np.float32(aim.heats[column] + aim.rises[column])
+            amounts = menu.amounts[column, low:high]
+            for position in range(len(amounts)):
+                amount = amounts[position]
+                scores[position] += heat * (abs(amount) + abs(miss) - abs(miss - amount))
+    for position in range(len(base) if groups.is_capped else 0):
+        group = menu.groups[low + position]
+        if used[group] >= groups.most[group]:
+            scores[position] = _BARRED
+
+
+@inner
 def _draw(scores: Floats, log_spare: float, rng: np.random.Generator) -> int:
     """An index with probability `exp(score)`, or `EMPTY`; negligible ones are passed over."""
     bits = scores.view(np.int32)
     top = np.int32(-(2**31))
-    for group in range(len(bits)):
+    for position in range(len(bits)):
         # Floats are ordered like these integers, whose maximum the compiler can vectorize.
-        top = max(top, np.int32(bits[group] ^ ((bits[group] >> 31) & 0x7FFFFFFF)))
+        top = max(top, np.int32(bits[position] ^ ((bits[position] >> 31) & 0x7FFFFFFF)))
     best = max(np.int32(top ^ ((top >> 31) & 0x7FFFFFFF)).view(np.float32), np.float32(log_spare))
     floor, chosen = best - np.float32(6), EMPTY
-    total = np.exp(log_spare - best)
-    threshold = total / (1 - rng.random())
-    for group in range(len(scores)):
-        if scores[group] > floor:
-            total += np.exp(scores[group] - best)
+    total = np.exp(log_spare - best) if log_spare > floor else 0.0
+    threshold = total / (1 - rng.random()) if total else 0.0
+    for position in range(len(scores)):
+        if scores[position] > floor:
+            total += np.exp(scores[position] - best)
             if total > threshold:
-                chosen, threshold = group, total / (1 - rng.random())
+                chosen, threshold = position, total / (1 - rng.random())
     return chosen
 
 
-@_inner
-def _score(
-    choices: Choices, first: int, base: Floats, misses: Floats, heat: Floats, out: Floats
-) -> None:
-    """Each group's log weight less the error that adding it would leave.
-
-    `base` has the error for no misses, so only the few columns with room need a sweep.
-    """
-    for group in range(len(base)):
-        out[group] = base[group]
-    for column in range(len(misses)):
-        miss, cost = np.float32(misses[column]), np.float32(heat[column])
-        if cost and (miss > 0 or (miss < 0 and choices.signed[column])):
-            amounts = choices.columns[column, first : first + len(base)]
-            for group in range(len(base)):
-                amount = amounts[group]
-                out[group] += cost * (abs(amount) + abs(miss) - abs(miss - amount))
-
-
-@_inner
-def _move(choices: Choices, group: int, copies: float, misses: Floats, used: Floats) -> None:
+@inner
+def _add(rows: Sparse, used: Floats, aim: Aim, group: int, copies: float) -> float:
+    """Add copies of a group, and return what that adds to the error."""
+    change = 0.0
     if group != EMPTY:
         used[group] += copies
-        for column in range(len(misses)):
-            misses[column] -= copies * choices.incidence[group, column]
+        for entry in range(rows.starts[group], rows.starts[group + 1]):
+            column = rows.columns[entry]
+            miss = aim.misses[column]
+            aim.misses[column] = miss - copies * rows.values[entry]
+            change += aim.costs[column] * (abs(aim.misses[column]) - abs(miss))
+    return change
 
 
-@_inner
-def _error(misses: Floats, costs: Floats) -> float:
-    error = 0.0
-    for column in range(len(misses)):
-        error += costs[column] * abs(misses[column])
-    return error
-
-
-@_inner
-def _pick_slot(
-    choices: Choices, slots: Ints, misses: Floats, costs: Floats, rng: np.random.Generator
-) -> int:
-    """A slot at random, by preference one that adds to a cell that has too many."""
-    for _ in range(12):
-        slot = int(rng.random() * len(slots))
-        if slots[slot] == EMPTY:
+@inner
+def _pick(rows: Sparse, slots: Ints, free: Ints, aim: Aim, rng: np.random.Generator) -> int:
+    """One of the free slots at random, by preference one that adds to a cell that has too many."""
+    slot = 0
+    for _ in range(_TRIES_FOR_A_SURPLUS):
+        slot = free[int(rng.random() * len(free))]
+        group, surplus = slots[slot], 0.0
+        if group == EMPTY:
             break
-        surplus = 0.0
-        for column in range(len(misses)):
-            surplus += costs[column] * max(
-                -misses[column] * choices.incidence[slots[slot], column], 0
-            )
+        for entry in range(rows.starts[group], rows.starts[group + 1]):
+            column = rows.columns[entry]
+            surplus += max(-aim.heats[column] * aim.misses[column] * rows.values[entry], 0.0)
         if surplus > 0:
             break
     return slot
 
 
-@_inner
-def _bar(
-    choices: Choices, used: Floats, group: int, first: int, open_base: Floats, base: Floats
-) -> None:
-    if group != EMPTY:
-        base[group - first] = (
-            _BARRED if used[group] >= choices.most[group] else open_base[group - first]
-        )
+@inner
+def _break_out(menu: Menu, aim: Aim, count: int) -> None:
+    """Make the cells that are still missed dearer, so that the search moves their misses on."""
+    rises = menu.rises
+    for position in range(count):
+        rises[position] *= np.float32(_BREAKOUT_KEPT)
+    for column in range(len(aim.misses)):
+        aim.rises[column] *= _BREAKOUT_KEPT
+        if aim.heats[column] and abs(aim.misses[column]) > 0.5:
+            rise, amounts = np.float32(_BREAKOUT_RISE * aim.heats[column]), menu.amounts[column]
+            aim.rises[column] += rise
+            for position in range(count):
+                rises[position] += rise * abs(amounts[position])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def _search(
-    choices: Choices,
+    groups: Groups,
     homes: Homes,
     used: Floats,
+    move: Move,
     zone: int,
-    misses: Floats,
-    costs: Floats,
-    inverse_temperature: float,
+    free: Ints,
+    aim: Aim,
+    menu: Menu,
+    error: float,
     patience: int,
+    undo: Ints,
     rng: np.random.Generator,
-) -> None:
-    """Redraw slots until `patience` in a row bring no gain, then go back to the best state.
+) -> float:
+    """Redraw slots until `error` is gone or `patience` in a row gain nothing; keep the best state.
 
-    A slot is redrawn with probability `weight * exp(-inverse_temperature * error)`. The weight
-    keeps the uncontrolled attributes as balancing left them.
+    A slot is redrawn with probability `weight * exp(-heat * misses)`. The weight keeps the
+    uncontrolled attributes as balancing left them. Returns the work done.
     """
-    first, middle, end = homes.edges[zone]
-    slots = homes.slots[homes.starts[zone, 0] : homes.starts[zone, 2]]
-    households = homes.starts[zone, 1] - homes.starts[zone, 0]
-    heat = costs * inverse_temperature
-    open_base = np.empty(end - first, np.float32)
-    for group in range(end - first):
-        open_base[group] = choices.log_prior[first + group]
-    for column in range(len(costs)):
-        amounts = choices.columns[column, first:end]
-        pull, cost = (
-            np.float32(homes.multipliers[zone, column]),
-            np.float32(heat[column]),
-        )
-        for group in range(end - first):
-            open_base[group] += pull * amounts[group] - cost * abs(amounts[group])
-    base, scores = open_base.copy(), open_base.copy()
-    for group in range(first, end):
-        _bar(choices, used, group, first, open_base, base)
-
-    undo = np.empty((patience + 1, 2), np.int64)
-    best, changes, waited, steps = _error(misses, costs), 0, 0, 0
-    while best > NEGLIGIBLE and waited < patience and steps < 50 * patience:
-        waited, steps = waited + 1, steps + 1
-        slot = _pick_slot(choices, slots, misses, costs, rng)
-        old = slots[slot]
-        if old != EMPTY and used[old] <= choices.least[old]:
+    first, middle, end = homes.edges[zone, 0], homes.edges[zone, 1], homes.edges[zone, 2]
+    slots, classes, rows = homes.slots, move.classes, groups.rows
+    count = _offer(groups, classes, aim, homes.multipliers[zone], first, end, menu)
+    households = menu.class_starts[classes[groups.order[middle - 1]] + 1] if middle > first else 0
+    best, changes, waited, work = error, 0, 0, (end - first) / 16
+    while best > NEGLIGIBLE and waited < patience and work < 50 * patience + (end - first):
+        waited, work = waited + 1, work + 1
+        if waited % _BREAKOUT_EVERY == 0:
+            _break_out(menu, aim, count)
+        slot = _pick(rows, slots, free, aim, rng)
+        old, log_spare = slots[slot], -np.inf
+        if old != EMPTY and used[old] <= groups.least[old]:
             continue
-        run = 0 if slot < households else 1
-        low, high = (middle, end) if run else (first, middle)
-        _move(choices, old, -1.0, misses, used)
-        _bar(choices, used, old, first, open_base, base)
-        _score(choices, low, base[low - first : high - first], misses, heat, scores)
-        new = _draw(scores[: high - low], homes.log_spare[zone, run], rng)
-        slots[slot] = new = new if new == EMPTY else low + new
-        _move(choices, new, 1.0, misses, used)
-        _bar(choices, used, new, first, open_base, base)
+        if old == EMPTY or rng.random() < move.across:
+            run = int(slot >= homes.starts[zone, 1])
+            low, high = (households, count) if run else (0, households)
+            log_spare = homes.log_spare[zone, run]
+        else:
+            low, high = menu.class_starts[classes[old]], menu.class_starts[classes[old] + 1]
+        work += (high - low) / _GROUPS_A_STEP
+        error += _add(rows, used, aim, old, -1.0)
+        _score(groups, used, menu, aim, low, high)
+        new = _draw(menu.scores[: high - low], log_spare, rng) if high > low else EMPTY
+        if new != EMPTY:
+            new = menu.groups[low + new]
+            new = new if used[new] < groups.most[new] else old
+        elif log_spare == -np.inf:
+            new = old
+        slots[slot] = new
+        error += _add(rows, used, aim, new, 1.0)
         if new != old:
             undo[changes, 0], undo[changes, 1] = slot, old
             changes += 1
-            error = _error(misses, costs)
             if error < best - NEGLIGIBLE / 2:
                 waited = 0
             if error < best + 1e-9:
                 best, changes = error, 0
     for change in range(changes - 1, -1, -1):
         slot, old = undo[change, 0], undo[change, 1]
-        _move(choices, slots[slot], -1.0, misses, used)
-        _move(choices, old, 1.0, misses, used)
+        _add(rows, used, aim, slots[slot], -1.0)
+        _add(rows, used, aim, old, 1.0)
         slots[slot] = old
+    return work
+
+
+@inner
+def _take_aim(
+    constraints: Ints, size: int, tally: Tally, this: Round, aim: Aim, rng: np.random.Generator
+) -> tuple[float, float]:
+    """Fill `aim`. Returns the error that could go, and how much of it is these slots' to mend.
+
+    Of a wider zone's miss they take on `reach` times their share, by size, so that the first to
+    be visited are not bent to fix a whole region.
+    """
+    error = stake = 0.0
+    for column in range(len(constraints)):
+        index, part, cost, heat, room = constraints[column], 0.0, 0.0, 0.0, np.inf
+        if index >= 0 and this.heats[index]:
+            part, share = tally.misses[index], size / tally.sizes[index]
+            if share * this.reach < 1:
+                portion = np.floor(abs(part) * share * this.reach + rng.random())
+                part = min(max(part, -portion), portion)
+            cost, heat, room = this.costs[index], this.heats[index], this.room[index]
+            excess = max(abs(part) - this.floors[index], 0.0)
+            error += cost * excess
+            stake += np.sqrt(share) * min(excess, 1.0) / 2 * (cost > 0)
+        aim.misses[column] = aim.at_first[column] = part
+        aim.costs[column], aim.heats[column], aim.room[column] = cost, heat, room
+        aim.rises[column] = 0.0
+    return error, stake
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def make_visits(
+    groups: Groups,
+    homes: Homes,
+    tally: Tally,
+    move: Move,
+    this: Round,
+    visits: Ints,
+    most_work: float,
+    aim: Aim,
+    menu: Menu,
+    free: Ints,
+    undo: Ints,
+    rng: np.random.Generator,
+) -> tuple[int, float]:
+    """Search those of `visits` that have a miss to mend, until `most_work` redraws are made.
+
+    Returns how many of them are done, and the work that they took.
+    """
+    done, work = 0, 0.0
+    while done < len(visits) and work < most_work:
+        zones = move.zones[move.starts[visits[done]] : move.starts[visits[done] + 1]]
+        constraints, size, count = homes.constraints[zones[0]], 0, 0
+        done += 1
+        for zone in zones:
+            size += homes.starts[zone, 2] - homes.starts[zone, 0]
+        if not size:
+            continue
+        error, stake = _take_aim(constraints, size, tally, this, aim, rng)
+        if error <= NEGLIGIBLE:
+            continue
+        for zone in zones:
+            for slot in range(homes.starts[zone, 0], homes.starts[zone, 2]):
+                group = homes.slots[slot]
+                if group != EMPTY:
+                    menu.marks[group] = _SEATED
+                if move.across > 0 if group == EMPTY else move.is_free[group]:
+                    free[count] = slot
+                    count += 1
+        patience = int(this.patience * min(stake, 1.0)) + LEAST_PATIENCE if count else 0
+        zone, used = zones[0], tally.used
+        work += _search(
+            groups, homes, used, move, zone, free[:count], aim, menu, error, patience, undo, rng
+        )
+        for column in range(len(constraints)):
+            if constraints[column] >= 0:
+                tally.misses[constraints[column]] += aim.misses[column] - aim.at_first[column]
+    return done, work
 
 
 @njit(cache=True, nogil=True)
-def search_zones(
-    choices: Choices,
-    homes: Homes,
-    tally: Tally,
-    zones: Ints,
-    costs: Floats,
-    sizes: Floats,
-    reach: float,
-    inverse_temperature: float,
-    patience: int,
-    rng: np.random.Generator,
-) -> None:
-    """Run the local search in each of `zones` that misses a control.
-
-    Where a control is on a wider zone, each zone takes on `reach` times its share of the miss, by
-    size, so that the first is not bent to fix a whole region. `sizes` is by constraint.
-    """
-    misses, own_costs = np.zeros(len(costs)), np.zeros(len(costs))
-    for zone in zones:
-        size = homes.starts[zone, 2] - homes.starts[zone, 0]
-        stake = 0.0
-        for column, constraint in enumerate(homes.constraints[zone]):
-            misses[column] = own_costs[column] = 0.0
-            if constraint >= 0 and size:
-                miss, share = tally.misses[constraint], size / sizes[constraint]
-                part = np.floor(miss * share * reach + rng.random()) if share * reach < 1 else miss
-                misses[column] = np.sign(miss) * min(abs(part), abs(miss))
-                own_costs[column] = costs[column]
-                stake += np.sqrt(share) * min(abs(misses[column]), 1.0) / 2
-        if stake < NEGLIGIBLE / 10:
-            continue
-        before = misses.copy()
-        effort = int(patience * min(stake, 1.0)) + 8
-        _search(
-            choices,
-            homes,
-            tally.used,
-            zone,
-            misses,
-            own_costs,
-            inverse_temperature,
-            effort,
-            rng,
-        )
-        for column, constraint in enumerate(homes.constraints[zone]):
+def add_up(rows: Sparse, homes: Homes, tally: Tally) -> None:
+    """Enter every slot in a tally that holds the targets and zeros."""
+    for zone in range(len(homes.starts)):
+        constraints = homes.constraints[zone]
+        for slot in range(homes.starts[zone, 0], homes.starts[zone, 2]):
+            group = homes.slots[slot]
+            if group != EMPTY:
+                tally.used[group] += 1
+                for entry in range(rows.starts[group], rows.starts[group + 1]):
+                    if constraints[rows.columns[entry]] >= 0:
+                        tally.misses[constraints[rows.columns[entry]]] -= rows.values[entry]
+        for constraint in constraints:
             if constraint >= 0:
-                tally.misses[constraint] += misses[column] - before[column]
+                tally.sizes[constraint] += homes.starts[zone, 2] - homes.starts[zone, 0]

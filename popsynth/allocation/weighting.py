@@ -85,7 +85,7 @@ class Weighting:
 
 def _held_to_bounds(batch: Batch, balanced: Balanced) -> Balanced:
     """Balancing meets bounds only to its tolerance; this makes them hold, at the same totals."""
-    runs = np.searchsorted(np.unique(batch.edges), np.arange(len(batch.prior)), "right")
+    runs = batch.runs()
     totals = sum_by(runs, balanced.used)
     used = share_within(totals, balanced.used + 1e-30, runs, batch.least, batch.most)
     return balanced._replace(prior=balanced.prior * used / (balanced.used + 1e-300), used=used)

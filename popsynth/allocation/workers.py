@@ -1,62 +1,76 @@
-"""Running batches on this machine's cores or on a Dask cluster, with the same results."""
+"""Running jobs on this machine's cores or on a Dask cluster, with the same results."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import numba
 
-from popsynth.allocation.batch import Batch
-from popsynth.errors import InputError, Problem
+from popsynth.errors import CancelledError, InputError, Problem
 from popsynth.extras import missing_extra
 
 Result = TypeVar("Result")
-Solver = Callable[[Batch, Callable[[], None]], Result]
+Check = Callable[[], None]
+"""Long work calls it often, and it raises an error to stop that work."""
 
 
-def solve_all(
-    solve: Solver[Result],
-    batches: Iterable[Batch],
-    check: Callable[[], None],
-    *,
-    workers: int | None = None,
-    scheduler: str | None = None,
-) -> Iterator[Result]:
-    """Results in the batches' order. Only a few batches are made ahead, to bound memory."""
-    if scheduler is None:
+class Workers:
+    """Leaving the `with` block, as Ctrl-C or any error does, stops the jobs that are running."""
+
+    def __init__(self, threads: int | None = None, scheduler: str | None = None) -> None:
+        self._stopped = threading.Event()
+        self._client = None if scheduler is None else _cluster(scheduler)
         # numba counts the cores that this process may use, not those of the whole machine.
-        workers = workers or numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-        with ThreadPoolExecutor(workers) as threads:
-            yield from _in_order(
-                lambda batch: threads.submit(solve, batch, check), batches, 4 * workers, check
-            )
-        return
-    with _cluster(scheduler) as client:
-        ahead = 4 * max(sum(client.nthreads().values()), 4)
-        yield from _in_order(
-            lambda batch: client.submit(solve, batch, _carry_on, pure=False), batches, ahead, check
-        )
+        self._count = threads or numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+        self._threads = ThreadPoolExecutor(self._count)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._threads.shutdown(cancel_futures=True)
+        if self._client is not None:
+            self._client.close()
+
+    def results(
+        self, jobs: Iterable[Callable[[Check], Result]], step: Callable[[int], None]
+    ) -> Iterator[Result]:
+        """In the jobs' order. Only a few jobs are made ahead, to bound memory.
+
+        `step` is called with a job's number as it works, or while it is waited for.
+        """
+        count = self._count if self._client is None else sum(self._client.nthreads().values())
+        waiting: deque[tuple[Any, Check]] = deque()
+        for number, job in enumerate(jobs):
+            check = partial(self._check, step, number)
+            waiting.append((self._submit(job, check), check))
+            if len(waiting) >= 4 * max(count, 2):
+                yield _result(*waiting.popleft())
+        while waiting:
+            yield _result(*waiting.popleft())
+
+    def _submit(self, job: Callable[[Check], object], check: Check) -> Any:
+        if self._client is None:
+            return self._threads.submit(job, check)
+        return self._client.submit(job, _carry_on, pure=False)
+
+    def _check(self, step: Callable[[int], None], number: int) -> None:
+        if self._stopped.is_set():
+            raise CancelledError("The job was cancelled.")
+        step(number)
 
 
-def _in_order(
-    submit: Callable[[Batch], Any], batches: Iterable[Batch], ahead: int, check: Callable[[], None]
-) -> Iterator[Any]:
-    def result(future: Any) -> Any:
-        while True:
-            check()
-            try:
-                return future.result(timeout=0.5)
-            except TimeoutError:
-                continue
-
-    waiting: deque[Any] = deque()
-    for batch in batches:
-        waiting.append(submit(batch))
-        if len(waiting) >= ahead:
-            yield result(waiting.popleft())
-    while waiting:
-        yield result(waiting.popleft())
+def _result(future: Any, check: Check) -> Any:
+    while True:
+        check()
+        try:
+            return future.result(timeout=0.5)
+        except TimeoutError:
+            continue
 
 
 def _cluster(scheduler: str) -> Any:

@@ -8,12 +8,12 @@ from scipy.sparse import csr_array
 
 from popsynth.allocation.batch import Batch
 from popsynth.allocation.integerization import homes_of, keep_within, systematic
-from popsynth.allocation.local_search import search_rounds, tally_of
+from popsynth.allocation.local_search import local_search, tally_of
 from popsynth.allocation.swaps import NEGLIGIBLE, Homes
 from popsynth.core.arrays import Floats, Ints, sum_by
 
 _TURNS = 6
-_ROUNDS = 3
+_EFFORT = 0.1
 # Between the costs of missing a zone's size and of missing a set number, in households.py.
 _ASKED_ABOVE = 3.5
 # How readily a household leaves, for the sake of a control, that the levers would have kept.
@@ -127,8 +127,8 @@ def _search(
     check: Callable[[], None],
 ) -> None:
     if len(homes.slots):
-        aimed, most = batch._replace(targets=targets), _ROUNDS + 2 * turn
-        search_rounds(aimed, batch.prior, homes, rng, check, idle_rounds=_ROUNDS, most_rounds=most)
+        aimed, effort = batch._replace(targets=targets), _EFFORT * (1 + turn)
+        local_search(aimed, batch.prior, homes, rng, check, effort=effort)
 
 
 def _homes(batch: Batch, runs: list[Ints]) -> Homes:
@@ -141,7 +141,7 @@ def _runs(homes: Homes) -> list[Ints]:
 
 
 def _sums(batch: Batch, homes: Homes) -> Floats:
-    return batch.targets - tally_of(batch, homes)[0].misses
+    return batch.targets - tally_of(batch, homes).misses
 
 
 def _dense(matrix: csr_array, row: int) -> Floats:

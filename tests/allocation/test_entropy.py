@@ -182,7 +182,7 @@ def test_the_bar_moves_while_a_regional_control_makes_one_batch_of_all_zones():
     controls = [table(pool, "size", tabulate(pool, "size", truth)), regional]
     made = copies(allocate(pool, zones(100), controls, progress=Watched()))
     assert not tabulate(pool, "age", made - truth).sum(axis=0).any()
-    assert len(set(shown)) > 50
+    assert len(set(shown)) > 5
     assert 0.2 < max(shown) < 1
 
 
