@@ -67,7 +67,7 @@ class ControlTable:
 
     def rows_in(self, zones: Ints | Bools) -> Ints:
         """The rows that these smallest zones are in."""
-        return np.setdiff1d(self.row_of_zone[zones], [-1])
+        return np.flatnonzero(np.bincount(self.row_of_zone[zones] + 1)[1:])
 
     @property
     def attributes(self) -> list[str]:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from popsynth.core.arrays import Floats, Ints, starts_of
+from popsynth.core.arrays import Floats, Ints, coded, starts_of
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography, typed_years
 from popsynth.core.pool import Pool
@@ -49,18 +50,45 @@ def fit_table(
     tables: Sequence[ControlTable], totals: Sequence[Floats], geography: Geography
 ) -> pd.DataFrame:
     """One row a known target: level, zone, any year, control, target, achieved and table."""
-    frames = []
-    for table, total in zip(tables, totals, strict=True):
-        rows, cells = np.nonzero(~np.isnan(table.targets))
-        columns = {
-            "level": table.level,
-            "zone": np.array(table.zones, object)[rows],
-            **({} if geography.years is None else {"year": table.years(geography)[rows]}),
-            "control": np.array([cell.label for cell in table.cells], object)[cells],
-            "target": table.targets[rows, cells],
-            "achieved": total[rows, cells],
-            "table": table.name,
-        }
-        frames.append(pd.DataFrame(columns))
-    fit = pd.concat(frames, ignore_index=True)
-    return fit.assign(year=typed_years(fit["year"])) if "year" in fit else fit
+    return as_text(coded_fit(tables, totals, geography))
+
+
+def coded_fit(
+    tables: Sequence[ControlTable], totals: Sequence[Floats], geography: Geography
+) -> pd.DataFrame:
+    """`fit_table` with its text as categoricals, which millions of rows are far quicker as."""
+    known = [~np.isnan(table.targets) for table in tables]
+
+    def text(labels: Callable[[ControlTable], ArrayLike]) -> pd.Categorical:
+        """From each table's labels, which broadcast to its zones x cells."""
+        each = [np.array(labels(table), object) for table in tables]
+        found, distinct = pd.factorize(np.concatenate([own.ravel() for own in each]))
+        parts = np.split(found.astype(np.int32), np.cumsum([own.size for own in each]))
+        spread = (
+            np.broadcast_to(part.reshape(own.shape), cells.shape)[cells]
+            for part, own, cells in zip(parts, each, known, strict=False)
+        )
+        return coded(np.concatenate(list(spread)), pd.Index(distinct, dtype=object))
+
+    def numbers(values: Sequence[Floats]) -> Floats:
+        return np.concatenate([own[cells] for own, cells in zip(values, known, strict=True)])
+
+    columns: dict[str, object] = {
+        "level": text(lambda table: table.level),
+        "zone": text(lambda table: np.array(table.zones, object)[:, None]),
+    }
+    if geography.years is not None:
+        years = text(lambda table: table.years(geography)[:, None])
+        columns["year"] = typed_years(pd.Series(years).astype(object))
+    columns |= {
+        "control": text(lambda table: [cell.label for cell in table.cells]),
+        "target": numbers([table.targets for table in tables]),
+        "achieved": numbers(totals),
+        "table": text(lambda table: table.name),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def as_text(fit: pd.DataFrame) -> pd.DataFrame:
+    """Some rows of `coded_fit`, as `fit_table` has them."""
+    return fit.astype(dict.fromkeys(("level", "zone", "control", "table"), object))

@@ -1,13 +1,14 @@
 """A run's fit, added up by table and by zone, and why each miss was missed."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats
 from popsynth.core.controls import ControlTable
-from popsynth.core.fit import MET_WITHIN
+from popsynth.core.fit import MET_WITHIN, as_text, coded_fit
 from popsynth.generators.methods import method_named
 from popsynth.run.reasons import explain
 from popsynth.run.run import Run
@@ -75,13 +76,16 @@ def by_control(table: ControlTable, achieved: Floats, zone: str | None = None) -
 
 def misses(run: Run) -> pd.DataFrame:
     """The rows of the fit that missed their target, the worst first, each with its `reason`."""
-    reasons: object = "Only the survey could say why, and it was not shared."
+    fit = coded_fit(run.controls, run.achieved, run.geography)
+    errors = (fit["achieved"] - fit["target"]).abs()
+    missed = (errors > MET_WITHIN).to_numpy()
+    reasons: Any = "Only the survey could say why, and it was not shared."
     if run.has_sample:
         sample = run.sample if method_named(run.study.method).generator else None
         parts = run.controls, run.achieved, run.pool, run.geography, run.study.allocation
-        reasons = explain(*parts, sample=sample)
-    fit = run.fit.assign(error=(run.fit["achieved"] - run.fit["target"]).abs(), reason=reasons)
-    return fit[fit["error"] > MET_WITHIN].sort_values("error", ascending=False, kind="stable")
+        reasons = explain(*parts, sample=sample)[missed]
+    fit = as_text(fit[missed]).assign(error=errors[missed], reason=reasons)
+    return fit.sort_values("error", ascending=False, kind="stable")
 
 
 def _where_known(table: ControlTable, achieved: Floats) -> Floats:

@@ -84,7 +84,9 @@ def _rows_with_counts(grid: Grid) -> Ints:
         is_number = grid.numeric & (np.cumsum(grid.filled > 1) > 1)[:, None]
     numbers = is_number.sum(axis=1) * (grid.filled > 1)
     # A footnote's number comes first in its row; a count comes after a label, as a rule.
-    leading = is_number[np.arange(len(grid)), (grid.kinds != EMPTY).argmax(axis=1)]
+    leading = np.zeros(len(grid), bool)
+    for column in reversed(range(len(grid.columns))):
+        np.copyto(leading, is_number[:, column], where=grid.kinds[:, column] != EMPTY)
     after_label = numbers > leading
     return np.flatnonzero(after_label if after_label.sum() * 5 > (numbers > 0).sum() else numbers)
 

@@ -39,7 +39,10 @@ def kinds_of(labels: Labels) -> Ints:
     """For each label, `EMPTY`, `TEXT`, `NUMBER`, `YEAR` or `SUPPRESSED`."""
     kinds = np.full(len(labels), TEXT, np.int8)
     kinds[numbers.matches(labels, _SUPPRESSED)] = SUPPRESSED
-    kinds[numbers.is_number(unflagged(labels))] = NUMBER
+    # Taking flags off is slow, and most labels of a long column are plain digits.
+    is_number = np.array(pc.ascii_is_decimal(labels), bool)
+    is_number[~is_number] = numbers.is_number(unflagged(labels.filter(~is_number)))
+    kinds[is_number] = NUMBER
     kinds[numbers.matches(labels, NO_FIGURE)] = SUPPRESSED
     kinds[numbers.matches(labels, r"^(19|20)\d\d$")] = YEAR
     kinds[numbers.matches(labels, "^$")] = EMPTY

@@ -96,7 +96,7 @@ class Known:
 
     def are_categories(self, labels: Iterable[str]) -> bool:
         """Whether most labels, totals aside, belong to attributes of the sample."""
-        own = [label for label in labels if label and not TOTAL.within(label)]
+        own = [text for text in labels if text.isdecimal() or (text and not TOTAL.within(text))]
         return 2 * len(self.owners(own)) > len(own)
 
     def find_zones(self, labels: Sequence[str], name: str) -> tuple[Bools, Bools]:

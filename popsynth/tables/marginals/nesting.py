@@ -19,18 +19,18 @@ def by_codes(labels: Sequence[str], counts: Floats) -> Bools:
     Zone 25 starts zones 250 to 259 too, so most labels have to lie under such sums.
     """
     found = np.zeros(len(labels), bool)
-    stems = {_PADDED.sub("", own): at for at, own in enumerate(labels) if not own.isalpha()}
+    bare = [_PADDED.sub("", own) if own.endswith("00") else own for own in labels]
+    stems = {bare[at]: at for at, own in enumerate(labels) if not own.isalpha()}
     stems |= {own: at for at, own in enumerate(labels) if own and " " not in own}
     lengths = sorted({len(stem) for stem in stems}, reverse=True)
     if len(lengths) < 2:
         return found
 
-    def parent(at: int, label: str) -> int:
-        own = len(_PADDED.sub("", label))
-        starts = (stems.get(label[:length], at) for length in lengths if 0 < length < own)
-        return next((other for other in starts if other != at), -1)
-
-    parents = np.array([parent(*each) for each in enumerate(labels)])
+    parents, own_lengths = np.full(len(labels), -1), np.array(list(map(len, bare)))
+    for length in filter(None, lengths):
+        rest = np.flatnonzero((parents < 0) & (own_lengths > length))
+        others = np.array([stems.get(labels[at][:length], -1) for at in rest.tolist()], int)
+        parents[rest] = np.where(others == rest, -1, others)
     below, known = np.zeros_like(counts), np.nan_to_num(counts)
     np.add.at(below, parents[parents >= 0], counts[parents >= 0])
     children = np.bincount(parents + 1, minlength=len(labels) + 1)[1:]
