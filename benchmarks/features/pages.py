@@ -94,7 +94,7 @@ def _scenarios(watch: Stopwatch) -> Iterator[Time]:
     watch.button("Add a lever").click()
     lever = watch.page.get_by_role("menuitem", name="Grow")
     yield watch.answer("Scenarios: grow every zone, the preview", lever.click)
-    for view in ("Map", "Controls", "Seeds", "Compare"):
+    for view in ("Map", "Controls", "Intervals", "Compare"):
         yield watch.view("Scenarios", view)
     yield watch.job("scenario: grow every zone", _MAKE, "The population is ready")
     yield watch.visit("Compare", "Compare: two runs")

@@ -18,6 +18,15 @@ LATER_YEARS = range(2021, 2027)
 _SURVEY_PERSONS = 24_000
 _LATER_PERSONS = (7000, 4200, 3000, 4800, 3600, 2800)
 _CONTROLS = ("age_sex", "household_size", "cars")
+_QUESTIONS = [
+    {"title": "Over 65 and living alone", "who": {"AGE": ["65+"], "SIZE": ["1"]}, "level": "zone"},
+    {
+        "title": "Older people with no car",
+        "who": {"AGE": ["65+"], "CARS": ["0"]},
+        "level": "district",
+    },
+    {"title": "Who can drive", "who": {"DRVLIC": ["yes"]}, "by": ["AGE", "SEX"], "share": "group"},
+]
 _NOTICE = """\
 Alderby is a simulated town. popsynth made these files, and they describe no real people.
 
@@ -53,6 +62,7 @@ def demo_study(folder: Path) -> Study:
         controls=[{"file": folder / f"{name}.csv"} for name in _CONTROLS],
         geography={"crosswalk": folder / "crosswalk.csv", "shapes": folder / "zones.geojson"},
         references=[truth, actual, *later],
+        questions=_QUESTIONS,
     )
 
 

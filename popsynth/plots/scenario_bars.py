@@ -32,8 +32,8 @@ def pyramid(cells: pd.DataFrame) -> str:
 
 
 def shift_bars(shifts: pd.DataFrame) -> str:
-    """Each category's change, from `Shifts.attributes`. Columns `least` and `most` add a range."""
-    reach = max(shifts.filter(["points", "least", "most"]).abs().to_numpy().max(), 1.0)
+    """Each category's change, from `Shifts.attributes`. `low` and `high` add its interval."""
+    reach = max(shifts.filter(["points", "low", "high"]).abs().to_numpy().max(), 1.0)
 
     def between(tag: str, one: float, other: float) -> str:
         return _bar(tag, 50 + 50 * min(one, other) / reach, 50 * abs(one - other) / reach)
@@ -41,9 +41,10 @@ def shift_bars(shifts: pd.DataFrame) -> str:
     blocks: dict[str, str] = {}
     for row in shifts.to_dict("records"):
         bars = between("i", 0, row["points"])
-        bars += between("u", row["least"], row["most"]) if "least" in row else ""
+        bars += between("u", row["low"], row["high"]) if "low" in row else ""
+        doubt = " unclear" if "low" in row and row["low"] < 0 < row["high"] else ""
         blocks[row["attribute"]] = blocks.get(row["attribute"], "") + (
-            f'<p class="{row["source"]}">{_label(row["label"])}'
+            f'<p class="{row["source"]}{doubt}">{_label(row["label"])}'
             f'<span title="{row["points"]:+.2f} points">{bars}</span>'
             f"<small>{row['base_share']:.1f} → {row['share']:.1f}</small></p>"
         )

@@ -40,13 +40,18 @@ class Change:
         copies = (after - before).astype(float)
         if earlier is None:
             return cls(copies, tuple(asked))
-        past, new = earlier.copies.copy(), after.shape[0] - earlier.copies.shape[0]
-        past.resize(after.shape)
-        padded = (
+        earlier = earlier.padded(after.shape[0])
+        return cls(earlier.copies + copies, (*earlier.asked, *asked))
+
+    def padded(self, zones: int) -> Self:
+        """With new zones at the end, in which it changes nothing."""
+        copies, new = self.copies.copy(), zones - self.copies.shape[0]
+        copies.resize((zones, copies.shape[1]))
+        asked = tuple(
             replace(table, row_of_zone=np.pad(table.row_of_zone, (0, new), constant_values=-1))
-            for table in earlier.asked
+            for table in self.asked
         )
-        return cls(past + copies, (*padded, *asked))
+        return replace(self, copies=copies, asked=asked)
 
     def save(self, folder: Path) -> None:
         from scipy.sparse import save_npz

@@ -1,9 +1,8 @@
 """Base and scenario side by side, for a preview and a finished population alike."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,13 +12,11 @@ from popsynth.core.arrays import Bools, Floats, Ints, sum_by
 from popsynth.core.controls import ControlTable
 from popsynth.core.population import Population
 from popsynth.scenarios.baseline import Baseline, ratio, scaled
-from popsynth.scenarios.households import make_households
 from popsynth.scenarios.preview import Preview, same_cells
 from popsynth.scenarios.selection import ages_of, groups_of
 
 SET, INFERRED = "set", "inferred"
 HOUSEHOLD_SIZE = "Household size"
-_SEEDS_AT_ONCE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,13 +131,6 @@ class Shifts:
             part = sum_by(places, baseline.by_zone(table, weights)[:, 0])
             shares.append(np.where(whole > 0, 100 * ratio(part, whole), np.nan))
         return shares[1] - shares[0]
-
-    def over_seeds(self, seeds: Sequence[int]) -> pd.DataFrame:
-        """`attributes`, with the `least` and `most` change in points among these populations."""
-        with ThreadPoolExecutor(_SEEDS_AT_ONCE) as threads:
-            populations = threads.map(partial(make_households, self.view), seeds)
-            made = [self.of(population).attributes()["points"] for population in populations]
-        return self.attributes().assign(least=np.min(made, axis=0), most=np.max(made, axis=0))
 
 
 def by_year(view: Preview) -> dict[str, Shifts]:

@@ -22,6 +22,8 @@ class Question(Section):
     where: str | None = None
     """A further condition that those who are picked meet."""
     by: list[str] = []
+    banded: bool = False
+    """Whether an attribute of `by` that has many values is shown in bands."""
     mean: str | None = None
     """A numeric attribute whose mean is wanted, in place of the count."""
     share: Share | None = None

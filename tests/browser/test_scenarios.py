@@ -69,7 +69,8 @@ def test_the_ready_scenarios_move_compare_and_download(app, page, shelf):
     app.screenshot("scenarios-compare")
 
     app.choose("Scenario", "A new district")
-    app.view("Seeds")
+    app.view("Intervals")
+    app.see("The change is +800 households and +")
     expect(metric(page, "Households")).to_have_text("800")
     page.get_by_role("button", name="Make the population").click()
     expect(page.get_by_text("The population is ready")).to_be_visible()

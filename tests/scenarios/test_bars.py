@@ -29,7 +29,9 @@ def test_shifts_run_from_the_middle_and_users_text_stays_text():
     root = ElementTree.fromstring(html)
     assert [row.get("class") for row in root.iter("p")] == ["set", "inferred"]
     assert [each.text for each in (*root.iter("h6"), *root.iter("b"))] == [TEXT, TEXT, "(missing)"]
-    ranged = scenario_bars.shift_bars(shifts.assign(least=[3, -2], most=[5, 1]))
+    ranged = scenario_bars.shift_bars(shifts.assign(low=[3, -2], high=[5, 1]))
+    rows = ElementTree.fromstring(ranged).iter("p")
+    assert [row.get("class") for row in rows] == ["set", "inferred unclear"]
     assert styles(ranged, "u") == ["left:80.0%;width:20.0%", "left:30.0%;width:30.0%"]
 
 

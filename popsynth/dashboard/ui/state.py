@@ -21,7 +21,16 @@ if TYPE_CHECKING:
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Result = TypeVar("Result")
-_OF_RUN = ("method", "seed", "output_format", "training", "rules", "outputs", "references")
+_OF_RUN = (
+    "method",
+    "seed",
+    "output_format",
+    "training",
+    "rules",
+    "outputs",
+    "references",
+    "questions",
+)
 
 
 def workspace() -> Workspace:

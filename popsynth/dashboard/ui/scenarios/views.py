@@ -24,7 +24,6 @@ from popsynth.scenarios.selection import categories_of, choices, pair_shown
 from popsynth.scenarios.shifts import HOUSEHOLD_SIZE, SET, Shifts, side_by_side
 
 _CHANGED, _ALL = "The changed zones", "All zones"
-_SEEDS = 5
 _MAX_PLACES = 2000
 
 
@@ -33,7 +32,7 @@ def views(bench: Bench, view: Preview) -> None:
         maps = ["Map"] if bench.baseline.study.geography.shapes else []
         name = st.segmented_control(
             "View",
-            ["Shifts", *maps, "Controls", "Seeds", "Compare"],
+            ["Shifts", *maps, "Controls", "Intervals", "Compare"],
             default="Shifts",
             required=True,
             key="scenario-view",
@@ -54,8 +53,8 @@ def views(bench: Bench, view: Preview) -> None:
         _map(bench, shifts, year)
     elif name == "Controls":
         _grid(bench, shifts, level, labels, year)
-    elif name == "Seeds":
-        _seeds(bench, shifts)
+    elif name == "Intervals":
+        _intervals(bench, shifts)
     else:
         _shifts(shifts)
 
@@ -104,15 +103,22 @@ def _shifts(shifts: Shifts) -> None:
         st.caption("Nobody lived here, so the shares are set against the whole base run.")
 
 
-def _seeds(bench: Bench, shifts: Shifts) -> None:
+def _intervals(bench: Bench, shifts: Shifts) -> None:
+    from popsynth.estimates import wording
+    from popsynth.estimates.prepared import prepared
+    from popsynth.estimates.previews import shift_intervals
+
+    if not bench.run.has_survey:
+        st.info(f"{wording.why_no_survey(bench.run)} There are no intervals.")
+        return
+    with st.spinner("Working out the intervals"):
+        found = shift_intervals(prepared(bench.run, ui.open_study().study.references), shifts)
+    st.markdown(wording.changes(found.totals))
+    st.html(scenario_bars.shift_bars(found.attributes))
     st.caption(
-        f"The bars are the preview, and the whiskers span the populations of {_SEEDS} seeds. "
-        "A shift smaller than its whisker is noise, which matters most in small zones."
+        "The whiskers are 90% intervals of the change. A pale bar's interval holds 0, so it is no "
+        "clear change. The controls and the numbers that levers set are taken as true."
     )
-    first = bench.scenario.seed
-    with st.spinner(f"Making {_SEEDS} populations"):
-        spread = shifts.over_seeds(range(first, first + _SEEDS))
-    st.html(scenario_bars.shift_bars(spread))
 
 
 def _map(bench: Bench, shifts: Shifts, year: str) -> None:

@@ -1,0 +1,65 @@
+"""popsynth estimate"""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+class _Count(StrEnum):
+    persons = "persons"
+    households = "households"
+
+
+class _Share(StrEnum):
+    all = "all"
+    picked = "picked"
+    group = "group"
+
+
+def command(
+    run_dir: Annotated[Path, Argument(help="A folder that popsynth synthesize wrote.")],
+    count: Annotated[_Count, Option(help="Whom to count.")] = _Count.persons,
+    where: Annotated[
+        str | None, Option(metavar="CONDITION", help='Whom to pick, as "AGE >= 75 and SIZE = 1".')
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="ATTRIBUTE", help="Break the figure down by it; repeat for more."),
+    ] = None,
+    mean: Annotated[
+        str | None, Option(metavar="ATTRIBUTE", help="Give its mean, in place of the count.")
+    ] = None,
+    share: Annotated[
+        _Share | None,
+        Option(help="Give a share: of all, of those picked, or of each one's own group in --by."),
+    ] = None,
+    level: Annotated[
+        str | None, Option(help="A level of zones. The default is the whole area.")
+    ] = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="RUN", help="Give the change from this run, or from this target year."),
+    ] = None,
+) -> None:
+    """Count people in a run, with 90% intervals, and print the answer as CSV."""
+    from popsynth.estimates import ask
+    from popsynth.estimates.wording import notes
+    from popsynth.export.answers import answer_csv
+    from popsynth.run import Run
+    from popsynth.study.questions import Question
+
+    run = Run.open(run_dir)
+    question = Question.checked(
+        {"count": count.value, "where": where, "by": by or [], "mean": mean, "level": level}
+        | {"share": share and share.value}
+    )
+    is_year = against in run.geography.year_labels
+    found = ask(run, question, against if is_year or against is None else Run.open(against))
+    sys.stdout.buffer.write(answer_csv(found.table))
+    sys.stdout.flush()
+    for note in notes(found):
+        typer.echo(f"Note: {note}", err=True)

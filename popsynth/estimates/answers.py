@@ -1,0 +1,284 @@
+"""Answering a question of a run: the rows, what is set against what, and the table."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from popsynth.core.arrays import Bools, Floats, Ints
+from popsynth.core.geography import Geography, typed_years
+from popsynth.core.pool import Pool
+from popsynth.errors import InputError, Problem, listing
+from popsynth.estimates.intervals import Cut, Side, bounds, figures, projected
+from popsynth.estimates.layers import Zoning, summing
+from popsynth.estimates.prepared import Prepared
+from popsynth.estimates.questions import level_of, on_run
+from popsynth.estimates.tallies import Tally, tallies
+from popsynth.study.questions import Question
+
+MAX_ROWS = 10_000_000
+MAX_CELLS = 5_000
+MIN_RESPONDENTS = 10
+MAX_MARGIN = 0.5
+"""Half an interval's width over its estimate. At 90%, that is a relative standard error of 30%."""
+FIGURES = ("estimate", "low", "high", "respondents", "base", "beyond_doubt")
+
+
+class Against(NamedTuple):
+    """What an answer is the change from."""
+
+    prepared: Prepared
+    year: str | None = None
+    """Unset means the same year, or its only one."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answer:
+    question: Question
+    """With the run's own spelling of the level and of `by`."""
+    table: pd.DataFrame
+    """What `Run.estimate` gives."""
+    records: Floats
+    """For each row, the respondents' households or, in a survey of persons, themselves."""
+    prepared: Prepared
+    against: Against | None
+
+    @property
+    def has_intervals(self) -> bool:
+        return _have_surveys(self.prepared, self.against)
+
+    @property
+    def is_fixed(self) -> Bools:
+        """The rows that follow from the controls, or from a scenario's levers."""
+        return (self.table["low"] == self.table["high"]).to_numpy()
+
+    @property
+    def too_unsure(self) -> Bools:
+        """The rows that should not be used. A change is usable if it is beyond doubt."""
+        table = self.table
+        if not self.has_intervals:
+            return np.zeros(len(table), bool)
+        is_weak = table["respondents"] < MIN_RESPONDENTS
+        if self.against:
+            is_weak = ~table["beyond_doubt"]
+        else:
+            is_weak |= table["high"] - table["low"] > 2 * MAX_MARGIN * table["estimate"].abs()
+        return np.asarray(is_weak & ~self.is_fixed & table["estimate"].notna())
+
+
+class _Year(NamedTuple):
+    """One year's rows of an answer."""
+
+    year: str
+    zones: "pd.Index[str]"
+    rows: list[Ints]
+    """For the run and any other, each smallest zone's place in `zones`, or -1."""
+    their_year: str
+
+
+def answer(prepared: Prepared, question: Question, against: Against | None = None) -> Answer:
+    """A row for each zone, target year and combination of `by` that somebody has."""
+    run = prepared.run
+    question = on_run(question, run)
+    if taken := [name for name in [*question.by, question.level] if name in FIGURES]:
+        cause = f"The answer has a column {taken[0]} of its own."
+        raise InputError(Problem(cause, "Rename it in the study."))
+    sides = [prepared, *([against.prepared] if against else [])]
+    has_intervals = _have_surveys(prepared, against)
+    pools = [run.pool if prepared.shares_pool(side) else side.run.pool for side in sides]
+    pools += [run.sample] if has_intervals else []
+    distinct = list(dict.fromkeys(pools))
+    found, cells = tallies(question, distinct)
+    own = [found[distinct.index(pool)] for pool in pools]
+
+    years = list(_years(prepared, question.level, against))
+    if (size := sum(len(year.zones) for year in years) * len(cells)) > MAX_ROWS or (
+        has_intervals and len(cells) > MAX_CELLS
+    ):
+        cause = f"That makes {size:,} rows, in {len(cells):,} combinations of categories."
+        remedy = (
+            f"The limits are {MAX_ROWS:,} and {MAX_CELLS:,}. Choose a wider level, or fewer values."
+        )
+        raise InputError(Problem(cause, remedy))
+    measure = _with_intervals if has_intervals and len(cells) else _counted
+    parts = [measure(sides, own, question, year) for year in years]
+    columns = {name: np.concatenate([part[name].ravel() for part in parts]) for name in parts[0]}
+    keys = _keys(years, cells, question.level, run.pool, run.geography)
+    order = keys.index.to_numpy().argsort(kind="stable")
+    records = columns.pop("records")[order]
+    table = pd.concat([keys.reset_index(drop=True), _finished(columns, question)], axis=1)
+    return Answer(question, table.take(order).reset_index(drop=True), records, prepared, against)
+
+
+def _have_surveys(prepared: Prepared, against: Against | None) -> bool:
+    return prepared.run.has_survey and (against is None or against.prepared.run.has_survey)
+
+
+def _years(prepared: Prepared, level: str | None, against: Against | None) -> Iterator[_Year]:
+    run = prepared.run
+    years = [year for year in run.geography.by_year() if year == (run.year or year)]
+    if against and against.prepared is prepared and against.year:
+        years = [year for year in years if year != against.year] or years
+    for year in years:
+        zones, rows = _zones(run.geography, level, year, pd.Index([], dtype=object))
+        if against is None:
+            yield _Year(year, zones, [rows], "")
+            continue
+        other = against.prepared.run
+        theirs = _their_year(year or "".join(run.geography.year_labels), against)
+        zones, others = _zones(other.geography, level_of(level, other.geography), theirs, zones)
+        yield _Year(year, zones, [rows, others], theirs)
+
+
+def _their_year(year: str, against: Against) -> str:
+    run = against.prepared.run
+    years, asked = run.geography.by_year(), against.year or run.year
+    if len(years) == 1 and (not against.year or against.year in run.geography.year_labels):
+        return ""
+    if (asked or year) not in years:
+        cause = f"The run to compare with has no year {asked or year}".strip() + "."
+        raise InputError(Problem(cause, f"It has {listing(run.geography.year_labels) or 'none'}."))
+    return asked or year
+
+
+def _zones(
+    geography: Geography, level: str | None, year: str, known: "pd.Index[str]"
+) -> tuple["pd.Index[str]", Ints]:
+    """The zones that are `known` and then this year's others, and each smallest zone's place."""
+    rows, labels = geography.rows_by([level])
+    inside, names = geography.by_year()[year], pd.Index(labels, dtype=object)
+    own = names[np.unique(rows[inside])]
+    zones = known.append(own[~own.isin(known)])
+    return zones, np.where(inside, zones.get_indexer(names)[rows], -1)
+
+
+def _counted(
+    sides: Sequence[Prepared], found: Sequence[Tally], _: Question, year: _Year
+) -> dict[str, Floats]:
+    values = []
+    for side, tally, rows in zip(sides, found, year.rows, strict=False):
+        weights = summing(rows, len(year.zones)) @ side.weights
+        top = (weights @ tally.of_candidates(tally.top)).toarray()
+        if tally.among is not None:
+            bottom = (weights @ tally.of_candidates(tally.among)).toarray()
+            top = top / np.where(bottom > 0, bottom, np.nan)
+        values.append(top)
+    unknown = dict.fromkeys(["low", "high", "respondents", "records"], values[0] * np.nan)
+    return _estimates(values) | unknown
+
+
+def _estimates(values: Sequence[Floats]) -> dict[str, Floats]:
+    if len(values) == 1:
+        return {"estimate": values[0]}
+    return {"estimate": values[0] - values[1], "base": values[1]}
+
+
+def _with_intervals(
+    sides: Sequence[Prepared], found: Sequence[Tally], question: Question, year: _Year
+) -> dict[str, Floats]:
+    main, of_sample = sides[0], found[-1]
+    cuts = _cuts(sides, question.level, year)
+    own = [Side(*pair) for pair in zip(cuts, found, strict=False)]
+    values, variance = figures(own, of_sample, main.spread)
+    errors = [side.projection for side in sides]
+    if not (len(errors) == 2 and errors[0] and errors[1] and errors[0].same_as(errors[1])):
+        for error, side, rows, own_values in zip(errors, own, year.rows, values, strict=True):
+            variance += projected(error, side, rows, own_values) if error else 0
+    columns = _estimates(values)
+    most = None
+    if len(sides) == 1 and not question.mean:
+        most = np.ones(1) if question.share else _totals(own[0])[:, None]
+        most = most + (np.inf if main.projection and not question.share else 0)
+    low, high = bounds(columns["estimate"], variance, most)
+    counts = [_respondents(side, of_sample, main) for side in own]
+    # A change rests on the fewer, except where one side has nobody, as in a new zone.
+    respondents, records = (
+        np.where(both.min(axis=0) > 0, both.min(axis=0), both.max(axis=0))
+        for both in map(np.array, zip(*counts, strict=True))
+    )
+    return columns | {"low": low, "high": high, "respondents": respondents, "records": records}
+
+
+def _cuts(sides: Sequence[Prepared], level: str | None, year: _Year) -> list[list[Cut]]:
+    """Each side's layers. What two sides have in common is one object, so its errors cancel."""
+    main = sides[0]
+    if len(sides) == 1:
+        return [main.cuts(level, year.year, year.rows[0])]
+    other = sides[1]
+    if year.their_year == year.year and (shared := main.layers_with(other)):
+        base = main.cuts(level, year.year, year.rows[0])[0]
+        made = {own: replace(base, layer=own) for layers in shared for own in layers}
+        return [[(made | {base.layer: base})[own] for own in layers] for layers in shared]
+    alike = main.area_names.equals(other.area_names)
+    areas = [side.areas * alike for side in sides]
+    inside = [
+        s.run.geography.by_year()[y]
+        for s, y in zip(sides, (year.year, year.their_year), strict=True)
+    ]
+    zonings = Zoning.shared(list(zip(year.rows, areas, inside, strict=True)))
+    layers = (
+        main.layers,
+        other.layers_on(main.run.pool) if main.shares_pool(other) else other.layers,
+    )
+    return [
+        [Cut(layer, zoning, own_areas, main.spread) for layer in own]
+        for own, zoning, own_areas in zip(layers, zonings, areas, strict=True)
+    ]
+
+
+def _totals(side: Side) -> Floats:
+    """The most that each row can count: all of its people, where their number is known."""
+    sizes, zoning = side.tally.sizes, side.cuts[0].zoning
+    totals = np.zeros(zoning.count)
+    for part in (part for cut in side.cuts for part in cut.parts):
+        is_open = part.regression.residuals(sizes[:, None]).any()
+        totals += zoning.to_rows @ (part.weights @ sizes) + np.where(part.rows & is_open, np.inf, 0)
+    return totals
+
+
+def _respondents(side: Side, of_sample: Tally, main: Prepared) -> tuple[Floats, Floats]:
+    """Those whom a figure counts, and their records: the ones copied there, or else learnt from."""
+    zoning = side.cuts[0].zoning
+    counted = of_sample.of_candidates(of_sample.counted)
+    if side.tally.pool is of_sample.pool:
+        used = zoning.to_rows @ (sum(p.weights for cut in side.cuts for p in cut.parts) > 1e-9)
+        return (used @ counted).toarray(), (used @ (counted > 0)).toarray()
+    by_area, areas = (
+        main.survey.by_area,
+        zoning.to_rows @ csr_array(summing(zoning.area_of_piece, len(main.area_names)).T),
+    )
+    return (areas @ (by_area @ counted)).toarray(), (areas @ (by_area @ (counted > 0))).toarray()
+
+
+def _keys(
+    years: Sequence[_Year], cells: pd.DataFrame, level: str | None, pool: Pool, geography: Geography
+) -> pd.DataFrame:
+    """The columns that say what each row is. The index numbers the zones."""
+    zones = np.concatenate([year.zones for year in years])
+    row, cell = np.divmod(np.arange(len(zones) * len(cells)), max(len(cells), 1))
+    keys: dict[str, Any] = {level: zones[row]} if level else {}
+    if geography.years is not None:
+        labels = [year.year or geography.year_labels[0] for year in years]
+        each = np.repeat(labels, [len(year.zones) for year in years]).astype(object)
+        keys[str(geography.years.name)] = typed_years(pd.Series(each[row]))
+    for name, column in cells.items():
+        attribute = pool.schema[str(name)].holding(str(name), "persons", column.cat.categories)
+        keys[str(name)] = attribute.typed(column.take(cell))
+    return pd.DataFrame(keys, index=pd.RangeIndex(len(row))).set_axis(pd.factorize(zones)[0][row])
+
+
+def _finished(columns: dict[str, Floats], question: Question) -> pd.DataFrame:
+    """Counts are whole numbers, and only a difference that excludes 0 is beyond doubt."""
+    table = pd.DataFrame({name: columns[name] for name in FIGURES if name in columns})
+    is_count = not (question.mean or question.share)
+    for name, column in table.items():
+        if (is_count or name == "respondents") and column.notna().all():
+            table[name] = column.round().astype(np.int64)
+    if "base" in table:
+        noise = 1e-9 * table["base"].abs()
+        doubtless = (table["low"] > noise) | (table["high"] < -noise)
+        table["beyond_doubt"] = doubtless if table["low"].notna().any() else pd.NA
+    return table

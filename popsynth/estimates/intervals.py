@@ -1,0 +1,247 @@
+"""A figure's variance, for one population or the difference of two, and its 90% interval."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations_with_replacement
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from popsynth.core.arrays import Floats, Ints
+from popsynth.estimates.layers import Layer, Part, Zoning
+from popsynth.estimates.tallies import Tally
+from popsynth.estimates.zone_spread import ZoneSpread
+
+if TYPE_CHECKING:
+    from popsynth.scenarios.projection_error import ProjectionError
+
+Z_90 = 1.6448536269514722
+# Where nobody was seen, there may be 2.3 respondents' worth at 90%, as in the rule of three.
+_UNSEEN = (2.3 / Z_90) ** 2
+_NUMBERS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A layer in the rows of an answer. All of this is the same for every question."""
+
+    layer: Layer
+    zoning: Zoning
+    areas: Ints
+    """Each smallest zone's sample area."""
+    spread: ZoneSpread
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return self.layer.parts(self.zoning)
+
+    @cached_property
+    def squared(self) -> list[csr_array]:
+        return [part.weights.power(2) for part in self.parts]
+
+    @cached_property
+    def absolute(self) -> list[csr_array]:
+        return [abs(part.weights) if self.layer.base else part.weights for part in self.parts]
+
+    @cached_property
+    def outside(self) -> Floats:
+        base = self.layer.base or self.layer
+        return self.spread.outside(self.layer.reach(self.zoning), self.zoning, self.areas, base)
+
+    @cached_property
+    def tilts(self) -> Floats:
+        """The usual spread of each piece."""
+        if not self.outside.any():
+            return self.outside
+        return self.spread.usual(self.layer.reach(self.zoning)) * np.sqrt(self.outside)
+
+    @cached_property
+    def mean_weights(self) -> Floats:
+        """What one candidate stands for in each row."""
+        used = sum(np.diff(part.weights.indptr) for part in self.parts)
+        sizes = self.zoning.to_pieces @ self.layer.zone_sizes
+        return np.asarray((self.zoning.to_rows @ sizes) / (self.zoning.to_rows @ used).clip(1))
+
+
+class Side(NamedTuple):
+    """A population in an answer: its layers added up."""
+
+    cuts: Sequence[Cut]
+    tally: Tally
+
+
+class Figures(NamedTuple):
+    """Rows x cells."""
+
+    values: list[Floats]
+    """Of each side."""
+    variance: Floats
+    """Of the first, less any second."""
+
+
+class _Term(NamedTuple):
+    """The figure's error is a sum of these: `scale` x `part.weights` @ `residuals`."""
+
+    cut: Cut
+    at: int
+    """Which of the cut's parts."""
+    residuals: Floats
+    scale: Floats
+    """Pieces x cells."""
+
+
+def figures(sides: Sequence[Side], of_sample: Tally, spread: ZoneSpread) -> Figures:
+    """The first side's figures and their variance, or that of its difference from a second."""
+    zoning, tally = sides[0].cuts[0].zoning, sides[0].tally
+    step = max(_NUMBERS_AT_ONCE // max(len(tally.pool), len(zoning.row_of_piece)), 1)
+    found = []
+    for start in range(0, tally.width, step):
+        cells = slice(start, start + step)
+        own = [Side(side.cuts, side.tally.cells(cells)) for side in sides]
+        found.append(_Batch(own, of_sample.cells(cells), spread).figures())
+    values = [np.hstack(parts) for parts in zip(*(own.values for own in found), strict=True)]
+    return Figures(values, np.hstack([own.variance for own in found]))
+
+
+class _Batch:
+    """Some cells of an answer. Shares and means are linearized: y - R x, over the total of x."""
+
+    def __init__(self, sides: Sequence[Side], of_sample: Tally, spread: ZoneSpread) -> None:
+        self._spread, self._survey = spread, spread.survey
+        self._tally, self._zoning = sides[0].tally, sides[0].cuts[0].zoning
+        self._values: list[Floats] = []
+        self._amounts: dict[Cut, list[Floats]] = {}
+        self._scales: dict[Cut, list[Floats]] = {}
+        self._sizes: dict[Cut, Floats] = {}
+        for sign, side in zip((1.0, -1.0), sides, strict=False):
+            self._add(side, sign)
+        base, survey = sides[0].cuts[0], self._survey
+        amounts = self._amounts[base]
+        copies = sum(cut.layer.copies for cut in sides[0].cuts)
+        self._ratios = [np.ones(self._tally.width)]
+        if len(amounts) > 1:
+            self._ratios.append(-(copies @ amounts[0]) / (copies @ amounts[1] + 1e-300))
+        self._linear = self._linearized(amounts)
+        self._of_sample = self._linear
+        if not survey.is_pool:
+            self._of_sample = self._linearized(of_sample.dense())
+        self._sample_sizes = of_sample.sizes
+        # A count moves in steps of 1, which is twice its standard deviation at most.
+        self._unit = np.ones(self._tally.width)
+        if self._tally.amounts is not None:
+            squares = copies @ np.square(self._linear) / (copies @ amounts[1] + 1e-300)
+            self._unit = np.where(squares > 0, 2 * np.sqrt(squares), 1.0)
+
+    def _add(self, side: Side, sign: float) -> None:
+        amounts, to_rows = side.tally.dense(), self._zoning.to_rows
+        parts = [part.weights for cut in side.cuts for part in cut.parts]
+        top, *bottom = (to_rows @ sum(own @ each for own in parts) for each in amounts)
+        scales = [np.full(top.shape, sign)]
+        if bottom:
+            inverse = 1 / np.where(bottom[0] > 1e-9, bottom[0], np.inf)
+            scales = [sign * inverse, -sign * top * inverse**2]
+            top = np.where(inverse > 0, top * inverse, np.nan)
+        self._values.append(top)
+        for cut in side.cuts:
+            before = self._scales.get(cut, [0.0, 0.0])
+            self._scales[cut] = [own + was for own, was in zip(scales, before, strict=False)]
+            self._amounts[cut], self._sizes[cut] = amounts, side.tally.sizes
+
+    def _linearized(self, amounts: Sequence[Floats]) -> Floats:
+        return np.asarray(
+            sum(own * ratio for own, ratio in zip(amounts, self._ratios, strict=True))
+        )
+
+    def figures(self) -> Figures:
+        zoning, survey, unit = self._zoning, self._survey, self._unit
+        shape = len(zoning.row_of_piece), self._tally.width
+        chance, leverage, tilted = np.zeros((3, *shape))
+        own_noise, unseen = np.zeros(shape), np.zeros((zoning.count, shape[1]))
+        terms: list[_Term] = []
+        for cut, scales in self._scales.items():
+            if not any(scale.any() for scale in scales):
+                continue
+            by_piece = [scale[zoning.row_of_piece] for scale in scales]
+            for at, part in enumerate(cut.parts):
+                regression = part.regression
+                left = [regression.residuals(own, self._sizes[cut]) for own in self._amounts[cut]]
+                direction = self._linearized(left)
+                is_open = np.abs(direction).max(axis=0) > 1e-9 * unit
+                is_open |= not self._tally.attributes <= regression.attributes
+                step = scales[0] * cut.mean_weights[:, None] * is_open * part.rows[:, None]
+                unseen += _UNSEEN * np.square(
+                    step * (1 if self._tally.amounts is None else unit / 2)
+                )
+                own = [_Term(cut, at, *pair) for pair in zip(left, by_piece, strict=True)]
+                own = [term for term in own if term.residuals.any()]
+                terms += own
+                drawn = _quadratic(own, shape, absolute=True)
+                own_noise += drawn
+                chance += drawn * cut.outside[:, None]
+                moved = drawn * np.sign(by_piece[0])
+                if len(left) > 1 or cut.layer.base:
+                    moved = sum(t.scale * (part.weights @ (t.residuals * direction)) for t in own)
+                leverage += moved
+                tilted += moved * cut.tilts[:, None]
+
+        placed = _quadratic(terms, shape)
+        variance = placed + chance
+        if terms:
+            effect = survey.design_effect(self._of_sample, self._sample_sizes)
+            if survey.is_pool:
+                variance += (effect - 1) * np.maximum(placed - own_noise, 0)
+            else:
+                learnt = effect * survey.tilt_variance(self._of_sample, self._sample_sizes)
+                variance += np.square(leverage) * learnt[zoning.area_of_piece]
+        if tilted.any():
+            factors = self._spread.factors(self._linear / unit, self._of_sample / unit, self._tally)
+            variance += np.square(tilted * factors / unit)
+        return Figures(self._values, zoning.to_rows @ variance + unseen)
+
+
+def _quadratic(terms: Sequence[_Term], shape: tuple[int, int], *, absolute: bool = False) -> Floats:
+    """Over the candidates, the sum of the squares of what each adds to the error.
+
+    All copies of one move together, so this is the variance from the sample and the placing.
+    With `absolute` each copy counts apart, as the real households of a zone would.
+    """
+    total = np.zeros(shape)
+    products: dict[object, csr_array] = {}
+    for one, other in combinations_with_replacement(terms, 2):
+        if one.cut is other.cut:
+            if one.at != other.at:
+                continue
+            weights = (one.cut.absolute if absolute else one.cut.squared)[one.at]
+        elif one.cut.layer.pool is other.cut.layer.pool:
+            if (key := (one.cut, one.at, other.cut, other.at)) not in products:
+                first, second = (term.cut.parts[term.at].weights for term in (one, other))
+                products[key] = csr_array(first.multiply(second))
+            weights = products[key]
+        else:
+            continue
+        if weights.nnz:
+            twice = 1 if one is other else 2
+            total += twice * one.scale * other.scale * (weights @ (one.residuals * other.residuals))
+    return np.maximum(total, 0)
+
+
+def projected(error: "ProjectionError", side: Side, rows: Ints, values: Floats) -> Floats:
+    """The variance that a side's figures have from the projection that its levers followed."""
+    tally, zoning = side.tally, side.cuts[0].zoning
+    top = tally.of_persons(tally.top)
+    if tally.among is None:
+        return error.variance(top, rows, zoning.count)
+    weights = sum(part.weights for cut in side.cuts for part in cut.parts)
+    among = (zoning.to_rows @ (weights @ tally.of_candidates(tally.among))).toarray()
+    variance = error.variance(top, rows, zoning.count, (values, tally.of_persons(tally.among)))
+    return np.asarray(variance / np.where(among > 0, among, np.inf) ** 2)
+
+
+def bounds(values: Floats, variance: Floats, most: Floats | None) -> tuple[Floats, Floats]:
+    """The 90% interval. With `most`, the figure lies from 0 to that."""
+    low, high = (values + z * np.sqrt(variance) for z in (-Z_90, Z_90))
+    if most is None:
+        return low, high
+    return np.maximum(low, 0), np.minimum(high, np.maximum(most, values))

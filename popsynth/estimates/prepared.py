@@ -1,0 +1,181 @@
+"""One run, prepared so that each question is quick."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from popsynth.core.arrays import Floats, Ints
+from popsynth.core.controls import ControlTable
+from popsynth.core.geography import Geography
+from popsynth.core.pool import Pool
+from popsynth.estimates.intervals import Cut
+from popsynth.estimates.layers import Layer, Zoning
+from popsynth.estimates.survey import Survey, area_names, candidate_areas, zone_areas
+from popsynth.estimates.zone_spread import ZoneSpread
+from popsynth.run import Run
+from popsynth.run.change import Change
+from popsynth.study.references import ReferenceSettings
+from popsynth.study.scenario import LEVER_TABLE
+
+if TYPE_CHECKING:
+    from popsynth.scenarios.projection_error import ProjectionError
+
+Made = TypeVar("Made")
+_MET_WITHIN, _MET_SHARE = 5, 0.1
+
+
+class Prepared:
+    """What the intervals of a run need. Each part is worked out when it is first used."""
+
+    def __init__(self, run: Run, references: Sequence[ReferenceSettings] | None = None) -> None:
+        self.run, self.references = run, references
+        self._same_pool: WeakKeyDictionary[Prepared, bool] = WeakKeyDictionary()
+        self._known: dict[Hashable, Any] = {}
+
+    @cached_property
+    def weights(self) -> csr_array:
+        return csr_array(self.run.zone_weights, dtype=float)
+
+    @cached_property
+    def area_names(self) -> "pd.Index[str]":
+        return area_names(self.run)
+
+    @cached_property
+    def areas(self) -> Ints:
+        return zone_areas(self.run.geography, self.area_names)
+
+    @cached_property
+    def change(self) -> Change | None:
+        """What scenarios changed, in the years that the run shows."""
+        run = self.run
+        if run.change is None or not run.year:
+            return run.change
+        inside = run.geography.by_year()[run.year]
+        return replace(run.change, copies=csr_array(run.change.copies.multiply(inside[:, None])))
+
+    @cached_property
+    def base(self) -> Layer:
+        """The population before any scenario."""
+        run, weights = self.run, self.weights
+        tables = [
+            _where_met(table, achieved)
+            for table, achieved in zip(run.controls, run.achieved, strict=True)
+            if not table.name.startswith(LEVER_TABLE)
+        ]
+        if self.change:
+            weights = csr_array(weights - self.change.copies)
+        # The controls of a run that added households are of those alone, and an earlier version's
+        # scenario does not say which of its targets were only inferred.
+        is_added = run.study.repopulate and run.study.repopulate.mode == "add"
+        if is_added or (run.study.scenarios and not self.change):
+            tables = []
+        pool, names = run.pool, self.area_names
+        areas = np.maximum(candidate_areas(pool, names), 0) if len(names) > 1 else None
+        return Layer(pool, weights, tables, areas)
+
+    @cached_property
+    def layers(self) -> list[Layer]:
+        return [self.base, *([on(self.base, self.change)] if self.change else [])]
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey(self.run, self.base, self.area_names)
+
+    @cached_property
+    def spread(self) -> ZoneSpread:
+        run, tables = self.run, []
+        if references := run.study.references if self.references is None else self.references:
+            from popsynth.estimates.references import reference_tables
+
+            tables = reference_tables(run, references)
+        return ZoneSpread(self.base, run.geography, self.areas, self.survey, tables)
+
+    @cached_property
+    def projection(self) -> "ProjectionError | None":
+        """The error of the projection that a scenario took its numbers from, if one did."""
+        if not self.run.study.scenarios:
+            return None
+        from popsynth.scenarios.projection_error import projection_error
+
+        return projection_error(self.run)
+
+    def cuts(self, level: str | None, year: str, rows: Ints) -> list[Cut]:
+        """The layers in the `rows` of this level and year."""
+
+        def cut() -> list[Cut]:
+            zoning = Zoning.of(rows, self.areas, self.run.geography.by_year()[year])
+            return [Cut(layer, zoning, self.areas, self.spread) for layer in self.layers]
+
+        return self.remembered((level, year), cut)
+
+    def remembered(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        if key not in self._known:
+            self._known[key] = make()
+        made: Made = self._known[key]
+        return made
+
+    def shares_pool(self, other: "Prepared") -> bool:
+        """Whether a candidate is the same household in both, although they were read apart."""
+        if other not in self._same_pool:
+            ours, theirs = self.run.pool, other.run.pool
+            self._same_pool[other] = ours is theirs or (
+                np.array_equal(ours.sizes, theirs.sizes)
+                and ours.households.equals(theirs.households)
+                and ours.persons.equals(theirs.persons)
+            )
+        return self._same_pool[other]
+
+    def layers_on(self, pool: Pool) -> list[Layer]:
+        """Its layers, on an equal pool."""
+        return [replace(layer, pool=pool) for layer in self.layers]
+
+    def layers_with(self, other: "Prepared") -> tuple[list[Layer], list[Layer]] | None:
+        """Its layers and the other's, if scenarios made both from one base, which they share."""
+        ours, theirs = self.run.geography, other.run.geography
+        if not (self.change and self.shares_pool(other) and _begins_with(ours, theirs)):
+            return None
+        base = other.base.weights.copy()
+        base.resize(self.base.weights.shape)
+        if (base != self.base.weights).nnz:
+            return None
+        if other.change is None:
+            return self.layers, [self.base]
+        change = other.change.padded(len(ours))
+        under = [self.base, on(self.base, change)]
+        own, earlier = ([s.name for s in side.run.study.scenarios] for side in (self, other))
+        if own[:-1][: len(earlier)] != earlier:
+            return self.layers, under
+        since = Change(self.change.copies - change.copies, self.change.asked[len(change.asked) :])
+        return [*under, on(self.base, since)], under
+
+
+def prepared(run: Run, references: Sequence[ReferenceSettings] | None = None) -> Prepared:
+    """It is kept with the run, for as long as the references stay the same."""
+    kept: Prepared | None = vars(run).get("_prepared")
+    if kept is None or kept.references != references:
+        kept = vars(run)["_prepared"] = Prepared(run, references)
+    return kept
+
+
+def _where_met(table: ControlTable, achieved: Floats) -> ControlTable:
+    """A target that the run is far from fixes nothing."""
+    allowed = np.maximum(_MET_WITHIN, _MET_SHARE * np.abs(table.targets))
+    is_missed = np.abs(achieved - table.targets) > allowed
+    return replace(table, targets=np.where(is_missed, np.nan, table.targets))
+
+
+def _begins_with(geography: Geography, other: Geography) -> bool:
+    """Whether it has the other's zones, and perhaps new ones after them."""
+    first = geography.zones.iloc[: len(other)]
+    return first.astype(str).equals(other.zones.astype(str))
+
+
+def on(base: Layer, change: Change) -> Layer:
+    """A change as a layer. Only what its levers set is known about it."""
+    return Layer(base.pool, change.copies, change.asked, base.candidate_areas, base)

@@ -1,0 +1,86 @@
+"""Questions as a study saves them, and as a run can answer them."""
+
+from popsynth.core.geography import Geography
+from popsynth.core.names import named
+from popsynth.core.pool import weighted_shares
+from popsynth.errors import InputError, Problem, listing
+from popsynth.estimates.tallies import categories_picked, range_of
+from popsynth.run import Run
+from popsynth.study import Study
+from popsynth.study.questions import Question
+
+_MAX_CATEGORIES = 24
+
+
+def on_run(question: Question, run: Run) -> Question:
+    """The question in the run's own spelling, or an `InputError` that names what the run lacks."""
+    pool = run.pool
+    if question.count not in ("persons", pool.unit):
+        raise InputError(Problem(f"The run has no {question.count} to count.", "Count persons."))
+    if question.mean and question.share:
+        raise InputError(Problem("A figure is a mean or a share, and not both.", "Choose one."))
+    if places := [name for name in question.by if named(name, run.geography.column_names)]:
+        remedy = "Give it as the level. Target years are always kept apart."
+        raise InputError(Problem(f"{places[0]} is not an attribute.", remedy))
+    who = {}
+    for name, labels in question.who.items():
+        attribute = pool.attribute(name)
+        meant = attribute.categories[categories_picked(attribute, labels)].tolist()
+        who[attribute.name] = labels if any(map(range_of, labels)) else meant
+    spelt = {
+        "who": who,
+        "by": list(dict.fromkeys(pool.attribute(name).name for name in question.by)),
+        "mean": question.mean and pool.attribute(question.mean).name,
+        "level": level_of(question.level, run.geography),
+    }
+    return question.model_copy(update=spelt)
+
+
+def level_of(name: str | None, geography: Geography) -> str | None:
+    if not name:
+        return None
+    if (level := named(name, geography.levels)) is None:
+        remedy = f"The levels are {listing(geography.levels) or 'none'}."
+        raise InputError(Problem(f'There is no level "{name}".', remedy))
+    return level
+
+
+def range_label(low: float | None, high: float | None) -> str:
+    """What `range_of` reads."""
+    return "..".join("" if end is None else f"{end:.15g}" for end in (low, high))
+
+
+def is_same(one: Question, other: Question) -> bool:
+    """Whether they ask the same, whatever they are called."""
+    return one.model_dump(exclude={"title", "banded"}) == other.model_dump(
+        exclude={"title", "banded"}
+    )
+
+
+def with_saved(study: Study, question: Question) -> Study:
+    """A question that is saved already, or one with the same title, gives way to it."""
+    kept = [
+        own
+        for own in study.questions
+        if not is_same(own, question) and not (question.title and own.title == question.title)
+    ]
+    return study.model_copy(update={"questions": [*kept, question]})
+
+
+def without_saved(study: Study, question: Question) -> Study:
+    return study.model_copy(update={"questions": [q for q in study.questions if q != question]})
+
+
+def first_question(run: Run) -> Question:
+    """For a study that has saved none: the commonest category of something that no control sets."""
+    pool, level = run.pool, next(iter(run.geography.levels), None)
+    controlled = {name for table in run.controls for name in table.attributes}
+    few = [own for own in pool.schema.values() if 1 < len(own.categories) <= _MAX_CATEGORIES]
+    if (attribute := min(few, key=lambda own: own.name in controlled, default=None)) is None:
+        return Question(level=level)
+    count = pool.unit_of([attribute.name])
+    if level is None:
+        return Question(count=count, by=[attribute.name], share="all")
+    shares = {own: share for own, share in weighted_shares(pool, attribute.name).items() if own}
+    who = {attribute.name: [max(shares, key=shares.__getitem__)]}
+    return Question(count=count, who=who, share="all", level=level)

@@ -1,0 +1,153 @@
+"""The part of an answer that one chart shows, and the sentence that goes with it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from popsynth.core.arrays import Bools
+from popsynth.estimates import wording
+from popsynth.estimates.answers import Answer, answer
+from popsynth.study.questions import Question
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One year's zones for one combination of `by` or, with no level, its combinations."""
+
+    whole: Answer
+    year: str = ""
+    cell: str | None = None
+
+    @classmethod
+    def first(cls, found: Answer) -> Self:
+        """Of the last year and the largest combination."""
+        view = cls(found, next(reversed(years_of(found)), ""))
+        return replace(view, cell=view.largest_cell)
+
+    @cached_property
+    def _names(self) -> "pd.Series[str]":
+        return wording.cell_names(self.whole)
+
+    @property
+    def cells(self) -> list[str]:
+        """The combinations to choose from. With no level they are all shown."""
+        question = self.whole.question
+        return list(self._names.unique()) if question.level and question.by else []
+
+    @property
+    def largest_cell(self) -> str | None:
+        if not self.cells:
+            return None
+        sizes = self.whole.table["respondents" if self.whole.has_intervals else "estimate"]
+        return str(sizes.abs().groupby(self._names, sort=False).sum().idxmax())
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Largest first, with a `name`, whether each is `unsure`, and its `verdict`."""
+        found, level = self.whole, self.whole.question.level
+        names = found.table[level] if level else self._names.replace("", wording.WHOLE_AREA)
+        rows = found.table[["estimate", "low", "high", "respondents"]].assign(
+            name=names, unsure=found.too_unsure, verdict=wording.verdicts(found)
+        )
+        shown = rows[self._picked(found, self._names) & rows["estimate"].notna()]
+        return shown.sort_values("estimate", ascending=False, kind="stable")
+
+    def _picked(self, found: Answer, names: "pd.Series[str]") -> Bools:
+        picked = np.ones(len(found.table), bool) if self.cell is None else names == self.cell
+        if self.year:
+            years = found.prepared.run.geography.years
+            assert years is not None
+            picked &= found.table[str(years.name)].astype(str) == self.year
+        return np.asarray(picked)
+
+    def texts(self, rows: pd.DataFrame) -> list[str]:
+        """Each of these `rows` in full, as for a hover label."""
+        found = self.whole
+        more = "" if not found.has_intervals else " · {respondents:,} respondents · {verdict}"
+        return [
+            wording.with_interval(found, row) + more.format(**row)
+            for row in rows.to_dict("records")
+        ]
+
+    def heading(self) -> str:
+        question, pool = self.whole.question, self.whole.prepared.run.pool
+        cell = f", for {' and '.join(question.by)} {self.cell}" if self.cell else ""
+        return wording.measure(question, pool) + cell + (self.year and f", in {self.year}")
+
+    def sentence(self) -> str:
+        """The answer for the whole area, what stands out, and how much of it is unsure."""
+        found, rows, question = self.whole, self.rows, self.whole.question
+        if rows.empty:
+            return "Nobody in this population is like that."
+        what = "the change is" if found.against else "there are" if _is_count(question) else "it is"
+        if not (question.level or question.by):
+            return f"In the whole area {what} {self._first(found, rows)}.{self._doubts()}"
+        said = []
+        if question.level:
+            overall = answer(
+                found.prepared, question.model_copy(update={"level": None}), found.against
+            )
+            own = overall.table[self._picked(overall, wording.cell_names(overall))]
+            said += [f"In the whole area {what} {self._first(overall, own)}."] if len(own) else []
+        usable = rows[~rows["unsure"]]
+        if found.against:
+            usable = usable[usable["estimate"] != 0].sort_values(
+                "estimate", key=abs, ascending=False
+            )
+        if len(usable) and len(rows) > 1:
+            most = (
+                "largest change"
+                if found.against
+                else "largest"
+                if _is_count(question)
+                else "highest"
+            )
+            most += " usable figure" if rows["unsure"].iloc[0] and not found.against else ""
+            where = "in" if question.level else "for"
+            said.append(
+                f"The {most} is {where} {usable['name'].iloc[0]}: {self._first(found, usable)}."
+            )
+        elif not question.level:
+            said.append(f"For {rows['name'].iloc[0]} {what} {self._first(found, rows)}.")
+        return " ".join(said) + self._doubts()
+
+    @staticmethod
+    def _first(found: Answer, rows: pd.DataFrame) -> str:
+        return wording.with_interval(found, rows.iloc[0])
+
+    def _doubts(self) -> str:
+        found, rows = self.whole, self.rows
+        count, unsure = len(rows), int(rows["unsure"].sum())
+        if not found.has_intervals:
+            return ""
+        if found.against:
+            clear = int((~rows["unsure"] & (rows["estimate"] != 0)).sum())
+            if count == 1:
+                return f" That is {'' if clear else 'no change that is '}beyond doubt."
+            return f" Of {count:,} changes, {clear:,} {_are(clear)} beyond doubt."
+        if (rows["low"] == rows["high"]).all():
+            return " The controls fix this, and they are taken as true."
+        if count == 1:
+            rests = f" It rests on {int(rows['respondents'].iloc[0]):,} respondents"
+            return rests + (", and is too unsure to use." if unsure else ".")
+        if not unsure:
+            return " All are sure enough to use."
+        return f" Of {count:,} figures, {unsure:,} {_are(unsure)} too unsure to use."
+
+
+def _are(count: int) -> str:
+    return "is" if count == 1 else "are"
+
+
+def _is_count(question: Question) -> bool:
+    return not (question.mean or question.share)
+
+
+def years_of(found: Answer) -> list[str]:
+    """Its target years, if it has several."""
+    years = found.prepared.run.geography.years
+    labels = [] if years is None else found.table[str(years.name)].astype(str).unique()
+    return sorted(labels) if len(found.prepared.run.geography.by_year()) > 1 else []

@@ -1,0 +1,92 @@
+"""The report's answers to the study's saved questions."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from popsynth.errors import InputError, Problem
+from popsynth.estimates import ask, wording
+from popsynth.estimates.answers import Answer
+from popsynth.estimates.views import View
+from popsynth.plots import estimates as plots
+from popsynth.run import Run
+from popsynth.sharing.screening import MIN_RESPONDENTS, Screen
+from popsynth.study import Study
+from popsynth.study.questions import Question
+from popsynth.validation.overview import Topic
+
+_MAX_ROWS = 40
+
+
+class Answered(NamedTuple):
+    """In the order of a `ReportSection`, with each plot as the fields of a `Plot`."""
+
+    title: str
+    lead: str
+    blocks: list[Topic | tuple[str, go.Figure, dict[str, str]]]
+    problems: Sequence[Problem] = ()
+
+
+def question_sections(run: Run, now: Study) -> Iterator[Answered]:
+    """`now` is the study as it is today, whose questions may be newer than the run."""
+    for number, question in enumerate(now.questions, 1):
+        try:
+            yield _answered(run, question, now)
+        except InputError as error:
+            problems = [replace(own, severity="warning") for own in error.problems]
+            if run.is_confidential:
+                problems = Screen.of(run).problems(problems)
+            title = question.title or f"Question {number}"
+            yield Answered(title, "This run cannot answer it.", [], problems)
+
+
+def _answered(run: Run, question: Question, now: Study) -> Answered:
+    found = ask(run, question, None, now.references)
+    aids = {"Intervals": " ".join(wording.notes(found))}
+    if found.has_intervals:
+        aids["Too unsure"] = wording.TOO_UNSURE
+    title, withheld = wording.title(found.question, run.pool), ""
+    if run.is_confidential:
+        found, count = _screened(found)
+        withheld = (
+            f" {count:,} of the figures rest on under {MIN_RESPONDENTS} respondents, and are left "
+            "out, as the survey is confidential."
+        ) * bool(count)
+    if found.table.empty:
+        return Answered(title, withheld.strip() or View(found).sentence(), [])
+    view = View.first(found)
+    blocks: list[Topic | tuple[str, go.Figure, dict[str, str]]] = []
+    if len(view.rows) > 1:
+        blocks += [(view.heading(), own, {}) for own in _figures(view, now.geography.shapes)]
+    table = wording.readable(found)
+    heading = "The figures" if len(table) <= _MAX_ROWS else f"The first {_MAX_ROWS} figures"
+    blocks.append(Topic(heading, table.head(_MAX_ROWS), aids))
+    # A total beside its other parts would give away a part that is left out.
+    lead = f"{view.heading()}. {withheld.strip() or view.sentence()}"
+    return Answered(title, lead, blocks)
+
+
+def _figures(view: View, path: Path | None) -> Iterator[go.Figure]:
+    found = view.whole
+    if path and (level := found.question.level):
+        # The report's own maps say what is wrong with the shapes.
+        with suppress(InputError):
+            if shapes := plots.level_shapes(path, found.prepared.run.geography, level):
+                yield plots.answer_map(view, shapes)
+    yield plots.ranked_chart(view)
+
+
+def _screened(found: Answer) -> tuple[Answer, int]:
+    """Without the figures of too few households, and with no rare value in a category's name."""
+    screen, kept = Screen.of(found.prepared.run), found.records >= MIN_RESPONDENTS
+    names = {
+        name: pd.Series([screen.label(name, own) for own in wording.texts_of(found.table[name])])
+        for name in found.question.by
+    }
+    table = found.table.assign(**names)[kept].reset_index(drop=True)
+    return replace(found, table=table, records=found.records[kept]), int((~kept).sum())
