@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 import typer
 from typer import Option
@@ -194,8 +195,9 @@ def print_run(run: Run, *, notes: bool = False) -> None:
     if len(shown) < len(record.problems):
         typer.echo(f"What was guessed or done is in {RECORD_FILE}.")
     if len(missed := misses(run)):
+        known = sum(int(np.isfinite(table.targets).sum()) for table in run.controls)
         typer.echo(
-            f"Missed {len(missed):,} of {len(run.fit):,} controls; fit.csv has them all. The worst:"
+            f"Missed {len(missed):,} of {known:,} controls; fit.csv has them all. The worst:"
         )
         for row in missed.head(_MISSES_SHOWN).itertuples():
             year = f" in {row.year!s}" if record.years else ""

@@ -14,6 +14,7 @@ from popsynth.progress import Progress
 
 Settings = TypeVar("Settings", bound=BaseModel)
 _FLAGS = {
+    "allow_copies": "--allow-copies",
     "base": "--base",
     "current": "--current",
     "data": "--data",
@@ -34,6 +35,7 @@ _FLAGS = {
     "sample.person_id": "--person-id",
     "sample.persons": "--persons",
     "sample.persons_only": "--persons-only",
+    "sample.public": "--public",
     "sample.weight": "--weight",
     "training.device": "--device",
 }

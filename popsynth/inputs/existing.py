@@ -178,7 +178,9 @@ def _zones(
     if settings.crosswalk:
         crosswalk, notes = read_crosswalk(settings)
         problems += notes
-    names = _zone_columns(pool, settings.sample_column, crosswalk.levels if crosswalk else [])
+    sizes = crosswalk.zones.nunique() if crosswalk else pd.Series()
+    levels = list(sizes.sort_values(ascending=False, kind="stable").index)
+    names = _zone_columns(pool, settings.sample_column, levels)
     if not names:
         cause, remedy = "No column is named as the zone of a home", "Say which is."
         if crosswalk:
@@ -192,12 +194,22 @@ def _zones(
         cause = f"{names[0]} is empty for {blank:,} of the {pool.unit}."
         remedy = "Give each a zone, or name another column."
         raise InputError(Problem(cause, remedy, setting=_ZONE_COLUMN))
-    if crosswalk:
-        return _in_crosswalk(homes, crosswalk, problems)
     zones = codes(homes[names[0]])
+    if crosswalk:
+        start = named(levels[0], names)
+        if start in (None, names[0]) or named(names[0], levels):
+            return _in_crosswalk(homes, crosswalk, problems)
+        # The crosswalk starts at a wider level than the homes have.
+        wider, rows, used = _in_crosswalk(homes.loc[:, start:], crosswalk, problems)
+        homes = homes.drop(columns=used).join(wider.zones.take(rows).reset_index(drop=True))
+        if len(straddling(zones, rows)):
+            cause = f"Some zones of {names[0]} lie in several of {start}."
+            remedy = "Correct them, or say which column has the zones."
+            raise InputError(Problem(cause, remedy, setting=_ZONE_COLUMN))
     homes = homes[_nesting(homes, zones)]
     first = np.unique(zones, return_index=True)[1]
-    return Geography(tidied(homes.take(first)), np.ones(len(first))), zones, list(homes.columns)
+    geography = Geography(tidied(homes.take(first)), np.ones(len(first)))
+    return geography, zones, [name for name in names if named(name, geography.levels)]
 
 
 def _zone_columns(pool: Pool, given: str | None, levels: list[str]) -> list[str]:
@@ -211,8 +223,10 @@ def _zone_columns(pool: Pool, given: str | None, levels: list[str]) -> list[str]
         raise InputError(Problem(cause, remedy, setting=_ZONE_COLUMN))
     first = named(given or "", names)
     found = [name for name in names if name == first or named(name, levels) or _is_zone(name)]
-    counts = {name: _at_home(pool, name).nunique() for name in found}
-    return sorted(found, key=lambda name: (name != first, -counts[name], not named(name, levels)))
+    counts = {name: len({*_at_home(pool, name).cat.categories} - {MISSING}) for name in found}
+    # Where only a few zones are inhabited, the crosswalk tells which of two levels is the finer.
+    rank = {name: levels.index(own) if (own := named(name, levels)) else -1 for name in found}
+    return sorted(found, key=lambda name: (name != first, -counts[name], rank[name]))
 
 
 def _is_zone(name: str) -> bool:

@@ -294,6 +294,8 @@ def _require(levels: Sequence[str], zones: pd.DataFrame, base: Geography) -> Non
             f"The study's zones cannot be placed among the base run's without {listing(absent)}."
         )
         remedy = f"Give a crosswalk with the base run's levels: {listing(base.levels) or 'none'}."
+        if len(base.levels) == 1:
+            remedy = f"Call the controls' column of zones {base.levels[0]}, or give a crosswalk."
         raise InputError(Problem(cause, remedy))
 
 

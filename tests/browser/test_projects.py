@@ -7,6 +7,7 @@ import shapely
 from playwright.sync_api import expect
 
 from tests.populationsim.projects import write_project, write_repopulation
+from tests.run.test_imported import HOUSEHOLDS, PERSONS
 
 
 def zipped(folder):
@@ -16,6 +17,28 @@ def zipped(folder):
 def read(archive, name):
     with zipfile.ZipFile(archive) as opened:
         return pd.read_csv(opened.open(name), index_col=0)
+
+
+def test_a_population_is_imported(app, tmp_path):
+    studies = app.workspace.studies()
+    app.open()
+    app.unfold("Import an existing population")
+    for unit, frame in (("households", HOUSEHOLDS), ("persons", PERSONS)):
+        frame.to_csv(tmp_path / f"{unit}.csv", index=False)
+        app.upload(f"import-{unit}", tmp_path / f"{unit}.csv")
+    zone = app.page.get_by_label("Column of the home's zone")
+    zone.fill("MAZ")
+    app.click("Import the population")
+    app.see('There is no column "MAZ"')
+    app.screenshot("import")
+    assert app.workspace.studies() == studies
+    zone.fill("")
+    app.page.get_by_role("button", name="Import the population").click()
+    app.wait_for_results()
+    app.page.get_by_text("Show the downloads").click()
+    app.see("Population as CSV")
+    app.screenshot("results-imported")
+    assert {*read(app.download("Population as CSV"), "persons.csv").index} == {*PERSONS.PERID}
 
 
 def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):
@@ -31,6 +54,7 @@ def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):
     expect(page.get_by_text("The study is ready to run")).to_be_visible()
     app.screenshot("project-controls")
     app.synthesize(app.stored)
+    page.get_by_text("Show the downloads").click()
     before = read(app.download("Population as CSV"), "hh.csv")
     assert len(before) == 240
 

@@ -111,3 +111,16 @@ def test_the_published_projects_beat_populationsim(shared, tmp_path):
     assert calm.record.control_error <= 45
     more = run(examples / "calm_repop", calm)
     assert (more.record.households, more.record.control_error) == (62_041 + 1_200, 0)
+
+
+def test_tables_keep_the_projects_order_of_controls(tmp_path):
+    tables = {"tables": ["control_spec", "summary_REGION_1", "summary_TAZ", "incidence_table"]}
+    run = run_project(write_project(tmp_path / "town", output_tables=tables))
+    given = pd.read_csv(tmp_path / "town/configs/controls.csv", comment="#")
+    spec, region, by_taz, incidence = (
+        pd.read_csv(run.folder / f"final_{name}.csv") for name in tables["tables"]
+    )
+    assert list(spec) == list(given)
+    assert spec[["target", "control_field"]].equals(given[["target", "control_field"]])
+    assert list(region.control_name) == list(incidence)[1:7] == list(given.target)
+    assert list(by_taz)[2:6] == [f"{name}_control" for name in given.target[:4]]

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from popsynth.errors import InputError
+from popsynth.pipeline import import_population, synthesize
 from popsynth.populationsim.project import read_project
 from popsynth.study import Study
 from tests.populationsim.projects import CONTROLS, SETTINGS, run_project, write_project
@@ -199,3 +200,46 @@ def test_a_bare_column_is_added_up(tmp_path):
     )
     cars = pd.read_csv(run_project(project).folder / "households.csv").groupby("TAZ").VEH.sum()
     assert list(cars) == [40] * 6
+
+
+def test_data_comes_from_outside_only_if_the_planner_says_so(tmp_path):
+    project, scratch = tmp_path / "town", tmp_path / "scratch"
+    write_project(project, data_dir=str(tmp_path / "elsewhere"))
+    study = read_project(project, scratch)
+    assert study.sample.persons == project / "data/persons.csv"
+    assert any("so data/ was used" in note.cause for note in study.project.notes)
+    (project / "data").rename(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match=r"data/ has no crosswalk.*outside the project"):
+        read_project(project, scratch)
+    study = read_project(project, scratch, data=tmp_path / "elsewhere")
+    assert study.sample.persons == tmp_path / "elsewhere/persons.csv"
+
+
+def test_settings_in_nested_folders(tmp_path):
+    project, scratch = write_project(tmp_path / "town"), tmp_path / "scratch"
+    configs = project / "configs"
+    (configs / "HH").mkdir()
+    (configs / "settings.yaml").rename(configs / "HH/settings.yaml")
+    for source in (project, configs, shutil.make_archive(tmp_path / "town", "zip", project)):
+        assert read_project(source, scratch).name == "town"
+    (configs / "GQ").mkdir()
+    (configs / "GQ/settings.yaml").write_text((configs / "HH/settings.yaml").read_text())
+    (configs / "GQ/controls.csv").write_text(CONTROLS.split("#")[0])
+    with pytest.raises(InputError, match="configs/GQ and configs/HH"):
+        read_project(project, scratch)
+    assert [own.name for own in read_project(configs / "GQ", scratch).controls] == ["num_hh"]
+    assert len(read_project(configs / "HH", scratch).controls) == 5
+
+
+def test_oceanside_adds_to_another_programs_population(shared, tmp_path):
+    project = shared / "data/populationsim/oceanside"
+    files = {
+        unit: project / f"existing_population/{unit}.csv" for unit in ("households", "persons")
+    }
+    base = import_population(**files)
+    run = synthesize(read_project(project, tmp_path, base=base.study), tmp_path / "run", base=base)
+    before = pd.read_csv(files["households"], index_col="hh_id")[["MAZ", "persons", "hinc"]]
+    after = pd.read_csv(run.folder / "synthetic_households.csv", index_col="household_id")
+    assert after.loc[before.index, before.columns].to_dict() == before.to_dict()
+    wanted = pd.read_csv(project / "data/repop_control_totals_maz.csv", index_col="MAZ").HHS
+    assert after.drop(before.index).groupby("MAZ").size().to_dict() == wanted[wanted > 0].to_dict()

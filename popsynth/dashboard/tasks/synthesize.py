@@ -8,7 +8,7 @@ from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError
-from popsynth.generators.methods import TABLES_ALONE, method_named
+from popsynth.generators.methods import IMPORTED, TABLES_ALONE, method_named
 from popsynth.progress import Progress
 from popsynth.study import Study
 
@@ -24,7 +24,14 @@ def start(stored: StoredStudy, study: Study, *, title: str = "", **settings: Any
     )
 
 
+def start_import(stored: StoredStudy) -> Job:
+    """Queue a run that is the study's sample as it is. Controls added later do not outdate it."""
+    return start(stored, stored.study.updated(method=IMPORTED.name), imported=True)
+
+
 def title_of(study: Study) -> str:
+    if study.is_import:
+        return IMPORTED.title
     if study.allocation.weights_only:
         return "Survey weighting"
     title = method_named(study.method).title if study.sample.persons else TABLES_ALONE
@@ -41,11 +48,23 @@ def is_outdated(job: Job) -> bool:
     settings = job.record.settings
     if settings.get("base"):
         return job.named_in("base").exists and is_outdated(job.named_in("base"))
-    if settings.keys() - {"batch"}:
+    if settings.keys() - {"batch", "years"}:
         return False  # It has inputs of its own.
+    inputs = _inputs_of_years if "years" in settings else _inputs
     with suppress(InputError):
-        return _inputs(job.study) != _inputs(job.stored.study)
+        return inputs(job.study) != inputs(job.stored.study)
     return False
+
+
+def _inputs_of_years(study: Study) -> tuple[object, ...]:
+    """A run of target years has no zones, and its controls come from the later surveys."""
+    from popsynth.validation.years import dated
+
+    inputs, surveys = _inputs(study), dated(study.references).items()
+    return (
+        [inputs[key] for key in ("sample", "preparation", "categories")],
+        {year: survey.model_dump(exclude={"title"}) for year, survey in surveys},
+    )
 
 
 def _inputs(study: Study) -> dict[str, Any]:

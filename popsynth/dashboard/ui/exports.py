@@ -25,7 +25,7 @@ _ABOUT: dict[Format, str] = {
 
 
 def exports(run: Run) -> None:
-    source = Job(run.folder.parent)
+    source = Job.of(run)
     kinds: list[Format] = list(TITLES) if run.has_population else ["excel"]
     with st.container(border=True, key="exports"):
         st.markdown("**For another program**")

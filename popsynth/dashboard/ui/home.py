@@ -11,8 +11,10 @@ from popsynth.dashboard import jobs, ui
 from popsynth.dashboard.jobs import QUEUE
 from popsynth.dashboard.tasks import synthesize
 from popsynth.dashboard.ui import workshop
+from popsynth.dashboard.ui.importing import import_form
 from popsynth.dashboard.ui.messages import counted, moment
 from popsynth.dashboard.ui.project import read_dropped_project
+from popsynth.dashboard.ui.received import received_upload
 from popsynth.dashboard.ui.state import workspace
 from popsynth.dashboard.ui.widgets import delete_button, recent, rename_button
 from popsynth.dashboard.workspace import StoredStudy
@@ -70,6 +72,10 @@ def open_from_zip() -> None:
     with st.expander("Open a PopulationSim project", icon=":material/drive_folder_upload:"):
         label = "A zip of the folder that holds configs and data"
         _study_upload(label, read_dropped_project, key="project")
+    with st.expander("Import an existing population", icon=":material/input:"):
+        import_form()
+    with st.expander("Open a shared population", icon=":material/folder_shared:"):
+        received_upload()
 
 
 def templates_button() -> None:

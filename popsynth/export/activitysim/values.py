@@ -173,7 +173,7 @@ class HouseholdValues:
         return np.where(known, sum_by(pool.owners, np.nan_to_num(numbers), len(pool)), np.nan)
 
     def _filled(self, values: Floats, column: Mapped) -> Floats:
-        """Medians are the pool's and not the population's, so no scenario changes them."""
+        """Medians are the pool's and not the population's, so a scenario hardly moves them."""
         if not (gaps := np.isnan(values)).any():
             return values
         self._say(gaps, "none, and get the median of households of their size.", column)

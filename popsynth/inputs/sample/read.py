@@ -172,7 +172,7 @@ def sample_from(
         wanted = (*settings.attributes, *settings.derive, *settings.compute, *quarters)
     keys = {key: own for key, own in units.chosen.items() if not (key == "weight" and doubts)}
     changes = {**keys, "attributes": attributes, "columns": declared | settled}
-    filled = given.model_copy(update=changes)
+    filled = given.model_copy(update=changes | {"public": settings.public})
     return Sample(pool, filled, tuple(columns), tuple(problems), wanted, doubts), units
 
 
