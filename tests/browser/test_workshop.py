@@ -25,12 +25,8 @@ def printed_key(server, start=0):
 
 
 def assert_refused(app, address):
-    app.page.goto(address)
+    assert app.page.goto(address).status == 403
     expect(app.page.get_by_text("This workshop needs its link")).to_be_visible()
-    expect(app.page.get_by_test_id("stApp")).to_have_attribute(
-        "data-test-script-state", "notRunning"
-    )
-    expect(app.page.locator("h1, input, .st-key-navigation")).to_have_count(0)
 
 
 @pytest.fixture
@@ -57,6 +53,21 @@ def test_nobody_gets_in_without_the_key(room, browser):
     assert set(room.folder.rglob("*")) == before
 
 
+def test_a_download_needs_the_key_too(room, browser):
+    with Dashboard(room, browser) as guest, Dashboard(room, browser) as stranger:
+        guest.open(key=printed_key(room))
+        with guest.page.expect_download() as started:
+            guest.page.get_by_role("button", name="Templates").click()
+        assert guest.context.request.get(started.value.url).body().startswith(b"PK")
+        assert_refused(stranger, started.value.url)
+        page_opens = """address => new Promise((answer) => {
+          const socket = new WebSocket(address);
+          [socket.onopen, socket.onerror] = [() => answer(true), () => answer(false)];
+        })"""
+        stream = f"ws://127.0.0.1:{room.port}/_stcore/stream"
+        assert [app.page.evaluate(page_opens, stream) for app in (guest, stranger)] == [True, False]
+
+
 def test_a_phone_stays_in_until_the_workshop_is_started_again(room, browser):
     with Dashboard(room, browser, width=390, height=844) as guest:
         guest.open(key=printed_key(room))
@@ -67,6 +78,7 @@ def test_a_phone_stays_in_until_the_workshop_is_started_again(room, browser):
         guest.see("Make the population")
 
         room.restart()
+        assert_refused(guest, room.url)
         assert_refused(guest, f"{room.url}/?key={printed_key(room)}")
         guest.open(key=printed_key(room, 1))
         expect(guest.page.get_by_test_id("stMain").get_by_text(DEMO)).to_be_visible()
