@@ -56,7 +56,7 @@ def ratio_intervals(groups: pd.DataFrame) -> go.Figure:
         *traces,
         shapes=[close | {"fillcolor": theme.BAND, "line": {"width": 0}, "layer": "below"}],
         xaxis={
-            "title": "Synthetic share over original share",
+            "title": "Synthetic share<br>over original share",  # Two lines fit a phone.
             "type": "log",
             "tickangle": 0,
             "range": np.log10([least / 1.1, most * 1.1]),
@@ -66,5 +66,5 @@ def ratio_intervals(groups: pd.DataFrame) -> go.Figure:
         yaxis=theme.category_axis(groups["Group"], _LONGEST_NAME)
         | {"categoryarray": theme.labels(groups["Group"])[::-1], "dtick": 1},
         showlegend=True,
-        height=150 + 24 * len(groups),
+        height=165 + 24 * len(groups),
     )

@@ -13,7 +13,7 @@ from popsynth.plots import theme
 MAX_BARS = 60
 _MAX_LABELLED = 8
 _MAX_CATEGORIES = 120
-_MAX_UPRIGHT = 20
+_FEW_BARS = 20
 
 
 def category_shares(shares: "pd.Series[float]", rows: "pd.Series[int]") -> go.Figure:
@@ -55,8 +55,6 @@ def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
     shown = controls.nlargest(MAX_BARS, "total").sort_index()
     names = theme.labels(shown["control"])
     xaxis = theme.category_axis(shown["control"])
-    if len(names) <= _MAX_UPRIGHT and "ticktext" not in xaxis:
-        xaxis |= {"tickvals": names, "ticktext": [name.replace(", ", "<br>") for name in names]}
     series = (("Target", "total", theme.ACTUAL), ("Synthetic", "achieved", theme.SYNTHETIC))
     bars = (
         go.Bar(
@@ -75,7 +73,7 @@ def target_shares(controls: pd.DataFrame, counts: str) -> go.Figure:
         "tickformat": ".1~%",
         "rangemode": "nonnegative",
     }
-    height = 380 if len(names) <= _MAX_UPRIGHT else 480
+    height = 380 if len(names) <= _FEW_BARS else 480
     return theme.figure(
         *bars, xaxis=xaxis, yaxis=yaxis, bargap=theme.bar_gap(len(names)), height=height
     )

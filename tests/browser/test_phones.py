@@ -18,6 +18,10 @@ COVERED_CARDS = """() => {
     return !other.contains(card) && across > 1 && down > 1;
   })).map((card) => card.textContent);
 }"""
+OVERLAPPING_TICKS = """() => {
+  const boxes = [...document.querySelectorAll('.xtick text')].map((n) => n.getBoundingClientRect());
+  return boxes.filter((box, at) => at && box.left < boxes[at - 1].right - 1).length;
+}"""
 # As in the migration what-if, without the wait for a trained model.
 CARDS_IN_A_COLUMN = """
 import streamlit as st
@@ -39,10 +43,18 @@ def test_the_demo_and_its_report_fit_a_phone(app, page, tmp_path):
         app.open(title, stored)
         assert "The page scrolls sideways" not in layout_faults(page), title
         assert page.evaluate(COVERED_CARDS) == [], title
+        if title == "Results":
+            expect(page.locator(".xtick").first).to_be_visible()
+            assert page.evaluate(OVERLAPPING_TICKS) == 0
     finding = page.get_by_role("cell", name="The counts miss the controls").bounding_box()
     assert 300 < finding["width"] <= PHONE["width"] - finding["x"]
 
-    page.goto(app.download("Report").as_uri())
+    report = app.download("Report")
+    app.view("Fairness")
+    expect(page.locator(".xtitle")).to_be_visible()
+    assert [fault for fault in layout_faults(page) if "in a figure" in fault] == []
+
+    page.goto(report.as_uri())
     expect(page.locator("figure").last.locator(".main-svg").first).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
