@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from itertools import chain, count
+from pathlib import PurePath
 
 _SPACING = re.compile(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])|:$")
 
@@ -25,6 +27,13 @@ def named(name: str, names: Collection[str]) -> str | None:
         if name in names
         else next((n for n in names if normalize_name(n) == normalize_name(name)), None)
     )
+
+
+def free_name(name: str, is_taken: Callable[[str], bool], *, of_file: bool = False) -> str:
+    """The name or, if it is taken, the first free one with a number: `Plan 2`, `ages (2).csv`."""
+    file = PurePath(name)
+    numbered = (f"{file.stem} ({n}){file.suffix}" if of_file else f"{name} {n}" for n in count(2))
+    return next(own for own in chain([name], numbered) if not is_taken(own))
 
 
 def unaccented(text: str) -> str:

@@ -3,12 +3,12 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -19,11 +19,13 @@ from popsynth.files import atomic, discard, move, remove, scratch, write_whole
 from popsynth.progress import Progress
 from popsynth.study.study import STUDY_FILE, Study
 
+if TYPE_CHECKING:
+    from popsynth.run import Run
+
 Lane = Literal["quick", "slow", "what-if"]
 Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 ACTIVE = ("queued", "running")
 _RECORD_FILE = "job.json"
-__all__ = ["Job", "Lane", "create", "find", "finished", "jobs_of", "latest"]
 
 
 class JobRecord(BaseModel):
@@ -50,6 +52,11 @@ class Job:
     """A job's folder. Every property reads the disk, so that all tabs see the same thing."""
 
     folder: Path
+
+    @classmethod
+    def of(cls, run: "Run") -> "Job":
+        """The job that made a run of the workspace."""
+        return cls(run.folder.parent)
 
     @property
     def id(self) -> str:
@@ -111,7 +118,7 @@ class Job:
 def create(
     stored: StoredStudy, kind: str, *, title: str, lane: Lane, study: Study, **settings: Any
 ) -> Job:
-    """Make a job's folder. `popsynth.tasks.start` also queues it."""
+    """Make a job's folder. `tasks.start` also queues it."""
     job = Job(stored.folder / "jobs" / new_id())
     now = datetime.now(UTC)
     with stored.locked(), atomic(job.folder) as folder:
@@ -142,6 +149,12 @@ def latest(stored: StoredStudy, kind: str, **settings: Any) -> Job | None:
 def finished(stored: StoredStudy, kind: str) -> list[Job]:
     """The jobs of this kind whose `output` is there, newest first."""
     return [job for job in jobs_of(stored, kind) if job.output.exists()]
+
+
+def with_study(study: Study, among: Iterable[Job]) -> Iterator[Job]:
+    """Those of the jobs that were given exactly this study."""
+    wanted = study.model_dump()
+    return (job for job in among if job.study.model_dump() == wanted)
 
 
 def _record_of(job: Job) -> JobRecord | None:

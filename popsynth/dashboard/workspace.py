@@ -6,11 +6,10 @@ import os
 import re
 import secrets
 import tomllib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -45,12 +44,8 @@ def safe_name(name: str) -> str:
     return f"{'_' if device else ''}{stem}{path.suffix[:16]}"
 
 
-def free_name(name: str, taken: Collection[str]) -> str:
-    names = (f"{Path(name).stem} ({number}){Path(name).suffix}" for number in count(2))
-    return next(own for own in names if own not in taken)
-
-
 def holds(path: Path, content: bytes) -> bool:
+    """Whether the file is there, with exactly this content."""
     return path.is_file() and path.read_bytes() == content
 
 
@@ -92,7 +87,7 @@ class StoredStudy:
         return FileLock(self.folder / "study.lock", is_singleton=True)
 
     def change(self, edit: Callable[[Study], Study], *, is_own_step: bool = True) -> Study:
-        """Edit the study under a lock, so that two tabs cannot undo each other's changes."""
+        """Edit the study under a lock, so that two tabs cannot overwrite each other's changes."""
         with self.locked():
             before = self.study
             if (after := edit(before)) != before:
@@ -156,7 +151,7 @@ class StoredStudy:
                     remove(path)
 
     def drop_unused_models(self) -> None:
-        """Delete the trained models of which no run has a copy: they tell of the survey too."""
+        """Delete the trained models of which no run has a copy: they can disclose the survey."""
         with suppress(OSError, InputError), self.locked():
             copies = list(map(_digests, self.folder.glob("jobs/*/output/private/model")))
             for model in self.models.glob("[0-9a-f]*"):

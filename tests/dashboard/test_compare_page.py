@@ -81,7 +81,7 @@ def test_one_click_answers_on_held_out_records(tmp_path):
     tab = Tab("Compare", town)
     assert "Resample the survey" in answer(tab)
     assert "held-out sample records" in answer(tab)
-    (table,) = tab.app.table
+    table = tab.app.table[0]
     assert len(table.value) == 2
 
 
@@ -101,6 +101,20 @@ def test_a_double_click_makes_the_target_years_once(village):
     first, second = (batches.start_years(village, village.study, "Years") for _ in range(2))
     assert first == second
     assert ended(first) == "done"
+
+
+def test_target_years_go_out_of_date_with_the_sample_or_the_later_surveys(village):
+    survey = village.add_file("survey_2030.csv", FILES["persons.csv"].encode())
+    village.update(references=[{"file": survey}])
+    job = batches.start_years(village, village.study, "Years")
+    assert ended(job) == "done"
+    correct_the_cars(village)
+    village.update(references=[{"file": survey, "title": "Later"}])
+    assert not synthesize.is_outdated(job)
+    for change in ({"references": []}, {"sample": {"weight": ""}}):
+        village.update(**change)
+        assert synthesize.is_outdated(job)
+        village.undo()
 
 
 def test_runs_of_different_controls_are_named(village):

@@ -35,22 +35,18 @@ def start(
     """
     with stored.locked():
         study = study or stored.study
-        wanted = _request(study, settings)
-        for job in jobs.jobs_of(stored, kind):
-            if job.active and _request(job.study, job.record.settings) == wanted:
+        under_way = (job for job in jobs.jobs_of(stored, kind) if job.active)
+        for job in jobs.with_study(study, under_way):
+            # The batch only says which click asked for it.
+            if job.record.settings | {"batch": None} == settings | {"batch": None}:
                 return job
         job = jobs.create(stored, kind, title=title, lane=lane, study=study, **settings)
         start_again(job)
     return job
 
 
-def _request(study: Study, settings: dict[str, Any]) -> tuple[object, ...]:
-    """What a job is asked to make, whichever click asked for it."""
-    return study.model_dump(), settings | {"batch": None}
-
-
 def start_corrected(job: Job) -> None:
-    """Start a job again, with the changes to the study that its kind has a use for."""
+    """Start a job again, on the study as corrected since, if its kind has `corrected`."""
     if job.exists and not (job.active or job.output.exists()):
         task = import_module(f"{__name__}.{job.record.kind}")
         if corrected := getattr(task, "corrected", None):

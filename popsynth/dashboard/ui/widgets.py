@@ -9,9 +9,10 @@ import pandas as pd
 import streamlit as st
 
 from popsynth.core.geography import Geography
+from popsynth.core.names import free_name
 from popsynth.dashboard.ui.messages import escape, guard, guarded
 from popsynth.dashboard.ui.state import open_study
-from popsynth.dashboard.workspace import StoredStudy, free_name, holds, safe_name
+from popsynth.dashboard.workspace import StoredStudy, holds, safe_name
 from popsynth.errors import listing
 from popsynth.plots.theme import CONFIG
 
@@ -114,7 +115,9 @@ def upload(
                 keeps = st.button("Keep both", f"both-{key}-{turn}")
             if not (replaces or keeps):
                 return
-            names = [free_name(name, held) if keeps and name in again else name for name in names]
+            if keeps:
+                free = {name: free_name(name, held.__contains__, of_file=True) for name in again}
+                names = [free.get(name, name) for name in names]
         stored = open_study()
         with stored.receiving():
             pairs = zip(names, files, strict=True)

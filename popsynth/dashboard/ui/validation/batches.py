@@ -21,7 +21,7 @@ def start_methods(stored: StoredStudy, studies: Sequence[Study]) -> list[Job]:
     with stored.locked():
         last, batch = latest(stored, "batch"), new_id()
         chosen = [
-            _same(each, last) or synthesize.start(stored, each, batch=batch) for each in studies
+            _reusable(each, last) or synthesize.start(stored, each, batch=batch) for each in studies
         ]
         if last and all(job.record.settings.get("batch") != batch for job in chosen):
             batch = last[0].record.settings["batch"]
@@ -33,16 +33,17 @@ def start_methods(stored: StoredStudy, studies: Sequence[Study]) -> list[Job]:
 
 def start_years(stored: StoredStudy, study: Study, title: str) -> Job:
     with stored.locked():
-        made = _same(study, latest(stored, "years"))
+        made = _reusable(study, latest(stored, "years"))
         return made or synthesize.start(stored, study, title=title, years=new_id())
 
 
-def _same(study: Study, among: Sequence[Job]) -> Job | None:
+def _reusable(study: Study, among: Sequence[Job]) -> Job | None:
     """A job that gives what a new run of the study would."""
-    return next((job for job in among if job.study == study and _stands(job)), None)
+    return next(filter(_is_whole, jobs.with_study(study, among)), None)
 
 
-def _stands(job: Job) -> bool:
+def _is_whole(job: Job) -> bool:
+    """Whether it is under way, or ran to its end."""
     if job.status != "done":
         return job.active
     # After an early stop, another click asks for the whole training.
