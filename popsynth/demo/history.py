@@ -24,16 +24,14 @@ def simulated_history() -> pd.DataFrame:
     counts = persons.groupby(["zone", "SEX", "AGE"], observed=False).size()
     people = _in_five_year_bands(counts.unstack()).reshape(len(zones.names), 2, _BANDS)
     # The suburbs grow most. In the centre people come and go, so its ages stay as they are.
-    growth = 0.07 * np.exp(-(((zones.urban - 0.45) / 0.2) ** 2)) + 0.02 * zones.wealth - 0.02
-    turnover = (0.55 + 0.4 * zones.urban)[:, None, None]
+    growth = 0.13 * np.exp(-(((zones.urban - 0.45) / 0.2) ** 2)) + 0.03 * zones.wealth - 0.04
+    turnover = (0.15 + 0.7 * zones.urban**2)[:, None, None]
     years = {SURVEY_YEAR: whole_people(people)}
     for number in range(1, _CENSUSES):
-        shocks = rng.normal(growth[:, None, None], 0.02) + rng.normal(
-            0, 0.03, (len(people), 1, _BANDS)
-        )
-        people = (turnover * people + (1 - turnover) * _younger(people)) * np.exp(-shocks)
-        noisy = rng.normal(people, 0.4 * np.sqrt(people)).clip(min=0)
-        years[SURVEY_YEAR - number * ages.WIDTH] = noisy.round()
+        people = turnover * people + (1 - turnover) * _younger(people)
+        people *= np.exp(-rng.normal(growth, 0.035))[:, None, None]
+        people = rng.normal(people, 0.3 * np.sqrt(people)).clip(min=0)
+        years[SURVEY_YEAR - number * ages.WIDTH] = people.round()
     labels = [sorted(years), zones.names, persons["SEX"].cat.categories, ages.band_labels(_BANDS)]
     index = pd.MultiIndex.from_product(labels, names=["year", "zone", "sex", "age"])
     values = np.ravel([years[year] for year in sorted(years)]).astype(int)
@@ -41,11 +39,11 @@ def simulated_history() -> pd.DataFrame:
 
 
 def _in_five_year_bands(counts: pd.DataFrame) -> Floats:
-    """The town's own bands are shared out as a life table has them."""
-    spans = list(parse_ranges(counts.columns).values())
-    living = np.add.reduceat(ages.alive(np.arange(101) + 0.5), np.arange(_BANDS) * ages.WIDTH)
-    shares = living[:, None] * ages.within(spans, _BANDS)
-    return counts.to_numpy() @ (shares / shares.sum(axis=0)).T
+    """The town's own bands, with the open one running out at 93."""
+    starts = [ages.first_age(span) for span in parse_ranges(counts.columns).values()]
+    return ages.regrouped(
+        np.pad(counts, ((0, 0), (0, 2))), np.array([*starts, 93, 100]), ages.OLDEST
+    )
 
 
 def _younger(people: Floats) -> Floats:
@@ -53,5 +51,5 @@ def _younger(people: Floats) -> Floats:
     living = ages.alive((np.arange(_BANDS) + 0.5) * ages.WIDTH)
     before = people.copy()
     before[..., :-2] = people[..., 1:-1] * living[:-2] / living[1:-1]
-    before[..., -2:] *= 0.75
+    before[..., -2:] *= 0.9
     return before

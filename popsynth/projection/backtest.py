@@ -26,7 +26,7 @@ class Backtest:
     """
     misses: list[Miss]
     gap: Difference | None
-    """Our error less Hamilton-Perry's, over all rows, with a 95% interval that counts zones."""
+    """Our error less the `rival`'s, over all rows, with a 95% interval that counts zones."""
 
     @property
     def by_horizon(self) -> pd.DataFrame:
@@ -35,15 +35,20 @@ class Backtest:
         return self.scores[[*TITLES, "coverage"]].groupby(ahead).mean()
 
     @property
+    def rival(self) -> str:
+        """The standard method that did better."""
+        return str(self.scores[[HAMILTON_PERRY, CONSTANT_SHARES]].mean().idxmin())
+
+    @property
     def has_skill(self) -> bool:
-        return self.gap is not None and beats(self.gap, self.scores[HAMILTON_PERRY].mean())
+        return self.gap is not None and beats(self.gap, self.scores[self.rival].mean())
 
 
 def backtest(model: Model, standard: Uncertainty, report: Callable[[float], None]) -> Backtest:
     """Launch from past years, each time knowing only the region's later figures."""
     counts, step = model.counts, model.cohorts.step
     launches = _launches(list(counts), step)
-    rows, gaps, misses = [], [], list[tuple[int, Miss]]()
+    rows, by_zone, misses = [], [], list[tuple[int, Miss]]()
     for number, launch in enumerate(launches):
         report(number / len(launches))
         years = list(range(launch + step, max(counts) + 1, step))
@@ -59,13 +64,14 @@ def backtest(model: Model, standard: Uncertainty, report: Callable[[float], None
             inside = np.abs(own - actual) <= intervals.of_cells(own, year - launch) + 1e-6
             coverage = inside[(own + actual).any(axis=(1, 2))].mean()
             rows.append([launch, year, *(error.sum() for error in errors), coverage])
-            gaps.append(errors[0] - errors[1])
+            by_zone.append(errors)
             misses.append((year, Miss(year - launch, own, actual)))
     scores = pd.DataFrame(rows, columns=["launch", "year", *TITLES, "coverage"])
     if not rows:
         return Backtest(scores, [], None)
-    by_zone = np.mean(gaps, axis=0) * len(gaps[0])
-    gap = difference(by_zone, pd.Series(range(len(by_zone)), dtype=str))
+    first, *others = np.mean(by_zone, axis=0)
+    gaps = (first - min(others, key=np.sum)) * len(first)
+    gap = difference(gaps, pd.Series(range(len(gaps)), dtype=str))
     return Backtest(scores, [miss for _, miss in misses], gap)
 
 

@@ -29,7 +29,9 @@ STANDARD = {
     "earlier periods": 0.23,
     "cohort's last": 0.2,
     "same share": 0.05,
+    "same share, if small": 0.05,
     "same share, if young": 0.15,
+    "region's ages, if tiny": 0.25,
     "same net movers": 0.2,
     "size": 0.1,
     "last year": 0.45,
@@ -42,6 +44,8 @@ _SMALL_CELL = 100
 _YOUNG = range(3, 6)
 # How much women aged 15-19 to 40-44 add to the next five years' births.
 _FERTILITY = np.array([0.5, 0.85, 1.0, 0.9, 0.55, 0.25])
+# A cell whose last change was this large, in logs, is half taken to keep its share of the region.
+_TURNOVER = 0.7
 _PERIODS, _PERIOD_DECAY = 4, 0.6
 _RIDGE = 3.0
 # A shock strikes many zones at once, so it is periods that make a history worth trusting.
@@ -59,6 +63,7 @@ class Period(NamedTuple):
 
     cells: Floats
     zones: Floats
+    """The part of each cell's change that its whole zone shared."""
     movers: Floats
     """People beyond those expected, as shares of the region's."""
 
@@ -93,9 +98,10 @@ class Cohorts:
         born, sizes = np.s_[..., self.shift :], (_total(own) + 1 for own in (expected, found))
         # What built or cleared a whole zone will not happen again, and says little of its future.
         trust = np.minimum(1.5 * np.exp(-np.abs(np.log(np.divide(*sizes)))), 1) ** 2
+        zones = _change(_total(found[born]), _total(expected[born]), _ZONE_PRIOR)
         return Period(
             trust * _change(found, expected),
-            trust * _change(_total(found[born]), _total(expected[born]), _ZONE_PRIOR),
+            trust * _change(expected * np.exp(zones), expected),
             trust * (found - expected) / np.maximum(found.sum(axis=0), 1e-9),
         )
 
@@ -105,10 +111,11 @@ class Cohorts:
         """In the order of `STANDARD`, one at a time, since each is as large as a census."""
         last, region = periods[0], expected.sum(axis=0)
         cell, young = last.cells - last.zones, np.isin(np.arange(now.shape[-1]), _YOUNG)
+        small, tiny = (size / (expected + size) for size in (_SMALL_CELL, _CELL_PRIOR))
         yield last.zones
         yield np.maximum(last.zones, 0)
         yield cell
-        yield cell * _SMALL_CELL / (expected + _SMALL_CELL)
+        yield cell * small
         yield cell * young
         yield (both := cell.mean(axis=1, keepdims=True))
         movers = both * (np.arange(now.shape[-1]) >= self.shift)
@@ -120,12 +127,14 @@ class Cohorts:
         # A cohort that gained more than usual tends to give some back.
         yield _shifted(earlier.mean(axis=1, keepdims=True), self.shift)
         yield (share := _change(held_to(now, region), expected) - last.cells)
+        yield share * small
         yield share * young
+        yield _change(_total(now) * region / (region.sum() + 1e-9), expected) * tiny
         added = np.maximum(expected + last.movers * region, 0.2 * expected)
         yield _change(added, expected) - last.cells
         size = np.log(_total(now) + 100)
-        yield 0.02 * (size - np.average(size, weights=_total(now)))
-        yield last_year[..., :1]
+        yield 0.02 * (size - np.average(size, weights=_total(now) + 1e-9)) * (1 - tiny)
+        yield last_year[..., :1] * (1 - tiny)
         yield last_year[..., 1:]
 
 
@@ -145,13 +154,16 @@ class Model:
         if not (years := years[-_MAX_TRAINING_PERIODS:]):
             return np.tile(_PRIOR, (bands, 1))
         periods = (years[-1] - years[0]) / step + 1
-        squares, products = (
+        squares, products, missed = (
             np.mean(each, axis=0) for each in zip(*map(self._equations, years), strict=True)
         )
         ridge = _RIDGE * np.eye(len(_PRIOR)) / (periods * min(zones, 300) / 100)
         pooled = np.linalg.solve(squares.mean(axis=0) + ridge, products.mean(axis=0))
         own = np.linalg.solve(squares + ridge, (products + ridge @ pooled)[..., None])[..., 0]
-        found: Floats = _PRIOR + own * periods / (periods + _PERIODS_TO_HALF)
+        # The more of the standard coefficients' misses it explains, the sooner it takes over.
+        explained = (own * (2 * products - (squares @ own[..., None])[..., 0])).sum()
+        doubt = _PERIODS_TO_HALF * (1 - explained / (missed.sum() + 1e-12)) ** 3
+        found: Floats = _PRIOR + own * periods / (periods + doubt)
         return found
 
     def project(
@@ -170,6 +182,9 @@ class Model:
                 change = _applied(
                     cohorts.predictors(now, expected, periods, last_year), coefficients
                 )
+                # Where far more come or go than stay, as at a campus, it is the places that last.
+                passing = 1 - 1 / (1 + ((periods[0].cells - periods[0].zones) / _TURNOVER) ** 4)
+                change += passing * (_change(held_to(now, region), expected) - change)
                 trend = held_to(_changed(expected, change, cohorts.limit(number)), region)
                 periods = [cohorts.period(expected, trend), *periods[: _PERIODS - 1]]
             now = adjust(launch + (number + 1) * cohorts.step, now, expected, trend)
@@ -207,10 +222,10 @@ class Model:
         faster[..., 1:] -= faster[..., :1]
         return faster
 
-    def _equations_from(self, year: int) -> tuple[Floats, Floats]:
+    def _equations_from(self, year: int) -> tuple[Floats, Floats, Floats]:
         """Each band's normal equations for what the standard coefficients miss in the next step.
 
-        They are weighted toward the least absolute error in people.
+        They are weighted toward the least absolute error in people. Last is the sum of squares.
         """
         cohorts, now = self.cohorts, self.counts[year]
         found = self.counts[year + cohorts.step]
@@ -224,7 +239,11 @@ class Model:
         usual = (np.abs(misses) * weights).sum(axis=1, keepdims=True) + 1e-6
         weights /= np.maximum(np.abs(misses), usual / 2) * usual.mean()
         weighted = (x * weights[..., None]).swapaxes(1, 2)
-        return weighted @ x, (weighted @ misses[..., None])[..., 0]
+        return (
+            weighted @ x,
+            (weighted @ misses[..., None])[..., 0],
+            (weights * misses**2).sum(axis=1),
+        )
 
 
 def held_to(people: Floats, region: Floats) -> Floats:

@@ -54,6 +54,7 @@ class Plans:
         residents = sum((self.residents.get(own, 0) for own in years), np.zeros(len(had)))
         # Growth by the trend needs homes too, so only those beyond it add anybody.
         gain += np.maximum(residents - np.maximum(wanted + gain - had, 0), 0)
+        gain = np.minimum(gain, np.maximum(self.ceilings - wanted, 0))
         people = _with_movers(trend, gain) if gain.any() else trend
         least = np.where(residents > 0, people.sum(axis=(1, 2)), 0)
         return self.within_limits(people, region, year, least)

@@ -1,8 +1,8 @@
 """A finished projection, and its folder."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from popsynth.core.arrays import Bools, Floats, coded, round_in_turn
+from popsynth.core.arrays import Bools, Floats, coded
 from popsynth.core.ranges import Range
 from popsynth.errors import InputError, Problem, check_format, listing
 from popsynth.files import finish_replacing, replacing
@@ -33,6 +33,8 @@ CONTROLS_FILES: dict[Variant, str] = {
 }
 _NAMES = (CELLS_FILE, *CONTROLS_FILES.values(), BACKTEST_FILE, RECORD_FILE)
 EVERY_AGE = Range(0, np.inf)
+# A percentage of fewer people than this would say little, and would set a map's scale.
+_MIN_FOR_GROWTH = 10
 
 
 class Record(BaseModel):
@@ -117,20 +119,36 @@ class Projection:
             return people
         return capped(self.uncertainty.variant(people, ahead, SIDES[variant]), self.plans.ceilings)
 
-    def series(self, zones: Bools | None = None, span: Range = EVERY_AGE) -> pd.DataFrame:
-        """By `year`, past and ahead: the `count` of some ages in some zones, `low` and `high`."""
+    def with_year(self, year: int) -> Self:
+        """As if this year had been asked for too."""
+        return replace(self, years=sorted({*self.years, year}))
+
+    def pyramid(self, year: int, zones: Bools | None = None, variant: Variant = "middle") -> Floats:
+        """Sexes x bands, of some zones or all."""
+        found: Floats = self.people(year, variant)[np.s_[:] if zones is None else zones].sum(axis=0)
+        return found
+
+    def series(
+        self, zones: Bools | None = None, span: Range = EVERY_AGE, variant: Variant = "middle"
+    ) -> pd.DataFrame:
+        """By `year`, past and ahead: the `count` of some ages in some zones, `low` and `high`.
+
+        Those are of the middle variant. Any other adds a column of its own name.
+        """
         history = self.history
         rows = np.zeros(len(history.zones), int) if zones is None else zones - 1
-        shares, found = ages.within([span], len(history.bands))[:, 0], []
+        shares, found = ages.within([span], len(history.bands))[:, 0], {}
         for year in sorted({*history.years, *self.years}):
             people, ahead = self.people(year), year - history.launch
-            parts, reach = people * shares, 0.0
+            count, reach = people[rows == 0].sum(axis=(0, 1)) @ shares, 0.0
             if ahead > 0:
-                reach = self.uncertainty.of_sums(people, ahead, parts, rows, 1)[0]
-            count = parts[rows == 0].sum()
-            most = max(self.plans.ceilings[rows == 0].sum(), count)
-            found.append((year, count, max(count - reach, 0), min(count + reach, most)))
-        return pd.DataFrame(found, columns=["year", "count", "low", "high"]).set_index("year")
+                reach = self.uncertainty.of_sums(people, ahead, people * shares, rows, 1)[0]
+            high = min(count + reach, max(self.plans.ceilings[rows == 0].sum(), count))
+            found[year] = {"count": count, "low": max(count - reach, 0), "high": high}
+            if variant != "middle":
+                own = self.pyramid(year, zones, variant).sum(axis=0) @ shares
+                found[year][f"{variant} variant"] = own
+        return pd.DataFrame.from_dict(found, "index").rename_axis("year")
 
     def by_zone(
         self, year: int, span: Range = EVERY_AGE, variant: Variant = "middle"
@@ -149,7 +167,7 @@ class Projection:
             "count": count,
             "low": np.maximum(middle - reach, 0),
             "high": np.minimum(middle + reach, np.maximum(self.plans.ceilings, middle)),
-            "growth": 100 * (count / np.where(before >= 1, before, np.nan) - 1),
+            "growth": 100 * (count / np.where(before >= _MIN_FOR_GROWTH, before, np.nan) - 1),
         }
         return pd.DataFrame(columns, history.zones.rename("zone"))
 
@@ -162,35 +180,37 @@ class Projection:
         ]
         return "\n".join(lines)
 
-    def save(self, folder: Path | str, years: Sequence[int] = ()) -> None:
+    def save(self, folder: Path | str) -> None:
         """Write the projection's files, which appear together or not at all.
 
         Parameters
         ----------
         folder
             An earlier projection there is replaced. Other files never are.
-        years
-            By default, those that were asked for.
         """
-        out, years, history = Path(folder), [*years] or self.years, self.history
-        check_folder(out, self.files)
-        limited = np.isfinite(self.plans.ceilings)
+        check_folder(out := Path(folder), self.files)
+        with replacing(out, lambda _: _NAMES, marker=RECORD_FILE) as made:
+            self.write_cells(made, self.years)
+            for variant, name in CONTROLS_FILES.items():
+                _write((self._whole(year, variant) for year in self.years), made / name)
+            write_frame(self.backtest.scores.round(3), made / BACKTEST_FILE)
+
+    def write_cells(self, folder: Path, years: list[int]) -> None:
+        """Write projection.csv and projection.json for some years."""
+        history, ceilings = self.history, self.plans.ceilings
+        limited = np.isfinite(ceilings)
         record = Record(
             launch=history.launch,
             years=years,
             sexes=history.sexes,
             bands=history.bands,
-            ceilings=dict(zip(history.zones[limited], self.plans.ceilings[limited], strict=True)),
+            ceilings=dict(zip(history.zones[limited], ceilings[limited], strict=True)),
             is_tested=bool(self.backtest.misses),
             uncertainty=self.uncertainty,
             problems=self.problems,
         )
-        with replacing(out, lambda _: _NAMES, marker=RECORD_FILE) as made:
-            _write(map(self._cells, years), made / CELLS_FILE)
-            for variant, name in CONTROLS_FILES.items():
-                _write((self._whole(year, variant) for year in years), made / name)
-            write_frame(self.backtest.scores.round(3), made / BACKTEST_FILE)
-            (made / RECORD_FILE).write_text(record.model_dump_json(), encoding="utf-8")
+        _write(map(self._cells, years), folder / CELLS_FILE)
+        (folder / RECORD_FILE).write_text(record.model_dump_json(), encoding="utf-8")
 
     def _cells(self, year: int) -> pd.DataFrame:
         people = self.people(year)
@@ -216,12 +236,19 @@ class Projection:
 
 
 def whole_people(people: Floats) -> Floats:
-    """Rounded so that each of the region's cells, the first axis added up, keeps its total."""
+    """Rounded so that the region keeps each cell's total, and each zone nearly its own.
+
+    Zones are the first axis. In each cell, those that are owed most so far are rounded up.
+    """
     flat = people.reshape(len(people), -1)
-    # Each cell starts from its own remainder, or the same zones would be rounded up in all of them.
-    return np.column_stack(
-        [round_in_turn(own, np.roll(np.arange(len(own)), -at * 7)) for at, own in enumerate(flat.T)]
-    ).reshape(people.shape)
+    whole, owed = np.floor(flat), np.zeros(len(flat))
+    for cell, parts in enumerate((flat - whole).T):
+        owed += parts
+        order = np.argsort(np.where(parts > 0, -owed, np.inf), kind="stable")
+        up = order[: round(parts.sum())]
+        whole[up, cell] += 1
+        owed[up] -= 1
+    return whole.reshape(people.shape)
 
 
 def _write(frames: Iterable[pd.DataFrame], path: Path) -> None:

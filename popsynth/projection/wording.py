@@ -13,10 +13,11 @@ NO_IDENTITY = (
 
 
 def headline(series: pd.DataFrame, launch: int, year: int, who: str = "people") -> str:
-    before, (count, low, high) = series["count"][launch], series.loc[year]
-    change = f", {count / before - 1:+.0%} on {launch}" if before >= 1 else ""
+    before, (count, low, high) = series["count"][launch], series.loc[year].iloc[:3]
+    change = f", {count / before - 1:+z.1%} on {launch}" if before >= 1 else ""
     interval = f" (80% interval: {low:,.0f} to {high:,.0f})" if high - low >= 1 else ""
-    return f"{count:,.0f} {who} in {year}{change}{interval}."
+    variants = (f" The {name} has {own[year]:,.0f}." for name, own in series.iloc[:, 3:].items())
+    return f"{count:,.0f} {who} in {year}{change}{interval}.{''.join(variants)}"
 
 
 def verdict(backtest: Backtest, history: History) -> str:
@@ -30,11 +31,12 @@ def verdict(backtest: Backtest, history: History) -> str:
     table = backtest.by_horizon
     ahead = max(years for years in table.index if years <= 10)
     errors = table.loc[ahead]
-    opening = "It did about as well as Hamilton-Perry on this history."
+    rival = "Hamilton-Perry" if backtest.rival == HAMILTON_PERRY else "constant shares"
+    opening = f"On this history the method did about as well as {rival}."
     if backtest.has_skill:
-        opening = "It did better than Hamilton-Perry on this history."
+        opening = "On this history the method beat both standard ones."
     elif backtest.gap.low > 0:
-        opening = "It did worse than Hamilton-Perry on this history."
+        opening = f"On this history the method did worse than {rival}."
     return (
         f"{opening} Given the region's figures, {ahead} years ahead, it was off by "
         f"{errors[OURS]:.1f}% of the people, Hamilton-Perry by {errors[HAMILTON_PERRY]:.1f}% and "

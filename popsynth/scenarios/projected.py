@@ -12,7 +12,7 @@ from popsynth.core.controls import ControlTable, rows_of
 from popsynth.core.geography import WHOLE, Geography
 from popsynth.core.labels import match_labels
 from popsynth.core.pool import Pool, codes
-from popsynth.core.ranges import Range, is_lone
+from popsynth.core.ranges import Range
 from popsynth.core.schema import Attribute
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import digest
@@ -133,7 +133,12 @@ def _age_groups(age: Attribute, bands: int) -> tuple[dict[str, list[str]], list[
         joined.setdefault(min(ages.first_age(span) // ages.WIDTH, bands - 1), []).append(category)
     # The sample may by chance have nobody of a band's first age.
     firsts = {band: age.ranges[own[0]] for band, own in joined.items()}
-    starts = [b * ages.WIDTH if is_lone(s) else ages.first_age(s) for b, s in firsts.items()]
+    starts = [
+        band * ages.WIDTH if span.high - span.low <= 1 else ages.first_age(span)
+        for band, span in firsts.items()
+    ]
+    if starts[0]:  # A sample of adults stands for no children.
+        starts[0] = ages.first_age(min(firsts.values()))
     spans = list(map(Range, starts, [*starts[1:], np.inf]))
     labels = [
         age.label_of(own[0]) if len(own) == 1 else ages.span_label(span)

@@ -21,7 +21,7 @@ _ADDRESS = "scenario"
 def scenarios(run: Run) -> None:
     job = ui.current_run()
     assert job is not None
-    shelf = _shelf_of(job)
+    shelf = shelf_of(job)
     st.html(ASSETS / "scenarios.css")
     _way_back(job)
     if not shelf.ids():
@@ -31,7 +31,7 @@ def scenarios(run: Run) -> None:
 
 def open_forecast(run: Job, name: str) -> None:
     """Come to this page from another, with a scenario that applies the newest forecast."""
-    shelf = _shelf_of(run)
+    shelf = shelf_of(run)
     file = next(iter(shelf.forecasts().values()))
     lever = lever_on_file(open_baseline(ui.open_run(run)), "migration", shelf.keep(file))
     st.session_state[_ADDRESS] = shelf.add_once(Scenario.checked({"name": name, "levers": [lever]}))
@@ -53,7 +53,7 @@ def _way_back(job: Job) -> None:
         ui.link("Scenarios", "The base run's scenarios", run=base)
 
 
-def _shelf_of(run: Job) -> Shelf:
+def shelf_of(run: Job) -> Shelf:
     """On the first visit, the demo's shelf gets its ready scenarios."""
     shelf = Shelf(run)
     if not shelf.folder.exists():

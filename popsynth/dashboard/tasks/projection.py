@@ -1,0 +1,78 @@
+"""The projection's settings that a study keeps, and the way from a projected year to a run."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from popsynth.dashboard.tasks.scenario import Shelf
+from popsynth.dashboard.workspace import StoredStudy
+from popsynth.errors import InputError, Remedy
+from popsynth.files import scratch
+from popsynth.projection.settings import ProjectionSettings
+from popsynth.study.scenario import Scenario
+
+if TYPE_CHECKING:
+    from popsynth.projection.result import Projection
+
+_ABOUT_HISTORY = ("first_year", "missing_years", "missing_zones", "missing_cells", "changed_bands")
+
+
+def draft(stored: StoredStudy) -> ProjectionSettings:
+    """The settings as the planner last left them."""
+    path = stored.folder / ProjectionSettings.FILE
+    return ProjectionSettings.load(path) if path.exists() else ProjectionSettings()
+
+
+def change(stored: StoredStudy, **changes: Any) -> None:
+    """An answer belongs to the tables that it was about, and goes when they change."""
+    with stored.locked():
+        before = ProjectionSettings()
+        with suppress(InputError):  # A new table is also the remedy for damaged settings.
+            before = draft(stored)
+        after = before.updated(**changes)
+        if after.history != before.history:
+            after = after.updated(**dict.fromkeys(_ABOUT_HISTORY))
+        if (after.history, after.regional) != (before.history, before.regional):
+            kept = {table.name for table in after.tables if table in before.tables}
+            layouts = {name: own for name, own in after.layouts.items() if name in kept}
+            after = after.updated(regional_as=None, add_up=(), layouts=layouts)
+        after.save(stored.folder / ProjectionSettings.FILE)
+        stored.drop_unused_files()
+
+
+def add_history(stored: StoredStudy, files: list[Path]) -> None:
+    """A file takes the place of one of the same name."""
+    kept, names = [], {file.name for file in files}
+    with suppress(InputError):
+        kept = [own for own in draft(stored).history if own.name not in names]
+    change(stored, history=[*kept, *dict.fromkeys(files)])
+
+
+def answer(stored: StoredStudy, seen: ProjectionSettings, remedy: Remedy) -> None:
+    """Unless another tab has changed the tables that the question was about."""
+    with stored.locked():
+        if (now := draft(stored)).tables == seen.tables:
+            remedy.applied(now).save(stored.folder / ProjectionSettings.FILE)
+
+
+def without_answers(stored: StoredStudy) -> None:
+    change(stored, **dict.fromkeys((*_ABOUT_HISTORY, "regional_as")), add_up=(), layouts={})
+
+
+def has_answers(settings: ProjectionSettings) -> bool:
+    return any(getattr(settings, n) for n in (*_ABOUT_HISTORY, "regional_as", "add_up", "layouts"))
+
+
+def year_files(shelf: Shelf, projection: "Projection", year: int) -> dict[str, Path]:
+    """A lever's files for one year, kept with the run, so that they outlive the tables."""
+    from popsynth.projection.result import CELLS_FILE, RECORD_FILE
+
+    with scratch() as folder:
+        projection.write_cells(folder, [year])
+        return {"file": shelf.keep(folder / CELLS_FILE), "record": shelf.keep(folder / RECORD_FILE)}
+
+
+def scenario_of(files: dict[str, Path], year: int, variant: str, headship: float) -> Scenario:
+    name = f"The year {year}" + ("" if variant == "middle" else f", {variant}")
+    lever = {"kind": "projection", "year": year, "variant": variant, "headship": headship}
+    return Scenario.checked({"name": name, "levers": [lever | files]})

@@ -1,0 +1,148 @@
+"""The tables that a projection is made from, and the questions about them."""
+
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from popsynth.dashboard import jobs, ui
+from popsynth.dashboard.tasks import migration
+from popsynth.dashboard.tasks import projection as task
+from popsynth.dashboard.ui import workshop
+from popsynth.dashboard.ui.widgets import file_card, key_of
+from popsynth.dashboard.workspace import StoredStudy
+from popsynth.demo.history import HISTORY_FILE, simulated_history
+from popsynth.errors import InputError, Problem
+from popsynth.projection.projecting import make_projection
+from popsynth.projection.result import Projection
+from popsynth.projection.settings import ProjectionSettings
+from popsynth.tables.formats import EXTENSIONS
+
+_OPTIONAL = {
+    "regional": ("The region's projection", "A year and a count, with or without age and sex."),
+    "capacity": (
+        "Homes planned, or room",
+        "A zone, with homes (and perhaps their year), capacity (the most people) or room (more).",
+    ),
+    "migration": ("A migration forecast", "A place, a year and a forecast of net migration."),
+}
+_EXAMPLE = {
+    "zone": ["Ashby", "Ashby", "Ashby", "Dunford"],
+    "year": ["2010", "2010", "2020", "2020"],
+    "age": ["0-4", "5-9", "0-4", "85+"],
+    "sex": ["female", "female", "male", "female"],
+    "count": ["210", "236", "198", "402"],
+}
+
+
+def needed_projection(stored: StoredStudy | None) -> tuple[StoredStudy, Projection]:
+    """The study and its projection, or else what stands in the way and the end of the page."""
+    settings = ProjectionSettings()
+    with ui.guard(stop=False):
+        settings = task.draft(stored) if stored else settings
+    if stored is None or not settings.history:
+        _first_table(stored)
+        st.stop()
+    made = _outcome(settings.model_dump_json(), settings)
+    if isinstance(made, InputError):
+        for problem in made.problems:
+            _ask(stored, settings, problem)
+        choose_tables(stored)
+        st.stop()
+    return stored, made
+
+
+@st.cache_resource(
+    max_entries=workshop.for_everyone(2), ttl="1h", show_spinner="Projecting, and testing"
+)
+def _outcome(key: str, _settings: ProjectionSettings) -> Projection | InputError:
+    """A stored file never changes under its path, so the settings stand for the tables too."""
+    try:
+        return make_projection(_settings)
+    except InputError as error:
+        return InputError(*error.problems)
+
+
+def _first_table(stored: StoredStudy | None) -> None:
+    st.markdown(":gray[Project each zone's ages up to 30 years ahead, from its past censuses.]")
+    _upload_history("Age by sex by zone in past years: one table, or one a year")
+    if st.button("Use the demo town's history", icon=":material/science:"):
+        stored = ui.open_study()
+        with stored.receiving():
+            content = simulated_history().to_csv(index=False, lineterminator="\n").encode()
+            task.change(stored, history=[stored.add_file(HISTORY_FILE, content)])
+        st.rerun()
+    st.markdown(
+        "The table may be laid out as your statistical office has it, or as in this made-up one. "
+        "Two years give a trend, and three let the method be tested."
+    )
+    ui.table(pd.DataFrame(_EXAMPLE), width="content")
+
+
+def _upload_history(label: str) -> None:
+    ui.upload(label, task.add_history, key="history", multiple=True, types=EXTENSIONS)
+
+
+def _ask(stored: StoredStudy, settings: ProjectionSettings, problem: Problem) -> None:
+    ui.problems([problem])
+    with st.container(horizontal=True, gap="xsmall"):
+        for remedy in problem.remedies:
+            st.button(
+                ui.escape(remedy.title),
+                f"remedy-{hash(problem)}-{remedy.label}",
+                on_click=ui.guarded(partial(task.answer, stored, settings, remedy)),
+                icon=":material/build:",
+            )
+
+
+def choose_tables(stored: StoredStudy) -> None:
+    settings = task.draft(stored)
+    key = key_of(stored, settings)
+    left, right = st.columns(2, border=True)
+    with left:
+        for at, file in enumerate(settings.history):
+            others = [own for own in settings.history if own != file]
+            remove = partial(task.change, stored, history=others)
+            file_card("**History**" * (at == 0), Path(file.name), remove, key=f"{at}-{key}")
+    with right:
+        _upload_history("**More years**, or a corrected table under the same name")
+    for slot, (name, (label, hint)) in zip(
+        st.columns(3, border=True), _OPTIONAL.items(), strict=True
+    ):
+        with slot:
+            if table := getattr(settings, name):
+                remove = partial(task.change, stored, **{name: None})
+                file_card(f"**{label}**", table, remove, key=f"{name}-{key}")
+            else:
+                use = partial(_use, name)
+                ui.upload(f"**{label}** :gray[· optional]", use, key=name, types=EXTENSIONS)
+                st.caption(hint)
+            if name == "capacity" and table:
+                _persons_per_home(stored, settings, key)
+            if name == "migration" and not table:
+                _own_forecast(stored)
+    if task.has_answers(settings):
+        again = ui.guarded(partial(task.without_answers, stored))
+        st.button("Ask the questions again", on_click=again, icon=":material/replay:")
+
+
+def _use(name: str, stored: StoredStudy, paths: list[Path]) -> None:
+    task.change(stored, **{name: paths[0]})
+
+
+def _persons_per_home(stored: StoredStudy, settings: ProjectionSettings, key: str) -> None:
+    now = settings.persons_per_home
+    chosen = st.number_input("People in a new home", 0.5, 20.0, now, 0.1, "%g", f"home-{key}")
+    if chosen != now:
+        task.change(stored, persons_per_home=chosen)
+        st.rerun()
+
+
+def _own_forecast(stored: StoredStudy) -> None:
+    job = next(iter(jobs.finished(stored, migration.KIND)), None)
+    if job and st.button("Use the Migration page's", icon=":material/moving:"):
+        forecast = job.output / "forecasts.csv"
+        with stored.receiving():
+            task.change(stored, migration=stored.add_file(forecast.name, forecast.read_bytes()))
+        st.rerun()
