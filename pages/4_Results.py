@@ -14,7 +14,7 @@ with ui.guard():
     results.views(shown)
     st.subheader("Download", anchor="download")
     if sharing.may_leave(run):
-        downloads.downloads(run, run_name(Job(run.folder.parent)))
+        downloads.downloads(run, run_name(Job.of(run)))
         if run.has_population and run.has_sample:
             sharing.panel(run)
         exports.exports(run)

@@ -204,7 +204,9 @@ def print_run(run: Run, *, notes: bool = False) -> None:
             place = f"{row.level!s} {row.zone!s}{year}, {row.control!s}"
             miss = f"{row.achieved:,.10g} for a target of {row.target:,.10g}"
             typer.echo(f"  {place}: {miss}. {row.reason!s}")
-    for year, own in record.by_year().items():
+    # An import has no controls to fit, unless a scenario has set some.
+    has_targets = run.study.scenarios or not run.study.is_import
+    for year, own in record.by_year().items() if has_targets else ():
         error = f"{own.control_error:,.0f} on targets of {own.control_total:,.0f}"
         typer.echo(f"Total error{year and f' in {year}'}: {error}.")
     if RSSZ_FILE in record.files:

@@ -17,9 +17,10 @@ from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE
 from popsynth.run.rows import write_frame, write_population
+from popsynth.run.shared import read_as_written
 from popsynth.run.write import RSSZ_FILE, contents_of, write_descriptions
-from popsynth.scenarios.result import SHIFTS_FILE
-from popsynth.sharing.screening import Screen, screened, without_ids
+from popsynth.scenarios.result import ADDED, REMOVED, SHIFTS_FILE
+from popsynth.sharing.screening import Screen, screened, screened_rows, without_ids
 from popsynth.study.study import STUDY_FILE, Study
 from popsynth.tables.unzip import unzip
 
@@ -66,6 +67,32 @@ def area_zip(run: Run, suffix: str, level: str, area: str) -> bytes:
     return _with_rows(population.in_zones(inside), suffix, {})
 
 
+def changes_zip(run: Run) -> bytes:
+    """The rows that a scenario added and removed."""
+    if not run.is_confidential:
+        return zipped(_changes(run))
+    with scratch() as folder:
+        _write_changes(run, folder)
+        return zipped(folder)
+
+
+def _changes(run: Run) -> dict[str, Path]:
+    return {
+        n: file for n, file in files_in(run.folder).items() if n.split("/")[0] in (ADDED, REMOVED)
+    }
+
+
+def _write_changes(run: Run, folder: Path) -> None:
+    for name, file in _changes(run).items():
+        rows = (
+            read_as_written(file)
+            if file.suffix == ".csv"
+            else pd.read_parquet(file, dtype_backend="numpy_nullable")
+        )
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_frame(screened_rows(run, rows), folder / name)
+
+
 def _write_screened(run: Run, folder: Path, suffix: str) -> None:
     """Only files that are known to be safe, so that a new kind cannot slip through."""
     passed = screened(run)
@@ -76,8 +103,9 @@ def _write_screened(run: Run, folder: Path, suffix: str) -> None:
     if RSSZ_FILE in run.record.files:
         shutil.copyfile(run.folder / RSSZ_FILE, folder / RSSZ_FILE)
     if SHIFTS_FILE in run.record.files:
-        shifts = pd.read_csv(run.folder / SHIFTS_FILE, dtype=object, na_filter=False)
+        shifts = read_as_written(run.folder / SHIFTS_FILE)
         write_frame(Screen.of(run).rows(shifts, "attribute", "category"), folder / SHIFTS_FILE)
+    _write_changes(run, folder)
     write_outputs(passed, None, folder, run.study, Progress())
     passed.record.model_copy(update=contents_of(folder)).save(folder)
 

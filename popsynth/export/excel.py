@@ -105,7 +105,7 @@ def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
     else:
         spread = weight_spread(run.sample, run.weights).round(3)
         # The least and the greatest weight are each one respondent's.
-        hidden = spread.filter(regex="min|max").columns if run.is_confidential else []
+        hidden = list(spread.filter(regex="min|max")) if run.is_confidential else []
         yield "Weights", spread.drop(columns=hidden)
     yield "Misses", misses(run).drop(columns="table").round(3).rename(columns=str.capitalize)
 

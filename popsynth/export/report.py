@@ -11,6 +11,7 @@ import tomli_w
 from plotly.offline import get_plotlyjs
 
 from popsynth.errors import Problem, collecting, raise_errors
+from popsynth.export.report_questions import question_sections
 from popsynth.files import ASSETS, write_whole
 from popsynth.generators.methods import method_named
 from popsynth.generators.recommend import privacy_note
@@ -76,7 +77,7 @@ def write_report(
     `risk` says whether to measure disclosure, as is done by default for a confidential sample.
     That makes the population again, and trains a model the first time.
     """
-    run.private  # noqa: B018 - a shared folder is refused before its own report is replaced
+    run.require_sample()
     validation = for_others(Validation(run))
     raise_errors(validation.usable(references)[1])
     found = None
@@ -103,20 +104,20 @@ def report_html(
     run, record = validation.run, screened_record(validation.run)
     now = now or run.study
     outside, unusable = validation.usable(references)
-    judged = screened_verdict(run, verdict(validation, outside, unusable))
+    judged = screened_verdict(run, verdict(validation, outside, unusable), is_brief=bool(changes))
     by_year = years.by_year(validation, references)
     yearly = {comparison.reference.title for comparison in by_year.values()}
-    sections = [
-        *_scenario(run),
-        *([] if run.study.is_import else [_fit(run)]),
-        *(_against(each) for each in outside if each.reference.title not in yearly),
-        *([_years(by_year)] if by_year else []),
-    ]
-    if not run.study.is_import:
-        sections += [_against(validation.against("sample")), _fairness(validation)]
-    if risk or run.is_confidential:
-        sections.append(_risk(run, risk, changes))
-    if run.has_population and now.geography.shapes:
+    is_made = not run.study.is_import
+    # Whatever names a category would give back the detail that coarsening took away.
+    in_detail = not changes
+    sections = [*_scenario(run), *_questions(run, now)] if in_detail else []
+    sections += [_fit(run)] if is_made else []
+    sections += [_against(own, in_detail) for own in outside if own.reference.title not in yearly]
+    sections += [_years(by_year)] if by_year else []
+    sections += [_against(validation.against("sample"), in_detail)] if is_made else []
+    sections += [_fairness(validation)] if is_made and in_detail else []
+    sections += [_risk(run, risk, changes)] if risk or run.is_confidential else []
+    if in_detail and run.has_population and now.geography.shapes:
         with collecting(unusable):
             sections.append(_maps(now.geography.shapes, run, outside))
     if run.is_confidential:
@@ -201,6 +202,12 @@ def _scenario(run: Run) -> Iterator[ReportSection]:
         yield ReportSection(f"Scenario: {run.study.scenarios[-1].name}", lead, topics)
 
 
+def _questions(run: Run, now: Study) -> Iterator[ReportSection]:
+    for title, lead, blocks, problems in question_sections(run, now):
+        shown = [own if isinstance(own, Topic) else Plot(*own) for own in blocks]
+        yield ReportSection(title, lead, shown, problems)
+
+
 def _fit(run: Run) -> ReportSection:
     blocks: list[Topic | Plot] = [
         Topic("By table", zone_fit.table_fit(run), aids("Absolute error"))
@@ -213,8 +220,8 @@ def _fit(run: Run) -> ReportSection:
     return ReportSection("Fit to the controls", "The run's fit.csv lists every target.", blocks)
 
 
-def _against(comparison: Comparison) -> ReportSection:
-    blocks = [*overview.topics(comparison), *_plots(comparison)]
+def _against(comparison: Comparison, with_plots: bool) -> ReportSection:
+    blocks = [*overview.topics(comparison), *(_plots(comparison) if with_plots else ())]
     reference, lead = comparison.reference, overview.statement(comparison)
     if reference.is_own_sample:
         lead += " Changes that the controls ask for count as error here, but not in the verdict."

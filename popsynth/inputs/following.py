@@ -79,6 +79,12 @@ def renamed(study: Study, old: str, new: str) -> Study:
     model["columns"] = {key: name(own) for key, own in model["columns"].items()}
     for rule in (rule for rules in model["rules"].values() for rule in rules):
         rule["where"] = condition(rule["where"])
+    asked = [
+        dict(own)
+        | {"by": [*map(name, own.by)], "mean": name(own.mean), "where": condition(own.where)}
+        for own in study.questions
+    ]
+    study = study.updated(questions=asked)
     return _with_chosen(study, lambda own: {name(key): own[key] for key in own}).updated(
         sample=sample,
         controls=controls,
@@ -126,7 +132,9 @@ def _recoded(study: Study, attribute: str, becomes: Chosen, matching: Chosen) ->
 
 def _with_chosen(study: Study, change: Callable[[Chosen], Chosen]) -> Study:
     rules = {key: list(map(change, getattr(study.rules, key))) for key in ("add", "lift")}
-    return study.updated(preparation={"region": change(study.preparation.region)}, rules=rules)
+    questions = [dict(own) | {"who": change(own.who)} for own in study.questions]
+    region = change(study.preparation.region)
+    return study.updated(preparation={"region": region}, rules=rules, questions=questions)
 
 
 def _matched(study: Study, attribute: str) -> Iterator[tuple[int, LabelColumn]]:

@@ -9,6 +9,8 @@ import plotly.graph_objects as go
 from popsynth.plots import theme
 from popsynth.validation.disclosure import Risk
 
+_OPEN = 100
+
 
 def beside_chance(risk: Risk) -> go.Figure:
     """Two bars for each measure in which more is worse."""
@@ -49,7 +51,8 @@ def risk_against_error(table: pd.DataFrame) -> go.Figure:
             y=[risk],
             error_y={"array": [margin], "thickness": 1},
             mode="markers",
-            marker={"size": 14, "symbol": at},
+            # Open, and growing, since methods that copy land on the same spot.
+            marker={"size": 12 + 3 * at, "symbol": _OPEN + at, "line_width": 2},
             cliponaxis=False,
             hovertemplate="error %{x:.3f}, risk %{y:.1f} points",
         )
@@ -61,7 +64,7 @@ def risk_against_error(table: pd.DataFrame) -> go.Figure:
             "title": "Error on held-out records (SRMSE)",
             "range": [0, 1.15 * table.iloc[:, 1].max()],
         },
-        yaxis={"title": "Disclosure risk (points)", "range": [-8, 108]},
+        yaxis={"title": "Disclosure risk (points)", "range": [-10, 120]},
         legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"},
         showlegend=True,
         height=340,

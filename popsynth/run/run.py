@@ -51,6 +51,11 @@ if TYPE_CHECKING:
 Part = TypeVar("Part")
 Fitted = tuple[tuple[ControlTable, ...], tuple[Floats, ...]]
 """The control tables, and for each the zones x cells that a run achieved."""
+NO_SAMPLE = Problem(
+    "This population was shared without its survey, which this needs.",
+    "It can be explored and exported, and its report has the owner's checks. To build on it, "
+    "import its households and persons.",
+)
 
 
 class Run:
@@ -146,6 +151,7 @@ class Run:
         ['fit.csv', 'households.parquet', 'persons.parquet']
         """
         self.require_whole()
+        self.require_sample()
         out, known = Path(folder).absolute(), self.record.problems
         study = self.study.updated(output_format=output_format or self.study.output_format)
         with building(out, study.files) as empty:
@@ -363,11 +369,16 @@ class Run:
 
     @property
     def private(self) -> Path:
+        self.require_sample()
         if not (self.folder / PRIVATE).is_dir():
             cause = f"This run has no {PRIVATE} folder, which a download of the population omits."
             remedy = "Use the folder that the run was written to, or run its study again."
             raise InputError(Problem(cause, remedy, str(self.folder)))
         return self.folder / PRIVATE
+
+    def require_sample(self) -> None:
+        if not self.has_sample:
+            raise InputError(NO_SAMPLE)
 
     def require_whole(self) -> None:
         """Refuse to save or build on what `in_year` gave, which would lose the other years."""

@@ -18,8 +18,9 @@ from popsynth.core.population import Population
 from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import MISSING, ColumnSettings, Unit, settle
 from popsynth.errors import InputError, Problem, listing
-from popsynth.run.record import FittedTable, Outline
-from popsynth.run.run import Fitted, Run
+from popsynth.files import stays_inside
+from popsynth.run.record import RECORD_FILE, FittedTable, Outline, RunRecord
+from popsynth.run.run import NO_SAMPLE, Fitted, Run
 from popsynth.study import Study
 from popsynth.tables.formulas import restored
 
@@ -27,23 +28,27 @@ _IDS = ("household_id", "person_id")
 _ASK_AGAIN = "Use the folder as it was shared, or ask its owner for it again."
 
 
+class _NamedTable(ControlTable):
+    """Its cells have names alone: who counts toward each was said in the survey's terms."""
+
+    def amounts(self, pool: Pool) -> NoReturn:
+        raise InputError(NO_SAMPLE)
+
+
 class SharedRun(Run):
     """It can be explored and exported. Whatever needs the sample is refused in words."""
+
+    def __init__(self, record: RunRecord, folder: Path | None = None) -> None:
+        super().__init__(record, folder)
+        if not all(map(stays_inside, [*record.files, *record.digests])):
+            raise InputError(
+                Problem("It names a file outside its folder.", _ASK_AGAIN, RECORD_FILE)
+            )
 
     @cached_property
     def study(self) -> Study:
         said = self.record.settings
         return Study.checked({key: said[key] for key in ("name", "simulated", "method", "seed")})
-
-    @property
-    def private(self) -> NoReturn:
-        cause = "This population was shared without its survey, which this needs."
-        remedy = "It can be explored and exported, and its report.html has the owner's checks."
-        raise InputError(Problem(cause, remedy))
-
-    @cached_property
-    def sample(self) -> Pool:
-        return self.private
 
     @cached_property
     def pool(self) -> Pool:
@@ -89,7 +94,6 @@ class SharedRun(Run):
         return tuple(table for table, _ in found), tuple(achieved for _, achieved in found)
 
     def _table(self, table: FittedTable, fit: pd.DataFrame) -> tuple[ControlTable, Floats]:
-        """Its cells have names alone: who counts toward each was said in the survey's terms."""
         geography = self.geography
         fit = fit[(fit["level"] == table.level) & fit["control"].isin(table.controls)]
         row_of_zone, zones = geography.rows_by(
@@ -105,7 +109,7 @@ class SharedRun(Run):
         targets[at, cells], achieved[at, cells] = (
             fit[name].astype(float) for name in ("target", "achieved")
         )
-        made = ControlTable(
+        made = _NamedTable(
             name=table.name,
             level=table.level,
             counts=table.counts,
@@ -128,12 +132,13 @@ class SharedRun(Run):
             cause = f"Since it was shared, these have changed or gone: {listing(changed)}."
             raise InputError(Problem(cause, _ASK_AGAIN, str(self.folder)))
         try:
-            return _read_csv(self.folder / name, _IDS)
+            return read_as_written(self.folder / name, _IDS)
         except (OSError, ValueError) as error:
             raise InputError(Problem("It is damaged.", _ASK_AGAIN, name)) from error
 
 
-def _read_csv(path: Path, numbers: Collection[str]) -> pd.DataFrame:
+def read_as_written(path: Path, numbers: Collection[str] = ()) -> pd.DataFrame:
+    """A CSV file of popsynth's own, with every column but `numbers` as a categorical of text."""
     parse = csv.ParseOptions(newlines_in_values=True)
     with csv.open_csv(path, parse_options=parse) as reader:
         heads = reader.schema.names

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from popsynth.core.fit import coded_fit
 from popsynth.core.metrics.rssz import zone_scores
 from popsynth.errors import Problem, listing
 from popsynth.files import digest
@@ -77,9 +78,14 @@ def write_run(run: "Run", study: Study, folder: Path, progress: Progress) -> Run
 
 def write_descriptions(run: "Run", folder: Path) -> None:
     """fit.csv and, if codes have labels, codebook.csv."""
-    write_frame(run.fit.drop(columns="table"), folder / "fit.csv")
+    write_fit(run, folder)
     if len(codebook := run.schema.codebook()):
         write_frame(codebook, folder / "codebook.csv")
+
+
+def write_fit(run: "Run", folder: Path) -> None:
+    fit = coded_fit(run.controls, run.achieved, run.geography)
+    write_frame(fit.drop(columns="table"), folder / "fit.csv")
 
 
 def contents_of(folder: Path) -> dict[str, Any]:

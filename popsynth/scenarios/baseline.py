@@ -39,6 +39,7 @@ class Baseline:
 
     @classmethod
     def of(cls, run: Run) -> Self:
+        run.require_sample()
         return cls(run.study, run.population, run.controls, np.arange(len(run.geography)))
 
     @property

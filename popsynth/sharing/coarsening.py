@@ -59,7 +59,7 @@ class Coarsening(Section):
             cause = f"There are no numbers in {listing(wordy)} to put into bands."
             raise InputError(Problem(cause, "Merge its categories instead."))
         fitted = self.checked({"drop": drop, "bands": bands, "merge": merge})
-        for name, merges in merge.items():
+        for name, merges in fitted.merge.items():
             merged(fitted._in_bands(pool.schema[name]), merges)
         return fitted
 

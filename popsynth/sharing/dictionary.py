@@ -17,7 +17,7 @@ _MANY_NUMBERS = 200
 def dictionary(run: Run) -> pd.DataFrame:
     """A row a column and, for one of categories, a row a category."""
     pool, geography = run.pool, run.geography
-    ids: dict[Unit, dict[str, str]] = {"persons": {"person_id": "The person's number."}}
+    ids: dict[str, dict[str, str]] = {"persons": {"person_id": "The person's number."}}
     if pool.has_households:
         ids = {"households": {"household_id": "The household's number."}} | ids
         ids["persons"]["household_id"] = "As in households.csv. Empty in group quarters."

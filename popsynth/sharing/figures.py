@@ -4,10 +4,9 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Bools, Floats, group_rows
+from popsynth.core.arrays import Bools, Floats, group_rows, sum_by
 from popsynth.core.metrics.fidelity import Records
 from popsynth.core.schema import Unit
 from popsynth.run import Run
@@ -19,7 +18,8 @@ from popsynth.validation.reference import Reference
 from popsynth.validation.verdict import Verdict
 
 # Learnt rules quote the survey's extremes, and a thin zone is described by its two largest donors.
-_DETAILS = {"Impossible people": re.compile(r": .*"), "Respondents": re.compile(r"\. In .*")}
+_DETAILS = {"Impossible people": r": .*", "Respondents": r"\. In .*"}
+_GROUPS = {"Small groups": r", first of all .*"}
 
 
 class _ScreenedComparison(Comparison):
@@ -47,13 +47,11 @@ def for_others(validation: Validation) -> Validation:
     return validation if is_safe else _ScreenedValidation(validation.run)
 
 
-def screened_verdict(run: Run, verdict: Verdict) -> Verdict:
-    if not run.is_confidential:
-        return verdict
+def screened_verdict(run: Run, verdict: Verdict, *, is_brief: bool = False) -> Verdict:
+    """One that `is_brief` names no category at all."""
+    cuts = (_DETAILS if run.is_confidential or is_brief else {}) | (_GROUPS if is_brief else {})
     checks = [
-        own._replace(finding=_DETAILS[own.name].sub(".", own.finding))
-        if own.name in _DETAILS
-        else own
+        own._replace(finding=re.sub(cuts[own.name], ".", own.finding)) if own.name in cuts else own
         for own in verdict.checks
     ]
     return verdict._replace(checks=checks)
@@ -82,7 +80,7 @@ def can_show_zones(comparison: Comparison) -> bool:
     column = comparison.attributes.index(comparison.uncontrolled_first[0])
     keys = reference.rows[comparison.owners(reference.pool)], respondents.codes[:, column]
     cells, _ = group_rows(keys, len(respondents.weights))
-    return not _is_thin(np.bincount(cells, respondents.weights)).any()
+    return not _is_thin(sum_by(cells, respondents.weights)).any()
 
 
 def _respondents(comparison: Comparison) -> Records:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from popsynth.errors import InputError, Problem, listing, warn_of
 from popsynth.export.report import report_html, risk_html
@@ -11,7 +11,7 @@ from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import COUNTS, FORMAT_VERSION, RECORD_FILE, REPORT_FILE, RunRecord
 from popsynth.run.rows import write_frame, write_population
-from popsynth.run.write import contents_of, formula_notes
+from popsynth.run.write import contents_of, formula_notes, write_fit
 from popsynth.sharing.coarsening import Coarsening, fit_in
 from popsynth.sharing.dictionary import dictionary, outline
 from popsynth.sharing.risk import check_attributes, coarsening_of, measure_risk, risk_or_reason
@@ -84,14 +84,17 @@ def share(
     """
     out, progress, now = Path(out).absolute(), progress or Progress(), now or run.study
     run.require_whole()
-    _ = run.sample, run.population  # Each refuses in its own words a run that has none.
+    run.require_sample()
+    _ = run.population  # Refuses survey weighting, which has none.
     coarsening = coarsening_of(run, drop, bands, merge)
     check_attributes(run, coarsening, sensitive, known)
     if run.copies_records and not allow_copies:
         remedy = f"{COPIES.remedy} Or allow the copies, if the receiver may see the survey."
         raise InputError(Problem(COPIES.cause, remedy, setting="allow_copies"))
     _earlier_files(out)
-    asked = {"sensitive": sensitive, "known": known, "trial": trial} | dict(coarsening)
+    asked: dict[str, Any] = {"sensitive": sensitive, "known": known, "trial": trial} | dict(
+        coarsening
+    )
     risk = risk_or_reason(lambda: measure_risk(run, **asked, progress=progress))
     with (
         progress.stage("write", "Writing the shared folder"),
@@ -100,11 +103,11 @@ def share(
         passed, changes = _coarser(screened(run), coarsening, progress), [*coarsening.in_words()]
         total = max(passed.record.persons, 1)
         write_population(passed.population, folder, "csv", lambda n: progress.update(n / total))
-        sheet = risk_html(run, risk, changes, contents_of(folder)["digests"], now.name)
+        sheet = risk_html(passed, risk, changes, contents_of(folder)["digests"], now.name)
         report = report_html(Validation(run), now.references, now, risk=risk, changes=changes)
         (folder / RISK_FILE).write_text(sheet, encoding="utf-8")
         (folder / REPORT_FILE).write_text(report, encoding="utf-8")
-        write_frame(passed.fit.drop(columns="table"), folder / "fit.csv")
+        write_fit(passed, folder)
         write_frame(dictionary(passed), folder / DICTIONARY_FILE)
         notes = [*screening_notes(run), *formula_notes(passed)]
         said = [*notes, *(Problem(change, severity="note") for change in changes)]

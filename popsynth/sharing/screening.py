@@ -23,6 +23,7 @@ from popsynth.core.schema import MISSING
 from popsynth.errors import Problem, listing
 from popsynth.run import Run
 from popsynth.run.record import RunRecord
+from popsynth.study.sections import DONOR
 from popsynth.validation.impossible import whole_sample
 
 MIN_RESPONDENTS = 3
@@ -161,7 +162,8 @@ def screening_notes(run: Run) -> list[Problem]:
     """What whoever passes its files on has to know."""
     if run.copies_records:
         return [COPIES]
-    if not (blanked := _blanked(run)):
+    blanked = [name for name, rare in _blanked(run).items() if _has_any(run, name, rare)]
+    if not blanked:
         return []
     cause = (
         f"Categories of {listing(blanked)} that under {MIN_RESPONDENTS} respondents have are "
@@ -174,19 +176,33 @@ def without_ids(population: Population) -> Population:
     return replace(population, pool=replace(population.pool, donors=None))
 
 
+def screened_rows(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows that a confidential run wrote beside its population, as `screened` would have them."""
+    rows, blanked = rows.drop(columns=DONOR, errors="ignore"), _blanked(run)
+    for name, column in rows.select_dtypes("category").items():
+        rows[name] = column.mask(
+            column.isin(blanked.get(str(name), ()))
+        ).cat.remove_unused_categories()
+    return rows
+
+
 def _blanked(run: Run) -> dict[str, "pd.Index[str]"]:
-    """The rare categories that a model repeated. Those that a control may ask for have to stay."""
+    """The rare categories that a model may repeat. Those that a control may ask for stay."""
     if run.copies_records or not run.is_confidential:
         return {}
     controlled = {name for table in run.controls for name in table.attributes}
-    found, pool = {}, run.pool
-    for name, own in pool.schema.items():
-        if own.type == "category" and own.role not in ("age", "sex") and name not in controlled:
-            copies = run.copies[pool.owners] if own.unit == "persons" else run.copies
-            made = own.categories[np.unique(codes(pool.column(name))[copies > 0])]
-            if len(rare := made.intersection(Screen.of(run).rare_words(name))):
-                found[name] = rare
-    return found
+    return {
+        name: rare
+        for name, own in run.pool.schema.items()
+        if own.type == "category" and own.role not in ("age", "sex") and name not in controlled
+        if len(rare := Screen.of(run).rare_words(name))
+    }
+
+
+def _has_any(run: Run, attribute: str, categories: "pd.Index[str]") -> bool:
+    pool = run.pool
+    copies = run.copies[pool.owners] if attribute in pool.persons else run.copies
+    return bool(copies[pool.column(attribute).isin(categories)].any())
 
 
 def _population(run: Run) -> Population:
@@ -201,7 +217,8 @@ def _population(run: Run) -> Population:
             is_kept = screen.respondents(name, labels) >= MIN_RESPONDENTS
             is_kept[own] = True
             is_kept &= ~labels.isin(blanked.get(name, ()))
-            kept = labels[is_kept].append(pd.Index([MISSING] * (name in blanked), object)).unique()
+            gap = [] if is_kept[own].all() else [MISSING]
+            kept = labels[is_kept].append(pd.Index(gap, dtype=object)).unique()
             frame[name] = coded(kept.get_indexer(labels.where(is_kept, MISSING))[own], kept)
     return replace(population, pool=pool, slots=position.astype(np.int32)[population.slots])
 

@@ -38,6 +38,7 @@ def test_travel_from_upload_to_download_with_a_reload_in_mid_job(app, page, paus
     pause.unlink()
     app.wait_for_results()
 
+    page.get_by_text("Show the downloads").click()
     with zipfile.ZipFile(app.download("Population as CSV")) as download:
         assert sorted(download.namelist()) == ["fit.csv", "persons.csv", "run.json"]
         persons = pd.read_csv(download.open("persons.csv"), dtype=str)

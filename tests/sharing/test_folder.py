@@ -74,6 +74,8 @@ def test_coarsening_reaches_the_rows_the_fit_the_ids_and_the_risk(copied, shared
     said = capsys.readouterr().out
     assert "Fully disclosing" in said
     assert "amounts repeated" not in said
+    assert "student" in (shared / "report.html").read_text()
+    assert not [own.name for own in out.iterdir() if "student" in own.read_text()]
     got, was = popsynth.Run.open(out), copied.persons
     assert [*got.households] == ["household_id", "area", "home"]
     bands = np.bincount(np.digitize(was["age"], [40, 65]))

@@ -15,7 +15,7 @@ from plotly.offline import get_plotlyjs
 
 import popsynth
 from popsynth.errors import Problem
-from popsynth.export.downloads import area_zip, files_in, run_zip
+from popsynth.export.downloads import area_zip, changes_zip, files_in, run_zip
 from popsynth.export.formats import TITLES, export
 from popsynth.export.report import write_report
 from popsynth.inputs.following import with_sample_file
@@ -29,6 +29,8 @@ from popsynth.validation import Validation
 from popsynth.validation.cells import joint_cells
 from tests.generators.test_rare_amounts import parrot  # noqa: F401 - a fixture
 from tests.sharing.survey import FORMULA, MARKERS, texts_in
+
+GROWTH = Scenario.checked({"name": "Growth", "levers": [{"kind": "grow", "percent": 50}]})
 
 
 def passed_on(run, folder):
@@ -63,13 +65,14 @@ def test_no_marker_leaves_by_a_trained_method_even_one_that_repeats_the_survey(
     assert "Markerjob" in set(run.persons["work"])
     assert markers_in(passed_on(run, tmp_path / "out")) == set()
 
-    growth = Scenario.checked({"name": "Growth", "levers": [{"kind": "grow", "percent": 5}]})
-    later = apply_scenario(run, growth, tmp_path / "later")
+    later = apply_scenario(run, GROWTH, tmp_path / "later")
     files = {
         "later.zip": run_zip(later, "csv"),
         "r.html": write_report(later, risk=False).read_bytes(),
     }
-    assert "later.zip/shifts.csv" in dict(texts_in("later.zip", files["later.zip"]))
+    assert {"z.zip/shifts.csv", "z.zip/added/persons.csv"} < {
+        *dict(texts_in("z.zip", files["later.zip"]))
+    }
     assert markers_in(files) == set()
 
 
@@ -85,6 +88,10 @@ def test_copies_leave_without_ids_and_with_a_warning_while_the_owner_keeps_them(
     assert copied.households["sample_id"].str.startswith("MARKERID").all()
     assert os.name == "nt" or copied.private.stat().st_mode & 0o077 == 0
     files = passed_on(copied, tmp_path)
+    for suffix in ("csv", "parquet"):
+        base = popsynth.synthesize(copied.study, output_format=suffix)
+        later = apply_scenario(base, GROWTH, tmp_path / suffix)
+        files[f"changes {suffix}.zip"] = changes_zip(later)
     assert "MARKERID" not in {marker for _, marker in markers_in(files)}
     assert not markers_in({name: files[name] for name in ("report.html", "shared/risk.html")})
     record = json.loads(zipfile.ZipFile(io.BytesIO(files["csv.zip"])).read("run.json"))

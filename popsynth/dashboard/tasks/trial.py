@@ -14,7 +14,7 @@ KIND = "trial"
 def find(made: Job) -> Job | None:
     """A run that was corrected and started again needs a new trial."""
     found = jobs.jobs_of(made.stored, KIND, run=made.id)
-    return next((job for job in found if job.study == made.study), None)
+    return next(jobs.with_study(made.study, found), None)
 
 
 def start(made: Job) -> Job:

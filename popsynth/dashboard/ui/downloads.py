@@ -94,7 +94,7 @@ def _by_area(run: Run, name: str) -> None:
 
 def _bundle(run: Run, name: str) -> None:
     study = run.study
-    _about("The study", "Settings and inputs, survey records included, to run again.")
+    _about("The study", "Its settings, with the survey, to run again.")
     if sum(file.stat().st_size for file in study.files) > MAX_BYTES:
         st.caption("The inputs are too big for a download. The study's file is here:")
         st.code(str(run.private / STUDY_FILE), None, wrap_lines=True)

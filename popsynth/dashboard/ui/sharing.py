@@ -26,7 +26,7 @@ def may_leave(run: Run) -> bool:
     """Where its rows are confidential records, whether the planner has said that they know it."""
     if not run.copies_records:
         return True
-    made = Job(run.folder.parent)
+    made = Job.of(run)
     if not run.has_population:
         what = "The weights carry the survey's own ids, and are not made to be passed on."
     elif run.study.rests_on_import:
@@ -36,8 +36,8 @@ def may_leave(run: Run) -> bool:
     with st.container(border=True):
         st.markdown(f":orange[:material/lock:] **{what}**")
         agreed = st.checkbox(
-            "I will keep the files as safe as the survey itself",
-            key=f"copies-{made.id}",
+            "Show the downloads. I will keep the files as safe as the survey itself.",
+            key=f"copies-{made.stored.id}",
             persist_state="session",
         )
         if run.has_population and run.has_survey:
@@ -53,7 +53,7 @@ def may_leave(run: Run) -> bool:
 
 
 def panel(run: Run) -> None:
-    made = Job(run.folder.parent)
+    made = Job.of(run)
     with st.container(border=True, key="sharing"), ui.guard(stop=False):
         st.markdown(
             "**For someone else**  \n:gray[A folder with the population, a data dictionary, the "
@@ -133,7 +133,6 @@ def _folder(made: Job, choices: dict[str, object]) -> None:
             st.rerun()
     elif ui.job_status(job):
         folder = job.output / share.FILES
-        ui.problems(own for own in Run.open(folder).record.problems[:1] if own.severity != "note")
         if sum(file.stat().st_size for file in files_in(folder).values()) > MAX_BYTES:
             st.caption("It is too big for a download. Hand over this folder:")
             st.code(str(folder), None, wrap_lines=True)

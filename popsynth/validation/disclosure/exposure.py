@@ -82,7 +82,7 @@ def exposure_of(run: Run, trial: Run) -> Exposure:
         raise CannotMeasureError(
             Problem("Nobody lives in this run, so there is nothing to measure.")
         )
-    return Exposure(sample, held, made, geography.sample_area if has_place else "")
+    return Exposure(sample, held, made, str(geography.sample_area) if has_place else "")
 
 
 def _held(sample: Pool, share: float) -> Bools:

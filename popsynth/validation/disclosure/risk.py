@@ -31,7 +31,8 @@ HIGH_FROM = 25
 _FULL_FROM = 90
 _AIDS = {
     "Held out": "Respondents whom the method never saw. Whatever the population seems to tell "
-    "about them is chance, or is true of people in general. Only the excess is disclosure.",
+    "about them is chance, or is true of people in general. Only the excess, "
+    "in points, is disclosure.",
     "Copied exactly": "Some synthetic person, or household with all its members, is the same in "
     "every attribute. One of a kind means that no other respondent is.",
     "Distance": "How much a respondent differs from the most similar synthetic person, as a mean "
@@ -116,10 +117,10 @@ class Risk:
         """A row a measure, with the excess that it had `before` some change, if that is given."""
 
         def result(own: Measure) -> str:
-            judged = "Beyond chance" if own.is_beyond_chance else "Within chance"
+            judged = "Yes" if own.is_beyond_chance else "No"
             return "–" if np.isnan(own.excess) else judged
 
-        heads = ["Measure", "Used (%)", "Held out (%)", "Excess (points)", "Margin", "Result"]
+        heads = ["Measure", "Used (%)", "Held out (%)", "Excess", "Margin", "Beyond chance"]
         table = pd.DataFrame([(*own, result(own)) for own in self.measures], columns=heads)
         if before:
             was = {own.name: own.excess for own in before.measures}
@@ -131,7 +132,7 @@ def in_tenths(table: pd.DataFrame) -> pd.DataFrame:
     """A `Risk.table` as text, with no more digits than such a measurement has."""
     numbers = table.select_dtypes("number")
     return table.assign(
-        **{n: c.map("{:z.1f}".format).where(c.notna(), "–") for n, c in numbers.items()}
+        **{str(n): c.map("{:z.1f}".format).where(c.notna(), "–") for n, c in numbers.items()}
     )
 
 

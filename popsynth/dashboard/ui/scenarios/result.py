@@ -7,10 +7,9 @@ import streamlit as st
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.ui.scenarios.bench import Bench
+from popsynth.dashboard.ui.sharing import may_leave
 from popsynth.export import downloads
-from popsynth.export.downloads import files_in, zipped
 from popsynth.run import Run
-from popsynth.scenarios.result import ADDED, REMOVED
 
 
 def population(bench: Bench) -> None:
@@ -34,16 +33,11 @@ def _made(run: Run, name: str) -> None:
     record = run.record
     made = (own.people + (year and f" in {year}") for year, own in record.by_year().items())
     st.markdown(f"**The population is ready**  \n:gray[{ui.escape('; '.join(made))}.]")
-    if downloads.fits_browser(run, record.persons):
+    if downloads.fits_browser(run, record.persons) and may_leave(run):
         whole = partial(downloads.run_zip, run, run.study.output_format)
         ui.download("Population", whole, f"{name} population.zip", type="primary")
-        ui.download("Added and removed", partial(_changes, run), f"{name} changes.zip")
+        ui.download("Added and removed", partial(downloads.changes_zip, run), f"{name} changes.zip")
     ui.download("Report", partial(_report, run), f"{name} report.html")
-
-
-def _changes(run: Run) -> bytes:
-    files = files_in(run.folder).items()
-    return zipped({name: file for name, file in files if name.split("/")[0] in (ADDED, REMOVED)})
 
 
 def _report(run: Run) -> str:

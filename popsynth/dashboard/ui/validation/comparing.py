@@ -31,6 +31,7 @@ from popsynth.validation.wording import aids, as_text
 _MAX_RUNS = 6
 _MAX_KNOWN = 3
 _ABREAST = 3
+_MAX_IN_LEGEND = 8
 _TRIALS = (
     f"With no outside reference, each run is made again without {trials.HELD_OUT:.0%} of the "
     "sample, and judged on those records."
@@ -77,6 +78,9 @@ def by_year(stored: StoredStudy) -> None:
     found = {}
     if dated:
         job = dated[st.selectbox("Run", list(dated), width=400)]
+        if synthesize.is_outdated(job):
+            changed = "The sample, the controls or the later surveys have"
+            out_of_date(changed, "Make the years again.")
         found = years.by_year(_validation(job), study.references)
     if not found:
         if not can_make:
@@ -275,6 +279,8 @@ def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:
                 st.markdown(f"**{ui.escape(title)}**")
                 if comparison.has_zones:
                     figure = agreement.zone_scatter(comparison.by_zone(attribute))
+                    # A long legend would crowd the plot out. Pointing at a dot names it too.
+                    figure.update_layout(showlegend=len(figure.data) <= _MAX_IN_LEGEND)
                 else:
                     figure = agreement.share_bars(comparison.shares(attribute), attribute)
                 ui.chart(figure, key=f"method-{at}")

@@ -35,7 +35,7 @@ _HOW = (
 
 
 def view(run: Run) -> None:
-    made = Job(run.folder.parent)
+    made = Job.of(run)
     if reason := why_unmeasurable(run):
         st.info(reason, icon=":material/info:")
         return
@@ -105,7 +105,7 @@ def trial_for(run: Run) -> Path | None:
     """The folder of its finished trial. A run that held respondents out is its own."""
     if run.study.preparation.hold_out:
         return run.folder
-    job = trial.find(Job(run.folder.parent))
+    job = trial.find(Job.of(run))
     return job.output if job and job.output.exists() else None
 
 
