@@ -46,7 +46,8 @@ def command(
     if judged.not_checked:
         typer.echo("\n- ".join(["\nNot checked", *judged.not_checked]))
     print_problems(error for error in errors if error.severity == "error")
-    for comparison in outside or [validation.against("sample")]:
+    is_made = not validation.run.study.is_import
+    for comparison in outside or ([validation.against("sample")] if is_made else []):
         typer.echo(f"\n{overview.statement(comparison)}")
         print_problems(comparison.reference.problems)
         for topic in overview.topics(comparison):
@@ -56,5 +57,6 @@ def command(
                 found = find_giveaways(comparison, progress)
             effects = found.frames()[0].abs().mean().sort_values(ascending=False)
             print_table(found.summary, effects.rename_axis("Attribute").reset_index(name="SHAP"))
-    groups = overview.small_groups(validation.fairness().groups)
-    print_table(groups.heading, groups.table.head(_MAX_GROUPS))
+    if is_made:
+        groups = overview.small_groups(validation.fairness().groups)
+        print_table(groups.heading, groups.table.head(_MAX_GROUPS))

@@ -54,8 +54,9 @@ def method_scores(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFram
         own: dict[str, float] = {
             f"{label} time (s)": run.record.seconds[stage] for stage, label in _STAGES.items()
         }
-        own["Control error (%)"] = 100 * control_error(run)
-        own["Small groups flagged"] = validation.fairness().groups.flagged
+        if not run.study.is_import:
+            own["Control error (%)"] = 100 * control_error(run)
+            own["Small groups flagged"] = validation.fairness().groups.flagged
         lowest = scores.attribute_scores(comparison)[["TVC", "TVC, resample"]].min()
         parts = [
             scores.measures({"Lowest TVC": lowest.tolist()}),

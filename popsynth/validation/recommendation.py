@@ -156,7 +156,7 @@ class Recommendation:
 
     @cached_property
     def _winners(self) -> list[str]:
-        return list(self._rounds())[-1][2]
+        return list(self._rounds())[-1][2] if self.scores else list(self.methods)
 
     def _reasons(self) -> Iterator[str]:
         explained = set(self._winners)
@@ -191,7 +191,8 @@ def recommend(
             scores[ZONES] = contest.zone_errors(each)
         if reference.kind == "survey":
             scores[RECALL] = contest.recalls(each)
-    scores[CONTROLS] = [Score(control_error(own.run)) for own in runs.values()]
+    if not any(own.run.study.is_import for own in runs.values()):  # An import has no controls.
+        scores[CONTROLS] = [Score(control_error(own.run)) for own in runs.values()]
     grades = {}
     for run, validation in runs.items():
         # A trial's comparison is no check of the run itself.

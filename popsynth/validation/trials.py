@@ -38,7 +38,7 @@ def make_trial(study: Study, progress: Progress, models: Path | None = None) -> 
 def held_out(runs: Mapping[str, Validation]) -> Reference:
     """The records that no trial sees, weighted to the controls so that a miss gains nothing."""
     made = [validation.run for validation in runs.values()]
-    if any(run.study.sample.persons is None for run in made):
+    if not all(run.has_survey for run in made):
         raise InputError(Problem("There is no sample to hold records out from.", _REMEDY))
     if len({(len(run.sample.persons), frozenset(run.sample.attributes)) for run in made}) > 1:
         raise InputError(Problem("These runs were made from different samples.", _REMEDY))

@@ -45,6 +45,10 @@ class Validation:
         return f"<Validation of {self.run!r}>"
 
     def reference(self, choice: Choice) -> Reference:
+        if isinstance(choice, str) and self.run.study.is_import:
+            cause = "This population was imported, so it has no sample to be compared with."
+            remedy = "Give a survey or a zonal table as a reference."
+            raise InputError(Problem(cause, remedy, setting="references"))
         if choice == "reweighted":
             return self._reweighted
         return self._reference(_Asked(choice))

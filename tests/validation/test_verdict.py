@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from popsynth import Run, synthesize
+from popsynth import Run, import_population, synthesize
 from popsynth.cli import main
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.study.references import ReferenceSettings
@@ -184,3 +184,17 @@ def test_the_command_line_gives_the_verdict_first_or_as_json(run, capsys):
         assert out.lstrip().startswith("{" if flags else "This population")
     said = json.loads(out)
     assert (said["grade"], said["checks"][0]["name"]) == ("good", "Controls")
+
+
+def test_an_import_is_judged_by_references_and_never_by_itself(run, tmp_path, capsys):
+    imported = import_population(persons=TRUTH).save(tmp_path / "imported")
+    assert faults(imported.validate()) == {"Evidence": "fair"}
+    assert judged(imported, SURVEY).grade == "good"
+    SURVEY.to_csv(survey := tmp_path / "survey.csv", index=False)
+    folders = [str(imported.folder), str(run.folder)]
+    for words in (["validate", folders[0]], ["compare", *folders, "--reference", str(survey)]):
+        with pytest.raises(SystemExit, match="0"):
+            main(words)
+        out = capsys.readouterr().out
+        assert "weighted sample" not in out
+        assert "0.00%" not in out
