@@ -61,6 +61,9 @@ def _making(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
 
 
 def _results(watch: Stopwatch) -> Iterator[Time]:
+    if (ask := watch.page.get_by_text("Show the downloads")).count():
+        ask.click()
+        watch.app.settle()
     for tab in ("Fit by zone", "Preview", "Fit by control"):
         yield watch.view("Results", tab, "tab")
     for title in ("CSV", "Parquet"):
@@ -90,6 +93,9 @@ def _checking(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
 
 
 def _scenarios(watch: Stopwatch) -> Iterator[Time]:
+    yield watch.visit("Explore")
+    for view in ("Table", "What would help"):
+        yield watch.view("Explore", view)
     yield watch.visit("Scenarios")
     watch.button("Add a lever").click()
     lever = watch.page.get_by_role("menuitem", name="Grow")

@@ -19,7 +19,11 @@ _SURVEY_PERSONS = 24_000
 _LATER_PERSONS = (7000, 4200, 3000, 4800, 3600, 2800)
 _CONTROLS = ("age_sex", "household_size", "cars")
 _QUESTIONS = [
-    {"title": "Over 65 and living alone", "who": {"AGE": ["65+"], "SIZE": ["1"]}, "level": "zone"},
+    {
+        "title": "Older people who live alone",
+        "who": {"AGE": ["65+"], "SIZE": ["1"]},
+        "level": "zone",
+    },
     {
         "title": "Older people with no car",
         "who": {"AGE": ["65+"], "CARS": ["0"]},

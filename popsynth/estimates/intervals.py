@@ -182,7 +182,8 @@ class _Batch:
                 chance += drawn * cut.outside[:, None]
                 moved = drawn * np.sign(by_piece[0])
                 if len(left) > 1 or cut.layer.base:
-                    moved = sum(t.scale * (part.weights @ (t.residuals * direction)) for t in own)
+                    each = (t.scale * (part.weights @ (t.residuals * direction)) for t in own)
+                    moved = sum(each, np.zeros(shape))
                 leverage += moved
                 tilted += moved * cut.tilts[:, None]
 

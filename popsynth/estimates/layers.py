@@ -67,15 +67,14 @@ class Zoning:
         """From pieces."""
         return summing(self.row_of_piece, self.count)
 
-    def known(self, table: ControlTable) -> Bools:
-        """Rows x the table's cells: whether the row's total follows from the table's targets."""
-        used = self.rows >= 0
-        _, first = group_rows([self.rows + 1, table.row_of_zone + 1], len(used))
-        rows, theirs = self.rows[first], table.row_of_zone[first]
+    def known(self, table: ControlTable, zones: Bools) -> Bools:
+        """Rows x the table's cells: whether the targets give the total of a row's `zones`."""
+        rows, theirs = self.rows[zones], table.row_of_zone[zones]
+        _, first = group_rows([rows + 1, theirs + 1], len(rows))
+        rows, theirs = rows[first], theirs[first]
         is_split = np.bincount(theirs + 1)[theirs + 1] > 1
-        gaps = np.isnan(table.targets)[theirs] if len(table.targets) else True
-        gaps = gaps | (is_split | (theirs < 0))[:, None] | np.zeros(len(table.cells), bool)
-        return np.asarray(summing(rows, self.count) @ gaps.astype(float) == 0)
+        gaps = np.vstack([np.isnan(table.targets), np.ones(len(table.cells), bool)])[theirs]
+        return np.asarray(summing(rows, self.count) @ (gaps | is_split[:, None]).astype(float) == 0)
 
 
 class Regression:
@@ -141,7 +140,7 @@ class Layer:
     """What a layer of changes lies on."""
     totals: tuple[Unit, ...] = ()
     """What is known to be right in total, whatever the tables."""
-    _known: dict[object, Regression] = field(default_factory=dict)
+    _regressions: dict[object, Regression] = field(default_factory=dict)
 
     @cached_property
     def zone_sizes(self) -> Floats:
@@ -153,12 +152,12 @@ class Layer:
         own = np.asarray(abs(self.weights).sum(axis=0), float)
         if self.base is None:
             return own
-        return own + self.base.copies * (own.sum() + 1) / (10 * self.base.copies.sum() + 1)
+        return own + self.base.copies * float((own.sum() + 1) / (10 * self.base.copies.sum() + 1))
 
     def regression(self, known: Sequence[Bools]) -> Regression:
         """On the `known` cells of each table."""
         key = b"".join(cells.tobytes() for cells in known)
-        if key not in self._known:
+        if key not in self._regressions:
             used = [(t, cells) for t, cells in zip(self.tables, known, strict=True) if cells.any()]
             columns = [incidence(table, self.pool)[:, cells] for table, cells in used]
             # With no control of its own, a zone's size comes from its share, taken as true.
@@ -166,14 +165,18 @@ class Layer:
             columns += [csr_array(sizes_of(self.pool, unit)[:, None]) for unit in units]
             attributes = {name for table, _ in used for name in table.attributes}
             areas = None if self.base else self.candidate_areas
-            self._known[key] = Regression(
+            self._regressions[key] = Regression(
                 csr_array(hstack(columns)), self.copies, areas, attributes
             )
-        return self._known[key]
+        return self._regressions[key]
+
+    def known(self, zoning: Zoning) -> list[Bools]:
+        """For each table. A zone in which the layer has nobody needs no target."""
+        return [zoning.known(table, self.zone_sizes > 0) for table in self.tables]
 
     def parts(self, zoning: Zoning) -> list[Part]:
         weights = csr_array(zoning.to_pieces @ self.weights)
-        known = [zoning.known(table) for table in self.tables]
+        known = self.known(zoning)
         patterns = np.hstack([*known, np.ones((zoning.count, 1), bool)])
         kinds, first = group_rows(np.packbits(patterns, axis=1).T.astype(np.int64), zoning.count)
         # The rarer patterns share one regression, on the cells that all of them know.

@@ -11,12 +11,13 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from popsynth.core.arrays import Floats, Ints
-from popsynth.core.controls import ControlTable
+from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
 from popsynth.estimates.intervals import Cut
 from popsynth.estimates.layers import Layer, Zoning
 from popsynth.estimates.survey import Survey, area_names, candidate_areas, zone_areas
+from popsynth.estimates.tallies import sizes_of
 from popsynth.estimates.zone_spread import ZoneSpread
 from popsynth.run import Run
 from popsynth.run.change import Change
@@ -177,5 +178,17 @@ def _begins_with(geography: Geography, other: Geography) -> bool:
 
 
 def on(base: Layer, change: Change) -> Layer:
-    """A change as a layer. Only what its levers set is known about it."""
-    return Layer(base.pool, change.copies, change.asked, base.candidate_areas, base)
+    """A change as a layer. What its levers set is known, and so is each zone's size.
+
+    But where a lever sets the number of persons, the number of households only follows.
+    """
+    pool, unit = base.pool, base.pool.unit
+    follows = np.zeros(change.copies.shape[0], bool)
+    for table in change.asked:
+        if table.counts != unit and table.is_complete(pool):
+            follows |= table.known_zones
+    net = change.copies @ sizes_of(pool, unit)
+    sizes = np.where(follows & (np.abs(net) > 0.5), np.nan, net)[:, None]
+    names = ("",) * len(sizes)
+    totals = ControlTable(unit, "", unit, (Cell(unit),), names, sizes, np.arange(len(sizes)))
+    return Layer(pool, change.copies, (*change.asked, totals), base.candidate_areas, base)

@@ -24,7 +24,7 @@ def area_names(run: Run) -> "pd.Index[str]":
     level = run.geography.sample_area
     if level is None or run.pool.areas is None:
         return pd.Index([""])
-    return pd.Index(run.geography.zones[level].unique().astype(str))
+    return pd.Index([str(name) for name in run.geography.zones[level].unique()])
 
 
 def zone_areas(geography: Geography, names: "pd.Index[str]") -> Ints:
@@ -37,7 +37,7 @@ def candidate_areas(pool: Pool, names: "pd.Index[str]") -> Ints:
     """-1 for a candidate whose area has no zone."""
     if pool.areas is None or list(names) == [""]:
         return np.zeros(len(pool), np.int64)
-    return names.get_indexer(pool.areas.categories)[pool.areas.codes]
+    return np.asarray(names.get_indexer(pool.areas.categories)[pool.areas.codes])
 
 
 class Survey:
@@ -79,7 +79,9 @@ class Survey:
     @cached_property
     def regression(self) -> Regression:
         """On every control."""
-        return self.layer.regression([~np.isnan(t.targets).all(axis=0) for t in self.layer.tables])
+        return self.layer.regression(
+            [np.isfinite(t.targets).sum(axis=0) > 0 for t in self.layer.tables]
+        )
 
     def design_effect(self, values: Floats, sizes: Floats) -> Floats:
         """For each cell, its variance in this survey's design over that of independent records."""
@@ -88,6 +90,7 @@ class Survey:
         shares = self.weights[:, None] * self.regression.residuals(values, sizes)
         plain = np.square(shares).sum(axis=0)
         if self.replicates is None:
+            assert self.households is not None
             designed = np.square(self.households @ shares).sum(axis=0)
         else:
             factors, scale = self.replicates.factors, self.replicates.scale

@@ -66,53 +66,48 @@ class View:
     def texts(self, rows: pd.DataFrame) -> list[str]:
         """Each of these `rows` in full, as for a hover label."""
         found = self.whole
-        more = "" if not found.has_intervals else " · {respondents:,} respondents · {verdict}"
+        more = "" if not found.has_intervals else " · {0[respondents]:,} respondents · {0[verdict]}"
         return [
-            wording.with_interval(found, row) + more.format(**row)
-            for row in rows.to_dict("records")
+            wording.with_interval(found, row) + more.format(row) for row in rows.to_dict("records")
         ]
 
     def heading(self) -> str:
         question, pool = self.whole.question, self.whole.prepared.run.pool
-        cell = f", for {' and '.join(question.by)} {self.cell}" if self.cell else ""
+        cell = f" ({' and '.join(question.by)}: {self.cell})" if self.cell else ""
         return wording.measure(question, pool) + cell + (self.year and f", in {self.year}")
 
     def sentence(self) -> str:
         """The answer for the whole area, what stands out, and how much of it is unsure."""
+        if self.rows.empty:
+            return "There is no figure, since nobody in this population is like that."
+        return " ".join(filter(None, [self._overall(), self._foremost(), self._doubts()]))
+
+    def _overall(self) -> str:
         found, rows, question = self.whole, self.rows, self.whole.question
-        if rows.empty:
-            return "Nobody in this population is like that."
-        what = "the change is" if found.against else "there are" if _is_count(question) else "it is"
-        if not (question.level or question.by):
-            return f"In the whole area {what} {self._first(found, rows)}.{self._doubts()}"
-        said = []
         if question.level:
-            overall = answer(
-                found.prepared, question.model_copy(update={"level": None}), found.against
+            asked = question.model_copy(update={"level": None})
+            found = answer(found.prepared, asked, found.against)
+            rows = found.table[self._picked(found, wording.cell_names(found))].dropna(
+                subset="estimate"
             )
-            own = overall.table[self._picked(overall, wording.cell_names(overall))]
-            said += [f"In the whole area {what} {self._first(overall, own)}."] if len(own) else []
-        usable = rows[~rows["unsure"]]
+        elif question.by:
+            return ""
+        what = "the change is" if found.against else "there are" if _is_count(question) else "it is"
+        return f"In the whole area {what} {self._first(found, rows)}." if len(rows) else ""
+
+    def _foremost(self) -> str:
+        found, rows, question = self.whole, self.rows, self.whole.question
+        if len(rows) == 1 and (question.level or not question.by):
+            return ""
+        usable = rows[~rows["unsure"] & (rows["estimate"] != 0)]
+        most = "has the most" if _is_count(question) else "is highest"
         if found.against:
-            usable = usable[usable["estimate"] != 0].sort_values(
-                "estimate", key=abs, ascending=False
-            )
-        if len(usable) and len(rows) > 1:
-            most = (
-                "largest change"
-                if found.against
-                else "largest"
-                if _is_count(question)
-                else "highest"
-            )
-            most += " usable figure" if rows["unsure"].iloc[0] and not found.against else ""
-            where = "in" if question.level else "for"
-            said.append(
-                f"The {most} is {where} {usable['name'].iloc[0]}: {self._first(found, usable)}."
-            )
-        elif not question.level:
-            said.append(f"For {rows['name'].iloc[0]} {what} {self._first(found, rows)}.")
-        return " ".join(said) + self._doubts()
+            usable, most = usable.sort_values("estimate", key=abs, ascending=False), "changes most"
+        if usable.empty:
+            return ""
+        is_first = usable["estimate"].abs().iloc[0] >= rows["estimate"].abs().max()
+        among = "" if is_first else " of those that can be used"
+        return f"{usable['name'].iloc[0]} {most}{among}: {self._first(found, usable)}."
 
     @staticmethod
     def _first(found: Answer, rows: pd.DataFrame) -> str:
@@ -126,16 +121,16 @@ class View:
         if found.against:
             clear = int((~rows["unsure"] & (rows["estimate"] != 0)).sum())
             if count == 1:
-                return f" That is {'' if clear else 'no change that is '}beyond doubt."
-            return f" Of {count:,} changes, {clear:,} {_are(clear)} beyond doubt."
+                return f"That is {'' if clear else 'no change that is '}beyond doubt."
+            return f"Of {count:,} changes, {clear:,} {_are(clear)} beyond doubt."
         if (rows["low"] == rows["high"]).all():
-            return " The controls fix this, and they are taken as true."
+            return "The controls fix this, and they are taken as true."
         if count == 1:
-            rests = f" It rests on {int(rows['respondents'].iloc[0]):,} respondents"
+            rests = f"It rests on {int(rows['respondents'].iloc[0]):,} respondents"
             return rests + (", and is too unsure to use." if unsure else ".")
         if not unsure:
-            return " All are sure enough to use."
-        return f" Of {count:,} figures, {unsure:,} {_are(unsure)} too unsure to use."
+            return "All are sure enough to use."
+        return f"Of {count:,} figures, {unsure:,} {_are(unsure)} too unsure to use."
 
 
 def _are(count: int) -> str:
@@ -148,6 +143,7 @@ def _is_count(question: Question) -> bool:
 
 def years_of(found: Answer) -> list[str]:
     """Its target years, if it has several."""
-    years = found.prepared.run.geography.years
-    labels = [] if years is None else found.table[str(years.name)].astype(str).unique()
-    return sorted(labels) if len(found.prepared.run.geography.by_year()) > 1 else []
+    geography = found.prepared.run.geography
+    if geography.years is None or len(geography.by_year()) == 1:
+        return []
+    return sorted(found.table[str(geography.years.name)].astype(str).unique())

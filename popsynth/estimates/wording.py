@@ -24,7 +24,8 @@ BEYOND_DOUBT = "A change is beyond doubt if its interval leaves out 0. One in te
 
 def whom(question: Question, pool: Pool) -> str:
     """`persons with AGE 75 or more and SIZE 1`."""
-    own, members = [], []
+    own: list[str] = []
+    members: list[str] = []
     for name, labels in question.who.items():
         attribute = pool.attribute(name)
         values = listing(

@@ -28,10 +28,10 @@ _SIZE_EXPONENT = 0.1
 # Age, sex and household size differ less between zones than most things that are asked about.
 _DEMOGRAPHIC, _DEMOGRAPHIC_FACTOR = {"age", "sex", "household_size"}, 1.8
 # How closely a figure's own spread follows what the controls explain, and the sample areas show.
-_SORTING_EXPONENT, _AREA_EXPONENT = 0.6, 0.6
+_SORTING_EXPONENT, _AREA_EXPONENT = 0.6, 0.75
 _EXPLAINED_PRIOR = 0.05
 _INTERACTION = 0.4
-_WIDEST_FACTOR = 2.5
+_WIDEST_FACTOR = 3.0
 _PRIOR_ZONES = 3.0
 _MIN_ZONES, _MAX_ZONES = 1.5, 1500
 _MAX_CELLS = 60
@@ -96,7 +96,7 @@ class ZoneSpread:
         order, asked = np.argsort(known), np.log(np.maximum(sizes, 1))
         beyond = asked - asked.clip(known.min(), known.max())
         inside = np.interp(asked, known[order], np.log(spreads)[order])
-        return np.exp(inside - _SIZE_EXPONENT * beyond)
+        return np.asarray(np.exp(inside - _SIZE_EXPONENT * beyond))
 
     def factors(self, values: Floats, of_sample: Floats, tally: Tally) -> Floats:
         """Each cell's own spread as a multiple of the usual, from what the candidates add to it."""
@@ -150,16 +150,16 @@ class ZoneSpread:
         outside = self.outside(reach, zoning, self.areas, base) * (reach > 0)
         if outside.sum() < _MIN_ZONES:
             return
-        weights, known = zoning.to_pieces @ base.weights, [zoning.known(t) for t in base.tables]
+        weights, known = zoning.to_pieces @ base.weights, base.known(zoning)
         for at, table in enumerate(base.tables):
-            rows = known[at].all(axis=1)
+            rows = np.asarray(known[at].all(axis=1))
             inside = rows[zoning.row_of_piece] & (reach > 0)
             # A county's table says nothing of tracts, although a few counties are one tract.
             enough = max(_MIN_ZONES, outside.sum() / 4)
             if table.sum_of or not table.attributes or outside[inside].sum() < enough:
                 continue
             others = [(own[rows].mean(axis=0) > 0.5) & (own is not known[at]) for own in known]
-            regression = replace(base, totals=(table.counts,), _known={}).regression(others)
+            regression = replace(base, totals=(table.counts,), _regressions={}).regression(others)
             yield from self._lesson(table, regression, weights[inside], outside[inside])
 
     def _lesson(
@@ -210,7 +210,7 @@ class ZoneSpread:
         some, rest = (np.sum(copies[:, None] * own, axis) for own in (squares, np.square(left)))
         trust = some / (some + _EXPLAINED_PRIOR * rest + 1e-300)
         square = moment(weights @ explained, np.zeros(1), weights @ squares, axis)
-        return np.where((trust > 0.01) & (square > 0), np.sqrt(square), np.nan), trust
+        return np.where((trust > 0.01) & (square > 0), np.sqrt(square), np.nan), np.asarray(trust)
 
     def _learnt_factors(self, values: Floats, of_sample: Floats, tally: Tally) -> Floats:
         main, lessons = self._main, next(iter(self.lessons), [])

@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from popsynth.core.geography import Geography
+from popsynth.core.pool import codes
 from popsynth.estimates import wording
 from popsynth.estimates.views import View
 from popsynth.inputs.zone_shapes import ZoneShapes, zone_shapes
@@ -14,7 +15,7 @@ from popsynth.plots import theme
 from popsynth.plots.zone_map import merged, zone_map
 
 MAX_RANKED = 20
-HEIGHT = 430
+HEIGHT = 400
 
 
 def ranked_rows(view: View, *, lowest: bool = False) -> pd.DataFrame:
@@ -57,7 +58,8 @@ def ranked_chart(view: View, *, lowest: bool = False) -> go.Figure:
     return theme.figure(
         *dots,
         height=HEIGHT,
-        showlegend=found.has_intervals,
+        showlegend=bool(is_grey.any()),
+        margin={"l": 10, "r": 10, "t": 30 if is_grey.any() else 10, "b": 10},
         xaxis={
             "title": {"text": theme.label(wording.axis_title(found))},
             "rangemode": "normal" if found.question.mean and not found.against else "tozero",
@@ -87,7 +89,7 @@ def level_shapes(path: Path, geography: Geography, level: str) -> ZoneShapes | N
         return None
     groups = pairs.set_index("shape")["zone"].reindex(range(len(shapes.zones)), fill_value=-1)
     geometry = merged(shapes.geometry, groups.to_numpy(), len(zones.cat.categories))
-    return ZoneShapes(level, tuple(zones.cat.categories), geometry, zones.cat.codes.to_numpy(), ())
+    return ZoneShapes(level, tuple(zones.cat.categories), geometry, codes(zones), ())
 
 
 def answer_map(view: View, shapes: ZoneShapes) -> go.Figure:

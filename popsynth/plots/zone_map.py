@@ -55,7 +55,11 @@ def zone_map(
     if hatched.any():
         fills.append(_filled(outlines[hatched], _VEIL).update(fillpattern=_HATCHING))
     middles = shapely.get_coordinates(shapely.point_on_surface(outlines))
-    figures = [texts[z] for z in drawn] if texts else [theme.number(v, "no figure") for v in values]
+    figures = (
+        [texts[z] for z in drawn.tolist()]
+        if texts
+        else [theme.number(v, "no figure") for v in values]
+    )
     # An unseen line carries the hover labels: a marker a zone would take seconds to draw.
     labels = go.Scatter(
         x=middles[:, 0],

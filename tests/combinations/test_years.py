@@ -44,7 +44,7 @@ def test_the_fit_and_the_people_have_a_column_of_years(run):
     for fit in (run.fit, pd.read_csv(run.folder / "fit.csv")):
         assert {*fit.set_index(["zone", "year", "achieved"]).index} == {*expected}
     assert run.persons.year.value_counts().to_dict() == {2030: 5000, 2040: 7011}
-    assert run.in_year(2030).estimate().to_dict("list") == {"year": [2030], "estimate": [5000]}
+    assert run.in_year(2030).estimate()[["year", "estimate"]].values.tolist() == [[2030, 5000]]
 
 
 def test_nothing_adds_the_years_together(run, tmp_path, capsys):

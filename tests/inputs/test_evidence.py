@@ -139,7 +139,7 @@ def test_bands_and_zones_as_pandas_leaves_them():
     bands = pd.cut(PERSONS.age, [0, 18, 65, np.inf], right=False)
     counts = pd.crosstab(PERSONS.index % 2 + 101, bands).rename_axis(index=None, columns=None)
     run = popsynth.synthesize(persons=PERSONS, controls=[counts])
-    assert run.estimate(where="age < 18", level="zone").values.tolist() == [
+    assert run.estimate(where="age < 18", level="zone").iloc[:, :2].values.tolist() == [
         ["101", 12],
         ["102", 12],
     ]

@@ -68,7 +68,8 @@ def _rows_of(file: SampleFile, settings: SampleSettings, donors: pd.Categorical)
     name = file.find(settings.household_id) if settings.household_id else next(unique, None)
     ids = pd.Index(frame[name] if name else frame.index + 1).astype(str)
     first = np.flatnonzero(~ids.duplicated())
-    return np.append(first, -1)[ids[first].get_indexer(donors.categories)][donors.codes]
+    rows: Ints = np.append(first, -1)[ids[first].get_indexer(donors.categories)]
+    return np.asarray(rows[donors.codes])
 
 
 def _scale(measured: float, count: int) -> float:

@@ -201,7 +201,7 @@ class Asking:
                 self._state["place"] = None
 
         if saved:
-            st.pills(
+            st.container().pills(
                 "Saved questions",
                 range(len(saved)),
                 default=now,
@@ -209,7 +209,6 @@ class Asking:
                 key=key,
                 on_change=open_saved,
                 label_visibility="collapsed",
-                width="stretch",
             )
         else:
             st.caption("Saved questions are listed here, and go into the report.", width="stretch")

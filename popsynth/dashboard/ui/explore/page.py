@@ -87,8 +87,9 @@ def _charts(stored: StoredStudy, view: View) -> None:
             st.caption(f"The {plots.MAX_RANKED} largest of {count:,} changes. The table has all.")
         elif count > plots.MAX_RANKED:
             words = {end: f"The {end} {plots.MAX_RANKED} of {count:,}" for end in ("top", "last")}
-            options = {"horizontal": True, "label_visibility": "collapsed", "key": "end"}
-            end = st.radio("Ranks", list(words), format_func=words.__getitem__, **options)
+            end = st.radio(
+                "Ranks", words, 0, words.get, "end", horizontal=True, label_visibility="collapsed"
+            )
         with chart:
             ui.chart(plots.ranked_chart(view, lowest=end == "last"), key="answer-ranks")
 

@@ -119,6 +119,8 @@ def _intervals(bench: Bench, shifts: Shifts) -> None:
         "The whiskers are 90% intervals of the change. A pale bar's interval holds 0, so it is no "
         "clear change. The controls and the numbers that levers set are taken as true."
     )
+    if any(lever.kind == "projection" for lever in bench.scenario.levers):
+        st.caption("To add the projection's own error, make the population and open Explore.")
 
 
 def _map(bench: Bench, shifts: Shifts, year: str) -> None:
