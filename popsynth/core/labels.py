@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from popsynth.core.arrays import Bools
 from popsynth.core.names import normalize_label, unaccented
 from popsynth.core.ranges import Range, is_closed, label_numbers, parse_ranges
 from popsynth.core.schema import MISSING, Attribute, shown
@@ -16,6 +17,8 @@ from popsynth.core.words import sex_of, sexes
 from popsynth.errors import InputError, Problem, listing
 
 How = Literal["same", "spelling", "label", "range", "chosen"]
+RANGE = ".."
+"""Between the ends of a range that the planner types, as in `20..64`."""
 _MAX_LISTED = 24
 _IS_CODE = re.compile(r"[^\W\d]+[ -]?\d+")
 
@@ -25,7 +28,7 @@ class Match(NamedTuple):
     """Empty for a range in which the sample has nobody."""
     how: How
     unknown: tuple[str, ...] = ()
-    """What the planner chose for it that the sample does not have."""
+    """Categories that the planner chose for the label, but that the sample lacks."""
 
 
 def match_labels(labels: Sequence[str], attribute: Attribute) -> dict[str, Match]:
@@ -59,8 +62,48 @@ def categories_meant(label: str, attribute: Attribute) -> list[str]:
     return [category for category in attribute.categories if category in match.values]
 
 
+def range_of(label: str) -> tuple[float, float] | None:
+    """The ends of a range such as `20..64` or `75..`, which are both in it."""
+    low, dots, high = (part.strip() for part in label.partition(RANGE))
+    if not (dots and (low or high)):
+        return None
+    if np.isnan(ends := label_numbers([low or "0", high or "0"]).tolist()).any():
+        return None
+    return ends[0] if low else -math.inf, ends[1] if high else math.inf
+
+
+def categories_picked(attribute: Attribute, labels: Sequence[str]) -> Bools:
+    """Which categories the planner means by these labels and ranges, or an `InputError`."""
+    picked = attribute.categories.isin(labels)
+    for label in (label for label in labels if label not in attribute.categories):
+        if ends := range_of(label):
+            picked |= _within(attribute, label, *ends)
+        else:
+            picked |= attribute.categories.isin(categories_meant(label, attribute))
+    return picked
+
+
+def _within(attribute: Attribute, label: str, low: float, high: float) -> Bools:
+    """The numbers in a range, and bands such as `85+` too. A band that it cuts is an error."""
+    inside = (attribute.numbers >= low) & (attribute.numbers <= high)
+    bands = {name: span for name in attribute.words if (span := attribute.ranges.get(name))}
+    if not bands and np.isnan(attribute.numbers).all():
+        raise InputError(Problem(f'{attribute.name} has no numbers for the range "{label}".'))
+    for name, band in bands.items():
+        # "Under 5" starts at 0 and ends at 4.
+        first = band.low if math.isfinite(band.low) else min(0.0, band.high - 1)
+        is_whole = first % 1 == band.high % 1 == 0
+        last = band.high - 1 if is_whole else math.nextafter(band.high, -math.inf)
+        if low <= first and last <= high:
+            inside[attribute.categories.get_loc(name)] = True
+        elif low <= last and first <= high:
+            cause = f'The range "{label}" takes only part of the {attribute.name} band "{name}".'
+            raise InputError(Problem(cause, "Start and end it where bands do."))
+    return inside
+
+
 def _match_attribute(labels: Sequence[str], attribute: Attribute) -> dict[str, Match]:
-    """Against the categories themselves or, where those are codes, against their labels first."""
+    """Match to the categories. Where those are codes with labels, match to the labels first."""
     categories = attribute.categories.tolist()
     matches = _match(labels, categories, is_sex=attribute.role == "sex")
     if attribute.labels and not {*labels} <= {*categories}:
@@ -176,7 +219,7 @@ def _grid(spans: list[Range]) -> int:
 
 
 def _on_grid(span: Range, grid: int) -> Range:
-    """In whole steps, so that "over 5" and "6 or more" are the same."""
+    """The range in whole steps of the grid, so that "over 5" and "6 or more" are the same."""
     return Range(*(round(e * grid) + is_closed(e) if math.isfinite(e) else e for e in span))
 
 

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection
 from itertools import chain, count
-from pathlib import PurePath
 
 _SPACING = re.compile(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])|:$")
 
@@ -31,8 +30,8 @@ def named(name: str, names: Collection[str]) -> str | None:
 
 def free_name(name: str, is_taken: Callable[[str], bool], *, of_file: bool = False) -> str:
     """The name or, if it is taken, the first free one with a number: `Plan 2`, `ages (2).csv`."""
-    file = PurePath(name)
-    numbered = (f"{file.stem} ({n}){file.suffix}" if of_file else f"{name} {n}" for n in count(2))
+    stem = name.rpartition(".")[0] or name
+    numbered = (f"{stem} ({n}){name[len(stem) :]}" if of_file else f"{name} {n}" for n in count(2))
     return next(own for own in chain([name], numbered) if not is_taken(own))
 
 

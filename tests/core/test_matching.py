@@ -1,7 +1,10 @@
 import pandas as pd
+import pytest
 
-from popsynth.core.labels import cells_of, match_labels
+from popsynth.core.labels import categories_picked, cells_of, match_labels
+from popsynth.core.names import free_name
 from popsynth.core.schema import Attribute
+from popsynth.errors import InputError
 
 BANDS = ["0-6", "7-15", "16-19", "20-64", "65+"]
 
@@ -17,6 +20,34 @@ def matched(labels, categories, chosen=None):
 
 def cells(labels, categories):
     return cells_of(match_labels(labels, attribute(categories)), categories)
+
+
+@pytest.mark.parametrize(
+    ("typed", "categories", "meant"),
+    [
+        ("83..", ["82", "83", "84", "85+", ""], ["83", "84", "85+"]),
+        ("..15", BANDS, ["0-6", "7-15"]),
+        ("0..9", ["Under 5", "5 to 9", "10 or more"], ["Under 5", "5 to 9"]),
+        ("-1..2.5", ["-2", "-1", "2.5", "3", "N"], ["-1", "2.5"]),
+    ],
+)
+def test_a_typed_range_takes_numbers_and_whole_bands(typed, categories, meant):
+    own = attribute(categories)
+    assert list(own.categories[categories_picked(own, [typed])]) == meant
+
+
+@pytest.mark.parametrize(
+    ("categories", "why"), [(BANDS, 'part of the A band "16-19"'), (["f", "m"], "no numbers")]
+)
+def test_a_typed_range_that_cuts_a_band_or_meets_only_words_is_refused(categories, why):
+    with pytest.raises(InputError, match=why):
+        categories_picked(attribute(categories), ["..17"])
+
+
+def test_a_taken_name_gets_the_first_free_number():
+    is_taken = {"Plan", "Plan 2", "ages.v1.csv"}.__contains__
+    assert [free_name(name, is_taken) for name in ("Plan", "Other")] == ["Plan 3", "Other"]
+    assert free_name("ages.v1.csv", is_taken, of_file=True) == "ages.v1 (2).csv"
 
 
 def test_case_and_spacing_are_overlooked_but_not_the_dash_of_a_range():

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from popsynth.core.labels import RANGE
 from popsynth.core.pool import Pool
 from popsynth.core.schema import shown
 from popsynth.dashboard.ui.messages import counted, escape, guard
@@ -9,7 +10,7 @@ from popsynth.dashboard.ui.state import cached, inputs_of
 from popsynth.generators.methods import method_named
 from popsynth.generators.recommend import Recommendation, privacy_note, recommend
 from popsynth.generators.rules import in_force, rules_for
-from popsynth.generators.rules.in_force import RANGE, as_pair, subjects_of
+from popsynth.generators.rules.in_force import as_pair, subjects_of
 from popsynth.generators.rules.rule import Rule
 from popsynth.study import Study
 from popsynth.study.sections import Pair

@@ -1,4 +1,4 @@
-"""The rules of a study: those learnt, less those lifted, and the planner's own."""
+"""A study's rules: the learnt ones that the planner has not lifted, and the planner's own."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools
-from popsynth.core.labels import categories_meant
+from popsynth.core.labels import RANGE, categories_picked, range_of
 from popsynth.core.pool import Pool
 from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import Attribute, shown
@@ -18,13 +18,12 @@ from popsynth.generators.rules.learning import NUMBERED_MEMBERS, learn
 from popsynth.generators.rules.rule import Rule, Subject, breaking
 from popsynth.study.sections import GeneratorSettings, Pair, RuleSettings
 
-RANGE = ".."
 _MIN_RUN = 4
 _learnt: WeakKeyDictionary[Pool, list[Rule]] = WeakKeyDictionary()
 
 
 def rules_for(sample: Pool, settings: GeneratorSettings) -> list[Rule]:
-    """Every rule in force. The planner's own come first, and no lift touches them."""
+    """Every rule in force. The planner's own come first, and cannot be lifted."""
     added, lifted = planners_rules(sample, settings.rules)
     if settings.training.as_paper or not settings.rules.learn:
         return added
@@ -53,7 +52,7 @@ def planners_rules(sample: Pool, settings: RuleSettings) -> tuple[list[Rule], li
 
 
 def subjects_of(sample: Pool) -> dict[str, Subject]:
-    """All that a rule can speak of, by name."""
+    """Every attribute and numbered member that a rule can name."""
     numbers = range(1, NUMBERED_MEMBERS + 1) if sample.has_households else ()
     subjects = [Subject(name) for name in sample.attributes]
     subjects += [Subject(name, number) for number in numbers for name in sample.persons.columns]
@@ -85,15 +84,10 @@ def _marks(attribute: Attribute, words: list[str]) -> Bools:
     """Which categories these words name, each being a label or a range such as `0..15`."""
     if not words:
         raise InputError(Problem(f"The rule names no category of {attribute.name}."))
-    marks = attribute.categories.isin(words)
-    for word in (word for word in words if word not in attribute.categories):
-        low, dots, high = word.partition(RANGE)
-        ends = label_numbers([low.strip() or "-1e300", high.strip() or "1e300"])
-        inside = (attribute.numbers >= ends[0]) & (attribute.numbers <= ends[1]) & bool(dots)
-        marks |= (
-            inside if inside.any() else attribute.categories.isin(categories_meant(word, attribute))
-        )
-    return marks
+    for word in (word for word in words if range_of(word)):
+        if not categories_picked(attribute, [word]).any():
+            raise InputError(Problem(f'The sample has no {attribute.name} "{word}".'))
+    return categories_picked(attribute, words)
 
 
 def _words(labels: "pd.Index[str]", marks: Bools) -> list[str]:
@@ -117,7 +111,7 @@ def in_words(pair: Pair) -> str:
 
 
 def learnt_about(rules: list[Rule], attributes: Collection[str]) -> list[Rule]:
-    """The learnt rules that speak of all these attributes, the surest first."""
+    """The learnt rules that name all these attributes, those with most evidence first."""
     found = [
         rule
         for rule in rules
