@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol, Self, TypeVar
 
 Severity = Literal["error", "warning", "note"]
 Key = tuple[str | int, ...]
-"""The way to one setting, such as `("controls", 2, "importance")`."""
+"""The path to one setting, such as `("controls", 2, "importance")`."""
 APPEND = "+"
 """As the last part of a key, it adds to the list before it."""
 PARTIAL = ".popsynth-partial-"
@@ -59,7 +59,7 @@ class Remedy:
         return settings.checked(changed)
 
     def under(self, *section: str | int) -> "Remedy":
-        """The same change, to settings that are this section of larger ones."""
+        """The same change, with its keys placed under this section."""
         return replace(self, edits={(*section, *key): value for key, value in self.edits.items()})
 
 
@@ -129,7 +129,7 @@ class CancelledError(PopsynthError):
 
 
 def _copied(value: Any) -> Any:
-    """So that a later edit inside it leaves the remedy as it is."""
+    """A copy of nested dicts and lists, so that a later edit cannot change the remedy."""
     if isinstance(value, dict):
         return {key: _copied(own) for key, own in value.items()}
     return list(map(_copied, value)) if isinstance(value, list) else value
@@ -142,7 +142,7 @@ def raise_errors(problems: Iterable[Problem]) -> None:
 
 
 def warn_of(problems: Iterable[Problem]) -> None:
-    """Issue the warnings among `problems` as Python warnings, at the caller of our caller."""
+    """Issue the warnings among `problems` as Python warnings, pointing at the user's call."""
     for problem in problems:
         if problem.severity == "warning":
             warnings.warn(InputWarning(problem), stacklevel=3)
@@ -193,7 +193,7 @@ def collecting(problems: list[Problem], *, file: str = "", place: str = "") -> I
 
 
 def is_out_of_space(error: BaseException | None) -> bool:
-    """Libraries wrap the system's error in their own, or keep only its words."""
+    """Whether the disk is full. Libraries may wrap the system's error, or keep only its text."""
     if error is None or isinstance(error, PopsynthError):
         return False
     return (

@@ -1,4 +1,4 @@
-"""What no population could meet: found before the run to warn, and after it to explain."""
+"""Controls that no population could meet. They warn before a run, and explain misses after it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ _COPIES_OF_THIN = 20
 Kind = Literal[
     "totals", "margins", "no households", "too few people", "too many people", "empty", "thin"
 ]
-# A table is about size if its cells leave less than this part of the variance in size.
+# A table counts by household size if its cells leave under this share of the variance in size.
 _UNEXPLAINED = 0.25
 # In standard deviations: how far a class's mean size differs between places, and by chance.
 _BY_PLACE, _BY_CHANCE = 0.75, 4.0
@@ -54,7 +54,7 @@ class Conflict:
 
 
 class Overlay(NamedTuple):
-    """Two tables' rows, gathered into the least areas that are whole rows of both."""
+    """Two tables' rows, grouped into the smallest areas made of whole rows of both."""
 
     areas: tuple[Ints, Ints]
     """Each table's area for each of its rows."""
@@ -80,10 +80,10 @@ class Overlay(NamedTuple):
 def find_conflicts(
     tables: Sequence[ControlTable], pool: Pool, geography: Geography, *, bounded: bool = False
 ) -> tuple[list[Conflict], list["SizeGap"]]:
-    """Each target year's conflicts, and its size tables that should give way.
+    """Each target year's conflicts, and its size tables that contradict the person controls.
 
-    None gives way if the use of donors is `bounded`. The tables in what is found have only that
-    year's targets.
+    Size tables are not looked at if the use of donors is `bounded`. The tables in the results hold
+    only their year's targets.
     """
     conflicts: list[Conflict] = []
     gaps: list[SizeGap] = []
@@ -123,7 +123,7 @@ def _between(complete: list[ControlTable], reconciled: Reconciled, pool: Pool) -
 def _where(
     kind: Kind, table: ControlTable, other: ControlTable, overlay: Overlay, limit: Floats
 ) -> Iterator[Conflict]:
-    """A conflict in the areas where `limit`, which is NaN elsewhere, is not the table's total."""
+    """A conflict where the table's total differs from `limit`. An area with NaN is skipped."""
     given = overlay.sums(0, table.targets.sum(axis=1))
     if (wrong := np.abs(given - limit) >= 0.5).any():
         marked = np.broadcast_to(wrong[overlay.areas[0], None], table.targets.shape)
@@ -134,7 +134,7 @@ def _where(
 def _totals(
     table: ControlTable, kept: ControlTable, tables: Sequence[ControlTable]
 ) -> Iterator[Conflict]:
-    """A conflict with each of the tables that the kept totals come from."""
+    """Where a table's totals differ from the kept ones: a conflict for each table of origin."""
     overlay = Overlay.of(table, kept)
     totals = overlay.sums(1, kept.targets[:, 0])
     totals[~(np.abs(overlay.sums(0, table.targets.sum(axis=1)) - totals) >= 0.5)] = np.nan

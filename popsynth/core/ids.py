@@ -52,11 +52,11 @@ class GivenIds:
 
     @cached_property
     def shift(self) -> int:
-        """By how many zones popsynth's own ids move, to be clear of these."""
+        """The offset, in zone numbers, that keeps popsynth's own ids from clashing with these."""
         persons = _numbers(self.persons) // MEMBERS_PER_HOUSEHOLD
         taken = np.unique(np.hstack([0, _numbers(self.households), persons]) // SLOTS_PER_ZONE)
         taken = np.append(taken[taken < _LAST_ZONE], _LAST_ZONE)
-        # Only ids as far apart as hashes leave no gap, and those are too sparse to be met.
+        # Only ids spread like hashes leave no gap, and those are too sparse to clash.
         return int(taken[(np.diff(taken) > _ROOM).argmax()])
 
     @cached_property

@@ -89,7 +89,7 @@ def _value(number: re.Match[str]) -> float:
 
 
 def parse_range(label: str) -> Range | None:
-    """The numbers that one label names, taken at its word; None if it names none."""
+    """The numbers that one label names, read literally; None if it names none."""
     text = " ".join(label.casefold().translate(_DASHES).split())
     if _NO_ANSWER.match(text) or A_DATE.fullmatch(text):
         return None
@@ -170,8 +170,10 @@ def _packed(labels: list[str]) -> dict[str, Range]:
 
 
 def _understood(spans: dict[str, Range]) -> dict[str, Range]:
-    """Less a lone number among bands that is likelier a band itself: it has words that the bands
-    lack, as "65 and over" has in a language not known here, or it is a spreadsheet's day number.
+    """Drop a single number among bands that is probably a misread band.
+
+    Such a label has words that the bands lack, as "65 and over" has in an unknown language, or is
+    the day number of a band that a spreadsheet took for a date.
     """
     lone = {label for label, span in spans.items() if is_lone(span)}
     bands = [label for label, span in spans.items() if label not in lone and is_closed(span.high)]
@@ -189,7 +191,7 @@ def _understood(spans: dict[str, Range]) -> dict[str, Range]:
 
 
 def span_a_life(labels: Collection[str]) -> bool:
-    """Whether all are bands that run from childhood into old age, which need no word to be ages."""
+    """Whether the labels are bands from childhood to old age, which marks them as ages."""
     starts = [span.low for span in parse_ranges(labels).values()]
     return len(starts) == len(labels) > 2 and min(starts) <= 18 and 60 <= max(starts) <= 120
 
@@ -199,6 +201,7 @@ def words_of(label: str) -> list[str]:
 
 
 def is_lone(span: Range) -> bool:
+    """Whether it is a single number."""
     return span.high == _after(span.low)
 
 

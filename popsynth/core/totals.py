@@ -1,4 +1,4 @@
-"""Whose total the fit keeps when tables disagree, and the whole numbers that it aims at."""
+"""Which table's totals are kept when tables disagree, and rounding targets to whole numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -112,7 +112,7 @@ def _round_columns(targets: Floats) -> Floats:
 def _round_rows(targets: Floats, totals: Floats) -> Floats:
     """Round each cell up or down to reach each row's whole total, or else its own sum.
 
-    What a cell is owed carries to the next zone, or one worth 0.3 everywhere would vanish.
+    Rounding errors carry over to the next zone, or a cell of 0.3 in every zone would vanish.
     """
     near = np.abs(targets.sum(axis=1) - totals) < 1
     targets = _scaled(targets, np.where(near, np.nan, totals))

@@ -11,7 +11,7 @@ Role = Literal[
 
 
 class Words:
-    """Patterns parted by spaces, in which _ stands for a space. Case and punctuation are moot."""
+    """Patterns separated by spaces, with _ for a space in one. Case and punctuation are ignored."""
 
     def __init__(self, patterns: str) -> None:
         self.patterns = patterns
@@ -79,7 +79,7 @@ _ROLE_NAMES: dict[Role, Words] = {
     "vehicles": Words("auto_?ownership veh vehicl vehicles autos cars"),
     "group_quarters": Words("typehugq gq(_?type)? group_quarters(_type)?"),
 }
-# These may stand beside a role's word and leave it the same thing, which `age of head` is not.
+# Words that do not change a role: `age in years` is the age, but `age of head` is not.
 _NEUTRAL = Words(r"""
     p persons? respondent hh household n num number total in of d de en \d+ years? yrs? jahren
     groups? grp bands? class(es)? cat category code status groupe gruppe grupo classe tranche

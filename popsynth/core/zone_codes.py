@@ -55,7 +55,7 @@ def _unpadded(code: str) -> str:
 
 
 def _letters(code: str) -> str:
-    """Names as they are typed in capitals. Marks between digits stay: 1-12 is not 11-2."""
+    """A name without accents or punctuation. Marks between digits stay: 1-12 is not 11-2."""
     return _MARKS.sub("", unaccented(_plain(code))) if any(map(str.isalpha, code)) else code
 
 
@@ -68,7 +68,7 @@ def _name_part(code: str) -> str:
 
 
 def _without_ending(codes: Sequence[str]) -> Callable[[str], str]:
-    """Drops a footnote's mark, and an ending such as ", Utah" if these codes have no other."""
+    """A function that drops footnote marks, and an ending like ", Utah" if there is no other."""
 
     def unmarked(code: str) -> str:
         return _FOOTNOTE.sub("", _plain(code))
@@ -81,7 +81,7 @@ def _without_ending(codes: Sequence[str]) -> Callable[[str], str]:
 def _readings(
     codes: Sequence[str], known: Sequence[str]
 ) -> Iterator[tuple[str, Callable[[str], str], Callable[[str], str]]]:
-    """Each liberty, with how it reads the codes and how it reads the known ones."""
+    """Each looser way to match: its name, and how it normalizes the codes and the known ones."""
     if "".join([*codes, *known]).isdecimal():
         # All that can differ between codes of digits alone, and quicker to try.
         yield "ignoring leading zeros", methodcaller("lstrip", "0"), methodcaller("lstrip", "0")
@@ -107,7 +107,7 @@ class CodeMatch(NamedTuple):
     positions: Ints
     """For each code, the known code that it means, or -1."""
     liberties: tuple[str, ...]
-    """What had to be overlooked, each with an example."""
+    """The differences of spelling that were ignored, each with an example."""
 
     @property
     def matched(self) -> int:

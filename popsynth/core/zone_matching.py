@@ -59,7 +59,7 @@ class Location(NamedTuple):
         return found
 
     def closeness(self, labels: Sequence[str]) -> tuple[float, int, float]:
-        """More is better. District 2 is not zone 02, though 2 finds 02 where no level has a 2."""
+        """A sort key for the best match. Exact spelling wins, so 2 is district 2 before zone 02."""
         of_labels, of_level = self.fit
         return of_labels, int(self.column.cat.categories.isin(labels).sum()), of_level
 
@@ -123,7 +123,7 @@ def select_zones(geography: Geography, labels: Sequence[str], level: str | None 
 
 
 def _at_levels(zones: pd.DataFrame, labels: Sequence[str]) -> list[Location]:
-    """The codes against every level, also as longer ones spell it: county 033 is 49033."""
+    """Match the codes to every level, and to joined codes too: county 033 is also 49033."""
     found = [at_level(zones, level, labels) for level in zones.columns]
     if max((one.match.matched for one in found), default=len(labels)) == len(labels):
         return found
@@ -166,7 +166,7 @@ def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Locati
 def level_of(zones: pd.DataFrame, column: "pd.Series[str]") -> str | None:
     """The level that groups the smallest zones as a column of other codes does.
 
-    In one county the state does too, so the level whose code ends the column's comes first.
+    Several may, as state and county do in one county. The one whose code ends the column's wins.
     """
     alike = [name for name in zones.columns if same_zones(codes(zones[name]), codes(column))]
     ending = (name for name in alike if str(column.iloc[0]).endswith(str(zones[name].iloc[0])))
@@ -205,7 +205,7 @@ def locate_parts(zones: pd.DataFrame, parts: pd.DataFrame) -> Location | None:
 
 
 def in_own_state(location: Location, zones: pd.DataFrame, parts: pd.DataFrame) -> Location:
-    """Less the zones that were paired with a namesake in another state. `parts` has a row each."""
+    """Undo matches with a zone of the same name in another state. `parts` has a row a code."""
     ours, theirs = (state_column(frame.columns) for frame in (zones, parts))
     if not ours or not theirs:
         return location
@@ -230,9 +230,9 @@ def _forms(states: pd.Index) -> pd.Index:
 
 
 def namesakes(zones: pd.DataFrame, name: str, used: Bools) -> tuple[str, str] | None:
-    """A code of the column `name`, in the rows `used`, that means several zones, and what differs.
+    """A code in the column `name` that means several zones, and the level in which they differ.
 
-    Other zones may truly straddle a border, so only those that cannot are looked at.
+    Only the rows `used` count, and only kinds of zone that cannot straddle a border.
     """
     kinds, kind = list(CENSUS_WIDTHS), kind_of(name)
     wider = kinds[: kinds.index(kind)] if kind in kinds else kinds[: _IN_ONE_STATE.are(kind)]

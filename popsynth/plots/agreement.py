@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from popsynth.core.metrics.agreement import agreement
 from popsynth.plots import theme
-from popsynth.validation.cells import Cells, notable
+from popsynth.validation.cells import CellShares, notable
 from popsynth.validation.comparison import ZoneCounts
 from popsynth.validation.wording import spelt
 
@@ -61,7 +61,7 @@ def zone_scatter(counts: ZoneCounts) -> go.Figure:
     return _against_diagonal(traces, most, r_squared, "count", showlegend=True, legend=legend)
 
 
-def joint_scatter(cells: Cells) -> go.Figure:
+def joint_scatter(cells: CellShares) -> go.Figure:
     """A point a cell."""
     points = cells.points
     trace = go.Scatter(
@@ -76,7 +76,7 @@ def joint_scatter(cells: Cells) -> go.Figure:
     return _against_diagonal([trace], most, cells.agreement.r_squared, "share (%)")
 
 
-def bland_altman(cells: Cells) -> go.Figure:
+def bland_altman(cells: CellShares) -> go.Figure:
     points, found = cells.points, cells.agreement
     traces = (
         go.Scatter(

@@ -47,7 +47,7 @@ def change_map(shapes: ZoneShapes, change: Floats, title: str) -> go.Figure:
     """A picked point's `customdata` is its zone's place in `shapes.zones`."""
     figure = zone_map(shapes, change.round(2), title, centred=True)
     picked = {"marker": {"opacity": 1, "color": theme.FLAGGED, "size": 11}}
-    # Only markers can be picked, so the unseen line of hover labels becomes unseen markers.
+    # Only markers can be picked, so the invisible hover line becomes invisible markers.
     return figure.update_traces(
         selector=lambda trace: trace.text is not None,
         mode="markers",

@@ -57,8 +57,8 @@ def notable(errors: Floats) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """Shares, in percent, of the cells that either side has anyone in."""
+class CellShares:
+    """Shares, in percent, of the cells that are not empty on both sides."""
 
     comparison: Comparison
     cells: Ints
@@ -76,7 +76,7 @@ class Cells:
 
     @cached_property
     def points(self) -> pd.DataFrame:
-        """The `notable` cells."""
+        """The cells to plot, as `notable` picks them."""
         difference = self.synthetic - self.actual
         order = notable(difference - difference.mean())
         found = self.agreement
@@ -99,8 +99,8 @@ class Cells:
         return pd.DataFrame(columns)
 
 
-def joint_cells(comparison: Comparison, k: int) -> Cells:
-    """The cells of every table of `k` attributes, for `k` in `WAYS`; of all, if there are fewer."""
+def joint_cells(comparison: Comparison, k: int) -> CellShares:
+    """The cells of every table of `k` attributes, or of all attributes if there are fewer."""
     k = min(k, len(comparison.attributes))
     sides = comparison.actual, comparison.synthetic, comparison.resample
     if k < 3:
@@ -112,4 +112,4 @@ def joint_cells(comparison: Comparison, k: int) -> Cells:
         counts = [np.concatenate([side.joint(each).ravel() for each in sets]) for side in sides]
     present = counts[0] + counts[1] > 0
     found = (100 * count[present] / side.total for count, side in zip(counts, sides, strict=True))
-    return Cells(comparison, cells[present], *found)
+    return CellShares(comparison, cells[present], *found)

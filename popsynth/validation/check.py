@@ -24,7 +24,10 @@ class Check(NamedTuple):
 def graded(
     name: str, finding: str, value: float, limits: tuple[float, float], form: str, advice: str
 ) -> Check:
-    """`limits` are those of good and of fair, and show which way is better. `form` spells one."""
+    """Grade a value by the `limits` of good and fair, whose order shows which way is better.
+
+    `form` is the format string of a limit.
+    """
     good, fair = limits
     sign, word = (-1, "from") if good > fair else (1, "up to")
     grade = sum(not sign * value <= sign * limit for limit in limits)
@@ -37,7 +40,7 @@ def match(name: str, tvc: float, reference: str) -> str:
 
 
 def weakest(comparison: Comparison, bars: Floats) -> tuple[str, float, float]:
-    """The attribute whose TVC is furthest below its bar, or else lowest; its TVC; and its bar."""
+    """The attribute furthest below its threshold in `bars`, or else lowest, with TVC and bar."""
     found, bars = np.nan_to_num([tvcs(comparison, comparison.synthetic), bars], nan=1)
     at = (bars - found).argmax() if (bars > found).any() else found.argmin()
     return comparison.attributes[at], found[at], bars[at]

@@ -1,4 +1,4 @@
-"""Why a population is off: what a classifier uses to tell its rows from real ones."""
+"""A classifier that tells synthetic rows from real ones, and the attributes that it goes by."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ _MAX_ROWS = 30_000
 _MIN_ROWS = 20
 _TESTED = 0.3
 _ROUNDS = 80
-_TELLING = 0.52
+_BETTER_THAN_CHANCE = 0.52
 _EXPLAINED = 600
 _FILE = "classifier.json"
 
@@ -39,7 +39,7 @@ class Giveaways(BaseModel):
 
     @property
     def summary(self) -> str:
-        can = "can" if self.accuracy - self.margin > _TELLING else "can hardly"
+        can = "can" if self.accuracy - self.margin > _BETTER_THAN_CHANCE else "can hardly"
         return f"Accuracy {self.accuracy:.1%} ± {self.margin:.1%}: it {can} tell them apart"
 
     def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -73,7 +73,7 @@ class Split:
 
 
 def split(comparison: Comparison) -> Split:
-    """Hold out whole donors: else the classifier recalls who it saw, and scores below chance."""
+    """Hold out whole donors, or the classifier memorizes their copies and scores below chance."""
     random, run = np.random.default_rng(0), comparison.run
     real, real_weights, real_donors = _rows(
         comparison, comparison.reference.pool, comparison.actual, random
@@ -138,7 +138,7 @@ def find_giveaways(comparison: Comparison, progress: Progress) -> Giveaways:
 def _rows(
     comparison: Comparison, pool: Pool, records: Records, random: np.random.Generator
 ) -> tuple[Ints, Floats, Ints]:
-    """The codes, weights and donors of the rows that count; of very many, of a draw by weight."""
+    """Codes, weights and donors of the counted rows, or of a weighted draw if they are many."""
     weights, chances = records.weights, records.weights / records.total
     if pool.donors is None:
         # A generated candidate or a table's cell stands for many people who only look alike.

@@ -40,7 +40,7 @@ def grouping(
 ) -> Grouping:
     """Group a sample column with a reference's labels, which match by name if not by `matches`.
 
-    Numbers with many values are then banded, and the rarest of many words pooled.
+    Numbers with many values are then banded, and the rarest of many categories pooled.
     """
     categories = column.cat.categories
     if matches is None:
@@ -133,7 +133,7 @@ class Comparison:
 
     @cached_property
     def uncontrolled_first(self) -> list[str]:
-        """The attributes, led by those that no control sets, which test a population most."""
+        """The attributes, the uncontrolled first: they are the real test of a population."""
         controlled = {name for table in self.run.controls for name in table.attributes}
         return sorted(self.attributes, key=controlled.__contains__)
 
@@ -202,7 +202,7 @@ class Comparison:
         return replace(self.actual, weights=self.row_weights(pool, copies))
 
     def with_own_sample(self, reference: Reference) -> Self:
-        """Against the sample under other weights, keeping all the work that does not change."""
+        """The comparison with the sample under other weights, reusing what is already computed."""
         other = replace(self, reference=reference)
         for name in ("groupings", "sample", "synthetic", "resample"):
             vars(other)[name] = getattr(self, name)

@@ -17,12 +17,12 @@ _STANDARD_ERRORS = 2
 class Score(NamedTuple):
     value: float
     seed_variance: float = 0
-    """That of drawing a population of this size again."""
+    """The variance between seeds, for a population of this size."""
     influence: Floats = np.zeros(0)
     """How far each record of a reference survey moves the value."""
 
     def noise(self, other: "Score") -> float:
-        """The difference that chance could make. What a record does to both runs cancels."""
+        """The largest difference that chance explains. Sampling error that both share cancels."""
         ours, theirs = self.influence, other.influence
         moves = ours - theirs if len(ours) == len(theirs) else np.append(ours, theirs)
         variance = moves @ moves + self.seed_variance + other.seed_variance
@@ -106,7 +106,7 @@ def _sides(comparison: Comparison, names: list[str]) -> tuple[Records, Records]:
 
 
 def _influence(comparison: Comparison, slopes: Floats) -> Floats:
-    """By household, since its members are sampled together. A table has no sampling error."""
+    """Each survey household's effect on a score (the delta method). A table has none."""
     if comparison.reference.kind == "table":
         return np.zeros(0)
     pool, shares = comparison.reference.pool, comparison.actual.weights / comparison.actual.total

@@ -40,7 +40,7 @@ class Groups:
     synthetic: Floats
     noise: Noise
     alpha: Floats
-    """Each group's part of `FALSE_ALARMS`."""
+    """Each group's significance level: its Bonferroni share of `FALSE_ALARMS`."""
 
     @cached_property
     def findings(self) -> Ints:
@@ -86,7 +86,7 @@ class Groups:
         return found
 
     def _noise(self, groups: Ints, base: Floats) -> Noise:
-        """For ratios to the shares in `base`."""
+        """The sampling noise of these groups' ratios to the shares in `base`."""
         drawn = self.noise.drawn[groups] * base[groups] / self.expected[groups]
         return Noise(drawn, self.noise.surveyed[groups])
 
@@ -130,7 +130,7 @@ class Fairness:
         count: Callable[[Records], Floats],
         among: Callable[[Records], Floats | float],
     ) -> Groups:
-        """A group's share is its `count` over those that it is `among`."""
+        """A group's share is its `count` divided by `among`."""
         comparison = self.comparison
         sides = comparison.sample, comparison.actual, comparison.synthetic
         rows = count(replace(sides[0], weights=(sides[0].weights > 0).astype(float)))
@@ -150,10 +150,11 @@ class Fairness:
 
     @cached_property
     def _housemates(self) -> tuple[Records, Records]:
-        """Records whose counts are sums over households of weight x members squared, and of
-        weight squared x members squared: a household is drawn, and surveyed, as a whole.
+        """Records for the design effect of households, which are drawn and surveyed whole.
 
-        There is a row for each two members, with a spare code where the two differ.
+        Counting a group in them sums, over households, its members squared times the weight, and
+        times the weight squared. There is a row for each pair of members, with a spare code where
+        the two differ.
         """
         sample, owners = self.comparison.sample, self.comparison.owners(self.comparison.run.sample)
         rows = np.arange(len(owners))
@@ -171,7 +172,7 @@ class Fairness:
 
     @cached_property
     def _survey_noise(self) -> float:
-        """How much of the survey's sampling variance can come between it and a fair population.
+        """The share of the survey's sampling variance by which a fair population may differ.
 
         All of it for a generator, which may be nearer the truth than the sample is. Copies share
         the sample's errors, and differ only as far as the fit has used donors unevenly.

@@ -1,4 +1,4 @@
-"""How many of a run's people break a rule that its sample teaches, or that the planner added."""
+"""How many of a run's people break a rule learnt from its sample or added by the planner."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -29,7 +29,7 @@ class Impossible(NamedTuple):
 
 
 def impossible_people(run: Run) -> Impossible:
-    """Judge by the learnt rules even if the run did without them. Copies of a sample break none."""
+    """The learnt rules count even if the run turned them off. Copied records break none."""
     method = METHODS.get(run.study.method.lower())
     if method is None or method.generator is None:
         return Impossible(0, 0.0, [])
@@ -48,7 +48,7 @@ def impossible_people(run: Run) -> Impossible:
 
 
 def _unasked_for(rules: list[Rule], run: Run) -> list[Rule]:
-    """Less the learnt rules that gave way to a control, which says that such people do exist."""
+    """Drop the learnt rules that a control overrode by asking for such people."""
     for table in run.controls:
         if any({name for name, _ in rule.sides} <= {*table.attributes} for rule in rules):
             for cell in np.flatnonzero((table.targets > 0).any(axis=0)):
@@ -58,12 +58,12 @@ def _unasked_for(rules: list[Rule], run: Run) -> list[Rule]:
 
 
 def rules_of(run: Run) -> list[Rule]:
-    """The planner's rules, and those that the sample teaches and were not lifted."""
+    """The planner's rules, and the learnt ones that were not lifted."""
     settings = GeneratorSettings(rules=run.study.rules.model_copy(update={"learn": True}))
     whole = whole_sample(run)
 
     def on_run(rule: Rule) -> Rule:
-        """A generated household may have a sum, such as its income, that the sample lacks."""
+        """The rule on the run's categories, which may include sums that the sample lacks."""
         sides = {
             subject: run.sample.schema[subject.attribute].categories.isin(
                 whole.schema[subject.attribute].categories[marks]
@@ -77,7 +77,7 @@ def rules_of(run: Run) -> list[Rule]:
 
 
 def whole_sample(run: Run) -> Pool:
-    """What the model learnt from. A region, or borrowed copies, would teach rules too strict."""
+    """The training sample. Rules learnt from a region or borrowed copies would be too strict."""
     donors = run.sample.donors
     has_copies = donors is not None and len(donors.unique()) < len(donors)
     if run.study.preparation.region or (has_copies and run.sample.areas is not None):

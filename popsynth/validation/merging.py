@@ -35,7 +35,7 @@ def in_sample_bands(column: "pd.Series[str]", categories: list[str]) -> "pd.Seri
 
 
 def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> Reference:
-    """Match labels as a control's are, then as the planner says, and guess or warn of the rest."""
+    """Match labels as for a control, apply the planner's merges, and guess or warn of the rest."""
     file, problems = settings.file.name, list(reference.problems)
     raise_errors(_wrong_settings(reference, settings, run))
     comparison = Comparison(run, reference, reference.units[0])
@@ -126,7 +126,7 @@ def _guessed(
     problems: list[Problem],
     file: str,
 ) -> Matches:
-    """Put each category that a table does not name under the label that has room for it."""
+    """Merge each category that a table lacks into the label whose count has room for it."""
     if not rest or len(rest) > _MAX_GUESSED:
         return own
     pool, made = comparison.reference.pool, _totals(comparison, name)

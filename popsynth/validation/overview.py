@@ -50,7 +50,7 @@ def small_groups(groups: Groups, *, rare_only: bool = True) -> Topic:
 
 
 def topics(comparison: Comparison) -> list[Topic]:
-    """All of them but fairness, with the first uncontrolled attribute by zone."""
+    """Every topic except fairness. The one by zone is of the first uncontrolled attribute."""
     found = [attributes(comparison)]
     if len(comparison.attributes) > 1:
         found += [joints(comparison), combinations(comparison)]

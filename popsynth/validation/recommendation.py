@@ -22,10 +22,10 @@ class Measure(NamedTuple):
     title: str
     form: str
     merit: str
-    """What a run that wins on it does."""
+    """The winner's merit, as part of a sentence."""
     aid: str
     least: Callable[[float], float]
-    """The least difference from the best value that matters. Training has seeds of its own."""
+    """The smallest gap to the best value that counts, which allows for noise in training."""
     sign: int = 1
     """1 where lower is better, and -1 where higher is."""
 
@@ -137,7 +137,7 @@ class Recommendation:
         return {"best": self.best, "answer": self.sentence, "judged_on": judged_on, "runs": runs}
 
     def _names(self, runs: Sequence[str]) -> list[str]:
-        """A method stands for its runs, unless some of them lost or there is no other method."""
+        """Name these runs by method, unless a method also has losing runs or is the only one."""
         lost = {method for run, method in self.methods.items() if run not in runs}
         methods = [self.methods[run] for run in runs]
         if lost.intersection(methods) or len(set(self.methods.values())) == 1:

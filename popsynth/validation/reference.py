@@ -17,7 +17,7 @@ from popsynth.run import Run
 
 Kind = Literal["sample", "reweighted", "survey", "table"]
 DATED = "references.zone"
-"""The setting of a warning about a reference's year, which leaves none of it unused."""
+"""Marks a warning about a reference's year. Unlike other warnings, it leaves no data unused."""
 OWN_TITLES = {
     "sample": "The weighted sample",
     "reweighted": "The sample, reweighted to the controls",
@@ -67,9 +67,9 @@ class Reference:
     """The sample's categories that no label is named for, which the planner may merge."""
     problems: tuple[Problem, ...] = ()
     where: str = ""
-    """The condition that those whom it covers meet."""
+    """The condition that selects the people whom it covers."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Its columns that are not named as an attribute, each with the one it is taken for, or ""."""
+    """Its columns with names of their own, each with the attribute that it matches, or ""."""
 
     def __repr__(self) -> str:
         return f"<Reference: {self.title}>"
@@ -80,7 +80,7 @@ class Reference:
 
     @property
     def unused(self) -> list[str]:
-        """What it holds that no comparison takes in, and other warnings, a sentence each."""
+        """Its unmatched columns and its other warnings, a sentence each."""
         lone = [name for name, attribute in self.columns.items() if not attribute]
         said = [f"No attribute of the sample is matched to {listing(lone, most=12)}."] * bool(lone)
         warnings = (own for own in self.problems if own.severity == "warning")
@@ -123,7 +123,7 @@ def weighted_sample(run: Run) -> Reference:
 
 
 def reweighted_sample(run: Run) -> Reference:
-    """The sample as the controls would have it, taken over the whole study area."""
+    """The sample raked to the controls' totals for the whole study area."""
     from popsynth.allocation.weighting import rake
 
     sample, copies = run.sample, run.copies
@@ -136,7 +136,7 @@ def reweighted_sample(run: Run) -> Reference:
     weights = weights * copies.sum() / weights.sum()
     tables, aimed = [], reconcile(run.controls, sample, whole=False).tables
     for table, achieved in zip(aimed, run.achieved, strict=True):
-        # Where a control says nothing, as in zones that it leaves out, the population stands in.
+        # Where a control has no target, as in zones that it leaves out, use the run's count.
         totals = np.where(np.isnan(table.targets), achieved, table.targets).sum(axis=0)
         if (table.row_of_zone < 0).any():
             everywhere = table.weighted_totals(replace(run.pool, weights=copies))

@@ -19,10 +19,11 @@ def against(comparison: Comparison) -> Iterator[Check]:
     yield _shares(comparison)
     if len(comparison.attributes) > 1:
         yield _cross_tables(comparison)
+    by_zone = list(map(comparison.by_zone, comparison.attributes)) if comparison.has_zones else []
     if comparison.reference.kind == "table":
-        yield _totals(comparison)
-    if comparison.has_zones:
-        yield _by_zone(comparison)
+        yield _totals(comparison, by_zone)
+    if by_zone:
+        yield _within_zones(comparison, by_zone)
 
 
 def _shares(comparison: Comparison) -> Check:
@@ -61,12 +62,11 @@ def _cross_tables(comparison: Comparison) -> Check:
     return graded(name, finding, bar - found, (0.1, 0.2), "{:.0%} lower", advice)
 
 
-def _totals(comparison: Comparison) -> Check:
+def _totals(comparison: Comparison, by_zone: list[ZoneCounts]) -> Check:
     actual, made = (np.array([side.total]) for side in (comparison.actual, comparison.synthetic))
     finding = f"It counts {actual[0]:,.0f} {comparison.unit}, and the population {made[0]:,.0f}."
-    if comparison.has_zones:
-        counts = comparison.by_zone(comparison.attributes[0])
-        actual, made = counts.actual.sum(axis=1), counts.synthetic.sum(axis=1)
+    if by_zone:
+        actual, made = by_zone[0].actual.sum(axis=1), by_zone[0].synthetic.sum(axis=1)
         gap = np.abs(actual - made).sum() / actual.sum()
         finding += f" Zone by zone, they differ by {gap:.1%}."
     beyond = np.maximum(np.abs(actual - made) - np.sqrt(actual), 0).sum() / actual.sum()
@@ -74,14 +74,14 @@ def _totals(comparison: Comparison) -> Check:
     return graded(name, finding, beyond, (0.05, 0.1), "{:.0%} beyond chance", advice)
 
 
-def _by_zone(comparison: Comparison) -> Check:
+def _within_zones(comparison: Comparison, by_zone: list[ZoneCounts]) -> Check:
     """No method can know how zones differ where no control tells it, so the limits are wide.
 
-    But a population that does worse than the same shares in every zone has it the wrong way round.
+    They are tight for a population that does worse than the same shares in every zone would.
     """
     title, sizes, checks = f"{comparison.reference.title}: by zone", _sizes(comparison), []
-    for name in comparison.attributes:
-        found, chance, flat = _matches(comparison.by_zone(name), sizes)
+    for counts in by_zone:
+        name, (found, chance, flat) = counts.attribute, _matches(counts, sizes)
         finding = f"The weakest attribute, {name}, matches by {found:.1%} within zones. Chance "
         finding += f"allows {chance:.1%}, and the same shares in every zone would give {flat:.1%}."
         for gap, limits, form in (
@@ -106,7 +106,7 @@ def _sizes(comparison: Comparison) -> Floats:
 
 
 def _matches(counts: ZoneCounts, sizes: Floats) -> tuple[float, float, float]:
-    """The mean TVC over zones, by their size: the population's, chance's and equal shares'."""
+    """Size-weighted mean TVC of zones: achieved, by chance, and with the same shares everywhere."""
     used = (counts.actual.sum(axis=1) > 0) & (counts.synthetic.sum(axis=1) > 0)
     if not used.any():
         return 0.0, 1.0, 1.0

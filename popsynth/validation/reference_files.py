@@ -39,7 +39,7 @@ _SHARED_SETTINGS: tuple[Key, ...] = (
     ("sample", "weight"),
     *(("controls", 0, name) for name in ("layout", "attributes", "where")),
 )
-"""Those that mean the same for a reference."""
+"""The settings of a sample or a control that a reference has too."""
 Places = dict[str, "pd.Series[str]"]
 """For each column of zones or years, where each of a reference's rows lies."""
 
@@ -79,10 +79,14 @@ def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
 
 
 def _on_sample(condition: str, unit: Unit, run: Run) -> str:
-    """The condition with the sample's own names, once it is known to work."""
+    """The condition in the sample's own column names, or an `InputError`."""
 
     def own(column: expressions.Column) -> expressions.Column:
         name = attribute_named(run.sample, column.name)
+        if not name and _level(column.name, run):
+            cause = f"Its condition names {column.name}, which is a level of zones."
+            remedy = "Give the one zone that it describes instead, or add a column of zones to it."
+            raise InputError(Problem(cause, remedy, setting="references.zone"))
         if not name or run.sample.unit_of([name]) not in (unit, "households"):
             raise InputError(Problem(f"The sample's {unit} have no attribute {column.name}."))
         return column._replace(name=name)
@@ -159,7 +163,7 @@ def _table(
 
 
 def _holds_shares(raw: RawControl) -> bool:
-    """Shares would make every zone weigh the same. Those of a single area do no harm."""
+    """Whether it gives shares for several zones, which would make them all weigh the same."""
     is_whole = add_up_as_shares(raw.row, np.nan_to_num(raw.values))
     return len(raw.rows) > 1 and (raw.is_percent or is_whole)
 
@@ -217,7 +221,7 @@ def _attributes_of(survey: Pool, settings: ReferenceSettings, run: Run) -> dict[
 
 
 def _readdressed(problem: Problem) -> Problem:
-    """A reference is read as a sample or a control is, and mended by its own settings."""
+    """Point a problem found by the sample's or controls' reader at the reference's settings."""
     fields, key = ReferenceSettings.model_fields, problem.setting.partition(".")[2]
     remedies = []
     for remedy in problem.remedies:
@@ -370,7 +374,7 @@ def placed(
 def _whole_file(
     settings: ReferenceSettings, geography: Geography, known: list[str], problems: list[Problem]
 ) -> tuple[str, int] | None:
-    """The level and code of the zone that the settings, or a year in the file's name, give."""
+    """The level and code of the one zone or year that the file describes, if that is known."""
     zones, file = geography.columns, settings.file.name
     levels = [level for level in reversed(zones.columns) if level not in known]
     if settings.zone is None:

@@ -12,7 +12,7 @@ from popsynth.core.metrics.fidelity import Records
 from popsynth.core.metrics.rssz import absolute_error, rssz
 from popsynth.core.pool import Pool, codes
 from popsynth.core.schema import MISSING
-from popsynth.validation.cells import WAYS, Cells, joint_cells, most_sets
+from popsynth.validation.cells import WAYS, CellShares, joint_cells, most_sets
 from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
 from popsynth.validation.reference import original_weights
 
@@ -109,7 +109,7 @@ def combination_scores(comparison: Comparison) -> pd.DataFrame:
 
 
 def copied_share(comparison: Comparison) -> float:
-    """By exact values of every attribute, whatever the reference has and however it is banded."""
+    """The share of rows equal to a sample row in every attribute, by exact values and not bands."""
     run = comparison.run
     if run.pool is run.sample:
         return 1.0
@@ -129,7 +129,7 @@ def copied_share(comparison: Comparison) -> float:
     return fidelity.copied_share(sample, exact(run.pool, comparison.copies))
 
 
-def cell_scores(cells: Cells) -> pd.DataFrame:
+def cell_scores(cells: CellShares) -> pd.DataFrame:
     """The agreement of cells' shares, one row a measure."""
     names = [
         "Pearson's r",

@@ -24,7 +24,7 @@ _REMEDY = "Give a survey or a zonal table as a reference."
 
 
 def trial_study(study: Study) -> Study:
-    """Without a base run, which saw every record, or scenarios, which leave the sample behind."""
+    """The study with records held out. A base run saw them all, so it goes, as do scenarios."""
     return study.updated(
         preparation={"hold_out": HELD_OUT}, base=None, repopulate=None, scenarios=[]
     )
@@ -36,7 +36,7 @@ def make_trial(study: Study, progress: Progress, models: Path | None = None) -> 
 
 
 def held_out(runs: Mapping[str, Validation]) -> Reference:
-    """The records that no trial sees, weighted to the controls so that a miss gains nothing."""
+    """The records that no trial sees, raked to the controls so that missing those cannot pay."""
     made = [validation.run for validation in runs.values()]
     if not all(run.has_survey for run in made):
         raise InputError(Problem("There is no sample to hold records out from.", _REMEDY))

@@ -20,7 +20,7 @@ _MAX_REASONS = 30
 def control_error(run: Run) -> float:
     """The absolute error of all counts, as a share of their targets.
 
-    The tables that a scenario's levers add count the same people again, and dilute no miss.
+    The tables that a scenario's levers add count the same people again, so the total omits them.
     """
     scored = list(filter(is_scored, run.controls))
     added = [
@@ -49,21 +49,21 @@ def table_fit(run: Run) -> pd.DataFrame:
 
 def zone_fit(run: Run) -> pd.DataFrame:
     """One row a smallest zone, in the geography's order."""
-    scores = zone_scores(run.population, run.controls, run.achieved)
+    scored = zone_scores(run.population, run.controls, run.achieved)
     geography = run.geography
-    rows, names = geography.rows_by(_telling_levels(geography))
+    rows, names = geography.rows_by(_identifying_levels(geography))
     columns = {
         "Zone": np.array(names, object)[rows],
         **({"Year": np.asarray(geography.years)} if run.record.years else {}),
-        "Status": scores["status"],
-        "RSSZ": scores["rssz"],
-        "Absolute error": scores["error"].round().astype(int),
+        "Status": scored["status"],
+        "RSSZ": scored["rssz"],
+        "Absolute error": scored["error"].round().astype(int),
     }
     return pd.DataFrame(columns)
 
 
-def _telling_levels(geography: Geography) -> list[str]:
-    """The finest level, and any that cut across it."""
+def _identifying_levels(geography: Geography) -> list[str]:
+    """The levels that name a zone: the finest, and any that cut across it."""
     zones, levels = geography.zones, geography.levels[:1]
     for level in geography.levels[1:]:
         if zones.duplicated([*levels, level]).sum() < zones.duplicated(levels).sum():

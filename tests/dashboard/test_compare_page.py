@@ -81,8 +81,9 @@ def test_one_click_answers_on_held_out_records(tmp_path):
     tab = Tab("Compare", town)
     assert "Resample the survey" in answer(tab)
     assert "held-out sample records" in answer(tab)
-    table = tab.app.table[0]
-    assert len(table.value) == 2
+    ranking, risks = tab.app.table
+    assert len(ranking.value) == 2
+    assert list(risks.value["Finding"]) == ["Fully disclosing"] * 2
 
 
 def test_earlier_runs_are_never_judged_on_their_own_sample(tmp_path):

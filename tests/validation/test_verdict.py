@@ -106,6 +106,13 @@ def test_a_table_of_some_people_is_compared_with_those(run, tmp_path):
     assert judged(run, adults, where="age != '0-19'").grade == "good"
 
 
+def test_a_references_condition_on_a_zone_is_sent_to_the_setting_for_zones(run):
+    reference = ReferenceSettings.checked({"file": TRUTH, "where": f"zone == '{ZONES[0]}'"})
+    _, (problem,) = Validation(run).usable([reference])
+    assert "names zone, which is a level of zones" in problem.cause
+    assert problem.setting == "references.zone"
+
+
 def test_without_a_reference_it_says_what_nothing_shows(run):
     found = verdict(Validation(run))
     (line,) = found.not_checked

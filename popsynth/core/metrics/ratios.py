@@ -14,7 +14,7 @@ def effective_size(weights: Floats) -> float:
 
 @dataclass(frozen=True)
 class Noise:
-    """Chance in the two shares, as the counts of independent people that would be as noisy.
+    """The sampling noise of the two shares, as effective counts of independent people.
 
     The ratio is then one of two Poisson counts, whose exact tails hold for groups of a few people
     and for groups that have vanished, where a normal approximation fails.
@@ -36,7 +36,7 @@ class Noise:
         return values
 
     def interval(self, ratios: Floats, alpha: float | Floats) -> tuple[Floats, Floats]:
-        """Clopper and Pearson's limits: they leave out 1 just where the p-value is under alpha."""
+        """Clopper and Pearson's limits: they exclude 1 exactly when the p-value is under alpha."""
         from scipy.special import betaincinv
 
         seen = ratios * self.drawn

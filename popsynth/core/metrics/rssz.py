@@ -44,7 +44,7 @@ def absolute_error(targets: Floats, achieved: Floats) -> Floats:
 
 
 def is_scored(table: ControlTable) -> bool:
-    """A sum has no chi-square scale, and the hold on group quarters is not the planner's."""
+    """Sums have no chi-square scale, and the group-quarters control is popsynth's own addition."""
     return not table.sum_of and not table.group_quarters
 
 

@@ -43,7 +43,7 @@ def save_draft(stored: StoredStudy, settings: Settings) -> None:
 
 
 def use_table(stored: StoredStudy, table: Path) -> None:
-    """Guess the table's columns afresh. Only how hard to try is kept from an earlier table."""
+    """Guess the table's columns afresh. Only the training settings are kept from before."""
     from popsynth.migration.panel import guess_settings
 
     settings = guess_settings(table)

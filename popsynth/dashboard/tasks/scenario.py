@@ -1,11 +1,11 @@
 """A run's saved scenarios, and the jobs that make their populations."""
 
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from popsynth.core.names import free_name
 from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import synthesize
@@ -51,12 +51,14 @@ class Shelf:
         """Each id's name, numbered where two were saved under the same."""
         names: dict[str, str] = {}
         for scenario_id in self.ids():
-            names[scenario_id] = _unlike(self.load(scenario_id).name, names.values())
+            saved = self.load(scenario_id).name
+            names[scenario_id] = free_name(saved, lambda own: own in names.values())
         return names
 
     def add(self, scenario: Scenario) -> str:
         """Save it under a name that no other has, and return its id."""
-        name = _unlike(scenario.name, self.names().values())
+        taken = list(self.names().values())
+        name = free_name(scenario.name, taken.__contains__)
         scenario_id = f"{time.time_ns():016x}{new_id()[:8]}"
         self.save(scenario_id, scenario.updated(name=name))
         return scenario_id
@@ -68,7 +70,8 @@ class Shelf:
 
     def rename(self, scenario_id: str, name: str) -> None:
         taken = [own for other, own in self.names().items() if other != scenario_id]
-        self.save(scenario_id, self.load(scenario_id).updated(name=_unlike(name, taken)))
+        name = free_name(name, taken.__contains__)
+        self.save(scenario_id, self.load(scenario_id).updated(name=name))
 
     def delete(self, scenario_id: str) -> None:
         remove(self._path(scenario_id))
@@ -134,12 +137,3 @@ class Shelf:
 
 def _alike(one: Scenario, other: Scenario) -> bool:
     return one.model_copy(update={"name": other.name}) == other
-
-
-def _unlike(name: str, taken: Collection[str]) -> str:
-    """The name, with a number after it if it is taken."""
-    free, number = name, 1
-    while free in taken:
-        number += 1
-        free = f"{name} {number}"
-    return free

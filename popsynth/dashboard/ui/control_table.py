@@ -81,7 +81,7 @@ def _dimension(
         f"Sample attribute for **{'the columns' if name == HEADS else ui.escape(name)}**",
         options,
         None if dimension.attribute is None else options.index(dimension.attribute),
-        lambda option: option or "None: add the table up over it",
+        lambda option: option or "None: ignore it, and add up its rows",
         placeholder="Choose an attribute",
         width=360,
         key=f"attribute-{key}",

@@ -38,7 +38,7 @@ def apply(stored: StoredStudy, seen: Study, remedy: Remedy) -> None:
 
 
 def remove_button(stored: StoredStudy, source: Source, label: str) -> None:
-    """Its key is the table's, so that a second click cannot fall on the table that comes next."""
+    """Each table's button has its own key, so that a second click cannot remove the next table."""
     remove = ui.guarded(lambda: stored.change(lambda study: without_control(study, source)))
     key = f"{label}-{key_of(stored, (source.number, source.settings))}"
     st.button(label, key, on_click=remove, icon=":material/delete:")
@@ -196,7 +196,7 @@ def overview(review: Review) -> None:
 
 
 def keep_apart(stored: StoredStudy, review: Review) -> None:
-    """Once a file's tables have been taken apart, save them so: each then has its own settings."""
+    """Once a file has been split into tables, save an entry for each, with its own settings."""
     if len(review.study.controls) > len(stored.study.controls):
         stored.change(lambda own: own.updated(controls=review.study.controls), is_own_step=False)
         st.rerun()

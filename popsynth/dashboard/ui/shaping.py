@@ -20,7 +20,7 @@ from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.study import Study
 from popsynth.study.sections import SampleSettings
 
-Rule = TypeVar("Rule")
+Definition = TypeVar("Definition")
 _REPLACE = "Replace it"
 _CONDITIONS = {
     "keep_persons": ("Keep persons where", "AGE >= 16"),
@@ -81,7 +81,7 @@ def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
                 _save(stored, study, without(), was_readable=sample is not None)
 
 
-def _if_free(typed: tuple[str, Rule, bool], columns: list[str]) -> tuple[str, Rule]:
+def _if_free(typed: tuple[str, Definition, bool], columns: list[str]) -> tuple[str, Definition]:
     name, rule, replaces = typed
     if (taken := named(name.strip(), columns)) and not replaces:
         remedy = f'Choose another name, or tick "{_REPLACE}".'
@@ -176,7 +176,7 @@ def _row() -> st.delta_generator.DeltaGenerator:
 
 
 def _steps(study: Study) -> Iterator[tuple[str, Callable[[], Study]]]:
-    """Each change in force, with what makes the study that lacks it."""
+    """Each shaping step in words, with a function that returns the study without it."""
     settings = study.sample
 
     def having(sample: SampleSettings) -> Callable[[], Study]:

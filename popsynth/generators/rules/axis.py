@@ -15,9 +15,9 @@ _MAX_EXACT_SPAN = 128
 
 
 class Axis(NamedTuple):
-    """An attribute's steps, which are gathered in bands to weigh the evidence.
+    """One side of a cross-table. Its rows are *steps*, which are pooled in bands for evidence.
 
-    A step is a band, unless the attribute has few enough values to count each, as age has.
+    A step is one value where an attribute has few, as age has, and otherwise a whole band.
     """
 
     step_of: Ints
@@ -29,11 +29,11 @@ class Axis(NamedTuple):
     rising_bands: Ints
     """The bands that numbers were cut into, in order."""
     is_stretch: Bools
-    """For each step, whether it is a stretch of an amount rather than one value."""
+    """For each step, whether it is a range of an amount rather than one value."""
     groups: Floats
     """Groups x steps, with 1 for a member: the sets of categories that may share a limit."""
     tells_asked: Bools
-    """For each group, whether it is "not applicable" or all the rest."""
+    """For each group, whether it shows who was asked: "not applicable", or its opposite."""
     is_asked: Bools
     """For each step, whether it is an answer."""
     is_age: bool = False
@@ -68,7 +68,7 @@ class Axis(NamedTuple):
 
     @classmethod
     def plain(cls, size: int) -> Self:
-        """So many categories with no order."""
+        """An axis of `size` unordered categories."""
         steps, no = np.arange(size), np.zeros(size, bool)
         return cls(steps, steps, steps[:0], steps[:0], no, np.eye(size), no, ~no)
 
@@ -81,7 +81,7 @@ class Axis(NamedTuple):
 def _groups(rising: Ints, unasked: Bools) -> tuple[Bools, Bools]:
     """Groups x bands, and which of them tell whether the question was asked.
 
-    They are each band, all answers, all answers but one, and those up to or above each band.
+    The groups are: each band alone, all answers, all but one, and those up to or above each band.
     """
     each = np.eye(len(unasked), dtype=bool)
     up_to = each[rising].cumsum(axis=0) > 0

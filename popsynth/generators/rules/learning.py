@@ -1,7 +1,7 @@
 """Learning rules from the pairs of categories that a sample never shows.
 
-Each two attributes are cross-tabulated, and an empty cell is set against the count that it would
-have if they were unrelated. The rest of the file guards against cells that are empty by chance.
+Every pair of attributes is cross-tabulated, and each empty cell is compared with its expected count
+under independence. The rest of the file guards against cells that are empty by chance.
 Whole ranges of an ordered attribute are judged in `limits`.
 """
 
@@ -23,12 +23,12 @@ _MIN_EXPECTED = 5.0
 _NARROW_CODES = 80
 """Each doubling past this many codes in all adds `_MIN_EXPECTED` to the evidence needed."""
 _LONE_CELL = 3
-"""An empty cell on its own takes this many times that addition."""
+"""For a single empty cell, that addition is this many times as large."""
 _HARDLY_SEEN = 3
 _DOUBT = 5
-"""How many times the usual evidence it takes where a cell is more likely to be empty by chance."""
+"""The multiple of the usual evidence that is needed where chance often leaves a cell empty."""
 _WELL_SEEN = 0.6
-"""A count is well seen from this share of the evidence needed: 3 rows in a narrow sample."""
+"""A cell with under this share of the evidence needed is thin: 3 rows in a narrow sample."""
 _TAIL_BANDS = 2
 
 
@@ -63,7 +63,7 @@ def learn(sample: Pool) -> list[Rule]:
 
 
 def _by_position(sample: Pool, axes: dict[str, Axis], least: float) -> Iterator[Rule]:
-    """What the first or second member never is, although others are."""
+    """Rules for the categories that the first or second member never has, although others do."""
     positions = np.arange(len(sample.persons)) - sample.starts[sample.owners]
     positions = np.minimum(positions, NUMBERED_MEMBERS)
     rows = Axis.plain(NUMBERED_MEMBERS + 1)
@@ -78,7 +78,7 @@ def _by_position(sample: Pool, axes: dict[str, Axis], least: float) -> Iterator[
 
 
 def _pairs(sample: Pool) -> Iterator[list[tuple[Subject, Subject]]]:
-    """The pairs of subjects to look at, in groups that are counted on the same cases."""
+    """The pairs of subjects to look at, in groups that are counted on the same rows."""
     homes = [Subject(name) for name in sample.households.columns]
     persons = [Subject(name) for name in sample.persons.columns]
     yield [*combinations(persons, 2), *product(homes, persons)]
@@ -129,8 +129,8 @@ def _missing(
 def _empty_cells(seen: Floats, expected: Floats, least: float) -> Bools:
     """The empty cells that were expected often, row by row.
 
-    A row with cells seen only once or twice tails off, as height does with weight, and its empty
-    ones take more evidence. A row that is all in one cell rules out even the rare others: if no
+    A row with cells seen only once or twice tails off, as height does with weight, so its empty
+    cells need more evidence. A row that is all in one cell rules out even the rare others: if no
     child commutes by car, bus or bicycle, none commutes by taxi.
     """
     empty = (seen == 0) & (expected > 0)
@@ -144,7 +144,7 @@ def _empty_cells(seen: Floats, expected: Floats, least: float) -> Bools:
 
 
 def _in_tails(seen: Floats, rising: Ints, least: float) -> Bools:
-    """For each row, the bands close to a thinly filled one, where more people would be found."""
+    """For each row, the bands near a thin one, which a larger sample might well fill."""
     thin = ((seen > 0) & (seen < _WELL_SEEN * least))[:, rising]
     places = np.arange(len(rising))
     in_tail = np.zeros(seen.shape, bool)

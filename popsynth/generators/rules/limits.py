@@ -18,7 +18,7 @@ _MARGIN = 2
 
 class _Caution(NamedTuple):
     evidence: float
-    """As a multiple of the usual bar."""
+    """The evidence needed, as a multiple of the usual amount."""
     cases: int
     """How many of the group's first cases show how sharply it begins."""
 
@@ -61,8 +61,8 @@ def beyond_limits(table: Floats, rows: Axis, columns: Axis, least: float, own: b
 def _past_margin(seen: Floats, totals: Floats, cases: Floats) -> Bools:
     """For each group, the steps before its first case, less a margin where it begins gradually.
 
-    The more other people stand among its first cases, the further out a next case may lie. A group
-    that begins at once, as those who are asked do, has no margin.
+    The rarer the group is where it begins, the further out its next case may lie. A group that
+    begins sharply, such as those old enough to be asked a question, gets no margin.
     """
     so_far = seen.cumsum(axis=1)
     before, earlier, count = so_far == 0, so_far - seen, so_far[:, -1:]
@@ -76,7 +76,7 @@ def _past_margin(seen: Floats, totals: Floats, cases: Floats) -> Bools:
 def _surprise(size: Floats, first: Floats, second: Floats) -> Floats:
     """Minus the log of the chance that two unrelated sets of rows share none (Fisher's test).
 
-    For small sets it is the count expected, and it is far more where they split the sample.
+    For small sets it equals the expected overlap. It is far larger if they split the sample.
     """
     ways = gammaln(size - first + 1) + gammaln(size - second + 1)
     surprise: Floats = gammaln(size + 1) + gammaln(size - first - second + 1) - ways

@@ -14,7 +14,8 @@ from popsynth.core.arrays import Bools, Ints
 from popsynth.core.pool import Pool, codes
 from popsynth.generators.base import Conditions
 
-_RULES_A_WORD = 64
+_RULES_AT_ONCE = 64
+"""Rules are tested together, each as one bit of an integer."""
 
 
 class Subject(NamedTuple):
@@ -52,7 +53,7 @@ class Rule:
 
 
 def yielding_to(rules: list[Rule], conditions: Conditions, sample: Pool) -> list[Rule]:
-    """The rules, less learnt ones that make the conditions impossible: a control knows better."""
+    """The rules without learnt ones that forbid the conditions, which a control has asked for."""
     asked = {name: pd.Index(sample.categories(name)).isin(conditions[name]) for name in conditions}
     learnt = (rule for rule in rules if rule.expected is not None)
     lifted: set[Rule] = set()
@@ -76,7 +77,7 @@ def breaking(rules: Iterable[Rule], pool: Pool) -> Bools:
 
 
 def breakers(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[Rule, Ints]]:
-    """Each rule that is broken, and the person rows that break it: for a household's, all."""
+    """Each broken rule, and the persons who break it. A household rule counts all members."""
     for some, holders, hits in _hits(rules, pool):
         cases = np.flatnonzero(hits)
         is_personal = all(not member for _, member in some[0].sides) and any(
@@ -88,11 +89,11 @@ def breakers(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[Rule, Ints]]:
 
 
 def _hits(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[list[Rule], Ints, Ints]]:
-    """Rules with the same subjects, each case's candidate, and one bit for each rule it breaks."""
+    """For rules with the same subjects: each row's candidate, and a bit for each rule it breaks."""
     for subjects, group in _by_subjects(rules).items():
         holders, columns = observed(pool, list(subjects))
-        for start in range(0, len(group), _RULES_A_WORD):
-            some = group[start : start + _RULES_A_WORD]
+        for start in range(0, len(group), _RULES_AT_ONCE):
+            some = group[start : start + _RULES_AT_ONCE]
             bits = (
                 _bits(some, s).take(column) for s, column in zip(subjects, columns, strict=True)
             )
@@ -127,7 +128,7 @@ def _by_subjects(rules: Iterable[Rule]) -> dict[frozenset[Subject], list[Rule]]:
 
 
 def _bits(rules: list[Rule], subject: Subject) -> Ints:
-    """For each category, one bit a rule that marks it."""
+    """For each category, an integer with a bit set for each rule that marks it."""
     marks = np.array([rule.sides[subject] for rule in rules])
     word = np.min_scalar_type(-(2 ** (len(rules) - 1)))
     bits: Ints = ((1 << np.arange(len(rules))) @ marks).astype(word)
