@@ -63,6 +63,7 @@ def _print_rules(folder: Path) -> None:
     from popsynth.validation.impossible import impossible_people, rules_of
 
     run = Run.open(folder)
+    run.require_sample()
     if run.study.sample.persons is None:
         typer.echo("This run was made from tables alone, with no sample to learn rules from.")
         return

@@ -22,7 +22,7 @@ def command(
         list[str] | None, Option(help="AGE=18,65 puts AGE into bands that start there.")
     ] = None,
     merge: Annotated[
-        list[str] | None, Option(help="WORK:part_time=working puts one category under another.")
+        list[str] | None, Option(help="WORK:retired=other puts one category under another.")
     ] = None,
     sensitive: Annotated[
         str | None, Option(help="The attribute that someone would want to infer.")
@@ -38,7 +38,7 @@ def command(
     from popsynth.run import Run
     from popsynth.sharing.coarsening import starts_in
     from popsynth.sharing.folder import share
-    from popsynth.sharing.screening import COPIES
+    from popsynth.sharing.screening import screening_notes
     from popsynth.validation.disclosure.risk import NO_GUARANTEE, in_tenths
 
     run, starts = Run.open(run_dir), {}
@@ -48,7 +48,7 @@ def command(
             raise InputError(Problem(f'"{text}" names no attribute.', "Write it as AGE=18,65."))
         starts[name] = starts_in(numbers)
     if run.copies_records and not allow_copies and sys.stdin.isatty():
-        allow_copies = typer.confirm(f"{COPIES}\nShare the copies all the same?")
+        allow_copies = typer.confirm(f"{screening_notes(run)[0]}\nShare the copies all the same?")
     with progress_bar() as progress:
         shared = share(
             run,

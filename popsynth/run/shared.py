@@ -10,11 +10,12 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from popsynth.core.arrays import Floats, Ints, coded
+from popsynth.core.arrays import Floats, Ints, coded, starts_of
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import YEAR, Geography, tidied
+from popsynth.core.ids import MEMBERS_PER_HOUSEHOLD, SLOTS_PER_ZONE
 from popsynth.core.pool import Pool
-from popsynth.core.population import Population
+from popsynth.core.population import RETIRED, Population
 from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import MISSING, ColumnSettings, Unit, settle
 from popsynth.errors import InputError, Problem, listing
@@ -25,6 +26,7 @@ from popsynth.study import Study
 from popsynth.tables.formulas import restored
 
 _IDS = ("household_id", "person_id")
+_MAX_RETIRED = 50_000_000
 _ASK_AGAIN = "Use the folder as it was shared, or ask its owner for it again."
 
 
@@ -70,8 +72,7 @@ class SharedRun(Run):
         if "household_id" in persons:
             first = np.flatnonzero(persons["member"] == "1")
             housed = persons["household_id"].notna().to_numpy()[first]
-            homes, keys = self._read("households.csv"), ids[first]
-            keys[housed] = homes["household_id"].to_numpy(np.int64)
+            homes, keys = self._read("households.csv"), ids[first] // MEMBERS_PER_HOUSEHOLD
             # Those who have no household take row -1, which is a missing value in every column.
             households = _described(homes, columns["households"], np.cumsum(housed) * housed - 1)
         people = _described(persons, columns["persons"], np.arange(len(ids)))
@@ -84,8 +85,7 @@ class SharedRun(Run):
             is_household=housed,
             meanings=settle(frames, columns["persons"] | columns["households"]),
         )
-        zones = _rows_in(self.geography.columns, persons.iloc[first])
-        return Population.of_residents(pool, self.geography, zones, keys, ids)
+        return Population(pool, self.geography, *_slots(keys, len(self.geography)))
 
     @cached_property
     def _fitted(self) -> Fitted:
@@ -170,10 +170,22 @@ def _described(rows: pd.DataFrame, columns: dict[str, ColumnSettings], at: Ints)
     return pd.DataFrame(made, index=pd.RangeIndex(len(at)))
 
 
+def _slots(keys: Ints, zone_count: int) -> tuple[Ints, Ints]:
+    """Slots and starts as the ids give them, so that the receiver's exports equal the owner's."""
+    zones, places = np.divmod(keys - SLOTS_PER_ZONE - 1, SLOTS_PER_ZONE)
+    sizes = np.zeros(zone_count, np.int64)
+    are_in_zones = ((zones >= 0) & (zones < zone_count)).all()
+    if are_in_zones:
+        np.maximum.at(sizes, zones, places + 1)
+    if not are_in_zones or sizes.sum() > len(keys) + _MAX_RETIRED:
+        raise InputError(Problem("Its ids are not popsynth's.", _ASK_AGAIN, "persons.csv"))
+    starts, slots = starts_of(sizes), np.full(sizes.sum(), RETIRED, np.int32)
+    slots[starts[zones] + places] = np.arange(len(keys))
+    return slots, starts
+
+
 def _rows_in(table: pd.DataFrame, rows: pd.DataFrame) -> Ints:
     """The position in `table` of each of these rows."""
-    if table.columns.empty:
-        return np.zeros(len(rows), np.int64)
     return pd.MultiIndex.from_frame(table).get_indexer(
         pd.MultiIndex.from_frame(rows[table.columns])
     )

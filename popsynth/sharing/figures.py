@@ -12,7 +12,7 @@ from popsynth.core.schema import Unit
 from popsynth.run import Run
 from popsynth.sharing.screening import MIN_RESPONDENTS, Screen
 from popsynth.validation import Validation
-from popsynth.validation.cells import Cells
+from popsynth.validation.cells import CellShares
 from popsynth.validation.comparison import Comparison, Grouping
 from popsynth.validation.reference import Reference
 from popsynth.validation.verdict import Verdict
@@ -64,11 +64,11 @@ def screened_shares(comparison: Comparison, attribute: str) -> pd.DataFrame:
     )
 
 
-def screened_cells(cells: Cells) -> Cells:
+def screened_cells(cells: CellShares) -> CellShares:
     """For cells of one or two attributes."""
     kept = ~_is_thin(_respondents(cells.comparison).pairs[cells.cells[:, 0], cells.cells[:, 1]])
     sides = cells.actual[kept], cells.synthetic[kept], cells.resample[kept]
-    return Cells(cells.comparison, cells.cells[kept], *sides)
+    return CellShares(cells.comparison, cells.cells[kept], *sides)
 
 
 def can_show_zones(comparison: Comparison) -> bool:

@@ -15,7 +15,7 @@ from popsynth.run.write import contents_of, formula_notes, write_fit
 from popsynth.sharing.coarsening import Coarsening, fit_in
 from popsynth.sharing.dictionary import dictionary, outline
 from popsynth.sharing.risk import check_attributes, coarsening_of, measure_risk, risk_or_reason
-from popsynth.sharing.screening import COPIES, screened, screening_notes, without_ids
+from popsynth.sharing.screening import screened, screening_notes, without_ids
 from popsynth.study import Study
 from popsynth.tables.unzip import unzip
 from popsynth.validation import Validation
@@ -89,8 +89,9 @@ def share(
     coarsening = coarsening_of(run, drop, bands, merge)
     check_attributes(run, coarsening, sensitive, known)
     if run.copies_records and not allow_copies:
-        remedy = f"{COPIES.remedy} Or allow the copies, if the receiver may see the survey."
-        raise InputError(Problem(COPIES.cause, remedy, setting="allow_copies"))
+        (warning,) = screening_notes(run)
+        remedy = f"{warning.remedy} Or allow the copies, if the receiver may see the survey."
+        raise InputError(Problem(warning.cause, remedy, setting="allow_copies"))
     _earlier_files(out)
     asked: dict[str, Any] = {"sensitive": sensitive, "known": known, "trial": trial} | dict(
         coarsening

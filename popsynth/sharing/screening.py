@@ -33,6 +33,11 @@ COPIES = Problem(
     "To pass a population on, make it with a generative method, such as autoregressive.",
     severity="warning",
 )
+_IMPORTED = Problem(
+    "An imported population may hold copies of confidential survey records.",
+    "Ask whoever made it before you pass it on.",
+    severity="warning",
+)
 _PASSED_SETTINGS = (
     *("name", "simulated", "method", "seed", "size", "output_format"),
     *("controls", "geography", "training", "allocation", "repopulate"),
@@ -161,7 +166,7 @@ def screened_record(run: Run) -> RunRecord:
 def screening_notes(run: Run) -> list[Problem]:
     """What whoever passes its files on has to know."""
     if run.copies_records:
-        return [COPIES]
+        return [_IMPORTED if run.study.rests_on_import else COPIES]
     blanked = [name for name, rare in _blanked(run).items() if _has_any(run, name, rare)]
     if not blanked:
         return []

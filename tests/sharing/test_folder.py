@@ -50,7 +50,9 @@ def test_the_receiver_explores_and_exports(copied, shared, tmp_path):
     assert counted["low"].isna().all()
     for kind in TITLES:
         export(got, kind, tmp_path / kind, shapes=copied.study.geography.shapes)
-    assert len(pd.read_csv(tmp_path / "activitysim" / "persons.csv")) == len(copied.persons)
+    export(copied, "matsim", tmp_path / "owner")
+    theirs, ours = (tmp_path / own / "population.xml.gz" for own in ("matsim", "owner"))
+    assert theirs.read_bytes() == ours.read_bytes()
     for needs_survey in ("validate", "report"):
         assert command(needs_survey, shared) == 2
     assert not got.changed_files()

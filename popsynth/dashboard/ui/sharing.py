@@ -15,6 +15,7 @@ from popsynth.generators.methods import method_named
 from popsynth.run import Run
 from popsynth.sharing.coarsening import Coarsening, starts_in
 from popsynth.sharing.risk import risk_of
+from popsynth.sharing.screening import screening_notes
 from popsynth.validation.disclosure.exposure import why_unmeasurable
 from popsynth.validation.disclosure.risk import NO_GUARANTEE
 
@@ -27,12 +28,9 @@ def may_leave(run: Run) -> bool:
     if not run.copies_records:
         return True
     made = Job.of(run)
-    if not run.has_population:
-        what = "The weights carry the survey's own ids, and are not made to be passed on."
-    elif run.study.rests_on_import:
-        what = "An imported population may hold copies of confidential survey records."
-    else:
-        what = "These rows are copies of confidential survey records, though without their ids."
+    what = "The weights carry the survey's own ids, and are not made to be passed on."
+    if run.has_population:
+        what = screening_notes(run)[0].cause
     with st.container(border=True):
         st.markdown(f":orange[:material/lock:] **{what}**")
         agreed = st.checkbox(
