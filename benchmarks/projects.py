@@ -2,6 +2,8 @@
 
 `calm_repop` builds on a run of `calm`, which takes PopulationSim a minute or two. That run is kept
 for next time, and `--base` names the output folder of one that is already there.
+
+`--oceanside` runs only that example, which adds to a population that another program made.
 """
 
 import argparse
@@ -13,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import CASES, HERE, POPSYNTH, SHARED, populationsim, print_table, timed
+from popsynth.core import expressions
 from popsynth.core.inputs import Inputs
 from popsynth.inputs import load
 from popsynth.run import Run
@@ -60,13 +63,59 @@ def errors(inputs: Inputs, used: pd.Series) -> pd.Series:
     return pd.Series(found)
 
 
+def oceanside(scratch: Path) -> dict[str, object]:
+    """Scored from the files that the project writes, against its own control file."""
+    project, base = PROJECTS / "oceanside", scratch / "existing"
+    files = {
+        unit: project / f"existing_population/{unit}.csv" for unit in ("households", "persons")
+    }
+    flags = [x for unit, file in files.items() for x in (f"--{unit}", file)]
+    flags += ["--crosswalk", project / "data/geo_crosswalks.csv", "--out", base]
+    importing = timed(POPSYNTH, "import", *flags)
+    output, adding = our_run(project, scratch, base)
+    homes, people = (pd.read_csv(file) for file in files.values())
+    made = pd.read_csv(output / "synthetic_households.csv")
+    kept = made.merge(
+        homes.assign(household_id=homes.hh_id)[made.columns.intersection([*homes, "household_id"])]
+    )
+    added = made.loc[~made.household_id.isin(homes.hh_id), ["MAZ", "hh_id"]]
+    seeds = {
+        "households": added.merge(homes.drop(columns="MAZ").assign(weight=1)),
+        "persons": added.merge(people),
+    }
+    targets = pd.read_csv(project / "data/repop_control_totals_maz.csv", index_col="MAZ")
+    error = 0.0
+    for control in pd.read_csv(project / "configs/repop_controls.csv").itertuples():
+        rows = seeds[control.seed_table]
+        counted = rows[
+            expressions.evaluate(control.expression, rows.astype(str).astype("category"))
+        ]
+        error += (
+            targets[control.control_field]
+            .sub(counted.groupby("MAZ").size(), fill_value=0)
+            .abs()
+            .sum()
+        )
+    return {
+        "project": "oceanside",
+        "seconds": importing.seconds + adding.seconds,
+        "households kept": len(kept),
+        "added": len(added),
+        "control_error": round(error),
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--oceanside", action="store_true")
     parser.add_argument("--base", type=Path, default=HERE / ".peers/populationsim/calm")
-    peer_base = parser.parse_args().base.absolute()
-    rows = []
+    options = parser.parse_args()
+    peer_base, rows = options.base.absolute(), []
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
+        print_table([oceanside(scratch)])
+        if options.oceanside:
+            return
         if not (peer_base / "pipeline.h5").exists():
             shutil.copytree(peer_run(CASES / "calm", scratch)[0], peer_base, dirs_exist_ok=True)
         our_base = our_run(CASES / "calm", scratch)[0]

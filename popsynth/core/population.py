@@ -111,7 +111,8 @@ class Population:
         """The permanent number of each slot that is in use. It is the id, unless one was given."""
         positions = positions[self.slots[positions] != RETIRED]
         zones = np.searchsorted(self.starts, positions, side="right") - 1
-        return (zones + 1) * SLOTS_PER_ZONE + positions - self.starts[zones] + 1
+        keys: Ints = (zones + 1) * SLOTS_PER_ZONE + positions - self.starts[zones] + 1
+        return keys
 
     def frames(self) -> Rows:
         """All the rows at once, with numbers as numbers."""

@@ -48,6 +48,8 @@ class Existing(NamedTuple):
     study: Study
     """With every guess filled in."""
     problems: list[Problem]
+    member: str | None
+    """The column that numbered each household's members."""
 
 
 def read_existing(study: Study) -> Existing:
@@ -72,7 +74,9 @@ def read_existing(study: Study) -> Existing:
     whole, pool = linked.pool, with_aliases(sample.pool, study.categories)
     geography, zones, places = _zones(whole, study.geography, problems)
     taken = [*places, person_key, *(PERSONAL + name for name in places)]
-    pool = without(pool, taken)
+    # A donor's id repeats in a population, and so does not look like one by its values.
+    donors = [name for name in pool.attributes if settings.attributes is None and _is_id(name)]
+    pool = without(pool, [*taken, *donors])
 
     person_ids = ids_from(whole.persons[person_key]) if person_key else linked.rows + 1
     household_ids = person_ids
@@ -83,14 +87,19 @@ def read_existing(study: Study) -> Existing:
     left = [own.name for own in sample.columns if own.name not in (*taken, *pool.attributes, key)]
     problems += _notes(pool, geography, key, person_key, left)
 
-    columns = {name: own for name, own in sample.settings.columns.items() if name not in taken}
+    columns = {name: own for name, own in sample.settings.columns.items() if name in pool.schema}
     study = study.updated(
         sample=dict(sample.settings) | {"attributes": pool.attributes, "columns": columns},
         # If its zones are changed, newcomers are copies of households from anywhere in it.
         geography={"sample_area": "", "sample_column": next(iter(places), "")},
     )
     population = Population.of_residents(pool, geography, zones, household_ids, person_ids)
-    return Existing(population, study, problems)
+    return Existing(population, study, problems, linked.member)
+
+
+def _is_id(name: str) -> bool:
+    names = [*HOUSEHOLD_ID_NAMES, *PERSON_ID_NAMES]
+    return "serial" in name.lower() or bool(named(name.removeprefix(PERSONAL), names))
 
 
 def _household_key(households: SampleFile | None, persons: SampleFile, given: str | None) -> str:

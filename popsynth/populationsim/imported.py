@@ -1,5 +1,7 @@
 """An imported base as the seed of a project that repopulates it."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -23,17 +25,20 @@ def as_seed(
 
     Each household weighs 1, and `zones`, the project's crosswalk, gives it any level that it lacks.
     """
-    population, base, _ = read_existing(base.updated(scenarios=[]))
+    population, base, _, member = read_existing(base.updated(scenarios=[]))
     households, persons = population.rows(np.arange(len(population.slots)))
     if households is None:
         cause = "The base run is of persons, and a project makes households."
         raise InputError(Problem(cause, "Import the households too.", SETTINGS))
     own = population.geography.zones
-    added: dict[str, object] = {settings.household_weight_col: 1}
-    if zones is not None and (level := next(filter(None, (named(n, own) for n in zones)), None)):
-        added |= _wider(households[level], zones)
-    added = {name: values for name, values in added.items() if not named(name, households)}
-    link = {"household_id": settings.household_id_col}
+    added: dict[str, Any] = {settings.household_weight_col: 1}
+    added |= {} if zones is None else _wider(households[own.columns], zones)
+    added = {name: new for name, new in added.items() if not named(name, households.columns)}
+    names = {
+        "household_id": settings.household_id_col,
+        "person_id": base.sample.person_id or "person_id",
+        "member": member or "member",
+    }
     frames = {
         "households": households.drop(columns="sample_id").assign(**added),
         "persons": persons[persons["household_id"].notna()].drop(columns=own.columns),
@@ -41,7 +46,6 @@ def as_seed(
     }
     files = {name: folder.new_file(f"{name}.parquet") for name in frames}
     for name, frame in frames.items():
-        names = link | {"person_id": base.sample.person_id or "person_id"}
         frame = frame.rename(columns=names)
         write_frame(frame.loc[:, ~frame.columns.duplicated()], files[name])
     meaning = base.sample.model_dump(include={"attributes", "columns", "public"})
@@ -53,9 +57,12 @@ def as_seed(
     )
 
 
-def _wider(homes: "pd.Series[str]", zones: pd.DataFrame) -> dict[str, object]:
+def _wider(places: pd.DataFrame, zones: pd.DataFrame) -> dict[str, pd.Categorical]:
     """Each household's zone at the crosswalk's wider levels, or none if it lacks the home's."""
-    level = str(named(str(homes.name), zones))
+    level = next((name for name in zones.columns if named(name, places.columns)), None)
+    if level is None:
+        return {}
+    homes = places[str(named(level, places.columns))]
     zones = zones.loc[:, level:].drop_duplicates(level).astype(str)
     rows = match_codes(list(homes.cat.categories), list(zones[level])).positions
     return {

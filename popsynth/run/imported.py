@@ -21,7 +21,7 @@ def imported_run(study: Study, progress: Progress) -> Run:
             Problem(cause, "To judge it by them, give them as references.", "", "", "warning")
         )
     with progress.stage("read", "Reading the population"):
-        population, study, problems = read_existing(study.updated(controls=[], size=None))
+        population, study, problems, _ = read_existing(study.updated(controls=[], size=None))
         contents = {file: file.read_bytes() for file in study.files}
     table = _own_counts(population)
     fitted = (table,), (table.targets,)

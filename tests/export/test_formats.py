@@ -172,7 +172,7 @@ def test_activitysim_reads_labels_of_work_as_a_person_would(tmp_path):
         "Not in employment or education": (3, 3),
     }
     run = people(tmp_path, work=list(expected), age=range(30, 30 + len(expected)), sex="f")
-    persons = activitysim(run, tmp_path / "out", values={"income": {"": 500}})[1].sort_values("age")
+    persons = activitysim(run, tmp_path / "out")[1].sort_values("age")
     assert list(zip(persons.pemploy, persons.pstudent, strict=True)) == list(expected.values())
 
 
@@ -221,7 +221,6 @@ def test_an_edited_mapping_is_used(run, tmp_path):
     ("settings", "message"),
     [
         ({"columns": {"sex": "WORK"}}, "sex: WORK holds .*values.sex"),
-        ({"columns": {"income": ""}}, "stops at an empty income"),
         ({"columns": {"hhsize": "NOTE"}}, "works this column out itself"),
         ({"columns": {"age": "YEARS"}}, "no attribute YEARS"),
         ({"rules": {"ptype": [{"code": 9}]}}, "rule 1: ActivitySim has no ptype 9"),
@@ -233,6 +232,13 @@ def test_a_bad_mapping_writes_nothing(run, tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
         activitysim(run, tmp_path, **settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_stand_in_for_income_is_said(run, tmp_path):
+    settings = OutputSettings(activitysim={"columns": {"income": ""}})
+    notes = export(run, "activitysim", tmp_path, settings=settings)
+    assert set(pd.read_csv(tmp_path / "households.csv").income) == {42_000}
+    assert [own.severity for own in notes if "stand-in of 42,000" in own.cause] == ["warning"]
 
 
 def test_a_runs_own_files_are_safe(run):

@@ -9,7 +9,13 @@ from popsynth.errors import InputError
 from popsynth.pipeline import import_population, synthesize
 from popsynth.populationsim.project import read_project
 from popsynth.study import Study
-from tests.populationsim.projects import CONTROLS, SETTINGS, run_project, write_project
+from tests.populationsim.projects import (
+    CONTROLS,
+    SETTINGS,
+    run_project,
+    write_project,
+    write_repopulation,
+)
 
 
 def read(tmp_path, *controls, **settings):
@@ -229,6 +235,26 @@ def test_settings_in_nested_folders(tmp_path):
         read_project(project, scratch)
     assert [own.name for own in read_project(configs / "GQ", scratch).controls] == ["num_hh"]
     assert len(read_project(configs / "HH", scratch).controls) == 5
+
+
+def test_a_projects_own_output_can_be_imported_and_repopulated(tmp_path):
+    columns = {"households": ["SERIALNO", "NP", "VEH", "hh_id"], "persons": ["per_num", "hh_id"]}
+    files = {unit: {"filename": f"{unit[0]}.csv", "columns": own} for unit, own in columns.items()}
+    project = write_project(
+        tmp_path / "town", output_synthetic_population=files | {"household_id": "HHID"}
+    )
+    made = run_project(project).folder
+    base = import_population(households=made / "h.csv", persons=made / "p.csv")
+    assert base.pool.attributes == ["NP", "VEH"]
+    more = write_repopulation(tmp_path / "more", "replace")
+    settings = more / "configs/settings.yaml"
+    settings.write_text(settings.read_text().replace("REGION, ", ""))
+    (more / "data/more.csv").write_text("TAZ,HH,CARLESS\n2,9,4")
+    run = run_project(more, base)
+    before, after = base.households, run.households
+    assert "per_num" in pd.read_csv(run.folder / "pp.csv")
+    assert set(before.household_id[before.TAZ != "2"]) == set(after.household_id[after.TAZ != "2"])
+    assert (after.VEH[after.TAZ == "2"] == 0).value_counts().to_dict() == {True: 4, False: 5}
 
 
 def test_oceanside_adds_to_another_programs_population(shared, tmp_path):

@@ -144,6 +144,9 @@ def test_validation_and_estimates_vouch_for_nothing():
     assert verdict.grade == "fair"
     assert "Controls" not in [check.name for check in verdict.checks]
     assert "imported" in verdict.not_checked[0]
+    for counts, grade in (([3, 3], "good"), ([0, 600], "poor")):
+        ages = pd.DataFrame({"age": ["0-45", "46+"], "count": counts})
+        assert run.validate([ages]).grade == grade
     estimate = run.estimate(where="age > 45")
     assert estimate.estimate.tolist() == [3]
     assert estimate[["low", "high"]].isna().all(axis=None)

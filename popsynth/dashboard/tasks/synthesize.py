@@ -24,9 +24,9 @@ def start(stored: StoredStudy, study: Study, *, title: str = "", **settings: Any
     )
 
 
-def start_import(stored: StoredStudy) -> Job:
+def start_import(stored: StoredStudy, study: Study) -> Job:
     """Queue a run that is the study's sample as it is. Controls added later do not outdate it."""
-    return start(stored, stored.study.updated(method=IMPORTED.name), imported=True)
+    return start(stored, study.updated(method=IMPORTED.name), imported=True)
 
 
 def title_of(study: Study) -> str:

@@ -42,8 +42,11 @@ def import_form() -> None:
         with ui.guard(stop=False):
             with st.spinner("Reading the files"):
                 stored = workspace().create(lambda into: _study(into, dropped, named))
+            # The run guesses again, so that its record says what was guessed.
+            zone = {"sample_column": named.pop("sample_column")}
+            study = stored.study.updated(sample=named | {"attributes": None}, geography=zone)
             ui.open_study(stored)
-            ui.switch_to("Results", run=synthesize.start_import(stored))
+            ui.switch_to("Results", run=synthesize.start_import(stored, study))
 
 
 def _study(into: Path, dropped: dict[str, Any], named: dict[str, str | None]) -> Study:

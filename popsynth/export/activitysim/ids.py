@@ -34,11 +34,13 @@ class ModelIds:
         self._is_lone, self._done = not population.pool.has_households, (0, 0)
         self._keeps_given = given is not None and _are_safe(population)
         self._shift = given.shift if given else 0
-        is_crowded = np.diff(population.starts).max(initial=0) >= _SLOTS
-        cannot_fold = zones > _ZONES and (is_crowded or zones > _ZONES * SLOTS_PER_ZONE // _SLOTS)
+        slots = np.diff(population.starts)
+        kept = given.counts[_ZONES:].sum() if given and self._keeps_given else 0
+        folds = bool(slots[_ZONES:].sum() > kept)
+        cannot_fold = folds and (slots.max() >= _SLOTS or zones > _ZONES * SLOTS_PER_ZONE // _SLOTS)
         self._counts = consecutive or cannot_fold
-        self.differ = not consecutive and (zones > _ZONES or bool(given and not self._keeps_given))
-        """Whether any id may not be the run's, although no others were asked for."""
+        self.differ = not consecutive and (folds or bool(given and not self._keeps_given))
+        """Whether any id is not the run's, although no others were asked for."""
         self.notes: list[Problem] = []
         if self.differ:
             how = "Some are shortened, alike in every scenario"
@@ -73,7 +75,7 @@ class ModelIds:
 
 def _folded(ids: Ints) -> Ints:
     laps = (ids // SLOTS_PER_ZONE - 1).clip(min=0) // _ZONES
-    return ids - laps * (_ZONES * SLOTS_PER_ZONE - _SLOTS)
+    return np.asarray(ids - laps * (_ZONES * SLOTS_PER_ZONE - _SLOTS))
 
 
 def _are_safe(population: Population) -> bool:

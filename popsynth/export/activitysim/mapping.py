@@ -252,5 +252,10 @@ def _among(pool: Pool, attribute: str, meets: Callable[[str], bool]) -> str:
     if not attribute:
         return ""
     words = _words(pool.schema[attribute])
-    matching = [own for own in pool.categories(attribute) if meets(words[own])]
+    matching: list[str] | list[int] = [own for own in words if meets(words[own])]
+    # Codes that nobody has are listed too, so that the mapping serves another sample.
+    if all(str(own).isdecimal() for own in matching):
+        matching = sorted({int(own) for own in matching})
+    else:
+        matching = [own for own in pool.categories(attribute) if own in matching]
     return f"{Column(None, attribute)}.isin({matching!r})" if matching else ""

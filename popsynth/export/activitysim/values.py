@@ -22,6 +22,8 @@ _LAST_CODE = {"age": 21, "income": 99, "own_income": 99}
 _OLDEST = 90
 _TOP_INCOME = 1.5
 _LOW = 0.1
+# About the US median in 2000, the year of the dollars that ActivitySim's example reads.
+_STAND_IN = 42_000
 # What surveys write for no answer, where no codebook has said so: 9999999, -666666666, -9.
 NO_AMOUNT = r"-?(9{6,}[89]|8{7,})(\.0*)?|-(6{7,}|9{4,})(\.0*)?"
 _NO_ANSWER = {
@@ -114,9 +116,11 @@ class HouseholdValues:
         if (stated := settings.values.get("income", {}).get(MISSING)) is not None:
             incomes[np.isnan(incomes)] = stated
         if np.isnan(incomes).all():
-            cause = "No attribute gives it, and ActivitySim stops at an empty income."
-            remedy = 'Name one, or give everyone one income with values.income = { "" = 50000 }.'
-            raise InputError(Problem(cause, remedy, setting=COLUMNS_SETTING))
+            cause = "No attribute gives it, and ActivitySim stops at an empty one, so every "
+            cause += f"household has a stand-in of {_STAND_IN:,}. No result will differ by income."
+            remedy = "If the sample has incomes, name their column."
+            self.notes.append(Problem(cause, remedy, "", "income", "warning", COLUMNS_SETTING))
+            return np.full(len(incomes), float(_STAND_IN))
         if settings.price_factor is None:
             cause = "Incomes are at the survey's prices, and a model reads those of a stated year: "
             cause += "ActivitySim's example, dollars of 2000."
@@ -129,7 +133,8 @@ class HouseholdValues:
             cause = f"{self._copies @ gaps:,} residents of group quarters have none, and get "
             cause += "the others' median." if len(known) else "the tenth percentile of households'."
             remedy = "" if len(known) else "If the sample has their own, name it as own_income."
-            self.notes.append(Problem(cause, remedy, place="income", severity="warning"))
+            if self._copies @ gaps:
+                self.notes.append(Problem(cause, remedy, place="income", severity="warning"))
         return np.round(self._filled(incomes, "income") * (settings.price_factor or 1))
 
     def auto_ownership(self) -> Floats:
