@@ -74,6 +74,8 @@ def households_with_members(
         name = household_id(households, persons, settings.household_id)
         owners = link(households, persons, name)
     name = households.require(name, "the household id")
+    if settings.person_id is not None:
+        owners = _without_residents(persons, owners, name)
     owners = _without_orphans(persons, owners, households.name)
     report_repeats(persons, owners)
     weights, own_weights, chosen = _weights(households, persons, owners, settings)
@@ -195,6 +197,16 @@ def _grouped(persons: SampleFile, name: str) -> tuple[SampleFile, Ints]:
     ]
     households = persons.split_off(shared, first)
     return households, np.where(frame[name] == MISSING, -1, owners)
+
+
+def _without_residents(persons: SampleFile, owners: Ints, name: str) -> Ints:
+    """An imported population that serves as a sample has no record for those with no household."""
+    own = persons.find(name)
+    apart = (persons.frame[own] == MISSING).to_numpy() if own else owners < 0
+    cause = "Persons with no household are not copied, so a zone that is made again has none."
+    persons.report(cause, severity="warning", rows=apart)
+    persons.keep(~apart)
+    return owners[~apart]
 
 
 def _without_orphans(persons: SampleFile, owners: Ints, households: str) -> Ints:
