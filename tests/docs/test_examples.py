@@ -22,6 +22,7 @@ from streamlit.testing.v1 import AppTest
 import popsynth
 from popsynth.dashboard.tasks import synthesize as runs
 from popsynth.dashboard.workspace import Workspace
+from popsynth.demo.history import simulated_history
 from popsynth.demo.migration import simulated_panel
 from popsynth.demo.town import templates
 from popsynth.pipeline import synthesize
@@ -38,6 +39,8 @@ NOT_RUN = {
 PUBLIC = [
     "popsynth",
     "popsynth.pipeline:synthesize",
+    "popsynth.pipeline:import_population",
+    "popsynth.projection.projecting:project",
     "popsynth.study:Study",
     "popsynth.inputs:check",
     "popsynth.run:Run.open",
@@ -69,6 +72,7 @@ def examples(tmp_path_factory):
     study.save(folder / "study.toml")
     synthesize(study, folder / "run")
     simulated_panel(towns=20).query("year >= 2021").to_csv(folder / "towns.csv", index=False)
+    simulated_history().to_csv(folder / "history.csv", index=False)
     write_project(folder / "my_project")
     write_repopulation(folder / "my_repop_project", "replace")
     (folder / "wards.csv").write_text(WARDS)
