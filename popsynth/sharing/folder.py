@@ -78,7 +78,7 @@ def share(
 
     Examples
     --------
-    >>> shared = share(run, "shared", drop=["zone"], bands={"AGE": [18, 65]})
+    >>> shared = share(run, "shared", drop=["zone", "CARS"])
     >>> popsynth.Run.open("shared").schema.levels
     ('tract', 'district')
     """

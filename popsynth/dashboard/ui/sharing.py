@@ -105,7 +105,7 @@ def _coarsening(run: Run) -> Coarsening:
         if text := middle.text_input(
             label, key=f"bands-{key}-{name}", placeholder="Such as 18, 65"
         ):
-            bands[name] = starts_in(text)
+            bands[name] = text
     few = [name for name, own in schema.items() if 2 < len(own.categories) <= _MAX_CATEGORIES]
     merge = {}
     for name in right.multiselect("Merge categories of", few, key=f"merge-{key}", wrap=True):
@@ -121,7 +121,9 @@ def _coarsening(run: Run) -> Coarsening:
         new = right.text_input("Become", "other", key=f"merged-{key}-{name}").strip()
         if olds and new:
             merge[name] = {new: olds}
-    return Coarsening(drop=drop, bands=bands, merge=merge).fitted_to(run)
+    # Read last, since a widget that an error keeps from being drawn forgets its value.
+    starts = {name: starts_in(text) for name, text in bands.items()}
+    return Coarsening(drop=drop, bands=starts, merge=merge).fitted_to(run)
 
 
 def _folder(made: Job, choices: dict[str, object]) -> None:

@@ -44,4 +44,4 @@ def _report(run: Run) -> str:
     from popsynth.export.report import report_html
     from popsynth.validation import Validation
 
-    return report_html(Validation(run), run.study.references, Job(run.folder.parent).stored.study)
+    return report_html(Validation(run), run.study.references, Job.of(run).stored.study)
