@@ -80,7 +80,7 @@ def share(
     --------
     >>> shared = share(run, "shared", drop=["zone", "CARS"])
     >>> popsynth.Run.open("shared").schema.levels
-    ('tract', 'district')
+    ('district',)
     """
     out, progress, now = Path(out).absolute(), progress or Progress(), now or run.study
     run.require_whole()
