@@ -97,7 +97,10 @@ def textbook(_: Path) -> None:
                 left -= known @ np.linalg.lstsq(known, left, rcond=None)[0]
             found = run.estimate(count=unit, by=name, share=True).set_index(name).loc[own.columns]
             errors = np.sqrt(np.square(left).sum()) / sizes.sum()
-            ratios += ((found["high"] - found["estimate"]) / (Z_90 * errors)).tolist()
+            # Living alone follows from household size, so the textbook gives it no error.
+            ratios += ((found["high"] - found["estimate"]) / (Z_90 * errors))[
+                errors > 1e-9
+            ].tolist()
         rows.append(
             {"study": title, "shares": len(ratios), "least": min(ratios), "most": max(ratios)}
         )

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from popsynth.estimates.answers import answer
+from popsynth.estimates.layers import Zoning
 from popsynth.estimates.prepared import Prepared
+from popsynth.estimates.wording import texts_of
 from popsynth.study.questions import Question
 
 COLUMNS = ["attribute", "unit", "margin", "too_unsure"]
@@ -14,24 +16,31 @@ _MAX_ATTRIBUTES = 40
 
 
 def least_sure(prepared: Prepared, level: str) -> pd.DataFrame:
-    """A row for each attribute that the controls do not fix at this level, least sure first.
+    """A row for each attribute that no control has at this level or a finer one, least sure first.
 
-    `margin` is the share of a zone's people who may be in another category, and `too_unsure` the
-    share of its figures that are too unsure to use.
+    `margin` is that of a zone's share of its least sure category, on average, and `too_unsure` the
+    share of all its figures that are too unsure to use.
     """
     return prepared.remembered(("least sure", level), partial(_least_sure, prepared, level))
 
 
 def _least_sure(prepared: Prepared, level: str) -> pd.DataFrame:
-    pool, rows = prepared.run.pool, []
-    for name in pool.attributes[:_MAX_ATTRIBUTES]:
+    pool, controlled, rows = prepared.run.pool, _controlled(prepared, level), []
+    for name in [own for own in pool.attributes if own not in controlled][:_MAX_ATTRIBUTES]:
         unit = pool.unit_of([name])
         found = answer(prepared, Question(count=unit, by=[name], banded=True, level=level))
         table, is_open = found.table, ~found.is_fixed
         if is_open.any():
-            # Each person who moves leaves one category and joins another, so counts twice.
-            margin = (table["high"] - table["low"]).sum() / 4 / max(table["estimate"].sum(), 1)
-            unsure = float(np.mean(found.too_unsure[is_open]))
-            rows.append((name, unit, min(margin, 1.0), unsure))
-    found_rows = pd.DataFrame(rows, columns=COLUMNS)
-    return found_rows.sort_values("margin", ascending=False, ignore_index=True)
+            widths = (table["high"] - table["low"]).groupby(texts_of(table[name]), observed=True)
+            margin = widths.sum().max() / 2 / max(table["estimate"].sum(), 1)
+            rows.append((name, unit, margin, float(np.mean(found.too_unsure[is_open]))))
+    ranked = pd.DataFrame(rows, columns=COLUMNS)
+    return ranked.sort_values("margin", ascending=False, ignore_index=True)
+
+
+def _controlled(prepared: Prepared, level: str) -> set[str]:
+    """The attributes of the tables that hold in most of the level's zones."""
+    rows, base = prepared.run.geography.rows_by([level])[0], prepared.base
+    known = base.known(Zoning.of(rows, prepared.areas, base.zone_sizes > 0))
+    held = (table for table, own in zip(base.tables, known, strict=True) if own.mean() > 0.5)
+    return {name for table in held for name in table.attributes}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.geography import Geography, typed_years
@@ -188,11 +188,8 @@ def _with_intervals(
         for error, side, rows, own_values in zip(errors, own, year.rows, values, strict=True):
             variance += projected(error, side, rows, own_values) if error else 0
     columns = _estimates(values)
-    most = None
-    if len(sides) == 1 and not question.mean:
-        most = np.ones(1) if question.share else _totals(own[0])[:, None]
-        most = most + (np.inf if main.projection and not question.share else 0)
-    low, high = bounds(columns["estimate"], variance, most)
+    limits = _limits(main, own[0], question) if len(sides) == 1 else (-np.inf, np.inf)
+    low, high = bounds(columns["estimate"], variance, *limits)
     counts = [_respondents(side, of_sample, main) for side in own]
     # A change rests on the fewer, except where one side has nobody, as in a new zone.
     respondents, records = (
@@ -229,14 +226,19 @@ def _cuts(sides: Sequence[Prepared], level: str | None, year: _Year) -> list[lis
     ]
 
 
-def _totals(side: Side) -> Floats:
-    """The most that each row can count: all of its people, where their number is known."""
+def _limits(main: Prepared, side: Side, question: Question) -> tuple[float, float | Floats]:
+    """What a figure cannot go beyond. For a count that is its row's total, if known."""
+    if question.mean:
+        is_signed = np.nanmin(main.run.pool.schema[question.mean].numbers, initial=0) < 0
+        return -np.inf if is_signed else 0, np.inf
+    if question.share or main.projection:
+        return 0, 1 if question.share else np.inf
     sizes, zoning = side.tally.sizes, side.cuts[0].zoning
     totals = np.zeros(zoning.count)
     for part in (part for cut in side.cuts for part in cut.parts):
         is_open = part.regression.residuals(sizes[:, None]).any()
         totals += zoning.to_rows @ (part.weights @ sizes) + np.where(part.rows & is_open, np.inf, 0)
-    return totals
+    return 0, totals[:, None]
 
 
 def _respondents(side: Side, of_sample: Tally, main: Prepared) -> tuple[Floats, Floats]:
@@ -244,8 +246,13 @@ def _respondents(side: Side, of_sample: Tally, main: Prepared) -> tuple[Floats, 
     zoning = side.cuts[0].zoning
     counted = of_sample.of_candidates(of_sample.counted)
     if side.tally.pool is of_sample.pool:
-        used = zoning.to_rows @ (sum(p.weights for cut in side.cuts for p in cut.parts) > 1e-9)
-        return (used @ counted).toarray(), (used @ (counted > 0)).toarray()
+        first, *others = (part.weights for cut in side.cuts for part in cut.parts)
+        weights = sum(others, first)
+        # A candidate is in one sample area, so in at most one piece of a row.
+        used = csr_array((weights.data > 1e-9, weights.indices, weights.indptr), weights.shape)
+        both = zoning.to_rows @ (used.astype(float) @ hstack([counted, counted > 0], "csr"))
+        respondents, records = np.hsplit(both.toarray(), 2)
+        return respondents, records
     by_area, areas = (
         main.survey.by_area,
         zoning.to_rows @ csr_array(summing(zoning.area_of_piece, len(main.area_names)).T),

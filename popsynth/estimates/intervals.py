@@ -240,9 +240,9 @@ def projected(error: "ProjectionError", side: Side, rows: Ints, values: Floats) 
     return np.asarray(variance / np.where(among > 0, among, np.inf) ** 2)
 
 
-def bounds(values: Floats, variance: Floats, most: Floats | None) -> tuple[Floats, Floats]:
-    """The 90% interval. With `most`, the figure lies from 0 to that."""
+def bounds(
+    values: Floats, variance: Floats, least: float = -np.inf, most: float | Floats = np.inf
+) -> tuple[Floats, Floats]:
+    """The 90% interval of a figure that lies from `least` to `most`."""
     low, high = (values + z * np.sqrt(variance) for z in (-Z_90, Z_90))
-    if most is None:
-        return low, high
-    return np.maximum(low, 0), np.minimum(high, np.maximum(most, values))
+    return np.maximum(low, np.minimum(least, values)), np.minimum(high, np.maximum(most, values))

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csc_array, csr_array, diags_array, hstack
 
 from popsynth.core.arrays import Bools, Floats, Ints, group_rows, sum_by
 from popsynth.core.controls import ControlTable
@@ -81,13 +81,14 @@ class Regression:
     """Weighted least squares on some cells of the controls, with a mean for each sample area."""
 
     def __init__(
-        self, incidence: csr_array, weights: Floats, areas: Ints | None, attributes: set[str]
+        self, incidence: csc_array, weights: Floats, areas: Ints | None, attributes: set[str]
     ) -> None:
         self.attributes = attributes
         """Those that the cells are made of."""
-        self._incidence, self._weights, self._areas = incidence, weights, areas
-        self._weighted = csr_array(incidence.multiply(weights[:, None]).T)
-        gram = (self._weighted @ incidence).toarray()
+        self._incidence, self._weights, self._areas = csr_array(incidence), weights, areas
+        self._weighted = csr_array(incidence.T, copy=True)
+        self._weighted.data *= weights[self._weighted.indices]
+        gram = (self._weighted @ self._incidence).toarray()
         # Scaled, so that sums of money and rare cells are as precise as the rest.
         scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-300)) * (gram.diagonal() > 0)
         values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
@@ -138,36 +139,43 @@ class Layer:
     """None if there is one sample area."""
     base: "Layer | None" = None
     """What a layer of changes lies on."""
-    totals: tuple[Unit, ...] = ()
-    """What is known to be right in total, whatever the tables."""
     _regressions: dict[object, Regression] = field(default_factory=dict)
 
     @cached_property
+    def _absolute(self) -> csr_array:
+        return abs(self.weights) if self.base else self.weights
+
+    @cached_property
+    def incidences(self) -> list[csc_array]:
+        """For each table, candidates x cells: what one copy of each candidate adds."""
+        return [_incidence(table, self.pool) for table in self.tables]
+
+    @cached_property
     def zone_sizes(self) -> Floats:
-        return np.asarray(abs(self.weights).sum(axis=1), float)
+        return np.asarray(self._absolute.sum(axis=1), float)
 
     @cached_property
     def copies(self) -> Floats:
         """The weights of its regressions. A small change alone would be fitted too closely."""
-        own = np.asarray(abs(self.weights).sum(axis=0), float)
+        own = np.asarray(self._absolute.sum(axis=0), float)
         if self.base is None:
             return own
-        return own + self.base.copies * float((own.sum() + 1) / (10 * self.base.copies.sum() + 1))
+        return np.asarray(
+            own + self.base.copies * (own.sum() + 1) / (10 * self.base.copies.sum() + 1)
+        )
 
-    def regression(self, known: Sequence[Bools]) -> Regression:
-        """On the `known` cells of each table."""
-        key = b"".join(cells.tobytes() for cells in known)
+    def regression(self, known: Sequence[Bools], total: Unit | None = None) -> Regression:
+        """On the `known` cells of each table, and on the number of any unit that is known."""
+        key = total, b"".join(cells.tobytes() for cells in known)
         if key not in self._regressions:
-            used = [(t, cells) for t, cells in zip(self.tables, known, strict=True) if cells.any()]
-            columns = [incidence(table, self.pool)[:, cells] for table, cells in used]
+            used = [at for at, cells in enumerate(known) if cells.any()]
+            columns = [self.incidences[at][:, known[at]] for at in used]
             # With no control of its own, a zone's size comes from its share, taken as true.
-            units = self.totals or (() if used else (self.pool.unit,))
-            columns += [csr_array(sizes_of(self.pool, unit)[:, None]) for unit in units]
-            attributes = {name for table, _ in used for name in table.attributes}
+            if total or not used:
+                columns.append(csc_array(sizes_of(self.pool, total or self.pool.unit)[:, None]))
+            attributes = {name for at in used for name in self.tables[at].attributes}
             areas = None if self.base else self.candidate_areas
-            self._regressions[key] = Regression(
-                csr_array(hstack(columns)), self.copies, areas, attributes
-            )
+            self._regressions[key] = Regression(hstack(columns), self.copies, areas, attributes)
         return self._regressions[key]
 
     def known(self, zoning: Zoning) -> list[Bools]:
@@ -184,11 +192,13 @@ class Layer:
         ranks = np.argsort(np.argsort(-sizes, kind="stable"))
         kinds = np.where(sizes[kinds] > 0, np.minimum(ranks, _MAX_PATTERNS)[kinds], -1)
         parts = []
-        for kind in np.unique(kinds):
+        # Rows with nobody need no regression, unless that is all of them.
+        for kind in np.unique(kinds[kinds >= kinds.max().clip(max=0)]):
             rows = kinds == kind
             inside = rows[zoning.row_of_piece]
-            own = weights if inside.all() else csr_array(weights.multiply(inside[:, None]))
-            own.eliminate_zeros()
+            own = weights
+            if np.diff(weights.indptr)[~inside].any():
+                own = csr_array(diags_array(inside.astype(float)) @ weights)
             regression = self.regression([cells[rows].all(axis=0) for cells in known])
             parts.append(Part(rows, own, regression))
         return parts
@@ -201,9 +211,8 @@ class Layer:
         return np.asarray(sums[:, 0] ** 2 / (sums[:, 1] + 1e-300))
 
 
-def incidence(table: ControlTable, pool: Pool) -> csr_array:
-    """Candidates x cells: what one copy of each candidate adds to the table."""
+def _incidence(table: ControlTable, pool: Pool) -> csc_array:
     groups, amounts = table.amounts(pool)
     owners = pool.owners if table.counts == "persons" else np.arange(len(pool))
     members = csr_array((np.ones(len(groups)), (owners, groups)), (len(pool), len(amounts)))
-    return csr_array(members @ csr_array(amounts))
+    return csc_array(members @ csr_array(amounts))

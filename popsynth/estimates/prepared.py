@@ -34,7 +34,7 @@ _MET_WITHIN, _MET_SHARE = 5, 0.1
 class Prepared:
     """What the intervals of a run need. Each part is worked out when it is first used."""
 
-    def __init__(self, run: Run, references: Sequence[ReferenceSettings] | None = None) -> None:
+    def __init__(self, run: Run, references: Sequence[ReferenceSettings]) -> None:
         self.run, self.references = run, references
         self._same_pool: WeakKeyDictionary[Prepared, bool] = WeakKeyDictionary()
         self._known: dict[Hashable, Any] = {}
@@ -91,10 +91,10 @@ class Prepared:
     @cached_property
     def spread(self) -> ZoneSpread:
         run, tables = self.run, []
-        if references := run.study.references if self.references is None else self.references:
+        if self.references:
             from popsynth.estimates.references import reference_tables
 
-            tables = reference_tables(run, references)
+            tables = reference_tables(run, self.references)
         return ZoneSpread(self.base, run.geography, self.areas, self.survey, tables)
 
     @cached_property
@@ -158,6 +158,7 @@ class Prepared:
 
 def prepared(run: Run, references: Sequence[ReferenceSettings] | None = None) -> Prepared:
     """It is kept with the run, for as long as the references stay the same."""
+    references = list(run.study.references if references is None else references)
     kept: Prepared | None = vars(run).get("_prepared")
     if kept is None or kept.references != references:
         kept = vars(run)["_prepared"] = Prepared(run, references)

@@ -34,7 +34,7 @@ def shift_intervals(prepared: Prepared, shifts: Shifts) -> ShiftIntervals:
         sides = [Side(cuts, found[0]) for cuts in ([after] if was_empty else [after, before])]
         values, variance = figures(sides, found[-1], prepared.spread)
         change = values[0] - (0 if was_empty else values[1])
-        low, high = bounds(change, variance, None)
+        low, high = bounds(change, variance)
         return pd.DataFrame({"change": change[0], "low": low[0], "high": high[0]}), cells
 
     units = dict.fromkeys([run.pool.unit, "persons"])

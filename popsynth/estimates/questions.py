@@ -1,10 +1,12 @@
 """Questions as a study saves them, and as a run can answer them."""
 
+from popsynth.core import expressions
 from popsynth.core.geography import Geography
+from popsynth.core.labels import categories_picked, range_of
 from popsynth.core.names import named
 from popsynth.core.pool import weighted_shares
 from popsynth.errors import InputError, Problem, listing
-from popsynth.estimates.tallies import categories_picked, range_of
+from popsynth.estimates.tallies import attributes_of
 from popsynth.run import Run
 from popsynth.study import Study
 from popsynth.study.questions import Question
@@ -19,14 +21,19 @@ def on_run(question: Question, run: Run) -> Question:
         raise InputError(Problem(f"The run has no {question.count} to count.", "Count persons."))
     if question.mean and question.share:
         raise InputError(Problem("A figure is a mean or a share, and not both.", "Choose one."))
-    if places := [name for name in question.by if named(name, run.geography.column_names)]:
-        remedy = "Give it as the level. Target years are always kept apart."
+    read = [*question.by, *question.who, *expressions.columns(question.where or "True")]
+    unknown = (name for name in read if not named(name, pool.attributes))
+    if places := [name for name in unknown if named(name, run.geography.column_names)]:
+        remedy = (
+            "Give it as the level, and read the zone's row. Target years are always kept apart."
+        )
         raise InputError(Problem(f"{places[0]} is not an attribute.", remedy))
     who = {}
     for name, labels in question.who.items():
         attribute = pool.attribute(name)
         meant = attribute.categories[categories_picked(attribute, labels)].tolist()
         who[attribute.name] = labels if any(map(range_of, labels)) else meant
+    attributes_of(question, pool)
     spelt = {
         "who": who,
         "by": list(dict.fromkeys(pool.attribute(name).name for name in question.by)),

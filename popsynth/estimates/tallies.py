@@ -1,6 +1,5 @@
 """A question as what each candidate adds to each figure of the answer."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,14 +10,12 @@ from scipy.sparse import csc_array, csr_array
 
 from popsynth.core import expressions
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows
-from popsynth.core.labels import categories_meant
+from popsynth.core.labels import categories_picked
 from popsynth.core.pool import Pool, codes
-from popsynth.core.schema import NUMERIC, Attribute, Unit
+from popsynth.core.schema import NUMERIC, Unit
 from popsynth.errors import InputError, Problem
 from popsynth.scenarios.selection import groups_of
 from popsynth.study.questions import Question
-
-_RANGE = re.compile(r"{0}\.\.{0}".format(r"(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)?"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,10 +104,15 @@ def tallies(question: Question, pools: Sequence[Pool]) -> tuple[list[Tally], pd.
     return found, pd.DataFrame(labels, index=pd.RangeIndex(len(present)))
 
 
+def attributes_of(question: Question, pool: Pool) -> frozenset[str]:
+    """All that it reads, or an `InputError` for one that the pool lacks."""
+    read = [*question.who, *question.by, *expressions.columns(question.where or "True")]
+    return frozenset(pool.attribute(name).name for name in filter(None, [*read, question.mean]))
+
+
 def _tally(question: Question, pool: Pool, picked: Bools, cells: Ints, width: int) -> Tally:
     unit, mean = question.count, question.mean
-    read = [*question.who, *question.by, *expressions.columns(question.where or "True")]
-    attributes = frozenset(pool.attribute(name).name for name in filter(None, [*read, mean]))
+    attributes = attributes_of(question, pool)
     if mean:
         values = _values(pool, mean, unit)
         counted = _matrix(known := picked & ~np.isnan(values), cells, width)
@@ -153,23 +155,6 @@ def _picked(pool: Pool, question: Question) -> Bools:
     if unit == question.count:
         return meets
     return pool.is_household & (np.bincount(pool.owners, meets, len(pool)) > 0)
-
-
-def range_of(label: str) -> tuple[float, float] | None:
-    """The ends of a range such as `20..64` or `75..`, which are both in it."""
-    if not (found := _RANGE.fullmatch(label)) or not (found[1] or found[2]):
-        return None
-    return float(found[1] or "-inf"), float(found[2] or "inf")
-
-
-def categories_picked(attribute: Attribute, labels: Sequence[str]) -> Bools:
-    picked = attribute.categories.isin(labels)
-    for label in labels:
-        if attribute.type in NUMERIC and (ends := range_of(label)):
-            picked |= (attribute.numbers >= ends[0]) & (attribute.numbers <= ends[1])
-        elif label not in attribute.categories:
-            picked |= attribute.categories.isin(categories_meant(label, attribute))
-    return picked
 
 
 def _key(pools: Sequence[Pool], name: str, question: Question) -> "pd.Series[str]":

@@ -73,14 +73,16 @@ class View:
 
     def heading(self) -> str:
         question, pool = self.whole.question, self.whole.prepared.run.pool
-        cell = f" ({' and '.join(question.by)}: {self.cell})" if self.cell else ""
+        by = " and ".join(question.by)
+        cell = f" ({by}: {self.cell})" if self.cell else by and f", by {by}"
         return wording.measure(question, pool) + cell + (self.year and f", in {self.year}")
 
-    def sentence(self) -> str:
+    def sentence(self, *, overall: bool = True) -> str:
         """The answer for the whole area, what stands out, and how much of it is unsure."""
         if self.rows.empty:
             return "There is no figure, since nobody in this population is like that."
-        return " ".join(filter(None, [self._overall(), self._foremost(), self._doubts()]))
+        said = self._overall() if overall else "", self._foremost(), self._doubts()
+        return " ".join(filter(None, said))
 
     def _overall(self) -> str:
         found, rows, question = self.whole, self.rows, self.whole.question
@@ -100,14 +102,16 @@ class View:
         if len(rows) == 1 and (question.level or not question.by):
             return ""
         usable = rows[~rows["unsure"] & (rows["estimate"] != 0)]
-        most = "has the most" if _is_count(question) else "is highest"
+        most = "most are" if _is_count(question) and question.level else "highest is"
         if found.against:
-            usable, most = usable.sort_values("estimate", key=abs, ascending=False), "changes most"
+            usable = usable.sort_values("estimate", key=abs, ascending=False)
+            most = "largest change is"
         if usable.empty:
             return ""
-        is_first = usable["estimate"].abs().iloc[0] >= rows["estimate"].abs().max()
-        among = "" if is_first else " of those that can be used"
-        return f"{usable['name'].iloc[0]} {most}{among}: {self._first(found, usable)}."
+        is_first = abs(usable["estimate"].iloc[0]) >= rows["estimate"].abs().max()
+        among = "The" if is_first else "Of the usable figures, the"
+        where = f"in {question.level}" if question.level else f"for {' and '.join(question.by)}"
+        return f"{among} {most} {where} {usable['name'].iloc[0]}: {self._first(found, usable)}."
 
     @staticmethod
     def _first(found: Answer, rows: pd.DataFrame) -> str:
@@ -121,8 +125,8 @@ class View:
         if found.against:
             clear = int((~rows["unsure"] & (rows["estimate"] != 0)).sum())
             if count == 1:
-                return f"That is {'' if clear else 'no change that is '}beyond doubt."
-            return f"Of {count:,} changes, {clear:,} {_are(clear)} beyond doubt."
+                return "That is beyond doubt." if clear else "That is no clear change."
+            return f"Of {count:,} changes, {_are(clear)} beyond doubt."
         if (rows["low"] == rows["high"]).all():
             return "The controls fix this, and they are taken as true."
         if count == 1:
@@ -130,11 +134,11 @@ class View:
             return rests + (", and is too unsure to use." if unsure else ".")
         if not unsure:
             return "All are sure enough to use."
-        return f"Of {count:,} figures, {unsure:,} {_are(unsure)} too unsure to use."
+        return f"Of {count:,} figures, {_are(unsure)} too unsure to use."
 
 
 def _are(count: int) -> str:
-    return "is" if count == 1 else "are"
+    return f"{count:,} are" if count > 1 else "one is" if count else "none is"
 
 
 def _is_count(question: Question) -> bool:

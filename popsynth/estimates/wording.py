@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from popsynth.core.labels import range_of
 from popsynth.core.pool import Pool
 from popsynth.core.schema import MISSING
 from popsynth.errors import InputError, listing
 from popsynth.estimates.answers import MAX_MARGIN, MIN_RESPONDENTS, Answer
-from popsynth.estimates.tallies import range_of
+from popsynth.estimates.tallies import attributes_of
 from popsynth.estimates.zone_spread import DEFAULT_SPREAD
 from popsynth.run import Run
 from popsynth.study.questions import Question
@@ -19,7 +20,10 @@ TOO_UNSURE = (
     f"A figure is too unsure to use if its margin is over {MAX_MARGIN:.0%} of it, or if it "
     f"rests on fewer than {MIN_RESPONDENTS} respondents."
 )
-BEYOND_DOUBT = "A change is beyond doubt if its interval leaves out 0. One in ten is so by chance."
+BEYOND_DOUBT = (
+    "A change is beyond doubt if its interval leaves out 0. Where nothing really changed, up to "
+    "one in ten looks so by chance."
+)
 
 
 def whom(question: Question, pool: Pool) -> str:
@@ -160,7 +164,7 @@ def notes(answer: Answer) -> list[str]:
     if answer.question.level and not answer.is_fixed.all():
         said.append(_spread(answer))
     if prepared.change:
-        said.append("A scenario's levers are taken as true too, and all that it infers is not.")
+        said.append("The numbers that levers set are taken as true too, but not what follows.")
     elif not prepared.base.tables:
         said.append("Which controls hold for all of this run is not known, so none is relied on.")
     if prepared.projection:
@@ -181,13 +185,15 @@ def why_no_survey(run: Run) -> str:
 def _spread(answer: Answer) -> str:
     spread = answer.prepared.spread
     tables = dict.fromkeys(lesson.table for level in spread.lessons for lesson in level)
-    asked = {*answer.question.who, *answer.question.by, answer.question.mean}
+    asked = attributes_of(answer.question, answer.prepared.run.pool)
     references = dict.fromkeys(
         own.title for own in spread.references if own.tally.attributes & asked & {*spread.checked}
     )
     sources = [f"leaving out {listing(tables)}{' in turn' * (len(tables) > 1)}"] if tables else []
     sources += ["the sample's areas"] * spread.has_areas
-    sources += [f"the reference “{name}”" for name in references]
+    if references:
+        titles = listing(f"“{name}”" for name in references)
+        sources.append(f"the reference{'s' * (len(references) > 1)} {titles}")
     start = "How far zones differ beyond their controls"
     if tables:
         return f"{start} was learnt from {', and from '.join(sources)}."
@@ -201,11 +207,11 @@ def _spread(answer: Answer) -> str:
 def advice(least_sure: pd.DataFrame, level: str) -> str:
     """For the table of `advice.least_sure`."""
     if least_sure.empty:
-        return f"The controls fix every attribute by {level}, so no further table of one is needed."
+        return f"Every attribute has a control by {level}, so no further table is needed."
     first, others = least_sure.iloc[0], least_sure["attribute"].iloc[1:3].tolist()
     return (
-        f"A table of {first['attribute']} by {level} would help most. Without one, about "
-        f"{first['margin']:.0%} of a zone's {first['unit']} may be in another category."
+        f"A table of {first['attribute']} by {level} would help most. Without one, a category's "
+        f"share of a zone's {first['unit']} may be off by {100 * first['margin']:.0f} points."
     ) + f" Next {'come' if len(others) > 1 else 'comes'} {listing(others)}." * bool(others)
 
 
@@ -215,5 +221,6 @@ def changes(totals: pd.DataFrame) -> str:
         f"{row['change']:+,} {unit}"
         + f" ({row['low']:+,} to {row['high']:+,})" * bool(row["high"] > row["low"])
         for unit, row in totals.round().astype(int).iterrows()
+        if row.any()
     ]
-    return f"The change is {listing(said)}."
+    return f"The change is {listing(said)}." if said else "The number of people stays the same."

@@ -6,7 +6,7 @@ The *spread* is the standard deviation of those tilts.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from popsynth.core.arrays import Floats, Ints, sum_by
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography
-from popsynth.estimates.layers import Layer, Part, Regression, Zoning, incidence
+from popsynth.estimates.layers import Layer, Part, Regression, Zoning
 from popsynth.estimates.survey import Survey
 from popsynth.estimates.tallies import Tally, sizes_of
 
@@ -159,7 +159,7 @@ class ZoneSpread:
             if table.sum_of or not table.attributes or outside[inside].sum() < enough:
                 continue
             others = [(own[rows].mean(axis=0) > 0.5) & (own is not known[at]) for own in known]
-            regression = replace(base, totals=(table.counts,), _regressions={}).regression(others)
+            regression = base.regression(others, table.counts)
             yield from self._lesson(table, regression, weights[inside], outside[inside])
 
     def _lesson(
@@ -167,7 +167,10 @@ class ZoneSpread:
     ) -> Iterator[Lesson]:
         base, pool = self.base, self.base.pool
         step = -(-len(table.cells) // _MAX_CELLS)
-        values, sizes = incidence(table, pool)[:, ::step].toarray(), sizes_of(pool, table.counts)
+        values, sizes = (
+            base.incidences[base.tables.index(table)][:, ::step].toarray(),
+            sizes_of(pool, table.counts),
+        )
         plain = regression.residuals(values)
         if not plain.any():
             return

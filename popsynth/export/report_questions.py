@@ -50,13 +50,14 @@ def _answered(run: Run, question: Question, now: Study) -> Answered:
     aids = {"Intervals": " ".join(wording.notes(found))}
     if found.has_intervals:
         aids["Too unsure"] = wording.TOO_UNSURE
-    title, withheld = wording.title(found.question, run.pool), ""
+    asked, withheld = found.question, ""
     if run.is_confidential:
         found, count = _screened(found)
         withheld = (
             f" {count:,} of the figures rest on under {MIN_RESPONDENTS} respondents, and are left "
             "out, as the survey is confidential."
         ) * bool(count)
+    title = wording.title(found.question, run.pool)
     if found.table.empty:
         return Answered(title, withheld.strip() or View(found).sentence(), [])
     view = View.first(found)
@@ -67,7 +68,8 @@ def _answered(run: Run, question: Question, now: Study) -> Answered:
     heading = "The figures" if len(table) <= _MAX_ROWS else f"The first {_MAX_ROWS} figures"
     blocks.append(Topic(heading, table.head(_MAX_ROWS), aids))
     # A total beside its other parts would give away a part that is left out.
-    lead = f"{view.heading()}. {withheld.strip() or view.sentence()}"
+    sentence = view.sentence(overall=not withheld and found.question == asked)
+    lead = f"{view.heading()}. {sentence}{withheld}"
     return Answered(title, lead, blocks)
 
 
@@ -89,4 +91,10 @@ def _screened(found: Answer) -> tuple[Answer, int]:
         for name in found.question.by
     }
     table = found.table.assign(**names)[kept].reset_index(drop=True)
-    return replace(found, table=table, records=found.records[kept]), int((~kept).sum())
+    who = {
+        name: [screen.label(name, own) for own in labels]
+        for name, labels in found.question.who.items()
+    }
+    question = found.question.model_copy(update={"who": who})
+    screened = replace(found, question=question, table=table, records=found.records[kept])
+    return screened, int((~kept).sum())

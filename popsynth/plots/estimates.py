@@ -116,12 +116,12 @@ def advice_bars(least_sure: pd.DataFrame) -> go.Figure:
         marker={"color": theme.SYNTHETIC},
         text=[f"{share:.0%} of its figures are too unsure" for share in rows["too_unsure"]],
         textposition="auto",
-        hovertemplate="%{y}: %{x:.1f}%<extra></extra>",
+        hovertemplate="%{y}: ± %{x:.1f} points<extra></extra>",
     )
     return theme.figure(
         bars,
         height=110 + 32 * len(rows),
         margin={"l": 10, "r": 10, "t": 10, "b": 10},
-        xaxis={"title": {"text": "Share of a zone who may be in another category (%)"}},
+        xaxis={"title": {"text": "Margin of its least sure category's share of a zone (points)"}},
         yaxis=theme.category_axis(rows["attribute"]) | {"autorange": "reversed"},
     )

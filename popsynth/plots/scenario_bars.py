@@ -43,14 +43,18 @@ def shift_bars(shifts: pd.DataFrame) -> str:
         bars = between("i", 0, row["points"])
         bars += between("u", row["low"], row["high"]) if "low" in row else ""
         doubt = " unclear" if "low" in row and row["low"] < 0 < row["high"] else ""
+        note = f"{row['base_share']:.1f} → {row['share']:.1f}"
+        if "low" in row:
+            note = f"{round(row['points'], 1) + 0:+.1f} ± {row['high'] - row['points']:.1f}"
         blocks[row["attribute"]] = blocks.get(row["attribute"], "") + (
             f'<p class="{row["source"]}{doubt}">{_label(row["label"])}'
             f'<span title="{row["points"]:+.2f} points">{bars}</span>'
-            f"<small>{row['base_share']:.1f} → {row['share']:.1f}</small></p>"
+            f"<small>{note}</small></p>"
         )
     key = '<span class="set">Set by a lever</span><span class="inferred">Inferred</span>'
     sections = "".join(f"<section><h6>{escape(n)}</h6>{r}</section>" for n, r in blocks.items())
-    header = f"<header>Shares (%), base → scenario{key}</header>"
+    title = "Change of share (points)" if "low" in shifts else "Shares (%), base → scenario"
+    header = f"<header>{title}{key}</header>"
     return f'<div class="bars shifts">{header}{sections}</div>'
 
 

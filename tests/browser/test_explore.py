@@ -23,7 +23,7 @@ def test_three_figures_equal_counts_made_from_the_download(app, page):
     app.go("Explore")
     said = page.locator(".st-key-answer")
     expect(said).to_contain_text(f"In the whole area there are {len(alone):,} (")
-    expect(said).to_contain_text(f"{most.index[0]} has the most: {most.iloc[0]:,} (")
+    expect(said).to_contain_text(f"The most are in zone {most.index[0]}: {most.iloc[0]:,} (")
     app.screenshot("explore")
     answer = pd.read_csv(app.download("CSV")).set_index("zone")["estimate"]
     assert answer[answer > 0].to_dict() == alone["zone"].value_counts().to_dict()

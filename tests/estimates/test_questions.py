@@ -54,7 +54,7 @@ def test_a_figure_of_few_respondents_is_too_unsure_and_never_the_headline(run):
     view = View.first(ask(run, Question(who={"income": [f"{least}.."]}, level="zone")))
     assert view.rows.unsure.all()
     assert view.sentence().endswith("Of 40 figures, 40 are too unsure to use.")
-    assert "the most" not in view.sentence()
+    assert "most are" not in view.sentence()
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import numpy as np
 import streamlit as st
 from pydantic import ValidationError
 
+from popsynth.core.labels import categories_picked, range_of
 from popsynth.core.schema import NUMERIC, Attribute, Unit
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
@@ -25,12 +26,12 @@ from popsynth.estimates.questions import (
     with_saved,
     without_saved,
 )
-from popsynth.estimates.tallies import categories_picked, range_of
 from popsynth.run import Run
 from popsynth.study.questions import Question
 
 _ASKED, _AGAINST, _STATE = "question", "against", "explore"
 _MAX_BY = 2
+_MAX_LISTED_NUMBERS = 20
 _MAX_TITLE = 100
 
 
@@ -38,7 +39,7 @@ class Asking:
     """The widgets keep their keys while they make the question, and start afresh on any other."""
 
     def __init__(self, stored: StoredStudy, run: Run) -> None:
-        self.stored, self.run, self.job = stored, run, Job(run.folder.parent)
+        self.stored, self.run, self.job = stored, run, Job.of(run)
         place = self.job.folder, st.query_params.get(_ASKED, "")
         state = st.session_state.get(_STATE)
         # Streamlit forgets a widget's value when another page is opened.
@@ -110,20 +111,20 @@ class Asking:
     def _values(self, attribute: Attribute, labels: Sequence[str]) -> list[str]:
         name, numbers = ui.escape(attribute.name), attribute.numbers
         is_range = not labels or (len(labels) == 1 and range_of(labels[0]))
-        if attribute.type in NUMERIC and is_range and np.isfinite(numbers).sum() > 12:
+        if is_range and not attribute.is_code and np.isfinite(numbers).sum() > _MAX_LISTED_NUMBERS:
             ends = (range_of(labels[0]) if labels else None) or (-np.inf, np.inf)
-            with st.container(horizontal=True, gap="xsmall", width=250):
-                low, high = (
-                    st.number_input(
-                        f"{name} {word}",
-                        value=None if np.isinf(end) else end,
-                        step=1.0,
-                        format="%g",
-                        placeholder="Any",
-                        key=self._key(word, attribute.name),
-                    )
-                    for word, end in zip(("from", "to"), ends, strict=True)
+            low, high = (
+                st.number_input(
+                    f"{name} {word}",
+                    value=None if np.isinf(end) else end,
+                    step=1.0,
+                    format="%.15g",
+                    placeholder="Any",
+                    key=self._key(word, attribute.name),
+                    width=115,
                 )
+                for word, end in zip(("from", "to"), ends, strict=True)
+            )
             return [] if low is None and high is None else [range_label(low, high)]
         chosen: list[str] = st.multiselect(
             f"{name} is",
