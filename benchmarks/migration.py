@@ -1,6 +1,6 @@
 """Migration forecasts beside the naive ones and the paper's, and what leakage does to a score.
 
-python -m benchmarks.migration [counties] [towns] [shuffled] [paper] [leakage]
+python -m benchmarks.migration [counties] [towns] [shuffled] [untouched] [paper] [leakage]
 """
 
 import argparse
@@ -82,6 +82,20 @@ def shuffled(folder, _):
     small_counties("US counties, target shuffled", folder, shuffle)
 
 
+def untouched(folder, _):
+    """Colorado's counties, which no constant was set on.
+
+    Net migration is taken as the yearly change in the cohorts under 60, of whom few die.
+    """
+    rows = pd.read_parquet(SHARED / "data/panels/colorado_counties.parquet")
+    ages = rows.pivot_table("count", ["zone", "year"], "age", "sum")
+    moved = ages.loc[:, 1:60].sum(axis=1) - ages.loc[:, :59].sum(axis=1).groupby("zone").shift()
+    table = pd.DataFrame({"population": ages.sum(axis=1), "moved": moved}).dropna()
+    table.to_csv(file := folder / "colorado.csv")
+    settings = Settings(table=file, place="zone", year="year", target="moved")
+    evaluated("Colorado's counties", settings, folder / "out", "--current", "moved")
+
+
 def towns(folder, _):
     evaluated("Small towns, with the cities as auxiliary", TOWNS, folder / "out", *CITIES)
 
@@ -138,7 +152,7 @@ def leakage(_, options):
     print_table(results)
 
 
-PARTS = {part.__name__: part for part in (counties, towns, shuffled, paper, leakage)}
+PARTS = {part.__name__: part for part in (counties, towns, shuffled, untouched, paper, leakage)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -35,7 +35,7 @@ def scorer(launches):
 
 
 def scored(_):
-    """No setting was chosen with any of these ten years in view."""
+    """The settings were chosen on the years up to these launches, and on none after."""
     scorer(SCORED)
 
 

@@ -1,5 +1,7 @@
 """A simulated past for the demo town, run backward from the people whom its controls count."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -32,8 +34,9 @@ def simulated_history() -> pd.DataFrame:
         people *= np.exp(-rng.normal(growth, 0.035))[:, None, None]
         people = rng.normal(people, 0.3 * np.sqrt(people)).clip(min=0)
         years[SURVEY_YEAR - number * ages.WIDTH] = people.round()
-    labels = [sorted(years), zones.names, persons["SEX"].cat.categories, ages.band_labels(_BANDS)]
-    index = pd.MultiIndex.from_product(labels, names=["year", "zone", "sex", "age"])
+    sexes, names = list(persons["SEX"].cat.categories), ["year", "zone", "sex", "age"]
+    labels: list[list[Any]] = [sorted(years), zones.names, sexes, ages.band_labels(_BANDS)]
+    index = pd.MultiIndex.from_product(labels, names=names)
     values = np.ravel([years[year] for year in sorted(years)]).astype(int)
     return pd.DataFrame({"count": values}, index).reset_index()
 

@@ -60,7 +60,7 @@ def regrouped(counts: Floats, starts: Ints, top: int) -> Floats:
 
     younger = counts.cumsum(axis=-1) - counts
     below = PchipInterpolator(starts, younger, axis=-1)(edges)
-    return np.diff(below, append=counts.sum(axis=-1, keepdims=True)).clip(min=0)
+    return np.asarray(np.diff(below, append=counts.sum(axis=-1, keepdims=True)).clip(min=0))
 
 
 def single_years(bands: int) -> Floats:
@@ -86,7 +86,7 @@ def within(spans: Sequence[Range], bands: int) -> Floats:
 
 def alive(age: Floats) -> Floats:
     """The share of births that reach an age, on a Gompertz-Makeham curve with a mean life of 80."""
-    return np.exp(-0.0003 * age - 1.65e-4 * np.expm1(0.1 * age))
+    return np.asarray(np.exp(-0.0003 * age - 1.65e-4 * np.expm1(0.1 * age)))
 
 
 def moving_rate(age: Floats) -> Floats:

@@ -71,7 +71,7 @@ def backtest(model: Model, standard: Uncertainty, report: Callable[[float], None
         return Backtest(scores, [], None)
     first, *others = np.mean(by_zone, axis=0)
     gaps = (first - min(others, key=np.sum)) * len(first)
-    gap = difference(gaps, pd.Series(range(len(gaps)), dtype=str))
+    gap = difference(gaps, pd.Series(range(len(gaps))).astype(str))
     return Backtest(scores, [miss for _, miss in misses], gap)
 
 
@@ -88,7 +88,9 @@ def _hamilton_perry(
     """Each zone's last cohort change ratios, and its children for each woman aged 15 to 44."""
 
     def women(counts: Floats) -> Floats:
-        return (np.array(cohorts.mothers) @ counts)[:, None, 3:9].sum(axis=-1, keepdims=True)
+        return np.asarray(
+            (np.array(cohorts.mothers) @ counts)[:, None, 3:9].sum(axis=-1, keepdims=True)
+        )
 
     young = np.s_[..., : cohorts.shift]
     ratios = (people + 0.01) / (cohorts.aged(before) + 0.01)

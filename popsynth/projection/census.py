@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats, Ints
+from popsynth.core.arrays import Floats, Ints, sum_by
 from popsynth.core.names import named, normalize_label
 from popsynth.core.pool import codes
 from popsynth.core.ranges import parse_ranges, span_a_life
@@ -46,7 +46,7 @@ def sex_key(label: str) -> str:
 
 
 def read_censuses(
-    file: Path | Frame, settings: ProjectionSettings, problems: list[Problem]
+    file: Path | Frame, settings: ProjectionSettings, problems: list[Problem], *, by_age: bool
 ) -> list[Census]:
     """Each year that the table has, or an `InputError` with its questions."""
     require_files([file] if isinstance(file, Path) else [])
@@ -60,12 +60,19 @@ def read_censuses(
             raise InputError(Problem("It holds percentages.", "Give numbers of people."))
         problems += table.problems
         age, sex = _dimension(table, "age"), _dimension(table, "sex")
+        if by_age and age is None:
+            cause = f"It has no ages: it is by {listing(table.dimensions) or 'nothing'}."
+            raise InputError(Problem(cause, "Give a table that has a row or column for each age."))
         _ask_others(table, {year, age, sex}, settings)
         counted = np.flatnonzero(~table.is_total)
         years = _years(table, year, counted)
-        return [
-            _census(table, int(own), counted[years == own], age, sex) for own in np.unique(years)
-        ]
+        found = [_census(table, int(y), counted[years == y], age, sex) for y in np.unique(years)]
+    if table.zone:
+        listed = pd.Index(table.labels[table.zone].take(counted).unique().tolist())
+        if len(lost := listed.difference(np.concatenate([own.zones for own in found]).tolist())):
+            cause = f"It has no figure at all for {listing(lost, most=3)}, so they are left out."
+            problems.append(Problem(cause, file=table.name, severity="warning"))
+    return found
 
 
 def _dimension(table: Marginals, role: str) -> str | None:
@@ -123,7 +130,7 @@ def _years(table: Marginals, name: str | None, cells: Ints) -> Ints:
 def _census(table: Marginals, year: int, cells: Ints, age: str | None, sex: str | None) -> Census:
     def axis(name: str | None) -> tuple[Ints, pd.Index]:
         if name is None:
-            return np.zeros(len(cells), int), pd.Index([], str)
+            return np.zeros(len(cells), int), pd.Index([], dtype=object)
         own, used = pd.factorize(codes(table.labels[name])[cells])
         return own, table.labels[name].cat.categories[used]
 
@@ -134,9 +141,13 @@ def _census(table: Marginals, year: int, cells: Ints, age: str | None, sex: str 
         cause = f"Its zones, sexes and ages make {size:,} cells, and the limit is {MAX_CELLS:,}."
         raise InputError(Problem(cause, "Use five-year bands, or fewer zones."))
     at = np.ravel_multi_index((zone, of_sex, np.argsort(np.argsort(starts))[band]), shape)
-    counts = np.bincount(at, table.values[cells], size)
+    counts = sum_by(at, table.values[cells], size)
     counts[np.bincount(at, minlength=size) == 0] = np.nan
-    return Census(table.name, year, zones, list(sex_labels), np.sort(starts), counts.reshape(shape))
+    counts = counts.reshape(shape)
+    # Offices list a district that was merged away in every year, with no figures.
+    if len(zones) and len(known := np.flatnonzero(~np.isnan(counts).all(axis=(1, 2)))):
+        zones, counts = zones[known], counts[known]
+    return Census(table.name, year, zones, list(sex_labels), np.sort(starts), counts)
 
 
 def _starts(table: Marginals, name: str, labels: list[str]) -> Ints:

@@ -40,7 +40,7 @@ STANDARD = {
 _PRIOR = np.array(list(STANDARD.values()))
 # These many people are added to both sides of a ratio, which shrinks that of a small cell or zone.
 _CELL_PRIOR, _ZONE_PRIOR = 8.0, 500.0
-_SMALL_CELL = 100
+_SMALL_CELL, _LARGE_CELL = 100, 20_000
 _YOUNG = range(3, 6)
 # How much women aged 15-19 to 40-44 add to the next five years' births.
 _FERTILITY = np.array([0.5, 0.85, 1.0, 0.9, 0.55, 0.25])
@@ -50,7 +50,7 @@ _PERIODS, _PERIOD_DECAY = 4, 0.6
 _RIDGE = 3.0
 # A shock strikes many zones at once, so it is periods that make a history worth trusting.
 _PERIODS_TO_HALF = 3
-_MAX_TRAINING_PERIODS = 20
+_MAX_TRAINING_PERIODS, _HALF_LIFE = 20, 3
 # No zone outgrows the region by more than this in five years, in logs, and ever less as time goes.
 _MAX_CHANGE, _MAX_CHANGE_DECAY = 0.35, 0.75
 
@@ -154,8 +154,10 @@ class Model:
         if not (years := years[-_MAX_TRAINING_PERIODS:]):
             return np.tile(_PRIOR, (bands, 1))
         periods = (years[-1] - years[0]) / step + 1
+        weights = 0.5 ** ((years[-1] - np.array(years)) / _HALF_LIFE)
         squares, products, missed = (
-            np.mean(each, axis=0) for each in zip(*map(self._equations, years), strict=True)
+            np.average(each, axis=0, weights=weights)
+            for each in zip(*map(self._equations, years), strict=True)
         )
         ridge = _RIDGE * np.eye(len(_PRIOR)) / (periods * min(zones, 300) / 100)
         pooled = np.linalg.solve(squares.mean(axis=0) + ridge, products.mean(axis=0))
@@ -182,9 +184,7 @@ class Model:
                 change = _applied(
                     cohorts.predictors(now, expected, periods, last_year), coefficients
                 )
-                # Where far more come or go than stay, as at a campus, it is the places that last.
-                passing = 1 - 1 / (1 + ((periods[0].cells - periods[0].zones) / _TURNOVER) ** 4)
-                change += passing * (_change(held_to(now, region), expected) - change)
+                change = _tempered(change, periods[0], now, expected)
                 trend = held_to(_changed(expected, change, cohorts.limit(number)), region)
                 periods = [cohorts.period(expected, trend), *periods[: _PERIODS - 1]]
             now = adjust(launch + (number + 1) * cohorts.step, now, expected, trend)
@@ -249,7 +249,7 @@ class Model:
 def held_to(people: Floats, region: Floats) -> Floats:
     """Scaled to the region's cells. One that no zone has anybody in is shared by their size."""
     people = np.where(people.any(axis=0), people, _total(people) + (not people.any()))
-    return people * (region / people.sum(axis=0))
+    return np.asarray(people * (region / people.sum(axis=0)))
 
 
 def _applied(predictors: Iterator[Floats], coefficients: Floats) -> Floats:
@@ -258,13 +258,22 @@ def _applied(predictors: Iterator[Floats], coefficients: Floats) -> Floats:
     )
 
 
+def _tempered(change: Floats, last: Period, now: Floats, expected: Floats) -> Floats:
+    """The regression suits the usual cell. Two kinds lean toward a simpler rule."""
+    # A very large cell's last change holds little chance, and repeats.
+    change = change + 0.5 * expected / (expected + _LARGE_CELL) * (last.cells - change)
+    # Where far more come or go than stay, as at a campus, it is the places that last.
+    passing = 1 - 1 / (1 + ((last.cells - last.zones) / _TURNOVER) ** 4)
+    return change + passing * (_change(held_to(now, expected.sum(axis=0)), expected) - change)
+
+
 def _changed(expected: Floats, change: Floats, limit: float) -> Floats:
     """An empty zone stays empty, since its limit is a multiple of nobody."""
     people = (expected + _CELL_PRIOR) * np.exp(change.clip(-4, 4)) - _CELL_PRIOR
     people = np.maximum(people, 0.02 * expected)
     size, usual = _total(people), _total(expected)
     allowed = size.clip(usual * np.exp(-limit), usual * np.exp(limit))
-    return people * allowed / np.maximum(size, 1e-9)
+    return np.asarray(people * allowed / np.maximum(size, 1e-9))
 
 
 def _change(found: Floats, expected: Floats, prior: float | Floats = _CELL_PRIOR) -> Floats:

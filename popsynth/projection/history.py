@@ -46,7 +46,7 @@ class History:
     def mothers(self) -> Floats:
         """1 for each sex that births are related to: all of them, unless one is named female."""
         is_female = np.array([sex_key(label) == "female" for label in self.sexes])
-        return (is_female | ~is_female.any()).astype(float)
+        return np.asarray((is_female | ~is_female.any()).astype(float))
 
 
 def read_history(settings: ProjectionSettings) -> History:
@@ -84,7 +84,7 @@ def _read(settings: ProjectionSettings, problems: list[Problem]) -> list[Census]
     censuses: list[Census] = []
     for file in settings.history:
         with collecting(problems):
-            censuses += read_censuses(file, settings, problems)
+            censuses += read_censuses(file, settings, problems, by_age=True)
     raise_errors(problems)
     used = [own for own in censuses if own.year >= (settings.first_year or 0)]
     if not used:
@@ -99,7 +99,6 @@ def _read(settings: ProjectionSettings, problems: list[Problem]) -> list[Census]
     for own in used:
         if own.starts[-1] < _MIN_TOP:
             cause = f"Its last age band starts at {own.starts[-1]}."
-            cause = cause if len(own.starts) > 1 else "It has no ages."
             remedy = f"Cohorts can be followed only in bands that go up to {_MIN_TOP} or more."
             raise InputError(Problem(cause, remedy, own.file))
     return used
@@ -175,7 +174,7 @@ def _about_bands(censuses: list[Census], top: int, settings: ProjectionSettings)
 
 def _zones(censuses: list[Census]) -> tuple[pd.Index, list[np.ndarray]]:
     """Every year's zones, the last year's first and in its spelling, and each year's rows."""
-    zones, rows = pd.Index([], str), []
+    zones, rows = pd.Index(list[str](), dtype=object), []
     for census in reversed(censuses):
         own = census.zones if len(census.zones) else pd.Index([WHOLE])
         if (at := zones.get_indexer(own)).min() < 0 < len(zones):
@@ -209,7 +208,7 @@ def _about_zones(
         Remedy(f"Project the zones of {years[-1]} anyway", {("missing_zones",): "unknown"}),
         _from(_since_last_change(years, [own.tobytes() for own in present])),
     )
-    remedy = "If boundaries moved, it is best to bring every year to one set of zones. Otherwise:"
+    remedy = "How is that to be read? If boundaries moved, it is best to recount on one set."
     return [Problem(cause, remedy, remedies=answers)]
 
 

@@ -83,7 +83,7 @@ class Plans:
 def capped(people: Floats, ceilings: Floats) -> Floats:
     """With each zone that is over its limit scaled down to it."""
     sizes = np.maximum(people.sum(axis=(1, 2)), 1e-9)
-    return people * np.minimum(ceilings / sizes, 1)[:, None, None]
+    return np.asarray(people * np.minimum(ceilings / sizes, 1)[:, None, None])
 
 
 def _with_movers(people: Floats, gain: Floats) -> Floats:
@@ -92,7 +92,7 @@ def _with_movers(people: Floats, gain: Floats) -> Floats:
     rates = shares @ ages.moving_rate(np.arange(shares.shape[-1]) + 0.5)
     movers = np.where(gain[:, None, None] > 0, people.sum(axis=0), people) * rates
     movers *= (gain / np.maximum(movers.sum(axis=(1, 2)), 1e-9))[:, None, None]
-    return np.maximum(people + movers, 0.05 * people)
+    return np.asarray(np.maximum(people + movers, 0.05 * people))
 
 
 def read_plans(history: History, settings: ProjectionSettings, problems: list[Problem]) -> Plans:

@@ -1,6 +1,7 @@
 """From tables to a projection."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from popsynth.progress import Progress
 from popsynth.projection.backtest import backtest
 from popsynth.projection.cohorts import Cohorts, Model
 from popsynth.projection.history import Counts, History, read_history
-from popsynth.projection.plans import read_plans
+from popsynth.projection.plans import Plans, read_plans
 from popsynth.projection.region import Region, read_region
 from popsynth.projection.result import Projection, check_years
 from popsynth.projection.settings import MAX_YEARS_AHEAD, ProjectionSettings
@@ -70,6 +71,7 @@ def make_projection(settings: ProjectionSettings, progress: Progress | None = No
         with collecting(problems):
             plans = read_plans(history, settings, problems)
         raise_errors(problems)
+        region = _until_full(region, plans, history, years[-1], problems)
 
     with progress.stage("train", "Testing on the history"):
         has_trend, shape = launch - history.step in history.counts, history.counts[launch].shape
@@ -97,6 +99,19 @@ def make_projection(settings: ProjectionSettings, progress: Progress | None = No
         list(dict.fromkeys([*_warnings(history, region, years, has_trend=has_trend), *problems])),
         settings.files,
     )
+
+
+def _until_full(
+    region: Region, plans: Plans, history: History, last: int, problems: list[Problem]
+) -> Region:
+    """The region's own trend stops where its zones are full. Given figures are never changed."""
+    most = plans.ceilings[history.counts[history.launch].any(axis=(1, 2))].sum()
+    factors = np.minimum(most / region.people.sum(axis=(1, 2)), 1)
+    factors[: region.given_until + 1] = 1
+    if (full := factors[: last - history.launch + 1] < 1).any():
+        cause = f"Every zone is full from {history.launch + full.argmax()}, so growth stops there."
+        problems.append(Problem(cause, file=plans.file, severity="warning"))
+    return replace(region, people=region.people * factors[:, None, None])
 
 
 def _sampled(history: History, problems: list[Problem]) -> Counts:

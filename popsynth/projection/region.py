@@ -34,7 +34,7 @@ def read_region(
     trend = _trend(history, cohorts)
     if settings.regional is None:
         return Region(trend)
-    censuses = read_censuses(settings.regional, settings, problems)
+    censuses = read_censuses(settings.regional, settings, problems, by_age=False)
     file, launch = settings.regional.name, history.launch
     if len(zones := censuses[0].zones) > 1:
         cause = f"It has several zones: {listing(zones, most=3)}."

@@ -19,6 +19,9 @@ DEVIATIONS = 1.2816
 # Both standards are round figures for three countries' errors: see docs/projection.md.
 _STANDARD = (1.0, 0.5, 0.45, 0.55, 0.9, 0.7, 0.65, 0.55, 0.45, *[0.4] * 9)
 _HORIZON_POWER = 0.8
+# Zones that are added up tend to be neighbours and err alike, so the variance of a sum of n grows
+# by n to this power more than if they were independent.
+_NEIGHBOURS = 0.3
 # With no past period there is no trend either, and errors are about this much larger.
 _WITHOUT_TREND = 2.0
 # The standard figures count for as much as this many zones of the backtest.
@@ -104,11 +107,13 @@ class Uncertainty(BaseModel):
         errors = parts * (reach / np.maximum(people, 1e-9))[own]
         # The zones add up to the region, so what a sum shares with the region's cancels.
         shared = errors * reach[own] / np.sqrt((reach**2).sum(axis=0) + 1e-300)
-        squares = _by_row(self._squared(errors), rows, count)
-        squares -= self._squared(_by_row(shared, rows, count))
+        each = self._squared(errors).clip(min=0)
+        apart = _by_row(each, rows, count)
+        effective = _by_row(np.sqrt(each), rows, count) ** 2 / np.maximum(apart, 1e-300)
+        squares = (apart - self._squared(_by_row(shared, rows, count))) * effective**_NEIGHBOURS
         by_band = _by_row(parts.sum(axis=1), rows, count)
         region = (by_band @ self._of_region(people, ahead) * by_band).sum(axis=1)
-        return np.sqrt(squares.clip(min=0) + region.clip(min=0))
+        return np.asarray(np.sqrt(squares.clip(min=0) + region.clip(min=0)))
 
     def variant(self, people: Floats, ahead: int, side: int) -> Floats:
         """Every zone's total at one end of its interval, and its cells as they go with that."""
@@ -119,7 +124,7 @@ class Uncertainty(BaseModel):
         along = np.maximum(along, 0) * (people > 0)
         total = self.of_sums(people, ahead, people, zones, len(zones))
         along *= (total / np.maximum(along.sum(axis=(1, 2)), 1e-300))[:, None, None]
-        return np.maximum(people + side * along, 0)
+        return np.asarray(np.maximum(people + side * along, 0))
 
     def _of_zones(self, people: Floats, ahead: int) -> Floats:
         horizon = (ahead / WIDTH) ** _HORIZON_POWER
@@ -129,7 +134,9 @@ class Uncertainty(BaseModel):
     def _alone(self, people: Floats, ahead: int) -> Floats:
         """Each cell's reach if the region's is right: none, where one zone is the whole region."""
         squares = self._of_zones(people + people.any(axis=(1, 2), keepdims=True), ahead) ** 2
-        return np.sqrt(squares * (1 - squares / np.maximum(squares.sum(axis=0), 1e-300)))
+        return np.asarray(
+            np.sqrt(squares * (1 - squares / np.maximum(squares.sum(axis=0), 1e-300)))
+        )
 
     def _squared(self, reaches: Floats) -> Floats:
         flat = reaches.reshape(len(reaches), -1)

@@ -13,7 +13,8 @@ NO_IDENTITY = (
 
 
 def headline(series: pd.DataFrame, launch: int, year: int, who: str = "people") -> str:
-    before, (count, low, high) = series["count"][launch], series.loc[year].iloc[:3]
+    before = series["count"][launch]
+    count, low, high = (series[name][year] for name in ("count", "low", "high"))
     change = f", {count / before - 1:+z.1%} on {launch}" if before >= 1 else ""
     interval = f" (80% interval: {low:,.0f} to {high:,.0f})" if high - low >= 1 else ""
     variants = (f" The {name} has {own[year]:,.0f}." for name, own in series.iloc[:, 3:].items())

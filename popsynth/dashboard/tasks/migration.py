@@ -79,6 +79,19 @@ def latest_finished(stored: StoredStudy) -> Job | None:
     return next(iter(jobs.finished(stored, KIND)), None)
 
 
+def forecasts_in_people(stored: StoredStudy) -> dict[str, Path]:
+    """The finished forecasts by a numbered title, newest first. A rate is no number of movers."""
+    from popsynth.migration.evaluation import Evaluation
+    from popsynth.migration.unit import PEOPLE
+
+    done, found = jobs.finished(stored, KIND), {}
+    for at, job in enumerate(done):
+        with suppress(InputError):  # The Migration page says what is wrong with it.
+            if Evaluation.open(job.output).unit == PEOPLE:
+                found[f"{len(done) - at}. {job.record.title}"] = job.output / "forecasts.csv"
+    return found
+
+
 def run(job: Job, out: Path, progress: Progress) -> None:
     from popsynth.migration.evaluate import evaluate
 

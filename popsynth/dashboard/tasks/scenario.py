@@ -100,14 +100,6 @@ class Shelf:
         self.base.stored.drop_unused_files()
         return self.add(scenario)
 
-    def forecasts(self) -> dict[str, Path]:
-        """The study's finished migration forecasts, newest first."""
-        done = jobs.finished(self.base.stored, "migration")
-        return {
-            f"{len(done) - at}. {job.record.title}": job.output / "forecasts.csv"
-            for at, job in enumerate(done)
-        }
-
     def start(self, scenario: Scenario) -> Job:
         """Queue the scenario's population, which is then listed among the study's runs."""
         study = self.base.study

@@ -65,7 +65,10 @@ def forecasts(evaluation: Evaluation) -> None:
     made_with, unit = summary.made_with(evaluation), evaluation.unit
     st.markdown(f"Net migration in {unit.name}, with 80% intervals, by {made_with}.")
     if unit != PEOPLE:
-        st.caption("The target has fractions, as a rate does. A scenario would read it as people.")
+        st.caption(
+            "The target has fractions, as a rate does, so it is not applied as people. "
+            "Download the forecasts, and give their unit in a scenario's migration lever."
+        )
     with st.container(horizontal=True):
         _apply_button(evaluation)
         ui.download("Forecasts", lambda: as_csv(evaluation.forecasts), "forecasts.csv")
@@ -76,7 +79,7 @@ def forecasts(evaluation: Evaluation) -> None:
 
 def _apply_button(evaluation: Evaluation) -> None:
     """Offered where the study has a population and the places are its zones."""
-    if (run := ui.current_run()) is None:
+    if evaluation.unit != PEOPLE or (run := ui.current_run()) is None:
         return
     from popsynth.dashboard.tasks.scenario import baseline_of
     from popsynth.dashboard.ui.scenarios.page import open_forecast

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import streamlit as st
 
-from popsynth.dashboard import jobs, ui
+from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import migration
 from popsynth.dashboard.tasks import projection as task
 from popsynth.dashboard.ui import workshop
@@ -25,7 +25,10 @@ _OPTIONAL = {
         "Homes planned, or room",
         "A zone, with homes (and perhaps their year), capacity (the most people) or room (more).",
     ),
-    "migration": ("A migration forecast", "A place, a year and a forecast of net migration."),
+    "migration": (
+        "A migration forecast",
+        "A place, a year and a forecast of net migration in people.",
+    ),
 }
 _EXAMPLE = {
     "zone": ["Ashby", "Ashby", "Ashby", "Dunford"],
@@ -67,7 +70,8 @@ def _outcome(key: str, _settings: ProjectionSettings) -> Projection | InputError
 def _first_table(stored: StoredStudy | None) -> None:
     st.markdown(":gray[Project each zone's ages up to 30 years ahead, from its past censuses.]")
     _upload_history("Age by sex by zone in past years: one table, or one a year")
-    if st.button("Use the demo town's history", icon=":material/science:"):
+    is_real = stored is not None and not stored.study.simulated and bool(stored.study.files)
+    if not is_real and st.button("Use the demo town's history", icon=":material/science:"):
         stored = ui.open_study()
         with stored.receiving():
             content = simulated_history().to_csv(index=False, lineterminator="\n").encode()
@@ -140,9 +144,8 @@ def _persons_per_home(stored: StoredStudy, settings: ProjectionSettings, key: st
 
 
 def _own_forecast(stored: StoredStudy) -> None:
-    job = next(iter(jobs.finished(stored, migration.KIND)), None)
-    if job and st.button("Use the Migration page's", icon=":material/moving:"):
-        forecast = job.output / "forecasts.csv"
+    forecast = next(iter(migration.forecasts_in_people(stored).values()), None)
+    if forecast and st.button("Use the Migration page's", icon=":material/moving:"):
         with stored.receiving():
             task.change(stored, migration=stored.add_file(forecast.name, forecast.read_bytes()))
         st.rerun()

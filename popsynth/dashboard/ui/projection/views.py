@@ -113,7 +113,7 @@ def _choose_zones(zones: pd.Index) -> tuple[Bools | None, str]:
         placeholder="All",
         accept_new_options=len(zones) > _MAX_ZONES_LISTED,
         select_all=False,
-        width=190,
+        width=190 if len(max(zones[:_MAX_ZONES_LISTED], key=len)) < 7 else 520,
         persist_state="page",
     )
     inside = zones.isin(chosen)

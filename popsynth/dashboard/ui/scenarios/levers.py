@@ -6,6 +6,7 @@ from typing import Any
 import streamlit as st
 
 from popsynth.dashboard import ui
+from popsynth.dashboard.tasks.migration import forecasts_in_people
 from popsynth.dashboard.ui.scenarios import forms
 from popsynth.dashboard.ui.scenarios.bench import Bench
 from popsynth.dashboard.ui.widgets import pick
@@ -151,7 +152,7 @@ def _from_files(bench: Bench) -> None:
             key=f"{kind}-{bench.key}",
             types=EXTENSIONS,
         )
-    if forecasts := bench.shelf.forecasts():
+    if forecasts := forecasts_in_people(bench.shelf.base.stored):
         title = st.selectbox("Or one from the Migration page", list(forecasts))
         if st.button("Use this forecast", f"forecast-{bench.key}"):
             add("migration", forecasts[title])

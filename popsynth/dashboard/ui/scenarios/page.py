@@ -4,6 +4,7 @@ import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
+from popsynth.dashboard.tasks.migration import forecasts_in_people
 from popsynth.dashboard.tasks.scenario import Shelf, baseline_of, origin_of
 from popsynth.dashboard.ui.scenarios import levers, result, views
 from popsynth.dashboard.ui.scenarios.bench import Bench, open_baseline
@@ -32,7 +33,7 @@ def scenarios(run: Run) -> None:
 def open_forecast(run: Job, name: str) -> None:
     """Come to this page from another, with a scenario that applies the newest forecast."""
     shelf = shelf_of(run)
-    file = next(iter(shelf.forecasts().values()))
+    file = next(iter(forecasts_in_people(run.stored).values()))
     lever = lever_on_file(open_baseline(ui.open_run(run)), "migration", shelf.keep(file))
     st.session_state[_ADDRESS] = shelf.add_once(Scenario.checked({"name": name, "levers": [lever]}))
     ui.switch_to("Scenarios", run=run)
