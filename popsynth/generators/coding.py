@@ -1,6 +1,6 @@
 """Attributes as the small integer codes that networks model, and back as the sample's values."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, starts_of, sum_by
+from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, recoded, starts_of, sum_by
 from popsynth.core.order import in_display_order
 from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import label_numbers
@@ -126,9 +126,14 @@ class Coding:
     def encode(self, frame: pd.DataFrame) -> Ints:
         """Rows x attributes, for a frame with the sample's categories."""
         numbered = np.empty((len(frame), len(self.attributes)), np.int16)
-        for position, (name, attribute) in enumerate(self.attributes.items()):
-            numbered[:, position] = attribute.code_of[codes(frame[name])]
+        for position, column in enumerate(self.encoded(frame)):
+            numbered[:, position] = column
         return numbered
+
+    def encoded(self, frame: pd.DataFrame) -> Iterator[Ints]:
+        """The columns of `encode`."""
+        for name, attribute in self.attributes.items():
+            yield recoded(codes(frame[name]), attribute.code_of.astype(np.int16))
 
     def chances(self, conditions: Conditions) -> dict[int, Floats]:
         """For each conditioned attribute's position, each code's chance of meeting it."""

@@ -13,11 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from popsynth.core.arrays import Floats, Ints
+from popsynth.core.kernels import kernel
 from popsynth.core.metrics.fidelity import Records
 from popsynth.core.pool import Pool
 from popsynth.generators.coding import Coding
 
 _SWEEPS = 4
+_LANES = 4
 _MEMBERS = 3
 _PAIR_ROWS_A_SWEEP = 40_000_000
 _RANKING_ROWS = 15_000
@@ -34,8 +36,8 @@ class _View(NamedTuple):
     sample: Records
     """Its weights are in units of one row's worth of evidence."""
     pool: Ints
-    owners: Ints | None
-    """Each of the pool's rows' candidate, unless the rows are the candidates."""
+    owners: Ints
+    """Each of the pool's rows' candidate. It is empty if the rows are the candidates."""
     by_area: int
     """How many of the attributes are also balanced area by area."""
 
@@ -52,21 +54,53 @@ class _Margin:
         self.target = self.view.sample.joint(self.columns).ravel()
         self.factors = np.ones(len(self.target))
 
-    def rake(self, weights: Floats, sizes: Ints) -> None:
+    def rake(self, weights: Floats, sizes: Floats) -> None:
         """One step of raking, in place, with a gamma prior on each cell's overall factor."""
         sample, pool, owners, _ = self.view
-        cells = pool[:, self.columns[0]].astype(np.intp)
-        for column in self.columns[1:]:
-            cells *= sample.sizes[column]
-            cells += pool[:, column]
-        held = np.bincount(cells, weights if owners is None else weights[owners], len(self.target))
+        first, last = pool[:, self.columns[0]], pool[:, self.columns[-1]]
+        width = sample.sizes[self.columns[-1]] if len(self.columns) > 1 else 0
+        lanes = np.zeros((len(self.target), _LANES))
+        _add_up(lanes, first, last, width, owners, weights)
+        held = lanes.sum(axis=1)
         held *= sample.total / held.sum()
         step = (self.target + self.prior) / (held + self.prior * self.factors)
         self.factors *= step
-        if owners is None:
-            weights *= step[cells]
+        # Each margin that the pool cannot meet would shrink every weight, and thousands to 0.
+        step *= sample.total / (held @ step)
+        if len(owners):
+            logs = np.zeros(len(weights))
+            _add_by_owner(logs, np.log(step), first, last, width, owners)
+            logs /= sizes
+            weights *= np.exp(logs, out=logs)
         else:
-            weights *= np.exp(np.bincount(owners, np.log(step)[cells], len(sizes)) / sizes)
+            _multiply(weights, step, first, last, width)
+
+
+@kernel()
+def _add_up(
+    lanes: Floats, first: Ints, last: Ints, width: int, owners: Ints, weights: Floats
+) -> None:
+    """Add each row's weight to its cell, which is `first * width + last`.
+
+    Neighbours are often of one cell, so they take turns among lanes and need not wait in line.
+    """
+    for row in range(len(first)):
+        owner = np.uint32(owners[row] if len(owners) else row)
+        lanes[np.uint32(first[row] * width + last[row]), row & (_LANES - 1)] += weights[owner]
+
+
+@kernel()
+def _multiply(weights: Floats, step: Floats, first: Ints, last: Ints, width: int) -> None:
+    for row in range(len(first)):
+        weights[row] *= step[np.uint32(first[row] * width + last[row])]
+
+
+@kernel()
+def _add_by_owner(
+    sums: Floats, values: Floats, first: Ints, last: Ints, width: int, owners: Ints
+) -> None:
+    for row in range(len(first)):
+        sums[np.uint32(owners[row])] += values[np.uint32(first[row] * width + last[row])]
 
 
 def balanced_to_sample(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
@@ -81,13 +115,12 @@ def balanced_to_sample(pool: Pool, sample: Pool, check: Callable[[], None]) -> F
 
 
 def _raked(pool: Pool, margins: list[_Margin], check: Callable[[], None]) -> Floats:
-    weights, total, sizes = pool.weights.copy(), pool.weights.sum(), np.maximum(pool.sizes, 1)
+    weights, sizes = pool.weights.astype(float), np.maximum(pool.sizes, 1.0)
     for _ in range(_SWEEPS):
         for margin in margins:
             check()
             margin.rake(weights, sizes)
-            # Each margin that the pool cannot meet shrinks every weight, and thousands do to 0.
-            weights *= total / weights.sum()
+        weights *= pool.weights.sum() / weights.sum()
     return weights
 
 
@@ -109,24 +142,23 @@ def _views(pool: Pool, sample: Pool) -> Iterator[_View]:
 
     def columns(of: Pool, wide: bool) -> Ints:
         area = np.zeros(len(of), np.int16) if of.areas is None else of.areas.codes
-        home, own = homes.encode(of.households), persons.encode(of.persons)
+        home, own = (list(c.encoded(f)) for c, f in ((homes, of.households), (persons, of.persons)))
         if not wide:
-            parts = [area[of.owners][:, None], own, home[of.owners]]
+            parts = [area[of.owners], *own, *(column[of.owners] for column in home)]
         else:
-            own = np.vstack([own, np.array(persons.sizes, np.int16)])
+            own = [np.append(c, np.int16(size)) for c, size in zip(own, persons.sizes, strict=True)]
             rows = (np.where(of.sizes > at, of.starts[:-1] + at, -1) for at in range(_MEMBERS))
-            parts = [area[:, None], home, *(own[each] for each in rows)]
-        width = sum(part.shape[1] for part in parts)
-        return np.concatenate(parts, 1, np.empty((len(parts[0]), width), np.int16, order="F"))
+            parts = [area, *home, *(column[each] for each in rows for column in own)]
+        return np.array(parts, np.int16).T
 
     sizes = [areas, *persons.sizes, *homes.sizes]
     records = Records(columns(sample, False), evidence[sample.owners], sizes)
-    owners = pool.owners if sample.has_households else None
+    owners = pool.owners if sample.has_households else pool.owners[:0]
     yield _View(records, columns(pool, False), owners, len(persons.sizes))
     if sample.has_households:
         sizes = [areas, *homes.sizes, *[size + 1 for size in persons.sizes] * _MEMBERS]
         records = Records(columns(sample, True), evidence, sizes)
-        yield _View(records, columns(pool, True), None, len(homes.sizes))
+        yield _View(records, columns(pool, True), owners[:0], len(homes.sizes))
 
 
 def _pairs(view: _View, weights: Floats, views: int) -> list[_Margin]:
@@ -137,7 +169,7 @@ def _pairs(view: _View, weights: Floats, views: int) -> list[_Margin]:
         for pair in combinations(range(1, len(sizes)), 2)
         if prod(sizes[column] for column in pair) <= _MAX_PAIR_CELLS
     ]
-    weights = weights if view.owners is None else weights[view.owners]
+    weights = weights[view.owners] if len(view.owners) else weights
     given, made = _thinned(sample), _thinned(Records(view.pool, weights, sizes))
 
     def misfit(pair: tuple[int, int]) -> float:

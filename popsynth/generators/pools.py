@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from math import ceil
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -95,19 +95,27 @@ def drawing_by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
         return draw
     own_area, zone_area, area_count = sample_areas(sample, inputs.geography)
     targets = np.sum([targets_by_area(t, zone_area, area_count) for t in inputs.controls], axis=0)
+    own = [conditions_of(cell, sample) for cell in table.cells]
+    groups, shared = _grouped([{}] * len(own) if as_paper else own)
 
     def draw_cells(count: int, area: int, conditions: Conditions) -> Pool:
         held = table.weighted_totals(sample.take(np.flatnonzero(own_area == area)))
         shares, wanted = held / held.sum(), targets[area] / max(targets[area].sum(), 1)
-        ordinary = draw(count, area, conditions) if as_paper else None
+        sizes = np.maximum(np.ceil(count * np.maximum(shares, wanted)), _MIN_A_CELL)
+
+        @cache
+        def together(group: int) -> Pool:
+            size = count if as_paper else int(sizes[groups == group].sum())
+            return draw(size, area, {**conditions, **shared[group]})
+
         parts, problems = [], []
         # Cells that no zone asks for are drawn too, or balancing would bend the rest to stand in.
-        for cell in np.flatnonzero(shares + wanted):
-            drawn = None if ordinary is None else meeting(ordinary, table, int(cell))
-            if drawn is None or drawn.weights.sum() < _MIN_A_CELL:
-                size = max(ceil(count * max(shares[cell], wanted[cell])), _MIN_A_CELL)
-                asked = {**conditions, **conditions_of(table.cells[cell], sample)}
-                drawn = meeting(draw(size, area, asked), table, int(cell))
+        for cell in np.flatnonzero(shares + wanted).tolist():
+            drawn = meeting(together(groups[cell]), table, cell)
+            if drawn.weights.sum() < (_MIN_A_CELL if as_paper else sizes[cell] / 2):
+                drawn = meeting(
+                    draw(int(sizes[cell]), area, {**conditions, **own[cell]}), table, cell
+                )
             if len(drawn):
                 share = max(shares[cell], _UNSEEN_SHARE)
                 parts.append(replace(drawn, weights=drawn.weights * share / drawn.weights.sum()))
@@ -117,6 +125,18 @@ def drawing_by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
         return Pool.concat(parts)
 
     return draw_cells
+
+
+def _grouped(cells: list[Conditions]) -> tuple[Ints, list[Conditions]]:
+    """Each cell's group, and each group's condition: one of the most finely divided attribute.
+
+    A GAN can be told only one, so the women and the men of an age come from the same draws.
+    """
+    names = dict.fromkeys(name for cell in cells for name in cell)
+    finest = max(names, key=lambda name: len({cell.get(name) for cell in cells}), default="")
+    asked = list(dict.fromkeys(cell.get(finest) for cell in cells))
+    groups = np.array([asked.index(cell.get(finest)) for cell in cells])
+    return groups, [{finest: some} if some else {} for some in asked]
 
 
 def _cannot_make(table: str, cell: str) -> Problem:
@@ -192,6 +212,12 @@ def _drawing(
     labels = [None] if sample.areas is None else sample.areas.categories
     own_areas = whole.having(region).areas
     sampled = set() if own_areas is None else set(own_areas.unique())
+    # A network now and then gives a resident of group quarters a household's tenure or income.
+    unhoused = {
+        name: column.cat.categories.isin(column[~whole.is_household].unique())
+        for name, column in whole.households.items()
+        if not whole.is_household.all()
+    }
 
     def placed(pool: Pool, area: int) -> Pool:
         if sample.areas is None:
@@ -206,6 +232,8 @@ def _drawing(
         pool = generator.draw(count, area=label, conditions=asked, seed=own, progress=progress)
         pool = stand_ins.merged(replace(pool, meanings=sample.meanings))
         pool, valid = agreeing(placed(pool, area) if pool.areas is None else pool, links, asked)
+        for name, seen in unhoused.items():
+            valid &= pool.is_household | seen[codes(pool.households[name])]
         groups, first = distinct_candidates(pool)
         weights = sum_by(groups, pool.weights * valid)
         pool = replace(pool.take(first[weights > 0]), weights=weights[weights > 0])

@@ -73,8 +73,10 @@ def test_a_cell_that_the_model_cannot_make_is_named(tmp_path, models, monkeypatc
     draw = CtGan.draw
 
     def no_old_renters(self, count, *, conditions, **rest):
-        unable = conditions == {"stage": {"old"}, "tenure": {"rent"}}
-        return draw(self, 0 if unable else count, conditions=conditions, **rest)
+        pool = draw(self, count, conditions=conditions, **rest)
+        return pool.take(
+            np.flatnonzero((pool.persons.stage != "old") | (pool.persons.tenure != "rent"))
+        )
 
     monkeypatch.setattr(CtGan, "draw", no_old_renters)
     with pytest.raises(InputError, match="stage=old, tenure=rent, and the model cannot make one"):

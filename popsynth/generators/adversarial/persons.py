@@ -29,7 +29,9 @@ from popsynth.study.sections import GeneratorSettings
 BATCH = 500
 MAX_GAN_CODES = 4000
 _MAX_HELD_OUT = 5000
-_DRAW_BATCH = 4000
+_JUDGED = 4000
+_DRAW_BATCH = 1000
+"""Few enough for a layer's units to stay in the processor's cache."""
 _FREE_TRIES = 100_000
 _TRIES_PER_PERSON = 2000
 _WEIGHTS_FILE = "generator.safetensors"
@@ -143,7 +145,7 @@ class PersonGan(Adversaries):
             return None
         # The same noise each time, so that the curve shows the model's changes alone.
         rng = torch.Generator(self.rng.device).manual_seed(0)
-        chosen = weighted_choice(self.weights.cumsum(0), _DRAW_BATCH, rng)
+        chosen = weighted_choice(self.weights.cumsum(0), _JUDGED, rng)
         templates = self.rows[chosen].long()
         areas = self.area_part(self.layout.encode(templates))
         chances = torch.cat([self.chances(templates, None, rng), areas], 1)
@@ -156,7 +158,8 @@ class PersonGan(Adversaries):
         rng = np.random.default_rng(seed)
         picker = self._picker(tuple(yielding_to(self._rules, conditions, self.sample)))
         limit_threads()
-        coded = self._draw_codes(count, area, conditions, picker, rng, progress)
+        with self.fast_products():  # Around all batches, so that the weights are converted once.
+            coded = self._draw_codes(count, area, conditions, picker, rng, progress)
         pool = Pool.of_persons(picker.coding.decode(coded, rng, conditions))
         if self.sample.areas is None:
             return pool

@@ -16,7 +16,7 @@ from popsynth.generators.rules.learning import NUMBERED_MEMBERS
 from popsynth.generators.rules.rule import Rule, Subject
 
 
-class Column(NamedTuple):
+class DrawnColumn(NamedTuple):
     """One of a network's columns, as it is drawn or given."""
 
     band_of: Ints
@@ -30,7 +30,7 @@ class Sampler:
     """Rules lie in the linear skip: a code that is known pushes those it forbids out of reach."""
 
     def __init__(
-        self, shape: Shape, weights: Weights, columns: Sequence[Column], rules: Iterable[Rule]
+        self, shape: Shape, weights: Weights, columns: Sequence[DrawnColumn], rules: Iterable[Rule]
     ) -> None:
         given, units = len(shape.context), shape.units
         self._columns, self._given = columns, given
@@ -145,22 +145,22 @@ class Drawing:
             areas=None if layout.areas is None else coded(areas, layout.areas),
         )
 
-    def _home(self, pieces: dict[str, Pieces]) -> list[Column]:
+    def _home(self, pieces: dict[str, Pieces]) -> list[DrawnColumn]:
         """The household network's columns, in the order that `Layout` gives."""
         shape = self._layout.household_shape
-        return [Column(np.arange(shape.context[0])), Column(np.arange(shape.outputs[0]))] + [
-            Column(pieces[name].band_of, pieces[name], (Subject(name),))
+        return [DrawnColumn(np.arange(size)) for size in (shape.context[0], shape.outputs[0])] + [
+            DrawnColumn(pieces[name].band_of, pieces[name], (Subject(name),))
             for name in self._layout.households.attributes
         ]
 
-    def _member(self, pieces: dict[str, Pieces], number: int) -> list[Column]:
+    def _member(self, pieces: dict[str, Pieces], number: int) -> list[DrawnColumn]:
         """The member network's columns, named as rules know them for the member of this number."""
         columns, attributes = self._home(pieces), self._layout.persons.attributes
         if counters := self._layout.member_shape.context[len(columns) : len(columns) + 2]:
-            columns += [Column(np.arange(size)) for size in counters]
+            columns += [DrawnColumn(np.arange(size)) for size in counters]
             for is_first in (number > 1, False):
                 columns += [
-                    Column(
+                    DrawnColumn(
                         np.append(pieces[name].band_of, bands.size),
                         pieces[name],
                         (Subject(name, 1),) if is_first else (),
@@ -169,6 +169,6 @@ class Drawing:
                     if at in self._layout.carried
                 ]
         return columns + [
-            Column(pieces[name].band_of, pieces[name], (Subject(name), Subject(name, number)))
+            DrawnColumn(pieces[name].band_of, pieces[name], (Subject(name), Subject(name, number)))
             for name in attributes
         ]

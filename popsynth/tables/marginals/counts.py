@@ -13,13 +13,15 @@ from popsynth.tables.layout import Layout, question
 from popsynth.tables.limits import LARGEST
 from popsynth.tables.marginals.dimension import COLUMN, Dimension
 from popsynth.tables.marginals.grid import EMPTY, NO_FIGURE, SUPPRESSED, kinds_of, unflagged
-from popsynth.tables.marginals.pieces import Cells
+from popsynth.tables.marginals.pieces import CountCells
 
 _MAX_LISTED = 5
 _MAX_MEASURES = 5_000
 
 
-def read_values(cells: Cells, layout: Layout, is_tidy: bool, problems: list[Problem]) -> Floats:
+def read_values(
+    cells: CountCells, layout: Layout, is_tidy: bool, problems: list[Problem]
+) -> Floats:
     """NaN where a cell is no number."""
     labels = unflagged(cells.text.labels)
     mark = layout.decimal or numbers.shown_mark(labels)
@@ -44,7 +46,7 @@ def _ask_mark(example: str, problems: list[Problem]) -> None:
 
 
 def are_counts(
-    cells: Cells, values: Floats, layout: Layout, problems: list[Problem]
+    cells: CountCells, values: Floats, layout: Layout, problems: list[Problem]
 ) -> tuple[Bools, list[str]]:
     """Which cells are not margins of error, percentages, medians and the like, and their labels."""
     kept = np.ones(len(cells), bool)
@@ -68,7 +70,7 @@ def are_counts(
     return kept, left_out
 
 
-def is_percent(cells: Cells, values: Floats, among: Bools) -> bool:
+def is_percent(cells: CountCells, values: Floats, among: Bools) -> bool:
     """Whether every number above 0 has a % sign."""
     signed = numbers.matches(cells.text.labels, "%$")[cells.text.codes[among & (values > 0)]]
     return bool(len(signed) and signed.all())
@@ -105,7 +107,7 @@ def _by_label(dimension: Dimension, chosen: Bools) -> Ints:
     return np.bincount(dimension.codes[chosen], minlength=dimension.size)
 
 
-def check_cells(cells: Cells, values: Floats, problems: list[Problem]) -> None:
+def check_cells(cells: CountCells, values: Floats, problems: list[Problem]) -> None:
     """Report cells that are no number, out of range or repeated. Those out of range become NaN."""
     unread = np.isnan(values)
     if unread.any():

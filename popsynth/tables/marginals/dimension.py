@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows, groups_in_order
+from popsynth.core.names import free_name
 from popsynth.core.words import AGE, SEXES, TIME, TOTAL
 from popsynth.tables import words
 from popsynth.tables.sheet import SheetColumn
@@ -123,8 +124,7 @@ def give_names(dimensions: list[Dimension]) -> None:
     taken: set[str] = set()
     for dimension in dimensions:
         name = dimension.name.rstrip(" :") or _kind(dimension) or dimension.source
-        numbered = (f"{name} {number}" for number in range(2, len(dimensions) + 2))
-        dimension.name = next(own for own in (name, *numbered) if own.lower() not in taken)
+        dimension.name = free_name(name, lambda own: own.lower() in taken)
         taken.add(dimension.name.lower())
 
 

@@ -60,7 +60,7 @@ def _is_section(block: Block, row: int) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class CountCells:
     """Every cell of a table, row by row: its label in each dimension, its text and its place."""
 
     dimensions: list[Dimension]
@@ -73,7 +73,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.text)
 
-    def take(self, cells: Ints) -> "Cells":
+    def take(self, cells: Ints) -> "CountCells":
         dimensions = [dimension.take(cells) for dimension in self.dimensions]
         text, places = self.text.take(cells), self.places[cells]
         return replace(self, dimensions=dimensions, text=text, places=places)
@@ -84,7 +84,7 @@ class Cells:
         return f"{place}, column {column_letters(column)}" if self.is_wide else place
 
 
-def join(parts: list[Part], file: str) -> Cells:
+def join(parts: list[Part], file: str) -> CountCells:
     """The cells of tables of one shape, with a dimension for whatever tells the tables apart."""
     check_size(file, rows=sum(map(len, parts)))
     pieces, places = [], []
@@ -97,7 +97,7 @@ def join(parts: list[Part], file: str) -> Cells:
     dimensions = [dimension.take(part_of) for dimension in _differences(parts)]
     dimensions += map(_end_to_end, zip(*pieces, strict=True))
     folded = [dimension.folded() for dimension in dimensions]
-    return Cells(
+    return CountCells(
         folded if folded != dimensions and not repeats(folded) else dimensions,
         SheetColumn.of(pa.chunked_array([_text(part) for part in parts])),
         [part.block.grid.sheet for part in parts],

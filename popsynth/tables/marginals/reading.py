@@ -20,7 +20,7 @@ from popsynth.tables.marginals.choice import choose
 from popsynth.tables.marginals.counts import are_counts, check_cells, is_percent, read_values
 from popsynth.tables.marginals.dimension import NUMBERED, Dimension, find_axes, give_names
 from popsynth.tables.marginals.known import Known
-from popsynth.tables.marginals.pieces import Cells, Part, join
+from popsynth.tables.marginals.pieces import CountCells, Part, join
 from popsynth.tables.marginals.subtotals import mark_totals
 from popsynth.tables.marginals.table import Marginals
 from popsynth.tables.marginals.variables import ask_variable, variable_of
@@ -186,7 +186,7 @@ def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Margi
     )
 
 
-def _spelt_as_in(cells: Cells, layout: Layout, problems: list[Problem]) -> Layout:
+def _spelt_as_in(cells: CountCells, layout: Layout, problems: list[Problem]) -> Layout:
     """The layout with its names and labels as the file spells them."""
     dimensions = {own.name: own for own in cells.dimensions}
 
@@ -209,7 +209,7 @@ def _spelt_as_in(cells: Cells, layout: Layout, problems: list[Problem]) -> Layou
     return layout.model_copy(update=changes)
 
 
-def _kept(cells: Cells, layout: Layout) -> Bools:
+def _kept(cells: CountCells, layout: Layout) -> Bools:
     """The cells that `layout.keep` allows."""
     kept = np.ones(len(cells), bool)
     for own in cells.dimensions:

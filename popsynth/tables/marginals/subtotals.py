@@ -19,7 +19,7 @@ from popsynth.tables.marginals import nesting
 from popsynth.tables.marginals.dimension import COLUMN, SECTION, Axis, Dimension
 from popsynth.tables.marginals.grid import DASH
 from popsynth.tables.marginals.known import Known
-from popsynth.tables.marginals.pieces import Cells
+from popsynth.tables.marginals.pieces import CountCells
 from popsynth.tables.marginals.sums import DOUBTFUL, SURE, Sums
 
 _MAX_SUMMED, _MAX_SUMMED_TIDY = 300_000, 1_000
@@ -293,7 +293,7 @@ class Totals:
 
 
 def mark_totals(
-    cells: Cells,
+    cells: CountCells,
     values: Floats,
     axes: list[Axis],
     zone: Dimension | None,
@@ -332,7 +332,7 @@ def mark_totals(
     return is_total, {name: own for name, own in labels.items() if own}
 
 
-def _of_a_sex(cells: Cells, layout: Layout) -> tuple[dict[str, list[str]], Bools]:
+def _of_a_sex(cells: CountCells, layout: Layout) -> tuple[dict[str, list[str]], Bools]:
     """Labels such as `All men` among the ages, in a table that has the sexes apart already."""
     dimensions, labels, found = cells.dimensions, {}, np.zeros(len(cells), bool)
     others = [own for own in dimensions if not own.is_sex and own.name not in layout.totals]
@@ -359,7 +359,7 @@ def _add_up(axis: Axis, values: Floats, marked: Bools, whole: int, dashes: Bools
     return list(np.isclose(parts, total)[lines])
 
 
-def _shares_row(cells: Cells, dashes: Bools, values: Floats) -> bool:
+def _shares_row(cells: CountCells, dashes: Bools, values: Floats) -> bool:
     """Whether some dash stands beside a number. A row of nothing else is a zone with no data."""
     rows = cells.places[:, 0].astype(np.int64) << 32 | cells.places[:, 1]
     return bool(np.isin(rows[dashes], rows[~np.isnan(values)]).any())

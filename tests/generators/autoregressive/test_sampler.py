@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from popsynth.generators.autoregressive.drawing import Column, Sampler
+from popsynth.generators.autoregressive.drawing import DrawnColumn, Sampler
 from popsynth.generators.autoregressive.network import Shape, Weights
 
 SHAPE = Shape((2,), (3, 2, 4))
@@ -30,7 +30,7 @@ def test_the_masks_make_chances_add_up_to_one(weights):
 
 
 def test_evenly_spaced_spots_give_each_combination_its_count_to_within_one(weights):
-    columns = [Column(np.arange(size)) for size in (2, 3, 2, 4)]
+    columns = [DrawnColumn(np.arange(size)) for size in (2, 3, 2, 4)]
     context, spots = np.repeat([[0], [1]], 5000, axis=0), np.tile(np.arange(0.5, 5000) / 5000, 2)
     drawn = Sampler(SHAPE, weights, columns, []).draw(context, {}, spots, np.ones(10_000))
     rows = np.hstack([context, drawn])
