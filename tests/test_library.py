@@ -184,7 +184,7 @@ def test_estimates_are_what_pandas_counts(run):
     rents = run.estimate(count="households", mean="rent", level="zone").set_index("zone").estimate
     expected = run.households.groupby("zone", observed=True).rent.mean()
     assert rents.to_dict() == pytest.approx(expected.to_dict())
-    assert run.estimate().to_dict("list") == {"estimate": [len(people)]}
+    assert run.estimate().estimate.tolist() == [len(people)]
     assert run.estimate(where="age > 200").estimate.tolist() == [0]
     assert run.estimate(where="age > 200", by="sex").empty
 

@@ -6,7 +6,6 @@ import signal
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from io import TextIOWrapper
 
 import typer
@@ -73,8 +72,6 @@ def application(asked: str = "") -> typer.Typer:
             typer.echo(__version__)
 
     for name in [asked] if asked in _COMMANDS else _COMMANDS:
-        if not find_spec(f"{__name__}.{name}"):
-            continue
         module = import_module(f"{__name__}.{name}")
         if hasattr(module, "command"):
             app.command(name, short_help=module.command.__doc__.splitlines()[0])(module.command)

@@ -133,6 +133,7 @@ def validate(app, shoot):
     app.open("Validate", demo_with_run(app))
     shoot("validate-verdict")
     views(app, shoot, "validate", "Attributes", "Zones", "Joints", "Agreement", "Map", "Fairness")
+    views(app, shoot, "validate", "Disclosure risk")
     views(app, shoot, "validate", "Classifier")
     job(app, shoot, "classifier", "Train the classifier")
     app.see("SHAP value")
@@ -172,7 +173,7 @@ def migration(app, shoot):
 def scenarios(app, shoot):
     app.open("Scenarios", demo_with_run(app))
     shoot("scenarios-ready")
-    views(app, shoot, "scenarios", "Controls", "Map", "Compare", "Seeds", "Shifts")
+    views(app, shoot, "scenarios", "Controls", "Map", "Compare", "Intervals", "Shifts")
     app.choose("Scenario", "A migration forecast")
     shoot("scenarios-migration")
     app.choose("Scenario", "A new district")
@@ -181,9 +182,20 @@ def scenarios(app, shoot):
     shoot("scenarios-finished")
 
 
+def ahead(app, shoot):
+    app.open("Explore", demo_with_run(app))
+    views(app, shoot, "explore", "Charts", "Table", "What would help")
+    app.go("Projection")
+    app.click("Use the demo town's history")
+    views(app, shoot, "projection", "Test", "Tables", "Ahead")
+    job(app, shoot, "projection", "Make the population of")
+    app.see("is ready")
+    shoot("projection-finished")
+
+
 CHAPTERS = {
-    chapter.__name__: chapter
-    for chapter in (empty, inputs, results, training, validate, compare, migration, scenarios)
+    each.__name__: each
+    for each in (empty, inputs, results, training, validate, compare, migration, scenarios, ahead)
 }
 
 

@@ -53,6 +53,8 @@ PUBLIC = [
     "popsynth.validation:Validation",
     "popsynth.validation.scores:attribute_scores",
     "popsynth.scenarios.apply:apply_scenario",
+    "popsynth.sharing.folder:share",
+    "popsynth.sharing.risk:measure_risk",
     "popsynth.export.formats:export",
     "popsynth.migration.evaluate:evaluate",
     "popsynth.populationsim.project:read_project",

@@ -78,7 +78,10 @@ def test_its_modules_exist(page):
 
 
 def test_every_flag_is_described():
-    assert flags() - set(re.findall(FLAG, MANUAL)) == {"--browser"}  # the default, so never typed
+    assert flags() - set(re.findall(FLAG, MANUAL)) == {
+        "--browser",
+        "--risk",
+    }  # defaults, never typed
 
 
 def test_every_method_is_described():

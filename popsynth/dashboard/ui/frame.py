@@ -36,7 +36,7 @@ _ICONS = {
     "Compare": "compare_arrows",
     "Explore": "query_stats",
     "Scenarios": "alt_route",
-    "Projection": "trending_up",
+    "Projection": "event_upcoming",
     "Migration": "moving",
 }
 _HEADINGS = {
