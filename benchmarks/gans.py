@@ -1,6 +1,6 @@
 """Our trained methods beside SDV on `travel`, and the WGAN on two wide surveys.
 
-python -m benchmarks.gans [travel] [sdv] [paper] [surveys] [--device cpu|cuda] [--epochs N]
+python -m benchmarks.gans [travel] [sdv] [paper] [surveys] [drawing] [--device D] [--epochs N]
 
 Every model, SDV's too, trains on a CUDA GPU if there is one. The table names the device.
 """
@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.features.library import under
+from benchmarks.features.region import SIZES, write_region
 from benchmarks.harness import CASES, POPSYNTH, SHARED, print_table, score, timed
 from popsynth.generators.device import thread_count
 from popsynth.pipeline import synthesize
@@ -109,6 +111,23 @@ def on_survey(file: str, size: int, sample: dict, args: argparse.Namespace, fold
     }
 
 
+def drawing(folder: Path) -> dict:
+    """Two million simulated persons from a stored CT-GAN, whose training is left out."""
+    study = write_region(folder / "region", SIZES["large"])
+    under("ctgan", study).save(folder / "large.toml")
+    flags = "--study", folder / "large.toml", "--models", folder / "models", "--format", "parquet"
+    for _ in ("train", "reuse"):
+        timing = timed(POPSYNTH, "synthesize", *flags, "--out", folder / "large")
+    record = json.loads((folder / "large/run.json").read_text())
+    return {
+        "persons by ctgan": record["persons"],
+        "drawing, s": record["seconds"]["generate"],
+        "whole command, s": timing.seconds,
+        "CPU s": timing.cpu_seconds,
+        "peak MB": timing.megabytes,
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["travel", "sdv"])
@@ -116,7 +135,7 @@ def main() -> None:
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    if unknown := set(args.parts) - {*PARTS, "surveys"}:
+    if unknown := set(args.parts) - {*PARTS, "surveys", "drawing"}:
         parser.error(f"no such part: {', '.join(unknown)}")
     print(f"Every model has {thread_count()} CPU thread(s).\n")
     with tempfile.TemporaryDirectory() as name:
@@ -129,6 +148,8 @@ def main() -> None:
         if rows:
             beside_sdv(rows)
             print_table(rows)
+        if "drawing" in args.parts:
+            print_table([drawing(folder)])
         if "surveys" in args.parts:
             columns = pd.read_csv(SURVEYS / "eusilc13puf.csv", nrows=0).columns
             kept = list(columns.drop(EUSILC_NOT_ATTRIBUTES.split()))

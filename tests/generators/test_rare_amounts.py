@@ -168,3 +168,25 @@ def test_a_zone_made_again_counts_the_stand_ins_of_both_runs(parrot):
     again = run.persons.query("zone == 'b'").income
     assert list(run.fit.achieved) == [60, 40] == [(again < 60_000).sum(), (again >= 60_000).sum()]
     assert run.validate().grade
+
+
+def test_a_resident_of_group_quarters_never_has_a_households_tenure(parrot, monkeypatch):
+    households, persons = town.tables(300)
+    is_alone = (households.heads == "1") & (households.index < 100)
+    households = households.assign(kind=is_alone + 1, total=households.total.mask(is_alone))
+    copied = Parrot.draw
+
+    def slipping(self, *arguments, **options):
+        pool = copied(self, *arguments, **options)
+        pool.households.loc[np.flatnonzero(~pool.is_household)[::2], "tenure"] = "own"
+        return pool
+
+    monkeypatch.setattr(Parrot, "draw", slipping)
+    pool = popsynth.synthesize(
+        persons=persons,
+        households=households.assign(tenure=households.tenure.mask(is_alone)),
+        sample={"group_quarters": "kind == 2"},
+        size=600,
+        method=parrot,
+    ).pool
+    assert set(pool.households.tenure[~pool.is_household]) == {""}
