@@ -188,9 +188,13 @@ def _with_intervals(
         for error, side, rows, own_values in zip(errors, own, year.rows, values, strict=True):
             variance += projected(error, side, rows, own_values) if error else 0
     columns = _estimates(values)
-    limits = _limits(main, own[0], question) if len(sides) == 1 else (-np.inf, np.inf)
+    # Against its own base, a scenario's change is just the households that it added and removed.
+    moved = None
+    if len(own) == 2 and {*cuts[1]} < {*cuts[0]}:
+        moved = Side([cut for cut in cuts[0] if cut not in cuts[1]], found[0])
+    limits = _limits(main, own[0], question) if len(own) == 1 else (_least(moved, question), np.inf)
     low, high = bounds(columns["estimate"], variance, *limits)
-    counts = [_respondents(side, of_sample, main) for side in own]
+    counts = [_respondents(side, of_sample, main) for side in ([moved] if moved else own)]
     # A change rests on the fewer, except where one side has nobody, as in a new zone.
     respondents, records = (
         np.where(both.min(axis=0) > 0, both.min(axis=0), both.max(axis=0))
@@ -241,6 +245,14 @@ def _limits(main: Prepared, side: Side, question: Question) -> tuple[float, floa
     return 0, totals[:, None]
 
 
+def _least(moved: Side | None, question: Question) -> float | Floats:
+    """What a change cannot be below: 0 for a count in a row that nobody left."""
+    if moved is None or question.mean or question.share:
+        return -np.inf
+    left = sum((part.weights < 0).sum(axis=1) for cut in moved.cuts for part in cut.parts)
+    return np.where(moved.cuts[0].zoning.to_rows @ left > 0, -np.inf, 0)[:, None]
+
+
 def _respondents(side: Side, of_sample: Tally, main: Prepared) -> tuple[Floats, Floats]:
     """Those whom a figure counts, and their records: the ones copied there, or else learnt from."""
     zoning = side.cuts[0].zoning
@@ -249,7 +261,9 @@ def _respondents(side: Side, of_sample: Tally, main: Prepared) -> tuple[Floats, 
         first, *others = (part.weights for cut in side.cuts for part in cut.parts)
         weights = sum(others, first)
         # A candidate is in one sample area, so in at most one piece of a row.
-        used = csr_array((weights.data > 1e-9, weights.indices, weights.indptr), weights.shape)
+        used = csr_array(
+            (np.abs(weights.data) > 1e-9, weights.indices, weights.indptr), weights.shape
+        )
         both = zoning.to_rows @ (used.astype(float) @ hstack([counted, counted > 0], "csr"))
         respondents, records = np.hsplit(both.toarray(), 2)
         return respondents, records

@@ -128,11 +128,15 @@ class _Batch:
         if not survey.is_pool:
             self._of_sample = self._linearized(of_sample.dense())
         self._sample_sizes = of_sample.sizes
-        # A count moves in steps of 1, which is twice its standard deviation at most.
+        # What a tilt is measured against: 1 for a count, and for an amount its own deviation.
         self._unit = np.ones(self._tally.width)
         if self._tally.amounts is not None:
             squares = copies @ np.square(self._linear) / (copies @ amounts[1] + 1e-300)
-            self._unit = np.where(squares > 0, 2 * np.sqrt(squares), 1.0)
+            self._unit = np.where(squares > 0, np.sqrt(squares), 1.0)
+        elif not self._tally.attributes:
+            # All persons: households' sizes differ by several, and no odds are tilted.
+            deviation = np.sqrt(np.cov(self._sizes[base], aweights=copies + 1e-300, ddof=0))
+            self._unit *= max(2 * float(deviation), 1)
 
     def _add(self, side: Side, sign: float) -> None:
         amounts, to_rows = side.tally.dense(), self._zoning.to_rows
@@ -171,9 +175,7 @@ class _Batch:
                 is_open = np.abs(direction).max(axis=0) > 1e-9 * unit
                 is_open |= not self._tally.attributes <= regression.attributes
                 step = scales[0] * cut.mean_weights[:, None] * is_open * part.rows[:, None]
-                unseen += _UNSEEN * np.square(
-                    step * (1 if self._tally.amounts is None else unit / 2)
-                )
+                unseen += _UNSEEN * np.square(step * unit)
                 own = [_Term(cut, at, *pair) for pair in zip(left, by_piece, strict=True)]
                 own = [term for term in own if term.residuals.any()]
                 terms += own
@@ -241,7 +243,7 @@ def projected(error: "ProjectionError", side: Side, rows: Ints, values: Floats) 
 
 
 def bounds(
-    values: Floats, variance: Floats, least: float = -np.inf, most: float | Floats = np.inf
+    values: Floats, variance: Floats, least: float | Floats = -np.inf, most: float | Floats = np.inf
 ) -> tuple[Floats, Floats]:
     """The 90% interval of a figure that lies from `least` to `most`."""
     low, high = (values + z * np.sqrt(variance) for z in (-Z_90, Z_90))

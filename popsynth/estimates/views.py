@@ -134,7 +134,8 @@ class View:
             return rests + (", and is too unsure to use." if unsure else ".")
         if not unsure:
             return "All are sure enough to use."
-        return f"Of {count:,} figures, {_are(unsure)} too unsure to use."
+        hint = " Try a wider level, or broader categories." * (2 * unsure > count)
+        return f"Of {count:,} figures, {_are(unsure)} too unsure to use.{hint}"
 
 
 def _are(count: int) -> str:

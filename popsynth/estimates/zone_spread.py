@@ -204,14 +204,14 @@ class ZoneSpread:
         """The spread in the part of a figure that the controls explain, and how far to trust it.
 
         Where people sort into zones on that part, they tend to sort on the rest as well. That says
-        little if the part is small, and the spread is NaN if there is none.
+        little if the part is small, and the spread is NaN if it is nothing or everything.
         """
         copies = self.base.copies
         means = (copies @ values) / (copies @ sizes + 1e-300)
         explained = regression.centred(values - left - np.outer(sizes, means), sizes)
         squares = np.square(explained)
         some, rest = (np.sum(copies[:, None] * own, axis) for own in (squares, np.square(left)))
-        trust = some / (some + _EXPLAINED_PRIOR * rest + 1e-300)
+        trust = (rest > 0) * some / (some + _EXPLAINED_PRIOR * rest + 1e-300)
         square = moment(weights @ explained, np.zeros(1), weights @ squares, axis)
         return np.where((trust > 0.01) & (square > 0), np.sqrt(square), np.nan), np.asarray(trust)
 
@@ -222,6 +222,8 @@ class ZoneSpread:
             left = main.regression.residuals(values)
             own, trust = self._sorting(main.weights, main.regression, values, left, tally.sizes, 0)
             ratios = np.nan_to_num(own / np.exp(np.log(sortings).mean()), nan=1.0)
+            # Incomes and rents differ by place far more than household traits would suggest.
+            ratios = ratios if tally.amounts is None else np.maximum(ratios, 1)
             factors = ratios ** (_SORTING_EXPONENT * trust)
         if self.has_areas:
             usual = _typical(lessons, "between_areas") if lessons else DEFAULT_SPREAD

@@ -20,7 +20,8 @@ from popsynth.study import Study
 from popsynth.study.questions import Question
 from popsynth.validation.overview import Topic
 
-_MAX_ROWS = 40
+_MAX_ROWS = 25
+_HATCHED = {"Hatching": "A hatched zone is too unsure to use, and a grey one has no figure."}
 
 
 class Answered(NamedTuple):
@@ -63,9 +64,11 @@ def _answered(run: Run, question: Question, now: Study) -> Answered:
     view = View.first(found)
     blocks: list[Topic | tuple[str, go.Figure, dict[str, str]]] = []
     if len(view.rows) > 1:
-        blocks += [(view.heading(), own, {}) for own in _figures(view, now.geography.shapes)]
+        blocks += _plots(view, now.geography.shapes)
     table = wording.readable(found)
-    heading = "The figures" if len(table) <= _MAX_ROWS else f"The first {_MAX_ROWS} figures"
+    heading = (
+        "The figures" if len(table) <= _MAX_ROWS else f"The first {_MAX_ROWS} of {len(table):,}"
+    )
     blocks.append(Topic(heading, table.head(_MAX_ROWS), aids))
     # A total beside its other parts would give away a part that is left out.
     sentence = view.sentence(overall=not withheld and found.question == asked)
@@ -73,14 +76,15 @@ def _answered(run: Run, question: Question, now: Study) -> Answered:
     return Answered(title, lead, blocks)
 
 
-def _figures(view: View, path: Path | None) -> Iterator[go.Figure]:
+def _plots(view: View, path: Path | None) -> Iterator[tuple[str, go.Figure, dict[str, str]]]:
     found = view.whole
     if path and (level := found.question.level):
         # The report's own maps say what is wrong with the shapes.
         with suppress(InputError):
             if shapes := plots.level_shapes(path, found.prepared.run.geography, level):
-                yield plots.answer_map(view, shapes)
-    yield plots.ranked_chart(view)
+                yield f"By {level}", plots.answer_map(view, shapes), _HATCHED
+    top = f"The top {plots.MAX_RANKED} of {len(view.rows):,}"
+    yield top if len(view.rows) > plots.MAX_RANKED else "Ranked", plots.ranked_chart(view), {}
 
 
 def _screened(found: Answer) -> tuple[Answer, int]:

@@ -39,6 +39,9 @@ def test_what_a_lever_sets_is_certain_and_what_follows_is_not(run, built, tmp_pa
     old = built.estimate(where="age = '65+'", level="zone", against=run).set_index("zone")
     new = old.loc["New"]
     assert new.low < new.estimate == len(built.persons.query("zone == 'New' and age == '65+'"))
+    arrived = built.persons.merge(built.households).query("zone == 'New' and age == '65+'")
+    rests_on = built.estimate(where="age = '65+'", against=run).respondents[0]
+    assert rests_on == new.respondents == len(arrived.drop_duplicates(["sample_id", "member"]))
     assert (new.base, new.beyond_doubt) == (0, True)
     assert not old.drop("New")[["estimate", "low", "high", "beyond_doubt"]].any(axis=None)
     # The ages of the base are controlled, so the scenario alone has just the newcomers' doubt.

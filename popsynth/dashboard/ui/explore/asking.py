@@ -101,6 +101,7 @@ class Asking:
             list(start.who),
             key=self._key("who"),
             placeholder="Everyone",
+            wrap=True,
             help="Choose attributes, and then their categories. A person has those of the "
             "household too. A household is picked if one member meets every personal condition.",
         )
@@ -133,6 +134,7 @@ class Asking:
             attribute.label_of,
             key=self._key("is", attribute.name),
             placeholder="Any",
+            wrap=True,
         )
         return chosen
 
@@ -149,6 +151,7 @@ class Asking:
             key=self._key("by", count),
             max_selections=max(_MAX_BY, len(start)),
             placeholder="Nothing",
+            wrap=True,
         )
 
     def _figure(self, count: Unit, by: Sequence[str]) -> dict[str, Any]:
