@@ -29,7 +29,7 @@ def achieved(table: ControlTable, pool: Pool, candidates: Ints, starts: Ints) ->
     add_up(
         totals,
         np.array(table.row_of_zone, np.int64),
-        (np.array(starts, np.int64), np.require(candidates, np.int32, "CW")),
+        (np.array(starts, np.int64), np.require(candidates, np.int32, ["C", "W"])),
         (firsts, np.array(groups, np.int32)),
         (edges, cells.copy(), amounts[held, cells].astype(float)),
     )

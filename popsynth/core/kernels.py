@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.environment import Environment
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -24,7 +24,7 @@ class _Results(CompileResultCacheImpl):
                 return tuple(each for each in part if each.consts)
             return part
 
-        return tuple(map(needed, super().reduce(cres)))
+        return tuple(map(needed, super().reduce(cres)))  # type: ignore[no-untyped-call]
 
 
 class _Cache(FunctionCache):
@@ -33,7 +33,7 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
 
 def kernel(**options: Any) -> Callable[[Kernel], Kernel]:
@@ -41,7 +41,7 @@ def kernel(**options: Any) -> Callable[[Kernel], Kernel]:
 
     def compiled(function: Kernel) -> Kernel:
         dispatcher = njit(nogil=True, **options)(function)
-        dispatcher._cache = _Cache(function)
+        dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
         return cast(Kernel, dispatcher)
 
     return compiled

@@ -60,8 +60,8 @@ def cell_edges(name: str, inputs: Inputs) -> Floats:
 
 def range_edges(spans: Iterable[Range], *, lone: bool = True) -> Floats:
     """The finite ends of ranges, and with `lone` those of single numbers too."""
-    ends = np.array([span for span in spans if lone or not is_lone(span)], float).ravel()
-    return ends[np.isfinite(ends)]
+    ends: Floats = np.array([span for span in spans if lone or not is_lone(span)], float).ravel()
+    return np.extract(np.isfinite(ends), ends)
 
 
 def _spans(table: ControlTable, name: str, known: "pd.Index[str]") -> dict[str, Range]:

@@ -175,8 +175,8 @@ class _Amount:
 
     def at_rank(self, ranks: Floats) -> Floats:
         """The values of the respondents who stand at these places, counting from 1."""
-        found = np.searchsorted(np.cumsum(self.respondents), ranks)
-        return self.values[found.clip(max=len(self.values) - 1)]
+        found: Ints = np.searchsorted(np.cumsum(self.respondents), ranks)
+        return self.values.take(found, mode="clip")
 
 
 def _magnitudes(values: Floats) -> Ints:
