@@ -30,7 +30,7 @@ BATCH = 500
 MAX_GAN_CODES = 4000
 _MAX_HELD_OUT = 5000
 _JUDGED = 4000
-_DRAW_BATCH = 1000
+_DRAW_BATCH = 500
 """Few enough for a layer's units to stay in the processor's cache."""
 _FREE_TRIES = 100_000
 _TRIES_PER_PERSON = 2000
