@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from numba import njit
 
 from popsynth.allocation.balancing import Balanced
 from popsynth.allocation.batch import Batch
@@ -14,6 +13,7 @@ from popsynth.allocation.local_search import tally_of
 from popsynth.allocation.plan import Plan
 from popsynth.allocation.swaps import EMPTY, Homes, Tally
 from popsynth.core.arrays import Floats, Ints, starts_of
+from popsynth.core.kernels import kernel
 from popsynth.core.metrics.rssz import cell_factors
 
 _PATIENCE = 5000
@@ -48,7 +48,7 @@ def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> Solve
     return homes, batch.prior
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _swap_in_zone(
     batch: Batch,
     homes: Homes,
@@ -91,7 +91,7 @@ def _swap_in_zone(
     return swaps
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _score_after(incidence: Floats, misses: Floats, factors: Floats, old: int, new: int) -> float:
     """The RSSZ if a slot held the group `new` in place of `old`."""
     score, leaves, comes = 0.0, old != EMPTY, new != EMPTY

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
 from popsynth.allocation.balancing import Balanced
 from popsynth.allocation.batch import Batch, Sparse, sparse
@@ -11,6 +10,7 @@ from popsynth.allocation.bounds import bring_within
 from popsynth.allocation.newton import balanced_weights
 from popsynth.allocation.swaps import EMPTY, Homes
 from popsynth.core.arrays import Floats, Ints, ranges, starts_of
+from popsynth.core.kernels import kernel
 
 _ZONES_A_CHECK = 256
 _NOBODY = np.zeros(0, np.int64)
@@ -59,7 +59,7 @@ def integerize(
     return homes
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _drawn(
     rows: Sparse,
     first: int,

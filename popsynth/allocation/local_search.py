@@ -5,7 +5,9 @@ under the same wider controls are searched together for those, by exchanging hou
 own controls cannot tell apart, which is quick and undoes nothing.
 """
 
+import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,14 +29,37 @@ from popsynth.allocation.swaps import (
 from popsynth.core.arrays import Bools, Floats, Ints, group_rows, starts_of
 
 # Work and patience are counted in redraws.
-_WORK_A_ZONE, _LEAST_WORK, _WORK_A_CALL = 1800, 200_000, 20_000
-_ZONE_PATIENCE, _MORE_EACH_ROUND, _EXCHANGE_PATIENCE = 100, 200, 1000
-_ZONE_HEAT, _EXCHANGE_HEAT = 2.0, 3.0
-_ACROSS = 0.35
-_IDLE_ROUNDS = 5
+_WORK_A_ZONE, _LEAST_WORK, _WORK_A_CALL = 2000, 400_000, 20_000
+_ZONE_PATIENCE, _MORE_EACH_ROUND, _EXCHANGE_PATIENCE = 400, 100, 1000
+# The search ends after so many rounds with no gain, or this share of its work with no clear one.
+_IDLE_ROUNDS, _IDLE_WORK, _CLEAR_GAIN = 12, 0.4, 0.1
+_ZONE_HEAT, _EXCHANGE_HEAT, _EXCHANGE_RISE = 2.0, 3.0, 0.6
+_ACROSS = 0.5
 # Implied controls always steer, but only these first rounds hold a state to them.
 _IMPLIED_ROUNDS = 3
-_HEED_A_ROUND, _WIDER_STILL = 0.25, 0.3
+_LEAN, _HEED_A_ROUND, _WIDER_STILL = 0.5, 0.25, 0.3
+
+
+class _Tactic(NamedTuple):
+    """How a round searches each zone."""
+
+    rise: float
+    """Gentle breakouts suit small zones, and steep ones reach rare groups."""
+    only_fitting: bool = True
+    """Offer only the groups that exceed no target alone, which in a small zone are few."""
+    alone: bool = False
+    """Pay no heed to wider controls."""
+
+
+# Rounds cycle through these, since what frees one stuck zone does nothing for the next.
+_TACTICS = (
+    _Tactic(0.25),
+    _Tactic(0.25),
+    _Tactic(0.25, only_fitting=False),
+    _Tactic(1.0, alone=True),
+    _Tactic(0.5),
+    _Tactic(3.0, only_fitting=False, alone=True),
+)
 
 
 def local_search(
@@ -63,20 +88,27 @@ def local_search(
     is_real, is_shared = np.arange(len(batch.targets)) < real, search.is_shared
     allowed = effort * (max(_WORK_A_ZONE * len(batch.total), _LEAST_WORK) + len(homes.slots))
 
-    # How much of a wider control's cost a zone's own search heeds. It grows while exchanges leave
-    # the control unmet: at full cost from the start it would block nearly every redraw.
+    # At first a wider control only tilts the weights that zones draw by: its cost would block
+    # nearly every redraw. Zones heed more of that cost for as long as exchanges leave it unmet.
     heeded = np.where(is_shared, 0.0, 1.0)
-    best, kept, idle, number = search.error(is_real), homes.slots.copy(), 0, 0
-    while best > NEGLIGIBLE and idle < _IDLE_ROUNDS and search.work < allowed:
+    best, kept, idle = search.error(is_real), homes.slots.copy(), 0
+    mark, marked_at = np.array([best, np.inf]), 0.0
+    for number in itertools.count():
+        is_spent = search.work > min(allowed, marked_at + _IDLE_WORK * allowed)
+        if best <= NEGLIGIBLE or idle == _IDLE_ROUNDS or is_spent:
+            break
         judged = is_real | (number < _IMPLIED_ROUNDS)
         if number or balanced is not None or not is_shared.any():
             patience = _ZONE_PATIENCE + _MORE_EACH_ROUND * number
             search.zones(heeded, judged, number, int(effort * patience))
         search.exchanges(heeded, judged, number, int(effort * _EXCHANGE_PATIENCE))
-        heeded = np.minimum(
-            heeded + _HEED_A_ROUND * search.levels * (search.excess() > NEGLIGIBLE), 1
-        )
-        error, number = search.error(is_real), number + 1
+        is_unmet, error = search.excess() > NEGLIGIBLE, search.error(is_real)
+        if number or balanced is None:
+            heeded = np.minimum(heeded + _HEED_A_ROUND * search.levels * is_unmet, 1)
+        # The number of misses shows a gain that one large conflict would hide in the error.
+        now = np.array([error, (is_unmet & is_real).sum()])
+        if (now < (1 - _CLEAR_GAIN) * mark).any():
+            mark, marked_at = np.minimum(mark, now), search.work
         idle = 0 if error < 0.999 * best - NEGLIGIBLE else idle + 1
         if error < best:
             best, kept = error, homes.slots.copy()
@@ -104,6 +136,7 @@ class _Search:
         self.levels = np.where(sharing > 2 * finest, _WIDER_STILL, 1.0)[column]
         """Controls that are wider still start cheaper, as more zones can mend them."""
         self._floors = np.abs(batch.targets - batch.targets.round()) * is_count[column]
+        self._leans = _LEAN * self.is_shared * self.levels / (np.abs(batch.targets) + 1)
         self._no_limit = np.full(len(column), np.inf)
         self._room = np.where((is_count & ~signed)[column], np.ceil(batch.targets.clip(0)), np.inf)
 
@@ -114,7 +147,7 @@ class _Search:
             rows, signed, order, np.log(prior), batch.least, batch.most, is_capped
         )
         self._tally = tally_of(batch, homes, rows)
-        self._aim, self._menu = Aim(*np.zeros((6, len(sharing)))), _empty_menu(batch)
+        self._aim, self._menu = Aim(*np.zeros((7, len(sharing)))), _empty_menu(batch)
         self._free = np.zeros_like(homes.slots)
 
     def excess(self) -> Floats:
@@ -126,17 +159,31 @@ class _Search:
         return float((self._costs * self.excess())[which].sum())
 
     def zones(self, heeded: Floats, judged: Bools, number: int, patience: int) -> None:
-        """Every other round offers only the groups that fit, which in a small zone are few."""
-        costs, room = self._costs * heeded, self._no_limit if number % 2 else self._room
-        reach = 4.0 * 2 ** min(number, 30)
-        this = Round(costs * judged, _ZONE_HEAT * costs, self._floors, room, reach, patience)
+        tactic = _TACTICS[number % len(_TACTICS)]
+        costs = self._costs * (~self.is_shared if tactic.alone else heeded)
+        this = Round(
+            costs=costs * judged,
+            heats=costs * _ZONE_HEAT,
+            floors=self._floors,
+            room=self._room if tactic.only_fitting else self._no_limit,
+            leans=self._leans * (not tactic.alone),
+            reach=16.0 * 2 ** min(number, 30),
+            rise=tactic.rise,
+            patience=patience,
+        )
         self._visit(self._by_zone, this)
 
     def exchanges(self, heeded: Floats, judged: Bools, number: int, patience: int) -> None:
         costs = self._costs * self.is_shared * np.maximum(self.levels, heeded)
-        reach = 1.5 ** min(number, 30)
         this = Round(
-            costs * judged, _EXCHANGE_HEAT * costs, self._floors, self._no_limit, reach, patience
+            costs=costs * judged,
+            heats=costs * _EXCHANGE_HEAT,
+            floors=self._floors,
+            room=self._no_limit,
+            leans=np.zeros_like(costs),
+            reach=1.5 ** min(number, 30),
+            rise=_EXCHANGE_RISE,
+            patience=patience,
         )
         self._visit(self._by_exchange, this)
 

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from popsynth.allocation.batch import Sparse
 from popsynth.allocation.kernels import inner
 from popsynth.core.arrays import Floats, Ints
+from popsynth.core.kernels import kernel
 
 RIDGE = 1e-3
 LONGEST_STEP = 3.0
@@ -174,7 +174,7 @@ def _solve(system: Floats, right: Floats, answer: Floats) -> float:
     return largest
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def solve_dense(system: Floats, right: Floats) -> Floats:
     """As `_solve`. Unlike LAPACK's, its last digits do not depend on the number of cores."""
     answer = np.zeros(len(right))
@@ -182,7 +182,7 @@ def solve_dense(system: Floats, right: Floats) -> Floats:
     return answer
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def solve_block(
     local: Side,
     shared: Sparse,

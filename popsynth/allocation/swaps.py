@@ -3,20 +3,22 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from popsynth.allocation.batch import Sparse
 from popsynth.allocation.kernels import inner
 from popsynth.core.arrays import Bools, Floats, Ints
+from popsynth.core.kernels import kernel
 
 EMPTY = -1
 # Sums never come out exact, so a miss of a twentieth of a household counts as none.
 NEGLIGIBLE = 0.05
 LEAST_PATIENCE = 8
-# After so many redraws in a row without a gain, each missed cell's heat rises by a share of its
-# first value, and a share of all earlier rises is kept.
-_BREAKOUT_EVERY, _BREAKOUT_RISE, _BREAKOUT_KEPT = 8, 0.6, 0.9
+# A breakout comes after so many redraws in a row without a gain, and keeps a share of earlier ones.
+_BREAKOUT_EVERY, _BREAKOUT_KEPT = 8, 0.95
+_STEEPEST_LEAN = 1.5
 _TRIES_FOR_A_SURPLUS = 12
+# Fewer slots than this have less to try.
+_USUAL_SLOTS = 16
 # A redraw takes about as long again for each so many groups that it sweeps.
 _GROUPS_A_STEP = 512
 _BARRED = np.float32(-1e30)
@@ -87,7 +89,11 @@ class Round(NamedTuple):
     """A miss that no whole households could lessen."""
     room: Floats
     """A group that alone adds more than this is not offered."""
+    leans: Floats
+    """How far a miss of one tilts the log weights, if the visit has all the slots under it."""
     reach: float
+    rise: float
+    """The share of its first heat that a breakout adds to each missed cell."""
     patience: int
 
 
@@ -98,6 +104,7 @@ class Aim(NamedTuple):
     costs: Floats
     heats: Floats
     room: Floats
+    tilts: Floats
     rises: Floats
     """What breakouts have added to the heats."""
     at_first: Floats
@@ -133,7 +140,7 @@ def _offer(
         for entry in range(rows.starts[group], rows.starts[group + 1]):
             column, amount = rows.columns[entry], rows.values[entry]
             fits &= amount <= aim.room[column]
-            base += pulls[column] * amount - aim.heats[column] * abs(amount)
+            base += (pulls[column] + aim.tilts[column]) * amount - aim.heats[column] * abs(amount)
         if fits or menu.marks[group] == _SEATED:
             menu.groups[count], menu.base[count], menu.rises[count] = group, base, 0.0
             count += 1
@@ -225,7 +232,7 @@ def _pick(rows: Sparse, slots: Ints, free: Ints, aim: Aim, rng: np.random.Genera
 
 
 @inner
-def _break_out(menu: Menu, aim: Aim, count: int) -> None:
+def _break_out(menu: Menu, aim: Aim, count: int, share: float) -> None:
     """Make the cells that are still missed dearer, so that the search moves their misses on."""
     rises = menu.rises
     for position in range(count):
@@ -233,7 +240,7 @@ def _break_out(menu: Menu, aim: Aim, count: int) -> None:
     for column in range(len(aim.misses)):
         aim.rises[column] *= _BREAKOUT_KEPT
         if aim.heats[column] and abs(aim.misses[column]) > 0.5:
-            rise, amounts = np.float32(_BREAKOUT_RISE * aim.heats[column]), menu.amounts[column]
+            rise, amounts = np.float32(share * aim.heats[column]), menu.amounts[column]
             aim.rises[column] += rise
             for position in range(count):
                 rises[position] += rise * abs(amounts[position])
@@ -251,6 +258,7 @@ def _search(
     menu: Menu,
     error: float,
     patience: int,
+    rise: float,
     undo: Ints,
     rng: np.random.Generator,
 ) -> float:
@@ -267,7 +275,7 @@ def _search(
     while best > NEGLIGIBLE and waited < patience and work < 50 * patience + (end - first):
         waited, work = waited + 1, work + 1
         if waited % _BREAKOUT_EVERY == 0:
-            _break_out(menu, aim, count)
+            _break_out(menu, aim, count, rise)
         slot = _pick(rows, slots, free, aim, rng)
         old, log_spare = slots[slot], -np.inf
         if old != EMPTY and used[old] <= groups.least[old]:
@@ -316,8 +324,10 @@ def _take_aim(
     error = stake = 0.0
     for column in range(len(constraints)):
         index, part, cost, heat, room = constraints[column], 0.0, 0.0, 0.0, np.inf
+        share = size / tally.sizes[index] if index >= 0 else 1.0
+        tilt = this.leans[index] * tally.misses[index] / share if index >= 0 else 0.0
         if index >= 0 and this.heats[index]:
-            part, share = tally.misses[index], size / tally.sizes[index]
+            part = tally.misses[index]
             if share * this.reach < 1:
                 portion = np.floor(abs(part) * share * this.reach + rng.random())
                 part = min(max(part, -portion), portion)
@@ -327,11 +337,11 @@ def _take_aim(
             stake += np.sqrt(share) * min(excess, 1.0) / 2 * (cost > 0)
         aim.misses[column] = aim.at_first[column] = part
         aim.costs[column], aim.heats[column], aim.room[column] = cost, heat, room
-        aim.rises[column] = 0.0
+        aim.tilts[column], aim.rises[column] = min(max(tilt, -_STEEPEST_LEAN), _STEEPEST_LEAN), 0.0
     return error, stake
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def make_visits(
     groups: Groups,
     homes: Homes,
@@ -370,10 +380,11 @@ def make_visits(
                 if move.across > 0 if group == EMPTY else move.is_free[group]:
                     free[count] = slot
                     count += 1
-        patience = int(this.patience * min(stake, 1.0)) + LEAST_PATIENCE if count else 0
-        zone, used = zones[0], tally.used
+        portion = min(stake, 1.0) * min(count / _USUAL_SLOTS, 1.0)
+        patience = int(this.patience * portion) + LEAST_PATIENCE if count else 0
+        zone, used, own, rise = zones[0], tally.used, free[:count], this.rise
         work += _search(
-            groups, homes, used, move, zone, free[:count], aim, menu, error, patience, undo, rng
+            groups, homes, used, move, zone, own, aim, menu, error, patience, rise, undo, rng
         )
         for column in range(len(constraints)):
             if constraints[column] >= 0:
@@ -381,7 +392,7 @@ def make_visits(
     return done, work
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def add_up(rows: Sparse, homes: Homes, tally: Tally) -> None:
     """Enter every slot in a tally that holds the targets and zeros."""
     for zone in range(len(homes.starts)):
