@@ -42,7 +42,7 @@ class Answer:
     table: pd.DataFrame
     """What `Run.estimate` gives."""
     records: Floats
-    """For each row, the respondents' households or, in a survey of persons, themselves."""
+    """For each row, the fewest households that any of its figures rests on."""
     prepared: Prepared
     against: Against | None
 
@@ -63,7 +63,7 @@ class Answer:
             return np.zeros(len(table), bool)
         is_weak = table["respondents"] < MIN_RESPONDENTS
         if self.against:
-            is_weak = ~table["beyond_doubt"]
+            is_weak = ~table["beyond_doubt"].isin([True])
         else:
             is_weak |= table["high"] - table["low"] > 2 * MAX_MARGIN * table["estimate"].abs()
         return np.asarray(is_weak & ~self.is_fixed & table["estimate"].notna())
@@ -158,7 +158,7 @@ def _zones(
 def _counted(
     sides: Sequence[Prepared], found: Sequence[Tally], _: Question, year: _Year
 ) -> dict[str, Floats]:
-    values = []
+    values, records = [], []
     for side, tally, rows in zip(sides, found, year.rows, strict=False):
         weights = summing(rows, len(year.zones)) @ side.weights
         top = (weights @ tally.of_candidates(tally.top)).toarray()
@@ -166,8 +166,15 @@ def _counted(
             bottom = (weights @ tally.of_candidates(tally.among)).toarray()
             top = top / np.where(bottom > 0, bottom, np.nan)
         values.append(top)
-    unknown = dict.fromkeys(["low", "high", "respondents", "records"], values[0] * np.nan)
-    return _estimates(values) | unknown
+        records.append((weights @ (tally.of_candidates(tally.counted) > 0)).toarray())
+    unknown = dict.fromkeys(["low", "high", "respondents"], values[0] * np.nan)
+    return _estimates(values) | unknown | {"records": _fewest(records)}
+
+
+def _fewest(counts: Sequence[Floats]) -> Floats:
+    """A change rests on the smaller side, except where that has nobody, as in a new zone."""
+    least = np.where(np.array(counts) > 0, counts, np.inf).min(axis=0)
+    return np.where(np.isinf(least), 0, least)
 
 
 def _estimates(values: Sequence[Floats]) -> dict[str, Floats]:
@@ -194,12 +201,12 @@ def _with_intervals(
         moved = Side([cut for cut in cuts[0] if cut not in cuts[1]], found[0])
     limits = _limits(main, own[0], question) if len(own) == 1 else (_least(moved, question), np.inf)
     low, high = bounds(columns["estimate"], variance, *limits)
-    counts = [_respondents(side, of_sample, main) for side in ([moved] if moved else own)]
-    # A change rests on the fewer, except where one side has nobody, as in a new zone.
-    respondents, records = (
-        np.where(both.min(axis=0) > 0, both.min(axis=0), both.max(axis=0))
-        for both in map(np.array, zip(*counts, strict=True))
-    )
+    if len(own) == 2 and year.year == year.their_year and main.shares_targets(sides[1]):
+        # Two runs of the same controls differ in what those fix only by their misses.
+        low, high = np.where(variance > 0, [low, high], [np.minimum(low, 0), np.maximum(high, 0)])
+    counts = [_respondents(side, of_sample, main) for side in filter(None, [*own, moved])]
+    respondents = counts[-1][0] if moved else _fewest([count for count, _ in counts])
+    records = _fewest([count for _, count in counts])
     return columns | {"low": low, "high": high, "respondents": respondents, "records": records}
 
 

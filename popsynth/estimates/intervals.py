@@ -59,9 +59,12 @@ class Cut:
 
     @cached_property
     def mean_weights(self) -> Floats:
-        """What one candidate stands for in each row."""
+        """What one respondent stands for in each row."""
         used = sum(np.diff(part.weights.indptr) for part in self.parts)
         sizes = self.zoning.to_pieces @ self.layer.zone_sizes
+        if self.layer.pool.donors is None:
+            surveyed = self.spread.survey.by_area.sum(axis=1)
+            used = np.minimum(sizes, surveyed[self.zoning.area_of_piece])
         return np.asarray((self.zoning.to_rows @ sizes) / (self.zoning.to_rows @ used).clip(1))
 
 
@@ -161,47 +164,54 @@ class _Batch:
     def figures(self) -> Figures:
         zoning, survey, unit = self._zoning, self._survey, self._unit
         shape = len(zoning.row_of_piece), self._tally.width
-        chance, leverage, tilted = np.zeros((3, *shape))
-        own_noise, unseen = np.zeros(shape), np.zeros((zoning.count, shape[1]))
-        terms: list[_Term] = []
+        variance, placing, learnt, tilted = np.zeros((4, *shape))
+        unseen = np.zeros((zoning.count, shape[1]))
+        copied: list[_Term] = []
         for cut, scales in self._scales.items():
-            if not any(scale.any() for scale in scales):
-                continue
-            by_piece = [scale[zoning.row_of_piece] for scale in scales]
-            for at, part in enumerate(cut.parts):
-                regression = part.regression
-                left = [regression.residuals(own, self._sizes[cut]) for own in self._amounts[cut]]
-                direction = self._linearized(left)
-                is_open = np.abs(direction).max(axis=0) > 1e-9 * unit
-                is_open |= not self._tally.attributes <= regression.attributes
-                step = scales[0] * cut.mean_weights[:, None] * is_open * part.rows[:, None]
-                unseen += _UNSEEN * np.square(step * unit)
-                own = [_Term(cut, at, *pair) for pair in zip(left, by_piece, strict=True)]
-                own = [term for term in own if term.residuals.any()]
-                terms += own
-                drawn = _quadratic(own, shape, absolute=True)
-                own_noise += drawn
-                chance += drawn * cut.outside[:, None]
-                moved = drawn * np.sign(by_piece[0])
-                if len(left) > 1 or cut.layer.base:
-                    each = (t.scale * (part.weights @ (t.residuals * direction)) for t in own)
-                    moved = sum(each, np.zeros(shape))
-                leverage += moved
-                tilted += moved * cut.tilts[:, None]
+            for at in range(len(cut.parts) if any(scale.any() for scale in scales) else 0):
+                terms, direction = self._terms(cut, at)
+                unseen += self._unseen(cut, at, direction)
+                chance = _quadratic(terms, shape, absolute=True)
+                leverage = np.zeros(shape)
+                for term in terms:
+                    leverage += term.scale * (cut.parts[at].weights @ (term.residuals * direction))
+                # The zone's real households are a draw too, and they are tilted as a whole.
+                variance += chance * cut.outside[:, None]
+                tilted += leverage * cut.tilts[:, None]
+                if cut.layer.pool.donors is None:
+                    # Generated households are placed one by one, and share the model's error.
+                    variance += chance
+                    learnt += leverage
+                else:
+                    placing += chance
+                    copied += terms
 
-        placed = _quadratic(terms, shape)
-        variance = placed + chance
-        if terms:
-            effect = survey.design_effect(self._of_sample, self._sample_sizes)
-            if survey.is_pool:
-                variance += (effect - 1) * np.maximum(placed - own_noise, 0)
-            else:
-                learnt = effect * survey.tilt_variance(self._of_sample, self._sample_sizes)
-                variance += np.square(leverage) * learnt[zoning.area_of_piece]
+        if copied or learnt.any():
+            sample = self._of_sample, self._sample_sizes
+            effect, independent = survey.design_effect(*sample), _quadratic(copied, shape)
+            variance += independent + (effect - 1) * np.maximum(independent - placing, 0)
+            if learnt.any():
+                variance += learnt**2 * effect * survey.tilt_variance(*sample)[zoning.area_of_piece]
         if tilted.any():
             factors = self._spread.factors(self._linear / unit, self._of_sample / unit, self._tally)
             variance += np.square(tilted * factors / unit)
         return Figures(self._values, zoning.to_rows @ variance + unseen)
+
+    def _terms(self, cut: Cut, at: int) -> tuple[list[_Term], Floats]:
+        """A part's terms, and the residuals of the whole area's figure, along which zones tilt."""
+        regression, rows = cut.parts[at].regression, self._zoning.row_of_piece
+        left = [regression.residuals(own, self._sizes[cut]) for own in self._amounts[cut]]
+        pairs = zip(left, self._scales[cut], strict=True)
+        terms = [_Term(cut, at, own, scale[rows]) for own, scale in pairs if own.any()]
+        return terms, self._linearized(left)
+
+    def _unseen(self, cut: Cut, at: int, direction: Floats) -> Floats:
+        """Rows x cells. Residuals of 0 prove nothing, unless the controls have every attribute."""
+        part = cut.parts[at]
+        is_open = np.abs(direction).max(axis=0) > 1e-9 * self._unit
+        is_open |= not self._tally.attributes <= part.regression.attributes
+        step = self._scales[cut][0] * (cut.mean_weights * part.rows)[:, None] * self._unit
+        return np.asarray(_UNSEEN * np.square(step * is_open))
 
 
 def _quadratic(terms: Sequence[_Term], shape: tuple[int, int], *, absolute: bool = False) -> Floats:

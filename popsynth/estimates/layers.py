@@ -81,7 +81,13 @@ class Regression:
     """Weighted least squares on some cells of the controls, with a mean for each sample area."""
 
     def __init__(
-        self, incidence: csc_array, weights: Floats, areas: Ints | None, attributes: set[str]
+        self,
+        incidence: csc_array,
+        weights: Floats,
+        areas: Ints | None,
+        attributes: set[str],
+        *,
+        is_sample: bool,
     ) -> None:
         self.attributes = attributes
         """Those that the cells are made of."""
@@ -99,7 +105,8 @@ class Regression:
         if areas is not None:
             self._by_area = csr_array(summing(areas, areas.max() + 1).multiply(weights))
             fitted += len(np.unique(areas[weights > 0])) - 1
-        self._inflation = np.sqrt(used / max(used - fitted, used / 4, 1))
+        # A fit follows a small sample too closely. A generated candidate stands for many draws.
+        self._inflation = np.sqrt(used / max(used - fitted, used / 4, 1)) if is_sample else 1.0
 
     def residuals(self, values: Floats, sizes: Floats | None = None) -> Floats:
         """Of candidates x cells. With each candidate's `sizes`, they add up to 0 in each area."""
@@ -175,7 +182,13 @@ class Layer:
                 columns.append(csc_array(sizes_of(self.pool, total or self.pool.unit)[:, None]))
             attributes = {name for at in used for name in self.tables[at].attributes}
             areas = None if self.base else self.candidate_areas
-            self._regressions[key] = Regression(hstack(columns), self.copies, areas, attributes)
+            self._regressions[key] = Regression(
+                hstack(columns),
+                self.copies,
+                areas,
+                attributes,
+                is_sample=self.pool.donors is not None,
+            )
         return self._regressions[key]
 
     def known(self, zoning: Zoning) -> list[Bools]:

@@ -132,6 +132,14 @@ class Prepared:
             )
         return self._same_pool[other]
 
+    def shares_targets(self, other: "Prepared") -> bool:
+        """Whether both were fitted to the same numbers, and no scenario has changed either."""
+        ours, theirs = self.run.controls, other.run.controls
+        if self.change or other.change or self.run.year or len(ours) != len(theirs):
+            return False
+        pairs = zip(ours, theirs, strict=True)
+        return all(np.array_equal(a.targets, b.targets, equal_nan=True) for a, b in pairs)
+
     def layers_on(self, pool: Pool) -> list[Layer]:
         """Its layers, on an equal pool."""
         return [replace(layer, pool=pool) for layer in self.layers]

@@ -66,7 +66,9 @@ class View:
     def texts(self, rows: pd.DataFrame) -> list[str]:
         """Each of these `rows` in full, as for a hover label."""
         found = self.whole
-        more = "" if not found.has_intervals else " · {0[respondents]:,} respondents · {0[verdict]}"
+        more = (
+            "" if not found.has_intervals else " · {0[respondents]:,.0f} respondents · {0[verdict]}"
+        )
         return [
             wording.with_interval(found, row) + more.format(row) for row in rows.to_dict("records")
         ]

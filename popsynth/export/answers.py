@@ -1,6 +1,8 @@
 """An answer as a file."""
 
 import io
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,8 +10,34 @@ import pandas as pd
 
 from popsynth.errors import InputError, Problem
 from popsynth.estimates import wording
-from popsynth.estimates.answers import Answer
+from popsynth.estimates.answers import FIGURES, Answer
 from popsynth.run.rows import write_frame
+
+
+def passed_on(answer: Answer) -> tuple[Answer, str]:
+    """The answer as others may see it, and a sentence on anything that was left out.
+
+    Of a confidential sample, no figure rests on a few households, and no name has a rare value.
+    """
+    runs = [answer.prepared.run, *([answer.against.prepared.run] if answer.against else [])]
+    if (run := next((own for own in runs if own.is_confidential), None)) is None:
+        return answer, ""
+    from popsynth.sharing.screening import MIN_RESPONDENTS, Screen
+
+    label, question = Screen.of(run).label, answer.question
+    table, is_thin = answer.table.copy(), answer.records < MIN_RESPONDENTS
+    for name in question.by:
+        table[name] = wording.texts_of(table[name]).map(partial(label, name)).astype(object)
+    for name in table.columns.intersection(list(FIGURES)):
+        is_flag = table[name].dtype == bool
+        table[name] = (table[name].astype("boolean") if is_flag else table[name]).mask(is_thin)
+    who = {name: [label(name, own) for own in labels] for name, labels in question.who.items()}
+    said = (
+        f"{is_thin.sum():,} of the figures rest on under {MIN_RESPONDENTS} respondents, and are "
+        "left out, as the survey is confidential."
+    )
+    screened = replace(answer, question=question.model_copy(update={"who": who}), table=table)
+    return screened, said if is_thin.any() else ""
 
 
 def answer_csv(table: pd.DataFrame) -> bytes:
@@ -27,8 +55,9 @@ def answer_excel(answer: Answer) -> bytes:
         raise InputError(
             Problem("The answer has too many rows for a sheet.", "Download it as CSV.")
         )
-    run = answer.prepared.run
-    about = [wording.title(answer.question, run.pool), *wording.notes(answer)]
+    run, notes = answer.prepared.run, wording.notes(answer)
+    answer, withheld = passed_on(answer)
+    about = [wording.title(answer.question, run.pool), *notes, *filter(None, [withheld])]
     about += [wording.BEYOND_DOUBT if answer.against else wording.TOO_UNSURE] * answer.has_intervals
     about += ["The data are simulated, and describe no real people."] * run.study.simulated
     options = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}

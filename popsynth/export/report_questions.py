@@ -6,16 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
 import plotly.graph_objects as go
 
 from popsynth.errors import InputError, Problem
 from popsynth.estimates import ask, wording
-from popsynth.estimates.answers import Answer
 from popsynth.estimates.views import View
+from popsynth.export.answers import passed_on
 from popsynth.plots import estimates as plots
 from popsynth.run import Run
-from popsynth.sharing.screening import MIN_RESPONDENTS, Screen
+from popsynth.sharing.screening import Screen
 from popsynth.study import Study
 from popsynth.study.questions import Question
 from popsynth.validation.overview import Topic
@@ -51,16 +50,12 @@ def _answered(run: Run, question: Question, now: Study) -> Answered:
     aids = {"Intervals": " ".join(wording.notes(found))}
     if found.has_intervals:
         aids["Too unsure"] = wording.TOO_UNSURE
-    asked, withheld = found.question, ""
-    if run.is_confidential:
-        found, count = _screened(found)
-        withheld = (
-            f" {count:,} of the figures rest on under {MIN_RESPONDENTS} respondents, and are left "
-            "out, as the survey is confidential."
-        ) * bool(count)
+    asked, (found, withheld) = found.question, passed_on(found)
+    kept = found.table["estimate"].notna().to_numpy()
+    found = replace(found, table=found.table[kept], records=found.records[kept])
     title = wording.title(found.question, run.pool)
     if found.table.empty:
-        return Answered(title, withheld.strip() or View(found).sentence(), [])
+        return Answered(title, withheld or View(found).sentence(), [])
     view = View.first(found)
     blocks: list[Topic | tuple[str, go.Figure, dict[str, str]]] = []
     if len(view.rows) > 1:
@@ -72,7 +67,7 @@ def _answered(run: Run, question: Question, now: Study) -> Answered:
     blocks.append(Topic(heading, table.head(_MAX_ROWS), aids))
     # A total beside its other parts would give away a part that is left out.
     sentence = view.sentence(overall=not withheld and found.question == asked)
-    lead = f"{view.heading()}. {sentence}{withheld}"
+    lead = f"{view.heading()}. {sentence} {withheld}".strip()
     return Answered(title, lead, blocks)
 
 
@@ -85,20 +80,3 @@ def _plots(view: View, path: Path | None) -> Iterator[tuple[str, go.Figure, dict
                 yield f"By {level}", plots.answer_map(view, shapes), _HATCHED
     top = f"The top {plots.MAX_RANKED} of {len(view.rows):,}"
     yield top if len(view.rows) > plots.MAX_RANKED else "Ranked", plots.ranked_chart(view), {}
-
-
-def _screened(found: Answer) -> tuple[Answer, int]:
-    """Without the figures of too few households, and with no rare value in a category's name."""
-    screen, kept = Screen.of(found.prepared.run), found.records >= MIN_RESPONDENTS
-    names = {
-        name: pd.Series([screen.label(name, own) for own in wording.texts_of(found.table[name])])
-        for name in found.question.by
-    }
-    table = found.table.assign(**names)[kept].reset_index(drop=True)
-    who = {
-        name: [screen.label(name, own) for own in labels]
-        for name, labels in found.question.who.items()
-    }
-    question = found.question.model_copy(update={"who": who})
-    screened = replace(found, question=question, table=table, records=found.records[kept])
-    return screened, int((~kept).sum())

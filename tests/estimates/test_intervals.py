@@ -130,7 +130,9 @@ def test_survey_weighting_gives_its_weights_by_zone(region, run, tmp_path):
 
 
 def test_a_trained_method_carries_the_surveys_error_without_training_again(region, run):
-    trained = region.run(method="autoregressive", training={"epochs": 3})
+    # With so few attributes, many of the generated households are the same one.
+    few = {"attributes": ["size", "cars", "tenure", "age"]}
+    trained = region.run(method="autoregressive", training={"epochs": 3}, sample=few)
     asked = {"count": "households", "where": "tenure = 'own'", "share": True}
     found, copied = trained.estimate(**asked), run.estimate(**asked)
     assert error(found) == pytest.approx(error(copied), rel=0.2)

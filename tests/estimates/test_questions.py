@@ -9,7 +9,7 @@ import popsynth
 from popsynth.errors import InputError
 from popsynth.estimates import ask
 from popsynth.estimates.views import View
-from popsynth.export.answers import answer_csv, answer_excel
+from popsynth.export.answers import answer_csv, answer_excel, passed_on
 from popsynth.export.report_questions import question_sections
 from popsynth.study import Study
 from popsynth.study.questions import Question
@@ -82,7 +82,9 @@ def test_the_command_prints_csv_and_its_notes_apart(run, tmp_path, capsys):
 
 def test_a_label_is_never_a_formula_in_a_download():
     persons = pd.DataFrame({"job": ["=SUM(A1)", "{=A1}", "clerk"] * 9})
-    found = ask(popsynth.synthesize(persons=persons, size=90), Question(by=["job"]))
+    found = ask(
+        popsynth.synthesize(persons=persons, size=90, sample={"public": True}), Question(by=["job"])
+    )
     assert b"'=SUM(A1)" in answer_csv(found.table)
     sheet = pd.read_excel(io.BytesIO(answer_excel(found)))
     assert dict(zip(sheet.job, sheet.Persons, strict=True)) == dict.fromkeys(persons.job, 30)
@@ -100,3 +102,13 @@ def test_the_report_leaves_out_what_rests_on_a_few_confidential_respondents(publ
     assert ("mayor" in chart.to_json()) == ("mayor" in topic.table.job.tolist()) == public
     assert ("1 of the figures rest on under 3" in answered.lead) != public
     assert (gone.title, gone.lead) == ("Gone", "This run cannot answer it.")
+
+
+def test_a_download_blanks_what_rests_on_a_few_confidential_respondents(region, run):
+    question = Question(who={"income": ["70000.."]}, level="zone")
+    for found in (ask(run, question), ask(run, question, region.run(seed=1))):
+        is_thin = found.records < 3
+        assert 0 < is_thin.sum() < len(is_thin)
+        csv = pd.read_csv(io.BytesIO(answer_csv(passed_on(found)[0].table)))
+        for table in (csv, pd.read_excel(io.BytesIO(answer_excel(found)))):
+            assert table.set_index("zone").isna().eq(is_thin, axis=0).all(axis=None)

@@ -14,11 +14,12 @@ from popsynth.estimates import ask, wording
 from popsynth.estimates.advice import least_sure
 from popsynth.estimates.answers import Answer
 from popsynth.estimates.views import View, years_of
-from popsynth.export.answers import answer_csv, answer_excel
+from popsynth.export.answers import answer_csv, answer_excel, passed_on
 from popsynth.plots import estimates as plots
 from popsynth.run import Run
 
 _CHARTS, _TABLE, _HELP = "Charts", "Table", "What would help"
+_WITHHELD = "The survey is confidential, so figures of under three respondents are left blank."
 _MAX_TABLE_ROWS = 50_000
 
 
@@ -41,8 +42,9 @@ def explore(stored: StoredStudy, run: Run) -> None:
         view = _chosen(View.first(found))
         st.space("stretch")
         name = f"{run_name(asking.job)} answer"
-        ui.download("CSV", partial(answer_csv, found.table), f"{name}.csv")
-        ui.download("Excel", partial(answer_excel, found), f"{name}.xlsx")
+        hint = _WITHHELD if run.is_confidential else None
+        ui.download("CSV", lambda: answer_csv(passed_on(found)[0].table), f"{name}.csv", help=hint)
+        ui.download("Excel", partial(answer_excel, found), f"{name}.xlsx", help=hint)
     said.markdown(f"**{ui.escape(view.heading())}.** {ui.escape(view.sentence())}")
     if shown == _HELP:
         _advice(found)
