@@ -31,6 +31,8 @@ Draw = Callable[[int, int, Conditions], Pool]
 _MIN_A_CELL = 100
 _UNSEEN_SHARE = 1e-6
 MAX_CANDIDATES = 1_500_000
+MAX_HOUSEHOLDS = 750_000
+"""Fewer, as most differ in what they add to the controls, and the allocator weighs each kind."""
 MAX_VALUES = 40_000_000
 """Candidates x attributes, with each member's counted."""
 _MIN_CANDIDATES = 20_000
@@ -278,7 +280,9 @@ def _pool_sizes(sample: Pool, method: Method, people: Floats, area_weights: Floa
         sizes = np.maximum(people * max(_MIN_CANDIDATES / people.sum(), 1), _MIN_AN_AREA)
     sizes *= area_weights > 0
     values_each = max((sample.households.size + sample.persons.size) / len(sample), 1)
-    most = min(MAX_CANDIDATES, MAX_VALUES / values_each)
+    most = min(
+        MAX_HOUSEHOLDS if sample.has_households else MAX_CANDIDATES, MAX_VALUES / values_each
+    )
     return np.asarray(np.ceil(sizes * min(most / sizes.sum(), 1)), np.int64)
 
 
