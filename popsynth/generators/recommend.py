@@ -7,9 +7,10 @@ import numpy as np
 from popsynth.core.inputs import Inputs
 from popsynth.core.pool import Pool
 from popsynth.errors import listing
+from popsynth.generators.cells import conditions_of
 from popsynth.generators.coding import Coding
 from popsynth.generators.methods import Method, method_named
-from popsynth.generators.pools import conditions_of, distinct_candidates, empty_cells, populations
+from popsynth.generators.pools import distinct_candidates, empty_cells, populations
 
 _MIN_ROWS = 200
 _ROWS_A_CATEGORY = 5
