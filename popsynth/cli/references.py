@@ -24,17 +24,24 @@ Merges = Annotated[
     list[str] | None,
     Option("--merge", help="WORK:part_time=working counts a category under a reference's label."),
 ]
+Where = Annotated[
+    str | None, Option(help='Whom the references cover, as "AGE >= 16", or "" for everyone.')
+]
 
 
 def references_of(
-    files: list[Path] | None, households: Path | None, weight: str | None, merges: list[str] | None
+    files: list[Path] | None,
+    households: Path | None,
+    weight: str | None,
+    merges: list[str] | None,
+    where: str | None = None,
 ) -> list[ReferenceSettings]:
-    if not files and (households or merges or weight is not None):
-        cause = "--reference-households, --weight and --merge describe a reference."
+    if not files and (households or merges or weight is not None or where is not None):
+        cause = "--reference-households, --weight, --merge and --where describe a reference."
         raise InputError(Problem(cause, "Give one with --reference."))
     merge = merges_of(merges)
     return [
-        ReferenceSettings(file=file, households=households, weight=weight, merge=merge)
+        ReferenceSettings(file=file, households=households, weight=weight, merge=merge, where=where)
         for file in files or []
     ]
 

@@ -16,6 +16,7 @@ def command(
     households: flags.Households = None,
     weight: flags.Weight = None,
     merges: flags.Merges = None,
+    where: flags.Where = None,
     risk: Annotated[
         bool | None,
         Option(help="Measure disclosure risk, as for a confidential sample. It may train a model."),
@@ -25,7 +26,7 @@ def command(
     from popsynth.export.report import write_report
     from popsynth.run import Run
 
-    references = flags.references_of(files, households, weight, merges)
+    references = flags.references_of(files, households, weight, merges, where)
     with progress_bar() as progress:
         file = write_report(Run.open(run_dir), references, risk=risk, progress=progress)
     typer.echo(f"Wrote {file}")

@@ -27,6 +27,7 @@ from popsynth.sharing.figures import (
     can_show_zones,
     for_others,
     screened_cells,
+    screened_groups,
     screened_shares,
     screened_verdict,
 )
@@ -78,7 +79,8 @@ def write_report(
     That makes the population again, and trains a model the first time.
     """
     run.require_sample()
-    validation = for_others(Validation(run))
+    # The owner is told in full what is wrong with a reference.
+    validation = Validation(run)
     raise_errors(validation.usable(references)[1])
     found = None
     if run.is_confidential if risk is None else risk:
@@ -266,7 +268,7 @@ def _years(by_year: dict[str, Comparison]) -> ReportSection:
 def _fairness(validation: Validation) -> ReportSection:
     groups = validation.fairness().groups
     topic = overview.small_groups(groups)
-    listed = topic.table.head(min(max(groups.flagged, _MAX_ROWS), MAX_GROUPS))
+    listed = screened_groups(groups).head(min(max(groups.flagged, _MAX_ROWS), MAX_GROUPS))
     blocks: list[Topic | Plot] = [Topic(topic.heading, listed, aids("Ratio", "Flags"))]
     if len(listed):
         blocks.append(Plot("Ratios and their intervals", ratio_intervals(listed), {}))

@@ -73,6 +73,14 @@ class Coarsening(Section):
         for name, merges in self.merge.items():
             yield f"Categories of {name} were merged into {listing(merges, most=50)}."
 
+    def hidden_in(self, pool: Pool) -> dict[str, list[str]]:
+        """For an attribute, the categories whose names it takes away."""
+        renamed = {
+            name: [old for new, olds in merges.items() for old in olds if old != new]
+            for name, merges in self.merge.items()
+        }
+        return renamed | {name: pool.categories(name) for name in self.drop if name in pool.schema}
+
     def of_pool(self, pool: Pool) -> Pool:
         meanings, coarser = dict(pool.schema), without(pool, self.drop)
         for name in dict.fromkeys([*self.bands, *self.merge]):

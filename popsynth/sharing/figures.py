@@ -1,25 +1,23 @@
 """Validation for others to see: no rare value in a name, and no figure of a few respondents."""
 
-import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations_with_replacement
 
+import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Bools, Floats, group_rows, sum_by
-from popsynth.core.metrics.fidelity import Records
+from popsynth.core.arrays import Bools, Ints, group_rows
 from popsynth.core.schema import Unit
 from popsynth.run import Run
-from popsynth.sharing.screening import MIN_RESPONDENTS, Screen
+from popsynth.sharing.screening import MIN_RESPONDENTS, Screen, households_of
+from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation
 from popsynth.validation.cells import CellShares
 from popsynth.validation.comparison import Comparison, Grouping
+from popsynth.validation.fairness import Groups
 from popsynth.validation.reference import Reference
 from popsynth.validation.verdict import Verdict
-
-# Learnt rules quote the survey's extremes, and a thin zone is described by its two largest donors.
-_DETAILS = {"Impossible people": r": .*", "Respondents": r"\. In .*"}
-_GROUPS = {"Small groups": r", first of all .*"}
 
 
 class _ScreenedComparison(Comparison):
@@ -35,6 +33,14 @@ class _ScreenedComparison(Comparison):
 
 
 class _ScreenedValidation(Validation):
+    def _read_outside(self, settings: ReferenceSettings) -> Reference:
+        """Another survey is taken to be as confidential as the sample."""
+        reference = super()._read_outside(settings)
+        problems = Screen.of(self.run).problems(reference.problems)
+        if reference.kind == "survey":
+            problems = Screen(reference.pool).problems(problems)
+        return replace(reference, problems=tuple(problems))
+
     def _compare(self, reference: Reference, unit: Unit) -> Comparison:
         if reference.kind == "reweighted":
             return super()._compare(reference, unit)
@@ -48,46 +54,73 @@ def for_others(validation: Validation) -> Validation:
 
 
 def screened_verdict(run: Run, verdict: Verdict, *, is_brief: bool = False) -> Verdict:
-    """One that `is_brief` names no category at all."""
-    cuts = (_DETAILS if run.is_confidential or is_brief else {}) | (_GROUPS if is_brief else {})
-    checks = [
-        own._replace(finding=re.sub(cuts[own.name], ".", own.finding)) if own.name in cuts else own
-        for own in verdict.checks
-    ]
-    return verdict._replace(checks=checks)
+    """One that `is_brief`, for a coarser population, has no details whatever the sample is."""
+    if not (run.is_confidential or is_brief):
+        return verdict
+    return verdict._replace(checks=[own._replace(detail="") for own in verdict.checks])
 
 
 def screened_shares(comparison: Comparison, attribute: str) -> pd.DataFrame:
-    thin = _is_thin(_respondents(comparison).margins[comparison.attributes.index(attribute)])
-    return comparison.shares(attribute).drop(
-        pd.Index(comparison.titles(attribute))[thin], errors="ignore"
-    )
+    column = comparison.actual.codes[:, comparison.attributes.index(attribute)]
+    titles = pd.Index(comparison.titles(attribute))
+    thin = _Respondents(comparison).thin(column, len(titles))
+    return comparison.shares(attribute).drop(titles[thin], errors="ignore")
 
 
 def screened_cells(cells: CellShares) -> CellShares:
     """For cells of one or two attributes."""
-    kept = ~_is_thin(_respondents(cells.comparison).pairs[cells.cells[:, 0], cells.cells[:, 1]])
+    kept = ~_Respondents(cells.comparison).thin_cells(cells.cells)
     sides = cells.actual[kept], cells.synthetic[kept], cells.resample[kept]
     return CellShares(cells.comparison, cells.cells[kept], *sides)
+
+
+def screened_groups(groups: Groups) -> pd.DataFrame:
+    """A group may have rows enough to be judged, and yet be one large household."""
+    return groups.table(hidden=_Respondents(groups.comparison).thin_cells(groups.cells))
 
 
 def can_show_zones(comparison: Comparison) -> bool:
     """Whether there are counts by zone of the first uncontrolled attribute, and none is thin."""
     if not comparison.has_zones:
         return False
-    reference, respondents = comparison.reference, _respondents(comparison)
+    reference, actual = comparison.reference, comparison.actual
     assert reference.rows is not None
     column = comparison.attributes.index(comparison.uncontrolled_first[0])
-    keys = reference.rows[comparison.owners(reference.pool)], respondents.codes[:, column]
-    cells, _ = group_rows(keys, len(respondents.weights))
-    return not _is_thin(sum_by(cells, respondents.weights)).any()
+    keys = reference.rows[comparison.owners(reference.pool)], actual.codes[:, column]
+    cells, first = group_rows(keys, len(actual.weights))
+    return not _Respondents(comparison).thin(cells, len(first)).any()
 
 
-def _respondents(comparison: Comparison) -> Records:
-    """The reference, with a weight of 1 for each row that has to be protected."""
-    is_secret = comparison.run.is_confidential and comparison.reference.kind != "table"
-    return replace(comparison.actual, weights=(comparison.actual.weights > 0) * float(is_secret))
+class _Respondents:
+    """The rows of a comparison's reference that have to be protected, by household."""
 
+    def __init__(self, comparison: Comparison) -> None:
+        pool, self._actual = comparison.reference.pool, comparison.actual
+        is_secret = comparison.run.is_confidential and comparison.reference.kind != "table"
+        self._rows = np.flatnonzero((self._actual.weights > 0) & is_secret)
+        self._households = households_of(pool)[comparison.owners(pool)][self._rows]
 
-def _is_thin(respondents: Floats) -> Bools:
-    return (respondents > 0) & (respondents < MIN_RESPONDENTS)
+    def thin(self, cell_of_row: Ints, count: int) -> Bools:
+        """Which cells hold someone, but of too few households."""
+        cells, households = cell_of_row[self._rows], self._households
+        found, one = np.zeros(count, int), np.zeros(count, households.dtype)
+        # Each pass takes one household out of every cell, which is far quicker than sorting.
+        for _ in range(MIN_RESPONDENTS):
+            found[cells] += 1
+            one[cells] = households
+            is_other = households != one[cells]
+            cells, households = cells[is_other], households[is_other]
+        return (found > 0) & (found < MIN_RESPONDENTS)
+
+    def thin_cells(self, cells: Ints) -> Bools:
+        """Of cells x 2, with each category as its row in `Records.pairs`."""
+        codes, sizes, starts = self._actual.codes, self._actual.sizes, self._actual.starts
+        if not len(self._rows):
+            return np.zeros(len(cells), bool)
+        thin = np.zeros((starts[-1], starts[-1]), bool)
+        for one, other in combinations_with_replacement(range(len(sizes)), 2):
+            rows, columns = int(sizes[one]), int(sizes[other])
+            found = self.thin(codes[:, one].astype(int) * columns + codes[:, other], rows * columns)
+            spans = (slice(*starts[at : at + 2]) for at in (one, other))
+            thin[*spans] = found.reshape(rows, columns)
+        return np.asarray((thin | thin.T)[cells[:, 0], cells[:, 1]])

@@ -101,7 +101,8 @@ def share(
         progress.stage("write", "Writing the shared folder"),
         replacing(out, lambda _: _earlier_files(out), marker=RECORD_FILE) as folder,
     ):
-        passed, changes = _coarser(screened(run), coarsening, progress), [*coarsening.in_words()]
+        spared, changes = coarsening.hidden_in(run.pool), [*coarsening.in_words()]
+        passed = _coarser(screened(run, spared), coarsening, progress)
         total = max(passed.record.persons, 1)
         write_population(passed.population, folder, "csv", lambda n: progress.update(n / total))
         sheet = risk_html(passed, risk, changes, contents_of(folder)["digests"], now.name)
@@ -110,7 +111,7 @@ def share(
         (folder / REPORT_FILE).write_text(report, encoding="utf-8")
         write_fit(passed, folder)
         write_frame(dictionary(passed), folder / DICTIONARY_FILE)
-        notes = [*screening_notes(run), *formula_notes(passed)]
+        notes = [*screening_notes(run, spared), *formula_notes(passed)]
         said = [*notes, *(Problem(change, severity="note") for change in changes)]
         record = {
             "settings": {"name": now.name}

@@ -4,7 +4,7 @@ The download, the exports, the report and a shared folder are all made from `scr
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -21,6 +21,7 @@ from popsynth.core.population import RETIRED, Population
 from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import MISSING
 from popsynth.errors import Problem, listing
+from popsynth.generators.cells import conditions_of
 from popsynth.run import Run
 from popsynth.run.record import RunRecord
 from popsynth.study.sections import DONOR
@@ -44,6 +45,9 @@ _PASSED_SETTINGS = (
 )
 _BETWEEN_LABELS = re.compile(r"( to | \+ )")
 _QUOTED_OR_FIGURE = re.compile(r'"[^"]*"|“[^”]*”|[^\s,;:()]*\d(?:[\d,]*\d)?[^\s,;:()]*(?<!\.)')
+Spared = Mapping[str, Collection[str]]
+"""For an attribute, the categories that are about to be merged or left out anyway."""
+_NONE: Spared = {}
 _SCREENS: "WeakKeyDictionary[Pool, Screen]" = WeakKeyDictionary()
 
 
@@ -71,6 +75,15 @@ class Screen:
         own, counts = self._schema[attribute], self._counts[attribute]
         is_word = (np.isnan(own.numbers) | own.is_code) & ~own.is_missing
         return own.categories[is_word & (counts > 0) & (counts < MIN_RESPONDENTS)]
+
+    def above_top_code(self, attribute: str) -> dict[str, str]:
+        """Each number that is over the third highest, with that one."""
+        own, values = self._schema[attribute], np.sort(self._numbers[attribute])
+        if len(values) < MIN_RESPONDENTS:
+            return {}
+        top, numbers = values[-MIN_RESPONDENTS], np.where(own.is_missing, np.nan, own.numbers)
+        tops = own.categories[numbers == top]
+        return dict.fromkeys(own.categories[numbers > top], tops[0]) if len(tops) else {}
 
     def label(self, attribute: str, label: str) -> str:
         """The name of a category, or of a band such as `120 to 98765`, with no rare value in it."""
@@ -135,46 +148,47 @@ class Screen:
         return sorted(words, key=len, reverse=True)
 
 
-def screened(run: Run) -> Run:
+def screened(run: Run, spared: Spared = _NONE) -> Run:
     """A copy for writing out, or the run itself if its sample is public.
 
     Its record quotes nothing, and its pool lists no rare value that nobody in it has. A trained
-    method's rare categories are missing values. Rows that are written must be `without_ids`.
+    method's rare values are replaced. Rows that are written must be `without_ids`.
     """
     if not run.is_confidential:
         return run
     passed = copy(run)
-    passed.record = screened_record(run)
+    passed.record = screened_record(run, spared)
     if run.has_population:
         for name in ("schema", "zone_weights", "_rows"):
             vars(passed).pop(name, None)
-        passed.population = _population(run)
+        passed.population = _population(run, spared)
         passed.pool = passed.population.pool
     return passed
 
 
-def screened_record(run: Run) -> RunRecord:
+def screened_record(run: Run, spared: Spared = _NONE) -> RunRecord:
     if not run.is_confidential:
         return run.record
     changes: dict[str, Any] = {
         "settings": {k: own for k, own in run.record.settings.items() if k in _PASSED_SETTINGS},
-        "problems": [*screening_notes(run), *Screen.of(run).problems(run.record.problems)],
+        "problems": [*screening_notes(run, spared), *Screen.of(run).problems(run.record.problems)],
     }
     return run.record.model_copy(update=changes)
 
 
-def screening_notes(run: Run) -> list[Problem]:
+def screening_notes(run: Run, spared: Spared = _NONE) -> list[Problem]:
     """What whoever passes its files on has to know."""
     if run.copies_records:
         return [_IMPORTED if run.study.rests_on_import else COPIES]
-    blanked = [name for name, rare in _blanked(run).items() if _has_any(run, name, rare)]
-    if not blanked:
-        return []
-    cause = (
-        f"Categories of {listing(blanked)} that under {MIN_RESPONDENTS} respondents have are "
-        "written as missing values, as the survey is confidential."
-    )
-    return [Problem(cause, severity="warning")]
+    used = {n: own for n, own in _replacements(run, spared).items() if _has_any(run, n, own)}
+    notes, why = [], "as the survey is confidential."
+    if blanked := [name for name, own in used.items() if MISSING in own.values()]:
+        cause = f"Categories of {listing(blanked)} that under {MIN_RESPONDENTS} respondents have"
+        notes.append(Problem(f"{cause} are written as missing values, {why}", severity="warning"))
+    if capped := [name for name in used if name not in blanked]:
+        cause = f"In {listing(capped)}, values over the survey's third highest are written as that"
+        notes.append(Problem(f"{cause} one, {why}", severity="note"))
+    return notes
 
 
 def without_ids(population: Population) -> Population:
@@ -183,35 +197,51 @@ def without_ids(population: Population) -> Population:
 
 def screened_rows(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     """Rows that a confidential run wrote beside its population, as `screened` would have them."""
-    rows, blanked = rows.drop(columns=DONOR, errors="ignore"), _blanked(run)
-    for name, column in rows.select_dtypes("category").items():
-        rows[name] = column.mask(
-            column.isin(blanked.get(str(name), ()))
-        ).cat.remove_unused_categories()
+    rows, replacements = rows.drop(columns=DONOR, errors="ignore"), _replacements(run, _NONE)
+    for name, column in rows.items():
+        own = replacements.get(str(name), {})
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            new = column.astype(object).replace({old: to or None for old, to in own.items()})
+            rows[name] = new.astype("category")
+        elif numbers := {int(float(old)): int(float(to)) for old, to in own.items() if to}:
+            rows[name] = column.replace(numbers)
     return rows
 
 
-def _blanked(run: Run) -> dict[str, "pd.Index[str]"]:
-    """The rare categories that a model may repeat. Those that a control may ask for stay."""
+def _replacements(run: Run, spared: Spared) -> dict[str, dict[str, str]]:
+    """What each rare value that a model may repeat is written as.
+
+    A category becomes a missing value, and the highest ages are top-coded. Amounts have had
+    stand-ins since training.
+    """
     if run.copies_records or not run.is_confidential:
         return {}
-    controlled = {name for table in run.controls for name in table.attributes}
-    return {
-        name: rare
-        for name, own in run.pool.schema.items()
-        if own.type == "category" and own.role not in ("age", "sex") and name not in controlled
-        if len(rare := Screen.of(run).rare_words(name))
-    }
+    screen, found = Screen.of(run), {}
+    for name, own in run.pool.schema.items():
+        new = dict.fromkeys(screen.rare_words(name), MISSING)
+        if own.role in ("age", "sex"):
+            new = screen.above_top_code(name) if own.type == "integer" else {}
+        tables = [table for table in run.controls if new and name in table.attributes]
+        for cell in (cell for table in tables for cell in table.cells):
+            asked = conditions_of(cell, run.sample).get(name, frozenset())
+            new = {old: to for old, to in new.items() if not _is_asked_for(old, to, asked)}
+        found[name] = {old: to for old, to in new.items() if old not in spared.get(name, ())}
+    return {name: new for name, new in found.items() if new}
 
 
-def _has_any(run: Run, attribute: str, categories: "pd.Index[str]") -> bool:
+def _is_asked_for(old: str, new: str, cell: Collection[str]) -> bool:
+    """A category that a control names is public, and an age has to stay in its control's band."""
+    return {*cell} == {old} if new == MISSING else (old in cell) != (new in cell)
+
+
+def _has_any(run: Run, attribute: str, categories: Collection[str]) -> bool:
     pool = run.pool
     copies = run.copies[pool.owners] if attribute in pool.persons else run.copies
-    return bool(copies[pool.column(attribute).isin(categories)].any())
+    return bool(copies[pool.column(attribute).isin(list(categories))].any())
 
 
-def _population(run: Run) -> Population:
-    population, screen, blanked = run.population, Screen.of(run), _blanked(run)
+def _population(run: Run, spared: Spared) -> Population:
+    population, screen, replacements = run.population, Screen.of(run), _replacements(run, spared)
     # Nobody living in a run still leaves it a candidate.
     used = np.flatnonzero(population.copies) if population.copies.any() else np.zeros(1, int)
     pool, position = population.pool.take(used), np.full(len(population.pool) + 1, RETIRED)
@@ -219,19 +249,24 @@ def _population(run: Run) -> Population:
     for frame in (pool.households, pool.persons):
         for name in frame.columns:
             labels, own = frame[name].cat.categories, codes(frame[name])
-            is_kept = screen.respondents(name, labels) >= MIN_RESPONDENTS
-            is_kept[own] = True
-            is_kept &= ~labels.isin(blanked.get(name, ()))
-            gap = [] if is_kept[own].all() else [MISSING]
-            kept = labels[is_kept].append(pd.Index(gap, dtype=object)).unique()
-            frame[name] = coded(kept.get_indexer(labels.where(is_kept, MISSING))[own], kept)
+            new = replacements.get(name, {})
+            written = pd.Index([new.get(label, label) for label in labels]) if new else labels
+            is_listed = screen.respondents(name, labels) >= MIN_RESPONDENTS
+            is_listed[own] = True
+            every = labels.append(written).unique()
+            kept = every[every.isin(written[is_listed])]
+            frame[name] = coded(kept.get_indexer(written)[own], kept)
     return replace(population, pool=pool, slots=position.astype(np.int32)[population.slots])
+
+
+def households_of(sample: Pool) -> Ints:
+    """For each candidate, a number for the survey's household that it is, or is a copy of."""
+    return np.arange(len(sample)) if sample.donors is None else np.asarray(sample.donors.codes)
 
 
 def _respondents(sample: Pool, name: str) -> Ints:
     """For each category. One household counts once, however many members or copies it has."""
-    column = sample.column(name)
-    whose = np.arange(len(sample)) if sample.donors is None else np.asarray(sample.donors.codes)
+    column, whose = sample.column(name), households_of(sample)
     whose = whose[sample.owners] if name in sample.persons else whose
     _, first = group_rows([codes(column), whose], len(column))
     return np.bincount(codes(column)[first], minlength=len(column.cat.categories))

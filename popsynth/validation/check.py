@@ -19,6 +19,12 @@ class Check(NamedTuple):
     thresholds: str
     advice: str = ""
     """What to do next, if the grade is not good."""
+    detail: str = ""
+    """More about the finding, which may quote the survey and so is not passed on."""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.finding} {self.detail}".strip()
 
 
 def graded(

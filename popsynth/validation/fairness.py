@@ -55,13 +55,14 @@ class Groups:
     def flagged(self) -> int:
         return int((self.findings < len(FLAGS)).sum())
 
-    def table(self, *, rare_only: bool = True) -> pd.DataFrame:
+    def table(self, *, rare_only: bool = True, hidden: Bools | None = None) -> pd.DataFrame:
         """Flagged groups first, single categories before pairs, then the furthest from 1."""
         ratios, flagged = self.synthetic / self.original, self.findings < len(FLAGS)
         is_pair = self.cells[:, 0] != self.cells[:, -1]
         distance = np.abs(np.log(ratios.clip(0.01)))
         order = np.lexsort([-distance, self.findings, is_pair, ~flagged])
         listed = flagged | (self.original < RARE_BELOW) | (not rare_only)
+        listed = listed if hidden is None else listed & ~hidden
         order = order[listed[order]][:MAX_LISTED]
         lower, upper = self._noise(order, self.original).interval(ratios[order], self.alpha[order])
         columns = {

@@ -1,7 +1,8 @@
 """Tying a reference's labels to the sample's categories, which may be finer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from popsynth.core.labels import match_labels
 from popsynth.core.pool import codes
 from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import MISSING, Attribute, shown
-from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.errors import InputError, Problem, Remedy, listing, raise_errors
 from popsynth.inputs.sample.shaping import merged
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
@@ -20,6 +21,7 @@ from popsynth.validation.reference import Reference
 
 Matches = dict[str, frozenset[str]]
 _MAX_GUESSED = 8
+_MAX_OFFERED = 4
 _SAME_SIZE = 0.95
 # A survey that would have had this many rows of a category does not lack it by chance.
 _EXPECTED_ROWS = 10
@@ -35,12 +37,12 @@ def in_sample_bands(column: "pd.Series[str]", categories: list[str]) -> "pd.Seri
 
 
 def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> Reference:
-    """Match labels as for a control, apply the planner's merges, and guess or warn of the rest."""
+    """Match labels as for a control, apply the planner's merges, and ask about the rest."""
     file, problems = settings.file.name, list(reference.problems)
     raise_errors(_wrong_settings(reference, settings, run))
     comparison = Comparison(run, reference, reference.units[0])
     matches: dict[str, Matches] = {}
-    left_out, unmatched = {}, {}
+    left_out, unmatched, guessed = {}, {}, {}
     for name in comparison.attributes:
         labels, categories = reference.pool.categories(name), run.sample.categories(name)
         left = set(settings.leave_out.get(name, []))
@@ -53,8 +55,10 @@ def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> 
                 own = _with(own, label, more)
                 problems.append(_note(f"As asked, {_taken_in(name, more, label)}.", file))
             rest = [category for category in _uncovered(categories, own) if category not in left]
-            if reference.kind == "table":
+            if reference.kind == "table" and rest:
+                guessed[name] = _share(comparison, name, rest)
                 own = _guessed(comparison, name, own, rest, problems, file)
+                problems += _questions(comparison, name, rest, own, settings)
                 left.update(_uncovered(rest, own))
             else:
                 problems += _lacking(comparison, name, rest, file)
@@ -64,11 +68,10 @@ def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> 
             matches[name] = own
         if left:
             left_out[name] = frozenset(left)
-            gone = listing(shown(category) for category in categories if category in left)
-            problems.append(_note(f"It is taken not to cover those whose {name} is {gone}.", file))
-    return replace(
-        reference, matches=matches, left_out=left_out, unmatched=unmatched, problems=tuple(problems)
-    )
+        if asked := settings.leave_out.get(name):
+            problems.append(_note(f"As asked, it is {_left_out(name, asked)}.", file))
+    found: dict[str, Any] = {"left_out": left_out, "unmatched": unmatched, "guessed": guessed}
+    return replace(reference, matches=matches, problems=tuple(problems), **found)
 
 
 def choices_of(reference: Reference, name: str) -> dict[str, str | bool]:
@@ -118,6 +121,13 @@ def _totals(comparison: Comparison, name: str) -> Mapping[str, float]:
     return dict(zip(categories, np.bincount(codes(column), weights, len(categories)), strict=True))
 
 
+def _share(comparison: Comparison, name: str, categories: list[str]) -> float:
+    """Of the population. A table can hardly be expected to count those who have no value."""
+    made, own = _totals(comparison, name), comparison.run.sample.schema[name]
+    valued = {*categories} - {*own.categories[own.is_missing]}
+    return float(sum(made[each] for each in valued) / max(sum(made.values()), 1))
+
+
 def _guessed(
     comparison: Comparison,
     name: str,
@@ -127,7 +137,7 @@ def _guessed(
     file: str,
 ) -> Matches:
     """Merge each category that a table lacks into the label whose count has room for it."""
-    if not rest or len(rest) > _MAX_GUESSED:
+    if len(rest) > _MAX_GUESSED:
         return own
     pool, made = comparison.reference.pool, _totals(comparison, name)
     labels = pool.categories(name)
@@ -149,11 +159,46 @@ def _guessed(
         }
         if excess[label := max(excess, key=excess.__getitem__)] > made[category] / 2 > 0:
             own = _with(own, label, [category])
-            cause = f"Going by the counts, {_taken_in(name, [category], label)}."
-            problems.append(
-                Problem(cause, "Change the merge if that is wrong.", file, "", "warning")
-            )
     return own
+
+
+def _questions(
+    comparison: Comparison,
+    name: str,
+    rest: list[str],
+    guessed: Matches,
+    settings: ReferenceSettings,
+) -> Iterator[Problem]:
+    """Ask what became of the people whom a table has no label for. Until then, the guess holds."""
+    made = _totals(comparison, name) if guessed else {}
+    label_of = {category: label for label, values in guessed.items() for category in values}
+    alike: dict[str | None, list[str]] = {}
+    for category in filter(made.get, rest):
+        alike.setdefault(label_of.get(category), []).append(category)
+    labels = comparison.reference.pool.categories(name)
+
+    def answer(categories: list[str], label: str | None) -> Remedy:
+        if label is None:
+            left = [*settings.leave_out.get(name, []), *categories]
+            return Remedy("It does not cover them", {("references", "leave_out", name): left})
+        more = [*settings.merge.get(name, {}).get(label, []), *categories]
+        return Remedy(f"They are in {shown(label)}", {("references", "merge", name, label): more})
+
+    for label, categories in alike.items():
+        if label is None:
+            cause, key = f"Until you say, it is {_left_out(name, categories)}.", "leave_out"
+        else:
+            cause = f"Until you say, and going by the counts, {_taken_in(name, categories, label)}."
+            key = "merge"
+        choices = dict.fromkeys([label, *(labels if len(labels) <= _MAX_OFFERED else ()), None])
+        yield Problem(
+            cause,
+            "Does it count them under another label, or not cover them?",
+            settings.file.name,
+            severity="warning",
+            setting=f"references.{key}",
+            remedies=tuple(answer(categories, own) for own in choices),
+        )
 
 
 def _lacking(comparison: Comparison, name: str, rest: list[str], file: str) -> list[Problem]:
@@ -193,6 +238,10 @@ def _wrong_settings(reference: Reference, settings: ReferenceSettings, run: Run)
 
 def _taken_in(name: str, categories: Sequence[str], label: str) -> str:
     return f"the sample's {name} {listing(map(shown, categories))} is counted as {shown(label)}"
+
+
+def _left_out(name: str, categories: Sequence[str]) -> str:
+    return f"taken not to cover those whose {name} is {listing(map(shown, categories))}"
 
 
 def _note(cause: str, file: str) -> Problem:

@@ -60,28 +60,29 @@ def sample(validation: Validation) -> Iterator[Check]:
         name, form = "Pairs of attributes", "{:.0%} higher"
         yield graded(name, finding, made - noise, (0.05, 0.15), form, _OTHER_METHOD)
     groups = validation.fairness().groups
-    finding = (
-        f"{groups.flagged:,} of {len(groups.cells):,} groups are flagged as too rare or too common"
-    )
+    finding = f"{groups.flagged:,} of {len(groups.cells):,} groups are flagged as too rare or too "
+    finding, detail = f"{finding}common.", ""
     if groups.flagged:
         table = groups.table()
         names = table[table["Finding"].isin(FLAGS)]["Group"]
-        finding += f", first of all {listing(f'“{name}”' for name in names.head(3))}"
+        detail = f"First of all: {listing(f'“{name}”' for name in names.head(3))}."
     share = groups.flagged / max(len(groups.cells), 1)
     advice = "If you study those groups, add a control on them, or resample."
     # Zones' controls move a few groups that the whole area's cannot explain, by no model's fault.
     good = 0.01 * (comparison.run.pool.donors is not None)
-    yield graded("Small groups", f"{finding}.", share, (good, 0.05), "{:.0%} flagged", advice)
+    check = graded("Small groups", finding, share, (good, 0.05), "{:.0%} flagged", advice)
+    yield check._replace(detail=detail)
 
 
 def impossible(run: Run) -> Iterator[Check]:
     """Copies of survey records are as possible as the survey."""
     if run.pool is not run.sample:
         found = impossible_people(run)
-        finding = f"{found.count:,} persons ({found.share:.2%}) break a rule that the sample keeps"
-        finding += f": {'; '.join(found.worst)}." if found.count else "."
+        finding = f"{found.count:,} persons ({found.share:.2%}) break a rule that the sample keeps."
+        detail = f"Most often: {'; '.join(found.worst)}." if found.count else ""
         advice = "Train with the learnt rules on, or resample."
-        yield graded("Impossible people", finding, found.share, (0.001, 0.005), "{:.1%}", advice)
+        check = graded("Impossible people", finding, found.share, (0.001, 0.005), "{:.1%}", advice)
+        yield check._replace(detail=detail)
 
 
 def respondents(run: Run) -> Iterator[Check]:
@@ -98,10 +99,12 @@ def respondents(run: Run) -> Iterator[Check]:
     thin = np.flatnonzero(is_large & (people**2 < FEW_RESPONDENTS * squares))
     finding = f"{len(thin):,} of {is_large.sum():,} zones of {LARGE_ZONE} people or more rest, in "
     finding += f"effect, on under {FEW_RESPONDENTS} respondents."
+    detail = ""
     if len(thin):
         zone = int(thin[np.argmax(squares[thin] / people[thin] ** 2)])
         top = np.sort(counts[[zone]].toarray().ravel() * sizes)[-2:].sum() / people[zone]
-        finding += f" In {zone_fit(run)['Zone'].iloc[zone]}, two make up {top:.0%} of the people."
+        detail = f"In {zone_fit(run)['Zone'].iloc[zone]}, two make up {top:.0%} of the people."
     share = people[thin].sum() / max(people.sum(), 1)
     advice = "Do not read much into those zones, or give them fewer controls or a larger sample."
-    yield graded("Respondents", finding, share, (0.005, 0.1), "{:.1%} of all people", advice)
+    check = graded("Respondents", finding, share, (0.005, 0.1), "{:.1%} of all people", advice)
+    yield check._replace(detail=detail)

@@ -65,6 +65,8 @@ class Reference:
     """For an attribute, the sample's categories whose people the reference does not cover."""
     unmatched: Mapping[str, list[str]] = field(default_factory=dict)
     """The sample's categories that no label is named for, which the planner may merge."""
+    guessed: Mapping[str, float] = field(default_factory=dict)
+    """For an attribute, the share of the population that is merged or left out by a guess."""
     problems: tuple[Problem, ...] = ()
     where: str = ""
     """The condition that selects the people whom it covers."""

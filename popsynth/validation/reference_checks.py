@@ -8,10 +8,12 @@ import numpy as np
 
 from popsynth.core.arrays import Floats, sum_by
 from popsynth.core.metrics.fidelity import Records, shares, tvc
-from popsynth.validation.check import GRADES, Check, graded, match, weakest
+from popsynth.validation.check import GRADES, Check, Grade, graded, match, weakest
 from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
 from popsynth.validation.scores import tvcs
 
+_MAX_GUESSED = 0.3
+_MIN_UNCOVERED = 0.01
 _ADVICE = "Check that it counts the same people, zones and year. If it does, control on {}."
 
 
@@ -24,6 +26,31 @@ def against(comparison: Comparison) -> Iterator[Check]:
         yield _totals(comparison, by_zone)
     if by_zone:
         yield _within_zones(comparison, by_zone)
+    if any(comparison.reference.guessed.values()):
+        yield _guesses(comparison)
+
+
+def uncovered(comparison: Comparison) -> Iterator[str]:
+    """How many live in zones that it says nothing of, in the years that it is about."""
+    run, zoning = comparison.run, comparison.reference.zoning
+    if zoning is not None and run.has_population:
+        people, inside = run.population.sum_by_zone(run.pool.sizes), zoning.row_of_zone >= 0
+        total = sum(
+            people[own].sum() for own in run.geography.by_year().values() if inside[own].any()
+        )
+        if (share := 1 - people[inside].sum() / max(total, 1)) >= _MIN_UNCOVERED:
+            yield f"It says nothing of the zones where {share:.0%} of the people live."
+
+
+def _guesses(comparison: Comparison) -> Check:
+    """A guess goes by what fits, so a large one would make any table agree."""
+    name, share = max(comparison.reference.guessed.items(), key=lambda each: each[1])
+    finding = f"It has no label for the {name} of {share:.0%} of the {comparison.unit}, who were "
+    finding += "merged or left out by a guess."
+    grade: Grade = "good" if share <= _MAX_GUESSED else "fair"
+    advice = "Say under which label it counts them, or that it does not cover them."
+    title, limit = f"{comparison.reference.title}: guesses", f"Good up to {_MAX_GUESSED:.0%}."
+    return Check(title, grade, finding, limit, advice * (grade != "good"))
 
 
 def _shares(comparison: Comparison) -> Check:

@@ -107,7 +107,10 @@ class Validation:
     def _read(self, asked: "_Asked") -> Reference:
         if isinstance(asked.choice, str):
             return weighted_sample(self.run)
-        return read_reference(asked.choice, self.run)
+        return self._read_outside(asked.choice)
+
+    def _read_outside(self, settings: ReferenceSettings) -> Reference:
+        return read_reference(settings, self.run)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Verdict(NamedTuple):
         return f"{_WARNINGS[self.grade]} Look at: {names}. {weakest[0].advice}"
 
     def table(self) -> pd.DataFrame:
-        rows = [(c.name, c.grade.capitalize(), c.finding, c.thresholds) for c in self.checks]
+        rows = [(c.name, c.grade.capitalize(), c.in_full, c.thresholds) for c in self.checks]
         return pd.DataFrame(rows, columns=["Check", "Grade", "Finding", "Thresholds"])
 
     def plain(self) -> dict[str, Any]:
@@ -81,11 +81,13 @@ def verdict(
         checks.append(_NO_EVIDENCE)
     checks += (check for each in outside for check in reference_checks.against(each))
     for file, cause in {own.file: own.cause for own in unused if own.severity == "error"}.items():
-        finding, limit = f"It could not be used. {cause}", "Good once it is used."
-        checks.append(Check(file or "A reference", "fair", finding, limit, "Mend or remove it."))
+        words = "It could not be used.", "Good once it is used.", "Mend or remove it."
+        checks.append(Check(file or "A reference", "fair", *words, detail=cause))
     left += (f"{own.file}: {own.cause}" for own in unused if own.severity != "error")
     left += (
-        f"{each.reference.title}: {what}" for each in outside for what in each.reference.unused
+        f"{each.reference.title}: {what}"
+        for each in outside
+        for what in (*each.reference.unused, *reference_checks.uncovered(each))
     )
     checks.sort(key=lambda check: -GRADES.index(check.grade))
     return Verdict(checks, (*left, *_unchecked_attributes(run, outside)))

@@ -15,6 +15,7 @@ MARKERS = (
     "MARKERID",
     "Markerjob",
     "Markerhome",
+    "Markerwave",
     "9876543",
     "9,876,543",
     "-76543",

@@ -5,7 +5,9 @@ import json
 import os
 import re
 import zipfile
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -20,7 +22,7 @@ from popsynth.export.formats import TITLES, export
 from popsynth.export.report import write_report
 from popsynth.inputs.following import with_sample_file
 from popsynth.scenarios.apply import apply_scenario
-from popsynth.sharing.figures import for_others, screened_cells
+from popsynth.sharing.figures import for_others, screened_cells, screened_groups, screened_shares
 from popsynth.sharing.folder import share
 from popsynth.sharing.screening import Screen
 from popsynth.study.scenario import Scenario
@@ -74,6 +76,47 @@ def test_no_marker_leaves_by_a_trained_method_even_one_that_repeats_the_survey(
         *dict(texts_in("z.zip", files["later.zip"]))
     }
     assert markers_in(files) == set()
+
+
+def test_rare_values_of_every_kind_are_kept_back(study, parrot, tmp_path):  # noqa: F811
+    """In a control's wider cell, in an ordered attribute, as an age, and in a reference survey."""
+    people = pd.read_csv(study.sample.persons)
+    people["grade"] = ["Markerhome", *np.resize(["low", "high"], len(people) - 1)]
+    people.loc[7, "age"] = 117
+    people.to_csv(tmp_path / "people.csv", index=False)
+    wave = people.replace({"Markerjob": "Markerwave", "Markerhome": "low"})
+    work = pd.DataFrame({"work": ["busy", "retired", "student"], "count": [1400, 1300, 1300]})
+    run = popsynth.synthesize(
+        study,
+        method=parrot,
+        controls=[work],
+        categories={"work": {"busy": ["employed", "Markerjob"]}},
+        sample={"persons": tmp_path / "people.csv", "columns": {"grade": {"type": "ordered"}}},
+        references=[{"file": wave, "kind": "survey"}],
+    )
+    assert {"Markerjob", "Markerhome", 117} <= {*run.persons[["work", "grade", "age"]].stack()}
+    assert "Markerwave" in " ".join(run.validate().not_checked)
+    got = share(run, tmp_path / "a").folder
+    assert not markers_in({name: path.read_bytes() for name, path in files_in(got).items()})
+    assert popsynth.Run.open(got).persons["age"].max() == people["age"].nlargest(3).min()
+
+    # What the planner merges is not lost first.
+    got = share(run, tmp_path / "b", merge={"work": {"other": ["Markerjob", "student"]}}).folder
+    others = run.persons["work"].isin(["Markerjob", "student"]).sum()
+    assert (popsynth.Run.open(got).persons["work"] == "other").sum() == others
+
+
+def test_one_large_household_is_one_respondent():
+    homes = pd.DataFrame({"household_id": range(60), "home": ["hostel"] * 2 + ["flat"] * 58})
+    people = pd.DataFrame({"household_id": [0] * 12 + [*range(60)], "sex": ["f", "m"] * 36})
+    run = popsynth.synthesize(persons=people, households=homes, size=600)
+    validation = for_others(Validation(run))
+    comparison, groups = validation.against("sample"), validation.fairness().groups
+    assert len(comparison.shares("home")) == 2
+    assert list(screened_shares(comparison, "home").index) == ["flat"]
+    assert len(screened_cells(joint_cells(comparison, 2)).cells) == 2
+    rare = replace(groups, original=groups.original / 100)  # Only rare groups are listed.
+    assert "home = (withheld)" in {*rare.table()["Group"]} - {*screened_groups(rare)["Group"]}
 
 
 def test_the_same_search_finds_the_markers_of_a_public_sample(study, tmp_path):

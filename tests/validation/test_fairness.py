@@ -20,7 +20,7 @@ def test_a_rare_group_cut_by_half_is_flagged_by_name(run):
     assert first["To"] < 1
     judged = verdict(cut)
     assert "Small groups" in judged.headline
-    assert GROUP in next(own.finding for own in judged.checks if own.name == "Small groups")
+    assert GROUP in next(own.detail for own in judged.checks if own.name == "Small groups")
     assert verdict(Validation(run)).grade == "good"
 
 

@@ -5,6 +5,7 @@ from popsynth.errors import InputError
 from popsynth.pipeline import synthesize
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation, scores
+from popsynth.validation.reference_files import answered
 from tests.validation.town import IDLE, PART_TIME, WORKING, ZONES, counts, people
 
 
@@ -35,6 +36,27 @@ def test_a_tables_coarser_category_is_guessed_and_said(compare, actual):
     assert f"WORK {PART_TIME} is counted as {WORKING}" in said(guessed)
     assert tvc(guessed, "WORK") > 0.97
     assert tvc(compare(actual, merge={"WORK": {IDLE: [PART_TIME]}}), "WORK") < 0.75
+
+
+def test_a_category_that_a_table_lacks_is_asked_about_until_it_is_answered(compare, actual):
+    for table, count in ((actual, 1), (actual[actual["AGE"] != "0-19"], 2)):
+        reference = compare(table).reference
+        questions = [own for own in reference.problems if own.remedies]
+        assert [own.cause for own in questions] == reference.unused
+        assert len(questions) == count
+    answers = compare(actual).reference.problems[-1].remedies
+    assert [own.label for own in answers] == [
+        f"They are in {WORKING}",
+        f"They are in {IDLE}",
+        "It does not cover them",
+    ]
+    found = []
+    for answer in answers:
+        settings = answered(ReferenceSettings(file=actual), answer)
+        comparison = compare(actual, merge=settings.merge, leave_out=settings.leave_out)
+        assert not comparison.reference.unused
+        found.append(tvc(comparison, "WORK") > 0.97)
+    assert found == [True, False, False]
 
 
 def test_a_label_of_the_tables_own_takes_the_categories_that_add_up_to_it(compare, actual):

@@ -15,7 +15,17 @@ from popsynth.study.scenario import Scenario
 from popsynth.validation import Validation
 from popsynth.validation.verdict import verdict
 from popsynth.validation.zone_fit import control_error
-from tests.validation.town import HEALTH, IDLE, WORKING, ZONES, counts, halved, people, with_slots
+from tests.validation.town import (
+    HEALTH,
+    IDLE,
+    PART_TIME,
+    WORKING,
+    ZONES,
+    counts,
+    halved,
+    people,
+    with_slots,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::popsynth.InputWarning")
 TRUTH, SURVEY = people(1, 30_000), people(7, 4000)
@@ -94,6 +104,19 @@ def test_what_is_not_used_is_listed(run):
     assert judged(run, pd.DataFrame({"pets": ["cat", "cat", "dog"]})).grade == "fair"
 
 
+def test_a_large_guess_cannot_make_a_table_agree(run):
+    busy = by_work(TRUTH.assign(WORK=WORKING))
+    assert faults(judged(run, busy)) == {"Ref: guesses": "fair"}
+    assert not faults(judged(run, busy, merge={"WORK": {WORKING: [IDLE, PART_TIME]}}))
+
+
+def test_the_zones_that_a_reference_lacks_are_listed(run):
+    share = (run.persons["zone"] == ZONES[0]).mean()
+    line = f"Ref: It says nothing of the zones where {share:.0%} of the people live."
+    assert line in judged(run, by_work(TRUTH[TRUTH.zone != ZONES[0]])).not_checked
+    assert "Ref" not in " ".join(judged(run, by_work(TRUTH)).not_checked)
+
+
 def test_a_column_can_be_matched_by_hand(run):
     other = SURVEY.assign(x=np.where(SURVEY.index % 10, "f", "?")).drop(columns="SEX")
     assert judged(run, other, attributes={"x": ""}).grade == "good"
@@ -129,7 +152,7 @@ def test_spoiled_populations_are_caught_and_named(run):
         c for c in verdict(Validation(with_slots(run, slots))).checks if c.name == "Respondents"
     )
     assert check.grade == "fair"
-    assert f"In {ZONES[0]}, two make up 5" in check.finding
+    assert f"In {ZONES[0]}, two make up 5" in check.detail
 
 
 def test_a_cut_file_is_not_vouched_for(run, tmp_path):

@@ -164,8 +164,11 @@ def usual_known(pool: Pool) -> list[str]:
     return [own.name for own in pool.schema.values() if own.role in ("age", "sex")]
 
 
-def usual_sensitive(pool: Pool) -> str:
-    """Income, or else work, or else the first attribute that is not age or sex, if there is one."""
-    if named := pool.with_role("income") or pool.with_role("employment"):
-        return named.name
-    return next((name for name in pool.attributes if name not in usual_known(pool)), "")
+def usual_sensitive(pool: Pool, among: Sequence[str] | None = None) -> str:
+    """Income, or else another amount, or work, or the first attribute that is not age or sex."""
+    others = [pool.schema[name] for name in among or pool.attributes]
+    others = [own for own in others if own.role not in ("age", "sex")]
+    others.sort(
+        key=lambda own: (own.role != "income", own.type != "amount", own.role != "employment")
+    )
+    return others[0].name if others else ""

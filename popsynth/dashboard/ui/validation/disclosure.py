@@ -70,13 +70,15 @@ def view(run: Run) -> None:
 
 def choose_sensitive(run: Run, names: list[str]) -> str:
     """The choice is kept for the run's report and its shared folder."""
-    kept = f"sensitive-{run.folder}"
-    now = next(
-        (n for n in (st.session_state.get(kept), usual_sensitive(run.pool)) if n in names), names[0]
-    )
+    now = chosen_sensitive(run)
+    if now not in names:
+        now = usual_sensitive(run.pool, names) or names[0]
     hint = "What someone would want to infer about a respondent."
-    st.session_state[kept] = st.selectbox("Sensitive attribute", names, names.index(now), help=hint)
-    return str(st.session_state[kept])
+    chosen = st.selectbox("Sensitive attribute", names, names.index(now), help=hint)
+    if chosen != now:  # One that only stands in for an attribute that was left out is not kept.
+        st.session_state[f"sensitive-{run.folder}"] = chosen
+        st.rerun()
+    return str(chosen)
 
 
 def chosen_sensitive(run: Run) -> str | None:

@@ -40,7 +40,7 @@ def summary(validation: Validation) -> None:
         {
             "Check": f"**{ui.escape(check.name)}**",
             "Grade": f":{_COLOURS[check.grade]}-badge[{check.grade.capitalize()}]",
-            "Finding": ui.escape(check.finding),
+            "Finding": ui.escape(check.in_full),
             "Thresholds": f":gray[{ui.escape(check.thresholds)}]",
         }
         for check in found.checks
