@@ -31,6 +31,7 @@ def command(
     households: flags.Households = None,
     weight: flags.Weight = None,
     merges: flags.Merges = None,
+    where: flags.Where = None,
     as_json: Annotated[bool, Option("--json", help="Print only the answer, as JSON.")] = False,
 ) -> None:
     """Say which method to use, and show the runs side by side."""
@@ -39,7 +40,7 @@ def command(
     from popsynth.validation import Choice, Validation, method_scores, overview, years
     from popsynth.validation.recommendation import recommend
 
-    given = flags.references_of(files, households, weight, merges)
+    given = flags.references_of(files, households, weight, merges, where)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         runs = {str(folder): Run.open(folder) for folder in run_dirs or []}
         if study and method and out:

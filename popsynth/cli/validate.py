@@ -23,9 +23,7 @@ def command(
     classifier: Annotated[
         bool, Option("--classifier", help="Also train a classifier to tell real from synthetic.")
     ] = False,
-    where: Annotated[
-        str | None, Option(help='Whom the references cover, as "AGE >= 16", or "" for everyone.')
-    ] = None,
+    where: flags.Where = None,
     as_json: Annotated[bool, Option("--json", help="Print just the verdict, as JSON.")] = False,
 ) -> None:
     """Check a run against its controls, its sample and any references."""
@@ -35,8 +33,8 @@ def command(
     from popsynth.validation.verdict import verdict
 
     validation = Validation(Run.open(run_dir))
-    given = flags.references_of(files, households, weight, merges)
-    outside, errors = validation.outside([own.model_copy(update={"where": where}) for own in given])
+    given = flags.references_of(files, households, weight, merges, where)
+    outside, errors = validation.outside(given)
     judged = verdict(validation, outside, errors)
     if as_json:
         typer.echo(json.dumps(judged.plain(), indent=2))

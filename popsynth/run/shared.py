@@ -20,8 +20,9 @@ from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import MISSING, ColumnSettings, Unit, settle
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import stays_inside
+from popsynth.run.parts import NO_SAMPLE, Fitted
 from popsynth.run.record import RECORD_FILE, FittedTable, Outline, RunRecord
-from popsynth.run.run import NO_SAMPLE, Fitted, Run
+from popsynth.run.run import Run
 from popsynth.study import Study
 from popsynth.tables.formulas import restored
 

@@ -201,8 +201,8 @@ def screened_rows(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     for name, column in rows.items():
         own = replacements.get(str(name), {})
         if isinstance(column.dtype, pd.CategoricalDtype):
-            new = column.astype(object).replace({old: to or None for old, to in own.items()})
-            rows[name] = new.astype("category")
+            new = column.astype(object).replace(dict(own))
+            rows[name] = new.mask(column.isin([*own]) & (new == MISSING)).astype("category")
         elif numbers := {int(float(old)): int(float(to)) for old, to in own.items() if to}:
             rows[name] = column.replace(numbers)
     return rows

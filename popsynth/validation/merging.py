@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -70,8 +69,8 @@ def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> 
             left_out[name] = frozenset(left)
         if asked := settings.leave_out.get(name):
             problems.append(_note(f"As asked, it is {_left_out(name, asked)}.", file))
-    found: dict[str, Any] = {"left_out": left_out, "unmatched": unmatched, "guessed": guessed}
-    return replace(reference, matches=matches, problems=tuple(problems), **found)
+    reference = replace(reference, matches=matches, left_out=left_out, unmatched=unmatched)
+    return replace(reference, guessed=guessed, problems=tuple(problems))
 
 
 def choices_of(reference: Reference, name: str) -> dict[str, str | bool]:
@@ -186,14 +185,14 @@ def _questions(
 
     for label, categories in alike.items():
         if label is None:
-            cause, key = f"Until you say, it is {_left_out(name, categories)}.", "leave_out"
+            cause, key = f"For want of a label, it is {_left_out(name, categories)}.", "leave_out"
         else:
-            cause = f"Until you say, and going by the counts, {_taken_in(name, categories, label)}."
+            cause = f"For want of a label, {_taken_in(name, categories, label)}."
             key = "merge"
         choices = dict.fromkeys([label, *(labels if len(labels) <= _MAX_OFFERED else ()), None])
         yield Problem(
             cause,
-            "Does it count them under another label, or not cover them?",
+            "That is a guess. Under which label does it count them, if any?",
             settings.file.name,
             severity="warning",
             setting=f"references.{key}",

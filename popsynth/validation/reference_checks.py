@@ -8,7 +8,7 @@ import numpy as np
 
 from popsynth.core.arrays import Floats, sum_by
 from popsynth.core.metrics.fidelity import Records, shares, tvc
-from popsynth.validation.check import GRADES, Check, Grade, graded, match, weakest
+from popsynth.validation.check import GRADES, Check, graded, match, weakest
 from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
 from popsynth.validation.scores import tvcs
 
@@ -26,7 +26,7 @@ def against(comparison: Comparison) -> Iterator[Check]:
         yield _totals(comparison, by_zone)
     if by_zone:
         yield _within_zones(comparison, by_zone)
-    if any(comparison.reference.guessed.values()):
+    if max(comparison.reference.guessed.values(), default=0) > _MAX_GUESSED:
         yield _guesses(comparison)
 
 
@@ -47,10 +47,9 @@ def _guesses(comparison: Comparison) -> Check:
     name, share = max(comparison.reference.guessed.items(), key=lambda each: each[1])
     finding = f"It has no label for the {name} of {share:.0%} of the {comparison.unit}, who were "
     finding += "merged or left out by a guess."
-    grade: Grade = "good" if share <= _MAX_GUESSED else "fair"
     advice = "Say under which label it counts them, or that it does not cover them."
     title, limit = f"{comparison.reference.title}: guesses", f"Good up to {_MAX_GUESSED:.0%}."
-    return Check(title, grade, finding, limit, advice * (grade != "good"))
+    return Check(title, "fair", finding, limit, advice)
 
 
 def _shares(comparison: Comparison) -> Check:

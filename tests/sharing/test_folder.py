@@ -133,3 +133,9 @@ def test_a_folder_that_was_changed_is_refused_by_name(copied, shared, tmp_path):
         unpack(io.BytesIO(zipped(out)), "x.zip", tmp_path / "a")
     with pytest.raises(InputError, match="no shared population"):
         unpack(io.BytesIO(zipped(copied.folder)), "x.zip", tmp_path / "b")
+
+
+def test_a_trial_that_lacks_an_attribute_of_the_run_is_not_measured(copied, tmp_path):
+    fewer = {"attributes": ["age", "sex", "area"]}
+    trial = popsynth.synthesize(copied.study, sample=fewer, preparation={"hold_out": 0.2})
+    assert "other attributes" in share(copied, tmp_path, trial=trial, allow_copies=True).risk.cause

@@ -24,7 +24,7 @@ from popsynth.inputs.sample.profile import FileOutline, outline, profile
 from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.plots.fit import category_shares
 from popsynth.plots.theme import figure
-from popsynth.run.run import is_public
+from popsynth.run.parts import is_public
 from popsynth.study import Study
 from popsynth.study.sections import SampleSettings
 

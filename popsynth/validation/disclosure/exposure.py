@@ -69,6 +69,9 @@ def exposure_of(run: Run, trial: Run) -> Exposure:
     if run.study.preparation.hold_out:
         whole = run.study.updated(preparation={"hold_out": None})
         sample = load(whole).sample
+    if {*sample.attributes} - {*trial.pool.attributes}:
+        cause = "The survey is now read with other attributes than this run was made with."
+        raise CannotMeasureError(Problem(cause, "Make the run again."))
     could_be_used = sample.weights > 0
     has_place = geography.sample_area and sample.areas is not None and trial.pool.areas is not None
     if sample.areas is not None and geography.sample_area:
