@@ -107,7 +107,10 @@ def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
         # The least and the greatest weight are each one respondent's.
         hidden = list(spread.filter(regex="min|max")) if run.is_confidential else []
         yield "Weights", spread.drop(columns=hidden)
-    yield "Misses", misses(run).drop(columns="table").round(3).rename(columns=str.capitalize)
+    was, now = ([c.label for t in own.controls for c in t.cells] for own in (run, passed))
+    missed = misses(run).drop(columns="table").round(3)
+    missed["control"] = missed["control"].map(dict(zip(was, now, strict=True)))
+    yield "Misses", missed.rename(columns=str.capitalize)
 
 
 def _controls(run: Run) -> pd.DataFrame:

@@ -199,6 +199,8 @@ def _scenario(run: Run) -> Iterator[ReportSection]:
         for name, table in tables.items():
             if run.is_confidential and "Category" in table:
                 tables[name] = Screen.of(run).rows(table, "Attribute", "Category")
+            elif run.is_confidential and "Lever" in table:
+                tables[name] = table.assign(Lever=table["Lever"].map(Screen.of(run).lever))
         lead = "It departs from the sample and the references on purpose."
         topics: list[Topic | Plot] = [Topic(name, table, {}) for name, table in tables.items()]
         yield ReportSection(f"Scenario: {run.study.scenarios[-1].name}", lead, topics)

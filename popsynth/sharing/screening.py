@@ -4,10 +4,11 @@ The download, the exports, the report and a shared folder are all made from `scr
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats, Ints, coded, group_rows
+from popsynth.core.controls import ControlTable
 from popsynth.core.members import spelt_number
 from popsynth.core.pool import Pool, codes
 from popsynth.core.population import RETIRED, Population
@@ -24,6 +26,7 @@ from popsynth.errors import Problem, listing
 from popsynth.generators.cells import conditions_of
 from popsynth.run import Run
 from popsynth.run.record import RunRecord
+from popsynth.study.scenario import LEVER_TABLE
 from popsynth.study.sections import DONOR
 from popsynth.validation.impossible import whole_sample
 
@@ -44,6 +47,7 @@ _PASSED_SETTINGS = (
     *("controls", "geography", "training", "allocation", "repopulate"),
 )
 _BETWEEN_LABELS = re.compile(r"( to | \+ )")
+_BAND = re.compile(r"-?\d+(?:\.\d+)? to -?\d+(?:\.\d+)?")
 _QUOTED_OR_FIGURE = re.compile(r'"[^"]*"|“[^”]*”|[^\s,;:()]*\d(?:[\d,]*\d)?[^\s,;:()]*(?<!\.)')
 Spared = Mapping[str, Collection[str]]
 """For an attribute, the categories that are about to be merged or left out anyway."""
@@ -97,11 +101,32 @@ class Screen:
         labels = [self.label(name, own) if name in self._schema else own for name, own in pairs]
         return rows.assign(**{category: labels})
 
+    def control(self, table: ControlTable) -> ControlTable:
+        """A lever's table has the survey's own categories and bands, where a control is public."""
+        if not _is_of_lever(table):
+            return table
+        cells, seen = [], Counter[str]()
+        for cell in table.cells:
+            titles = {
+                n: self.label(n, own) for n, own in cell.categories.items() if n in self._schema
+            }
+            label = cell.label
+            for name, title in titles.items():
+                label = label.replace(f"{name}={cell.categories[name]}", f"{name}={title}")
+            seen[label] += 1
+            label += f" ({seen[label]})" * (seen[label] > 1)
+            cells.append(replace(cell, label=label, categories={**cell.categories, **titles}))
+        return replace(table, cells=tuple(cells))
+
+    def lever(self, text: str) -> str:
+        """A lever in words. Its own figures stay, but not the rare values that it names."""
+        for name in (name for name in self._schema if name in text):
+            text = _BAND.sub(partial(self._band, name), text)
+        return self._without_words(text, WITHHELD)
+
     def text(self, text: str) -> str:
         """Free text, with dots for every figure, quotation and rare category."""
-        for word in (own for own in self._words if own in text):
-            text = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", "…", text)
-        names = self._schema.keys()
+        text, names = self._without_words(text, "…"), self._schema.keys()
         return _QUOTED_OR_FIGURE.sub(lambda it: it[0] if it[0].strip('"') in names else "…", text)
 
     def problems(self, problems: Iterable[Problem]) -> list[Problem]:
@@ -115,6 +140,14 @@ class Screen:
         cause = "Figures and quotations in these notes are withheld, as the survey is confidential."
         said = [Problem(cause, "Its owner has them in full.", severity="note")] if changed else []
         return [*dict.fromkeys(kept), *said]
+
+    def _band(self, attribute: str, band: re.Match[str]) -> str:
+        return self.label(attribute, band[0])
+
+    def _without_words(self, text: str, instead: str) -> str:
+        for word in (own for own in self._words if own in text):
+            text = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", instead, text)
+        return text
 
     def _number(self, attribute: str, text: str) -> str:
         value, values = label_numbers(pd.Index([text]))[0], self._numbers[attribute]
@@ -159,8 +192,9 @@ def screened(run: Run, spared: Spared = _NONE) -> Run:
     passed = copy(run)
     passed.record = screened_record(run, spared)
     if run.has_population:
-        for name in ("schema", "zone_weights", "_rows"):
+        for name in ("schema", "zone_weights", "_rows", "fit"):
             vars(passed).pop(name, None)
+        vars(passed)["_fitted"] = tuple(map(Screen.of(run).control, run.controls)), run.achieved
         passed.population = _population(run, spared)
         passed.pool = passed.population.pool
     return passed
@@ -217,16 +251,21 @@ def _replacements(run: Run, spared: Spared) -> dict[str, dict[str, str]]:
     if run.copies_records or not run.is_confidential:
         return {}
     screen, found = Screen.of(run), {}
+    public = [table for table in run.controls if not _is_of_lever(table)]
     for name, own in run.pool.schema.items():
         new = dict.fromkeys(screen.rare_words(name), MISSING)
         if own.role in ("age", "sex"):
             new = screen.above_top_code(name) if own.type == "integer" else {}
-        tables = [table for table in run.controls if new and name in table.attributes]
+        tables = [table for table in public if new and name in table.attributes]
         for cell in (cell for table in tables for cell in table.cells):
             asked = conditions_of(cell, run.sample).get(name, frozenset())
             new = {old: to for old, to in new.items() if not _is_asked_for(old, to, asked)}
         found[name] = {old: to for old, to in new.items() if old not in spared.get(name, ())}
     return {name: new for name, new in found.items() if new}
+
+
+def _is_of_lever(table: ControlTable) -> bool:
+    return table.name.startswith(LEVER_TABLE)
 
 
 def _is_asked_for(old: str, new: str, cell: Collection[str]) -> bool:

@@ -67,10 +67,19 @@ def test_no_marker_leaves_by_a_trained_method_even_one_that_repeats_the_survey(
     assert "Markerjob" in set(run.persons["work"])
     assert markers_in(passed_on(run, tmp_path / "out")) == set()
 
-    later = apply_scenario(run, GROWTH, tmp_path / "later")
+    # A lever's table is made of the survey's own categories and bands.
+    levers = [
+        *GROWTH.levers,
+        {"kind": "pin", "attribute": "income"},
+        {"kind": "share", "attribute": "work", "categories": ["Markerjob"], "percent": 1},
+    ]
+    later = apply_scenario(run, Scenario.checked({"levers": levers}), tmp_path / "later")
+    assert "9876543" in " ".join(later.fit["control"])
+    export(later, "excel", tmp_path / "x")
     files = {
         "later.zip": run_zip(later, "csv"),
         "r.html": write_report(later, risk=False).read_bytes(),
+        "s.xlsx": (tmp_path / "x" / "summary.xlsx").read_bytes(),
     }
     assert {"z.zip/shifts.csv", "z.zip/added/persons.csv"} < {
         *dict(texts_in("z.zip", files["later.zip"]))
