@@ -43,6 +43,8 @@ class SampleSettings(Section):
     sheets: dict[Unit, str] = {}
     """For `persons` or `households`, its sheet of a workbook, or its file in an archive."""
     encoding: Encoding | None = None
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for a file that does not show whether 1,250 is near one or a thousand."""
     codebook: TableInput | None = None
     """A table of variable, code and label."""
     recognize: bool = True
