@@ -46,4 +46,4 @@ with ui.guard():
             judging.giveaways(choice, unit)
         else:
             COMPARISONS[view](comparison)
-ui.next_step("Compare", "See whether another method does better on this study.")
+ui.next_step("Explore", "Ask this population a question, or first try other methods on Compare.")

@@ -14,3 +14,4 @@ with ui.guard():
         comparing.by_method(stored)
     else:
         comparing.by_year(stored)
+ui.next_step("Explore", "Ask a population a question, and get an answer with an interval.")

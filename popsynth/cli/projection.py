@@ -36,6 +36,7 @@ def command(
     missing_cells: Annotated[str | None, Option(help="Either zero or estimate.")] = None,
     changed_bands: Annotated[str | None, Option(help="For bands that differ: regroup.")] = None,
     regional_as: Annotated[str | None, Option(help="Either counts or growth.")] = None,
+    migration_as: Annotated[str | None, Option(help="If it may be a rate: people.")] = None,
     add_up: Annotated[
         list[str] | None, Option(help="A column whose categories are added up.")
     ] = None,

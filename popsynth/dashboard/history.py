@@ -5,10 +5,12 @@ dashboard.
 """
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from popsynth.study import Study
+from popsynth.errors import InputError
+from popsynth.study.document import Document
 
 MAX_STEPS = 100
 """For each study."""
@@ -19,8 +21,9 @@ MAX_BYTES = 1_000_000_000
 @dataclass(frozen=True, eq=False)
 class Step:
     folder: Path
-    before: Study
-    after: Study
+    before: Document
+    after: Document
+    """The study, or other settings that are kept beside it, such as the projection's."""
     files: dict[Path, bytes]
     """The uploads that the change removed."""
 
@@ -38,15 +41,19 @@ class History:
             while sum(len(file) for own in self._steps for file in own.files.values()) > MAX_BYTES:
                 del self._steps[0]
 
-    def amend(self, folder: Path, after: Study) -> None:
+    def amend(self, folder: Path, after: Document) -> None:
         """Make a change that the planner did not ask for part of the one that led to it."""
         with self._mutex:
-            for step in self._of(folder)[-1:]:
+            for step in [own for own in self._of(folder) if own.after.FILE == after.FILE][-1:]:
                 self._steps[self._steps.index(step)] = replace(step, after=after)
 
-    def last(self, folder: Path, now: Study) -> Step | None:
-        """The newest step, unless another program has changed the study since."""
-        return next((step for step in self._of(folder)[-1:] if step.after == now), None)
+    def last(self, folder: Path) -> Step | None:
+        """The newest step, unless another program has changed its settings since."""
+        for step in self._of(folder)[-1:]:
+            with suppress(InputError, OSError):
+                if step.after == step.after.load(folder / step.after.FILE):
+                    return step
+        return None
 
     def forget(self, folder: Path, step: Step | None = None) -> None:
         """One step, or all of a study's."""

@@ -19,6 +19,7 @@ from platformdirs import user_data_path
 from popsynth.dashboard.history import HISTORY, Step
 from popsynth.errors import PARTIAL, InputError, Problem, check_format
 from popsynth.files import atomic, digest, discard, remove, sweep, write_whole
+from popsynth.study.document import Document
 from popsynth.study.study import STUDY_FILE, Study
 
 FORMAT_VERSION = 1
@@ -90,30 +91,35 @@ class StoredStudy:
         """Edit the study under a lock, so that two tabs cannot overwrite each other's changes."""
         with self.locked():
             before = self.study
-            if (after := edit(before)) != before:
-                gone = set(before.files) - set(after.files)
-                own = (file for file in gone if file.is_relative_to(self.inputs) and file.is_file())
-                files = {file: file.read_bytes() for file in own}
-                after.save(self.folder / STUDY_FILE)
-                if is_own_step:
-                    HISTORY.add(Step(self.folder, before, self.study, files))
-                else:
-                    HISTORY.amend(self.folder, self.study)
-                if gone:
-                    self.drop_unused_files()
+            self.save(before, after := edit(before), is_own_step=is_own_step)
         return after
+
+    def save(self, before: Document, after: Document, *, is_own_step: bool = True) -> None:
+        """Save a change so that Undo can take it back. The caller holds the lock."""
+        if after == before:
+            return
+        gone = set(before.files) - set(after.files)
+        own = (file for file in gone if file.is_relative_to(self.inputs) and file.is_file())
+        files = {file: file.read_bytes() for file in own}
+        after.save(path := self.folder / after.FILE)
+        if is_own_step:
+            HISTORY.add(Step(self.folder, before, after.load(path), files))
+        else:
+            HISTORY.amend(self.folder, after.load(path))
+        if gone:
+            self.drop_unused_files()
 
     @property
     def can_undo(self) -> bool:
-        return HISTORY.last(self.folder, self.study) is not None
+        return HISTORY.last(self.folder) is not None
 
     def undo(self) -> None:
         """Take back the last change, with any file that it removed."""
         with self.locked():
-            if step := HISTORY.last(self.folder, self.study):
+            if step := HISTORY.last(self.folder):
                 for file, content in step.files.items():
                     write_whole(file, content)
-                step.before.save(self.folder / STUDY_FILE)
+                step.before.save(self.folder / step.before.FILE)
                 HISTORY.forget(self.folder, step)
                 self.drop_unused_files()
 

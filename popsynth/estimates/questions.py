@@ -1,10 +1,13 @@
 """Questions as a study saves them, and as a run can answer them."""
 
+import math
+
 from popsynth.core import expressions
 from popsynth.core.geography import Geography
 from popsynth.core.labels import categories_picked, range_of
 from popsynth.core.names import named
 from popsynth.core.pool import weighted_shares
+from popsynth.core.ranges import Range
 from popsynth.errors import InputError, Problem, listing
 from popsynth.estimates.tallies import attributes_of
 from popsynth.run import Run
@@ -76,6 +79,18 @@ def with_saved(study: Study, question: Question) -> Study:
 
 def without_saved(study: Study, question: Question) -> Study:
     return study.model_copy(update={"questions": [q for q in study.questions if q != question]})
+
+
+def people_aged(run: Run, span: Range) -> Question:
+    """Their number in each zone. Where the ages cut a band of the run's, it is of each age."""
+    level, age = next(iter(run.geography.levels), None), run.pool.with_role("age")
+    if age is None or (span.low <= 0 and math.isinf(span.high)):
+        return Question(level=level)
+    label = range_label(span.low, None if math.isinf(span.high) else span.high - 1)
+    try:
+        return on_run(Question(who={age.name: [label]}, level=level), run)
+    except InputError:
+        return Question(by=[age.name], banded=True, level=level)
 
 
 def first_question(run: Run) -> Question:

@@ -25,6 +25,11 @@ class ZoneShapes:
     """For each smallest zone of the geography, its place in `zones`."""
     problems: tuple[Problem, ...]
 
+    @property
+    def lacking(self) -> list[str]:
+        """The zones that have no shape, such as a scenario's new ones."""
+        return [zone for zone, own in zip(self.zones, self.geometry, strict=True) if own is None]
+
 
 def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
     """The shapes of the finest level that a column of the file names. A zone's parts are united."""

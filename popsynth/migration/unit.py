@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 _MAX_DECIMALS = 10
+_LARGE_RATE = 30
 
 
 class Unit(NamedTuple):
@@ -39,3 +40,9 @@ def unit_of(target: "pd.Series[float]") -> Unit:
         return PEOPLE
     decimals = 1 - math.floor(math.log10(sizes.median()))
     return Unit("units of the target", min(max(decimals, 1), _MAX_DECIMALS))
+
+
+def may_be_rate(forecasts: "pd.Series[float]") -> bool:
+    """Small numbers with fractions, which only the planner can tell from a few people."""
+    sizes = forecasts.abs().loc[lambda size: size > 0]
+    return bool((sizes % 1 > 0).any() and sizes.median() < _LARGE_RATE)

@@ -65,7 +65,10 @@ def read_censuses(
             raise InputError(Problem(cause, "Give a table that has a row or column for each age."))
         _ask_others(table, {year, age, sex}, settings)
         counted = np.flatnonzero(~table.is_total)
-        years = _years(table, year, counted)
+        if year:
+            years = _years(table, year, counted)
+        else:
+            years = np.full(len(counted), _only_year(table, settings))
         found = [_census(table, int(y), counted[years == y], age, sex) for y in np.unique(years)]
     if table.zone:
         listed = pd.Index(table.labels[table.zone].take(counted).unique().tolist())
@@ -75,9 +78,14 @@ def read_censuses(
     return found
 
 
+def _counted_labels(table: Marginals, name: str) -> list[str]:
+    """Without those that only totals have, such as the empty age under "All persons"."""
+    return list(table.labels[name][~table.is_total].unique())
+
+
 def _dimension(table: Marginals, role: str) -> str | None:
     def has_role(name: str) -> bool:
-        labels = [n for n in table.choices[name] if n not in table.totals.get(name, ())]
+        labels = _counted_labels(table, name)
         if role == "year":
             is_dated = all(A_YEAR.search(label) for label in labels)
             return holds_years(name, table.labels[name]) or (TIME.within(name) and is_dated)
@@ -100,7 +108,7 @@ def _keeping(table: Marginals, name: str, label: str, kept: list[str]) -> Remedy
 def _ask_others(table: Marginals, used: set[str | None], settings: ProjectionSettings) -> None:
     """Citizenship can be added up, and a projection's variants cannot."""
     for name in table.dimensions:
-        labels = table.labels[name][~table.is_total].unique().tolist()
+        labels = _counted_labels(table, name)
         if name not in used and len(labels) > 1 and not named(name, settings.add_up):
             answers = [Remedy("Add them up", {("add_up",): [*settings.add_up, name]})]
             answers += [_keeping(table, name, f"Only {n}", [n]) for n in labels[:_MAX_ANSWERS]]
@@ -108,15 +116,31 @@ def _ask_others(table: Marginals, used: set[str | None], settings: ProjectionSet
             raise InputError(Problem(cause, remedies=tuple(answers)))
 
 
-def _years(table: Marginals, name: str | None, cells: Ints) -> Ints:
-    """Each cell's year: from a column, or else the one year in the table's heading or name."""
-    if name is None:
-        dated = " ".join(label for own, label in table.fixed.items() if TIME.within(own))
-        for text in (dated, table.name, " ".join(table.fixed.values()), table.title):
-            if len(found := set(A_YEAR.findall(text))) == 1:
-                return np.full(len(cells), int(found.pop()))
+def _only_year(table: Marginals, settings: ProjectionSettings) -> int:
+    """The year that the table gives as its date, or else the one in its name and its heading.
+
+    Either of those may be the year of the download, so where they differ it is a question.
+    """
+    if table.name in settings.year_of:
+        return settings.year_of[table.name]
+    dates = [label for name, label in table.fixed.items() if TIME.within(name)]
+    dates += [line for line in table.title.splitlines() if TIME.are(A_YEAR.sub("", line))]
+    heading = " ".join([*table.fixed.values(), table.title])
+    dated, in_name, in_heading = (
+        set(map(int, A_YEAR.findall(text))) for text in (" ".join(dates), table.name, heading)
+    )
+    years = sorted(dated or in_name & in_heading or in_name | in_heading)
+    if len(years) == 1:
+        return years[0]
+    if not years:
         remedy = "Add a column of years, or put the year in the file's name."
         raise InputError(Problem("It does not say which year it is of.", remedy))
+    answers = tuple(Remedy(str(year), {("year_of", table.name): year}) for year in years)
+    cause = f"Its name and heading have {listing(years)}. Which year are its figures of?"
+    raise InputError(Problem(cause, remedies=answers))
+
+
+def _years(table: Marginals, name: str, cells: Ints) -> Ints:
     own, labels = codes(table.labels[name])[cells], table.labels[name].cat.categories
     years, dates = np.zeros(len(labels), int), dict[int, str]()
     for at in np.unique(own):

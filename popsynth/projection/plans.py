@@ -9,8 +9,9 @@ import pandas as pd
 from popsynth.core.arrays import Floats, Ints, sum_by
 from popsynth.core.words import Words
 from popsynth.core.zone_codes import match_codes
-from popsynth.errors import InputError, Problem, listing, raise_errors
+from popsynth.errors import InputError, Problem, Remedy, listing, raise_errors
 from popsynth.migration import panel
+from popsynth.migration.unit import may_be_rate
 from popsynth.projection import ages
 from popsynth.projection.cohorts import held_to
 from popsynth.projection.history import History
@@ -100,7 +101,7 @@ def read_plans(history: History, settings: ProjectionSettings, problems: list[Pr
     if settings.capacity:
         _read_capacity(plans, _Rows(settings.capacity, history, problems), settings)
     if settings.migration:
-        _read_forecast(plans, _Rows(settings.migration, history, problems))
+        _read_forecast(plans, _Rows(settings.migration, history, problems), settings)
     return plans
 
 
@@ -183,12 +184,16 @@ def _read_homes(plans: Plans, rows: _Rows, people: Floats) -> None:
         rows.say(f"Homes with no year are built evenly over {_YEARS_TO_BUILD} years.")
 
 
-def _read_forecast(plans: Plans, rows: _Rows) -> None:
+def _read_forecast(plans: Plans, rows: _Rows, settings: ProjectionSettings) -> None:
     name, column = rows.table.name, rows.column(_FORECAST)
     if column is None or rows.years is None:
         cause = f"It has the columns {listing(rows.table.frame.columns)}."
         raise InputError(Problem(cause, "A forecast needs place, year and forecast.", name))
     movers = rows.numbers(column)
+    if settings.migration_as is None and may_be_rate(pd.Series(movers)):
+        cause = "Its forecasts are small and have fractions, so they may be a rate."
+        answer = Remedy("They are people", {("migration_as",): "people"})
+        raise InputError(Problem(cause, "Give them in people.", name, remedies=(answer,)))
     rows.refuse(np.flatnonzero(np.isnan(rows.years)), "Its year is not one such as 2030.")
     ahead = rows.years - plans.launch
     used = (rows.zones >= 0) & (ahead > 0) & (ahead <= MAX_YEARS_AHEAD) & ~np.isnan(movers)

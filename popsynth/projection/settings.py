@@ -37,8 +37,11 @@ class ProjectionSettings(Document):
     missing_cells: Literal["zero", "estimate"] | None = None
     changed_bands: Literal["regroup"] | None = None
     regional_as: Literal["counts", "growth"] | None = None
+    migration_as: Literal["people"] | None = None
     add_up: tuple[str, ...] = ()
     """Columns beside age and sex, such as citizenship, whose categories are added up."""
+    year_of: dict[str, int] = Field(default={})
+    """The year of a table that has no column of years, under its file's name."""
     layouts: dict[str, Layout] = Field(default={})
     """Corrections to how a table is read, under its file's name."""
 

@@ -1,7 +1,11 @@
 """What a projection says of itself, on the page and on the command line alike."""
 
+import math
+
 import pandas as pd
 
+from popsynth.core.ranges import Range
+from popsynth.projection import ages
 from popsynth.projection.backtest import CONSTANT_SHARES, HAMILTON_PERRY, OURS, Backtest
 from popsynth.projection.history import History
 from popsynth.projection.region import Region
@@ -61,4 +65,14 @@ def basis(region: Region, history: History) -> str:
         )
     return (
         "The region follows its own history. Its own error is in the intervals, at a standard size."
+    )
+
+
+def part_bands(span: Range) -> str:
+    """Empty unless the ages cut a five-year band."""
+    if all(end % ages.WIDTH == 0 for end in span if math.isfinite(end)):
+        return ""
+    return (
+        "Here a five-year band is shared evenly among its ages. A population shares it as the "
+        "sample does, so its count of these ages will differ somewhat."
     )

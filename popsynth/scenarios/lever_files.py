@@ -16,16 +16,17 @@ from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.files import digest
 from popsynth.inputs.binding import bind_table, read_alone
 from popsynth.migration import panel
+from popsynth.migration.unit import may_be_rate
 from popsynth.projection.ages import moving_rate
 from popsynth.scenarios.baseline import CHOSEN, Baseline, ratio
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.selection import ages_of, groups_of, one_of
 from popsynth.study.document import require_files
-from popsynth.study.scenario import Migration, Table, Variant
+from popsynth.study.scenario import Migration, MoversUnit, Table, Variant
 from popsynth.study.sections import ControlSettings
 from popsynth.tables.read import read_table
 
-_PER = {"percent": 100, "per thousand": 1000}
+_PER = {"percent": 100, "per thousand": 1000, "fraction": 1}
 _OLDEST = 90
 _BEYOND_ANY_LIMIT = 1e10
 
@@ -121,6 +122,10 @@ def net_movers(
     frame, file = read_forecast(lever.file), lever.file.name
     if lever.variant not in frame:
         raise InputError(Problem(f"It has no column {lever.variant}.", "Add it.", file))
+    if lever.unit is None and may_be_rate(frame["forecast"]):
+        cause = "Its forecasts are small and have fractions, so they may be a rate."
+        remedy = f"Give their unit, which is one of {listing(get_args(MoversUnit))}."
+        raise InputError(Problem(cause, remedy, file))
     places = list(frame.index)
     if lever.place is None:
         if (found := zones_of(draft.baseline.geography, frame.index)) is None:
@@ -135,7 +140,7 @@ def net_movers(
         level, place = CHOSEN, np.where(zones, row, -1)
     place = np.where(year, place, -1)
     forecast, persons = np.append(frame[lever.variant], 0)[place], draft.sizes("persons")
-    if lever.unit == "persons":
+    if lever.unit is None or lever.unit == "persons":
         # A place where nobody lives yet is shared evenly.
         parts = np.where(sum_by(place + 1, persons)[place + 1] > 0, persons, 1.0)
         movers = forecast * lever.years * ratio(parts, sum_by(place + 1, parts)[place + 1])

@@ -25,7 +25,7 @@ def _in_lower_case(lever: Any) -> Any:
     """A lever's keywords, whatever their letter case. Labels and files keep theirs."""
     if not isinstance(lever, dict):
         return lever
-    keywords = (key for key in ("kind", "counts", "variant", "unit") if key in lever)
+    keywords = (key for key in ("kind", "counts", "variant", "unit") if lever.get(key))
     return lever | {key: str(lever[key]).strip().lower() for key in keywords}
 
 
@@ -38,7 +38,7 @@ Label = Annotated[str, Field(coerce_numbers_to_str=True)]
 Labels = Annotated[list[Label], BeforeValidator(_as_list)]
 Variant = Literal["low", "forecast", "high"]
 ProjectedVariant = Literal["low", "middle", "high"]
-MoversUnit = Literal["persons", "percent", "per thousand"]
+MoversUnit = Literal["persons", "percent", "per thousand", "fraction"]
 LEVER_TABLE = "lever table"
 """How the name starts of a control that a lever adds to its run."""
 
@@ -127,7 +127,8 @@ class Migration(_Lever):
     place: Label | None = None
     """The one place whose forecast the zones share; unset means that the places are zones."""
     variant: Variant = "forecast"
-    unit: MoversUnit = "persons"
+    unit: MoversUnit | None = None
+    """Unset means persons, and is a question if the figures may be a rate."""
     years: Annotated[Number, Field(gt=0)] = 1
     """For how many years the forecast holds."""
     ages: dict[str, Count] = {}

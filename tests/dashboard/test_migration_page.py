@@ -167,6 +167,8 @@ def test_a_rate_is_shown_with_decimals_and_not_as_people(tmp_path):
     tab = Tab("Migration", stored, view="Forecasts")
     (verdict,) = tab.words("success") + tab.words("warning")
     assert re.search(r"misses by 0\.00\d+ units of the target", verdict)
+    assert any("not applied as people" in text for text in tab.words("caption"))
+    assert not task.forecasts_in_people(stored)
     assert "%+,.4f" in tab.app.dataframe[0].proto.columns
     interval = Tab("Migration", stored, view="What-if").app.metric[1].value
     assert re.fullmatch(r"[+-]0\.\d{4} to [+-]0\.\d{4}", interval)

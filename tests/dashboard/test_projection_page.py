@@ -36,3 +36,30 @@ def test_settings_of_a_later_format_are_refused_and_a_new_table_mends_them(tmp_p
     tab.upload("history", written(steady(), tmp_path / "past.csv"))
     assert not tab.words("error")
     assert [file.name for file in task.draft(tab.stored).history] == ["past.csv"]
+
+
+def test_undo_takes_back_an_answer_and_a_removed_table_and_leaves_the_study(tmp_path):
+    tab = Tab("Projection", view="Tables")
+    tab.stored.update(name="Schools")
+    tab.upload("history", written(steady([2000, 2010, 2015, 2020]), tmp_path / "past.csv"))
+    tab.click("Use only the years from 2010")
+    tab.click("Remove")
+    assert not list(tab.stored.inputs.rglob("*.csv"))
+    tab.click("undo")
+    assert any("3 zones in 2010 to 2020" in text for text in tab.words("markdown"))
+    tab.click("undo")
+    assert "from 2000 to 2010" in tab.words("error")[0]
+    assert tab.stored.study.name == "Schools"
+
+
+def test_a_forecast_that_may_be_a_rate_is_a_question_for_each_new_table(tmp_path):
+    tab = Tab("Projection", view="Tables")
+    tab.upload("history", written(steady(), tmp_path / "past.csv"))
+    for rate in (0.4, 1.5):
+        rates = pd.DataFrame({"place": ["Ash"], "year": [2024], "forecast": [rate]})
+        tab.upload("migration", written(rates, tmp_path / "rates.csv"))
+        assert "may be a rate" in tab.words("error")[0]
+        tab.click("They are people")
+        assert not tab.words("error")
+        task.change(tab.stored, migration=None)
+        tab.reload()

@@ -112,6 +112,15 @@ def test_a_forecast_that_is_applied_twice_is_saved_once(shelf, tmp_path):
     assert shelf.add_once(forecast) == shelf.add_once(forecast) == shelf.ids()[1]
 
 
+def test_a_forecast_that_may_be_a_rate_waits_for_its_unit(shelf, tmp_path):
+    (tmp_path / "rates.csv").write_text("place,forecast\nWest,1.5\n")
+    tab, saved = opened(shelf, {"kind": "migration", "file": shelf.keep(tmp_path / "rates.csv")})
+    assert "may be a rate" in tab.words("error")[0]
+    tab.set("selectbox", "Counted in", ("percent",))
+    assert saved().levers[0].unit == "percent"
+    assert not tab.words("error")
+
+
 def test_a_click_that_is_repeated_before_the_page_is_redrawn_acts_once(shelf):
     tab, saved = opened(shelf, GROW, GROW)
 

@@ -41,6 +41,35 @@ def test_files_of_one_year_each_in_their_own_layouts_and_spellings(tmp_path):
         assert counts[1] == pytest.approx(settled(600))
 
 
+def census_sheet(path, title):
+    """As offices publish it: a title, sex above age, and a column of everyone with no age."""
+    gap = "," * len(BANDS)
+    lines = [
+        title,
+        "",
+        f"Ward,All persons,Females{gap}Males{gap[1:]}",
+        ",".join(["", "", *BANDS * 2]),
+    ]
+    for zone, women, men in (("Ash", 30, 20), ("Elm", 17, 13)):
+        counts = [women] * len(BANDS) + [men] * len(BANDS)
+        lines.append(",".join(map(str, [zone, sum(counts), *counts])))
+    path.write_text("\n".join(lines))
+    return path
+
+
+def test_ages_are_found_beside_a_total_that_has_no_age(tmp_path):
+    history = read(census_sheet(tmp_path / "wards.csv", "Census 2020"))
+    assert history.counts[2020][:, :, 3].tolist() == [[30, 20], [17, 13]]
+
+
+def test_the_year_of_a_download_is_not_taken_for_that_of_its_figures(tmp_path):
+    path = tmp_path / "export_2023_11_22.csv"
+    assert read(census_sheet(path, "Residents (released 2023)\nDate: 2020")).years == [2020]
+    cause, answered = asked(census_sheet(path, "Census 2020"))
+    assert "2020 and 2023" in cause
+    assert [own.years for own in answered] == [[2020], [2023]]
+
+
 def test_a_gap_is_a_question():
     cause, (filled, latest) = asked(steady([1995, 2000, 2010, 2015, 2020]))
     assert "from 2000 to 2010" in cause

@@ -124,6 +124,17 @@ def test_a_forecast_moves_its_numbers_at_its_ages(
     assert any("Elsewhere" in warning for warning in warnings(run))
 
 
+def test_a_rate_is_not_taken_for_persons(town, what_if, rows, tmp_path):
+    file = tmp_path / "forecast.csv"
+    file.write_text("place,forecast\nWest,0.02\n")
+    lever = {"kind": "migration", "file": file}
+    with pytest.raises(InputError, match="may be a rate"):
+        what_if(lever)
+    runs = town, what_if(lever | {"unit": "fraction"})
+    before, after = ((rows(run, "persons")["district"] == "West").sum() for run in runs)
+    assert after == pytest.approx(1.02 * before, abs=5)
+
+
 def test_a_forecast_beyond_all_reason_empties_its_place_or_is_refused(what_if, rows, tmp_path):
     file = tmp_path / "forecast.csv"
     file.write_text("place,forecast,high\nWest,-1000000,50\n")

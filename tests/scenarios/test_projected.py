@@ -6,9 +6,11 @@ from popsynth import project, synthesize
 from popsynth.core.ranges import Range
 from popsynth.demo.history import simulated_history
 from popsynth.errors import InputError
+from popsynth.estimates.questions import people_aged
 from popsynth.projection.uncertainty import DEVIATIONS
 from popsynth.scenarios.edits import lever_on_projection
 from popsynth.scenarios.projection_error import projection_error
+from popsynth.study.questions import Question
 from tests.faults.village import exit_code
 from tests.projection.towns import steady
 
@@ -87,3 +89,9 @@ def test_another_year_or_other_zones_are_refused(projected, what_if, tmp_path):
     project(steady(), 2030).save(tmp_path / "other")
     with pytest.raises(InputError, match="such as Ash, Elm and Oak, are not the run's"):
         what_if(lever_on_projection(tmp_path / "other"))
+
+
+def test_the_projections_ages_become_a_question_unless_they_cut_a_band(town):
+    assert people_aged(town, Range(65, np.inf)).who == {"AGE": ["65.."]}
+    assert people_aged(town, Range(6, 18)).by == ["AGE"]
+    assert people_aged(town, Range(0, np.inf)) == Question(level="zone")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from popsynth.projection.result import Projection
 
 _ABOUT_HISTORY = ("first_year", "missing_years", "missing_zones", "missing_cells", "changed_bands")
+_ANSWERS = (*_ABOUT_HISTORY, "regional_as", "migration_as", "add_up", "year_of", "layouts")
 
 
 def draft(stored: StoredStudy) -> ProjectionSettings:
@@ -35,8 +36,11 @@ def change(stored: StoredStudy, **changes: Any) -> None:
         if (after.history, after.regional) != (before.history, before.regional):
             kept = {table.name for table in after.tables if table in before.tables}
             layouts = {name: own for name, own in after.layouts.items() if name in kept}
-            after = after.updated(regional_as=None, add_up=(), layouts=layouts)
-        after.save(stored.folder / ProjectionSettings.FILE)
+            dated = {name: year for name, year in after.year_of.items() if name in kept}
+            after = after.updated(regional_as=None, add_up=(), layouts=layouts, year_of=dated)
+        if after.migration != before.migration:
+            after = after.updated(migration_as=changes.get("migration_as"))
+        stored.save(before, after)
         stored.drop_unused_files()
 
 
@@ -52,15 +56,16 @@ def answer(stored: StoredStudy, seen: ProjectionSettings, remedy: Remedy) -> Non
     """Unless another tab has changed the tables that the question was about."""
     with stored.locked():
         if (now := draft(stored)).tables == seen.tables:
-            remedy.applied(now).save(stored.folder / ProjectionSettings.FILE)
+            stored.save(now, remedy.applied(now))
 
 
 def without_answers(stored: StoredStudy) -> None:
-    change(stored, **dict.fromkeys((*_ABOUT_HISTORY, "regional_as")), add_up=(), layouts={})
+    unset = ProjectionSettings()
+    change(stored, **{name: getattr(unset, name) for name in _ANSWERS})
 
 
 def has_answers(settings: ProjectionSettings) -> bool:
-    return any(getattr(settings, n) for n in (*_ABOUT_HISTORY, "regional_as", "add_up", "layouts"))
+    return any(getattr(settings, name) for name in _ANSWERS)
 
 
 def year_files(shelf: Shelf, projection: "Projection", year: int) -> dict[str, Path]:

@@ -112,12 +112,13 @@ def page(title: str, *, needs: str = "", lead: str = "") -> "StoredStudy | Run |
     return stored
 
 
-def link(title: str, label: str = "", *, run: Job | None = None) -> None:
-    """A link to a page that keeps the study and the run."""
+def link(title: str, label: str = "", *, run: Job | None = None, **more: str) -> None:
+    """A link to a page that keeps the study and the run. `more` goes into the address too."""
     icon = f":material/{_ICONS.get(title, 'description')}:"
     if run is None and title in _OF_A_RUN and "run" not in st.query_params:
         run = _newest_run()
-    st.page_link(_scripts()[title], label=label or title, icon=icon, query_params=_address(run))
+    address = _address(run) | more
+    st.page_link(_scripts()[title], label=label or title, icon=icon, query_params=address)
 
 
 def switch_to(title: str, *, run: Job | None = None) -> NoReturn:

@@ -23,10 +23,10 @@ from popsynth.files import ASSETS
 from popsynth.study import Study
 
 _STEPS = {
-    "Sample": "Upload a survey of persons, or of households and their members.",
-    "Controls": "Add census tables or forecasts that say how many live in each zone.",
-    "Synthesize": "Pick a method. It runs in the background, often in seconds.",
-    "Results": "See how well each zone fits, and download the people.",
+    "Make a population": "Upload a survey and census tables by zone. A run often takes seconds.",
+    "Check it": "Get a grade, what to do about it, and the risk to your respondents.",
+    "Ask it": "Count any kind of people in any zone, with a map and intervals.",
+    "Look ahead": "Try scenarios, project each zone to 2040, and hand the result over.",
 }
 
 

@@ -24,7 +24,10 @@ HOUSEHOLD_ID_NAMES = (
 )
 _MOSTLY = 0.9
 MAX_MEMBERS = 99
-MEMBER_NAMES = ("member", "SPORDER", "PERNUM", "PERNO", "PNUM", "person_num", "person_number")
+MEMBER_NAMES = (
+    *("member", "SPORDER", "PERNUM", "PERNO", "PNUM"),
+    *map("_".join, product(["person", "member"], ["num", "number", "no", "nr"])),
+)
 PERSON_ID_NAMES = ("person_id", "per_id", "pid", "rb030")
 # With no column of sizes to go by, fewer empty households at the file's end may be vacant homes.
 _TELLING_RUN = 5

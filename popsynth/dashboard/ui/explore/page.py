@@ -10,6 +10,7 @@ from popsynth.dashboard.ui.explore.asking import Asking
 from popsynth.dashboard.ui.state import run_name
 from popsynth.dashboard.ui.widgets import pick
 from popsynth.dashboard.workspace import StoredStudy
+from popsynth.errors import listing
 from popsynth.estimates import ask, wording
 from popsynth.estimates.advice import least_sure
 from popsynth.estimates.answers import Answer
@@ -83,6 +84,9 @@ def _charts(stored: StoredStudy, view: View) -> None:
             if view.rows["unsure"].any():
                 what = "have no clear change" if found.against else "are too unsure to use"
                 st.caption(f"Hatched zones {what}.")
+            if lacking := shapes.lacking:
+                names = ui.escape(listing(lacking, most=3))
+                st.caption(f"Not on the map, for want of a shape: {names}.")
     with right:
         chart, end = st.container(), None
         if (count := len(view.rows)) > plots.MAX_RANKED and found.against:

@@ -4,16 +4,20 @@ from pathlib import Path
 
 import streamlit as st
 
+from popsynth.core.ranges import Range
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import projection as task
 from popsynth.dashboard.tasks.scenario import baseline_of
 from popsynth.dashboard.ui.scenarios.page import shelf_of
 from popsynth.dashboard.workspace import StoredStudy
+from popsynth.estimates.questions import people_aged
 from popsynth.projection.result import Projection
 from popsynth.projection.wording import NO_IDENTITY
 
 
-def make_population(stored: StoredStudy, projection: Projection, year: int, variant: str) -> None:
+def make_population(
+    stored: StoredStudy, projection: Projection, year: int, variant: str, span: Range
+) -> None:
     run = ui.current_run()
     with st.container(border=True), ui.guard(stop=False):
         if run is None or run.study.allocation.weights_only:
@@ -48,9 +52,12 @@ def make_population(stored: StoredStudy, projection: Projection, year: int, vari
                     shelf.start(scenario)
                 st.rerun()
         elif ui.job_status(job):
-            people = ui.escape(ui.open_run(job).record.people)
+            made = ui.open_run(job)
+            people = ui.escape(made.record.people)
             st.markdown(f"**The population of {year} is ready**  \n:gray[{people}.]")
             with st.container(horizontal=True):
-                ui.link("Explore", "Explore it", run=job)
-                ui.link("Results", "Download it", run=job)
+                question = people_aged(made, span).model_dump_json(exclude_defaults=True)
+                # Its own numbers come first, and not the change from the base run.
+                ui.link("Explore", "Explore it", run=job, question=question, against=job.id)
+                ui.link("Results", "Share or download it", run=job)
         st.caption(f"From the run “{ui.escape(base.record.title)}”. {NO_IDENTITY}")

@@ -147,5 +147,6 @@ def _own_forecast(stored: StoredStudy) -> None:
     forecast = next(iter(migration.forecasts_in_people(stored).values()), None)
     if forecast and st.button("Use the Migration page's", icon=":material/moving:"):
         with stored.receiving():
-            task.change(stored, migration=stored.add_file(forecast.name, forecast.read_bytes()))
+            file = stored.add_file(forecast.name, forecast.read_bytes())
+            task.change(stored, migration=file, migration_as="people")
         st.rerun()

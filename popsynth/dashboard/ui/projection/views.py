@@ -55,7 +55,7 @@ def ahead(stored: StoredStudy, projection: Projection) -> None:
             required=True,
             key="variant",
             help="Low and high put every zone at that end of its own 80% interval.",
-            persist_state="page",
+            persist_state="session",
         )
         zones, where = _choose_zones(history.zones)
     who = "people" if span == EVERY_AGE else f"people aged {ages.span_label(span)}"
@@ -75,30 +75,30 @@ def ahead(stored: StoredStudy, projection: Projection) -> None:
     with left:
         _growth(stored, by_zone["growth"], f"Growth, {history.launch} to {year} (%)")
     with right:
-        make_population(stored, projection, year, variant)
+        make_population(stored, projection, year, variant, span)
         with st.container(horizontal=True, gap="xsmall"):
             table = partial(_zones_csv, by_zone, history.launch, year)
             ui.download("By zone", table, f"{who} in {year}.csv")
             ui.download("The whole projection", partial(_zip, projection, year), "projection.zip")
-    st.caption(wording.basis(projection.region, history))
+    st.caption(f"{wording.basis(projection.region, history)} {wording.part_bands(span)}")
 
 
 def _choose_year(launch: int, last: int) -> int:
     usual = (launch + _USUAL_YEARS_AHEAD + 5) // 10 * 10
     return st.slider(
-        "Year", launch + 1, last, usual, key=f"year-{launch}", width=190, persist_state="page"
+        "Year", launch + 1, last, usual, key=f"year-{launch}", width=190, persist_state="session"
     )
 
 
 def _choose_ages() -> Range:
     options = [*_AGES, _OTHER]
     chosen = st.segmented_control(
-        "Ages", options, default=options[0], required=True, key="ages", persist_state="page"
+        "Ages", options, default=options[0], required=True, key="ages", persist_state="session"
     )
     if chosen != _OTHER:
         return _AGES[chosen]
     first, last = st.slider(
-        "From and to", 0, 100, (18, 64), key="span", width=200, persist_state="page"
+        "From and to", 0, 100, (18, 64), key="span", width=200, persist_state="session"
     )
     return Range(first, last + 1 if last < 100 else np.inf)
 
@@ -114,7 +114,7 @@ def _choose_zones(zones: pd.Index) -> tuple[Bools | None, str]:
         accept_new_options=len(zones) > _MAX_ZONES_LISTED,
         select_all=False,
         width=190 if len(max(zones[:_MAX_ZONES_LISTED], key=len)) < 7 else 520,
-        persist_state="page",
+        persist_state="session",
     )
     inside = zones.isin(chosen)
     if not inside.any():

@@ -11,6 +11,7 @@ from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.widgets import pick
 from popsynth.errors import InputError, Problem, listing
+from popsynth.migration.unit import may_be_rate
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.lever_files import read_forecast, usual_ages, years_in
 from popsynth.scenarios.selection import categories_of, groups_of, pair_shown
@@ -175,7 +176,10 @@ def _migration(baseline: Baseline, lever: Migration, key: str) -> Settings:
         "Years", min(lever.years, 1.0), value=lever.years, step=1.0, format="%g", key=key
     )
     with right:
-        unit = pick("Counted in", lever.unit, {}, get_args(MoversUnit), key=f"unit-{key}")
+        now = lever.unit or (None if may_be_rate(forecast["forecast"]) else "persons")
+        unset = {} if now else {None: "Choose a unit"}
+        unit = pick("Counted in", now, unset, get_args(MoversUnit), key=f"unit-{key}")
+        unit = lever.unit if unit == now else unit
     ages = _ages(baseline, lever, key)
     return {"variant": variant, "place": place, "years": years, "unit": unit, "ages": ages}
 

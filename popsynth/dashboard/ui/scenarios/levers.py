@@ -138,8 +138,8 @@ def _first_settings(baseline: Baseline) -> dict[str, dict[str, Any]]:
 
 
 def _from_files(bench: Bench) -> None:
-    def add(kind: str, file: Path) -> None:
-        lever = lever_on_file(bench.baseline, kind, bench.shelf.keep(file))
+    def add(kind: str, file: Path, **known: str) -> None:
+        lever = lever_on_file(bench.baseline, kind, bench.shelf.keep(file)) | known
         bench.change(levers=[*bench.scenario.levers, lever])
 
     for kind, label in (
@@ -155,4 +155,4 @@ def _from_files(bench: Bench) -> None:
     if forecasts := forecasts_in_people(bench.shelf.base.stored):
         title = st.selectbox("Or one from the Migration page", list(forecasts))
         if st.button("Use this forecast", f"forecast-{bench.key}"):
-            add("migration", forecasts[title])
+            add("migration", forecasts[title], unit="persons")

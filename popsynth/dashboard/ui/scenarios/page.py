@@ -35,6 +35,7 @@ def open_forecast(run: Job, name: str) -> None:
     shelf = shelf_of(run)
     file = next(iter(forecasts_in_people(run.stored).values()))
     lever = lever_on_file(open_baseline(ui.open_run(run)), "migration", shelf.keep(file))
+    lever["unit"] = "persons"
     st.session_state[_ADDRESS] = shelf.add_once(Scenario.checked({"name": name, "levers": [lever]}))
     ui.switch_to("Scenarios", run=run)
 
