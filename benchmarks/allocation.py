@@ -1,7 +1,11 @@
 """Whole `resample` commands beside PopulationSim: python -m benchmarks.allocation [PART]..."""
 
+import os
 import shutil
+import signal
+import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +22,7 @@ from benchmarks.harness import (
     print_table,
     score,
     timed,
+    with_noise,
 )
 
 CONVERTER = (sys.executable, SHARED / "tools/as_populationsim.py")
@@ -99,7 +104,48 @@ def state(work: Path) -> list[dict]:
     ]
 
 
-PARTS = {part.__name__: part for part in (travel, families, calm, state)}
+def small_zones(name: str, case: Path, work: Path) -> dict:
+    timing = ours(case, work / name)
+    figures = score(case, work / name)
+    found = row(name, "popsynth", timing, figures, "control_error", "effective_donors")
+    return found | {"CPU seconds": timing.cpu_seconds}
+
+
+def as_long_as(first: dict, other: dict) -> list[dict]:
+    return [first, other | {"times as long": other["seconds"] / first["seconds"]}]
+
+
+def blocks(work: Path) -> list[dict]:
+    """With its own controls, with noise on every cell, and stopped halfway by Ctrl-C."""
+    case = CASES / "blocks"
+    clean = small_zones("blocks", case, work)
+    noisy = small_zones("blocks with noise", with_noise(case, work / "noisy"), work)
+    command = map(str, [POPSYNTH, "synthesize", *case_flags(case), "--out", work / "stopped"])
+    with subprocess.Popen(
+        list(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        time.sleep(clean["seconds"] / 2)
+        began = time.perf_counter()
+        process.send_signal(signal.SIGINT)
+    stopped = {"case": "blocks, from Ctrl-C to exit", "seconds": time.perf_counter() - began}
+    return [*as_long_as(clean, noisy), stopped]
+
+
+def metro(work: Path) -> list[dict]:
+    return as_long_as(*(small_zones(name, CASES / name, work) for name in ("blocks", "metro")))
+
+
+def one_core(work: Path) -> list[dict]:
+    """`metro` again, held to one core. Its figures but for the time must be the same."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        return [small_zones("metro on one core", CASES / "metro", work)]
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+PARTS = {part.__name__: part for part in (travel, families, calm, state, blocks, metro, one_core)}
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:

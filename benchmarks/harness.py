@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 HERE = Path(__file__).parent
@@ -75,6 +76,20 @@ def part_of_state(folder: Path, people: int) -> Path:
         level = table.columns[0]
         table = table[table[level].astype(str).isin(zones[level])]
         table.to_csv(folder / f"{file.stem}.csv", index=False)
+    return folder
+
+
+def with_noise(case: Path, folder: Path) -> Path:
+    """A copy of a case in a new `folder`, with each count moved by 1 or 2, but not below 0."""
+    shutil.copytree(case, folder, copy_function=shutil.copyfile)
+    folder.chmod(0o755)
+    rng = np.random.default_rng(0)
+    for name in json.loads((case / "case.json").read_text())["controls"]:
+        (file,) = folder.glob(f"{name}.*")
+        table = pd.read_csv(file, dtype=str) if file.suffix == ".csv" else pd.read_parquet(file)
+        noise = rng.choice([-2, -1, 1, 2], len(table))
+        table["count"] = np.maximum(table["count"].astype(int) + noise, 0)
+        (table.to_csv if file.suffix == ".csv" else table.to_parquet)(file, index=False)
     return folder
 
 

@@ -25,7 +25,8 @@ from popsynth.core.arrays import Floats, Ints, split_by
 
 _MULTIPLIER_BOUND = 10.0
 _ZONES_A_CALL = 64
-_OF_THE_NOISE = 0.25
+_OF_THE_NOISE = 0.4
+_MOST_STEPS, _HOUSEHOLDS_A_STEP = 40, 8
 _MOST_DENSE = 600
 
 
@@ -48,10 +49,10 @@ def balance(
     For weights that are `to_round`, the zones of an area are made to add up to the sample
     balanced to their sum, and wider controls are only met to well within the noise of rounding.
     """
-    solver = _Solver(batch, check, tolerance, _OF_THE_NOISE * to_round)
+    solver = _Solver(batch, check, tolerance, to_round=to_round)
     unbounded = batch.prior
     if to_round and len(batch.zones_by_area()) < len(batch.total):
-        unbounded = unbounded * _pooling(batch, solver.evaluate(unbounded)[1], check)
+        unbounded = unbounded * _pooling(batch, solver.evaluate(unbounded, curved=False)[1], check)
     prior, used = _within_bounds(solver, unbounded)
     targets, bounds, multipliers = solver.aims
     # At the optimum, what a penalty pulls is what is missed.
@@ -105,9 +106,15 @@ def _pooling(batch: Batch, used: Floats, check: Callable[[], None]) -> Floats:
 
 class _Solver:
     def __init__(
-        self, batch: Batch, check: Callable[[], None], tolerance: float, slack: float = 0.0
+        self, batch: Batch, check: Callable[[], None], tolerance: float, *, to_round: bool = False
     ) -> None:
-        self.batch, self.check, self.tolerance, self.slack = batch, check, tolerance, slack
+        self.batch, self.check, self.tolerance = batch, check, tolerance
+        self.slack, self.most_steps = 0.0, _MOST_STEPS
+        if to_round:
+            # Small zones whose controls conflict would take many steps, which rounding would undo.
+            sizes = np.diff(np.append(0, np.cumsum(batch.prior))[batch.edges[:, ::2]]).ravel()
+            steps = np.clip(np.mean(sizes * batch.scale) / _HOUSEHOLDS_A_STEP, 3, _MOST_STEPS)
+            self.slack, self.most_steps = _OF_THE_NOISE, int(steps)
         column, is_shared = batch.column_of_constraint(), batch.sharing() > 1
         self.free = np.flatnonzero(is_shared[column])
         bounds = _MULTIPLIER_BOUND * batch.costs[column]
@@ -134,11 +141,11 @@ class _Solver:
         sizes = np.abs(self.aims.targets[free])
         allowed = self.tolerance * (0.1 + 1e-4 * sizes) + self.slack * (2 + np.sqrt(sizes))
         best, length, at, step = np.inf, 0.0, multipliers[free], np.zeros_like(multipliers[free])
-        for _ in range(40):
+        for left in reversed(range(self.most_steps)):
             multipliers[free] = at - length * step
-            dual, used, slope, curvature, hessians = self.evaluate(prior)
+            dual, used, slope, curvature, hessians = self.evaluate(prior, curved=left > 0)
             stalled = abs(dual - best) < 0.01 * self.tolerance * len(free)
-            if stalled or (np.abs(slope) < allowed).all():
+            if not left or stalled or (np.abs(slope) < allowed).all():
                 break
             if dual > best + 1e-13 * abs(best):
                 length /= 3
@@ -148,15 +155,18 @@ class _Solver:
             length = LONGEST_STEP / max(LONGEST_STEP, np.abs(step).max())
         return used
 
-    def evaluate(self, prior: Floats) -> tuple[float, Floats, Floats, Floats, Floats]:
+    def evaluate(
+        self, prior: Floats, *, curved: bool = True
+    ) -> tuple[float, Floats, Floats, Floats, Floats]:
+        """Solve the zones: the dual, each group's use, and the dual's slope and curvature."""
         blocks, width = self.block_constraints.shape
-        slopes, hessians = np.zeros((blocks, width)), np.zeros((blocks, width, width))
+        slopes, hessians = np.zeros((blocks, width)), np.zeros((blocks, width * curved, width))
         multipliers = np.append(self.aims.multipliers, 0.0)[self.block_constraints]
         used, dual = np.zeros(len(prior)), 0.0
         for block, zones in enumerate(self.blocks):
             self.check()
             first, _, end = self.batch.edges[zones[0]]
-            local_group = self.local_group[first:end]
+            lowest = self.local_group[first:end].min()
             dual += solve_block(
                 self.local,
                 self.shared,
@@ -165,8 +175,8 @@ class _Solver:
                 self.batch.scale,
                 first,
                 prior[first:end],
-                local_group - local_group.min(),
-                local_group.min(),
+                self.local_group[first:end] - lowest,
+                lowest,
                 self.aims,
                 self.tolerance,
                 used[first:end],

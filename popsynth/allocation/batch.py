@@ -62,18 +62,21 @@ class Batch(NamedTuple):
 
         Also returns an example of each.
         """
-        # One number a row finds the distinct ones far quicker than comparing the rows.
-        keys = self.incidence[:, columns] * np.random.default_rng(0).random(columns.sum())
-        labels = np.unique(keys.sum(axis=1), return_inverse=True)[1]
+        labels = _distinct(self.incidence[:, columns])
         return group_rows([self.runs(), labels], len(labels))
 
     def blocks(self, columns: Bools) -> Ints:
         """Number the zones that have one area and the same constraints in these columns."""
-        shared = self.constraints[:, columns].T + 1
-        return group_rows([self.edges[:, 0], self.edges[:, 2], *shared], len(self.total))[0]
+        return _distinct(np.hstack([self.edges, self.constraints[:, columns]]))
 
     def zones_by_area(self) -> list[Ints]:
         return split_by(self.edges[:, 0] + self.edges[:, 2])
+
+
+def _distinct(matrix: Floats | Ints) -> Ints:
+    """Number the distinct rows. One key a row is far quicker to sort than the rows."""
+    keys = matrix * np.random.default_rng(0).random(matrix.shape[1])
+    return np.unique(keys.sum(axis=1), return_inverse=True)[1]
 
 
 def numbered(known: Bools, first: int = 0) -> Ints:

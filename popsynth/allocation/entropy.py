@@ -76,11 +76,12 @@ def allocate(
         for index, result in enumerate(running.results(jobs, bar.step)):
             keep(index, result)
             bar.finish(index)
-        best, idle = shares.error, 0
+        best, idle, mends = shares.error, 0, _MOST_PASSES + len(plan.batch_zones)
         for number in range(_MOST_PASSES):
-            if not best or idle == _IDLE_PASSES:
+            if not best or idle == _IDLE_PASSES or mends <= 0:
                 break
             asked = shares.pass_on()
+            mends -= len(asked)
             jobs = (partial(_mend, plan.batch(i, seed), solved[i], number) for i in asked)
             results = running.results(jobs, lambda _: progress.check())
             for index, result in zip(asked, results, strict=True):
@@ -96,12 +97,12 @@ class _Bar:
     """Progress by finished batches, and by steps within those that are running."""
 
     def __init__(self, progress: Progress, zones: Ints) -> None:
-        self._progress, self._zones, self._left = progress, zones, zones.astype(float)
-        self._shrink = 0.5 ** (1 / (_CHECKS_A_ZONE_BY_HALFWAY * zones + 2))
+        self._progress, self._left = progress, (zones / zones.sum()).tolist()
+        self._shrink = (0.5 ** (1 / (_CHECKS_A_ZONE_BY_HALFWAY * zones + 2))).tolist()
 
     def step(self, batch: int) -> None:
         self._left[batch] *= self._shrink[batch]
-        self._progress.update(0.93 * (1 - self._left.sum() / self._zones.sum()))
+        self._progress.update(0.93 * max(1 - sum(self._left), 0))
 
     def finish(self, batch: int) -> None:
         self._left[batch] = 0

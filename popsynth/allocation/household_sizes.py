@@ -13,6 +13,7 @@ from popsynth.core.totals import reconcile
 from popsynth.progress import Progress
 
 _STEEPEST = 3.0
+_TOLERANCE = 0.3
 
 
 def with_sizes_shifted(inputs: Inputs, progress: Progress) -> Sequence[ControlTable]:
@@ -25,8 +26,16 @@ def with_sizes_shifted(inputs: Inputs, progress: Progress) -> Sequence[ControlTa
     gapped = [table for table in controls if table.name in sizes]
     unknown = [replace(table, targets=np.full(table.targets.shape, np.nan)) for table in gapped]
     scaled = reconcile(controls, pool, whole=False).tables
-    others = [_total_of(s) if t in gapped else t for t, s in zip(controls, scaled, strict=True)]
-    free = Weighting(pool, inputs.geography, [*unknown, *others], progress=progress).achieved
+    # Wider tables say little about one zone's mean size, and would tie all zones together.
+    people = {gap.people.name for gap in inputs.size_gaps}
+    widest = min(len(table.zones) for table in gapped)
+    others = [
+        _total_of(own) if table in gapped else table
+        for table, own in zip(controls, scaled, strict=True)
+        if len(table.zones) >= widest or table.name in people or table.group_quarters
+    ]
+    aims = [*unknown, *others]
+    free = Weighting(pool, inputs.geography, aims, progress=progress, tolerance=_TOLERANCE).achieved
     shifted = {}
     for table, achieved in zip(gapped, free, strict=False):
         own = (gap.table.targets for gap in inputs.size_gaps if gap.table.name == table.name)

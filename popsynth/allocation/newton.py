@@ -106,7 +106,7 @@ def _solve_zone(
     scratch: Floats,
     system: Floats,
 ) -> float:
-    """Set the zone's multipliers, its weights and its penalties' curvature; return the dual."""
+    """Set the zone's multipliers, weights and, in `scratch[0]`, curvature; return the dual."""
     count = len(constraints)
     curvature, at, trial, step, slope = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for column in range(count):
@@ -203,7 +203,7 @@ def solve_block(
 
     Groups that differ only in shared columns act as one local group. Adds each group's use to
     `used`, fills the slope and the upper Hessian of the dual in the shared multipliers, with the
-    local ones free to follow, and returns the dual.
+    local ones free to follow, and returns the dual. An empty `hessian` is not worked out.
     """
     own, wide, merged = local.constraints.shape[1], len(slope), local_group.max() + 1
     part, merged_prior = np.empty(len(prior)), np.full(merged, 1e-300)
@@ -218,7 +218,7 @@ def solve_block(
     weights, scaled, merged_use = np.empty(merged), np.empty(merged), np.zeros(merged)
     scratch, own_system, dual = np.empty((5, own)), np.zeros((own + 1, own + 1)), 0.0
     slight = _SLIGHT * tolerance
-    system = np.zeros((own + wide, own + wide) if wide else (0, 0))
+    system = np.zeros((own + wide, own + wide) if len(hessian) else (0, 0))
     for zone in zones:
         for group in range(merged):
             scaled[group] = merged_prior[group] * scale[zone]
@@ -236,7 +236,7 @@ def solve_block(
         )
         for group in range(merged):
             merged_use[group] += weights[group]
-        if wide:
+        if len(hessian):
             _start_system(local.rows, first_local, weights, slight, scratch[0], system)
             _follow(local.rows, first_local, weights, slight, means, system)
 
@@ -244,10 +244,11 @@ def solve_block(
         part[group] *= merged_use[local_group[group]]
         used[group] += part[group]
     _add_sums(shared, first_group, part, slope)
-    for row in range(wide):
+    for row in range(len(hessian)):
         for column in range(row, wide):
             hessian[row, column] = system[own + row, own + column]
-    _add_products(shared, first_group, part, 0.0, hessian)
+    if len(hessian):
+        _add_products(shared, first_group, part, 0.0, hessian)
     return dual
 
 

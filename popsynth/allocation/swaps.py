@@ -52,8 +52,10 @@ class Homes(NamedTuple):
     constraints: Ints
 
     def groups_by_zone(self) -> list[Ints]:
-        zones = np.split(self.slots.astype(np.int32), self.starts[1:, 0])
-        return [slots[slots != EMPTY] for slots in zones]
+        groups = self.slots[self.slots != EMPTY].astype(np.int32)
+        empty = np.flatnonzero(self.slots == EMPTY)
+        bounds = self.starts[:, ::2] - np.searchsorted(empty, self.starts[:, ::2])
+        return [groups[first:end] for first, end in bounds.tolist()]
 
 
 class Tally(NamedTuple):

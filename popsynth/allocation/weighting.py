@@ -30,6 +30,7 @@ class Weighting:
         *,
         settings: AllocationSettings | None = None,
         progress: Progress | None = None,
+        tolerance: float = 1e-3,
     ) -> None:
         progress = progress or Progress()
         settings = (settings or AllocationSettings()).model_copy(update={"weights_only": True})
@@ -40,7 +41,7 @@ class Weighting:
         for zones, batch in zip(plan.batch_zones, plan.batches(0), strict=True):
             progress.update(len(self._balanced) / len(plan.batch_zones))
             self._balanced.append(
-                _held_to_bounds(batch, balance(batch, progress.check, tolerance=1e-3))
+                _held_to_bounds(batch, balance(batch, progress.check, tolerance=tolerance))
             )
             used[plan.groups_of(zones)] += self._balanced[-1].used
 

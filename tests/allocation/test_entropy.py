@@ -169,21 +169,38 @@ def test_the_seed_decides_and_the_number_of_workers_does_not():
     assert (one != allocate(*given, seed=1).slots).any()
 
 
-def test_the_bar_moves_while_a_regional_control_makes_one_batch_of_all_zones():
+@pytest.mark.parametrize("seed", range(3))
+def test_small_zones_with_more_cells_than_households_are_met_with_their_tract(seed):
+    rng = np.random.default_rng(seed)
+    sizes = np.minimum(rng.geometric(0.4, 600), 7)
+    homes = {"size": sizes, "income": rng.integers(8, size=600)}
+    pool = households(
+        sizes, rng.uniform(1, 5, 600), homes, {"age": rng.integers(30, size=sum(sizes))}
+    )
+    truth = rng.multinomial(rng.integers(5, 25, 40), pool.weights / pool.weights.sum())
+    controls = [table(pool, name, tabulate(pool, name, truth)) for name in ("size", "age")]
+    controls.append(table(pool, "income", tabulate(pool, "income", truth).sum(axis=0), [0] * 40))
+
+    made = copies(allocate(pool, zones(40), controls, seed=seed))
+
+    assert not tabulate(pool, "size", made - truth).any()
+    assert not tabulate(pool, "age", made - truth).any()
+    assert not tabulate(pool, "income", made - truth).sum(axis=0).any()
+
+
+def test_the_bar_moves_in_small_steps_under_a_regional_control():
     rng, shown = np.random.default_rng(3), []
     pool = random_households(rng)
-    truth = true_copies(rng, pool, [30] * 100)
-    regional = table(pool, "age", tabulate(pool, "age", truth).sum(axis=0), [0] * 100)
+    truth = true_copies(rng, pool, [30] * 1500)
+    regional = table(pool, "age", tabulate(pool, "age", truth).sum(axis=0), [0] * 1500)
 
     class Watched(Progress):
         def update(self, fraction):
             shown.append(fraction)
 
     controls = [table(pool, "size", tabulate(pool, "size", truth)), regional]
-    made = copies(allocate(pool, zones(100), controls, progress=Watched()))
-    assert not tabulate(pool, "age", made - truth).sum(axis=0).any()
-    assert len(set(shown)) > 5
-    assert 0.2 < max(shown) < 1
+    allocate(pool, zones(1500), controls, progress=Watched(), workers=1)
+    assert np.diff(sorted([0, *shown, 1])).max() < 0.12
 
 
 def test_a_cancelled_job_stops():

@@ -1,11 +1,14 @@
 import os
 import signal
+import threading
+import time
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 from popsynth.allocation.entropy import allocate
+from popsynth.allocation.workers import Workers
 from popsynth.errors import InputError
 from popsynth.progress import Progress
 from tests.allocation.toys import random_households, table, tabulate, zones
@@ -16,7 +19,9 @@ def given():
     rng = np.random.default_rng(0)
     pool = random_households(rng)
     truth = rng.multinomial(50, pool.weights / pool.weights.sum(), 2000)
-    return pool, zones(2000), [table(pool, n, tabulate(pool, n, truth)) for n in ("size", "age")]
+    tables = [table(pool, name, tabulate(pool, name, truth)) for name in ("size", "age")]
+    regional = table(pool, "job", tabulate(pool, "job", truth).sum(axis=0), [0] * 2000)
+    return pool, zones(2000), [*tables, regional]
 
 
 class KillingAWorker(Progress):
@@ -37,6 +42,26 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_population(given):
         made = allocate(*given, scheduler=cluster.scheduler_address, progress=progress)
     assert not progress.victims
     assert (made.slots == expected.slots).all()
+
+
+def test_ctrl_c_stops_the_running_job_and_starts_no_other():
+    started, outcomes = threading.Event(), []
+
+    def job(check):
+        outcomes.append("stopped")
+        started.set()
+        for _ in range(5000):
+            check()
+            time.sleep(0.001)
+        outcomes[-1] = "ran to its end"
+
+    def press_ctrl_c(_):
+        if threading.current_thread() is threading.main_thread() and started.wait(5):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), Workers(1) as workers:
+        list(workers.results([job] * 3, press_ctrl_c))
+    assert outcomes == ["stopped"]
 
 
 def test_an_address_that_is_none_is_refused(given):
