@@ -47,6 +47,10 @@ def test_a_population_is_coarsened_shared_and_opened_by_its_receiver(stored):
     tab.set("multiselect", "Leave out", ["income"])
     now, before = (float(own.replace("\\", "")) for own in tab.app.table[0].value.iloc[0, 3:5])
     assert now < before == 100
+    assert [own.value for own in tab.app.selectbox if "Sensitive" in own.label] == ["work"]
+    tab.set("multiselect", "Leave out", [])
+    assert [own.value for own in tab.app.selectbox if "Sensitive" in own.label] == ["income"]
+    tab.set("multiselect", "Leave out", ["income"])
     tab.click("Make the shared folder")
     job = jobs.latest(stored, share.KIND)
     assert ended(job) == "done"
