@@ -57,8 +57,7 @@ def command(
         {"count": count.value, "where": where, "by": by or [], "mean": mean, "level": level}
         | {"share": share and share.value}
     )
-    is_year = against in run.geography.year_labels
-    found = ask(run, question, against if is_year or against is None else Run.open(against))
+    found = ask(run, question, against)
     sys.stdout.buffer.write(answer_csv(found.table))
     sys.stdout.flush()
     for note in notes(found):

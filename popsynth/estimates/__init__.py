@@ -1,6 +1,7 @@
 """Answers to questions about a population, with intervals."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -14,16 +15,22 @@ from popsynth.study.references import ReferenceSettings
 def ask(
     run: Run,
     question: Question,
-    against: Run | int | str | None = None,
+    against: Run | Path | int | str | None = None,
     references: Sequence[ReferenceSettings] | None = None,
 ) -> Answer:
-    """`against` is another run, or a target year of this one. `references` replace the study's."""
+    """`against` is another run or its folder, or a target year of this one.
+
+    `references` replace the study's.
+    """
     own = prepared(run, references)
     if against is None:
         return answer(own, question)
-    if isinstance(against, Run):
-        return answer(own, question, Against(prepared(against, references)))
-    return answer(own, question, Against(own, str(against)))
+    if not isinstance(against, Run):
+        text = str(against)
+        if text in run.geography.year_labels or (text.isdigit() and not Path(text).is_dir()):
+            return answer(own, question, Against(own, text))
+        against = Run.open(text)
+    return answer(own, question, Against(prepared(against, references)))
 
 
 def estimate(run: Run, question: Question, against: Run | int | str | None = None) -> pd.DataFrame:

@@ -12,11 +12,11 @@ from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.geography import Geography, typed_years
 from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem, listing
-from popsynth.estimates.intervals import Cut, Side, bounds, figures, projected
+from popsynth.estimates.intervals import MANY, Cut, Side, bounds, figures, projected
 from popsynth.estimates.layers import Zoning, summing
 from popsynth.estimates.prepared import Prepared
 from popsynth.estimates.questions import level_of, on_run
-from popsynth.estimates.tallies import Tally, tallies
+from popsynth.estimates.tallies import Tally, attributes_of, tallies
 from popsynth.study.questions import Question
 
 MAX_ROWS = 10_000_000
@@ -237,11 +237,12 @@ def _cuts(sides: Sequence[Prepared], level: str | None, year: _Year) -> list[lis
     ]
 
 
-def _limits(main: Prepared, side: Side, question: Question) -> tuple[float, float | Floats]:
+def _limits(
+    main: Prepared, side: Side, question: Question
+) -> tuple[float | Floats, float | Floats]:
     """What a figure cannot go beyond. For a count that is its row's total, if known."""
     if question.mean:
-        is_signed = np.nanmin(main.run.pool.schema[question.mean].numbers, initial=0) < 0
-        return -np.inf if is_signed else 0, np.inf
+        return _range_of_amounts(side.tally, question)
     if question.share or main.projection:
         return 0, 1 if question.share else np.inf
     sizes, zoning = side.tally.sizes, side.cuts[0].zoning
@@ -250,6 +251,22 @@ def _limits(main: Prepared, side: Side, question: Question) -> tuple[float, floa
         is_open = part.regression.residuals(sizes[:, None]).any()
         totals += zoning.to_rows @ (part.weights @ sizes) + np.where(part.rows & is_open, np.inf, 0)
     return 0, totals[:, None]
+
+
+def _range_of_amounts(tally: Tally, question: Question) -> tuple[Floats, Floats]:
+    """For each cell, the amount's range. Picking by the amount itself narrows that."""
+    assert question.mean
+    assert tally.amounts is not None
+    numbers = pd.Series(tally.pool.schema[question.mean].numbers)
+    ends = np.tile([numbers.min(), numbers.max()], (tally.width, 1))
+    if question.mean in attributes_of(question.model_copy(update={"mean": None}), tally.pool):
+        for cell, own in enumerate(np.split(tally.amounts.data, tally.amounts.indptr[1:-1])):
+            if len(own) >= MANY:
+                ends[cell] = own.min(), own.max()
+    # Two digits, rounded outward, so that no bound is one respondent's exact amount.
+    step = 10 ** (np.floor(np.log10(np.where(ends == 0, 1, np.abs(ends)))) - 1)
+    steps = (ends / step).round(9)
+    return (np.floor(steps) * step)[:, 0].round(9), (np.ceil(steps) * step)[:, 1].round(9)
 
 
 def _least(moved: Side | None, question: Question) -> float | Floats:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Z_90 = 1.6448536269514722
 # Where nobody was seen, there may be 2.3 respondents' worth at 90%, as in the rule of three.
 _UNSEEN = (2.3 / Z_90) ** 2
+MANY = 20
+"""One more falls outside the range of so many respondents less than one time in ten."""
 _NUMBERS_AT_ONCE = 2_000_000
 
 
@@ -130,11 +132,13 @@ class _Batch:
         self._of_sample = self._linear
         if not survey.is_pool:
             self._of_sample = self._linearized(of_sample.dense())
-        self._sample_sizes = of_sample.sizes
+        self._sample_sizes, self._seen = of_sample.sizes, of_sample.counted.sum(axis=0)
         # What a tilt is measured against: 1 for a count, and for an amount its own deviation.
         self._unit = np.ones(self._tally.width)
         if self._tally.amounts is not None:
             squares = copies @ np.square(self._linear) / (copies @ amounts[1] + 1e-300)
+            # A few respondents may be alike by chance, so all others count as one more.
+            squares = (self._seen * squares + of_sample.deviation**2) / (self._seen + 1)
             self._unit = np.where(squares > 0, np.sqrt(squares), 1.0)
         elif not self._tally.attributes:
             # All persons: households' sizes differ by several, and no odds are tilted.
@@ -206,10 +210,15 @@ class _Batch:
         return terms, self._linearized(left)
 
     def _unseen(self, cut: Cut, at: int, direction: Floats) -> Floats:
-        """Rows x cells. Residuals of 0 prove nothing, unless the controls have every attribute."""
+        """Rows x cells. Residuals of 0 prove nothing, unless the controls have every attribute.
+
+        Nor do they if nobody is counted, or a few who are all alike: tables of age and of income
+        do not say that no one has both.
+        """
         part = cut.parts[at]
         is_open = np.abs(direction).max(axis=0) > 1e-9 * self._unit
         is_open |= not self._tally.attributes <= part.regression.attributes
+        is_open |= (self._seen < MANY) & (np.abs(self._linear).max(axis=0) <= 1e-9 * self._unit)
         step = self._scales[cut][0] * (cut.mean_weights * part.rows)[:, None] * self._unit
         return np.asarray(_UNSEEN * np.square(step * is_open))
 

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from popsynth.scenarios.projection_error import ProjectionError
 
 Made = TypeVar("Made")
-_MET_WITHIN, _MET_SHARE = 5, 0.1
+_MET_WITHIN, _MET_SHARE = 5, 0.01
 
 
 class Prepared:
@@ -106,6 +106,14 @@ class Prepared:
 
         return projection_error(self.run)
 
+    @cached_property
+    def before(self) -> "Prepared":
+        """The run without what scenarios changed, for when their base is not at hand."""
+        before = Prepared(self.run, self.references)
+        before.change, before.projection = None, None
+        before.base, before.weights = self.base, self.base.weights
+        return before
+
     def cuts(self, level: str | None, year: str, rows: Ints) -> list[Cut]:
         """The layers in the `rows` of this level and year."""
 
@@ -174,7 +182,7 @@ def prepared(run: Run, references: Sequence[ReferenceSettings] | None = None) ->
 
 
 def _where_met(table: ControlTable, achieved: Floats) -> ControlTable:
-    """A target that the run is far from fixes nothing."""
+    """A target that the run misses by more than rounding fixes nothing."""
     allowed = np.maximum(_MET_WITHIN, _MET_SHARE * np.abs(table.targets))
     is_missed = np.abs(achieved - table.targets) > allowed
     return replace(table, targets=np.where(is_missed, np.nan, table.targets))

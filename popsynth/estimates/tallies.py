@@ -12,7 +12,7 @@ from popsynth.core import expressions
 from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows
 from popsynth.core.labels import categories_picked
 from popsynth.core.pool import Pool, codes
-from popsynth.core.schema import NUMERIC, Unit
+from popsynth.core.schema import MISSING, NUMERIC, Unit
 from popsynth.errors import InputError, Problem
 from popsynth.scenarios.selection import groups_of
 from popsynth.study.questions import Question
@@ -32,11 +32,13 @@ class Tally:
     """What they add to a sum, where that is not 1."""
     among: csc_array | None = None
     """For a share or a mean, 1 for those by whose number it is divided."""
+    deviation: float = 1.0
+    """For a mean, the standard deviation of the amount among all who have one."""
 
     @classmethod
     def of_categories(cls, pool: Pool, unit: Unit, attribute: str, groups: Ints) -> Self:
         """Counts by one attribute. `groups` gives each of its categories a cell."""
-        cells = groups[codes(_column(pool, attribute, unit))]
+        cells = groups[codes(pool.frame([attribute], unit)[attribute])]
         counted = _matrix(_everyone(pool, unit), cells, groups.max() + 1)
         return cls(pool, unit, frozenset([attribute]), counted)
 
@@ -117,7 +119,8 @@ def _tally(question: Question, pool: Pool, picked: Bools, cells: Ints, width: in
         values = _values(pool, mean, unit)
         counted = _matrix(known := picked & ~np.isnan(values), cells, width)
         amounts = _matrix(known, cells, width, values)
-        return Tally(pool, unit, attributes, counted, amounts, among=counted)
+        deviation = float(np.nanstd(values)) if np.isfinite(values).any() else 1.0
+        return Tally(pool, unit, attributes, counted, amounts, counted, deviation)
     everyone, among = _everyone(pool, unit), None
     if question.share == "group":
         among = _matrix(everyone & (cells >= 0), cells, width)
@@ -144,7 +147,8 @@ def _picked(pool: Pool, question: Question) -> Bools:
     unit: Unit = "persons" if is_personal else question.count
     meets = _everyone(pool, unit).copy()
     for name, labels in question.who.items():
-        meets &= categories_picked(pool.attribute(name), labels)[codes(_column(pool, name, unit))]
+        picked = np.append(categories_picked(pool.attribute(name), labels), False)
+        meets &= picked[codes(_column(pool, name, unit))]
     if question.where:
         frame = pd.DataFrame({n: _column(pool, n, unit) for n in where}, range(len(meets)))
 
@@ -176,11 +180,25 @@ def _column(pool: Pool, name: str, unit: Unit) -> "pd.Series[str]":
     if (unit, attribute.unit) == ("households", "persons"):
         cause = f"Households cannot be counted by {attribute.name}, which describes persons."
         raise InputError(Problem(cause, "Count persons, or derive a household attribute."))
-    return pool.frame([attribute.name], unit)[attribute.name]
+    column = pool.frame([attribute.name], unit)[attribute.name]
+    if unit == "persons" and attribute.name == size_without_residents(pool):
+        if MISSING not in column.cat.categories:
+            column = column.cat.add_categories([MISSING])
+        return column.where(pool.is_household[pool.owners], MISSING)
+    return column
+
+
+def size_without_residents(pool: Pool) -> str | None:
+    """The household size, if some people live in group quarters and so have none.
+
+    Censuses code it as 1, which would count everyone in a nursing home as living alone.
+    """
+    size = pool.with_role("household_size")
+    return size.name if size and pool.has_households and not pool.is_household.all() else None
 
 
 def _values(pool: Pool, name: str, unit: Unit) -> Floats:
     if (attribute := pool.attribute(name)).type not in NUMERIC:
         cause = f"{attribute.name} is not a number, so it has no mean."
         raise InputError(Problem(cause, "Count by it instead."))
-    return attribute.numbers[codes(_column(pool, name, unit))]
+    return np.asarray(np.append(attribute.numbers, np.nan)[codes(_column(pool, name, unit))])

@@ -136,8 +136,9 @@ class View:
             return rests + (", and is too unsure to use." if unsure else ".")
         if not unsure:
             return "All are sure enough to use."
+        many = "all are" if unsure == count else _are(unsure)
         hint = " Try a wider level, or broader categories." * (2 * unsure > count)
-        return f"Of {count:,} figures, {_are(unsure)} too unsure to use.{hint}"
+        return f"Of {count:,} figures, {many} too unsure to use.{hint}"
 
 
 def _are(count: int) -> str:

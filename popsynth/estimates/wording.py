@@ -1,5 +1,6 @@
 """Questions and answers in words."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from popsynth.core.pool import Pool
 from popsynth.core.schema import MISSING
 from popsynth.errors import InputError, listing
 from popsynth.estimates.answers import MAX_MARGIN, MIN_RESPONDENTS, Answer
-from popsynth.estimates.tallies import attributes_of
+from popsynth.estimates.tallies import attributes_of, size_without_residents
 from popsynth.estimates.zone_spread import DEFAULT_SPREAD
 from popsynth.run import Run
 from popsynth.study.questions import Question
@@ -89,8 +90,10 @@ def figure(answer: Answer, value: float) -> str:
     if np.isnan(value):
         return "no figure"
     digits = 0
-    if question.share or question.mean:
-        digits = 1 if question.share else 0 if abs(value) >= 1000 else 1 if abs(value) >= 10 else 2
+    if question.share:
+        digits = 2 if 0 < min(abs(value), 1 - abs(value)) < 0.005 else 1
+    elif question.mean:
+        digits = 0 if abs(value) >= 1000 else 1 if abs(value) >= 10 else 2
     text = f"{round(value * scale(answer), digits) + 0:{sign},.{digits}f}"
     return text + ("%" if question.share and not answer.against else "")
 
@@ -153,7 +156,19 @@ def readable(answer: Answer) -> pd.DataFrame:
 
 
 def notes(answer: Answer) -> list[str]:
-    """What the intervals hold and assume, or why there are none."""
+    """Who is left out, and what the intervals hold and assume, or why there are none."""
+    return [*_left_out(answer.question, answer.prepared.run.pool), *_on_intervals(answer)]
+
+
+def _left_out(question: Question, pool: Pool) -> Iterator[str]:
+    size = size_without_residents(pool)
+    if question.count == "persons" and size in attributes_of(question, pool):
+        yield f"Residents of group quarters are in no household, so they have no {size} here."
+    if question.mean and pool.attribute(question.mean).is_missing.any():
+        yield f"The mean leaves out any who have no {question.mean}."
+
+
+def _on_intervals(answer: Answer) -> list[str]:
     prepared, run = answer.prepared, answer.prepared.run
     if not answer.has_intervals:
         other = answer.against.prepared.run if answer.against and run.has_survey else run

@@ -10,17 +10,16 @@ import plotly.graph_objects as go
 
 from popsynth.errors import InputError, Problem
 from popsynth.estimates import ask, wording
+from popsynth.estimates.answers import Against, Answer, answer
 from popsynth.estimates.views import View
 from popsynth.export.answers import passed_on
 from popsynth.plots import estimates as plots
 from popsynth.run import Run
 from popsynth.sharing.screening import Screen
 from popsynth.study import Study
-from popsynth.study.questions import Question
 from popsynth.validation.overview import Topic
 
 _MAX_ROWS = 25
-_HATCHED = {"Hatching": "A hatched zone is too unsure to use, and a grey one has no figure."}
 
 
 class Answered(NamedTuple):
@@ -33,10 +32,17 @@ class Answered(NamedTuple):
 
 
 def question_sections(run: Run, now: Study) -> Iterator[Answered]:
-    """`now` is the study as it is today, whose questions may be newer than the run."""
+    """`now` is the study as it is today, whose questions may be newer than the run.
+
+    A scenario answers each twice: for itself, and as the change from its base.
+    """
     for number, question in enumerate(now.questions, 1):
         try:
-            yield _answered(run, question, now)
+            found = ask(run, question, None, now.references)
+            yield _answered(found, now)
+            if found.prepared.change:
+                base = Against(found.prepared.before)
+                yield _answered(answer(found.prepared, question, base), now)
         except InputError as error:
             problems = [replace(own, severity="warning") for own in error.problems]
             if run.is_confidential:
@@ -45,15 +51,17 @@ def question_sections(run: Run, now: Study) -> Iterator[Answered]:
             yield Answered(title, "This run cannot answer it.", [], problems)
 
 
-def _answered(run: Run, question: Question, now: Study) -> Answered:
-    found = ask(run, question, None, now.references)
+def _answered(found: Answer, now: Study) -> Answered:
     aids = {"Intervals": " ".join(wording.notes(found))}
-    if found.has_intervals:
+    if found.has_intervals and found.against:
+        aids["Beyond doubt"] = wording.BEYOND_DOUBT
+    elif found.has_intervals:
         aids["Too unsure"] = wording.TOO_UNSURE
     asked, (found, withheld) = found.question, passed_on(found)
     kept = found.table["estimate"].notna().to_numpy()
     found = replace(found, table=found.table[kept], records=found.records[kept])
-    title = wording.title(found.question, run.pool)
+    title = wording.title(found.question, found.prepared.run.pool)
+    title += ": the change from the base" if found.against else ""
     if found.table.empty:
         return Answered(title, withheld or View(found).sentence(), [])
     view = View.first(found)
@@ -77,6 +85,8 @@ def _plots(view: View, path: Path | None) -> Iterator[tuple[str, go.Figure, dict
         # The report's own maps say what is wrong with the shapes.
         with suppress(InputError):
             if shapes := plots.level_shapes(path, found.prepared.run.geography, level):
-                yield f"By {level}", plots.answer_map(view, shapes), _HATCHED
+                what = "has no clear change" if found.against else "is too unsure to use"
+                aids = {"Hatching": f"A hatched zone {what}, and a grey one has no figure."}
+                yield f"By {level}", plots.answer_map(view, shapes), aids
     top = f"The top {plots.MAX_RANKED} of {len(view.rows):,}"
     yield top if len(view.rows) > plots.MAX_RANKED else "Ranked", plots.ranked_chart(view), {}

@@ -8,10 +8,12 @@ import popsynth
 from popsynth.errors import InputError
 from popsynth.estimates.prepared import prepared
 from popsynth.estimates.previews import shift_intervals
+from popsynth.export.report_questions import question_sections
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.preview import preview
 from popsynth.scenarios.shifts import Shifts
+from popsynth.study import Study
 from popsynth.study.scenario import Scenario
 
 HOMES = Scenario(
@@ -116,3 +118,13 @@ def test_the_preview_has_the_intervals_of_the_finished_scenario(run, built):
     assert points.loc[("tenure", "rent"), "low"] > 0
     assert points.loc[("heating", "gas"), "low"] < 0 < points.loc[("heating", "gas"), "high"]
     assert (points.high > points.low)["income"].all()
+
+
+def test_the_report_of_a_scenario_gives_the_change_from_its_base(run, built, tmp_path):
+    study = Study(questions=[{"title": "Old", "where": "age = '65+'"}])
+    alone, change = question_sections(built, study)
+    assert (alone.title, change.title) == ("Old", "Old: the change from the base")
+    expected = built.estimate(where="age = '65+'", against=run.save(tmp_path / "base").folder)
+    shown = change.blocks[-1].table[["Base", "Change in persons", "Low", "High"]]
+    assert shown.values.tolist() == expected[["base", "estimate", "low", "high"]].values.tolist()
+    assert len(list(question_sections(run, study))) == 1

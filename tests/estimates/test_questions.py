@@ -53,7 +53,7 @@ def test_a_figure_of_few_respondents_is_too_unsure_and_never_the_headline(run):
     least = run.households.income.drop_duplicates().nlargest(12).min()
     view = View.first(ask(run, Question(who={"income": [f"{least}.."]}, level="zone")))
     assert view.rows.unsure.all()
-    assert "Of 40 figures, 40 are too unsure to use." in view.sentence()
+    assert "Of 40 figures, all are too unsure to use." in view.sentence()
     assert "most are" not in view.sentence()
 
 
