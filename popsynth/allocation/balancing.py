@@ -24,9 +24,9 @@ from popsynth.allocation.newton import (
 from popsynth.core.arrays import Floats, Ints, split_by
 
 _MULTIPLIER_BOUND = 10.0
-_ZONES_A_CALL = 64
+_WEIGHTS_A_CALL = 100_000
 _OF_THE_NOISE = 0.4
-_MOST_STEPS, _HOUSEHOLDS_A_STEP = 40, 8
+_MOST_STEPS, _HOUSEHOLDS_A_STEP, _FREE_WEIGHTS = 40, 8, 500_000
 _MOST_DENSE = 600
 
 
@@ -109,12 +109,8 @@ class _Solver:
         self, batch: Batch, check: Callable[[], None], tolerance: float, *, to_round: bool = False
     ) -> None:
         self.batch, self.check, self.tolerance = batch, check, tolerance
-        self.slack, self.most_steps = 0.0, _MOST_STEPS
-        if to_round:
-            # Small zones whose controls conflict would take many steps, which rounding would undo.
-            sizes = np.diff(np.append(0, np.cumsum(batch.prior))[batch.edges[:, ::2]]).ravel()
-            steps = np.clip(np.mean(sizes * batch.scale) / _HOUSEHOLDS_A_STEP, 3, _MOST_STEPS)
-            self.slack, self.most_steps = _OF_THE_NOISE, int(steps)
+        self.slack = _OF_THE_NOISE * to_round
+        self.most_steps = _steps_before_rounding(batch) if to_round else _MOST_STEPS
         column, is_shared = batch.column_of_constraint(), batch.sharing() > 1
         self.free = np.flatnonzero(is_shared[column])
         bounds = _MULTIPLIER_BOUND * batch.costs[column]
@@ -127,12 +123,11 @@ class _Solver:
         self.local = Side(sparse(own[examples]), batch.constraints[:, ~is_shared].copy())
         self.shared = sparse(batch.incidence[:, is_shared])
         shared = batch.constraints[:, is_shared]
-        self.blocks = [
-            zones[start : start + _ZONES_A_CALL]
-            for zones in split_by(batch.blocks(is_shared))
-            for start in range(0, len(zones), _ZONES_A_CALL)
-            if batch.edges[zones[0], 0] < batch.edges[zones[0], 2]
-        ]
+        self.blocks: list[Ints] = []
+        for zones in split_by(batch.blocks(is_shared)):
+            if groups := batch.edges[zones[0], 2] - batch.edges[zones[0], 0]:
+                count = max(_WEIGHTS_A_CALL // groups, 8)
+                self.blocks += [zones[at : at + count] for at in range(0, len(zones), count)]
         self.block_constraints = shared[[zones[0] for zones in self.blocks]]
 
     def solve(self, prior: Floats) -> Floats:
@@ -209,6 +204,14 @@ class _Solver:
 
         system = coo_array((values, places), shape=(len(slope),) * 2) + diags_array(diagonal)
         return np.atleast_1d(spsolve(system.tocsc(), slope, permc_spec="MMD_AT_PLUS_A"))
+
+
+def _steps_before_rounding(batch: Batch) -> int:
+    """Many small zones whose controls conflict would take long over what rounding then undoes."""
+    spans = batch.edges[:, ::2]
+    samples = np.diff(np.append(0, np.cumsum(batch.prior))[spans]).ravel()
+    for_size = np.mean(samples * batch.scale) / _HOUSEHOLDS_A_STEP
+    return int(np.clip(max(for_size, _FREE_WEIGHTS / (np.diff(spans).sum() + 1)), 3, _MOST_STEPS))
 
 
 def _first_step(batch: Batch, column: Ints) -> Floats:

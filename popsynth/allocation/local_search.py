@@ -5,7 +5,6 @@ under the same wider controls are searched together for those, by exchanging hou
 own controls cannot tell apart, which is quick and undoes nothing.
 """
 
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -33,6 +32,7 @@ _WORK_A_ZONE, _LEAST_WORK, _WORK_A_CALL = 2000, 400_000, 20_000
 _ZONE_PATIENCE, _MORE_EACH_ROUND, _EXCHANGE_PATIENCE = 400, 100, 1000
 # The search ends after so many rounds with no gain, or this share of its work with no clear one.
 _IDLE_ROUNDS, _IDLE_WORK, _CLEAR_GAIN = 12, 0.4, 0.1
+_WORK_BEFORE_IDLE, _MOST_ROUNDS = 40_000, 100
 _ZONE_HEAT, _EXCHANGE_HEAT, _EXCHANGE_RISE = 2.0, 3.0, 0.6
 _ACROSS = 0.5
 # Implied controls always steer, but only these first rounds hold a state to them.
@@ -48,7 +48,7 @@ class _Tactic(NamedTuple):
     only_fitting: bool = True
     """Offer only the groups that exceed no target alone, which in a small zone are few."""
     alone: bool = False
-    """Pay no heed to wider controls."""
+    """Pay no heed to wider controls, but for those that have long been unmet."""
 
 
 # Rounds cycle through these, since what frees one stuck zone does nothing for the next.
@@ -93,9 +93,10 @@ def local_search(
     heeded = np.where(is_shared, 0.0, 1.0)
     best, kept, idle = search.error(is_real), homes.slots.copy(), 0
     mark, marked_at = np.array([best, np.inf]), 0.0
-    for number in itertools.count():
+    for number in range(_MOST_ROUNDS):
         is_spent = search.work > min(allowed, marked_at + _IDLE_WORK * allowed)
-        if best <= NEGLIGIBLE or idle == _IDLE_ROUNDS or is_spent:
+        is_idle = idle >= _IDLE_ROUNDS and search.work > effort * _WORK_BEFORE_IDLE
+        if best <= NEGLIGIBLE or is_idle or is_spent:
             break
         judged = is_real | (number < _IMPLIED_ROUNDS)
         if number or balanced is not None or not is_shared.any():
@@ -104,7 +105,8 @@ def local_search(
         search.exchanges(heeded, judged, number, int(effort * _EXCHANGE_PATIENCE))
         is_unmet, error = search.excess() > NEGLIGIBLE, search.error(is_real)
         if number or balanced is None:
-            heeded = np.minimum(heeded + _HEED_A_ROUND * search.levels * is_unmet, 1)
+            more = heeded / 2 + _HEED_A_ROUND * search.levels
+            heeded = np.minimum(heeded + more * is_unmet, 1)
         # The number of misses shows a gain that one large conflict would hide in the error.
         now = np.array([error, (is_unmet & is_real).sum()])
         if (now < (1 - _CLEAR_GAIN) * mark).any():
@@ -160,7 +162,7 @@ class _Search:
 
     def zones(self, heeded: Floats, judged: Bools, number: int, patience: int) -> None:
         tactic = _TACTICS[number % len(_TACTICS)]
-        costs = self._costs * (~self.is_shared if tactic.alone else heeded)
+        costs = self._costs * (heeded == 1 if tactic.alone else heeded)
         this = Round(
             costs=costs * judged,
             heats=costs * _ZONE_HEAT,
@@ -190,11 +192,12 @@ class _Search:
     def _visit(self, move: Move, this: Round) -> None:
         visits = self._rng.permutation(len(move.starts) - 1)
         undo = np.zeros((this.patience + LEAST_PATIENCE + 1, 2), np.int64)
-        state = self._groups, self._homes, self._tally
-        scratch = self._aim, self._menu, self._free, undo
+        fixed = self._groups, self._homes, self._tally, move, this
         while len(visits):
             self._check()
-            done, work = make_visits(*state, move, this, visits, _WORK_A_CALL, *scratch, self._rng)
+            done, work = make_visits(
+                *fixed, visits, _WORK_A_CALL, self._aim, self._menu, self._free, undo, self._rng
+            )
             visits, self.work = visits[done:], self.work + work
 
 

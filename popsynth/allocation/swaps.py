@@ -311,7 +311,7 @@ def _search(
         _add(rows, used, aim, slots[slot], -1.0)
         _add(rows, used, aim, old, 1.0)
         slots[slot] = old
-    return work
+    return float(work)
 
 
 @inner
