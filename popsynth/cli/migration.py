@@ -34,6 +34,10 @@ def evaluate(
     lag: Annotated[Columns, Option(help="A column to take from the year before.")] = None,
     auxiliary: Annotated[Path | None, Option(help="Larger places to learn from.")] = None,
     auxiliary_target: Annotated[str | None, Option(help="Their target's column.")] = None,
+    sheet: Annotated[str | None, Option(help="The table's sheet, if several fit.")] = None,
+    auxiliary_sheet: Annotated[str | None, Option(help="The larger places' sheet.")] = None,
+    encoding: Annotated[str | None, Option(help="That of text files, such as cp1250.")] = None,
+    decimal: Annotated[str | None, Option(help="The decimal mark: . or ,")] = None,
     large_from: Annotated[
         float | None, Option(help="The population from which a place is large.")
     ] = None,

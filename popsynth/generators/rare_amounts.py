@@ -116,6 +116,15 @@ class StandIns:
         return list(map(of_stand_ins, links))
 
 
+def gets_new_numbers(attribute: Attribute, inputs: Inputs) -> bool:
+    """Whether some stand-in would be drawn, and so may be a number that the sample lacks."""
+    if not _is_amount(attribute):
+        return False
+    amount = _Amount.of(inputs.whole_sample, attribute)
+    moves = _moves(amount, _limits(attribute.name, inputs, (), (), {}))
+    return bool(np.isfinite(moves.numbers).any())
+
+
 def _is_amount(attribute: Attribute) -> bool:
     """Numbers, perhaps beside a few words such as "refused", that are not plainly counts."""
     values = attribute.numbers[_is_value(attribute)]

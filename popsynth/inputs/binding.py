@@ -33,7 +33,7 @@ from popsynth.inputs.zoning import place_table
 from popsynth.study.sections import ControlSettings
 from popsynth.tables.frames import Frame
 from popsynth.tables.marginals import Known, Marginals, read_marginals
-from popsynth.tables.read import Table, read_table
+from popsynth.tables.read import Asking, Table, read_table
 
 
 def _read_marginals(*given: Any, **hints: Any) -> Marginals:
@@ -52,7 +52,14 @@ def read_control(
     settings = source.settings
     if settings.cells:
         own = settings.layout
-        table = plain_table(settings.file, sheet=own.sheet, encoding=own.encoding)
+        keys = (("controls", source.number, "layout", key) for key in ("sheet", "decimal"))
+        table = plain_table(
+            settings.file,
+            sheet=own.sheet,
+            encoding=own.encoding,
+            decimal=own.decimal,
+            asking=Asking("table", *keys),
+        )
         problems += table.problems
         labels = {name: table.frame[name].cat.categories for name in table.frame.columns}
         problems += check_left_out(source, labels)

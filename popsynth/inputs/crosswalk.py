@@ -7,17 +7,20 @@ import pandas as pd
 
 from popsynth.core.arrays import Floats, groups_in_order, sum_by
 from popsynth.core.geography import Geography, tidied
+from popsynth.core.names import normalize_name
 from popsynth.core.pool import codes
+from popsynth.core.ranges import label_numbers
 from popsynth.core.zone_codes import in_one_spelling
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.study.sections import GeographySettings
 from popsynth.tables.limits import LARGEST
-from popsynth.tables.read import Table, read_table
+from popsynth.tables.read import Asking, Table, read_table
 
 MAX_ZONES = 1_000_000
 _SHARE_NAME = re.compile(
     r"(.*[\W_])?(shares?|afact|fraction|proportion|ratio|weight|factor|percent|pct)", re.IGNORECASE
 )
+_SHEET_NAME = ".*(crosswalk|xwalk|lookup|correspondence|equivalenc).*"
 # A row with no share still has to take the people of a control that names it.
 _MIN_SHARE = 1e-9
 
@@ -25,7 +28,16 @@ _MIN_SHARE = 1e-9
 def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem]]:
     """The crosswalk's distinct rows in its own order, and notes on how it was read."""
     assert settings.crosswalk is not None
-    table = read_table(settings.crosswalk, sheet=settings.sheet, encoding=settings.encoding)
+    stated = [*(settings.levels or ()), settings.share, settings.sample_area]
+    needed = {normalize_name(name) for name in stated if name}
+    table = read_table(
+        settings.crosswalk,
+        prefer=_SHEET_NAME,
+        sheet=settings.sheet,
+        encoding=settings.encoding,
+        fits=needed.issubset if needed else None,
+        asking=Asking("crosswalk", ("geography", "sheet")),
+    )
     notes = list(table.problems)
     share = _share_column(table, settings, notes)
     names = settings.levels or [name for name in table.frame.columns if name != share]
@@ -76,7 +88,11 @@ def _share_column(table: Table, settings: GeographySettings, notes: list[Problem
 
 
 def _shares(table: Table, column: str) -> Floats:
-    shares = table.numbers(column)
+    if column in table.doubts:  # All are like 33,333, and only their ratios matter.
+        marks = table.frame[column].str.replace(",", ".")
+        shares: Floats = label_numbers(marks)
+    else:
+        shares = table.numbers(column)
     if len(wrong := np.flatnonzero(~((shares >= 0) & (shares <= LARGEST)))):
         cause = f'{column} is "{table.frame[column].iloc[wrong[0]]}", which is not a share.'
         places = listing((table.place(row) for row in wrong.tolist()), most=5)

@@ -12,9 +12,9 @@ import pandas as pd
 from popsynth.core.arrays import Bools, Floats
 from popsynth.core.names import normalize_name
 from popsynth.core.zone_codes import in_one_spelling
-from popsynth.errors import Problem
+from popsynth.errors import InputError, Problem
 from popsynth.migration.settings import Settings
-from popsynth.tables.read import Table, read_table
+from popsynth.tables.read import Asking, Table, read_table
 
 _BLANK = re.compile(r"(?i)|n/?a|#n/a|nan|null|none|x|\(x\)|[.…:–—-]+")
 # For each role, patterns of column names, the most telling first.
@@ -117,10 +117,40 @@ def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> st
     return None
 
 
-def guess_settings(path: Path) -> Settings:
-    """Settings to start from, with "" for each column that no name suggests."""
-    table = read_table(path)
+def table_of(settings: Settings, *, auxiliary: bool = False) -> Table:
+    """The main table or the auxiliary one, from the sheet that has a place, a year and a target."""
+    key = "auxiliary_sheet" if auxiliary else "sheet"
+    target = (settings.auxiliary_target if auxiliary else None) or settings.target
+    named = {"place": settings.place, "year": settings.year, "target": target}
+    patterns = [
+        re.escape(normalize_name(name)) or "|".join(_NAMES[role].split())
+        for role, name in named.items()
+    ]
+    return read_table(
+        settings.files["auxiliary" if auxiliary else "table"],
+        sheet=getattr(settings, key),
+        encoding=settings.encoding,
+        decimal=settings.decimal,
+        fits=lambda heads: all(any(re.fullmatch(p, head) for head in heads) for p in patterns),
+        asking=Asking("larger places" if auxiliary else "table", (key,), ("decimal",)),
+    )
+
+
+def guess_settings(path: Path, **reading: str | None) -> Settings:
+    """Settings to start from, with "" for each column that no name suggests.
+
+    `reading` may give the `sheet`, `encoding` and `decimal`. While the sheet is in question, no
+    column is guessed.
+    """
+    blank = Settings.model_validate(dict.fromkeys(_NAMES, "") | reading | {"table": path})
+    try:
+        table = table_of(blank)
+    except InputError as error:
+        if error.problems[0].remedies:
+            return blank
+        raise
     roles = {role: guess_column(table, role) or "" for role in _NAMES}
     if _OF_OWN_YEAR.fullmatch(normalize_name(roles["target"])):
         roles["current"] = roles["target"]
-    return Settings.model_validate(roles | {"table": path})
+    sheet = table.sheet if table.sheet in table.sheets and table.sheet else None
+    return blank.model_copy(update=roles | {"sheet": sheet})

@@ -16,11 +16,12 @@ from popsynth.migration.panel import (
     is_numeric,
     of_other_year,
     place_labels,
+    table_of,
     unreadable,
     year_numbers,
 )
 from popsynth.migration.settings import Settings
-from popsynth.tables.read import Table, read_table
+from popsynth.tables.read import Table
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 120
@@ -37,7 +38,7 @@ _OTHER_UNIT = 30
 
 def read_panel(settings: Settings) -> Panel:
     """Read the table and its auxiliary, or raise `InputError` with all that is wrong."""
-    main = _Source(read_table(settings.table))
+    main = _Source(table_of(settings))
     settings = main.resolve(settings)
     rows, settings = main.rows(settings)
     others = main.other_columns(settings)
@@ -53,7 +54,7 @@ def read_panel(settings: Settings) -> Panel:
     parts = {"rows": rows, "indicators": main.indicators(numeric), "groups": text[grouping]}
     frame = _with_upcoming(pd.concat(parts, axis=1), settings.lag)
     if settings.auxiliary:
-        frame = _with_auxiliary(frame, _Source(read_table(settings.auxiliary)), settings, main)
+        frame = _with_auxiliary(frame, _Source(table_of(settings, auxiliary=True)), settings, main)
     frame = frame.sort_values(_KEYS, ignore_index=True)
     rows, indicators, groups = (_part(frame, name) for name in parts)
     varies = (indicators.groupby(rows["place"]).nunique() > 1).mean() > 0.1

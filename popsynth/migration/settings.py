@@ -1,10 +1,12 @@
 """Which table to forecast from, and how hard to try."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
 from popsynth.core.settings import Section
+from popsynth.tables.text import Encoding
 
 
 class Settings(Section):
@@ -24,6 +26,11 @@ class Settings(Section):
     auxiliary: Path | None = None
     """Larger places to learn from, which are neither scored nor forecast."""
     auxiliary_target: str | None = None
+    sheet: str | None = None
+    auxiliary_sheet: str | None = None
+    """Unset means the one sheet that has the place, the year and the target."""
+    encoding: Encoding | None = None
+    decimal: Literal[".", ","] | None = None
     large_from: float = Field(100_000, gt=0)
     """The population, in its column's unit, from which a place gets a model of its own."""
     folds: int = Field(5, ge=3, le=10)

@@ -11,7 +11,7 @@ from popsynth.allocation.weighting import Weighting
 from popsynth.core.fit import achieved_in
 from popsynth.core.inputs import Inputs
 from popsynth.core.pool import Pool
-from popsynth.errors import InputError, Problem, Remedy, listing
+from popsynth.errors import InputError, Problem, Remedy, listing, raise_errors
 from popsynth.generators.base import Generator
 from popsynth.generators.cells import with_categories_of
 from popsynth.generators.methods import Method, method_named
@@ -96,6 +96,10 @@ class RunBuilder:
             raise InputError(
                 Problem(cause, remedy, setting="sample.persons_only", remedies=(alone,))
             )
+        if method.generator:
+            from popsynth.generators.codes_or_amounts import ask_codes
+
+            raise_errors(ask_codes(inputs, self.study.sample.columns))
 
     def _weights(self, inputs: Inputs) -> Run:
         study, sample, progress = self.study, inputs.sample, self.progress

@@ -15,6 +15,7 @@ from popsynth.files import scratch
 from popsynth.tables.delimited import read_delimited
 from popsynth.tables.frames import Frame
 from popsynth.tables.limits import MAX_IN_WORKBOOK, check_size, too_large
+from popsynth.tables.padding import pad
 from popsynth.tables.pcaxis import read_pcaxis
 from popsynth.tables.records import STATISTICAL, read_arrow, read_parquet, read_statistical
 from popsynth.tables.sheet import Sheet, from_rows
@@ -119,7 +120,7 @@ def read_workbook(path: Path, file: str) -> list[Sheet]:
     """The visible sheets."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    if zipfile.is_zipfile(path):
+    if is_zipped := zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
         if size > MAX_IN_WORKBOOK["bytes"]:
@@ -137,6 +138,8 @@ def read_workbook(path: Path, file: str) -> list[Sheet]:
                         raise too_large(file, int(cells[1]), most, "cells") from None
                     raise
                 rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+                if is_zipped:
+                    pad(rows, path, about.name)
                 columns, _ = from_rows((list(map(cell_text, row)) for row in rows), file)
                 sheets.append(
                     Sheet(about.name, columns, merged=sheet.merged_cell_ranges if is_excel else ())

@@ -66,6 +66,13 @@ def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -
     return _OTHER[used] if is_beside_small else None
 
 
+def readings(example: str) -> dict[str, Mark]:
+    """The two numbers that a doubtful label may be, each with the decimal mark that gives it."""
+    used: Mark = "," if "," in example else "."
+    small = float(example.replace(used, ".").replace("−", "-"))
+    return {example.replace(used, ""): _OTHER[used], f"About {small:.1f}": used}
+
+
 def respelled(labels: Labels, mark: Mark) -> Labels:
     """Numbers with no thousands marks, a decimal point and no idle `.0`; other labels untouched."""
     odd = matches(labels, rf"[,−{_SPACES}]|[eE]\+|" + (r"\.0+$" if mark == "." else r"\."))

@@ -1,9 +1,10 @@
 """A plain table: one header, then a record a row."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ import pyarrow as pa
 from popsynth.core.arrays import Floats, Ints
 from popsynth.core.names import named, normalize_name
 from popsynth.core.ranges import label_numbers
-from popsynth.errors import InputError, Problem, listing, located
+from popsynth.errors import InputError, Key, Problem, Remedy, blaming, listing, located
 from popsynth.tables import numbers
 from popsynth.tables.body import find_body
 from popsynth.tables.formats import read_sheets
@@ -20,8 +21,38 @@ from popsynth.tables.frames import Frame, as_input
 from popsynth.tables.sheet import Sheet, SheetColumn, column_letters, each_column, stacked
 
 _LABELS_SEEN = 500
+_HEADER_WITHIN = 30
 NOTES = ".*(code|label|note|dictionary|variable|about|summary)"
 """How the name of a sheet goes that only describes the data."""
+
+
+class Asking(NamedTuple):
+    """What a file is for, and the settings that take the answers to its questions, if any do."""
+
+    holds: str = "table"
+    sheet: Key = ()
+    decimal: Key = ()
+
+    def which_sheet(self, sheets: Collection[str], file: str) -> Problem:
+        cause = f"Which of its sheets holds the {self.holds}?"
+        otherwise = f"Save it as a file of its own: it may be {listing(sheets, last='or')}."
+        return _question(cause, file, self.sheet, {name: name for name in sheets}, otherwise)
+
+    def which_number(self, example: str, column: str, file: str) -> Problem:
+        cause, answers = f"What number is {example}?", numbers.readings(example)
+        otherwise = "Save the file as a workbook of numbers, or with no marks between thousands."
+        asked = _question(cause, file, self.decimal, answers, otherwise)
+        return replace(asked, place=f"column {column}")
+
+
+def _question(
+    cause: str, file: str, key: Key, answers: Mapping[str, str], otherwise: str
+) -> Problem:
+    if not key:
+        return Problem(cause, otherwise, file)
+    remedies = tuple(Remedy(label, {key: value}) for label, value in answers.items())
+    setting = ".".join([part for part in key if isinstance(part, str)][:2])
+    return Problem(cause, "", file, setting=setting, remedies=remedies)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,13 +68,13 @@ class Table:
     """Every column of the file, whether or not it was asked for."""
     problems: tuple[Problem, ...]
     """Notes and warnings on what was left out or guessed."""
+    doubts: Mapping[str, Problem]
+    """The question for each column whose decimal mark nothing shows. It stays as it is written."""
     _sheet: Sheet
     _rows: Ints
     _marks: Mapping[str, numbers.Mark]
     sheets: tuple[str, ...] = ()
     """The names of all the file's sheets."""
-    rivals: tuple[str, ...] = ()
-    """The sheets that might as well have been read, if several might."""
 
     def __repr__(self) -> str:
         return f"<Table {self.name}: {len(self.frame):,} rows, {len(self.frame.columns):,} columns>"
@@ -65,6 +96,8 @@ class Table:
 
         `(123)` and `123-` are negative only here: as labels they may be a code and an open class.
         """
+        if column in self.doubts:
+            raise InputError(self.doubts[column])
         text = self.frame[column].cat
         labels = pa.array(text.categories, pa.string())
         values = label_numbers(labels)
@@ -81,6 +114,9 @@ def read_table(
     *,
     sheet: str | None = None,
     encoding: str | None = None,
+    decimal: numbers.Mark | None = None,
+    fits: Callable[[set[str]], bool] | None = None,
+    asking: Asking | None = None,
 ) -> Table:
     """Read a file that has one header and a record a row, or raise `InputError`.
 
@@ -96,6 +132,12 @@ def read_table(
         The sheet, or the file in an archive, that has to be read.
     encoding
         That of a text file. By default it is detected.
+    decimal
+        The decimal mark of the columns that do not show their own.
+    fits
+        Whether these normalized names can be the header of the sheet to read.
+    asking
+        The settings that answer the file's questions.
 
     Returns
     -------
@@ -107,15 +149,21 @@ def read_table(
     >>> read_table("crosswalk.csv")
     <Table crosswalk.csv: 90 rows, 2 columns>
     """
-    path = as_input(path)
+    path, asking = as_input(path), asking or Asking()
     sheets = read_sheets(path, encoding)
     titles = tuple(each.name for each in sheets)
     if sheet is None and isinstance(path, Path) and path.suffix.lower() == ".zip":
         sheets = _with_parts_joined(sheets)
-    main, rivals, problems = _main_sheet(sheet_named(sheets, sheet), path.name, prefer)
+    with blaming(path.name):
+        sheets = sheet_named(sheets, sheet)
+    main, *rivals = _likely_sheets(sheets, prefer, fits)
+    if rivals:
+        raise InputError(asking.which_sheet([own.name for own in (main, *rivals)], path.name))
+    rest = listing(f'"{own.name}"' for own in sheets if own is not main)
+    notes = [Problem(f'"{main.name}" was read, and not {rest}.', severity="note")] if rest else []
     del sheets
-    problems += located(main.notes, path.name)
-    return replace(_table(main, path.name, columns, problems), sheets=titles, rivals=rivals)
+    problems = located([*notes, *main.notes], path.name)
+    return replace(_table(main, path.name, columns, decimal, asking, problems), sheets=titles)
 
 
 def sheet_named(sheets: list[Sheet], name: str | None) -> list[Sheet]:
@@ -139,7 +187,12 @@ def _with_parts_joined(sheets: list[Sheet]) -> list[Sheet]:
 
 
 def _table(
-    sheet: Sheet, file: str, columns: Collection[str] | None, problems: list[Problem]
+    sheet: Sheet,
+    file: str,
+    columns: Collection[str] | None,
+    decimal: numbers.Mark | None,
+    asking: Asking,
+    problems: list[Problem],
 ) -> Table:
     sheet.columns[:] = [column.stripped() for column in sheet.columns]
     header, rows, notes = find_body(sheet, file)
@@ -151,11 +204,12 @@ def _table(
     taken = each_column(lambda name: sheet.columns[names[name]].take(kept), chosen, len(rows))
     sheet.columns.clear()
     body = dict(zip(chosen, taken, strict=True))
-    marks, guesses = respell(body, sheet.separator, file)
+    marks, examples = respell(body, sheet.separator, decimal)
+    doubts = {name: asking.which_number(example, name, file) for name, example in examples.items()}
     frame = pd.DataFrame(
         {name: own.categorical() for name, own in body.items()}, range(len(rows)), copy=False
     )
-    return Table(file, frame, tuple(names), (*problems, *guesses), sheet, rows, marks)
+    return Table(file, frame, tuple(names), tuple(problems), doubts, sheet, rows, marks)
 
 
 def _names(
@@ -174,26 +228,31 @@ def _names(
     return names
 
 
-def _main_sheet(
-    sheets: list[Sheet], file: str, prefer: str
-) -> tuple[Sheet, tuple[str, ...], list[Problem]]:
-    """The first sheet that is not far smaller than the largest, as a sheet of notes is."""
-    among = [each for each in sheets if re.fullmatch(prefer, normalize_name(each.name))]
-    among = among or [each for each in sheets if not re.match(NOTES, each.name.lower())] or sheets
-    sizes = [len(sheet) * (len(sheet.columns) - 0.9) for sheet in among]
-    first, *others = (s for s, size in zip(among, sizes, strict=True) if size >= max(sizes) / 4)
+def _likely_sheets(
+    sheets: list[Sheet], prefer: str, fits: Callable[[set[str]], bool] | None
+) -> list[Sheet]:
+    """The sheets that may hold the table: by their header, then their name, then their size."""
     if len(sheets) == 1:
-        return first, (), []
-    rest = listing(f'"{sheet.name}"' for sheet in sheets if sheet is not first)
-    cause = f'"{first.name}" was read, and not {rest}.'
-    said = Problem(cause, file=file, severity="warning" if others else "note")
-    return first, tuple(sheet.name for sheet in [first, *others] if others), [said]
+        return sheets
+    sheets = [own for own in sheets if fits and any(map(fits, _top_rows(own)))] or sheets
+    among = [own for own in sheets if prefer and re.fullmatch(prefer, normalize_name(own.name))]
+    among = among or [own for own in sheets if not re.match(NOTES, own.name.lower())] or sheets
+    sizes = {own: len(own) * (len(own.columns) - 0.9) for own in among}
+    largest = max(among, key=sizes.__getitem__)
+    # A far smaller sheet holds notes, unless it has the same header.
+    header = max(_top_rows(largest), key=len)
+    return [own for own in among if sizes[own] >= sizes[largest] / 4 or header in _top_rows(own)]
+
+
+def _top_rows(sheet: Sheet) -> list[set[str]]:
+    rows = range(min(len(sheet), _HEADER_WITHIN))
+    return [{normalize_name(column[row]) for column in sheet.columns} - {""} for row in rows]
 
 
 def respell(
-    body: dict[str, SheetColumn], separator: str, file: str
-) -> tuple[dict[str, numbers.Mark], list[Problem]]:
-    """Respell in place. Returns the decimal mark that columns had, and warnings on any guess."""
+    body: dict[str, SheetColumn], separator: str, decimal: numbers.Mark | None = None
+) -> tuple[dict[str, numbers.Mark], dict[str, str]]:
+    """Respell in place. Returns each column's decimal mark, or else a number that is in doubt."""
     seen = {name: numbers.signed(column.labels[:_LABELS_SEEN]) for name, column in body.items()}
     # A third of the labels leaves room for "", "NA" and the like.
     numeric = {
@@ -203,18 +262,17 @@ def respell(
         and np.mean(numbers.is_number(labels)) >= 1 / 3
     }
     shown = [numbers.shown_mark(labels) for labels in numeric.values()]
-    marks, problems = {}, []
+    marks, doubts = {}, {}
     for name, labels in numeric.items():
-        mark = numbers.likely_mark(labels, shown, separator)
+        if numbers.shown_mark(labels) is None and numbers.matches(body[name].labels, "[.,]").any():
+            labels = numbers.signed(body[name].labels)  # The evidence may lie further down.
+        mark = numbers.shown_mark(labels) or decimal
+        mark = mark or numbers.likely_mark(labels, shown, separator)
         if mark == separator == "," and "." in shown:
             continue  # Lists of codes, such as "1,3", in a file that has decimal points.
         if mark is None:
-            example = labels.filter(numbers.doubtful(labels))[0].as_py()
-            mark = "," if "," in example and separator == ";" else "."
-            read = numbers.respelled(pa.array([example]), mark)[0].as_py()
-            remedy = "If that is wrong, save the file without marks between thousands."
-            cause = f"{example} is read as {read}."
-            problems.append(Problem(cause, remedy, file, f"column {name}", "warning"))
+            doubts[name] = labels.filter(numbers.doubtful(labels))[0].as_py()
+            continue
         body[name] = body[name].relabelled(numbers.respelled(body[name].labels, mark))
         marks[name] = mark
-    return marks, problems
+    return marks, doubts

@@ -106,6 +106,19 @@ def test_ages_stay_and_no_code_is_made_up():
     assert set(made.job) == set(jobs[:997])
 
 
+@pytest.mark.parametrize("name", ["occ", "v7"])
+def test_a_small_samples_codes_are_asked_about_before_training(parrot, name):
+    rng = np.random.default_rng(0)
+    persons = pd.DataFrame({name: rng.integers(1000, 9999, 60), "rent": rng.integers(400, 900, 60)})
+    study = popsynth.Study(sample={"persons": persons, "weight": ""}, size=200, method=parrot)
+    with pytest.raises(popsynth.InputError, match=f"{name}, such as .* codes or amounts") as error:
+        popsynth.synthesize(study)
+    (question,) = error.value.problems
+    codes, amounts = (popsynth.synthesize(own.applied(study)).persons for own in question.remedies)
+    assert set(codes[name].astype(int)) == set(persons[name])
+    assert not set(amounts[name]) <= set(persons[name])
+
+
 @pytest.mark.parametrize("others", [[0], [0, 100, 200], ["N"]])
 def test_a_lone_amount_among_few_others_is_not_repeated(others):
     assert MARKER not in set(placed(benefit=[*others * 50, MARKER], sex=1).benefit)

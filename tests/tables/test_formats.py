@@ -25,13 +25,13 @@ RECORDS = {
 }
 
 
-def columns(path):
-    return read_table(path).frame.to_dict("list")
+def columns(path, sheet=None):
+    return read_table(path, sheet=sheet).frame.to_dict("list")
 
 
 @pytest.mark.parametrize("name", ["xlwt.xls", "pyxlsbwriter.xlsb", "odfpy.ods"])
 def test_workbooks(name):
-    assert columns(FILES / name) == RECORDS | {"born": ["1980-02-01", "2001-12-31", ""]}
+    assert columns(FILES / name, "Sample") == RECORDS | {"born": ["1980-02-01", "2001-12-31", ""]}
     cells = read_marginals(FILES / name, Layout(sheet="Counts")).tidy().query("not is_total")
     assert cells.drop(columns="is_total").to_numpy().tolist()[2:5] == [
         ["Ashby", "Female", "0-17", 110],

@@ -180,12 +180,6 @@ def test_thousands_points_in_a_workbook_go_with_its_decimal_commas(tmp_path):
     assert cells(save_workbook(tmp_path / "t.xlsx", {"Data": rows}))[1] == ["12345", "1234.5"]
 
 
-def test_a_number_that_could_be_either_is_pointed_out(tmp_path):
-    (tmp_path / "t.csv").write_text("id;weight\na;1,250\nb;2,125\n")
-    (problem,) = read_table(tmp_path / "t.csv").problems
-    assert (problem.place, problem.cause) == ("column weight", "1,250 is read as 1.250.")
-
-
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -68,7 +68,6 @@ def _add_controls(stored: StoredStudy, paths: list[Path]) -> None:
 def _use_geography(key: str, stored: StoredStudy, paths: list[Path]) -> None:
     """Settings that name a crosswalk's columns go when it does."""
     columns = (
-        "sheet",
         "encoding",
         "levels",
         "share",
@@ -77,6 +76,7 @@ def _use_geography(key: str, stored: StoredStudy, paths: list[Path]) -> None:
         "borrow_from",
     )
     gone = dict.fromkeys(columns if key == "crosswalk" and not paths else ())
+    gone |= {"sheet": None} if key == "crosswalk" else {}
     stored.update(geography=gone | {key: next(iter(paths), None)})
 
 

@@ -5,14 +5,15 @@ import streamlit as st
 from popsynth.core.inputs import Inputs
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import synthesize
-from popsynth.dashboard.ui import rules, runs, training
+from popsynth.dashboard.ui import controls, rules, runs, training
 from popsynth.dashboard.ui.downloads import FORMATS
 from popsynth.dashboard.ui.messages import counted
 from popsynth.dashboard.ui.state import inputs_of, review_of, save_changes
 from popsynth.dashboard.ui.widgets import key_of
 from popsynth.dashboard.workspace import StoredStudy
-from popsynth.errors import InputError, listing
+from popsynth.errors import InputError, Problem, listing
 from popsynth.extras import install_line
+from popsynth.generators.codes_or_amounts import ask_codes
 from popsynth.generators.methods import METHODS, TABLES_ALONE, Method, method_named
 from popsynth.study import Study
 
@@ -51,6 +52,7 @@ def start_form(stored: StoredStudy) -> None:
         with st.container(border=True, key="run-settings"):
             chosen = _settings(chosen, key)
             accepted = _is_installed(chosen) and _persons_offer(chosen, inputs)
+            accepted = accepted and _has_no_question(stored, chosen)
             label = "Weight the survey" if study.allocation.weights_only else "Make the population"
             icon = ":material/play_arrow:"
             start = st.button(
@@ -112,6 +114,19 @@ def _is_installed(study: Study) -> bool:
     if missing := method_named(study.method).missing:
         st.info(ui.escape(missing), icon=":material/download:")
     return not missing
+
+
+def _has_no_question(stored: StoredStudy, study: Study) -> bool:
+    if study.allocation.weights_only or not method_named(study.method).generator:
+        return True
+    questions = ui.cached(_ask_codes, study.updated(method="resample", seed=0))
+    for number, question in enumerate(questions):
+        controls.with_remedies(stored, study, question, key=f"problem-codes-{number}")
+    return not questions
+
+
+def _ask_codes(study: Study) -> list[Problem]:
+    return ask_codes(inputs_of(study), study.sample.columns)
 
 
 def _settings(study: Study, key: str) -> Study:

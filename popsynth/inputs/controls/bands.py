@@ -8,8 +8,9 @@ import numpy as np
 
 from popsynth.core.labels import Match, match_labels
 from popsynth.core.pool import Pool, weighted_shares
-from popsynth.core.ranges import Range, parse_ranges
+from popsynth.core.ranges import Range, parse_range, parse_ranges
 from popsynth.core.schema import NUMERIC
+from popsynth.core.words import Words
 from popsynth.errors import Problem, Remedy, listing
 from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.controls.source import Source
@@ -21,6 +22,7 @@ _UNITS = {
     "They are by year, and the sample's by month": 1 / 12,
     "They are by week, and the sample's by year": 52,
 }
+_MONTHS = Words(r"\d*(months?|mths?|mos?|monate?n?|mois|mes|meses|mesi|maanden|månader|kk)")
 _ALMOST_NONE = 0.05
 _MIN_ROWS = 30
 """A smaller sample may well have nobody in a band."""
@@ -28,10 +30,47 @@ _MIN_ROWS = 30
 
 def doubtful_bands(source: Source, column: LabelColumn, pool: Pool) -> Iterator[Problem]:
     """Questions, which `as_given` answers."""
-    if overlapping := column.overlapping():
+    if doubt := _in_months(source, column, pool):
+        yield doubt
+    elif overlapping := column.overlapping():
         yield _overlap(source, column, overlapping)
     elif not source.settings.as_given and (doubt := _starved(source, column, pool)):
         yield doubt
+
+
+def _in_months(source: Source, column: LabelColumn, pool: Pool) -> Problem | None:
+    """The question for ages in months, where the sample does not say that its own are."""
+    attribute = pool.schema[str(column.attribute)]
+    spans = {
+        label: span
+        for label in column.totals
+        if _MONTHS.within(label) and (span := parse_range(label))
+        if label not in column.matches or column.matches[label].how == "range"
+    }
+    if not spans or attribute.role != "age" or source.settings.as_given:
+        return None
+    if any(map(_MONTHS.within, [attribute.name, *attribute.words, *attribute.labels.values()])):
+        return None
+    return source.problem(
+        f"{column.name} has ages in months: {listing(spans, most=3)}. "
+        f"Is the sample's {attribute.name} in years or in months?",
+        "",
+        Remedy("In years", column.choosing(_whole_years(spans))),
+        source.setting("In months", as_given=True),
+    )
+
+
+def _whole_years(spans: Mapping[str, Range]) -> dict[str, list[str]]:
+    """The years that bands of months lie in. Bands that share a year get the same, and add up."""
+    runs: list[tuple[list[str], Range]] = []
+    for label, span in sorted(spans.items(), key=lambda each: each[1]):
+        labels, low = [label], max(span.low, 0) // 12
+        high = max(float(np.ceil(round(span.high, 6) / 12)), low + 1)
+        if runs and low < runs[-1][1].high:
+            before, years = runs.pop()
+            labels, low, high = [*before, label], years.low, max(high, years.high)
+        runs.append((labels, Range(low, high)))
+    return {label: [_written(years, 1)] for labels, years in runs for label in labels}
 
 
 def _overlap(source: Source, column: LabelColumn, overlapping: list[int]) -> Problem:

@@ -108,9 +108,9 @@ def _attribute(
 
 
 def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
-    """Columns such as `households` and `population` are each a table of their own."""
+    """Columns such as `households` and `population` are each a table. `jobs` beside them is not."""
     units = {head: unit for head in heads if (unit := unit_named(head))}
-    if len(units) == len(heads):
+    if units:
         first, *others = (
             {
                 "name": f"{source.name} {head}",
@@ -119,7 +119,10 @@ def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
             }
             for head, unit in units.items()
         )
-        remedy = source.setting("Use each column as a total", **first)
+        label = "Use each column as a total"
+        if rest := [head for head in heads if head not in units]:
+            label = f"Use the totals in {listing(units)}, and leave out {listing(rest, most=3)}"
+        remedy = source.setting(label, **first)
         more = [source.settings.model_copy(update=own) for own in others]
         yield Remedy(remedy.label, {**remedy.edits, ("controls", APPEND): more})
 

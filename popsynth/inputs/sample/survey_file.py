@@ -15,14 +15,14 @@ from popsynth.core.comparisons import Spellings
 from popsynth.core.names import named, normalize_name
 from popsynth.core.pool import numbers
 from popsynth.core.schema import Unit
-from popsynth.errors import InputError, Problem, Remedy, Severity, blaming, listing
+from popsynth.errors import InputError, Problem, Severity, blaming, listing
 from popsynth.study.sections import SampleSettings
 from popsynth.tables.frames import Frame
-from popsynth.tables.read import NOTES, read_table
+from popsynth.tables.read import NOTES, Asking, read_table
 
 _SHORT = r"(tbl)?\d*({})(data|file|table)?\d*(\.\w+)?"
 _PEOPLE = ".*(person|people|individual|member).*"
-_SHEETS = {
+SHEETS = {
     "households": rf"(?!{_PEOPLE}|{NOTES})(.*household.*|{_SHORT.format('hh|hhlds?')}|psamh.*)",
     "persons": rf"(?!{NOTES})({_PEOPLE}|{_SHORT.format('pers?')}|psamp.*)",
 }
@@ -39,17 +39,24 @@ class SampleFile:
         problems: list[Problem],
         columns: Collection[str] | None,
     ) -> None:
-        sheet, rename = settings.sheets.get(unit), settings.rename
+        rename = settings.rename
+        self._asking = Asking(unit, ("sample", "sheets", unit), ("sample", "decimal"))
         with blaming(path.name):
             self._table = read_table(
-                path, columns, _SHEETS[unit], sheet=sheet, encoding=settings.encoding
+                path,
+                columns,
+                SHEETS[unit],
+                sheet=settings.sheets.get(unit),
+                encoding=settings.encoding,
+                decimal=settings.decimal,
+                asking=self._asking,
             )
         self.unit, self.problems = unit, problems
         self.frame, self.sheets = self._table.frame, self._table.sheets
         self.spellings: Spellings | None = None
         """What the page calls its categories, which conditions may name."""
-        if self._table.rivals:
-            raise InputError(self.which_sheet(self._table.rivals))
+        if doubt := next(iter(self._table.doubts.values()), None):
+            raise InputError(doubt)
         problems += self._table.problems
         found = {self.find(old.removeprefix(f"{unit}.")): new for old, new in rename.items()}
         self.frame = self.frame.rename(columns=found, copy=False)
@@ -58,12 +65,10 @@ class SampleFile:
             raise InputError(Problem(cause, "Give each a name of its own.", self.name))
 
     def has_sheet_of(self, unit: Unit) -> bool:
-        return any(re.fullmatch(_SHEETS[unit], normalize_name(name)) for name in self._table.sheets)
+        return any(re.fullmatch(SHEETS[unit], normalize_name(name)) for name in self._table.sheets)
 
     def which_sheet(self, sheets: Iterable[str]) -> Problem:
-        answers = tuple(Remedy(name, {("sample", "sheets", self.unit): name}) for name in sheets)
-        cause = f"Which of its sheets holds the {self.unit}?"
-        return Problem(cause, "", self.name, setting="sample.sheets", remedies=answers)
+        return self._asking.which_sheet(list(sheets), self.name)
 
     @property
     def sheet(self) -> str:

@@ -37,11 +37,7 @@ def read_values(
 
 
 def _ask_mark(example: str, problems: list[Problem]) -> None:
-    used, unused = (",", ".") if "," in example else (".", ",")
-    answers = {
-        example.replace(used, ""): {"decimal": unused},
-        f"About {float(example.replace(used, '.').replace('−', '-')):.1f}": {"decimal": used},
-    }
+    answers = {number: {"decimal": mark} for number, mark in numbers.readings(example).items()}
     problems.append(question(f"What number is {example}?", answers))
 
 

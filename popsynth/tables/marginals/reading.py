@@ -1,5 +1,6 @@
 """The steps from a file to its marginals."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -18,7 +19,14 @@ from popsynth.tables.frames import Frame, as_input
 from popsynth.tables.layout import Layout, question
 from popsynth.tables.marginals.choice import choose
 from popsynth.tables.marginals.counts import are_counts, check_cells, is_percent, read_values
-from popsynth.tables.marginals.dimension import NUMBERED, Dimension, find_axes, give_names
+from popsynth.tables.marginals.dimension import (
+    COLUMN,
+    NUMBERED,
+    Dimension,
+    categorical,
+    find_axes,
+    give_names,
+)
 from popsynth.tables.marginals.known import Known
 from popsynth.tables.marginals.pieces import CountCells, Part, join
 from popsynth.tables.marginals.subtotals import mark_totals
@@ -33,6 +41,7 @@ from popsynth.tables.marginals.zone_column import (
 )
 from popsynth.tables.sheet import Sheet
 
+_UNIT = re.compile(r"(?<=\S)\s*(\([^()]*\)|\[[^][]*\]|,[^,]*[^\d,][^,]*|['’]000s?)$")
 _MAX_ANSWERS = 60
 _MAX_ANSWERS_TRIED, _MAX_TRIED = 6, 100_000
 """Each answer is tried out by reading the table again, if there are this few and it this small."""
@@ -97,6 +106,7 @@ def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Margi
     is_tidy = pieces[0].block.roles.is_tidy
     cells = join(pieces, file)
     cells.dimensions.extend(zone_above(pieces[0].titles, cells.dimensions, known))
+    units = _without_units(cells.dimensions)
     give_names(cells.dimensions)
     parts, whole = join_zones(cells.dimensions, layout.zone, places)
     if whole:
@@ -151,7 +161,7 @@ def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Margi
         problems.append(Problem(cause, "To name them, add a column.", severity="warning"))
     _ask_date(dimensions, layout, known, problems)
     if layout.scale is None:
-        _ask_scale([title, *fixed.values()], problems)
+        _ask_scale([title, *fixed.values(), *units], problems)
     if unknown := int(np.isnan(values[~is_total]).sum()):
         problems.append(
             Problem(
@@ -184,6 +194,19 @@ def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Margi
         problems=tuple(located((p for p in problems if not p.remedies), file)),
         questions=tuple(located((p for p in problems if p.remedies), file)),
     )
+
+
+def _without_units(dimensions: list[Dimension]) -> list[str]:
+    """Take `('000)` off the heads, if all heads of counts have it. Returns one as it was."""
+    for own in (own for own in dimensions if own.source == COLUMN and own.size > 1):
+        heads = own.labels.categories.tolist()
+        counted = [head for head in heads if not words.NO_COUNT.within(head)]
+        units = {head: _UNIT.search(head) for head in counted}
+        bare = {h: h[: u.start()] for h, u in units.items() if u and words.THOUSANDS.within(u[0])}
+        if bare and len(set(bare.values())) == len(counted):
+            own.labels = categorical(bare.get(head, head) for head in heads).take(own.codes)
+            return counted[:1]
+    return []
 
 
 def _spelt_as_in(cells: CountCells, layout: Layout, problems: list[Problem]) -> Layout:

@@ -29,7 +29,7 @@ def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
         rows, is_heading = rows[1:], is_heading[1:]
     kept = rows[~is_heading]
     columns = {str(column): grid.columns[column].take(kept) for column in roles.labels}
-    respell(columns, grid.sheet.separator, "")
+    respell(columns, grid.sheet.separator)
     dimensions = [Dimension(names[c], columns[str(c)].categorical()) for c in roles.labels]
     dimensions = [part for dimension in dimensions for part in _unpacked(dimension)]
     dimensions = _self_named(dimensions)

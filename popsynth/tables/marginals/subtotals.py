@@ -167,15 +167,17 @@ class Totals:
         is_plain, top = nesting.are_plain_codes(self._labels), int(self._sizes.argmax())
         weak = [label for label in weak if not is_plain[label]]
         if self.is_tidy or is_plain[list(unsaid)].all():
-            exact = sum(len(own) for label, own in unsaid.items() if sums.is_exact(label, own))
+            exact = {label: own for label, own in unsaid.items() if sums.is_exact(label, own)}
             summed = sum(map(len, unsaid.values()))
-            is_telling = exact > _FEW * self.is_tidy or summed > max(_FEW, len(is_plain) / 2)
+            is_telling = sum(map(len, exact.values())) > _FEW * self.is_tidy
+            is_telling |= summed > max(_FEW, len(is_plain) / 2) or not is_plain[list(exact)].all()
             unsaid = unsaid if is_telling else {}
-        if self.is_tidy and not unsaid:
+        if self.is_tidy:
             rest = np.setdiff1d(np.flatnonzero(~is_total), [top]).tolist()
             is_odd = len(rest) > _FEW or is_plain[rest].all()
-            is_sum = sums.is_exact(top, rest) or sums.bits(top, rest) >= DOUBTFUL
-            weak = [top] if top in weak and is_odd and is_sum else []
+            is_whole = is_odd and (sums.is_exact(top, rest) or sums.bits(top, rest) >= DOUBTFUL)
+            is_sum = {top: is_whole} | dict.fromkeys(sums.exact, self.is_zone or is_whole)
+            weak = weak if unsaid else [label for label in weak if is_sum.get(label)]
         self._ask(
             is_total,
             np.array(sorted({*unsaid, *weak, *worded}), int),

@@ -40,6 +40,8 @@ class Sums:
         """Each total's parts, which may be totals themselves."""
         self.doubtful: set[int] = set()
         """Labels whose sums agree, but might by chance."""
+        self.exact: set[int] = set()
+        """Those of them whose sums agree to the last digit."""
         self.tops = list(range(len(counts)))
         """The labels that are part of no total."""
         # Totals stand before their parts or after them, and a table may have both.
@@ -160,6 +162,8 @@ class Sums:
             return True
         if bits >= DOUBTFUL:
             self.doubtful.add(label)
+            if self.is_exact(label, parts):
+                self.exact.add(label)
         return False
 
     def bits(self, label: int, parts: list[int]) -> float:

@@ -1,6 +1,8 @@
 """Choosing the table, its columns and how hard to try."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +12,16 @@ import streamlit as st
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import migration as task
 from popsynth.dashboard.ui.messages import counted
+from popsynth.dashboard.ui.table_reading import ENCODING_WORDS
 from popsynth.dashboard.ui.widgets import pick
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.demo import migration as demo
+from popsynth.errors import InputError, Remedy
 from popsynth.migration.evaluation import as_csv
-from popsynth.migration.panel import guess_column
+from popsynth.migration.panel import guess_column, guess_settings, table_of
 from popsynth.migration.reading import MIN_PLACES, read_panel
 from popsynth.migration.settings import Settings
 from popsynth.tables.formats import EXTENSIONS
-from popsynth.tables.read import read_table
 
 _ROLES = {
     "place": ("Place", None),
@@ -30,6 +33,7 @@ _ROLES = {
         "Net migration in the row's own year. If that is all you have, make it the target too.",
     ),
 }
+_AS_READ = {"table", "sheet", "auxiliary", "auxiliary_sheet", "encoding"}
 _EXAMPLE = {
     "town": ["Ashby", "Ashby", "Dunford", "Dunford"],
     "year": ["2023", "2024", "2023", "2024"],
@@ -71,7 +75,7 @@ def table_heading(settings: Settings) -> None:
 
 def choose_columns(stored: StoredStudy, shown: Settings) -> None:
     """These widgets, like the options, have no keys, so they follow changes from other tabs."""
-    names, chosen = _columns(shown.table), {}
+    names, chosen = _columns(shown), {}
     with st.container(horizontal=True):
         for role, (label, hint) in _ROLES.items():
             nothing = "Find it for me" if role == "current" else "None"
@@ -87,26 +91,34 @@ def choose_options(stored: StoredStudy, shown: Settings) -> None:
         chosen = _indicators(shown)
     with st.expander("Larger places to learn from"):
         chosen |= _auxiliary(stored, shown)
+    with st.expander("How the file is read"):
+        chosen |= _reading(stored, shown)
     with st.expander("The paper's generators, and other options"):
         chosen |= _effort(shown)
     _save(stored, shown, chosen)
 
 
-def is_usable(settings: Settings) -> bool:
+def is_usable(stored: StoredStudy, settings: Settings) -> bool:
     """Show what was understood, or what is wrong."""
-    if not (settings.place and settings.year and settings.target):
+    if _columns(settings) and not (settings.place and settings.year and settings.target):
         st.info("Choose the place, the year and the target.")
         return False
-    with ui.guard(stop=False):
+    try:
         panel = ui.cached(read_panel, settings)
-        rows = panel.rows[panel.scored]
-        st.markdown(
-            f"{counted(len(rows), 'row')} of {counted(rows['place'].nunique(), 'place')} "
-            f"have a target, from {rows['year'].min()} to {rows['year'].max()}."
-        )
-        ui.problems(panel.problems)
-        return True
-    return False
+    except InputError as error:
+        ui.problems(error.problems)
+        with st.container(horizontal=True, gap="xsmall"):
+            for answer in error.problems[0].remedies:
+                give = ui.guarded(partial(_answer, stored, settings, answer))
+                st.button(ui.escape(answer.title), on_click=give, icon=":material/build:")
+        return False
+    rows = panel.rows[panel.scored]
+    st.markdown(
+        f"{counted(len(rows), 'row')} of {counted(rows['place'].nunique(), 'place')} "
+        f"have a target, from {rows['year'].min()} to {rows['year'].max()}."
+    )
+    ui.problems(panel.problems)
+    return True
 
 
 def _save(stored: StoredStudy, shown: Settings, chosen: dict[str, Any]) -> None:
@@ -119,14 +131,50 @@ def _use_table(stored: StoredStudy, paths: list[Path]) -> None:
     task.use_table(stored, paths[0])
 
 
+def _columns(settings: Settings, *, auxiliary: bool = False) -> list[str]:
+    """None while the file cannot be read, which `is_usable` explains."""
+    return _outline(settings, auxiliary=auxiliary)[0]
+
+
+def _outline(settings: Settings, *, auxiliary: bool = False) -> tuple[list[str], list[str]]:
+    with suppress(InputError):
+        return _read_outline(settings.model_dump(include=_AS_READ), auxiliary)
+    return [], []
+
+
 @st.cache_data(max_entries=8, show_spinner="Reading the table")
-def _columns(path: Path) -> list[str]:
-    return list(read_table(path).frame.columns)
+def _read_outline(reading: dict[str, Any], auxiliary: bool) -> tuple[list[str], list[str]]:
+    """The table's columns, and its file's sheets."""
+    table = table_of(Settings(place="", year="", target="", **reading), auxiliary=auxiliary)
+    return list(table.frame.columns), list(table.sheets)
+
+
+def _reading(stored: StoredStudy, shown: Settings) -> dict[str, Any]:
+    with st.container(horizontal=True):
+        sheets = _outline(shown)[1]
+        if len(sheets) > 1 and (sheet := pick("Sheet", shown.sheet, {}, sheets)) != shown.sheet:
+            _answer(stored, shown, Remedy(str(sheet), {("sheet",): sheet}))
+            st.rerun()
+        marks = {None: ENCODING_WORDS[None], ".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
+        return {
+            "encoding": pick("Encoding", shown.encoding, ENCODING_WORDS),
+            "decimal": pick("Decimal mark", shown.decimal, marks),
+        }
+
+
+def _answer(stored: StoredStudy, shown: Settings, answer: Remedy) -> None:
+    """Another sheet has other columns, which are guessed afresh."""
+    settings = answer.applied(shown)
+    if settings.sheet != shown.sheet:
+        guessed = guess_settings(settings.table, sheet=settings.sheet, encoding=settings.encoding)
+        columns = guessed.model_dump(include={*_ROLES, "exclude", "lag"})
+        settings = settings.model_copy(update=columns)
+    task.save_draft(stored, settings)
 
 
 def _indicators(shown: Settings) -> dict[str, Any]:
     taken = [getattr(shown, role) for role in _ROLES]
-    others = [name for name in _columns(shown.table) if name not in taken]
+    others = [name for name in _columns(shown) if name not in taken]
     used = st.multiselect(
         "Indicators",
         others,
@@ -144,25 +192,32 @@ def _indicators(shown: Settings) -> dict[str, Any]:
 
 def _auxiliary(stored: StoredStudy, shown: Settings) -> dict[str, Any]:
     def keep(path: Path | None) -> None:
-        target = guess_column(read_table(path), "target") if path else None
-        changes = {"auxiliary": path, "auxiliary_target": target}
-        task.save_draft(stored, shown.model_copy(update=changes))
+        changes = {"auxiliary": path, "auxiliary_target": None, "auxiliary_sheet": None}
+        changed = shown.model_copy(update=changes)
+        if path:
+            try:
+                target = guess_column(table_of(changed, auxiliary=True), "target")
+                changed = changed.model_copy(update={"auxiliary_target": target})
+            except InputError as error:
+                if not error.problems[0].remedies:
+                    raise
+        task.save_draft(stored, changed)
         stored.drop_unused_files()
 
     if shown.auxiliary is None:
         label = "A table with the same columns. Its places are neither scored nor forecast."
         ui.upload(label, lambda _, paths: keep(paths[0]), key="auxiliary", types=EXTENSIONS)
         return {}
-    names = _columns(shown.auxiliary)
+    names = _columns(shown, auxiliary=True)
     target = st.selectbox(
         f"Target in {ui.escape(shown.auxiliary.name)}",
         names,
-        names.index(shown.auxiliary_target) if shown.auxiliary_target else None,
+        names.index(shown.auxiliary_target) if shown.auxiliary_target in names else None,
     )
     st.button(
         "Remove this table", on_click=ui.guarded(lambda: keep(None)), icon=":material/delete:"
     )
-    return {"auxiliary_target": target}
+    return {"auxiliary_target": target} if names else {}
 
 
 def _effort(shown: Settings) -> dict[str, Any]:

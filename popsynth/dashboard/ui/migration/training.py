@@ -28,7 +28,7 @@ def set_up_and_train(stored: StoredStudy, settings: Settings) -> None:
     with st.container():
         setup.choose_columns(stored, settings)
         job = task.unfinished(stored)
-        ready = setup.is_usable(settings) and not (job and job.active)
+        ready = setup.is_usable(stored, settings) and not (job and job.active)
     if st.button(
         "Train and test", type="primary", icon=":material/play_arrow:", disabled=not ready
     ):

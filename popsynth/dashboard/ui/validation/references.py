@@ -12,6 +12,7 @@ from popsynth.dashboard.ui.table_reading import table_reading
 from popsynth.dashboard.ui.widgets import GUESS, key_of, pick, pick_in_address
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, Remedy
+from popsynth.inputs.sample.survey_file import SHEETS
 from popsynth.study import Study
 from popsynth.study.references import ReferenceSettings
 from popsynth.tables.formats import EXTENSIONS
@@ -172,7 +173,8 @@ def _reading(settings: ReferenceSettings, validation: Validation, key: str) -> R
         return settings.model_copy(update=changes)
     with row:
         words = {None: GUESS, "": "None: all rows alike"}
-        columns = read_table(settings.households or settings.file).names
+        unit: Unit = "households" if settings.households else "persons"
+        columns = read_table(settings.households or settings.file, prefer=SHEETS[unit]).names
         changes["weight"] = pick("Weight", settings.weight, words, columns, key=f"{key}-weight")
     if validation.run.sample.has_households and not settings.households:
         ui.upload(

@@ -1,0 +1,55 @@
+"""Asking whether numbers are codes, before a stand-in makes up a code that does not exist."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from popsynth.core.inputs import Inputs
+from popsynth.core.schema import Attribute, ColumnSettings
+from popsynth.core.words import Words
+from popsynth.errors import Problem, Remedy, listing
+from popsynth.generators.coding import MAX_CATEGORIES
+from popsynth.generators.rare_amounts import gets_new_numbers
+
+_CODES = Words(r"""
+    \w*codes? id occ\w* job isco\w* (n?ai|s[io])c\w* nace\w* indp? industry zip\w* puma\w* tract
+    zone taz beruf\w* plz
+""")
+_AMOUNTS = Words(r"""
+    \w*(income|rents?|costs?|price|wages?|pay|value|miles|km|minutes|hours|months|days)\d* amount
+    salary earn\w* tax(es)? benefits? pension spend\w* expen\w* mortgage fare monthly yearly annual
+    distance duration time height weight floor\w* sq\w* m2 year\w* built g?rntp valp jwmnp miete
+""")
+_LONG_TAIL = 4
+"""Amounts often reach this many times their median. Codes of one length do not."""
+
+
+def ask_codes(inputs: Inputs, stated: Mapping[str, ColumnSettings]) -> list[Problem]:
+    """A question for each attribute with no `stated` type that nothing shows to be an amount."""
+    return [
+        _question(attribute)
+        for name, attribute in inputs.whole_sample.schema.items()
+        if not (name in stated and stated[name].type)
+        and _may_be_codes(attribute)
+        and gets_new_numbers(attribute, inputs)
+    ]
+
+
+def _may_be_codes(attribute: Attribute) -> bool:
+    values = attribute.numbers[attribute.numbers > 0]
+    if attribute.role or not 0 < len(values) <= MAX_CATEGORIES or (values % 1).any():
+        return False
+    if _CODES.within(attribute.name) != _AMOUNTS.within(attribute.name):
+        return _CODES.within(attribute.name)
+    return bool(values.max() < _LONG_TAIL * np.median(values))
+
+
+def _question(attribute: Attribute) -> Problem:
+    key = "sample", "columns", attribute.name, "type"
+    examples = listing(attribute.categories[attribute.numbers > 0][:3])
+    return Problem(
+        f"Are the numbers in {attribute.name}, such as {examples}, codes or amounts?",
+        "A model keeps codes as they are, and replaces rare amounts by nearby numbers.",
+        setting="sample.columns",
+        remedies=(Remedy("Codes", {key: "category"}), Remedy("Amounts", {key: "amount"})),
+    )
