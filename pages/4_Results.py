@@ -19,4 +19,4 @@ with ui.guard():
             sharing.panel(run)
         exports.exports(run)
 if run.has_population and run.has_sample:
-    ui.next_step("Validate", "Controls are only part of the story. Check the other attributes too.")
+    ui.next_step("Validate", "Check whether this population can be trusted, beyond its controls.")

@@ -46,9 +46,12 @@ def sex_key(label: str) -> str:
 
 
 def read_censuses(
-    file: Path | Frame, settings: ProjectionSettings, problems: list[Problem], *, by_age: bool
+    file: Path | Frame, settings: ProjectionSettings, problems: list[Problem], *, of_region: bool
 ) -> list[Census]:
-    """Each year that the table has, or an `InputError` with its questions."""
+    """Each year that the table has, or an `InputError` with its questions.
+
+    A table `of_region` has one zone at most, and needs no ages.
+    """
     require_files([file] if isinstance(file, Path) else [])
     table = read_marginals(file, settings.layouts.get(file.name, Layout()))
     with blaming(table.name):
@@ -60,7 +63,9 @@ def read_censuses(
             raise InputError(Problem("It holds percentages.", "Give numbers of people."))
         problems += table.problems
         age, sex = _dimension(table, "age"), _dimension(table, "sex")
-        if by_age and age is None:
+        if of_region:
+            _ask_one_zone(table)
+        elif age is None:
             cause = f"It has no ages: it is by {listing(table.dimensions) or 'nothing'}."
             raise InputError(Problem(cause, "Give a table that has a row or column for each age."))
         _ask_others(table, {year, age, sex}, settings)
@@ -91,7 +96,9 @@ def _dimension(table: Marginals, role: str) -> str | None:
             return holds_years(name, table.labels[name]) or (TIME.within(name) and is_dated)
         if role == "sex":
             return SEX.within(name) or bool(sexes(labels))
-        return AGE.within(name) or span_a_life(labels)
+        # Ages may stand beside "Not stated" or another count, which is then a question.
+        bands = list(parse_ranges(labels))
+        return AGE.within(name) or (2 * len(bands) > len(labels) and span_a_life(bands))
 
     return next(filter(has_role, table.dimensions), None)
 
@@ -114,6 +121,15 @@ def _ask_others(table: Marginals, used: set[str | None], settings: ProjectionSet
             answers += [_keeping(table, name, f"Only {n}", [n]) for n in labels[:_MAX_ANSWERS]]
             cause = f"It is also by {name} ({listing(labels, most=3)}). Which are to be counted?"
             raise InputError(Problem(cause, remedies=tuple(answers)))
+
+
+def _ask_one_zone(table: Marginals) -> None:
+    """Several may be areas, or the variants of a projection side by side."""
+    if table.zone and len(labels := _counted_labels(table, table.zone)) > 1:
+        answers = (_keeping(table, table.zone, f"Only {n}", [n]) for n in labels[:_MAX_ANSWERS])
+        cause = f"It has figures for {listing(labels, most=3)}. Which are those of the region?"
+        remedy = "If they are its parts, give their sum."
+        raise InputError(Problem(cause, remedy, remedies=tuple(answers)))
 
 
 def _only_year(table: Marginals, settings: ProjectionSettings) -> int:
@@ -179,11 +195,9 @@ def _starts(table: Marginals, name: str, labels: list[str]) -> Ints:
     spans = parse_ranges(labels)
     if others := [label for label in labels if label not in spans]:
         kept = [label for label in table.choices[name] if label not in others]
-        cause = f'Its {name} has "{others[0]}", which is not an age.'
+        cause = f'Among its ages is "{others[0]}", which is not an age.'
         answer = _keeping(table, name, f"Leave out {listing(others, most=3)}", kept)
-        raise InputError(
-            Problem(cause, "Correct it, or leave those people out.", remedies=(answer,))
-        )
+        raise InputError(Problem(cause, "Correct it, or leave it out.", remedies=(answer,)))
     ordered = sorted(labels, key=spans.__getitem__)
     remedy = "Give every age from 0, each in one band."
     if ages.first_age(spans[ordered[0]]) > 0:

@@ -84,7 +84,7 @@ def _read(settings: ProjectionSettings, problems: list[Problem]) -> list[Census]
     censuses: list[Census] = []
     for file in settings.history:
         with collecting(problems):
-            censuses += read_censuses(file, settings, problems, by_age=True)
+            censuses += read_censuses(file, settings, problems, of_region=False)
     raise_errors(problems)
     used = [own for own in censuses if own.year >= (settings.first_year or 0)]
     if not used:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats, Ints, sum_by
-from popsynth.core.words import Words
+from popsynth.core.words import TIME, Words
 from popsynth.core.zone_codes import match_codes
 from popsynth.errors import InputError, Problem, Remedy, listing, raise_errors
 from popsynth.migration import panel
@@ -20,7 +20,7 @@ from popsynth.study.document import require_files
 from popsynth.tables.frames import Frame
 from popsynth.tables.limits import LARGEST
 from popsynth.tables.read import Table, read_table
-from popsynth.tables.words import ZONE
+from popsynth.tables.words import A_YEAR, ZONE
 
 _HOMES = Words(r"((new|planned)_)?(homes|dwellings|(housing_)?units)(_planned)?")
 _CAPACITY = Words(r"(population_)?capacity max(imum)?_(population|people|persons)")
@@ -105,6 +105,11 @@ def read_plans(history: History, settings: ProjectionSettings, problems: list[Pr
     return plans
 
 
+def _all_years(table: Table, column: str) -> bool:
+    """True of "Completion year", and not of "Homes a year"."""
+    return all(A_YEAR.search(label) for label in table.frame[column].cat.categories if label)
+
+
 class _Rows:
     """A table with a row for a zone, or for a zone and a year."""
 
@@ -119,6 +124,9 @@ class _Rows:
         self.zones: Ints = match_codes(labels.tolist(), history.zones.tolist()).positions[own]
         self.unknown = labels[own[self.zones < 0]].unique().tolist()
         year = self.table.column("migration_year") or self.table.column("year")
+        year = year or next(
+            (n for n in names if TIME.within(n) and _all_years(self.table, n)), None
+        )
         self.years = panel.year_numbers(self.table, year) if year else None
 
     def column(self, words: Words) -> str | None:

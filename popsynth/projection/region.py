@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from popsynth.core.arrays import Floats
-from popsynth.errors import InputError, Problem, Remedy, listing
+from popsynth.errors import InputError, Problem, Remedy
 from popsynth.projection import ages
 from popsynth.projection.census import Census, read_censuses
 from popsynth.projection.cohorts import Cohorts
@@ -34,12 +34,8 @@ def read_region(
     trend = _trend(history, cohorts)
     if settings.regional is None:
         return Region(trend)
-    censuses = read_censuses(settings.regional, settings, problems, by_age=False)
+    censuses = read_censuses(settings.regional, settings, problems, of_region=True)
     file, launch = settings.regional.name, history.launch
-    if len(zones := censuses[0].zones) > 1:
-        cause = f"It has several zones: {listing(zones, most=3)}."
-        remedy = "Give the figures of all the zones together."
-        raise InputError(Problem(cause, remedy, file))
     censuses = [own for own in censuses if own.year >= launch]
     # One year beyond the limit still says how the years before it go.
     censuses = censuses[: 1 + sum(own.year < launch + MAX_YEARS_AHEAD for own in censuses)]

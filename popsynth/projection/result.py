@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from popsynth.core.arrays import Bools, Floats, coded
-from popsynth.core.ranges import Range
+from popsynth.core.ranges import Range, parse_range
 from popsynth.errors import InputError, Problem, check_format, listing
 from popsynth.files import finish_replacing, replacing
 from popsynth.projection import ages, wording
@@ -33,6 +33,8 @@ CONTROLS_FILES: dict[Variant, str] = {
 }
 _NAMES = (CELLS_FILE, *CONTROLS_FILES.values(), BACKTEST_FILE, RECORD_FILE)
 EVERY_AGE = Range(0, np.inf)
+Zones = Iterable[str] | None
+"""Their codes, or None for all."""
 # A percentage of fewer people than this would say little, and would set a map's scale.
 _MIN_FOR_GROWTH = 10
 
@@ -106,6 +108,10 @@ class Projection:
     def people(self, year: int, variant: Variant = "middle") -> Floats:
         """Zones x sexes x bands, in a year of the history or one ahead."""
         history = self.history
+        if variant not in SIDES:
+            raise InputError(
+                Problem(f'There is no variant "{variant}".', f"There are {listing(SIDES)}.")
+            )
         if year in history.years:
             return history.counts[year]
         check_years([year], history.launch, max(self.steps))
@@ -123,21 +129,21 @@ class Projection:
         """As if this year had been asked for too."""
         return replace(self, years=sorted({*self.years, year}))
 
-    def pyramid(self, year: int, zones: Bools | None = None, variant: Variant = "middle") -> Floats:
+    def pyramid(self, year: int, zones: Zones = None, variant: Variant = "middle") -> Floats:
         """Sexes x bands, of some zones or all."""
-        found: Floats = self.people(year, variant)[np.s_[:] if zones is None else zones].sum(axis=0)
+        found: Floats = self.people(year, variant)[self._inside(zones)].sum(axis=0)
         return found
 
     def series(
-        self, zones: Bools | None = None, span: Range = EVERY_AGE, variant: Variant = "middle"
+        self, zones: Zones = None, span: Range | str = EVERY_AGE, variant: Variant = "middle"
     ) -> pd.DataFrame:
         """By `year`, past and ahead: the `count` of some ages in some zones, `low` and `high`.
 
-        Those are of the middle variant. Any other adds a column of its own name.
+        Those are of the middle variant. Any other adds a column of its own name. `span` is a
+        range of ages, such as "6-17" or "75+".
         """
-        history = self.history
-        rows = np.zeros(len(history.zones), int) if zones is None else zones - 1
-        shares, found = ages.within([span], len(history.bands))[:, 0], {}
+        history, rows = self.history, self._inside(zones) - 1
+        shares, found = self._shares(span), {}
         for year in sorted({*history.years, *self.years}):
             people, ahead = self.people(year), year - history.launch
             count, reach = people[rows == 0].sum(axis=(0, 1)) @ shares, 0.0
@@ -151,11 +157,11 @@ class Projection:
         return pd.DataFrame.from_dict(found, "index").rename_axis("year")
 
     def by_zone(
-        self, year: int, span: Range = EVERY_AGE, variant: Variant = "middle"
+        self, year: int, span: Range | str = EVERY_AGE, variant: Variant = "middle"
     ) -> pd.DataFrame:
-        """Each zone's people of some ages `before`, at the launch, and in a year ahead."""
+        """Each zone's people aged `span`: `before`, at the launch, and in `year`."""
         history, people = self.history, self.people(year)
-        shares, zones = ages.within([span], len(history.bands))[:, 0], np.arange(len(people))
+        shares, zones = self._shares(span), np.arange(len(people))
         ahead = year - history.launch
         reach = self.uncertainty.of_sums(people, ahead, people * shares, zones, len(zones))
         before, middle, count = (
@@ -211,6 +217,24 @@ class Projection:
         )
         _write(map(self._cells, years), folder / CELLS_FILE)
         (folder / RECORD_FILE).write_text(record.model_dump_json(), encoding="utf-8")
+
+    def _inside(self, zones: Zones) -> Bools:
+        known = self.history.zones
+        if zones is None:
+            return np.ones(len(known), bool)
+        wanted = [zones] if isinstance(zones, str) else list(map(str, zones))
+        if unknown := [zone for zone in wanted if zone not in known]:
+            remedy = f"Its zones are {listing(known, most=3)}."
+            raise InputError(Problem(f"The history has no zone {listing(unknown)}.", remedy))
+        return known.isin(wanted)
+
+    def _shares(self, span: Range | str) -> Floats:
+        """The share of each band that has those ages."""
+        found = span if isinstance(span, Range) else parse_range(str(span))
+        if found is None or not isinstance(span, Range | str):
+            remedy = 'Write it as "6-17" or "75+".'
+            raise InputError(Problem(f"{span!r} is not a range of ages.", remedy))
+        return ages.within([found], len(self.history.bands))[:, 0]
 
     def _cells(self, year: int) -> pd.DataFrame:
         people = self.people(year)

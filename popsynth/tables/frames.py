@@ -51,7 +51,9 @@ class Frame:
 
 def _flat(frame: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
     """With its index as columns, as `groupby`, `crosstab` and `set_index` leave labels there."""
-    if isinstance(frame, pd.DataFrame) and all(frame.columns.names):
+    # After `reset_index` the columns still have their name, though some now hold labels.
+    is_reset = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    if isinstance(frame, pd.DataFrame) and all(frame.columns.names) and not is_reset:
         frame = frame.stack(list(range(frame.columns.nlevels)), future_stack=True)
     if isinstance(frame, pd.Series):
         frame = frame.to_frame("count" if frame.name is None else frame.name)

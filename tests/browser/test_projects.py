@@ -39,6 +39,8 @@ def test_a_population_is_imported(app, tmp_path):
     app.see("Population as CSV")
     app.screenshot("results-imported")
     assert {*read(app.download("Population as CSV"), "persons.csv").index} == {*PERSONS.PERID}
+    app.go("Synthesize")
+    app.see("First give a table of those zones")
 
 
 def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):

@@ -70,6 +70,13 @@ def test_the_year_of_a_download_is_not_taken_for_that_of_its_figures(tmp_path):
     assert [own.years for own in answered] == [[2020], [2023]]
 
 
+def test_a_pivot_with_a_column_that_is_no_age_is_a_question():
+    wide = steady().pivot(index=["zone", "year", "sex"], columns="age", values="count")
+    cause, (history,) = asked(wide.assign(**{"Not stated": 2}).reset_index())
+    assert '"Not stated", which is not an age' in cause
+    assert history.counts[2020][1] == pytest.approx(settled(600))
+
+
 def test_a_gap_is_a_question():
     cause, (filled, latest) = asked(steady([1995, 2000, 2010, 2015, 2020]))
     assert "from 2000 to 2010" in cause
@@ -112,7 +119,7 @@ def test_a_further_column_and_an_unknown_age_are_questions():
     rows = steady()
     both = pd.concat([rows.assign(citizenship="national"), rows.assign(citizenship="foreign")])
     _, (added, one, _) = asked(both.assign(count=both["count"] * np.repeat([1, 0.1], len(rows))))
-    assert (added.counts[2020][0, 0, 0], one.counts[2020][0, 0, 0]) == (1100, 1000)
+    assert (added.counts[2020][0, 0, 0], one.counts[2020][0, 0, 0]) == (1111, 1010)
     cause, (known,) = asked(pd.concat([rows, rows.query("age == '0-4'").assign(age="Not stated")]))
     assert "Not stated" in cause
     assert known.counts[2020][0] == pytest.approx(settled(1000))

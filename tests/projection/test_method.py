@@ -8,7 +8,9 @@ from popsynth import project
 from popsynth.core.ranges import Range
 from popsynth.demo.history import simulated_history
 from popsynth.errors import InputError, InputWarning
+from popsynth.projection.projecting import make_projection
 from popsynth.projection.result import whole_people
+from popsynth.projection.settings import ProjectionSettings
 from popsynth.projection.uncertainty import Miss, Uncertainty
 from tests.projection.towns import BANDS, settled, steady, table, totals
 
@@ -120,6 +122,33 @@ def test_planned_homes_fill_an_empty_zone_and_limits_hold():
     assert totals(projection, 2030)["Elm"] == pytest.approx(limit, abs=1)
     assert projection.people(2040, "high")[1].sum() <= limit + 0.1
     assert totals(projection, 2030).sum() == pytest.approx(projection.region.people[10].sum())
+
+
+def test_zones_are_named_by_their_codes_and_ages_by_a_label():
+    projection = project(steady(), 2030)
+    assert projection.by_zone(2030, "6-17")["count"]["Oak"] == pytest.approx(
+        12 * 2 * 400 / 5, rel=0.01
+    )
+    assert projection.series(["Elm", "Oak"], "0-4")["count"][2020] == pytest.approx(2000)
+    for wrong in ({"zones": ["Fir"]}, {"span": "young"}, {"span": (6, 17)}, {"variant": "hi"}):
+        with pytest.raises(InputError):
+            projection.series(**wrong)
+
+
+def test_homes_are_dated_by_any_column_of_years():
+    plans = pd.DataFrame({"zone": ["Field"], "homes": [500], "Completion year": [2033]})
+    projection = project(steady(Field=lambda _: settled(0)), [2030, 2035], capacity=plans)
+    found = [totals(projection, year)["Field"] for year in (2030, 2035)]
+    assert found == pytest.approx([0, 500 * 2.3], abs=1)
+
+
+def test_regional_variants_side_by_side_are_a_question():
+    region = pd.DataFrame({"Year": [2030], "Low": [62_000], "Medium": [65_000], "High": [68_000]})
+    with pytest.raises(InputError) as raised:
+        project(steady(), 2030, regional=region)
+    _, medium, _ = raised.value.problems[0].remedies
+    settings = medium.applied(ProjectionSettings(history=[steady()], regional=region))
+    assert make_projection(settings).people(2030).sum() == pytest.approx(65_000)
 
 
 def test_limits_that_cannot_hold_the_region_are_refused():

@@ -31,7 +31,7 @@ def table(years):
 
 def steady(years=(2010, 2015, 2020), **more):
     """Three zones that never change, and others as a function of the year."""
-    same = {"Ash": settled(1000), "Elm": settled(600), "Oak": settled(400)}
+    same = {"Ash": settled(1010), "Elm": settled(600), "Oak": settled(400)}
     return table({year: same | {n: own(year) for n, own in more.items()} for year in years})
 
 

@@ -29,6 +29,10 @@ def start_import(stored: StoredStudy, study: Study) -> Job:
     return start(stored, study.updated(method=IMPORTED.name), imported=True)
 
 
+def has_import(stored: StoredStudy) -> bool:
+    return any(job.record.settings.get("imported") for job in finished(stored))
+
+
 def title_of(study: Study) -> str:
     if study.is_import:
         return IMPORTED.title

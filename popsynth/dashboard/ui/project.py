@@ -22,12 +22,14 @@ _MODE_HINTS = (
 )
 
 
-def repopulate_form(stored: StoredStudy) -> None:
+def repopulate_form(stored: StoredStudy, *, expanded: bool = False) -> None:
     """Start a run that changes some zones of a finished one and keeps all other households."""
     bases = {title: job for job, title in numbered_populations(stored).items()}
     if not bases:
         return
-    with st.expander("Change some zones of an earlier run", icon=":material/edit_location_alt:"):
+    with st.expander(
+        "Change some zones of an earlier run", expanded, icon=":material/edit_location_alt:"
+    ):
         st.caption("Every other household stays as it is, and keeps its id.")
         base = bases[st.selectbox("Start from", list(bases))]
         own, project = st.tabs(["With this study's controls", "With a PopulationSim project"])
@@ -46,7 +48,8 @@ def _choose_zones(stored: StoredStudy, base: Job) -> None:
     study = stored.study
     inputs = review_of(study).inputs
     if inputs is None or not inputs.geography.levels:
-        st.caption("This needs controls by zone that can be used as they are.")
+        st.caption("First give a table of those zones on Controls, and settle any problem there.")
+        ui.link("Controls", "Go to Controls")
         return
     saved = study.repopulate or RepopulateSettings()
     left, right = st.columns([1, 2])

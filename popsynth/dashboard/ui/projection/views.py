@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from popsynth.core.arrays import Bools
 from popsynth.core.geography import Geography
 from popsynth.core.ranges import Range
 from popsynth.dashboard import ui
@@ -103,7 +102,7 @@ def _choose_ages() -> Range:
     return Range(first, last + 1 if last < 100 else np.inf)
 
 
-def _choose_zones(zones: pd.Index) -> tuple[Bools | None, str]:
+def _choose_zones(zones: pd.Index) -> tuple[list[str] | None, str]:
     """Which are chosen, and words for them. A very long list gives way to typing."""
     key = f"zones-{len(zones)}-{zones[0]}"
     chosen = st.multiselect(
@@ -116,10 +115,9 @@ def _choose_zones(zones: pd.Index) -> tuple[Bools | None, str]:
         width=190 if len(max(zones[:_MAX_ZONES_LISTED], key=len)) < 7 else 520,
         persist_state="session",
     )
-    inside = zones.isin(chosen)
-    if not inside.any():
+    if not (inside := [zone for zone in chosen if zone in zones]):
         return None, ""
-    return inside, f" in {zones[inside][0] if inside.sum() == 1 else f'{inside.sum():,} zones'}"
+    return inside, f" in {inside[0] if len(inside) == 1 else f'{len(inside):,} zones'}"
 
 
 def _growth(stored: StoredStudy, growth: "pd.Series[float]", title: str) -> None:
