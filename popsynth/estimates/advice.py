@@ -39,8 +39,10 @@ def _least_sure(prepared: Prepared, level: str) -> pd.DataFrame:
 
 
 def _controlled(prepared: Prepared, level: str) -> set[str]:
-    """The attributes of the tables that hold in most of the level's zones."""
+    """The attributes of the tables that cover most of the level's zones, met or not."""
     rows, base = prepared.run.geography.rows_by([level])[0], prepared.base
-    known = base.known(Zoning.of(rows, prepared.areas, base.zone_sizes > 0))
-    held = (table for table, own in zip(base.tables, known, strict=True) if own.mean() > 0.5)
+    zones, names = base.zone_sizes > 0, {table.name for table in base.tables}
+    zoning = Zoning.of(rows, prepared.areas, zones)
+    tables = (table for table in prepared.run.controls if table.name in names)
+    held = (table for table in tables if zoning.known(table, zones).mean() > 0.5)
     return {name for table in held for name in table.attributes}

@@ -141,6 +141,9 @@ def _their_year(year: str, against: Against) -> str:
     if (asked or year) not in years:
         cause = f"The run to compare with has no year {asked or year}".strip() + "."
         raise InputError(Problem(cause, f"It has {listing(run.geography.year_labels) or 'none'}."))
+    if run.year and asked != run.year:
+        cause = f"This is the year {run.year} alone, so it cannot be set against {asked}."
+        raise InputError(Problem(cause, "Ask the whole run."))
     return asked or year
 
 
@@ -190,6 +193,8 @@ def _with_intervals(
     cuts = _cuts(sides, question.level, year)
     own = [Side(*pair) for pair in zip(cuts, found, strict=False)]
     values, variance = figures(own, of_sample, main.spread)
+    if len(own) == 2 and year.year == year.their_year and main.shares_pool(sides[1]):
+        variance[_has_same_people(sides, year)] = 0
     errors = [side.projection for side in sides]
     if not (len(errors) == 2 and errors[0] and errors[1] and errors[0].same_as(errors[1])):
         for error, side, rows, own_values in zip(errors, own, year.rows, values, strict=True):
@@ -208,6 +213,15 @@ def _with_intervals(
     respondents = counts[-1][0] if moved else _fewest([count for count, _ in counts])
     records = _fewest([count for _, count in counts])
     return columns | {"low": low, "high": high, "respondents": respondents, "records": records}
+
+
+def _has_same_people(sides: Sequence[Prepared], year: _Year) -> Bools:
+    """The rows that two runs have in common, such as the zones that were not made again."""
+    ours, theirs = (
+        summing(rows, len(year.zones)) @ side.weights
+        for side, rows in zip(sides, year.rows, strict=True)
+    )
+    return np.asarray(abs(ours - theirs).sum(axis=1) == 0)
 
 
 def _cuts(sides: Sequence[Prepared], level: str | None, year: _Year) -> list[list[Cut]]:

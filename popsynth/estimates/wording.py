@@ -85,13 +85,14 @@ def scale(answer: Answer) -> int:
     return 100 if answer.question.share else 1
 
 
-def figure(answer: Answer, value: float) -> str:
+def figure(answer: Answer, value: float, estimate: float) -> str:
+    """A share near 0 or 1 has a further digit, and so have the ends of its interval."""
     question, sign = answer.question, "+" if answer.against else ""
     if np.isnan(value):
         return "no figure"
     digits = 0
     if question.share:
-        digits = 2 if 0 < min(abs(value), 1 - abs(value)) < 0.005 else 1
+        digits = 2 if 0 < min(abs(estimate), 1 - abs(estimate)) < 0.005 else 1
     elif question.mean:
         digits = 0 if abs(value) >= 1000 else 1 if abs(value) >= 10 else 2
     text = f"{round(value * scale(answer), digits) + 0:{sign},.{digits}f}"
@@ -100,7 +101,8 @@ def figure(answer: Answer, value: float) -> str:
 
 def with_interval(answer: Answer, row: Any) -> str:
     """`1,200 (950 to 1,450)`, for a row of the answer's table."""
-    estimate, low, high = (figure(answer, row[name]) for name in ("estimate", "low", "high"))
+    names = "estimate", "low", "high"
+    estimate, low, high = (figure(answer, row[name], row["estimate"]) for name in names)
     estimate += " points" if answer.question.share and answer.against else ""
     return f"{estimate} ({low} to {high})" if row["high"] > row["low"] else estimate
 

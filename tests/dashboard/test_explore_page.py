@@ -51,3 +51,5 @@ def test_a_question_that_the_run_cannot_answer_gives_way_to_one_that_it_can(stor
     tab = Tab("Explore", stored, question='{"by": ["pets"]}')
     assert "cannot answer" in tab.words("warning")[0]
     assert said(Tab("Explore", stored, question="{")).startswith("Mean age")
+    Tab("Explore", stored, question='{"who": {"pets": ["cat"]}}').click("Remove that question")
+    assert [own.mean for own in stored.study.questions] == ["age"]

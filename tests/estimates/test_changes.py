@@ -104,6 +104,8 @@ def test_a_target_year_against_another(region):
     assert workers.low[0] < 0.1 * 4000 < workers.high[0]
     with pytest.raises(InputError, match="no year 2030"):
         run.estimate(against=2030)
+    with pytest.raises(InputError, match="2040 alone"):
+        run.in_year(2040).estimate(against=2020)
 
 
 def test_the_preview_has_the_intervals_of_the_finished_scenario(run, built):
@@ -128,3 +130,11 @@ def test_the_report_of_a_scenario_gives_the_change_from_its_base(run, built, tmp
     shown = change.blocks[-1].table[["Base", "Change in persons", "Low", "High"]]
     assert shown.values.tolist() == expected[["base", "estimate", "low", "high"]].values.tolist()
     assert len(list(question_sections(run, study))) == 1
+
+
+def test_zones_that_were_not_made_again_have_no_change(region, run, tmp_path):
+    base = run.save(tmp_path / "base")
+    again = region.run(base=base, repopulate={"mode": "add", "zones": {"zone": ["Z01"]}})
+    found = again.estimate(where="work = 'yes'", level="zone", against=base).set_index("zone")
+    assert found.low["Z01"] < found.estimate["Z01"] < found.high["Z01"]
+    assert not found.drop("Z01")[["estimate", "low", "high"]].any(axis=None)

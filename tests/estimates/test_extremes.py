@@ -5,6 +5,8 @@ import pytest
 
 import popsynth
 from popsynth.estimates import ask, wording
+from popsynth.estimates.advice import least_sure
+from popsynth.estimates.prepared import prepared
 from popsynth.study.questions import Question
 
 
@@ -65,6 +67,7 @@ def test_a_missed_control_fixes_nothing():
     for name in missed:
         found = run.estimate(by=name)
         assert (found.low < found.high).all()
+    assert least_sure(prepared(run), "zone").empty
 
 
 def test_residents_of_group_quarters_do_not_live_alone():

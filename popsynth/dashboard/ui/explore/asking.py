@@ -62,7 +62,13 @@ class Asking:
                 if address and at == 0:
                     st.warning("This run cannot answer that question, so another is shown.")
                     ui.problems(error.problems)
+                    if question in self.stored.study.questions:
+                        self._remove_button("Remove that question", question, "forget-unanswered")
         return first_question(self.run)
+
+    def _remove_button(self, label: str, question: Question, key: str) -> None:
+        forget = ui.guarded(lambda: self.stored.change(lambda own: without_saved(own, question)))
+        st.button(label, key, on_click=forget, icon=":material/bookmark_remove:")
 
     def _key(self, *name: object) -> str:
         return "-".join(map(str, [*name, self._state["turn"]]))
@@ -135,6 +141,7 @@ class Asking:
             key=self._key("is", attribute.name),
             placeholder="Any",
             wrap=True,
+            width=280 if max(len(attribute.label_of(c)) for c in attribute.categories) > 8 else 160,
         )
         return chosen
 
@@ -217,8 +224,7 @@ class Asking:
         else:
             st.caption("Saved questions are listed here, and go into the report.", width="stretch")
         if now is not None:
-            forget = ui.guarded(lambda: stored.change(lambda own: without_saved(own, saved[now])))
-            st.button("Remove", f"forget-{key}", on_click=forget, icon=":material/bookmark_remove:")
+            self._remove_button("Remove", saved[now], f"forget-{key}")
             return question.model_copy(update={"title": saved[now].title})
         with (
             st.popover("Save", icon=":material/bookmark_add:", key=f"save-{key}"),
