@@ -5,7 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.features.region import MIGRATION, PLACES
+import popsynth
+from benchmarks.features.region import (
+    EXISTING,
+    HISTORY,
+    MIGRATION,
+    PLACES,
+    PROJECTED_YEAR,
+    QUESTION,
+)
 from benchmarks.features.table import Time
 from benchmarks.harness import timed
 from popsynth.export.downloads import make_bundle, run_zip
@@ -22,6 +30,7 @@ from popsynth.run import Run
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.preview import preview
+from popsynth.sharing.folder import share
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
 from popsynth.validation import Validation
@@ -61,6 +70,10 @@ def _features(study: Study, inputs: Path, out: Path) -> Iterator[tuple[str, Call
         evaluation = Evaluation.open(out / "migration")
         whatif.what_if(evaluation, whatif.row_of(evaluation, "Place 0"), {"jobs": 1})
 
+    def project() -> None:
+        popsynth.project(inputs / HISTORY, [PROJECTED_YEAR]).save(out / "projection")
+
+    existing = {unit: inputs / name for unit, name in EXISTING.items()}
     growth = Scenario(levers=[{"kind": "grow", "percent": 10}])
     forecasting = Settings(table=inputs / PLACES, **MIGRATION)
     yield "check the inputs", lambda: check(study)
@@ -77,6 +90,10 @@ def _features(study: Study, inputs: Path, out: Path) -> Iterator[tuple[str, Call
     yield "study bundle", lambda: make_bundle(study)
     for kind, title in TITLES.items():
         yield f"export {title}", lambda kind=kind: export(run(), kind, out / kind)
+    yield "share", lambda: share(run(), out / "shared", allow_copies=True)
+    yield "import", lambda: popsynth.import_population(**existing, out=out / "imported")
+    yield "estimate", lambda: run().estimate(**QUESTION)
+    yield "projection", project
     yield "scenario: preview", lambda: preview(Baseline.of(run()), growth)
     yield "scenario: grow every zone", lambda: apply_scenario(run(), growth, out / "grown")
     yield "migration: train and test", lambda: evaluate(forecasting).save(out / "migration")

@@ -3,19 +3,20 @@
 import shutil
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 from benchmarks.features.library import under
-from benchmarks.features.region import CONTROLS, LATER_SURVEYS, PLACES, REFERENCE
+from benchmarks.features.region import CONTROLS, EXISTING, HISTORY, LATER_SURVEYS, PLACES, REFERENCE
 from benchmarks.features.stopwatch import Stopwatch
 from benchmarks.features.table import Time
 from popsynth.export.formats import TITLES
 from popsynth.study import Study
 from tests.browser.driver import BUSY, Dashboard, Server
 
-_MAKE, _RESULTS = "Make the population", "Population as CSV"
+_MAKE, _RESULTS = "Make the population", "Population as CSV|Show the downloads"
 _EXPORTED = r"Download (the files|\w+\.\w+)"
 _READING_SECONDS = 3
 
@@ -35,9 +36,12 @@ def time_pages(_: Study, inputs: Path, out: Path) -> Iterator[Time]:
                 yield from _making(watch, inputs)
                 yield from _results(watch)
                 yield from _checking(watch, inputs)
+                yield from _exploring(watch)
                 yield from _scenarios(watch)
+                yield from _projection(watch, inputs)
                 yield from _migration(watch, inputs)
                 yield from _training(watch)
+                yield from _importing(watch, inputs)
 
 
 def _first_page(watch: Stopwatch) -> Time:
@@ -72,6 +76,8 @@ def _results(watch: Stopwatch) -> Iterator[Time]:
     for title in TITLES.values():
         watch.view("Results", title)
         yield watch.job(f"export {title}", f"Make the {title} files", _EXPORTED)
+    yield watch.job("share: measure the risk", "Share this population", "Make the shared folder")
+    yield watch.job("share", "Make the shared folder", "Download the shared folder")
 
 
 def _checking(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
@@ -92,10 +98,17 @@ def _checking(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
     stored.update(references=[*stored.study.references, *surveys])
 
 
-def _scenarios(watch: Stopwatch) -> Iterator[Time]:
+def _exploring(watch: Stopwatch) -> Iterator[Time]:
     yield watch.visit("Explore")
+    watch.app.choose("Pick them by", "AGE")
+    age = watch.page.get_by_role("spinbutton", name="AGE from")
+    age.fill("75")
+    yield watch.answer("estimate", lambda: age.press("Enter"), "AGE 75 or more")
     for view in ("Table", "What would help"):
         yield watch.view("Explore", view)
+
+
+def _scenarios(watch: Stopwatch) -> Iterator[Time]:
     yield watch.visit("Scenarios")
     watch.button("Add a lever").click()
     lever = watch.page.get_by_role("menuitem", name="Grow")
@@ -106,6 +119,23 @@ def _scenarios(watch: Stopwatch) -> Iterator[Time]:
     yield watch.visit("Compare", "Compare: two runs")
     watch.view("Compare", "Target years")
     yield watch.job("Compare: make two target years", "Make these years", "All attributes together")
+
+
+def _projection(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
+    watch.visit("Projection")
+    field = watch.page.locator(".st-key-upload-history input[type=file]")
+    upload = partial(field.set_input_files, inputs / HISTORY)
+    yield watch.answer("projection", upload, "School age")._replace(within_a_second=False)
+    for view in ("School age", "Test"):
+        yield watch.view("Projection", view)
+
+
+def _importing(watch: Stopwatch, inputs: Path) -> Iterator[Time]:
+    watch.visit("Home")
+    watch.app.unfold("Import an existing population")
+    for unit, name in EXISTING.items():
+        watch.app.upload(f"import-{unit}", inputs / name)
+    yield watch.job("import", "Import the population", _RESULTS)
 
 
 def _migration(watch: Stopwatch, inputs: Path) -> Iterator[Time]:

@@ -32,7 +32,10 @@ SIZES = {
 }
 CONTROLS = ("age_sex.csv", "size.csv", "tenure.csv")
 LATER_SURVEYS = ("survey_2030.csv", "survey_2035.csv")
-REFERENCE, PLACES = "actual_work.csv", "places.csv"
+REFERENCE, PLACES, HISTORY = "actual_work.csv", "places.csv", "history.csv"
+EXISTING = {"households": "existing_households.csv", "persons": "existing_persons.csv"}
+PROJECTED_YEAR = 2040
+QUESTION = {"where": "AGE >= 75 and SIZE = 1", "level": "zone"}
 MIGRATION = {"place": "place", "year": "year", "target": "net migration next year"}
 _ZONES_A_TRACT, _ZONES_AN_AREA = 5, 125
 _AGES = {"0-4": 0, "5-17": 5, "18-24": 18, "25-34": 25, "35-49": 35, "50-64": 50, "65+": 65}
@@ -67,6 +70,9 @@ def write_region(folder: Path, size: Size) -> Study:
     }
     for name in LATER_SURVEYS:
         tables[name] = members.drop(columns="household_id").sample(size.sampled, random_state=rng)
+    tables[HISTORY] = _history(persons, rng)
+    tables[EXISTING["households"]] = households.drop(columns=["tract", "area"])
+    tables[EXISTING["persons"]] = members
     folder.mkdir(parents=True)
     for name, table in tables.items():
         table.to_csv(folder / name, index=False)
@@ -131,6 +137,20 @@ def _draw(
 def _counts(frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
     counts = frame.groupby(list(columns), observed=True).size()
     return counts.unstack(fill_value=0).stack().reset_index(name="count")
+
+
+def _history(persons: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Four censuses in five-year bands, each zone having grown at its own pace."""
+    starts = np.arange(0, 90, 5)
+    bands = [*(f"{start}-{start + 4}" for start in starts[:-1]), "85+"]
+    ages = pd.cut(persons["AGE"], [*starts, 200], False, bands)
+    now = _counts(persons.assign(AGE=ages), "zone", "AGE", "SEX")
+    zone, names = pd.factorize(now["zone"])
+    growth = rng.normal(0.01, 0.01, len(names))[zone]
+    return pd.concat(
+        now.assign(year=year, count=rng.poisson(now["count"] * np.exp(growth * (year - 2025))))
+        for year in range(2010, 2026, 5)
+    )
 
 
 def _shapes(zones: pd.Series) -> str:

@@ -1,5 +1,6 @@
 """Timing a page from inside the browser, so that the driver's own delays do not count."""
 
+import re
 import time
 from collections.abc import Callable
 
@@ -29,7 +30,7 @@ DRAWN = f"""pattern => (watch.ran || performance.now() - watch.changed > 2000) &
   && (document.title + document.querySelector('[data-testid=stMain]').textContent).match(pattern)
   && ((watch.ran ? performance.now() : watch.changed) - watch.began) / 1000"""
 _ERRORS = "[data-testid=stException], [data-testid=stAlertContentError]"
-_VERDICT = "Do not rely on this population"
+_FINDINGS = re.compile("Do not rely on this population|Fully disclosing")
 
 
 class Stopwatch:
@@ -59,7 +60,7 @@ class Stopwatch:
         seconds = self.page.wait_for_function(DRAWN, arg=until).json_value()
         cpu = self.cpu() - cpu
         # A page that is quick because it failed must not count.
-        errors = self.page.locator(_ERRORS).filter(has_not_text=_VERDICT).all_inner_texts()
+        errors = self.page.locator(_ERRORS).filter(has_not_text=_FINDINGS).all_inner_texts()
         assert not errors, f"{feature}: {errors}"
         return Time(feature, seconds, cpu, within_a_second=True)
 
