@@ -33,7 +33,7 @@ Solver = Callable[[Batch, Check], Solved]
 
 # A share that a batch misses can be made up elsewhere, so it gives way to the batch's own controls.
 _SHARE_COST = 0.4
-_MOST_PASSES, _IDLE_PASSES, _EFFORT_A_PASS = 12, 3, 0.1
+_MOST_PASSES, _IDLE_PASSES, _EFFORT_A_PASS = 12, 4, 0.1
 _CHECKS_A_ZONE_BY_HALFWAY = 0.05
 
 
@@ -82,7 +82,7 @@ def allocate(
                 break
             asked = shares.pass_on()
             mends -= len(asked)
-            jobs = (partial(_mend, plan.batch(i, seed), solved[i], number) for i in asked)
+            jobs = (partial(_mend, plan.batch(i, seed), solved[i], number, idle) for i in asked)
             results = running.results(jobs, lambda _: progress.check())
             for index, result in zip(asked, results, strict=True):
                 keep(index, result)
@@ -118,9 +118,9 @@ def _solve(is_share: Bools, batch: Batch, check: Check) -> Solved:
     return homes, balanced.prior
 
 
-def _mend(batch: Batch, solved: Solved, number: int, check: Check) -> Solved:
-    """Search on from a batch's result, for its new shares."""
+def _mend(batch: Batch, solved: Solved, number: int, idle: int, check: Check) -> Solved:
+    """Search on from a batch's result for its new shares, and harder after `idle` passes."""
     homes, prior = solved[0]._replace(slots=solved[0].slots.copy()), solved[1]
     rng = np.random.default_rng([*batch.seed, 4, number])
-    local_search(batch, prior, homes, rng, check, effort=_EFFORT_A_PASS)
+    local_search(batch, prior, homes, rng, check, effort=_EFFORT_A_PASS * 2**idle)
     return homes, prior

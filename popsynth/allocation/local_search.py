@@ -47,16 +47,18 @@ class _Tactic(NamedTuple):
     """Gentle breakouts suit small zones, and steep ones reach rare groups."""
     only_fitting: bool = True
     """Offer only the groups that exceed no target alone, which in a small zone are few."""
+    resize: bool = True
+    """Fill and empty spare slots. That favours small households, so it is not tried first."""
     alone: bool = False
     """Pay no heed to wider controls, but for those that have long been unmet."""
 
 
 # Rounds cycle through these, since what frees one stuck zone does nothing for the next.
 _TACTICS = (
-    _Tactic(0.25),
+    _Tactic(0.25, resize=False),
     _Tactic(0.25),
     _Tactic(0.25, only_fitting=False),
-    _Tactic(1.0, alone=True),
+    _Tactic(1.0, resize=False, alone=True),
     _Tactic(0.5),
     _Tactic(3.0, only_fitting=False, alone=True),
 )
@@ -173,7 +175,7 @@ class _Search:
             rise=tactic.rise,
             patience=patience,
         )
-        self._visit(self._by_zone, this)
+        self._visit(self._by_zone, this, resize=tactic.resize)
 
     def exchanges(self, heeded: Floats, judged: Bools, number: int, patience: int) -> None:
         costs = self._costs * self.is_shared * np.maximum(self.levels, heeded)
@@ -187,12 +189,15 @@ class _Search:
             rise=_EXCHANGE_RISE,
             patience=patience,
         )
-        self._visit(self._by_exchange, this)
+        self._visit(self._by_exchange, this, resize=False)
 
-    def _visit(self, move: Move, this: Round) -> None:
+    def _visit(self, move: Move, this: Round, *, resize: bool) -> None:
+        homes = self._homes
+        if not resize:
+            homes = homes._replace(log_spare=np.full_like(homes.log_spare, -np.inf))
         visits = self._rng.permutation(len(move.starts) - 1)
         undo = np.zeros((this.patience + LEAST_PATIENCE + 1, 2), np.int64)
-        fixed = self._groups, self._homes, self._tally, move, this
+        fixed = self._groups, homes, self._tally, move, this
         while len(visits):
             self._check()
             done, work = make_visits(

@@ -13,7 +13,7 @@ from popsynth.allocation.balancing import balance
 from popsynth.allocation.integerization import zone_weights
 from popsynth.allocation.plan import Plan
 from popsynth.allocation.swaps import NEGLIGIBLE
-from popsynth.core.arrays import Floats, Ints, group_rows, split_by
+from popsynth.core.arrays import Floats, Ints, group_rows, split_by, sum_by
 
 # A piece is asked to make up for about this many misses.
 _MISSES_A_PIECE = 8
@@ -54,8 +54,14 @@ class Shares:
         return sum(float(np.abs(cut.remainders()).sum()) for cut in self._cut)
 
     def pass_on(self) -> list[int]:
-        """Aim each piece at what it has, and some at the remainder too. Returns their batches."""
-        return sorted({batch for cut in self._cut for batch in cut.pass_on(self._rng)})
+        """Aim each piece at what it has, and some at the remainder too. Returns their batches.
+
+        All tables ask the same batches, in the same proportions, since their totals are tied.
+        """
+        odds = np.sum([cut.stakes() for cut in self._cut], axis=0) + 1e-9
+        turns = np.argsort(np.argsort(self._rng.exponential(size=len(odds)) / odds))
+        count = self.error / _MISSES_A_PIECE
+        return sorted({batch for cut in self._cut for batch in cut.pass_on(odds, turns, count)})
 
 
 class _Cut:
@@ -96,20 +102,27 @@ class _Cut:
         left[np.isnan(left) | (np.bincount(self._row, minlength=len(left)) < 2)[:, None]] = 0
         return left * (np.abs(left) > NEGLIGIBLE) if self._table.sum_of else left.round()
 
-    def pass_on(self, rng: np.random.Generator) -> list[int]:
-        """The pieces are drawn by how much of the missed cells they are expected to hold."""
-        aims, remainders, batches = self._achieved.copy(), self.remainders(), []
+    def stakes(self) -> Floats:
+        """By batch, how much of the remainder lies in cells that it is expected to fill."""
+        held, whole = np.abs(self._expected) + 1e-9, np.zeros(self._targets.shape)
+        np.add.at(whole, self._row, held)
+        stakes = (held / whole[self._row] * np.abs(self.remainders())[self._row]).sum(axis=1)
+        return sum_by(self._batch, stakes, len(self._plan.batch_zones))
+
+    def pass_on(self, odds: Floats, turns: Ints, count: float) -> list[int]:
+        """A row's remainder goes to its pieces in the first `count` batches, or to its first."""
+        aims, remainders = self._achieved.copy(), self.remainders()
+        batches: list[int] = []
         for pieces in split_by(self._row):
-            left, held = remainders[self._row[pieces[0]]], np.abs(self._expected[pieces]) + 1e-9
+            left, own = remainders[self._row[pieces[0]]], turns[self._batch[pieces]]
             if not left.any():
                 continue
-            odds = (held / held.sum(axis=0) * np.abs(left)).sum(axis=1)
-            count = int(np.ceil(np.abs(left).sum() / _MISSES_A_PIECE))
-            drawn = np.argsort(rng.exponential(size=len(odds)) / odds)[:count]
-            running = np.outer(np.cumsum(odds[drawn]) / odds[drawn].sum(), left)
+            drawn = pieces[(own < count) | (own == own.min())]
+            parts = odds[self._batch[drawn]]
+            running = np.outer(np.cumsum(parts) / parts.sum(), left)
             running = self._rounded(running, np.full(len(drawn), 0.5))
-            aims[pieces[drawn]] += np.diff(running, axis=0, prepend=0)
-            batches += self._batch[pieces[drawn]].tolist()
+            aims[drawn] += np.diff(running, axis=0, prepend=0)
+            batches += self._batch[drawn].tolist()
         self._aim_at(aims)
         return batches
 

@@ -282,8 +282,8 @@ def _search(
         old, log_spare = slots[slot], -np.inf
         if old != EMPTY and used[old] <= groups.least[old]:
             continue
-        if old == EMPTY or rng.random() < move.across:
-            run = int(slot >= homes.starts[zone, 1])
+        run = int(slot >= homes.starts[zone, 1])
+        if homes.log_spare[zone, run] > -np.inf or rng.random() < move.across:
             low, high = (households, count) if run else (0, households)
             log_spare = homes.log_spare[zone, run]
         else:
@@ -379,7 +379,8 @@ def make_visits(
                 group = homes.slots[slot]
                 if group != EMPTY:
                     menu.marks[group] = _SEATED
-                if move.across > 0 if group == EMPTY else move.is_free[group]:
+                may_fill = homes.log_spare[zone, int(slot >= homes.starts[zone, 1])] > -np.inf
+                if may_fill if group == EMPTY else move.is_free[group]:
                     free[count] = slot
                     count += 1
         portion = min(stake, 1.0) * min(count / _USUAL_SLOTS, 1.0)

@@ -84,6 +84,15 @@ def test_person_controls_alone_keep_the_samples_household_sizes():
     assert made.sum() == pytest.approx(20 * pool.weights.sum() / 3, rel=0.02)
 
 
+def test_person_controls_alone_make_no_extra_households_in_tiny_zones():
+    rng = np.random.default_rng(1)
+    pool = random_households(rng, count=300)
+    truth = rng.multinomial(rng.poisson(5, 600), pool.weights / pool.weights.sum())
+    made = copies(allocate(pool, zones(600), [table(pool, "age", tabulate(pool, "age", truth))]))
+    assert not tabulate(pool, "age", made - truth).any()
+    assert made.sum() == pytest.approx(truth.sum(), rel=0.03)
+
+
 def test_disagreeing_tables_keep_the_household_total():
     pool = random_households(np.random.default_rng(2))
     controls = [table(pool, "tenure", [[90, 30]]), table(pool, None, [[100]])]
