@@ -80,6 +80,12 @@ def test_a_named_zone_that_is_the_sum_of_a_few_is_asked_about(tmp_path, rows, zo
     assert set(targets(remedied(study, "may be a total", "No"), "t")) == zones
 
 
+def test_zones_in_round_shares_are_zones_although_they_add_up(tmp_path):
+    zones = {"Ash": 1, "Elm": 2, "Oak": 3}
+    rows = "".join(f"\n{zone},m,{n * 121}\n{zone},f,{n * 134}" for zone, n in zones.items())
+    assert set(targets(study_in(tmp_path, t=f"zone,SEX,count{rows}"), "t")) == set(zones)
+
+
 def test_heads_in_thousands_are_categories_and_ask_for_the_scale(tmp_path):
     study = study_in(tmp_path, t="zone,Males ('000),Females ('000)\na,1.2,1.3\nb,2.5,2.1")
     cells = targets(remedied(study, "in thousands?", "In thousands"), "t")["a"]

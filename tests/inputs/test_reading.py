@@ -190,11 +190,13 @@ def test_a_sample_value_that_is_no_answer_is_in_no_range(tmp_path, value):
 
 
 @pytest.mark.parametrize("code", ["-9", "999"])
-def test_a_code_for_no_answer_inside_a_range_is_said(tmp_path, code):
+def test_a_code_for_no_answer_inside_a_range_is_asked_about(tmp_path, code):
     table = "zone,AGE,count\na,Under 18,30\na,18+,70"
     assert not said(study_in(tmp_path, t=table), "no answer")
     persons = PERSONS.replace("4,3,m", f"4,{code},m")
-    assert said(study_in(tmp_path, persons=persons, t=table), f"AGE {code}, which may mean no")
+    study, words = study_in(tmp_path, persons=persons, t=table), f"AGE {code}, which may mean no"
+    assert said(study, words)[0].severity == "error"
+    assert not said(remedied(study, words, "real value"), words)
 
 
 @pytest.mark.parametrize(

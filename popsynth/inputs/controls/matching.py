@@ -186,7 +186,7 @@ def _unmatched(raw: RawControl, dimension: LabelColumn, pool: Pool) -> Iterator[
 
 
 def _remarks(source: Source, dimension: LabelColumn, attribute: Attribute) -> Iterator[Problem]:
-    """Notes on how the labels were matched, and warnings where that looks wrong."""
+    """Notes on how the labels were matched, and doubts where that looks wrong."""
     matches, known = dimension.matches, attribute.categories.tolist()
     for how, words in _MANNERS.items():
         if labels := [label for label, match in matches.items() if match.how == how]:
@@ -198,15 +198,15 @@ def _remarks(source: Source, dimension: LabelColumn, attribute: Attribute) -> It
             yield source.note(f"Matched to {attribute.name} {words}: {listing(pairs)}{more}.")
     ranged = {value for m in matches.values() if m.how == "range" for value in m.values}
     inside = [value for value in known if value in ranged]
-    if odd := sorted(filter(_NO_VALUE.fullmatch, {*inside[:1], *inside[-1:]})):
+    odd = sorted(filter(_NO_VALUE.fullmatch, {*inside[:1], *inside[-1:]}))
+    if odd and not source.settings.as_given:
         cause = f"Its ranges take in {attribute.name} {listing(odd)}, which may mean no answer."
         missing = sorted({*attribute.missing, *odd})
         blank = Remedy(
             "It means missing", {("sample", "columns", attribute.name, "missing"): missing}
         )
-        yield source.problem(
-            cause, "If so, declare it missing.", blank, severity="warning", setting="sample.columns"
-        )
+        real = source.setting("It is a real value", as_given=True)
+        yield source.problem(cause, "Does it?", blank, real, setting="sample.columns")
     if unknown := [entry for match in matches.values() for entry in match.unknown]:
         cause = f"The study matches labels to {listing(unknown)}, which {attribute.name} lacks."
         yield source.problem(cause, f"It has {listing(map(shown, known))}.", severity="warning")

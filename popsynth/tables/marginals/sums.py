@@ -12,6 +12,8 @@ SURE, DOUBTFUL = 10.0, 3.0
 """Bits of evidence, beyond what trying every label would give by chance."""
 _MIN_TILED = 10
 _MAX_RUNS = 12
+_ROUND_SHARES = 20
+"""Zones that were given twentieths of a whole, or coarser shares, often add up to each other."""
 _FAR_WORK = 2_000_000
 """How many pairs of labels may be tried as a total and the start of its parts."""
 
@@ -41,7 +43,7 @@ class Sums:
         self.doubtful: set[int] = set()
         """Labels whose sums agree, but might by chance."""
         self.exact: set[int] = set()
-        """Those of them whose sums agree to the last digit."""
+        """Those of them whose sums agree to the last digit, and not for their round shares."""
         self.tops = list(range(len(counts)))
         """The labels that are part of no total."""
         # Totals stand before their parts or after them, and a table may have both.
@@ -162,7 +164,8 @@ class Sums:
             return True
         if bits >= DOUBTFUL:
             self.doubtful.add(label)
-            if self.is_exact(label, parts):
+            step = np.gcd.reduce(np.rint(self._sizes[parts]).astype(np.int64))
+            if self._sizes[label] > _ROUND_SHARES * step and self.is_exact(label, parts):
                 self.exact.add(label)
         return False
 
