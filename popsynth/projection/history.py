@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Floats
+from popsynth.core.words import bare_words, sex_of, sexes
 from popsynth.core.zone_codes import match_codes
 from popsynth.errors import InputError, Problem, Remedy, collecting, listing, raise_errors
 from popsynth.projection import ages
@@ -92,6 +93,7 @@ def _read(settings: ProjectionSettings, problems: list[Problem]) -> list[Census]
         cause = f"The history ends before {settings.first_year}, the first year to use."
         raise InputError(Problem(cause, remedies=(answer,)))
     used.sort(key=lambda own: own.year)
+    used = [own for _, same in groupby(used, lambda own: own.year) for own in _joined([*same])]
     for one, other in pairwise(used):
         if one.year == other.year:
             cause = f"Both {one.file} and {other.file} have the year {one.year}."
@@ -102,6 +104,20 @@ def _read(settings: ProjectionSettings, problems: list[Problem]) -> list[Census]
             remedy = f"Cohorts can be followed only in bands that go up to {_MIN_TOP} or more."
             raise InputError(Problem(cause, remedy, own.file))
     return used
+
+
+def _joined(same_year: list[Census]) -> list[Census]:
+    """Two like tables as one, if one's name says that it is of men and the other's of women."""
+    first, last = same_year[0], same_year[-1]
+    if len(same_year) != 2 or first.sexes or last.sexes:
+        return same_year
+    one, other = ({*bare_words(own.file).split()} for own in same_year)
+    found = ([word for word in own if sex_of(word)] for own in (one - other, other - one))
+    labels = [own[0] for own in found if len(own) == 1]
+    is_alike = first.zones.equals(last.zones) and np.array_equal(first.starts, last.starts)
+    if not (is_alike and sexes(labels)):
+        return same_year
+    return [replace(first, sexes=labels, counts=np.concatenate([first.counts, last.counts], 1))]
 
 
 def _from(year: int) -> Remedy:

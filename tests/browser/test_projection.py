@@ -24,3 +24,5 @@ def test_from_the_demo_to_school_places_and_the_people_of_2040(app):
     made, _ = synthesize.finished(stored)
     link = app.page.get_by_role("link", name="Explore it")
     expect(link).to_have_attribute("href", re.compile(made.id))
+    link.click()
+    app.see("In the whole area there are")

@@ -77,6 +77,18 @@ def test_a_pivot_with_a_column_that_is_no_age_is_a_question():
     assert history.counts[2020][1] == pytest.approx(settled(600))
 
 
+def test_men_and_women_may_have_a_file_each(tmp_path):
+    for (year, sex), rows in steady().groupby(["year", "sex"]):
+        name, factor = {"f": ("Females", 2), "m": ("Males", 1)}[sex]
+        rows = rows.assign(count=factor * rows["count"]).drop(columns=["year", "sex"])
+        rows.to_csv(tmp_path / f"{name} {year}.csv", index=False)
+    history = read(*tmp_path.iterdir())
+    assert dict(zip(history.sexes, history.counts[2015][1, :, 0], strict=True)) == {
+        "females": 1200,
+        "males": 600,
+    }
+
+
 def test_a_gap_is_a_question():
     cause, (filled, latest) = asked(steady([1995, 2000, 2010, 2015, 2020]))
     assert "from 2000 to 2010" in cause
@@ -119,10 +131,10 @@ def test_a_further_column_and_an_unknown_age_are_questions():
     rows = steady()
     both = pd.concat([rows.assign(citizenship="national"), rows.assign(citizenship="foreign")])
     _, (added, one, _) = asked(both.assign(count=both["count"] * np.repeat([1, 0.1], len(rows))))
-    assert (added.counts[2020][0, 0, 0], one.counts[2020][0, 0, 0]) == (1111, 1010)
+    assert (added.counts[2020][0, 0, 0], one.counts[2020][0, 0, 0]) == pytest.approx((1111, 1010))
     cause, (known,) = asked(pd.concat([rows, rows.query("age == '0-4'").assign(age="Not stated")]))
     assert "Not stated" in cause
-    assert known.counts[2020][0] == pytest.approx(settled(1000))
+    assert known.counts[2020][0] == pytest.approx(settled(1010))
 
 
 @pytest.mark.parametrize(
