@@ -33,6 +33,7 @@ _ZONE_PATIENCE, _MORE_EACH_ROUND, _EXCHANGE_PATIENCE = 400, 100, 1000
 # The search ends after so many rounds with no gain, or this share of its work with no clear one.
 _IDLE_ROUNDS, _IDLE_WORK, _CLEAR_GAIN = 12, 0.4, 0.1
 _WORK_BEFORE_IDLE, _MOST_ROUNDS = 40_000, 100
+_THRIFTIEST, _THRIFTY_ZONES = 0.3, 64
 _ZONE_HEAT, _EXCHANGE_HEAT, _EXCHANGE_RISE = 2.0, 3.0, 0.6
 _ACROSS = 0.5
 # Implied controls always steer, but only these first rounds hold a state to them.
@@ -81,6 +82,8 @@ def local_search(
     time. `balanced` is what balancing achieved, which shows what the controls imply.
     """
     real = len(batch.targets)
+    if balanced is not None:
+        effort *= _thrift(batch, balanced)
     if balanced is not None and (implied := with_implied_controls(batch, balanced)):
         added = len(implied.costs) - len(batch.costs)
         multipliers = np.pad(homes.multipliers, ((0, 0), (0, added)))
@@ -117,6 +120,17 @@ def local_search(
         if error < best:
             best, kept = error, homes.slots.copy()
     homes.slots[:] = kept
+
+
+def _thrift(batch: Batch, balanced: Floats) -> float:
+    """Less effort for a large batch, the more of its zones balancing shows to be in conflict.
+
+    A long search is for the last miss or two, and these zones will keep many more.
+    """
+    misses = np.append(np.abs(batch.targets - balanced), 0)
+    in_conflict = misses[batch.constraints[:, batch.sharing() == 1]].sum(axis=1) > 1
+    least = min(_THRIFTY_ZONES / len(batch.total), 1)
+    return float(max(1 - (1 - _THRIFTIEST) * in_conflict.mean(), least))
 
 
 class _Search:

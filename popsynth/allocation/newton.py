@@ -137,7 +137,8 @@ def _solve_zone(
             if constraints[column] >= 0:
                 aims.multipliers[constraints[column]] = trial[column]
                 worst = max(worst, abs(slope[column]))
-        if worst < 0.05 * tolerance or steps > 60:
+        # Only a zone whose controls conflict takes many steps, and rounding would undo the last.
+        if worst < 0.05 * tolerance or steps > (18 if tolerance >= 1 else 60):
             return value
         _start_system(rows, first, weights, _SLIGHT * tolerance, curvature, system)
         for column in range(count):
