@@ -16,7 +16,9 @@ _STEEPEST = 3.0
 _TOLERANCE = 0.3
 
 
-def with_sizes_shifted(inputs: Inputs, progress: Progress) -> Sequence[ControlTable]:
+def with_sizes_shifted(
+    inputs: Inputs, progress: Progress, workers: int | None = 1
+) -> Sequence[ControlTable]:
     """The controls to aim at: a size table with a gap is moved to the others' mean size."""
     pool, controls = inputs.sample, inputs.controls
     sizes = {gap.table.name: gap.mean_sizes for gap in inputs.size_gaps}
@@ -35,7 +37,9 @@ def with_sizes_shifted(inputs: Inputs, progress: Progress) -> Sequence[ControlTa
         if len(table.zones) >= widest or table.name in people or table.group_quarters
     ]
     aims = [*unknown, *others]
-    free = Weighting(pool, inputs.geography, aims, progress=progress, tolerance=_TOLERANCE).achieved
+    free = Weighting(
+        pool, inputs.geography, aims, progress=progress, tolerance=_TOLERANCE, workers=workers
+    ).achieved
     shifted = {}
     for table, achieved in zip(gapped, free, strict=False):
         own = (gap.table.targets for gap in inputs.size_gaps if gap.table.name == table.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from popsynth.allocation.bounds import share_within
 from popsynth.allocation.integerization import zone_weights
 from popsynth.allocation.plan import Plan
 from popsynth.allocation.spread import share_out
+from popsynth.allocation.workers import Check, Workers
 from popsynth.core.arrays import Floats, Ints, split_by, sum_by
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import WHOLE, Geography
@@ -31,6 +33,7 @@ class Weighting:
         settings: AllocationSettings | None = None,
         progress: Progress | None = None,
         tolerance: float = 1e-3,
+        workers: int | None = 1,
     ) -> None:
         progress = progress or Progress()
         settings = (settings or AllocationSettings()).model_copy(update={"weights_only": True})
@@ -38,12 +41,14 @@ class Weighting:
         plan = self._plan
         self._balanced: list[Balanced] = []
         used = np.zeros(len(plan.groups.weights))
-        for zones, batch in zip(plan.batch_zones, plan.batches(0), strict=True):
-            progress.update(len(self._balanced) / len(plan.batch_zones))
-            self._balanced.append(
-                _held_to_bounds(batch, balance(batch, progress.check, tolerance=tolerance))
-            )
-            used[plan.groups_of(zones)] += self._balanced[-1].used
+        jobs = (partial(_weigh, batch, tolerance) for batch in plan.batches(0))
+        progress.update(0.0)
+        with Workers(workers) as running:
+            results = running.results(jobs, lambda _: progress.check())
+            for zones, balanced in zip(plan.batch_zones, results, strict=True):
+                self._balanced.append(balanced)
+                used[plan.groups_of(zones)] += balanced.used
+                progress.update(len(self._balanced) / len(plan.batch_zones))
 
         self.weights: Floats = np.zeros(len(pool))
         """By candidate, summed over zones; 0 for one whose area has no zone."""
@@ -84,9 +89,9 @@ class Weighting:
                 yield zone, slice(first, end), zone_weights(batch, balanced, index)
 
 
-def _held_to_bounds(batch: Batch, balanced: Balanced) -> Balanced:
+def _weigh(batch: Batch, tolerance: float, check: Check) -> Balanced:
     """Balancing meets bounds only to its tolerance; this makes them hold, at the same totals."""
-    runs = batch.runs()
+    balanced, runs = balance(batch, check, tolerance=tolerance), batch.runs()
     totals = sum_by(runs, balanced.used)
     used = share_within(totals, balanced.used + 1e-30, runs, batch.least, batch.most)
     return balanced._replace(prior=balanced.prior * used / (balanced.used + 1e-300), used=used)

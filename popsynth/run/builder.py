@@ -104,9 +104,14 @@ class RunBuilder:
     def _weights(self, inputs: Inputs) -> Run:
         study, sample, progress = self.study, inputs.sample, self.progress
         with progress.stage("allocate", "Weighting the survey"):
-            aims = with_sizes_shifted(inputs, progress)
+            aims = with_sizes_shifted(inputs, progress, self.workers)
             self.weighting = weighting = Weighting(
-                sample, inputs.geography, aims, settings=study.allocation, progress=progress
+                sample,
+                inputs.geography,
+                aims,
+                settings=study.allocation,
+                progress=progress,
+                workers=self.workers,
             )
         problems = self._problems(inputs, [spread_note(weight_spread(sample, weighting.weights))])
         fitted = inputs.controls, tuple(weighting.achieved)
@@ -125,7 +130,7 @@ class RunBuilder:
             population = allocate(
                 pool,
                 inputs.geography,
-                with_sizes_shifted(inputs, progress),
+                with_sizes_shifted(inputs, progress, self.workers),
                 seed=study.seed,
                 settings=study.allocation,
                 solver=swap_search if self.method.allocator == "rssz" else None,
