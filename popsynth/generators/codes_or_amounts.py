@@ -1,15 +1,14 @@
 """Asking whether numbers are codes, before a stand-in makes up a code that does not exist."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from popsynth.core.inputs import Inputs
-from popsynth.core.schema import Attribute, ColumnSettings
+from popsynth.core.schema import Attribute
 from popsynth.core.words import Words
 from popsynth.errors import Problem, Remedy, listing
 from popsynth.generators.coding import MAX_CATEGORIES
 from popsynth.generators.rare_amounts import gets_new_numbers
+from popsynth.study.sections import SampleSettings
 
 _CODES = Words(r"""
     \w*codes? id occ\w* job isco\w* (n?ai|s[io])c\w* nace\w* indp? industry zip\w* puma\w* tract
@@ -17,6 +16,7 @@ _CODES = Words(r"""
 """)
 _AMOUNTS = Words(r"""
     \w*(income|rents?|costs?|price|wages?|pay|value|miles|km|minutes|hours|months|days)\d* amount
+    total sum
     salary earn\w* tax(es)? benefits? pension spend\w* expen\w* mortgage fare monthly yearly annual
     distance duration time height weight floor\w* sq\w* m2 year\w* built g?rntp valp jwmnp miete
 """)
@@ -24,14 +24,14 @@ _LONG_TAIL = 4
 """Amounts often reach this many times their median. Codes of one length do not."""
 
 
-def ask_codes(inputs: Inputs, stated: Mapping[str, ColumnSettings]) -> list[Problem]:
-    """A question for each attribute with no `stated` type that nothing shows to be an amount."""
+def ask_codes(inputs: Inputs, settings: SampleSettings) -> list[Problem]:
+    """A question for each attribute with no stated type that nothing shows to be an amount."""
+    typed = (name for name, own in settings.columns.items() if own.type)
+    known = {*typed, *settings.derive, *settings.compute}
     return [
         _question(attribute)
         for name, attribute in inputs.whole_sample.schema.items()
-        if not (name in stated and stated[name].type)
-        and _may_be_codes(attribute)
-        and gets_new_numbers(attribute, inputs)
+        if name not in known and _may_be_codes(attribute) and gets_new_numbers(attribute, inputs)
     ]
 
 

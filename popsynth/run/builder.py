@@ -99,7 +99,7 @@ class RunBuilder:
         if method.generator:
             from popsynth.generators.codes_or_amounts import ask_codes
 
-            raise_errors(ask_codes(inputs, self.study.sample.columns))
+            raise_errors(ask_codes(inputs, self.study.sample))
 
     def _weights(self, inputs: Inputs) -> Run:
         study, sample, progress = self.study, inputs.sample, self.progress

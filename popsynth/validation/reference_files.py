@@ -23,6 +23,7 @@ from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
 from popsynth.inputs.controls.title import doubtful_title
 from popsynth.inputs.sample.membership import looks_like_id
 from popsynth.inputs.sample.read import open_sources, read_sample
+from popsynth.inputs.sample.survey_file import SHEETS
 from popsynth.inputs.sample.weights import looks_like_weight
 from popsynth.run import Run
 from popsynth.study.references import ReferenceSettings
@@ -108,7 +109,7 @@ def kind_of(settings: ReferenceSettings, run: Run) -> Literal["survey", "table"]
     if settings.kind or settings.households or settings.weight is not None:
         return settings.kind or "survey"
     try:
-        table = read_table(settings.file)
+        table = read_table(settings.file, prefer=SHEETS["persons"], sheet=settings.layout.sheet)
     except InputError:
         return "table"
     frame = table.frame.rename(columns=run.study.sample.rename)
@@ -254,6 +255,7 @@ def _read_as_sample(settings: ReferenceSettings, run: Run) -> SampleSettings:
         recognize=own.recognize,
         every_attribute=True,
         encoding=settings.layout.encoding,
+        decimal=settings.layout.decimal or own.decimal,
     )
     sources = [source for source in open_sources(files, []) if source]
     columns = {name: source.frame[name] for source in sources for name in source.frame.columns}

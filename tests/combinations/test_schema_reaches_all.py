@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import popsynth
-from popsynth import InputError, InputWarning, Run
+from popsynth import InputError, Run
 from popsynth.export.formats import export
 from popsynth.generators.coding import Coding, code_names
 from popsynth.scenarios.apply import apply_scenario
@@ -66,11 +66,10 @@ def test_the_export_goes_by_roles(tmp_path):
 def test_a_missing_code_is_in_no_range_and_no_mean():
     persons = pd.DataFrame({"age": [10] * 40 + [70] * 59 + [999]})
     ages = pd.DataFrame({"age": ["0-64", "65+"], "count": [500, 1200]})
-    with pytest.warns(InputWarning, match="take in age 999") as caught:
-        run = popsynth.synthesize(persons=persons, controls=[ages])
-    assert run.persons.age.max() == 999
-    (remedy,) = next(w.message.problem.remedies for w in caught if "999" in str(w.message))
-    run = popsynth.synthesize(remedy.applied(run.study))
+    study = popsynth.Study(sample={"persons": persons}, controls=[ages])
+    with pytest.raises(InputError, match="take in age 999") as error:
+        popsynth.synthesize(study)
+    run = popsynth.synthesize(error.value.problems[0].remedies[0].applied(study))
     assert run.persons.age.value_counts(dropna=False).to_dict() == {70: 1200, 10: 500}
     assert run.estimate(mean="age").estimate[0] == pytest.approx((500 * 10 + 1200 * 70) / 1700)
 

@@ -126,7 +126,7 @@ def _has_no_question(stored: StoredStudy, study: Study) -> bool:
 
 
 def _ask_codes(study: Study) -> list[Problem]:
-    return ask_codes(inputs_of(study), study.sample.columns)
+    return ask_codes(inputs_of(study), study.sample)
 
 
 def _settings(study: Study, key: str) -> Study:

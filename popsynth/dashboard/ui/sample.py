@@ -31,7 +31,7 @@ from popsynth.study.sections import SampleSettings
 Files = dict[Unit, FileOutline]
 _LISTED_LENGTH = 44
 _GUESSED = {"weight", "person_weight", "household_id", "attributes", "columns"}
-_AS_READ = {"persons", "households", "sheets", "encoding", "rename"}
+_AS_READ = {"persons", "households", "sheets", "encoding", "decimal", "rename"}
 _UPLOADS: dict[Unit, str] = {
     "persons": "**Persons** :gray[· one row a person]",
     "households": "**Households** :gray[· optional, one row a household]",
