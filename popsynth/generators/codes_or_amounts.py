@@ -3,17 +3,13 @@
 import numpy as np
 
 from popsynth.core.inputs import Inputs
-from popsynth.core.schema import Attribute
+from popsynth.core.schema import NUMERIC, Attribute
 from popsynth.core.words import Words
 from popsynth.errors import Problem, Remedy, listing
 from popsynth.generators.coding import MAX_CATEGORIES
-from popsynth.generators.rare_amounts import gets_new_numbers
+from popsynth.generators.rare_amounts import CODE_NAMES, gets_new_numbers
 from popsynth.study.sections import SampleSettings
 
-_CODES = Words(r"""
-    \w*codes? id occ\w* job isco\w* (n?ai|s[io])c\w* nace\w* indp? industry zip\w* puma\w* tract
-    zone taz beruf\w* plz
-""")
 _AMOUNTS = Words(r"""
     \w*(income|rents?|costs?|price|wages?|pay|value|miles|km|minutes|hours|months|days)\d* amount
     total sum
@@ -31,7 +27,10 @@ def ask_codes(inputs: Inputs, settings: SampleSettings) -> list[Problem]:
     return [
         _question(attribute)
         for name, attribute in inputs.whole_sample.schema.items()
-        if name not in known and _may_be_codes(attribute) and gets_new_numbers(attribute, inputs)
+        if name not in known
+        and attribute.type in NUMERIC
+        and _may_be_codes(attribute)
+        and gets_new_numbers(attribute, inputs)
     ]
 
 
@@ -39,9 +38,10 @@ def _may_be_codes(attribute: Attribute) -> bool:
     values = attribute.numbers[attribute.numbers > 0]
     if attribute.role or not 0 < len(values) <= MAX_CATEGORIES or (values % 1).any():
         return False
-    if _CODES.within(attribute.name) != _AMOUNTS.within(attribute.name):
-        return _CODES.within(attribute.name)
-    return bool(values.max() < _LONG_TAIL * np.median(values))
+    if CODE_NAMES.within(attribute.name) != _AMOUNTS.within(attribute.name):
+        return CODE_NAMES.within(attribute.name)
+    are_round = np.mean(values % 100 == 0) > 0.5
+    return bool(not are_round and values.max() < _LONG_TAIL * np.median(values))
 
 
 def _question(attribute: Attribute) -> Problem:
@@ -50,6 +50,5 @@ def _question(attribute: Attribute) -> Problem:
     return Problem(
         f"Are the numbers in {attribute.name}, such as {examples}, codes or amounts?",
         "A model keeps codes as they are, and replaces rare amounts by nearby numbers.",
-        setting="sample.columns",
         remedies=(Remedy("Codes", {key: "category"}), Remedy("Amounts", {key: "amount"})),
     )

@@ -17,6 +17,7 @@ from popsynth.core.inputs import Inputs
 from popsynth.core.members import spelt_number
 from popsynth.core.pool import Pool, codes
 from popsynth.core.schema import NUMERIC, Attribute
+from popsynth.core.words import Words
 from popsynth.errors import Problem, listing
 from popsynth.generators.cells import cell_edges, cell_marks, range_edges
 from popsynth.generators.coding import MAX_CATEGORIES, coding_of, with_numbers
@@ -24,6 +25,10 @@ from popsynth.generators.derived import Figure, Link, with_column, with_exact_su
 from popsynth.generators.rules import Rule
 from popsynth.study.sections import DEFAULT_BANDS
 
+CODE_NAMES = Words(r"""
+    \w*codes?$ id$ occ(p|upation)?\d*$ isco\w* naics\w* (soc|sic)p?\d*$ nace\w* indp?\d*$ industry$
+    zip\d*$ puma\d*$ tract$ zone$ taz$ beruf$ plz$
+""")
 MIN_RESPONDENTS = 3
 # Those who share a value of this many digits are likelier one household, or one imputation.
 _MANY_DIGITS, _MIN_RESPONDENTS_IF_PRECISE = 5, 10
@@ -131,6 +136,9 @@ def _is_amount(attribute: Attribute) -> bool:
     if not len(values) or attribute.type == "amount":
         return len(values) > 0
     is_worded = attribute.type == "category" and 0 < len(attribute.words) <= DEFAULT_BANDS
+    if is_worded and attribute.role != "income":
+        is_padded = attribute.categories.str.match(r"0\d").any()
+        is_worded = not (is_padded or CODE_NAMES.within(attribute.name))
     is_wide = np.ptp(values if len(values) > 1 else [0, *values]) > _MAX_COUNT_SPAN
     is_wide = is_wide or (values % 1).any() or attribute.role == "income"
     return bool((attribute.type in NUMERIC or is_worded) and is_wide)

@@ -106,6 +106,13 @@ def test_ages_stay_and_no_code_is_made_up():
     assert set(made.job) == set(jobs[:997])
 
 
+@pytest.mark.parametrize(("name", "width"), [("occ", 0), ("v7", 5)])
+def test_codes_beside_a_word_are_known_by_their_name_or_their_zeros(name, width):
+    jobs = np.arange(1000, 7000, 97)
+    made = placed(**{name: [*(str(job).zfill(width) for job in jobs), "retired"]})[name]
+    assert (made[:-1] == jobs).all()
+
+
 @pytest.mark.parametrize("name", ["occ", "v7"])
 def test_a_small_samples_codes_are_asked_about_before_training(parrot, name):
     rng = np.random.default_rng(0)
