@@ -34,7 +34,7 @@ Solver = Callable[[Batch, Check], Solved]
 # A share that a batch misses can be made up elsewhere, so it gives way to the batch's own controls.
 _SHARE_COST = 0.4
 _MOST_PASSES, _IDLE_PASSES, _EFFORT_A_PASS = 12, 4, 0.1
-_CHECKS_A_ZONE_BY_HALFWAY = 0.05
+_CHECKS_A_ZONE_BY_HALFWAY = 0.1
 
 
 def allocate(

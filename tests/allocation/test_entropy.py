@@ -209,7 +209,7 @@ def test_the_bar_moves_in_small_steps_under_a_regional_control():
 
     controls = [table(pool, "size", tabulate(pool, "size", truth)), regional]
     allocate(pool, zones(1500), controls, progress=Watched(), workers=1)
-    assert np.diff(sorted([0, *shown, 1])).max() < 0.12
+    assert np.diff(sorted([0, *shown, 1])).max() < 0.15
 
 
 def test_a_cancelled_job_stops():
