@@ -60,14 +60,17 @@ def _slow_directions(incidence: Floats, prior: Floats) -> Floats:
     Going from small groups to large, the last ones to add a dimension mark such sums.
     """
     order = np.lexsort((-prior, np.abs(incidence).sum(axis=1)))
-    rest, pivots = incidence[order], []
+    rest, pivots, directions = incidence[order], [], []
     while (outside := np.einsum("ij,ij->i", rest, rest) > 1e-9).any():
         first = int(outside.argmax())
         pivots.append(order[outside][0])
         direction = rest[first] / np.linalg.norm(rest[first])
+        directions.append(direction)
         order, rest = order[outside], rest[outside]
         rest -= np.outer(rest @ direction, direction)
-    recipes = np.linalg.pinv(incidence[pivots])[:, -_MAX_IMPLIED:]
+    # The last columns of the pivots' pseudo-inverse. `pinv` would set BLAS threads spinning.
+    last = np.reshape(directions[-_MAX_IMPLIED:], (-1, incidence.shape[1])).T
+    recipes: Floats = last @ np.linalg.inv(incidence[pivots[-_MAX_IMPLIED:]] @ last)
     amounts = np.abs(incidence @ recipes)
     rare = prior @ (amounts > 1e-6) < _RARE * prior.sum()
     is_new = [not np.isclose(np.abs(incidence), a[:, None]).all(axis=0).any() for a in amounts.T]
