@@ -102,7 +102,8 @@ def report_html(
 
     `risk` is what was measured, or why nothing was, and `changes` how shared files were coarsened.
     """
-    validation = for_others(validation)
+    if references or validation.run.is_confidential:
+        validation = for_others(validation)
     run, record = validation.run, screened_record(validation.run)
     now = now or run.study
     outside, unusable = validation.usable(references)
@@ -126,6 +127,9 @@ def report_html(
         screen = Screen.of(run).problems
         sections = [own._replace(problems=screen(own.problems)) for own in sections]
         unusable = screen(unusable)
+    settings = record.settings | {"name": now.name}
+    if unusable or any(own.reference.is_confidential for own in outside):
+        settings.pop("references", None)  # They may name a survey's rare categories.
     method = method_named(run.record.method)
     return _template("report").render(
         run=run,
@@ -138,7 +142,7 @@ def report_html(
         unusable=unusable,
         has_outside=bool(outside),
         privacy=privacy_note(method) if run.study.sample.persons else "",
-        settings=tomli_w.dumps(_stated(record.settings | {"name": now.name})),
+        settings=tomli_w.dumps(_stated(settings)),
         plotly=get_plotlyjs(),
     )
 

@@ -1,7 +1,7 @@
 """Validation for others to see: no rare value in a name, and no figure of a few respondents."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from popsynth.core.arrays import Bools, Ints, group_rows
 from popsynth.core.schema import Unit
+from popsynth.errors import InputError
 from popsynth.run import Run
 from popsynth.sharing.screening import MIN_RESPONDENTS, Screen, households_of
 from popsynth.study.references import ReferenceSettings
@@ -17,15 +18,18 @@ from popsynth.validation.cells import CellShares
 from popsynth.validation.comparison import Comparison, Grouping
 from popsynth.validation.fairness import Groups
 from popsynth.validation.reference import Reference
+from popsynth.validation.reference_files import kind_of
 from popsynth.validation.verdict import Verdict
 
 
 class _ScreenedComparison(Comparison):
     @cached_property
     def groupings(self) -> dict[str, Grouping]:
-        screen, found = Screen.of(self.run), {}
+        screens, found = _screens(self.run, self.reference), {}
         for name, own in Comparison(self.run, self.reference, self.unit).groupings.items():
-            labels = pd.Series([screen.label(name, label) for label in own.labels])
+            labels = pd.Series(own.labels)
+            for screen in screens:
+                labels = labels.map(partial(screen.label, name))
             repeats = labels.groupby(labels).cumcount()
             numbered = labels.where(repeats == 0, labels + " (" + (repeats + 1).astype(str) + ")")
             found[name] = own._replace(labels=numbered.tolist())
@@ -34,11 +38,17 @@ class _ScreenedComparison(Comparison):
 
 class _ScreenedValidation(Validation):
     def _read_outside(self, settings: ReferenceSettings) -> Reference:
-        """Another survey is taken to be as confidential as the sample."""
-        reference = super()._read_outside(settings)
-        problems = Screen.of(self.run).problems(reference.problems)
-        if reference.kind == "survey":
-            problems = Screen(reference.pool).problems(problems)
+        try:
+            reference = super()._read_outside(settings)
+        except InputError as error:
+            if kind_of(settings, self.run) == "table":
+                raise
+            # A survey that cannot be read is not known to be public, and its errors may quote it.
+            said = Screen.of(self.run).problems(error.problems)
+            raise InputError(*(own for own in said if own.severity == "error")) from None
+        problems = list(reference.problems)
+        for screen in _screens(self.run, reference):
+            problems = screen.problems(problems)
         return replace(reference, problems=tuple(problems))
 
     def _compare(self, reference: Reference, unit: Unit) -> Comparison:
@@ -48,9 +58,22 @@ class _ScreenedValidation(Validation):
 
 
 def for_others(validation: Validation) -> Validation:
-    """The same scores, with screened names of categories if the sample is confidential."""
-    is_safe = isinstance(validation, _ScreenedValidation) or not validation.run.is_confidential
-    return validation if is_safe else _ScreenedValidation(validation.run)
+    """The same scores, with screened names of categories wherever a survey is confidential."""
+    run = validation.run
+    is_simulated = run.study.simulated and not run.is_confidential
+    is_safe = is_simulated or isinstance(validation, _ScreenedValidation)
+    return validation if is_safe else _ScreenedValidation(run)
+
+
+def _is_secret(run: Run, reference: Reference) -> bool:
+    """Beside a confidential sample, any survey is taken to be confidential too."""
+    return reference.kind != "table" and (run.is_confidential or reference.is_confidential)
+
+
+def _screens(run: Run, reference: Reference) -> list[Screen]:
+    screens = [Screen.of(run)] if run.is_confidential else []
+    is_secret = reference.kind == "survey" and _is_secret(run, reference)
+    return [*screens, Screen(reference.pool)] if is_secret else screens
 
 
 def screened_verdict(run: Run, verdict: Verdict, *, is_brief: bool = False) -> Verdict:
@@ -96,7 +119,7 @@ class _Respondents:
 
     def __init__(self, comparison: Comparison) -> None:
         pool, self._actual = comparison.reference.pool, comparison.actual
-        is_secret = comparison.run.is_confidential and comparison.reference.kind != "table"
+        is_secret = _is_secret(comparison.run, comparison.reference)
         self._rows = np.flatnonzero((self._actual.weights > 0) & is_secret)
         self._households = households_of(pool)[comparison.owners(pool)][self._rows]
 

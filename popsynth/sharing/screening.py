@@ -5,7 +5,7 @@ The download, the exports, the report and a shared folder are all made from `scr
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -32,6 +32,7 @@ from popsynth.validation.impossible import whole_sample
 
 MIN_RESPONDENTS = 3
 WITHHELD = "(withheld)"
+_NEARLY_ALWAYS = 0.9
 COPIES = Problem(
     "These rows are copies of confidential survey records, though without their ids.",
     "To pass a population on, make it with a generative method, such as autoregressive.",
@@ -250,18 +251,41 @@ def _replacements(run: Run, spared: Spared) -> dict[str, dict[str, str]]:
     """
     if run.copies_records or not run.is_confidential:
         return {}
-    screen, found = Screen.of(run), {}
-    public = [table for table in run.controls if not _is_of_lever(table)]
+    screen, found = Screen.of(run), dict[str, dict[str, str]]()
     for name, own in run.pool.schema.items():
         new = dict.fromkeys(screen.rare_words(name), MISSING)
         if own.role in ("age", "sex"):
             new = screen.above_top_code(name) if own.type == "integer" else {}
-        tables = [table for table in public if new and name in table.attributes]
-        for cell in (cell for table in tables for cell in table.cells):
-            asked = conditions_of(cell, run.sample).get(name, frozenset())
-            new = {old: to for old, to in new.items() if not _is_asked_for(old, to, asked)}
+        new = _unasked(run, name, new)
+        found[name] = found.get(name, {}) | new
+        if own.role == "age" and new and name in run.sample.persons:
+            for twin in _copies_of_age(run.sample, name):
+                found[twin] = found.get(twin, {}) | _unasked(run, twin, new)
+    for name, new in found.items():
         found[name] = {old: to for old, to in new.items() if old not in spared.get(name, ())}
     return {name: new for name, new in found.items() if new}
+
+
+def _unasked(run: Run, name: str, new: dict[str, str]) -> dict[str, str]:
+    """The replacements that leave every public control as it was met."""
+    tables = [own for own in run.controls if new and name in own.attributes]
+    for cell in (cell for table in tables if not _is_of_lever(table) for cell in table.cells):
+        asked = conditions_of(cell, run.sample).get(name, frozenset())
+        new = {old: to for old, to in new.items() if not _is_asked_for(old, to, asked)}
+    return new
+
+
+def _copies_of_age(sample: Pool, age: str) -> Iterator[str]:
+    """The household attributes that nearly always hold a member's age, such as the head's."""
+    ages = sample.schema[age].numbers[codes(sample.persons[age])]
+    for name in sample.households.columns:
+        own = sample.schema[name]
+        values = np.where(own.is_missing, np.nan, own.numbers)[codes(sample.households[name])]
+        # Where there is no such member, it is missing or 0.
+        if (is_given := (values > 0) & (sample.sizes > 0)).any():
+            is_equal = np.bincount(sample.owners, values[sample.owners] == ages, len(sample)) > 0
+            if is_equal[is_given].mean() >= _NEARLY_ALWAYS:
+                yield name
 
 
 def _is_of_lever(table: ControlTable) -> bool:

@@ -72,6 +72,8 @@ class Reference:
     """The condition that selects the people whom it covers."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """Its columns with names of their own, each with the attribute that it matches, or ""."""
+    is_confidential: bool = False
+    """Whether it is an outside survey that is neither simulated nor a known public-use file."""
 
     def __repr__(self) -> str:
         return f"<Reference: {self.title}>"

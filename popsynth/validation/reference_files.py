@@ -54,7 +54,10 @@ def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
         problems.append(Problem(cause, file=settings.file.name, severity="note"))
     matched: dict[str, str] = {}
     try:
-        pool, places = (_survey if kind == "survey" else _table)(settings, run, matched, problems)
+        if kind == "survey":
+            pool, places, is_public = _survey(settings, run, matched, problems)
+        else:
+            (pool, places), is_public = _table(settings, run, matched, problems), True
     except InputError as error:
         raise InputError(*map(_readdressed, error.problems)) from None
     problems = list(map(_readdressed, problems))
@@ -72,6 +75,7 @@ def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
         remedy = f"Name them as the sample does: {listing(run.sample.attributes)}."
         raise InputError(Problem(cause, remedy, settings.file.name))
     reference = Reference(settings.name, kind, pool, problems=tuple(problems), columns=matched)
+    reference = replace(reference, is_confidential=not (is_public or run.study.simulated))
     if settings.where:
         with blaming(settings.file.name):
             where = _on_sample(settings.where, reference.units[0], run)
@@ -171,7 +175,8 @@ def _holds_shares(raw: RawControl) -> bool:
 
 def _survey(
     settings: ReferenceSettings, run: Run, matched: dict[str, str], problems: list[Problem]
-) -> tuple[Pool, Places]:
+) -> tuple[Pool, Places, bool]:
+    """The last part says whether it was recognized as a public-use file."""
     levels = [*run.geography.column_names, run.study.geography.sample_column or ""]
     survey = read_sample(_read_as_sample(settings, run), [*run.sample.attributes, *levels])
     problems += [found for found in survey.problems if found.file]
@@ -202,7 +207,7 @@ def _survey(
     )
     if not pool.has_households:
         pool = replace(_of_rows(pool.persons, pool.weights, run), donors=pool.donors)
-    return pool, places
+    return pool, places, bool(survey.settings.public)
 
 
 def _attributes_of(survey: Pool, settings: ReferenceSettings, run: Run) -> dict[str, str]:

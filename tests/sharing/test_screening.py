@@ -19,12 +19,13 @@ import popsynth
 from popsynth.errors import Problem
 from popsynth.export.downloads import area_zip, changes_zip, files_in, run_zip
 from popsynth.export.formats import TITLES, export
-from popsynth.export.report import write_report
+from popsynth.export.report import report_html, write_report
 from popsynth.inputs.following import with_sample_file
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.sharing.figures import for_others, screened_cells, screened_groups, screened_shares
 from popsynth.sharing.folder import share
 from popsynth.sharing.screening import Screen
+from popsynth.study.references import ReferenceSettings
 from popsynth.study.scenario import Scenario
 from popsynth.tables.formulas import harmless, restored
 from popsynth.validation import Validation
@@ -215,3 +216,27 @@ def test_a_formula_is_text_in_csv_with_a_note_and_ordinary_labels_are_untouched(
 @given(st.lists(st.text("'=-+@1a (", max_size=5)))
 def test_a_marked_label_can_be_restored(labels):
     assert restored(harmless(pa.array(labels, pa.string()))).to_pylist() == labels
+
+
+@pytest.mark.parametrize(
+    ("columns", "simulated", "is_shown"),
+    [({}, False, False), ({}, True, True), ({"SERIALNO": "a", "PWGTP": 1}, False, True)],
+)
+def test_a_reference_survey_is_screened_beside_a_public_sample(columns, simulated, is_shown):
+    people = pd.DataFrame({"work": ["busy", "idle"] * 50, "sex": ["f", "f", "m", "m"] * 25})
+    wave = people.assign(work=["Markerwave", *people["work"][1:]], **columns)
+    sample = {"persons": people, "public": True}
+    run = popsynth.synthesize(sample=sample, size=200, simulated=simulated)
+    references = [ReferenceSettings.checked({"file": wave, "kind": "survey"})]
+    report = report_html(Validation(run), references).encode()
+    assert bool(markers_in({"report.html": report})) == is_shown
+
+
+def test_the_age_of_the_head_is_top_coded_with_the_members(parrot, tmp_path):  # noqa: F811
+    people = pd.DataFrame({"household_id": range(90), "age": [*np.resize([30, 50, 70], 89), 117]})
+    homes = pd.DataFrame({"household_id": range(90), "head": people["age"]})
+    sample = {"persons": people, "households": homes, "columns": {"head": {"type": "integer"}}}
+    run = popsynth.synthesize(sample=sample, method=parrot, size=900)
+    assert run.households["head"].max() == 117
+    shared = popsynth.Run.open(share(run, tmp_path / "shared").folder)
+    assert shared.households["head"].max() == shared.persons["age"].max() == 70
