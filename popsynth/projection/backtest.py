@@ -9,6 +9,8 @@ import pandas as pd
 from popsynth.core.arrays import Floats
 from popsynth.migration.scores import Difference, beats, difference
 from popsynth.projection.cohorts import Cohorts, Model, held_to
+from popsynth.projection.history import Counts
+from popsynth.projection.region import own_trend
 from popsynth.projection.uncertainty import Miss, Uncertainty
 
 OURS, HAMILTON_PERRY, CONSTANT_SHARES = "popsynth", "hamilton_perry", "constant_shares"
@@ -73,6 +75,14 @@ def backtest(model: Model, standard: Uncertainty, report: Callable[[float], None
     gaps = (first - min(others, key=np.sum)) * len(first)
     gap = difference(gaps, pd.Series(range(len(gaps))).astype(str))
     return Backtest(scores, [miss for _, miss in misses], gap)
+
+
+def region_misses(counts: Counts, cohorts: Cohorts) -> Iterator[Miss]:
+    """Those of the region's own trend, one step on from each launch. They are sexes x bands."""
+    step = cohorts.step
+    for launch in _launches(list(counts), step):
+        trend = own_trend(counts, launch, cohorts)
+        yield Miss(step, trend[step], counts[launch + step].sum(axis=0))
 
 
 def _launches(years: list[int], step: int) -> list[int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from popsynth.errors import Problem, collecting, raise_errors, warn_of
 from popsynth.progress import Progress
-from popsynth.projection.backtest import backtest
+from popsynth.projection.backtest import backtest, region_misses
 from popsynth.projection.cohorts import Cohorts, Model
 from popsynth.projection.history import Counts, History, read_history
 from popsynth.projection.plans import Plans, read_plans
@@ -94,7 +94,7 @@ def make_projection(settings: ProjectionSettings, progress: Progress | None = No
         {launch: history.counts[launch]} | steps,
         region,
         plans,
-        uncertainty.in_region(region),
+        uncertainty.in_region(region, list(region_misses(history.counts, cohorts))),
         tested,
         list(dict.fromkeys([*_warnings(history, region, years, has_trend=has_trend), *problems])),
         settings.files,

@@ -10,7 +10,7 @@ from popsynth.errors import InputError, Problem, Remedy
 from popsynth.projection import ages
 from popsynth.projection.census import Census, read_censuses
 from popsynth.projection.cohorts import Cohorts
-from popsynth.projection.history import History, sex_order
+from popsynth.projection.history import Counts, History, sex_order
 from popsynth.projection.settings import MAX_YEARS_AHEAD, ProjectionSettings
 
 Given = Literal["nothing", "totals", "ages"]
@@ -26,12 +26,14 @@ class Region:
     given: Given = "nothing"
     given_until: int = 0
     """How many years ahead the regional figures go."""
+    has_sexes: bool = False
+    """Whether they give men and women apart."""
 
 
 def read_region(
     history: History, cohorts: Cohorts, settings: ProjectionSettings, problems: list[Problem]
 ) -> Region:
-    trend = _trend(history, cohorts)
+    trend = own_trend(history.counts, history.launch, cohorts)
     if settings.regional is None:
         return Region(trend)
     censuses = read_censuses(settings.regional, settings, problems, of_region=True)
@@ -55,15 +57,16 @@ def read_region(
     factors[0] = np.ones_like(trend[0])
     has_ages = all(len(own.starts) > 1 for own in censuses)
     people = trend * _by_year(dict(sorted(factors.items())))
-    return Region(people, "ages" if has_ages else "totals", max(factors))
+    has_sexes = all(own.sexes for own in censuses)
+    return Region(people, "ages" if has_ages else "totals", max(factors), has_sexes)
 
 
-def _trend(history: History, cohorts: Cohorts) -> Floats:
+def own_trend(counts: Counts, launch: int, cohorts: Cohorts) -> Floats:
     """Hamilton-Perry on the last two periods, or standard survival where there is no period."""
-    past = {year: own.sum(axis=0, keepdims=True) for year, own in history.counts.items()}
-    now, step = past[history.launch], cohorts.step
+    past = {year: own.sum(axis=0, keepdims=True) for year, own in counts.items()}
+    now, step = past[launch], cohorts.step
     ratios = standard = _standard_ratios(now, cohorts)
-    ends = [y for y in (history.launch, history.launch - step) if y - step in past]
+    ends = [y for y in (launch, launch - step) if y - step in past]
     if ends:
         each = [
             (past[end] + _PRIOR_PEOPLE * standard)

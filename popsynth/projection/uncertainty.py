@@ -26,6 +26,8 @@ _NEIGHBOURS = 0.3
 _WITHOUT_TREND = 2.0
 # The standard figures count for as much as this many zones of the backtest.
 _PRIOR_ZONES = 10
+# For the region's sex ratio they are a judgement, and count for as much as one of its misses.
+_STANDARD_OF_SEXES = (0.005, 0.02)
 
 
 class Miss(NamedTuple):
@@ -46,6 +48,10 @@ class Uncertainty(BaseModel):
     given: Given | None = None
     given_until: int = 0
     """What the regional figures fix, and for how many years ahead. None: the region is known."""
+    of_sexes: tuple[float, float] = _STANDARD_OF_SEXES
+    """The reach of the region's log sex ratio in five years: in all bands alike, and in each."""
+    has_sexes: bool = False
+    """Whether the regional figures give men and women apart."""
 
     @classmethod
     def standard(cls, sexes: int, bands: int, *, has_trend: bool) -> Self:
@@ -54,9 +60,16 @@ class Uncertainty(BaseModel):
         typical = np.array(_STANDARD[:bands]) * (1 if has_trend else _WITHOUT_TREND)
         return cls(typical=typical.tolist(), correlation=correlation.tolist())
 
-    def in_region(self, region: Region) -> Self:
-        """With the region's own error, as far as it has no given figures."""
-        return self.model_copy(update={"given": region.given, "given_until": region.given_until})
+    def in_region(self, region: Region, misses: Sequence[Miss] = ()) -> Self:
+        """With the region's own error, as far as it has no given figures. `misses` are its own."""
+        sizes = [_STANDARD_OF_SEXES, *(_of_ratio(own) for own in misses if len(own.actual) == 2)]
+        changes = {
+            "given": region.given,
+            "given_until": region.given_until,
+            "has_sexes": region.has_sexes,
+            "of_sexes": tuple(np.sqrt(np.square(sizes).mean(axis=0)).tolist()),
+        }
+        return self.model_copy(update=changes)
 
     def fitted(self, misses: Sequence[Miss]) -> Self:
         """With the sizes and correlations of these errors. Empty zones say nothing of them."""
@@ -68,6 +81,8 @@ class Uncertainty(BaseModel):
                 for own in misses
             ]
         )
+        if not len(errors):
+            return self
         zones = len(errors) / len(misses)
         own = zones / (zones + _PRIOR_ZONES)
         by_band = np.array([conformal(np.abs(band)) for band in errors.T])
@@ -87,6 +102,7 @@ class Uncertainty(BaseModel):
     def of_cells(self, people: Floats, ahead: int) -> Floats:
         """Each cell's reach."""
         region = np.diag(self._of_region(people, ahead))
+        region = region + _swings(people) ** 2 * np.diag(self._of_sexes(people, ahead))
         return np.sqrt(self._alone(people, ahead) ** 2 + region * people**2)
 
     def of_sums(
@@ -113,6 +129,8 @@ class Uncertainty(BaseModel):
         squares = (apart - self._squared(_by_row(shared, rows, count))) * effective**_NEIGHBOURS
         by_band = _by_row(parts.sum(axis=1), rows, count)
         region = (by_band @ self._of_region(people, ahead) * by_band).sum(axis=1)
+        swung = _by_row((parts * _swings(people)).sum(axis=1), rows, count)
+        region += (swung @ self._of_sexes(people, ahead) * swung).sum(axis=1)
         return np.asarray(np.sqrt(squares.clip(min=0) + region.clip(min=0)))
 
     def variant(self, people: Floats, ahead: int, side: int) -> Floats:
@@ -156,6 +174,33 @@ class Uncertainty(BaseModel):
         rest = np.eye(len(by_band)) - by_band / by_band.sum()
         held: Floats = rest @ _regional(len(by_band), min(ahead, self.given_until)) @ rest.T
         return held + beyond
+
+    def _of_sexes(self, people: Floats, ahead: int) -> Floats:
+        """Bands x bands: the covariance of the errors of the region's log sex ratios."""
+        ahead = ahead if self.given else 0
+        beyond = max(ahead - self.given_until, 0) if self.has_sexes else ahead
+        years = np.array([beyond, beyond if self.given == "ages" else ahead])
+        # A trend carries its error on from step to step, so this one grows in a straight line.
+        alike, each = np.array(self.of_sexes) * years / WIDTH
+        by_band = people.sum(axis=(0, 1))
+        rest = np.eye(len(by_band)) - by_band / max(by_band.sum(), 1e-300)
+        covariance: Floats = alike**2 + each**2 * rest @ rest.T
+        return covariance
+
+
+def _swings(people: Floats) -> Floats:
+    """Sexes x bands: how each cell moves with the log sex ratio, while its band's total stays."""
+    region = people.sum(axis=0)
+    swings: Floats = np.eye(len(region))[:, :1] - region[0] / np.maximum(region.sum(axis=0), 1e-300)
+    return swings
+
+
+def _of_ratio(miss: Miss) -> tuple[float, float]:
+    """One miss of a region as `Uncertainty.of_sexes` would have it."""
+    errors = np.diff(np.log((miss.actual + 1) / (miss.projected + 1)), axis=0)[0]
+    errors, weights = DEVIATIONS * errors * WIDTH / miss.ahead, miss.actual.sum(axis=0) + 1
+    alike = np.average(errors, weights=weights)
+    return float(abs(alike)), float(np.sqrt(np.average((errors - alike) ** 2, weights=weights)))
 
 
 def _regional(bands: int, ahead: int) -> Floats:

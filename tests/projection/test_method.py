@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from popsynth import project
@@ -63,6 +63,7 @@ def test_empty_new_tiny_and_booming_zones_stay_within_reason():
 
 @settings(max_examples=15)
 @given(st.integers(0, 10**6), st.integers(1, 5), st.sampled_from([0.05, 3, 1e5]))
+@example(300000, 4, 0.05)  # No zone has a whole person in the backtest.
 def test_any_counts_give_finite_cells_that_add_up_to_the_region(seed, zones, size):
     rng = np.random.default_rng(seed)
     counts = rng.poisson(size * rng.gamma(0.3, size=(4, zones, 2, 18)))
@@ -228,3 +229,21 @@ def test_on_colorado_it_beats_hamilton_perry_as_the_scorer_counts_it(shared):
     scores = project(rows).backtest.scores.set_index(["launch", "year"]).loc[2008, 2018]
     assert scores[["constant_shares", "hamilton_perry"]].round(2).tolist() == [8.10, 8.08]
     assert scores["popsynth"] < 0.8 * scores["hamilton_perry"]
+
+
+def test_the_sex_ratio_is_as_unsure_as_its_trend_has_been_unless_it_is_given():
+    def reach(history, sign=-1, **more):
+        """Of women less men, or with a `sign` of 1 of everyone, in the whole region."""
+        found = project(history, 2030, **more)
+        people = found.people(2030)
+        parts, rows = people * np.array([[1], [sign]]), np.zeros(len(people), int)
+        return found.uncertainty.of_sums(people, 10, parts, rows, 1)[0] / people.sum()
+
+    calm = steady((2005, 2010, 2015, 2020))
+    swing = np.where(calm["sex"] == "f", 1.04, 0.96) ** (calm["year"] == 2015)
+    wild = calm.assign(count=calm["count"] * swing)
+    assert 0.001 < reach(calm) < 0.01
+    assert reach(wild) > 0.04
+    assert reach(wild, 1) == pytest.approx(reach(calm, 1), rel=0.05)
+    regional = calm.query("year == 2020").groupby(["sex", "age"], as_index=False)["count"].sum()
+    assert reach(wild, regional=regional.assign(year=2030)) == pytest.approx(0, abs=1e-4)
