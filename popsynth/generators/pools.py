@@ -25,7 +25,6 @@ from popsynth.generators.rules.in_force import learnt_about
 from popsynth.progress import Progress
 from popsynth.study.sections import GeneratorSettings
 
-__all__ = ["conditions_of", "generated"]
 Draw = Callable[[int, int, Conditions], Pool]
 """Draws candidates, given how many, the area's number and the conditions."""
 _MIN_A_CELL = 100

@@ -8,8 +8,8 @@ import numpy as np
 
 from popsynth.core.pool import Pool
 from popsynth.errors import InputError
+from popsynth.generators.cells import conditions_of
 from popsynth.generators.methods import METHODS
-from popsynth.generators.pools import conditions_of
 from popsynth.generators.rules import Rule, rules_for, yielding_to
 from popsynth.generators.rules.in_force import as_pair, in_words
 from popsynth.generators.rules.rule import breakers
