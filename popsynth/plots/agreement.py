@@ -1,5 +1,6 @@
 """Figures of synthetic against actual: shares, counts by zone, and the cells of cross-tables."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import plotly.graph_objects as go
 from popsynth.core.metrics.agreement import agreement
 from popsynth.plots import theme
 from popsynth.validation.cells import CellShares, notable
+from popsynth.validation.check import Match
 from popsynth.validation.comparison import ZoneCounts
 from popsynth.validation.wording import spelt
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up")
 _LINE = {"color": theme.NEUTRAL, "width": 1}
+MAX_MATCHES = 6
 
 
 def share_bars(shares: pd.DataFrame, attribute: str, *, actual: str = "Actual") -> go.Figure:
@@ -35,6 +38,44 @@ def share_bars(shares: pd.DataFrame, attribute: str, *, actual: str = "Actual") 
         xaxis=theme.category_axis(shares.index) | {"title": theme.label(attribute)},
         bargap=theme.bar_gap(len(shares)),
         yaxis={"title": "Share", "tickformat": ".1~%"},
+    )
+
+
+def match_dots(matches: Sequence[Match]) -> go.Figure:
+    """For the first of `Verdict.matches`. A row names its attribute and what it was set against."""
+    shown = matches[:MAX_MATCHES]
+    rows = list(range(len(shown)))
+    found, chance = [own.found for own in shown], [own.chance for own in shown]
+    ticks = [
+        f"<b>{theme.short(own.attribute, 24)}</b><br>{theme.short(own.against, 30)}"
+        for own in shown
+    ]
+    series = (
+        ("This population", found, {"color": theme.SYNTHETIC, "size": 11}),
+        ("Chance allows", chance, {"color": theme.ACTUAL, "size": 16, "symbol": "line-ns-open"}),
+    )
+    dots = (
+        go.Scatter(
+            x=values,
+            y=rows,
+            name=name,
+            mode="markers",
+            marker=marker | {"line": {"width": 3 * (values is chance)}},
+            hovertext=[theme.label(f"{own.attribute}, {own.against}") for own in shown],
+            hovertemplate="%{hovertext}: %{x:.1%}",
+        )
+        for name, values, marker in series
+    )
+    # A scale of at least ten points, so that a trifle does not look like a gulf.
+    span = max(1 - np.nanmin([found, chance]), 0.1)
+    return theme.figure(
+        *dots,
+        xaxis={"title": "Match (TVC)", "tickformat": ".0%", "tickangle": 0}
+        | {"range": [1 - 1.1 * span, 1 + 0.05 * span]},
+        yaxis={"tickvals": rows, "ticktext": ticks, "tickfont": {"size": 11}, "zeroline": False}
+        | {"range": [len(rows) - 0.5, -0.5]},
+        showlegend=True,
+        height=105 + 33 * len(rows),
     )
 
 

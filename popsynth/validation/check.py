@@ -12,6 +12,19 @@ Grade = Literal["good", "fair", "poor"]
 GRADES: tuple[Grade, ...] = get_args(Grade)
 
 
+class Match(NamedTuple):
+    """One attribute's TVC, beside what chance allows. That is NaN if the reference is exact."""
+
+    attribute: str
+    against: str
+    found: float
+    chance: float
+
+    @property
+    def shortfall(self) -> float:
+        return (1 if np.isnan(self.chance) else self.chance) - self.found
+
+
 class Check(NamedTuple):
     name: str
     grade: Grade
@@ -21,6 +34,8 @@ class Check(NamedTuple):
     """What to do next, if the grade is not good."""
     detail: str = ""
     """More about the finding, which may quote the survey and so is not passed on."""
+    matches: tuple[Match, ...] = ()
+    """Every attribute's figure, where the finding names only the weakest."""
 
     @property
     def in_full(self) -> str:
@@ -43,6 +58,11 @@ def graded(
 
 def match(name: str, tvc: float, reference: str) -> str:
     return f"The weakest attribute, {name}, is a {tvc:.1%} match with {reference} (TVC)."
+
+
+def matches(comparison: Comparison, against: str, chance: Floats) -> tuple[Match, ...]:
+    each = zip(comparison.attributes, tvcs(comparison, comparison.synthetic), chance, strict=True)
+    return tuple(Match(name, against, tvc, bar) for name, tvc, bar in each if np.isfinite(tvc))
 
 
 def weakest(comparison: Comparison, bars: Floats) -> tuple[str, float, float]:

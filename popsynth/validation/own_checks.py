@@ -9,7 +9,7 @@ from popsynth.core.metrics.ratios import effective_size
 from popsynth.core.metrics.rssz import SUCCESS_BELOW
 from popsynth.errors import listing
 from popsynth.run import Run
-from popsynth.validation.check import Check, graded, match, weakest
+from popsynth.validation.check import Check, graded, match, matches, weakest
 from popsynth.validation.fairness import FLAGS
 from popsynth.validation.impossible import impossible_people
 from popsynth.validation.scores import tvcs
@@ -49,9 +49,10 @@ def controls(run: Run) -> Iterator[Check]:
 
 def sample(validation: Validation) -> Iterator[Check]:
     comparison = validation.against("reweighted")
-    name, tvc, bar = weakest(comparison, tvcs(comparison, comparison.resample))
+    name, tvc, bar = weakest(comparison, bars := tvcs(comparison, comparison.resample))
     finding = f"{match(name, tvc, 'the reweighted sample')} A fresh resample gets {bar:.1%}."
-    yield graded("Attributes", finding, bar - tvc, (0.02, 0.05), "{:.0%} lower", _OTHER_METHOD)
+    check = graded("Attributes", finding, bar - tvc, (0.02, 0.05), "{:.0%} lower", _OTHER_METHOD)
+    yield check._replace(matches=matches(comparison, "The sample", bars))
     if len(comparison.attributes) > 1:
         sides = comparison.synthetic, comparison.resample
         made, noise = (srmse(comparison.actual, side, 2) for side in sides)

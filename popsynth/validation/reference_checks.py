@@ -8,7 +8,7 @@ import numpy as np
 
 from popsynth.core.arrays import Floats, sum_by
 from popsynth.core.metrics.fidelity import Records, shares, tvc
-from popsynth.validation.check import GRADES, Check, graded, match, weakest
+from popsynth.validation.check import GRADES, Check, Match, graded, match, matches, weakest
 from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
 from popsynth.validation.scores import tvcs
 
@@ -58,10 +58,14 @@ def _shares(comparison: Comparison) -> Check:
     if comparison.reference.kind == "table":
         name, found, _ = weakest(comparison, np.ones(len(comparison.attributes)))
         finding = f"Over the whole area: {match(name, found, 'the table')}"
-        return graded(title, finding, found, (0.95, 0.9), "{:.0%}", _ADVICE.format(name))
-    name, found, bar = weakest(comparison, tvcs(comparison, comparison.resurvey))
-    finding = f"{match(name, found, 'the survey')} Its own sampling error allows {bar:.1%}."
-    return graded(title, finding, bar - found, (0.05, 0.1), "{:.0%} lower", _ADVICE.format(name))
+        check = graded(title, finding, found, (0.95, 0.9), "{:.0%}", _ADVICE.format(name))
+        bars = np.full(len(comparison.attributes), np.nan)
+    else:
+        name, found, bar = weakest(comparison, bars := tvcs(comparison, comparison.resurvey))
+        finding = f"{match(name, found, 'the survey')} Its own sampling error allows {bar:.1%}."
+        advice = _ADVICE.format(name)
+        check = graded(title, finding, bar - found, (0.05, 0.1), "{:.0%} lower", advice)
+    return check._replace(matches=matches(comparison, title, bars))
 
 
 def _cross_tables(comparison: Comparison) -> Check:
@@ -106,8 +110,10 @@ def _within_zones(comparison: Comparison, by_zone: list[ZoneCounts]) -> Check:
     They are tight for a population that does worse than the same shares in every zone would.
     """
     title, sizes, checks = f"{comparison.reference.title}: by zone", _sizes(comparison), []
+    each = []
     for counts in by_zone:
         name, (found, chance, flat) = counts.attribute, _matches(counts, sizes)
+        each.append(Match(name, title, found, chance))
         finding = f"The weakest attribute, {name}, matches by {found:.1%} within zones. Chance "
         finding += f"allows {chance:.1%}, and the same shares in every zone would give {flat:.1%}."
         for gap, limits, form in (
@@ -116,7 +122,7 @@ def _within_zones(comparison: Comparison, by_zone: list[ZoneCounts]) -> Check:
         ):
             check = graded(title, finding, gap, limits, form, _ADVICE.format(f"{name} by zone"))
             checks.append((GRADES.index(check.grade), gap / limits[0], check))
-    return max(checks)[2]
+    return max(checks)[2]._replace(matches=tuple(each))
 
 
 def _sizes(comparison: Comparison) -> Floats:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from popsynth.errors import Problem, listing
 from popsynth.run import Run
+from popsynth.study.scenario import Projected
 from popsynth.validation import own_checks, reference_checks
-from popsynth.validation.check import GRADES, Check, Grade
+from popsynth.validation.check import GRADES, Check, Grade, Match
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.unchanged import unchanged_part
 from popsynth.validation.validation import Validation
@@ -51,6 +52,12 @@ class Verdict(NamedTuple):
         names = listing(check.name for check in weakest)
         return f"{_WARNINGS[self.grade]} Look at: {names}. {weakest[0].advice}"
 
+    @property
+    def matches(self) -> list[Match]:
+        """The attributes' figures behind the checks, the furthest below chance first."""
+        found = (own for check in self.checks for own in check.matches)
+        return sorted(found, key=lambda own: -own.shortfall)
+
     def table(self) -> pd.DataFrame:
         rows = [(c.name, c.grade.capitalize(), c.in_full, c.thresholds) for c in self.checks]
         return pd.DataFrame(rows, columns=["Check", "Grade", "Finding", "Thresholds"])
@@ -60,7 +67,10 @@ class Verdict(NamedTuple):
         return {
             "grade": self.grade,
             "headline": self.headline,
-            "checks": [check._asdict() for check in self.checks],
+            "checks": [
+                {key: own for key, own in check._asdict().items() if key != "matches"}
+                for check in self.checks
+            ],
             "not_checked": list(self.not_checked),
         }
 
@@ -76,6 +86,11 @@ def verdict(
     if run.study.scenarios and (outside or unused):
         outside, unused = (), ()
         left.append("A scenario departs from the references on purpose, and is not judged by them.")
+    if any(isinstance(own, Projected) for each in run.study.scenarios for own in each.levers):
+        left.append(
+            "Its controls are a projection. These checks show whether the people meet it, not "
+            "that it will come true. The projection's own test on past years speaks to that."
+        )
     checks = [*own_checks.files(run), *_own(validation, left)]
     if run.study.is_import and not outside:
         checks.append(_NO_EVIDENCE)

@@ -39,6 +39,8 @@ def test_a_year_has_its_ages_the_households_that_they_head_and_their_error(
     assert np.abs(has - had * growth).max() < 2
     assert any("do not keep their identity" in note.cause for note in run.record.problems)
 
+    assert "controls are a projection" in " ".join(run.validate().not_checked)
+
     assert projection_error(town) is None
     error, zones = projection_error(run), np.arange(90)
     is_old = (run.pool.persons[["AGE"]] == "65+").to_numpy(float)

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from popsynth.cli import main
+from popsynth.cli.terminal import worded
+from popsynth.errors import Problem
 from popsynth.export.report import write_report
 from popsynth.inputs.zone_shapes import zone_shapes
 from popsynth.pipeline import synthesize
@@ -164,3 +166,8 @@ def test_one_later_survey_is_enough_for_a_target_year(run, files, tmp_path):
     study = years.study_of_years(run.study, tmp_path / "years.csv", "resample")
     found = years.by_year(Validation(synthesize(study, tmp_path / "run")), [later])
     assert {year: each.synthetic.total for year, each in found.items()} == {"2030": 1500}
+
+
+@pytest.mark.parametrize("key", ["merge", "where"])
+def test_a_question_about_a_reference_names_its_flag(key):
+    assert f"The flag is --{key}." in worded(Problem("Whom?", setting=f"references.{key}"))

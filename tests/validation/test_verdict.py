@@ -9,6 +9,7 @@ import pytest
 
 from popsynth import Run, import_population, synthesize
 from popsynth.cli import main
+from popsynth.plots.agreement import match_dots
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.scenario import Scenario
@@ -228,3 +229,12 @@ def test_an_import_is_judged_by_references_and_never_by_itself(run, tmp_path, ca
         out = capsys.readouterr().out
         assert "weighted sample" not in out
         assert "0.00%" not in out
+
+
+def test_the_picture_leads_with_the_attribute_that_is_wrong_by_zone(run):
+    found = judged(run, by_work(sorted_by_zone(TRUTH, "WORK")))
+    worst = found.matches[0]
+    assert (worst.attribute, worst.against) == ("WORK", "Ref: by zone")
+    assert f"matches by {worst.found:.1%} within zones" in " ".join(found.table()["Finding"])
+    ours, chance = match_dots(found.matches).data
+    assert ours.x[0] == worst.found < 0.8 < worst.chance == chance.x[0]

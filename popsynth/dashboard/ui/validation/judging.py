@@ -12,6 +12,7 @@ from popsynth.dashboard.ui.validation import disclosure, parts
 from popsynth.dashboard.ui.validation.references import add_button, choose_unit
 from popsynth.export.report import report_html
 from popsynth.plots import shap
+from popsynth.plots.agreement import MAX_MATCHES, match_dots
 from popsynth.plots.fairness import ratio_intervals
 from popsynth.validation import Choice, Validation, overview
 from popsynth.validation.classifier import Giveaways
@@ -36,6 +37,10 @@ def summary(validation: Validation) -> None:
     found = verdict(validation, outside, errors)
     alert, icon = _ALERTS[found.grade]
     alert(ui.escape(found.headline), icon=f":material/{icon}:")
+    if matches := found.matches:
+        ui.chart(match_dots(matches), key="matches")
+        if len(matches) > MAX_MATCHES:
+            st.caption(f"The {MAX_MATCHES} of {len(matches)} matches that do worst beside chance.")
     rows = [
         {
             "Check": f"**{ui.escape(check.name)}**",
