@@ -144,7 +144,8 @@ def _history(persons: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     starts = np.arange(0, 90, 5)
     bands = [*(f"{start}-{start + 4}" for start in starts[:-1]), "85+"]
     ages = pd.cut(persons["AGE"], [*starts, 200], False, bands)
-    now = _counts(persons.assign(AGE=ages), "zone", "AGE", "SEX")
+    cells = persons.assign(AGE=ages).groupby(["zone", "AGE", "SEX"], observed=False)
+    now = cells.size().reset_index(name="count")  # A census lists its empty cells too.
     zone, names = pd.factorize(now["zone"])
     growth = rng.normal(0.01, 0.01, len(names))[zone]
     return pd.concat(
