@@ -21,7 +21,7 @@ from popsynth.study.questions import Question
 
 MAX_ROWS = 10_000_000
 MAX_CELLS = 5_000
-MIN_RESPONDENTS = 10
+USABLE_RESPONDENTS = 10
 MAX_MARGIN = 0.5
 """Half an interval's width over its estimate. At 90%, that is a relative standard error of 30%."""
 FIGURES = ("estimate", "low", "high", "respondents", "base", "beyond_doubt")
@@ -61,7 +61,7 @@ class Answer:
         table = self.table
         if not self.has_intervals:
             return np.zeros(len(table), bool)
-        is_weak = table["respondents"] < MIN_RESPONDENTS
+        is_weak = table["respondents"] < USABLE_RESPONDENTS
         if self.against:
             is_weak = ~table["beyond_doubt"].isin([True])
         else:

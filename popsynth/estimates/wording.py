@@ -10,7 +10,7 @@ from popsynth.core.labels import range_of
 from popsynth.core.pool import Pool
 from popsynth.core.schema import MISSING
 from popsynth.errors import InputError, listing
-from popsynth.estimates.answers import MAX_MARGIN, MIN_RESPONDENTS, Answer
+from popsynth.estimates.answers import MAX_MARGIN, USABLE_RESPONDENTS, Answer
 from popsynth.estimates.tallies import attributes_of, size_without_residents
 from popsynth.estimates.zone_spread import DEFAULT_SPREAD
 from popsynth.run import Run
@@ -19,7 +19,7 @@ from popsynth.study.questions import Question
 WHOLE_AREA = "The whole area"
 TOO_UNSURE = (
     f"A figure is too unsure to use if its margin is over {MAX_MARGIN:.0%} of it, or if it "
-    f"rests on fewer than {MIN_RESPONDENTS} respondents."
+    f"rests on fewer than {USABLE_RESPONDENTS} respondents."
 )
 BEYOND_DOUBT = (
     "A change is beyond doubt if its interval leaves out 0. Where nothing really changed, up to "

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from popsynth.core.respondents import MIN_RESPONDENTS
 from popsynth.errors import InputError, Problem
 from popsynth.estimates import wording
 from popsynth.estimates.answers import FIGURES, Answer
@@ -22,7 +23,7 @@ def passed_on(answer: Answer) -> tuple[Answer, str]:
     runs = [answer.prepared.run, *([answer.against.prepared.run] if answer.against else [])]
     if (run := next((own for own in runs if own.is_confidential), None)) is None:
         return answer, ""
-    from popsynth.sharing.screening import MIN_RESPONDENTS, Screen
+    from popsynth.sharing.screening import Screen
 
     label, question = Screen.of(run).label, answer.question
     table, is_thin = answer.table.copy(), answer.records < MIN_RESPONDENTS

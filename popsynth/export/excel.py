@@ -12,13 +12,14 @@ import xlsxwriter
 
 from popsynth.core.geography import YEAR
 from popsynth.core.metrics.fidelity import shares
+from popsynth.core.respondents import MIN_RESPONDENTS
 from popsynth.errors import Problem, listing
 from popsynth.export.zone_totals import summarised, tally, zone_summary
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.summary import misses
 from popsynth.run.weights import weight_spread
-from popsynth.sharing.screening import MIN_RESPONDENTS, WITHHELD, Screen, screened
+from popsynth.sharing.screening import WITHHELD, Screen, screened
 from popsynth.validation.reference import original_weights
 
 MAX_ROWS = 1_048_575

@@ -12,10 +12,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Bools, Floats, Ints, coded, group_rows
+from popsynth.core.arrays import Bools, Floats, Ints, coded
 from popsynth.core.inputs import Inputs
 from popsynth.core.members import spelt_number
 from popsynth.core.pool import Pool, codes
+from popsynth.core.respondents import MIN_RESPONDENTS, count_respondents
 from popsynth.core.schema import NUMERIC, Attribute
 from popsynth.core.words import Words
 from popsynth.errors import Problem, listing
@@ -29,7 +30,6 @@ CODE_NAMES = Words(r"""
     \w*codes?$ id$ occ(p|upation)?\d*$ isco\w* naics\w* (soc|sic)p?\d*$ nace\w* indp?\d*$ industry$
     zip\d*$ puma\d*$ tract$ zone$ taz$ beruf$ plz$
 """)
-MIN_RESPONDENTS = 3
 # Those who share a value of this many digits are likelier one household, or one imputation.
 _MANY_DIGITS, _MIN_RESPONDENTS_IF_PRECISE = 5, 10
 _MAX_DIGITS = 10
@@ -167,11 +167,7 @@ class _Amount:
 
     @classmethod
     def of(cls, sample: Pool, attribute: Attribute) -> Self:
-        column, is_personal = sample.column(attribute.name), attribute.unit == "persons"
-        households = np.arange(len(sample)) if sample.donors is None else sample.donors.codes
-        households = households[sample.owners] if is_personal else households
-        _, distinct = group_rows([households, codes(column)], len(column))
-        counts = np.bincount(codes(column)[distinct], minlength=len(attribute.categories))
+        counts = count_respondents(sample, attribute.name)
         categories = np.flatnonzero(_is_value(attribute))
         categories = categories[np.argsort(attribute.numbers[categories], kind="stable")]
         values, counts = attribute.numbers[categories], counts[categories]
@@ -180,7 +176,7 @@ class _Amount:
         is_rare = counts < np.where(is_precise, _MIN_RESPONDENTS_IF_PRECISE, MIN_RESPONDENTS)
         may_be_codes = len(values) <= MAX_CATEGORIES and attribute.role != "income"
         if may_be_codes and counts @ is_rare > _MAX_RARE_IF_CODES * (counts.sum() - counts.max()):
-            frame = sample.persons if is_personal else sample.households
+            frame = sample.persons if attribute.unit == "persons" else sample.households
             few = [name for name in frame if len(sample.categories(str(name))) <= DEFAULT_BANDS]
             may_be_codes = (
                 len(values) > DEFAULT_BANDS

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Ints, group_rows
+from popsynth.core.respondents import MIN_RESPONDENTS, households_of
 from popsynth.core.schema import Unit
 from popsynth.errors import InputError
 from popsynth.run import Run
-from popsynth.sharing.screening import MIN_RESPONDENTS, Screen, households_of
+from popsynth.sharing.screening import Screen
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation
 from popsynth.validation.cells import CellShares

@@ -15,12 +15,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats, Ints, coded, group_rows
+from popsynth.core.arrays import Floats, Ints, coded
 from popsynth.core.controls import ControlTable
 from popsynth.core.members import spelt_number
 from popsynth.core.pool import Pool, codes
 from popsynth.core.population import RETIRED, Population
 from popsynth.core.ranges import label_numbers
+from popsynth.core.respondents import MIN_RESPONDENTS, count_respondents
 from popsynth.core.schema import MISSING
 from popsynth.errors import Problem, listing
 from popsynth.generators.cells import conditions_of
@@ -30,7 +31,6 @@ from popsynth.study.scenario import LEVER_TABLE
 from popsynth.study.sections import DONOR
 from popsynth.validation.impossible import whole_sample
 
-MIN_RESPONDENTS = 3
 WITHHELD = "(withheld)"
 _NEARLY_ALWAYS = 0.9
 COPIES = Problem(
@@ -62,7 +62,7 @@ class Screen:
     def __init__(self, sample: Pool) -> None:
         # Nothing here refers to the pool itself, which is this screen's key in a weak cache.
         self._schema = sample.schema
-        self._counts = {name: _respondents(sample, name) for name in sample.attributes}
+        self._counts = {name: count_respondents(sample, name) for name in sample.attributes}
 
     @classmethod
     def of(cls, run: Run) -> "Screen":
@@ -320,16 +320,3 @@ def _population(run: Run, spared: Spared) -> Population:
             kept = every[every.isin(written[is_listed])]
             frame[name] = coded(kept.get_indexer(written)[own], kept)
     return replace(population, pool=pool, slots=position.astype(np.int32)[population.slots])
-
-
-def households_of(sample: Pool) -> Ints:
-    """For each candidate, a number for the survey's household that it is, or is a copy of."""
-    return np.arange(len(sample)) if sample.donors is None else np.asarray(sample.donors.codes)
-
-
-def _respondents(sample: Pool, name: str) -> Ints:
-    """For each category. One household counts once, however many members or copies it has."""
-    column, whose = sample.column(name), households_of(sample)
-    whose = whose[sample.owners] if name in sample.persons else whose
-    _, first = group_rows([codes(column), whose], len(column))
-    return np.bincount(codes(column)[first], minlength=len(column.cat.categories))

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import zipfile
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from pyarrow import parquet
 
 import popsynth
+from tests.validation.town import write_squares
 
 MARKERS = (
     "MARKERID",
@@ -49,19 +49,7 @@ def write_study(folder, count=400):
     tables = {"homes": homes, "people": people, "zones": zones, "totals": totals}
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
-    squares = [
-        {
-            "type": "Feature",
-            "properties": {"zone": zone},
-            "geometry": {
-                "type": "Polygon",
-                "coordinates": [[[x, 50], [x + 0.01, 50], [x + 0.01, 50.01], [x, 50.01], [x, 50]]],
-            },
-        }
-        for zone, x in zip(ZONES, 9 + np.arange(5) / 100, strict=True)
-    ]
-    shapes = {"type": "FeatureCollection", "features": squares}
-    (folder / "zones.geojson").write_text(json.dumps(shapes))
+    write_squares(folder / "zones.geojson", ZONES)
     return popsynth.Study(
         sample={"persons": folder / "people.csv", "households": folder / "homes.csv"},
         controls=[folder / "totals.csv"],

@@ -1,12 +1,12 @@
 """Gower's distance from a few records to the nearest of many."""
 
-import numba
 import numpy as np
 
 from popsynth.core.arrays import Floats
+from popsynth.core.kernels import kernel
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def nearest(few: Floats, many: Floats) -> Floats:
     """The mean over the columns of the difference, which counts for at most 1 in each."""
     width = few.shape[1]

@@ -1,0 +1,22 @@
+"""How many of a survey's households have each value, which says whether the value is rare."""
+
+import numpy as np
+
+from popsynth.core.arrays import Ints, group_rows
+from popsynth.core.pool import Pool, codes
+
+MIN_RESPONDENTS = 3
+"""A value or a figure that rests on fewer households could point to one of them."""
+
+
+def households_of(sample: Pool) -> Ints:
+    """For each candidate, a number for the survey's household that it is, or is a copy of."""
+    return np.arange(len(sample)) if sample.donors is None else np.asarray(sample.donors.codes)
+
+
+def count_respondents(sample: Pool, name: str) -> Ints:
+    """For each category. One household counts once, however many members or copies it has."""
+    column, whose = sample.column(name), households_of(sample)
+    whose = whose[sample.owners] if name in sample.persons else whose
+    _, first = group_rows([codes(column), whose], len(column))
+    return np.bincount(codes(column)[first], minlength=len(column.cat.categories))
