@@ -33,7 +33,7 @@ from popsynth.inputs.zoning import place_table
 from popsynth.study.sections import ControlSettings
 from popsynth.tables.frames import Frame
 from popsynth.tables.marginals import Known, Marginals, read_marginals
-from popsynth.tables.read import Asking, Table, read_table
+from popsynth.tables.read import AnswerKeys, PlainTable, read_table
 
 
 def _read_marginals(*given: Any, **hints: Any) -> Marginals:
@@ -46,7 +46,7 @@ def read_control(
     problems: list[Problem],
     *,
     marginals: Callable[..., Marginals] = _read_marginals,
-    plain_table: Callable[..., Table] = read_table,
+    plain_table: Callable[..., PlainTable] = read_table,
 ) -> RawControl | None:
     """A table's numbers, or None while it has an open question. The readers may be caches."""
     settings = source.settings
@@ -58,7 +58,7 @@ def read_control(
             sheet=own.sheet,
             encoding=own.encoding,
             decimal=own.decimal,
-            asking=Asking("table", *keys),
+            asking=AnswerKeys("table", *keys),
         )
         problems += table.problems
         labels = {name: table.frame[name].cat.categories for name in table.frame.columns}

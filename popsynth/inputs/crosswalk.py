@@ -14,7 +14,7 @@ from popsynth.core.zone_codes import in_one_spelling
 from popsynth.errors import InputError, Problem, listing, raise_errors
 from popsynth.study.sections import GeographySettings
 from popsynth.tables.limits import LARGEST
-from popsynth.tables.read import Asking, Table, read_table
+from popsynth.tables.read import AnswerKeys, PlainTable, read_table
 
 MAX_ZONES = 1_000_000
 _SHARE_NAME = re.compile(
@@ -36,7 +36,7 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
         sheet=settings.sheet,
         encoding=settings.encoding,
         fits=needed.issubset if needed else None,
-        asking=Asking("crosswalk", ("geography", "sheet")),
+        asking=AnswerKeys("crosswalk", ("geography", "sheet")),
     )
     notes = list(table.problems)
     share = _share_column(table, settings, notes)
@@ -65,7 +65,7 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
     return Geography(zones, shares), notes
 
 
-def columns_named(table: Table, names: list[str]) -> list[str]:
+def columns_named(table: PlainTable, names: list[str]) -> list[str]:
     """The file's own spelling of columns that the study names."""
     remedy = f"Name one of {listing(table.frame.columns, most=20)}."
     raise_errors(
@@ -76,7 +76,9 @@ def columns_named(table: Table, names: list[str]) -> list[str]:
     return [str(table.column(name)) for name in names]
 
 
-def _share_column(table: Table, settings: GeographySettings, notes: list[Problem]) -> str | None:
+def _share_column(
+    table: PlainTable, settings: GeographySettings, notes: list[Problem]
+) -> str | None:
     if settings.share is not None:
         return columns_named(table, [settings.share])[0] if settings.share else None
     named = [name for name in table.frame.columns if _SHARE_NAME.fullmatch(name)]
@@ -87,7 +89,7 @@ def _share_column(table: Table, settings: GeographySettings, notes: list[Problem
     return str(named[0])
 
 
-def _shares(table: Table, column: str) -> Floats:
+def _shares(table: PlainTable, column: str) -> Floats:
     if column in table.doubts:  # All are like 33,333, and only their ratios matter.
         marks = table.frame[column].str.replace(",", ".")
         shares: Floats = label_numbers(marks)

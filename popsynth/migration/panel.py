@@ -14,7 +14,7 @@ from popsynth.core.names import normalize_name
 from popsynth.core.zone_codes import in_one_spelling
 from popsynth.errors import InputError, Problem
 from popsynth.migration.settings import Settings
-from popsynth.tables.read import Asking, Table, read_table
+from popsynth.tables.read import AnswerKeys, PlainTable, read_table
 
 _BLANK = re.compile(r"(?i)|n/?a|#n/a|nan|null|none|x|\(x\)|[.…:–—-]+")
 # For each role, patterns of column names, the most telling first.
@@ -68,7 +68,7 @@ class Panel:
         return replace(self, rows=rows, indicators=indicators)
 
 
-def guess_column(table: Table, role: str) -> str | None:
+def guess_column(table: PlainTable, role: str) -> str | None:
     """The column whose name suggests `place`, `year`, `target` or `population`."""
     patterns = _NAMES[role].split()
     found = (
@@ -77,7 +77,7 @@ def guess_column(table: Table, role: str) -> str | None:
     return next(map(str, found), None)
 
 
-def unreadable(table: Table, column: str) -> list[int]:
+def unreadable(table: PlainTable, column: str) -> list[int]:
     """The rows whose cell is neither a number nor a mark for a missing one."""
     text = table.frame[column].cat
     blank = np.array([bool(_BLANK.fullmatch(label)) for label in text.categories])
@@ -85,18 +85,18 @@ def unreadable(table: Table, column: str) -> list[int]:
     return rows
 
 
-def is_numeric(table: Table, column: str) -> bool:
+def is_numeric(table: PlainTable, column: str) -> bool:
     return bool(np.isfinite(table.numbers(column)).sum() > len(unreadable(table, column)))
 
 
-def year_numbers(table: Table, column: str) -> Floats:
+def year_numbers(table: PlainTable, column: str) -> Floats:
     """The year in 2018, 2018/19 or 31.12.2018, and NaN where there is none."""
     text = table.frame[column].cat
     found = text.categories.str.extract(r"(?<!\d)([12]\d{3})(?!\d)", expand=False)
     return np.asarray(found.astype(float)[text.codes.to_numpy()])
 
 
-def place_labels(table: Table, column: str) -> "pd.Series[str]":
+def place_labels(table: PlainTable, column: str) -> "pd.Series[str]":
     """One spelling for each place: two spellings could fall on both sides of a split."""
     return in_one_spelling(table.frame[column]).astype(str)
 
@@ -107,7 +107,7 @@ def of_other_year(rows: pd.DataFrame, column: str, later: int) -> Floats:
     return rows[["place", "year"]].merge(moved, how="left")[column].to_numpy(float)
 
 
-def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> str | None:
+def guess_current(table: PlainTable, rows: pd.DataFrame, candidates: list[str]) -> str | None:
     """The column that repeats the target of the year before, in most rows."""
     before = of_other_year(rows, "target", -1)
     telling = np.isfinite(before) & (before != 0)
@@ -117,7 +117,7 @@ def guess_current(table: Table, rows: pd.DataFrame, candidates: list[str]) -> st
     return None
 
 
-def table_of(settings: Settings, *, auxiliary: bool = False) -> Table:
+def table_of(settings: Settings, *, auxiliary: bool = False) -> PlainTable:
     """The main table or the auxiliary one, from the sheet that has a place, a year and a target."""
     key = "auxiliary_sheet" if auxiliary else "sheet"
     target = (settings.auxiliary_target if auxiliary else None) or settings.target
@@ -132,7 +132,7 @@ def table_of(settings: Settings, *, auxiliary: bool = False) -> Table:
         encoding=settings.encoding,
         decimal=settings.decimal,
         fits=lambda heads: all(any(re.fullmatch(p, head) for head in heads) for p in patterns),
-        asking=Asking("larger places" if auxiliary else "table", (key,), ("decimal",)),
+        asking=AnswerKeys("larger places" if auxiliary else "table", (key,), ("decimal",)),
     )
 
 

@@ -21,7 +21,7 @@ from popsynth.migration.panel import (
     year_numbers,
 )
 from popsynth.migration.settings import Settings
-from popsynth.tables.read import Table
+from popsynth.tables.read import PlainTable
 
 MAX_ROWS = 200_000
 MAX_COLUMNS = 120
@@ -68,7 +68,7 @@ def read_panel(settings: Settings) -> Panel:
 class _Source:
     """One file, and what was found in it."""
 
-    table: Table
+    table: PlainTable
     problems: list[Problem] = field(init=False)
 
     def __post_init__(self) -> None:

@@ -18,7 +18,7 @@ from popsynth.populationsim.seeds import Seeds
 from popsynth.populationsim.settings import ProjectYaml
 from popsynth.populationsim.sources import ProjectInput
 from popsynth.study.sections import CellSettings, ControlSettings
-from popsynth.tables.read import Table, read_table
+from popsynth.tables.read import PlainTable, read_table
 
 MAX_CONTROLS = 2_000
 # PopulationSim meets the number of households whatever its importance, and has none below 1.
@@ -70,7 +70,7 @@ def read_controls(path: Path, settings: ProjectYaml) -> list[ProjectControl]:
 
 
 def _control(
-    table: Table, row: int, values: tuple[str, ...], importance: float, settings: ProjectYaml
+    table: PlainTable, row: int, values: tuple[str, ...], importance: float, settings: ProjectYaml
 ) -> ProjectControl:
     target, geography, seed_table, given_importance, column, expression = values
     if not (target and column):

@@ -16,7 +16,7 @@ from popsynth.files import stays_inside
 from popsynth.populationsim.folder import HDF5, SETTINGS, ProjectFolder
 from popsynth.populationsim.settings import InputTable
 from popsynth.run.rows import write_frame
-from popsynth.tables.read import Table, read_table
+from popsynth.tables.read import PlainTable, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class ProjectInput:
     """One input table."""
 
     path: Path
-    table: Table
+    table: PlainTable
     names: dict[str, str]
     """The project's name for each of the file's columns that it has not dropped."""
 

@@ -19,7 +19,7 @@ from popsynth.projection.settings import MAX_YEARS_AHEAD, ProjectionSettings
 from popsynth.study.document import require_files
 from popsynth.tables.frames import Frame
 from popsynth.tables.limits import LARGEST
-from popsynth.tables.read import Table, read_table
+from popsynth.tables.read import PlainTable, read_table
 from popsynth.tables.words import A_YEAR, ZONE
 
 _HOMES = Words(r"((new|planned)_)?(homes|dwellings|(housing_)?units)(_planned)?")
@@ -105,7 +105,7 @@ def read_plans(history: History, settings: ProjectionSettings, problems: list[Pr
     return plans
 
 
-def _all_years(table: Table, column: str) -> bool:
+def _all_years(table: PlainTable, column: str) -> bool:
     """True of "Completion year", and not of "Homes a year"."""
     return all(A_YEAR.search(label) for label in table.frame[column].cat.categories if label)
 
@@ -115,7 +115,7 @@ class _Rows:
 
     def __init__(self, file: Path | Frame, history: History, problems: list[Problem]) -> None:
         require_files([file] if isinstance(file, Path) else [])
-        self.table: Table = read_table(file)
+        self.table: PlainTable = read_table(file)
         self.history, self.problems = history, problems
         problems += self.table.problems
         names = list(self.table.frame.columns)

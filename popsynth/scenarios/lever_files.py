@@ -22,7 +22,7 @@ from popsynth.scenarios.baseline import CHOSEN, Baseline, ratio
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.selection import ages_of, groups_of, one_of
 from popsynth.study.document import require_files
-from popsynth.study.scenario import Migration, MoversUnit, Table, Variant
+from popsynth.study.scenario import Migration, MoversUnit, TableLever, Variant
 from popsynth.study.sections import ControlSettings
 from popsynth.tables.read import read_table
 
@@ -32,7 +32,7 @@ _BEYOND_ANY_LIMIT = 1e10
 
 
 def read_controls(
-    baseline: Baseline, lever: Table, zones: Bools
+    baseline: Baseline, lever: TableLever, zones: Bools
 ) -> tuple[list[ControlTable], list[Problem]]:
     """The file's tables, with the rows that reach these zones, and its warnings."""
     settings, geography = _settings_for(baseline, lever.file), baseline.geography

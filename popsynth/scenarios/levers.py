@@ -22,7 +22,7 @@ from popsynth.study.scenario import (
     Pin,
     Projected,
     Share,
-    Table,
+    TableLever,
 )
 
 
@@ -50,7 +50,7 @@ def _in_year(baseline: Baseline, lever: Lever) -> Bools:
     geography, year = baseline.geography, str(lever.year)
     if geography.years is not None and year in geography.year_labels:
         return (geography.years == year).to_numpy()
-    is_dated_table = isinstance(lever, Table) and lever_files.years_in(baseline, lever.file)
+    is_dated_table = isinstance(lever, TableLever) and lever_files.years_in(baseline, lever.file)
     if lever.year is None or is_dated_table or isinstance(lever, Projected):
         return np.ones(len(geography), bool)
     known = listing(geography.year_labels)
@@ -74,7 +74,7 @@ def _pull(draft: Draft, lever: Lever, zones: Bools, year: Bools) -> None:
             _cells(draft, lever, zones)
         case Projected():
             projected.take_on(draft, lever, zones)
-        case Table():
+        case TableLever():
             found, problems = lever_files.read_controls(draft.baseline, lever, zones)
             for table in found:
                 rows = np.where(year, table.row_of_zone, -1)

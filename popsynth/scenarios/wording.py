@@ -11,14 +11,16 @@ from popsynth.study.scenario import (
     Pin,
     Projected,
     Share,
-    Table,
+    TableLever,
 )
 
 
 def in_words(lever: Lever | NewZone) -> str:
     if isinstance(lever, NewZone):
         return f"A new zone, {lever.name}, modelled on {lever.like}"
-    year = f", in {lever.year}" if lever.year and not isinstance(lever, Table | Projected) else ""
+    year = (
+        f", in {lever.year}" if lever.year and not isinstance(lever, TableLever | Projected) else ""
+    )
     return f"{_action(lever)} in {where(lever)}{year}"
 
 
@@ -42,7 +44,7 @@ def _action(lever: Lever) -> str:
             )
             mix = f" ({listing(shares, most=3)})" if lever.mix else ""
             return f"A development of {lever.households:,.10g} homes{mix}"
-        case Table():
+        case TableLever():
             return f"The table {lever.file.name}{f' for {lever.year}' if lever.year else ''}"
         case Cells():
             values = (f"{value:,.10g} for {label}" for label, value in lever.values.items())

@@ -98,7 +98,7 @@ class Development(_Lever):
     """For an attribute, some categories' percentages of the newcomers."""
 
 
-class Table(_Lever):
+class TableLever(_Lever):
     """A control file whose numbers the zones take on. `year` also picks among the file's."""
 
     kind: Literal["table"]
@@ -148,7 +148,7 @@ class Projected(_Lever):
     """The percentage by which every rate of heading a household changes."""
 
 
-Lever = Grow | Share | Development | Table | Cells | Pin | Migration | Projected
+Lever = Grow | Share | Development | TableLever | Cells | Pin | Migration | Projected
 
 
 class Scenario(Document):

@@ -26,7 +26,7 @@ NOTES = ".*(code|label|note|dictionary|variable|about|summary)"
 """How the name of a sheet goes that only describes the data."""
 
 
-class Asking(NamedTuple):
+class AnswerKeys(NamedTuple):
     """What a file is for, and the settings that take the answers to its questions, if any do."""
 
     holds: str = "table"
@@ -56,7 +56,7 @@ def _question(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class PlainTable:
     name: str
     """The file's name."""
     frame: pd.DataFrame
@@ -77,7 +77,7 @@ class Table:
     """The names of all the file's sheets."""
 
     def __repr__(self) -> str:
-        return f"<Table {self.name}: {len(self.frame):,} rows, {len(self.frame.columns):,} columns>"
+        return "<PlainTable {}: {:,} rows, {:,} columns>".format(self.name, *self.frame.shape)
 
     @property
     def sheet(self) -> str:
@@ -116,8 +116,8 @@ def read_table(
     encoding: str | None = None,
     decimal: numbers.Mark | None = None,
     fits: Callable[[set[str]], bool] | None = None,
-    asking: Asking | None = None,
-) -> Table:
+    asking: AnswerKeys | None = None,
+) -> PlainTable:
     """Read a file that has one header and a record a row, or raise `InputError`.
 
     Parameters
@@ -141,15 +141,15 @@ def read_table(
 
     Returns
     -------
-    Table
+    PlainTable
         Its `frame` holds the cells as text, and `problems` what was skipped or guessed.
 
     Examples
     --------
     >>> read_table("crosswalk.csv")
-    <Table crosswalk.csv: 90 rows, 2 columns>
+    <PlainTable crosswalk.csv: 90 rows, 2 columns>
     """
-    path, asking = as_input(path), asking or Asking()
+    path, asking = as_input(path), asking or AnswerKeys()
     sheets = read_sheets(path, encoding)
     titles = tuple(each.name for each in sheets)
     if sheet is None and isinstance(path, Path) and path.suffix.lower() == ".zip":
@@ -191,9 +191,9 @@ def _table(
     file: str,
     columns: Collection[str] | None,
     decimal: numbers.Mark | None,
-    asking: Asking,
+    asking: AnswerKeys,
     problems: list[Problem],
-) -> Table:
+) -> PlainTable:
     sheet.columns[:] = [column.stripped() for column in sheet.columns]
     header, rows, notes = find_body(sheet, file)
     problems += notes
@@ -209,7 +209,7 @@ def _table(
     frame = pd.DataFrame(
         {name: own.categorical() for name, own in body.items()}, range(len(rows)), copy=False
     )
-    return Table(file, frame, tuple(names), tuple(problems), doubts, sheet, rows, marks)
+    return PlainTable(file, frame, tuple(names), tuple(problems), doubts, sheet, rows, marks)
 
 
 def _names(

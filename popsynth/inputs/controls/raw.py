@@ -21,7 +21,7 @@ from popsynth.inputs.crosswalk import columns_named
 from popsynth.tables.layout import SEVERAL
 from popsynth.tables.limits import LARGEST
 from popsynth.tables.marginals import Marginals
-from popsynth.tables.read import Table
+from popsynth.tables.read import PlainTable
 from popsynth.tables.words import A_YEAR, HEADS, holds_years
 
 CELL = "cell"
@@ -220,7 +220,7 @@ def _unused(source: Source, table: Marginals) -> Iterator[str]:
         yield f"what the study leaves out ({some(left)})"
 
 
-def from_columns(source: Source, table: Table, problems: list[Problem]) -> RawControl:
+def from_columns(source: Source, table: PlainTable, problems: list[Problem]) -> RawControl:
     """The figures of cells that the study gives one by one."""
     settings = source.settings
     zone = settings.zone if settings.zone is not None else settings.level or table.frame.columns[0]

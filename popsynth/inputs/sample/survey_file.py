@@ -18,7 +18,7 @@ from popsynth.core.schema import Unit
 from popsynth.errors import InputError, Problem, Severity, blaming, listing
 from popsynth.study.sections import SampleSettings
 from popsynth.tables.frames import Frame
-from popsynth.tables.read import NOTES, Asking, read_table
+from popsynth.tables.read import NOTES, AnswerKeys, read_table
 
 _SHORT = r"(tbl)?\d*({})(data|file|table)?\d*(\.\w+)?"
 _PEOPLE = ".*(person|people|individual|member).*"
@@ -40,7 +40,7 @@ class SampleFile:
         columns: Collection[str] | None,
     ) -> None:
         rename = settings.rename
-        self._asking = Asking(unit, ("sample", "sheets", unit), ("sample", "decimal"))
+        self._asking = AnswerKeys(unit, ("sample", "sheets", unit), ("sample", "decimal"))
         with blaming(path.name):
             self._table = read_table(
                 path,

@@ -25,7 +25,7 @@ from popsynth.study.scenario import (
     Projected,
     ProjectedVariant,
     Share,
-    Table,
+    TableLever,
 )
 
 Settings = dict[str, Any]
@@ -51,7 +51,7 @@ def fields(baseline: Baseline, lever: Lever, key: str) -> Settings:
             return {
                 "attribute": pick("Keep the shares of", lever.attribute, {}, attributes, key=key)
             }
-        case Table():
+        case TableLever():
             st.caption(ui.escape(lever.file.name))
             if years := [int(year) for year in years_in(baseline, lever.file)]:
                 return {"year": pick("Year", lever.year or years[-1], {}, years, key=key)}
@@ -84,7 +84,7 @@ def when(baseline: Baseline, lever: Lever, key: str) -> Settings:
     years = [int(year) for year in baseline.geography.by_year() if year.isdecimal()]
     if not years or isinstance(lever, Projected):
         return {}
-    if isinstance(lever, Table) and lever.file.is_file() and years_in(baseline, lever.file):
+    if isinstance(lever, TableLever) and lever.file.is_file() and years_in(baseline, lever.file):
         return {}
     return {"year": pick("Year", lever.year, {None: "Each year"}, years, key=f"year-{key}")}
 
