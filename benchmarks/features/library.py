@@ -34,7 +34,7 @@ from popsynth.sharing.folder import share
 from popsynth.study import Study
 from popsynth.study.scenario import Scenario
 from popsynth.validation import Validation
-from popsynth.validation.classifier import find_giveaways
+from popsynth.validation.classifier import train_classifier
 from popsynth.validation.method_scores import method_scores, studies_for
 from popsynth.validation.verdict import verdict
 
@@ -82,7 +82,7 @@ def _features(study: Study, inputs: Path, out: Path) -> Iterator[tuple[str, Call
     for method in ("fbs-co", "autoregressive", "ctgan", "wgan"):
         yield f"synthesize by {method}", lambda m=method: synthesize(under(m, study), out / m)
     yield "validate", judge
-    yield "classifier", lambda: find_giveaways(Validation(run()).against("sample"), Progress())
+    yield "classifier", lambda: train_classifier(Validation(run()).against("sample"), Progress())
     yield "compare two runs", compare
     yield "report", lambda: write_report(run())
     yield "download as CSV", lambda: run_zip(run(), "csv")

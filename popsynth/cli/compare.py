@@ -14,12 +14,12 @@ from typer import Argument, Option
 from popsynth.cli import references as flags
 from popsynth.cli.references import print_table
 from popsynth.cli.terminal import print_problems, progress_bar
-from popsynth.errors import InputError, Problem, raise_errors
+from popsynth.errors import InputError, Problem
 from popsynth.study import Study
 
 if TYPE_CHECKING:
+    from popsynth.run import Run
     from popsynth.validation import Validation
-    from popsynth.validation.comparison import Comparison
 
 
 def command(
@@ -37,7 +37,7 @@ def command(
     """Say which method to use, and show the runs side by side."""
     from popsynth.pipeline import run_methods
     from popsynth.run import Run
-    from popsynth.validation import Choice, Validation, method_scores, overview, years
+    from popsynth.validation import Validation, method_scores, overview, years
     from popsynth.validation.recommendation import recommend
 
     given = flags.references_of(files, households, weight, merges, where)
@@ -51,16 +51,10 @@ def command(
 
         validations = {title: Validation(run) for title, run in runs.items()}
         first = next(iter(validations.values()))
-        references = given or first.run.study.references
-        raise_errors(first.usable(given)[1])
-        usable = [each for each in references if first.usable([each])[0]]
-        choice: Choice = usable[0] if usable else "sample"
+        choice = first.first_usable(given)
         print_problems(first.reference(choice).problems)
-        if usable:
-            comparisons = {title: each.against(choice) for title, each in validations.items()}
-        else:
-            comparisons = _trials(validations, out and out / "models")
-    answer = recommend(validations, comparisons)
+        tried = _trials(validations, out and out / "models") if choice == "sample" else {}
+    answer = recommend(validations, choice, tried)
     if as_json:
         typer.echo(json.dumps(answer.as_json(), indent=2))
         return
@@ -70,13 +64,13 @@ def command(
     print_table("Zones by outcome", method_scores.zones_by_status(validations, choice))
     print_table("Every figure", method_scores.method_scores(validations, choice))
     for title, validation in validations.items():
-        if found := years.by_year(validation, references):
+        if found := years.by_year(validation, given or first.run.study.references):
             print_table(f"{title}: each attribute by year", years.year_attributes(found))
             print_table(f"{title}: all attributes by year", years.year_joints(found))
 
 
-def _trials(runs: Mapping[str, "Validation"], models: Path | None) -> dict[str, "Comparison"]:
-    """None where they cannot be made, which leaves the other figures worth printing."""
+def _trials(runs: Mapping[str, "Validation"], models: Path | None) -> dict[str, "Run"]:
+    """Each run's trial. If they cannot be made, say why: the other figures are still printed."""
     from popsynth.validation import trials
 
     found = {}
@@ -86,8 +80,7 @@ def _trials(runs: Mapping[str, "Validation"], models: Path | None) -> dict[str, 
             for title, validation in runs.items():
                 typer.echo(f"Making {title} again without {records.title}.", err=True)
                 with progress_bar() as progress:
-                    trial = trials.make_trial(validation.run.study, progress, models)
-                found[title] = trials.against(trial, records)
+                    found[title] = trials.make_trial(validation.run.study, progress, models)
         except InputError as error:
             print_problems(replace(problem, severity="warning") for problem in error.problems)
             return {}

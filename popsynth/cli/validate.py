@@ -29,7 +29,7 @@ def command(
     """Check a run against its controls, its sample and any references."""
     from popsynth.run import Run
     from popsynth.validation import Validation, overview
-    from popsynth.validation.classifier import find_giveaways
+    from popsynth.validation.classifier import train_classifier
     from popsynth.validation.verdict import verdict
 
     validation = Validation(Run.open(run_dir))
@@ -37,14 +37,14 @@ def command(
     outside, errors = validation.outside(given)
     judged = verdict(validation, outside, errors)
     if as_json:
-        typer.echo(json.dumps(judged.plain(), indent=2))
+        typer.echo(json.dumps(judged.as_json(), indent=2))
         return
     typer.echo(judged.headline)
     print_table("Checks", judged.table())
     if judged.not_checked:
         typer.echo("\n- ".join(["\nNot checked", *judged.not_checked]))
     print_problems(error for error in errors if error.severity == "error")
-    is_made = not validation.run.study.is_import
+    is_made = validation.run.has_controls
     for comparison in outside or ([validation.against("sample")] if is_made else []):
         typer.echo(f"\n{overview.statement(comparison)}")
         print_problems(comparison.reference.problems)
@@ -52,7 +52,7 @@ def command(
             print_table(topic.heading, topic.table)
         if classifier:
             with progress_bar() as progress:
-                found = find_giveaways(comparison, progress)
+                found = train_classifier(comparison, progress)
             effects = found.frames()[0].abs().mean().sort_values(ascending=False)
             print_table(found.summary, effects.rename_axis("Attribute").reset_index(name="SHAP"))
     if is_made:

@@ -24,7 +24,7 @@ _MAX_LISTED = 12
 
 
 class Operand:
-    """Tests give an answer for each category, and `[codes]` makes that one for each row."""
+    """A column in an expression. Tests answer by category; index by `codes` for rows."""
 
     def __init__(self, column: "pd.Series[str]", spellings: Spellings | None, strict: bool) -> None:
         self.name, self.codes = str(column.name), np.asarray(column.cat.codes)
@@ -36,7 +36,7 @@ class Operand:
             self.missing = self.missing | (other == MISSING)
 
     def numbers(self, *, all_of_them: bool) -> Floats:
-        """NaN for a label that is no number, unless that would silently leave its rows out."""
+        """Each category as a number, or NaN. With `all_of_them`, words are an error."""
         numbers = np.where(self.missing, np.nan, _numbers(self.text))
         if all_of_them:
             self._refuse(np.isnan(numbers), "a number")
@@ -97,7 +97,7 @@ class Operand:
         )
 
     def _refuse_unknown(self, text: str, spellings: list["pd.Index[str]"]) -> None:
-        """Text that is no category would silently match nobody."""
+        """Refuse text that is no category, since it would silently match nobody."""
         alike = [name for own in spellings for name in own[own.str.lower() == text.lower()]]
         cause = f"An expression looks for {quoted(text)} in {self.name}, which has"
         if alike:
@@ -118,14 +118,14 @@ class Operand:
 
 
 def _numbers(text: "pd.Index[str]") -> Floats:
-    """As pandas would have read them from a file."""
+    """The labels as numbers, as pandas would read them from a file."""
     lowered = text.str.lower()
     numbers = pd.to_numeric(text.to_series(), errors="coerce").to_numpy(float)
     return np.select([lowered == "true", lowered == "false"], [1, 0], numbers)
 
 
 def compare_columns(left: Operand, right: Operand, how: Comparison) -> Bools:
-    """An answer for each row."""
+    """Compare two columns row by row."""
     equality = how is operator.eq
     met = how(*(side.numbers(all_of_them=not equality)[side.codes] for side in (left, right)))
     if equality:

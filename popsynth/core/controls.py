@@ -30,7 +30,7 @@ class Cell:
     values: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """The sample's categories that each of those labels stands for."""
     expression: str | None = None
-    """A further condition, in the language of `popsynth.expressions`."""
+    """A further condition, in the language of `core.expressions`."""
     importance: float = DEFAULT_IMPORTANCE
 
     @property

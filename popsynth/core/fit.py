@@ -18,7 +18,7 @@ MET_WITHIN = 0.2
 
 def achieved(table: ControlTable, pool: Pool, candidates: Ints, starts: Ints) -> Floats:
     """Zones x cells, for `candidates` listed zone after zone as a population's slots are."""
-    from popsynth.core.tally import add_up  # Only those who count wait for numba.
+    from popsynth.core.tally import add_up  # Imported late, as numba is slow to load.
 
     groups, amounts = table.amounts(pool)
     held, cells = np.nonzero(amounts)

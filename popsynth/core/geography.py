@@ -108,7 +108,7 @@ class Geography:
         return found[:-1]
 
     def titles(self, rows: Ints, zones: Sequence[str]) -> tuple[str, ...]:
-        """For people to read, the zones of `rows_by` with their years if there are several."""
+        """Name the zones of `rows_by` for a reader, with years if there are several."""
         if len(self.by_year()) == 1:
             return tuple(zones)
         return tuple(map(dated, zones, self.years_of(rows, len(zones))))

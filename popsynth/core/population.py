@@ -22,7 +22,7 @@ _BATCH_VALUES = 8_000_000
 
 
 class Rows(NamedTuple):
-    """A stretch of the output files."""
+    """Some consecutive rows of the output files."""
 
     households: pd.DataFrame | None
     persons: pd.DataFrame
@@ -30,7 +30,10 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Population:
-    """Rows exist only while `batches` is read; everything else works on `counts`."""
+    """A pool, and the candidate in each slot of each zone.
+
+    Rows are made only while `batches` is read. Everything else works on `counts`.
+    """
 
     pool: Pool
     geography: Geography
@@ -118,7 +121,7 @@ class Population:
         """All the rows at once, with numbers as numbers."""
 
         def plain(frame: pd.DataFrame) -> pd.DataFrame:
-            """Whole numbers need pandas' nullable type only where one of them is missing."""
+            """Use pandas' nullable integers only where a value is missing."""
             whole = [
                 name for name, own in frame.items() if own.dtype == "Int64" and not own.hasnans
             ]

@@ -107,7 +107,7 @@ class Job:
         return Job(self.folder.with_name(self.record.settings[setting]))
 
     def lock(self) -> FileLock:
-        """Held by the process that has the job in its queue."""
+        """The lock that is held by the process which has the job in its queue."""
         return FileLock(self.folder / "job.lock", thread_local=False)
 
     def update(self, **changes: Any) -> None:
@@ -217,7 +217,7 @@ class JobQueue:
             self._lane(attempt.lane).put(attempt)
 
     def progress(self, job: Job) -> Progress | None:
-        """None unless the job is waiting or running in this process."""
+        """The job's progress, or None unless it is waiting or running in this process."""
         attempt = self._attempts.get(job)
         return attempt.progress if attempt else None
 

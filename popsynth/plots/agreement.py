@@ -9,10 +9,10 @@ import plotly.graph_objects as go
 
 from popsynth.core.metrics.agreement import agreement
 from popsynth.plots import theme
-from popsynth.validation.cells import CellShares, notable
-from popsynth.validation.check import Match
+from popsynth.validation.cells import CellShares, points_to_plot
+from popsynth.validation.check import AttributeMatch
 from popsynth.validation.comparison import ZoneCounts
-from popsynth.validation.wording import spelt
+from popsynth.validation.wording import format_figure
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up")
 _LINE = {"color": theme.NEUTRAL, "width": 1}
@@ -41,7 +41,7 @@ def share_bars(shares: pd.DataFrame, attribute: str, *, actual: str = "Actual") 
     )
 
 
-def match_dots(matches: Sequence[Match]) -> go.Figure:
+def match_dots(matches: Sequence[AttributeMatch]) -> go.Figure:
     """For the first of `Verdict.matches`. A row names its attribute and what it was set against."""
     shown = matches[:MAX_MATCHES]
     rows = list(range(len(shown)))
@@ -82,7 +82,7 @@ def match_dots(matches: Sequence[Match]) -> go.Figure:
 def zone_scatter(counts: ZoneCounts) -> go.Figure:
     """A point a zone and category."""
     errors = (counts.synthetic - counts.actual).ravel()
-    rows, columns = np.divmod(notable(errors), len(counts.categories))
+    rows, columns = np.divmod(points_to_plot(errors), len(counts.categories))
     traces = []
     for column, category in enumerate(counts.categories):
         own, (turn, colour) = rows[columns == column], divmod(column, len(theme.SERIES))
@@ -184,7 +184,7 @@ def _against_diagonal(
     return theme.figure(
         *traces,
         shapes=[{"type": "line", "x0": 0, "y0": 0, "x1": span[1], "y1": span[1], "line": _LINE}],
-        annotations=[corner | {"text": f"R² = {spelt(r_squared)}", "font": {"size": 16}}],
+        annotations=[corner | {"text": f"R² = {format_figure(r_squared)}", "font": {"size": 16}}],
         xaxis={"title": f"Actual {what}", "range": span},
         yaxis={"title": f"Synthetic {what}", "range": span},
         height=420,

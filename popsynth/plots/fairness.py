@@ -15,7 +15,7 @@ _COLOURS = (theme.FLAGGED, theme.FLAGGED, theme.ACTUAL, theme.NEUTRAL, theme.SYN
 
 
 def ratio_intervals(groups: pd.DataFrame) -> go.Figure:
-    """For the first rows of `Groups.table`."""
+    """For the first rows of `JudgedGroups.table`."""
     groups = groups.head(MAX_GROUPS)
     traces = []
     for finding, colour in zip(FINDINGS, _COLOURS, strict=True):

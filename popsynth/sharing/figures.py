@@ -17,7 +17,7 @@ from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation
 from popsynth.validation.cells import CellShares
 from popsynth.validation.comparison import Comparison, Grouping
-from popsynth.validation.fairness import Groups
+from popsynth.validation.fairness import JudgedGroups
 from popsynth.validation.reference import Reference
 from popsynth.validation.reference_files import kind_of
 from popsynth.validation.verdict import Verdict
@@ -98,7 +98,7 @@ def screened_cells(cells: CellShares) -> CellShares:
     return CellShares(cells.comparison, cells.cells[kept], *sides)
 
 
-def screened_groups(groups: Groups) -> pd.DataFrame:
+def screened_groups(groups: JudgedGroups) -> pd.DataFrame:
     """A group may have rows enough to be judged, and yet be one large household."""
     return groups.table(hidden=_Respondents(groups.comparison).thin_cells(groups.cells))
 

@@ -20,7 +20,7 @@ _MAX_SETS = 300
 
 
 def most_sets(comparison: Comparison) -> int:
-    """How many sets of three attributes are looked at; a fixed random choice where more exist."""
+    """How many three-way tables can be scored quickly. Past that, a fixed choice is scored."""
     rows = len(comparison.synthetic.weights) + 2 * len(comparison.actual.weights)
     return int(np.clip(_MAX_ROW_PASSES // rows, 20, _MAX_SETS))
 
@@ -39,7 +39,7 @@ def pair_cells(records: Records, *, singles: bool) -> Ints:
 
 
 def names_of(comparison: Comparison, cells: Ints) -> list[str]:
-    """Such as `AGE = 65+, SEX = f`."""
+    """Each cell's name, such as `AGE = 65+, SEX = f`."""
     names = [
         f"{attribute} = {shown(label)}"
         for attribute in comparison.groupings
@@ -48,8 +48,11 @@ def names_of(comparison: Comparison, cells: Ints) -> list[str]:
     return [", ".join(names[part] for part in dict.fromkeys(cell)) for cell in cells.tolist()]
 
 
-def notable(errors: Floats) -> Ints:
-    """The points to plot, largest error first; of very many, the largest and an even spread."""
+def points_to_plot(errors: Floats) -> Ints:
+    """Which points to plot, largest error first.
+
+    Of very many, it takes the largest errors and an even spread of the rest.
+    """
     order, half = np.argsort(-np.abs(errors)), MAX_POINTS // 2
     if len(order) <= MAX_POINTS:
         return order
@@ -76,9 +79,9 @@ class CellShares:
 
     @cached_property
     def points(self) -> pd.DataFrame:
-        """The cells to plot, as `notable` picks them."""
+        """The cells to plot, with their shares and whether each is an outlier."""
         difference = self.synthetic - self.actual
-        order = notable(difference - difference.mean())
+        order = points_to_plot(difference - difference.mean())
         found = self.agreement
         columns = {
             "name": names_of(self.comparison, self.cells[order]),

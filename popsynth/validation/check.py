@@ -12,8 +12,8 @@ Grade = Literal["good", "fair", "poor"]
 GRADES: tuple[Grade, ...] = get_args(Grade)
 
 
-class Match(NamedTuple):
-    """One attribute's TVC, beside what chance allows. That is NaN if the reference is exact."""
+class AttributeMatch(NamedTuple):
+    """One attribute's TVC, and the TVC that chance allows (NaN for an exact reference)."""
 
     attribute: str
     against: str
@@ -34,7 +34,7 @@ class Check(NamedTuple):
     """What to do next, if the grade is not good."""
     detail: str = ""
     """More about the finding, which may quote the survey and so is not passed on."""
-    matches: tuple[Match, ...] = ()
+    matches: tuple[AttributeMatch, ...] = ()
     """Every attribute's figure, where the finding names only the weakest."""
 
     @property
@@ -60,13 +60,18 @@ def match(name: str, tvc: float, reference: str) -> str:
     return f"The weakest attribute, {name}, is a {tvc:.1%} match with {reference} (TVC)."
 
 
-def matches(comparison: Comparison, against: str, chance: Floats) -> tuple[Match, ...]:
+def matches(comparison: Comparison, against: str, chance: Floats) -> tuple[AttributeMatch, ...]:
     each = zip(comparison.attributes, tvcs(comparison, comparison.synthetic), chance, strict=True)
-    return tuple(Match(name, against, tvc, bar) for name, tvc, bar in each if np.isfinite(tvc))
+    return tuple(
+        AttributeMatch(name, against, tvc, bar) for name, tvc, bar in each if np.isfinite(tvc)
+    )
 
 
 def weakest(comparison: Comparison, bars: Floats) -> tuple[str, float, float]:
-    """The attribute furthest below its threshold in `bars`, or else lowest, with TVC and bar."""
+    """The name, TVC and threshold of the attribute that is furthest below its threshold.
+
+    If none is below its threshold in `bars`, the one with the lowest TVC.
+    """
     found, bars = np.nan_to_num([tvcs(comparison, comparison.synthetic), bars], nan=1)
     at = (bars - found).argmax() if (bars > found).any() else found.argmin()
     return comparison.attributes[at], found[at], bars[at]

@@ -24,7 +24,7 @@ _EXPLAINED = 600
 _FILE = "classifier.json"
 
 
-class Giveaways(BaseModel):
+class ClassifierResult(BaseModel):
     format_version: Literal[1] = 1
     accuracy: float
     """On held-out rows, with real and synthetic weighing the same."""
@@ -62,7 +62,7 @@ class Giveaways(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Real rows, then synthetic ones."""
+    """The classifier's rows, real ones first, and which of them are kept for its test."""
 
     codes: Ints
     weights: Floats
@@ -73,7 +73,10 @@ class Split:
 
 
 def split(comparison: Comparison) -> Split:
-    """Hold out whole donors, or the classifier memorizes their copies and scores below chance."""
+    """Split the rows into training and test, keeping each donor's copies together.
+
+    Otherwise the classifier memorizes the copies, and scores below chance.
+    """
     random, run = np.random.default_rng(0), comparison.run
     real, real_weights, real_donors = _rows(
         comparison, comparison.reference.pool, comparison.actual, random
@@ -93,7 +96,7 @@ def split(comparison: Comparison) -> Split:
     return Split(coded, weights, is_synthetic, donors, is_tested[donors])
 
 
-def find_giveaways(comparison: Comparison, progress: Progress) -> Giveaways:
+def train_classifier(comparison: Comparison, progress: Progress) -> ClassifierResult:
     import xgboost
     from shap import TreeExplainer
 
@@ -125,7 +128,7 @@ def find_giveaways(comparison: Comparison, progress: Progress) -> Giveaways:
     explained = np.random.default_rng(0).choice(tested, _EXPLAINED, p=weights)
     shap = TreeExplainer(model).shap_values(matrix(explained))
     names = comparison.attributes
-    return Giveaways(
+    return ClassifierResult(
         accuracy=accuracy,
         margin=1.96 * float(np.linalg.norm(by_donor)),
         shap=dict(zip(names, shap.T.tolist(), strict=True)),

@@ -60,7 +60,7 @@ def grouping(
 def _linked(
     categories: pd.Index, labels: list[str], matches: Mapping[str, frozenset[str]]
 ) -> tuple[pd.Index, Ints, Ints]:
-    """A label and its categories are one group, and so are labels that share a category."""
+    """Group each label with its categories, and with other labels that share one."""
     ours = np.arange(len(categories))
     theirs = np.arange(len(labels)) + len(categories)
     for position, label in enumerate(labels):
@@ -79,7 +79,7 @@ def _linked(
 
 
 def _title(members: pd.Index) -> str:
-    """What to call a group of labels: a band of numbers goes by its ends."""
+    """A name for a group of labels. A band of numbers is named by its ends."""
     if len(members) == 1:
         return str(members[0])
     values = pd.to_numeric(members.to_series(), errors="coerce").to_numpy(float)
@@ -112,9 +112,9 @@ def drawn_copies(weights: Floats, size: float) -> Floats:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Only the zones, attributes and people that the reference covers are compared.
+    """A population beside a reference, on the zones, attributes and people that both cover.
 
-    Its sides are `actual` (the reference), `synthetic`, `sample` and `resample`.
+    Its four sides are `actual` (the reference), `synthetic`, `sample` and `resample`.
     """
 
     run: Run
@@ -196,7 +196,7 @@ class Comparison:
 
     @cached_property
     def resurvey(self) -> Records:
-        """A survey's rows drawn again at its effective size: how far chance alone moves it."""
+        """The reference survey drawn again, which shows how far chance alone moves it."""
         pool = self.reference.pool
         copies = drawn_copies(pool.weights, effective_size(pool.weights))
         return replace(self.actual, weights=self.row_weights(pool, copies))
@@ -213,7 +213,7 @@ class Comparison:
         return replace(self.sample, weights=self.row_weights(self.run.sample, weights))
 
     def row_weights(self, pool: Pool, weights: Floats) -> Floats:
-        """Candidates' weights by row, with none for a row that is not counted."""
+        """Spread candidates' weights over rows, with 0 for a row that is not counted."""
         return weights[self.owners(pool)] * self._counted(pool)
 
     def owners(self, pool: Pool) -> Ints:
@@ -253,12 +253,12 @@ class Comparison:
         return pd.DataFrame(columns, pd.Index(self.titles(attribute)))[present]
 
     def titles(self, attribute: str) -> list[str]:
-        """Its categories, with each code as its label."""
+        """An attribute's categories, with codes replaced by their labels."""
         labels = self.run.sample.schema[attribute].labels
         return [labels.get(own, own) for own in self.groupings[attribute].labels]
 
     def by_zone(self, attribute: str) -> ZoneCounts:
-        """A table's counts stand as given; a survey is scaled to the population's total."""
+        """Count an attribute by zone on each side. A survey is scaled to the population."""
         zoning, column = self.reference.zoning, self.attributes.index(attribute)
         assert zoning is not None
         actual = self._actual_by_zone(column)
@@ -273,7 +273,7 @@ class Comparison:
         return ZoneCounts(attribute, zoning.zones, labels, *sides)
 
     def synthetic_by_zone(self, attribute: str, zoning: Zoning) -> Floats:
-        """Zones x categories."""
+        """The population's counts of an attribute, as zones x categories."""
         from scipy.sparse import csr_array
 
         pool, column = self.run.pool, self.attributes.index(attribute)

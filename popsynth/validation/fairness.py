@@ -28,7 +28,7 @@ FLAGS = FINDINGS[:2]
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class JudgedGroups:
     """Groups that have enough sample rows to be judged."""
 
     comparison: Comparison
@@ -44,7 +44,7 @@ class Groups:
 
     @cached_property
     def findings(self) -> Ints:
-        """Positions in `FINDINGS`."""
+        """Each group's finding, as its position in `FINDINGS`."""
         to_expected, to_original = self.synthetic / self.expected, self.synthetic / self.original
         off = self._stands_out(self.original)
         flagged = off & self._stands_out(self.expected) & ((to_expected < 1) == (to_original < 1))
@@ -56,7 +56,7 @@ class Groups:
         return int((self.findings < len(FLAGS)).sum())
 
     def table(self, *, rare_only: bool = True, hidden: Bools | None = None) -> pd.DataFrame:
-        """Flagged groups first, single categories before pairs, then the furthest from 1."""
+        """List the groups: flagged first, single categories before pairs, then by ratio."""
         ratios, flagged = self.synthetic / self.original, self.findings < len(FLAGS)
         is_pair = self.cells[:, 0] != self.cells[:, -1]
         distance = np.abs(np.log(ratios.clip(0.01)))
@@ -98,7 +98,7 @@ class Fairness:
     """With the sample reweighted to the controls."""
 
     @cached_property
-    def groups(self) -> Groups:
+    def groups(self) -> JudgedGroups:
         """Every category and every pair of categories."""
         sample = self.comparison.sample
         cells = np.concatenate([pair_cells(sample, singles=each) for each in (True, False)])
@@ -110,7 +110,7 @@ class Fairness:
 
         return self._groups(cells, count, lambda records: records.total)
 
-    def within(self, attribute: str, keys: Sequence[str]) -> Groups:
+    def within(self, attribute: str, keys: Sequence[str]) -> JudgedGroups:
         """Each category's share among those who have the same categories of `keys`."""
         columns = tuple(map(self.comparison.attributes.index, [*keys, attribute]))
         shape = [int(self.comparison.sample.sizes[column]) for column in columns]
@@ -130,8 +130,8 @@ class Fairness:
         cells: Ints,
         count: Callable[[Records], Floats],
         among: Callable[[Records], Floats | float],
-    ) -> Groups:
-        """A group's share is its `count` divided by `among`."""
+    ) -> JudgedGroups:
+        """Judge these cells. Each one's share is its `count` divided by `among`."""
         comparison = self.comparison
         sides = comparison.sample, comparison.actual, comparison.synthetic
         rows = count(replace(sides[0], weights=(sides[0].weights > 0).astype(float)))
@@ -147,7 +147,7 @@ class Fairness:
         families = np.bincount(is_pair)
         alpha = FALSE_ALARMS / (np.count_nonzero(families) * families[is_pair])
         shares = original[kept], expected[kept], synthetic[kept]
-        return Groups(comparison, cells[kept], rows[kept], *shares, noise, alpha)
+        return JudgedGroups(comparison, cells[kept], rows[kept], *shares, noise, alpha)
 
     @cached_property
     def _housemates(self) -> tuple[Records, Records]:

@@ -1,19 +1,15 @@
 """How many of a run's people break a rule learnt from its sample or added by the planner."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from popsynth.core.pool import Pool
-from popsynth.errors import InputError
 from popsynth.generators.cells import conditions_of
 from popsynth.generators.methods import METHODS
 from popsynth.generators.rules import Rule, rules_for, yielding_to
 from popsynth.generators.rules.in_force import as_pair, in_words
 from popsynth.generators.rules.rule import breakers
-from popsynth.inputs import load
 from popsynth.run import Run
 from popsynth.study.sections import GeneratorSettings
 
@@ -60,7 +56,7 @@ def _unasked_for(rules: list[Rule], run: Run) -> list[Rule]:
 def rules_of(run: Run) -> list[Rule]:
     """The planner's rules, and the learnt ones that were not lifted."""
     settings = GeneratorSettings(rules=run.study.rules.model_copy(update={"learn": True}))
-    whole = whole_sample(run)
+    whole = run.whole_sample
 
     def on_run(rule: Rule) -> Rule:
         """The rule on the run's categories, which may include sums that the sample lacks."""
@@ -74,15 +70,3 @@ def rules_of(run: Run) -> list[Rule]:
 
     rules = rules_for(whole, settings)
     return rules if whole is run.sample else list(map(on_run, rules))
-
-
-def whole_sample(run: Run) -> Pool:
-    """The training sample. Rules learnt from a region or borrowed copies would be too strict."""
-    donors = run.sample.donors
-    has_copies = donors is not None and len(donors.unique()) < len(donors)
-    if run.study.preparation.region or (has_copies and run.sample.areas is not None):
-        with suppress(InputError):
-            whole = load(run.study).whole_sample
-            if whole.attributes == run.sample.attributes:
-                return whole
-    return run.sample

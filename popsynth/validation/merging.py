@@ -74,7 +74,10 @@ def with_merges(reference: Reference, settings: ReferenceSettings, run: Run) -> 
 
 
 def choices_of(reference: Reference, name: str) -> dict[str, str | bool]:
-    """What each unmatched category is counted as: a label, itself (True), or not at all (False)."""
+    """How each category that has no label is counted.
+
+    It is under a label (text), on its own (True) or left out (False).
+    """
     labels = {each: label for label, values in reference.matches[name].items() for each in values}
     left = reference.left_out.get(name, ())
     return {each: each not in left and labels.get(each, True) for each in reference.unmatched[name]}
@@ -83,7 +86,7 @@ def choices_of(reference: Reference, name: str) -> dict[str, str | bool]:
 def with_choices(
     settings: ReferenceSettings, name: str, choices: Mapping[str, str | bool]
 ) -> ReferenceSettings:
-    """The settings that give these `choices_of`."""
+    """The settings that record these choices, which are in the form of `choices_of`."""
     merges: dict[str, list[str]] = {}
     for category, label in choices.items():
         if isinstance(label, str):
@@ -121,7 +124,7 @@ def _totals(comparison: Comparison, name: str) -> Mapping[str, float]:
 
 
 def _share(comparison: Comparison, name: str, categories: list[str]) -> float:
-    """Of the population. A table can hardly be expected to count those who have no value."""
+    """The population's share in these categories, not counting missing values."""
     made, own = _totals(comparison, name), comparison.run.sample.schema[name]
     valued = {*categories} - {*own.categories[own.is_missing]}
     return float(sum(made[each] for each in valued) / max(sum(made.values()), 1))
@@ -168,7 +171,7 @@ def _questions(
     guessed: Matches,
     settings: ReferenceSettings,
 ) -> Iterator[Problem]:
-    """Ask what became of the people whom a table has no label for. Until then, the guess holds."""
+    """Ask how a table counts the people whom it has no label for. The guess holds meanwhile."""
     made = _totals(comparison, name) if guessed else {}
     label_of = {category: label for label, values in guessed.items() for category in values}
     alike: dict[str | None, list[str]] = {}
@@ -201,7 +204,7 @@ def _questions(
 
 
 def _lacking(comparison: Comparison, name: str, rest: list[str], file: str) -> list[Problem]:
-    """A warning of the categories that a survey lacks, though it should have had some."""
+    """Warn of categories that a survey lacks, though it is large enough to have some."""
     totals = _totals(comparison, name) if rest else {}
     least = _EXPECTED_ROWS * sum(totals.values()) / len(comparison.reference.pool)
     if not (absent := [shown(category) for category in rest if totals[category] >= least]):

@@ -23,7 +23,7 @@ _THREE_WAY = "SRMSE, 3-way"
 
 
 def usual_methods(study: Study) -> list[str]:
-    """The CT-GAN paper's three or, since two of them model only persons, three for households."""
+    """The methods to compare by default: the CT-GAN paper's, or three that make households."""
     usual = ["fbs-co", "ctgan", "hybrid"]
     if _has_households(study) or method_named("ctgan").missing:
         usual = ["resample", "fbs-co", "autoregressive"]
@@ -54,7 +54,7 @@ def method_scores(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFram
         own: dict[str, float] = {
             f"{label} time (s)": run.record.seconds[stage] for stage, label in _STAGES.items()
         }
-        if not run.study.is_import:
+        if run.has_controls:
             own["Control error (%)"] = 100 * control_error(run)
             own["Small groups flagged"] = validation.fairness().groups.flagged
         lowest = scores.attribute_scores(comparison)[["TVC", "TVC, resample"]].min()
@@ -70,7 +70,7 @@ def method_scores(runs: Mapping[str, Validation], choice: Choice) -> pd.DataFram
 
 
 def _joint_scores(comparison: Comparison, sets: int) -> pd.DataFrame:
-    """With as many sets of three attributes as the largest run allows, so that all compare."""
+    """Joint scores on `sets` three-way tables, so that every run is scored on as many."""
     table = scores.joint_scores(comparison)
     for row in table.index[table["Measure"].str.startswith(_THREE_WAY)]:
         if sets < most_sets(comparison):

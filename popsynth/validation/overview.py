@@ -6,7 +6,7 @@ import pandas as pd
 
 from popsynth.validation import scores
 from popsynth.validation.comparison import Comparison, ZoneCounts
-from popsynth.validation.fairness import MAX_LISTED, Groups
+from popsynth.validation.fairness import MAX_LISTED, JudgedGroups
 from popsynth.validation.wording import aids
 
 
@@ -41,7 +41,7 @@ def zones(counts: ZoneCounts) -> Topic:
     return Topic(f"{counts.attribute} by zone", scores.zone_summary(counts), how)
 
 
-def small_groups(groups: Groups, *, rare_only: bool = True) -> Topic:
+def small_groups(groups: JudgedGroups, *, rare_only: bool = True) -> Topic:
     heading = f"{groups.flagged:,} of {len(groups.cells):,} groups flagged"
     table, how = groups.table(rare_only=rare_only), aids("Ratio", "Flags")
     if len(table) == MAX_LISTED:

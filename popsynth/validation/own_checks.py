@@ -76,7 +76,7 @@ def sample(validation: Validation) -> Iterator[Check]:
 
 
 def impossible(run: Run) -> Iterator[Check]:
-    """Copies of survey records are as possible as the survey."""
+    """Check a generator's people against the rules. Copies of survey records need no check."""
     if run.pool is not run.sample:
         found = impossible_people(run)
         finding = f"{found.count:,} persons ({found.share:.2%}) break a rule that the sample keeps."
@@ -87,7 +87,10 @@ def impossible(run: Run) -> Iterator[Check]:
 
 
 def respondents(run: Run) -> Iterator[Check]:
-    """With a sample of few rows, such as a cross-table, every zone would rest on few."""
+    """Check that large zones are not copies of a few respondents.
+
+    A sample of few rows, such as a cross-table, is not checked, since every zone would fail.
+    """
     is_copied = run.has_population and run.pool.donors is not None
     if not is_copied or effective_size(run.sample.weights) < 5 * FEW_RESPONDENTS:
         return

@@ -1,4 +1,4 @@
-"""Which method to use: the runs that no measure shows to be worse, and a sentence on why."""
+"""Which method to use: the runs that no criterion shows to be worse, and a sentence on why."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,15 +9,15 @@ import pandas as pd
 
 from popsynth.errors import listing
 from popsynth.generators.methods import method_named
-from popsynth.validation import contest
-from popsynth.validation.comparison import Comparison
-from popsynth.validation.contest import Score
-from popsynth.validation.validation import Validation
+from popsynth.run import Run
+from popsynth.validation import ranking_scores, trials
+from popsynth.validation.ranking_scores import Score
+from popsynth.validation.validation import Choice, Validation
 from popsynth.validation.verdict import Grade, verdict
 from popsynth.validation.zone_fit import control_error
 
 
-class Measure(NamedTuple):
+class Criterion(NamedTuple):
     key: str
     title: str
     form: str
@@ -30,7 +30,7 @@ class Measure(NamedTuple):
     """1 where lower is better, and -1 where higher is."""
 
 
-TABLES = Measure(
+TABLES = Criterion(
     "srmse",
     "Cross-table error",
     "{:.3f}",
@@ -39,7 +39,7 @@ TABLES = Measure(
     "reference has errors of its own.",
     lambda best: 0.03 * best,
 )
-ZONES = Measure(
+ZONES = Criterion(
     "zone_error",
     "Error by zone",
     "{:.1%}",
@@ -47,7 +47,7 @@ ZONES = Measure(
     "The share of people in the wrong zone or category, as a mean over the attributes.",
     lambda best: 0.03 * best,
 )
-RECALL = Measure(
+RECALL = Criterion(
     "recall",
     "Real people covered",
     "{:.1%}",
@@ -56,7 +56,7 @@ RECALL = Measure(
     lambda _: 0.02,
     sign=-1,
 )
-CONTROLS = Measure(
+CONTROLS = Criterion(
     "control_error",
     "Control error",
     "{:.2%}",
@@ -67,24 +67,24 @@ CONTROLS = Measure(
 
 
 @dataclass(frozen=True, eq=False)
-class Recommendation:
+class Ranking:
     methods: dict[str, str]
     """By the title of the run, as are the grades and the scores."""
     grades: dict[str, Grade]
-    scores: dict[Measure, dict[str, Score]]
+    scores: dict[Criterion, dict[str, Score]]
     """In the order in which they decide."""
     reference: str
     """What the runs were judged on, or "" if they were not."""
 
-    def leaders(self, measure: Measure, among: Sequence[str]) -> list[str]:
+    def leaders(self, criterion: Criterion, among: Sequence[str]) -> list[str]:
         """The best of these runs, and those that tie with it."""
-        scores = self.scores[measure]
-        best = min((scores[run] for run in among), key=lambda own: measure.sign * own.value)
+        scores = self.scores[criterion]
+        best = min((scores[run] for run in among), key=lambda own: criterion.sign * own.value)
         return [
             run
             for run in among
             if abs(scores[run].value - best.value)
-            <= max(best.noise(scores[run]), measure.least(best.value))
+            <= max(best.noise(scores[run]), criterion.least(best.value))
         ]
 
     @property
@@ -114,10 +114,10 @@ class Recommendation:
         """A row a run, as text. A star marks a column's best value and those that tie with it."""
         runs = list(self.methods)
         columns = {"Run": runs, "Grade": [self.grades[run].capitalize() for run in runs]}
-        for measure, scores in self.scores.items():
-            marked = self.leaders(measure, runs) if len(runs) > 1 else []
-            columns[measure.title] = [
-                measure.form.format(scores[run].value) + f" {star}" * (run in marked)
+        for criterion, scores in self.scores.items():
+            marked = self.leaders(criterion, runs) if len(runs) > 1 else []
+            columns[criterion.title] = [
+                criterion.form.format(scores[run].value) + f" {star}" * (run in marked)
                 for run in runs
             ]
         return pd.DataFrame(columns)
@@ -125,12 +125,12 @@ class Recommendation:
     @property
     def aids(self) -> dict[str, str]:
         star = {"★": "The best value, and any that differs from it by no more than chance."}
-        return star | {measure.title: measure.aid for measure in self.scores}
+        return star | {criterion.title: criterion.aid for criterion in self.scores}
 
     def as_json(self) -> dict[str, Any]:
         runs = [
             {"run": run, "method": method, "grade": self.grades[run]}
-            | {measure.key: scores[run].value for measure, scores in self.scores.items()}
+            | {criterion.key: scores[run].value for criterion, scores in self.scores.items()}
             for run, method in self.methods.items()
         ]
         judged_on = self.reference or None
@@ -144,15 +144,15 @@ class Recommendation:
             return [f"“{run}”" for run in runs]
         return [method_named(method).title for method in dict.fromkeys(methods)]
 
-    def _rounds(self) -> Iterator[tuple[Measure, list[str], list[str]]]:
-        """Each measure in turn, the runs that are clearly behind on it, and those that go on."""
+    def _rounds(self) -> Iterator[tuple[Criterion, list[str], list[str]]]:
+        """Each criterion in turn, the runs that are clearly behind on it, and those that go on."""
         left = list(self.methods)
-        for measure in self.scores:
-            ahead = self.leaders(measure, left)
+        for criterion in self.scores:
+            ahead = self.leaders(criterion, left)
             behind = [run for run in left if run not in ahead]
             # The grade leans on the training sample, which flatters copying, so only Poor counts.
             left = [run for run in ahead if self.grades[run] != "poor"] or ahead
-            yield measure, behind, left
+            yield criterion, behind, left
 
     @cached_property
     def _winners(self) -> list[str]:
@@ -160,14 +160,14 @@ class Recommendation:
 
     def _reasons(self) -> Iterator[str]:
         explained = set(self._winners)
-        for at, (measure, behind, _) in enumerate(self._rounds()):
+        for at, (criterion, behind, _) in enumerate(self._rounds()):
             explained.update(behind)
             if behind:
-                pick, scores = min if measure.sign > 0 else max, self.scores[measure]
+                pick, scores = min if criterion.sign > 0 else max, self.scores[criterion]
                 values = (
                     pick(scores[run].value for run in runs) for runs in (self._winners, behind)
                 )
-                yield f"{measure.merit} ({' against '.join(map(measure.form.format, values))})"
+                yield f"{criterion.merit} ({' against '.join(map(criterion.form.format, values))})"
             elif at == 0 and len(self._winners) < len(self.methods):
                 yield "is as accurate as any"
         if poor := [run for run in self.methods if run not in explained]:
@@ -175,32 +175,31 @@ class Recommendation:
 
 
 def recommend(
-    runs: Mapping[str, Validation], comparisons: Mapping[str, Comparison]
-) -> Recommendation:
-    """Rank runs by their comparisons with one outside reference, or by those of their trials.
+    runs: Mapping[str, Validation], choice: Choice, tried: Mapping[str, Run] | None = None
+) -> Ranking:
+    """Rank runs against an outside reference, or else by their trials on held-out records.
 
-    With no comparisons, the runs get their grades and no method is named.
+    With neither, the runs get their grades and no method is named.
     """
-    each, scores, title = [comparisons[run] for run in runs if comparisons], {}, ""
-    if each and contest.shared_attributes(each):
+    outside = {} if isinstance(choice, str) else {run: [runs[run].against(choice)] for run in runs}
+    each, scores, title = [comparison for (comparison,) in outside.values()], {}, ""
+    if tried and not outside:
+        records = trials.held_out(runs)
+        each = [trials.against(tried[run], records) for run in runs]
+    if each and ranking_scores.shared_attributes(each):
         reference, by_zone = each[0].reference, all(own.has_zones for own in each)
         title = reference.title
         if reference.kind == "survey" or not by_zone:
-            scores[TABLES] = contest.table_errors(each)
+            scores[TABLES] = ranking_scores.table_errors(each)
         if by_zone:
-            scores[ZONES] = contest.zone_errors(each)
+            scores[ZONES] = ranking_scores.zone_errors(each)
         if reference.kind == "survey":
-            scores[RECALL] = contest.recalls(each)
-    if not any(own.run.study.is_import for own in runs.values()):  # An import has no controls.
+            scores[RECALL] = ranking_scores.recalls(each)
+    if all(own.run.has_controls for own in runs.values()):
         scores[CONTROLS] = [Score(control_error(own.run)) for own in runs.values()]
-    grades = {}
-    for run, validation in runs.items():
-        # A trial's comparison is no check of the run itself.
-        is_own = run in comparisons and comparisons[run].run is validation.run
-        grades[run] = verdict(validation, [comparisons[run]] if is_own else []).grade
-    return Recommendation(
+    return Ranking(
         {run: validation.run.record.method for run, validation in runs.items()},
-        grades,
-        {measure: dict(zip(runs, own, strict=True)) for measure, own in scores.items()},
+        {run: verdict(validation, outside.get(run, ())).grade for run, validation in runs.items()},
+        {criterion: dict(zip(runs, own, strict=True)) for criterion, own in scores.items()},
         title,
     )

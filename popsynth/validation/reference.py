@@ -43,7 +43,7 @@ class Zoning(NamedTuple):
 
     @classmethod
     def of(cls, geography: Geography, levels: Sequence[str]) -> Self:
-        """By these levels and, if the geography has any, by its years."""
+        """Divide the area by these levels, and by target year if there are any."""
         rows, zones = geography.rows_by(levels)
         several = len(geography.by_year()) > 1
         name = listing([*levels, *([YEAR] if several or not levels else [])])
@@ -84,7 +84,7 @@ class Reference:
 
     @property
     def unused(self) -> list[str]:
-        """Its unmatched columns and its other warnings, a sentence each."""
+        """What could not be used: its unmatched columns and other warnings, as sentences."""
         lone = [name for name, attribute in self.columns.items() if not attribute]
         said = [f"No attribute of the sample is matched to {listing(lone, most=12)}."] * bool(lone)
         warnings = (own for own in self.problems if own.severity == "warning")
@@ -96,7 +96,7 @@ class Reference:
 
     @property
     def units(self) -> list[Unit]:
-        """What can be counted in it."""
+        """Whether it can count persons, households or both."""
         pool = self.pool
         units: list[Unit] = ["persons"] if len(pool.persons) else []
         return [*units, "households"] if pool.has_households and pool.households.size else units

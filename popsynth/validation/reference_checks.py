@@ -8,7 +8,7 @@ import numpy as np
 
 from popsynth.core.arrays import Floats, sum_by
 from popsynth.core.metrics.fidelity import Records, shares, tvc
-from popsynth.validation.check import GRADES, Check, Match, graded, match, matches, weakest
+from popsynth.validation.check import GRADES, AttributeMatch, Check, graded, match, matches, weakest
 from popsynth.validation.comparison import Comparison, ZoneCounts, drawn_copies
 from popsynth.validation.scores import tvcs
 
@@ -31,7 +31,7 @@ def against(comparison: Comparison) -> Iterator[Check]:
 
 
 def uncovered(comparison: Comparison) -> Iterator[str]:
-    """How many live in zones that it says nothing of, in the years that it is about."""
+    """Say what share of the people live in zones that the reference does not cover."""
     run, zoning = comparison.run, comparison.reference.zoning
     if zoning is not None and run.has_population:
         people, inside = run.population.sum_by_zone(run.pool.sizes), zoning.row_of_zone >= 0
@@ -43,7 +43,7 @@ def uncovered(comparison: Comparison) -> Iterator[str]:
 
 
 def _guesses(comparison: Comparison) -> Check:
-    """A guess goes by what fits, so a large one would make any table agree."""
+    """Flag a large guess about labels. Guesses go by what fits, so they flatter the match."""
     name, share = max(comparison.reference.guessed.items(), key=lambda each: each[1])
     finding = f"It has no label for the {name} of {share:.0%} of the {comparison.unit}, who were "
     finding += "merged or left out by a guess."
@@ -53,7 +53,7 @@ def _guesses(comparison: Comparison) -> Check:
 
 
 def _shares(comparison: Comparison) -> Check:
-    """A table is taken as exact. A survey has errors of its own, which are not the population's."""
+    """Check each attribute's shares. A table is exact, and a survey has sampling error."""
     title = comparison.reference.title
     if comparison.reference.kind == "table":
         name, found, _ = weakest(comparison, np.ones(len(comparison.attributes)))
@@ -105,15 +105,16 @@ def _totals(comparison: Comparison, by_zone: list[ZoneCounts]) -> Check:
 
 
 def _within_zones(comparison: Comparison, by_zone: list[ZoneCounts]) -> Check:
-    """No method can know how zones differ where no control tells it, so the limits are wide.
+    """Check each attribute's shares zone by zone.
 
-    They are tight for a population that does worse than the same shares in every zone would.
+    The limits are wide, since no method can know how zones differ where no control says so. They
+    are tight for a population that does worse than the same shares in every zone would.
     """
     title, sizes, checks = f"{comparison.reference.title}: by zone", _sizes(comparison), []
     each = []
     for counts in by_zone:
         name, (found, chance, flat) = counts.attribute, _matches(counts, sizes)
-        each.append(Match(name, title, found, chance))
+        each.append(AttributeMatch(name, title, found, chance))
         finding = f"The weakest attribute, {name}, matches by {found:.1%} within zones. Chance "
         finding += f"allows {chance:.1%}, and the same shares in every zone would give {flat:.1%}."
         for gap, limits, form in (

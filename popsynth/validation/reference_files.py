@@ -46,7 +46,10 @@ Places = dict[str, "pd.Series[str]"]
 
 
 def read_reference(settings: ReferenceSettings, run: Run) -> Reference:
-    """Errors in matching categories stay in `problems`, so that the planner can mend them."""
+    """Read a survey or a table, and match it to the run's attributes and zones.
+
+    Errors in matching categories are kept in its `problems`, for the planner to correct.
+    """
     kind = kind_of(settings, run)
     problems: list[Problem] = []
     if settings.kind is None:
@@ -109,7 +112,7 @@ def _is_input(settings: ReferenceSettings, run: Run) -> bool:
 
 
 def kind_of(settings: ReferenceSettings, run: Run) -> Literal["survey", "table"]:
-    """A table has a column of figures, and each combination of its labels only once."""
+    """Tell a table from a survey. A table has figures, and no two rows with the same labels."""
     if settings.kind or settings.households or settings.weight is not None:
         return settings.kind or "survey"
     try:
@@ -176,7 +179,7 @@ def _holds_shares(raw: RawControl) -> bool:
 def _survey(
     settings: ReferenceSettings, run: Run, matched: dict[str, str], problems: list[Problem]
 ) -> tuple[Pool, Places, bool]:
-    """The last part says whether it was recognized as a public-use file."""
+    """Read a survey: its pool, its rows' zones, and whether it is a known public-use file."""
     levels = [*run.geography.column_names, run.study.geography.sample_column or ""]
     survey = read_sample(_read_as_sample(settings, run), [*run.sample.attributes, *levels])
     problems += [found for found in survey.problems if found.file]
@@ -244,7 +247,7 @@ def _readdressed(problem: Problem) -> Problem:
 
 
 def answered(settings: ReferenceSettings, remedy: Remedy) -> ReferenceSettings:
-    """The settings after one of the remedies that reading them offered."""
+    """Apply the planner's answer to a reference's settings."""
     return replace(remedy, edits={key[1:]: to for key, to in remedy.edits.items()}).applied(
         settings
     )
@@ -325,7 +328,7 @@ def _level(column: str, run: Run) -> str | None:
 
 
 def _of_rows(frame: pd.DataFrame, weights: Floats, run: Run) -> Pool:
-    """Rows with household attributes alone are households, though they list no members."""
+    """Make a pool of these rows. With only household attributes, each is a household."""
     if run.sample.unit_of(list(frame.columns)) == "persons":
         return Pool.of_persons(frame, weights)
     return Pool(
@@ -400,7 +403,7 @@ def _whole_file(
 
 
 def _gaps(rows: Ints, reference: Reference, zones: tuple[str, ...], file: str) -> list[Problem]:
-    """What the reference and the run do not both cover."""
+    """Report the zones that only the reference or only the run covers."""
     weights, causes = reference.pool.weights, dict[str, Severity]()
     if outside := np.nansum(weights[rows < 0]):
         share = outside / np.nansum(weights)

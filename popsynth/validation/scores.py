@@ -175,6 +175,6 @@ def zone_summary(counts: ZoneCounts) -> pd.DataFrame:
 
 
 def measures(rows: dict[str, list[float]]) -> pd.DataFrame:
-    """A table of `SIDES`. It holds objects, so that counts stay whole beside fractions."""
+    """A table with a row a measure and a column for each of `SIDES`. Counts stay whole."""
     table = pd.DataFrame(list(rows.values()), list(rows), SIDES, dtype=object)
     return table.rename_axis("Measure").reset_index()

@@ -24,19 +24,22 @@ _REMEDY = "Give a survey or a zonal table as a reference."
 
 
 def trial_study(study: Study) -> Study:
-    """The study with records held out. A base run saw them all, so it goes, as do scenarios."""
+    """The study with some records held out, and no base run or scenario, which saw them."""
     return study.updated(
         preparation={"hold_out": HELD_OUT}, base=None, repopulate=None, scenarios=[]
     )
 
 
 def make_trial(study: Study, progress: Progress, models: Path | None = None) -> Run:
-    """In memory. Its warnings are not issued, since the run itself has given them."""
+    """Make the trial in memory. It issues no warnings, since the run has given them."""
     return RunBuilder(trial_study(study), progress, models).build()
 
 
 def held_out(runs: Mapping[str, Validation]) -> Reference:
-    """The records that no trial sees, raked to the controls so that missing those cannot pay."""
+    """The held-out records as a reference.
+
+    They are raked to the controls, so that a run gains nothing by missing those.
+    """
     made = [validation.run for validation in runs.values()]
     if not all(run.has_survey for run in made):
         raise InputError(Problem("There is no sample to hold records out from.", _REMEDY))

@@ -15,9 +15,9 @@ from popsynth.study import Study
 
 
 def unchanged_part(run: Run) -> Run | None:
-    """Those zones as a run of the first study in its line.
+    """The zones that were never changed, as a run of the study that first made them.
 
-    None if there are none, or if that study is unknown or had levers, which leave its controls.
+    It is None if every zone changed, or if that study is unknown or is a scenario.
     """
     study, kept = run.study, np.ones(len(run.geography), bool)
     while study.repopulate:
@@ -47,7 +47,7 @@ def _changed_by(study: Study, run: Run) -> Bools:
 
 
 def _on_kept(table: ControlTable, kept: Bools) -> ControlTable:
-    """A wider zone's targets no longer hold once any part of it has changed."""
+    """The table's rows for unchanged zones. A wider zone drops out if any part changed."""
     targets = table.targets.astype(float)
     targets[table.rows_in(~kept)] = np.nan
     return rows_of(replace(table, targets=targets), kept)

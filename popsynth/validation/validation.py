@@ -45,7 +45,7 @@ class Validation:
         return f"<Validation of {self.run!r}>"
 
     def reference(self, choice: Choice) -> Reference:
-        if isinstance(choice, str) and self.run.study.is_import:
+        if isinstance(choice, str) and not self.run.has_controls:
             cause = "This population was imported, so it has no sample to be compared with."
             remedy = "Give a survey or a zonal table as a reference."
             raise InputError(Problem(cause, remedy, setting="references"))
@@ -54,7 +54,7 @@ class Validation:
         return self._reference(_Asked(choice))
 
     def against(self, choice: Choice = "sample", unit: Unit | None = None) -> Comparison:
-        """Persons are counted unless the reference has only households, or those are asked for."""
+        """Compare the run with a reference, by persons unless only households apply."""
         if not self.run.record.persons:
             raise InputError(Problem("Nobody lives in this run, so there is nothing to compare."))
         reference = self.reference(choice)
@@ -86,13 +86,19 @@ class Validation:
         return found, errors
 
     def outside(self, given: Sequence[ReferenceSettings]) -> tuple[list[Comparison], list[Problem]]:
-        """`usable` for these references, whose errors are raised, or else for the study's own."""
+        """Compare with the given references, raising their errors, or with the study's own."""
         found, errors = self.usable(given or self.run.study.references)
         raise_errors(errors if given else [])
         return found, errors
 
+    def first_usable(self, given: Sequence[ReferenceSettings]) -> Choice:
+        """The first of these references, or of the study's, that applies. Or else the sample."""
+        raise_errors(self.usable(given)[1])
+        references = given or self.run.study.references
+        return next((each for each in references if self.usable([each])[0]), "sample")
+
     def fairness(self, unit: Unit = "persons") -> Fairness:
-        """Always against the weighted original sample, never balanced training data."""
+        """Judge small groups against the original sample, never balanced training data."""
         return self._fairness(self.against("reweighted", unit))
 
     @cached_property
@@ -115,7 +121,7 @@ class Validation:
 
 @dataclass(frozen=True)
 class _Asked:
-    """A choice as the key of a cache. Settings hold dicts, and so have no hash of their own."""
+    """A hashable key for a `Choice`, whose settings hold dicts."""
 
     choice: Choice = field(hash=False)
 

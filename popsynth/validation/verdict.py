@@ -9,7 +9,7 @@ from popsynth.errors import Problem, listing
 from popsynth.run import Run
 from popsynth.study.scenario import Projected
 from popsynth.validation import own_checks, reference_checks
-from popsynth.validation.check import GRADES, Check, Grade, Match
+from popsynth.validation.check import GRADES, AttributeMatch, Check, Grade
 from popsynth.validation.comparison import Comparison
 from popsynth.validation.unchanged import unchanged_part
 from popsynth.validation.validation import Validation
@@ -39,7 +39,7 @@ class Verdict(NamedTuple):
 
     @property
     def grade(self) -> Grade:
-        """That of the worst check."""
+        """The grade of the worst check."""
         return max((check.grade for check in self.checks), key=GRADES.index)
 
     @property
@@ -53,7 +53,7 @@ class Verdict(NamedTuple):
         return f"{_WARNINGS[self.grade]} Look at: {names}. {weakest[0].advice}"
 
     @property
-    def matches(self) -> list[Match]:
+    def matches(self) -> list[AttributeMatch]:
         """The attributes' figures behind the checks, the furthest below chance first."""
         found = (own for check in self.checks for own in check.matches)
         return sorted(found, key=lambda own: -own.shortfall)
@@ -62,8 +62,8 @@ class Verdict(NamedTuple):
         rows = [(c.name, c.grade.capitalize(), c.in_full, c.thresholds) for c in self.checks]
         return pd.DataFrame(rows, columns=["Check", "Grade", "Finding", "Thresholds"])
 
-    def plain(self) -> dict[str, Any]:
-        """For JSON."""
+    def as_json(self) -> dict[str, Any]:
+        """The verdict as plain values, for JSON."""
         return {
             "grade": self.grade,
             "headline": self.headline,
@@ -92,7 +92,7 @@ def verdict(
             "that it will come true. The projection's own test on past years speaks to that."
         )
     checks = [*own_checks.files(run), *_own(validation, left)]
-    if run.study.is_import and not outside:
+    if not run.has_controls and not outside:
         checks.append(_NO_EVIDENCE)
     checks += (check for each in outside for check in reference_checks.against(each))
     for file, cause in {own.file: own.cause for own in unused if own.severity == "error"}.items():
@@ -111,7 +111,7 @@ def verdict(
 def _own(validation: Validation, left: list[str]) -> Iterator[Check]:
     """The checks on the run's own controls and sample. What cannot be checked goes into `left`."""
     run = validation.run
-    if not run.study.is_import:
+    if run.has_controls:
         yield from own_checks.controls(run)
     if run.study.rests_on_import:
         left.append(
@@ -136,7 +136,7 @@ def _own(validation: Validation, left: list[str]) -> Iterator[Check]:
 
 def _unchecked_attributes(run: Run, outside: Sequence[Comparison]) -> Iterator[str]:
     is_zoned = run.has_population and run.geography.zone_count > 1
-    controls = () if run.study.is_import else run.controls
+    controls = run.controls if run.has_controls else ()
     known = {name for table in controls for name in table.attributes}
     known.update(*(each.attributes for each in outside if each.has_zones or not is_zoned))
     if free := [name for name in run.sample.attributes if name not in known]:

@@ -53,8 +53,8 @@ HOW_TO_READ = {
 }
 
 
-def spelt(value: object, scale: float | None = None) -> str:
-    """With more decimals the smaller its `scale`, which is its own size if not given."""
+def format_figure(value: object, scale: float | None = None) -> str:
+    """Write a figure, with more decimals the smaller `scale` is (by default, the figure)."""
     if isinstance(value, Integral):
         return f"{int(value):,}"
     if not isinstance(value, Real):
@@ -71,7 +71,7 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     columns = {}
     for name, column in table.items():
         scale = column.abs().max() if column.dtype == float else None
-        columns[name] = [spelt(value, scale) for value in column]
+        columns[name] = [format_figure(value, scale) for value in column]
     return pd.DataFrame(columns, dtype=object)
 
 

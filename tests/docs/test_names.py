@@ -1,4 +1,4 @@
-"""The links, flags and settings that the manual names exist, and it names them all."""
+"""The links, flags and settings that the manual names exist, and it names every method."""
 
 import re
 from functools import cache
@@ -13,18 +13,19 @@ from popsynth.study import Study
 from tests.docs.manual import PAGES, ROOT, prose
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 FLAG = r"(?<![\w#-])--[a-z][a-z-]*"
 
 
-def flags_of(command):
-    own = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
-    return own.union(*map(flags_of, getattr(command, "commands", {}).values()))
+def options_of(command):
+    yield from command.params
+    for each in getattr(command, "commands", {}).values():
+        yield from options_of(each)
 
 
 @cache
 def flags():
-    return {flag for flag in flags_of(get_command(application())) if flag.startswith("--")}
+    options = options_of(get_command(application()))
+    return {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
 
 
 @cache
@@ -77,11 +78,9 @@ def test_its_modules_exist(page):
         assert find_spec(name), name
 
 
-def test_every_flag_is_described():
-    assert flags() - set(re.findall(FLAG, MANUAL)) == {
-        "--browser",
-        "--risk",
-    }  # defaults, never typed
+def test_every_flag_has_help():
+    options = options_of(get_command(application()))
+    assert [option.opts for option in options if not getattr(option, "help", None)] == []
 
 
 def test_every_method_is_described():

@@ -6,7 +6,7 @@ import pytest
 from popsynth.progress import Progress
 from popsynth.study.references import ReferenceSettings
 from popsynth.validation import Validation
-from popsynth.validation.classifier import find_giveaways, split
+from popsynth.validation.classifier import split, train_classifier
 from tests.validation.town import with_slots
 
 
@@ -21,7 +21,7 @@ def test_no_donor_is_on_both_sides_of_the_split(families):
 
 def test_a_fair_population_cannot_be_told_from_a_table(run, files):
     comparison = Validation(run).against(ReferenceSettings(file=files / "actual.csv"))
-    assert find_giveaways(comparison, Progress()).accuracy == pytest.approx(0.5, abs=0.02)
+    assert train_classifier(comparison, Progress()).accuracy == pytest.approx(0.5, abs=0.02)
 
 
 def test_a_broken_link_between_attributes_gives_them_away(run):
@@ -29,7 +29,7 @@ def test_a_broken_link_between_attributes_gives_them_away(run):
     persons["WORK"] = persons["WORK"].array[np.random.default_rng(0).permutation(len(persons))]
     pool = replace(run.sample, persons=persons, donors=None)
     broken = Validation(with_slots(run, run.population.slots, pool))
-    found = find_giveaways(broken.against(), Progress())
+    found = train_classifier(broken.against(), Progress())
     # Work follows age 11 times in 15, and would by chance 5 times.
     assert found.accuracy == pytest.approx(0.7, abs=0.03)
     assert "it can tell" in found.summary

@@ -13,17 +13,17 @@ from popsynth.pipeline import synthesize
 from popsynth.plots import shap
 from popsynth.progress import Progress
 from popsynth.study.references import ReferenceSettings
-from popsynth.validation import Validation, contest, method_scores, trials
-from popsynth.validation.classifier import Giveaways
-from popsynth.validation.contest import Score
-from popsynth.validation.recommendation import CONTROLS, RECALL, TABLES, Recommendation, recommend
+from popsynth.validation import Validation, method_scores, ranking_scores, trials
+from popsynth.validation.classifier import ClassifierResult
+from popsynth.validation.ranking_scores import Score
+from popsynth.validation.recommendation import CONTROLS, RECALL, TABLES, Ranking, recommend
 from tests.validation.town import WORKING, halved, with_slots
 
 
 def judged(runs, file):
     validations = {title: Validation(run) for title, run in runs.items()}
     choice = ReferenceSettings(file=file)
-    return recommend(validations, {t: each.against(choice) for t, each in validations.items()})
+    return recommend(validations, choice)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_accuracy_decides_before_variety(errors, recalls, grades, best, words):
 
     figures = {TABLES: errors, RECALL: recalls, CONTROLS: (0, 0)}
     scores = {measure: by_run(map(Score, values)) for measure, values in figures.items()}
-    found = Recommendation(by_run(["resample", "wgan"]), by_run(grades.split()), scores, "a survey")
+    found = Ranking(by_run(["resample", "wgan"]), by_run(grades.split()), scores, "a survey")
     assert found.best == best
     assert words in found.sentence
 
@@ -58,7 +58,7 @@ def test_seeds_tie_and_a_spoiled_run_loses(run, files, reference):
 
 def test_the_error_is_the_usual_srmse(run, files):
     comparison = Validation(run).against(ReferenceSettings(file=files / "survey_2030.csv"))
-    (score,) = contest.table_errors([comparison])
+    (score,) = ranking_scores.table_errors([comparison])
     assert score.value == pytest.approx(srmse(comparison.actual, comparison.synthetic, 3))
 
 
@@ -104,7 +104,7 @@ def test_json_is_all_that_is_printed(run, files, tmp_path, capsys):
 
 
 def test_only_ordered_categories_are_coloured_from_low_to_high():
-    found = Giveaways(
+    found = ClassifierResult(
         accuracy=0.5,
         margin=0,
         shap={"age": [-2, 2], "job": [-1, 1]},

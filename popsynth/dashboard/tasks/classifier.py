@@ -28,14 +28,14 @@ def find(source: Job, choice: "Choice", unit: Unit) -> Job | None:
 def run(job: Job, out: Path, progress: Progress) -> None:
     from popsynth.run import Run
     from popsynth.validation import Validation
-    from popsynth.validation.classifier import find_giveaways
+    from popsynth.validation.classifier import train_classifier
 
     settings = job.record.settings
     choice = settings["reference"]
     if isinstance(choice, dict):
         choice = ReferenceSettings.model_validate(choice)
     validation = Validation(Run.open(job.named_in("run").output))
-    find_giveaways(validation.against(choice, settings["unit"]), progress).save(out)
+    train_classifier(validation.against(choice, settings["unit"]), progress).save(out)
 
 
 def _settings(source: Job, choice: "Choice", unit: Unit) -> dict[str, Any]:

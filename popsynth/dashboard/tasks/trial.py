@@ -12,7 +12,7 @@ KIND = "trial"
 
 
 def find(made: Job) -> Job | None:
-    """A run that was corrected and started again needs a new trial."""
+    """The trial of a run's job, unless the run has been corrected since."""
     found = jobs.jobs_of(made.stored, KIND, run=made.id)
     return next(jobs.with_study(made.study, found), None)
 

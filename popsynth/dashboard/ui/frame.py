@@ -160,7 +160,7 @@ def _address(run: Job | None) -> dict[str, str]:
 
 
 def _newest_run() -> Job | None:
-    """For a link to name. A page that must add it to its own address makes Back need two clicks."""
+    """The run for a link to name. If the page added it later, Back would need two clicks."""
     stored = state.current_study()
     runs = jobs.jobs_of(stored, synthesize.KIND) if stored else []
     return None if any(job.active for job in runs) else state.current_run()

@@ -39,7 +39,7 @@ _PAGE_OF = {
 
 
 def escape(text: object) -> str:
-    """Users' text as labels, captions and alerts show it unchanged."""
+    """Escape users' text, so that labels, captions and alerts show it unchanged."""
     line = _SYMBOLS.sub(_WORD_JOINER, " " + " ".join(str(text).split()))[1:]
     return _PUNCTUATION.sub(r"\\\g<0>", line)
 
@@ -82,7 +82,7 @@ def guard(*, stop: bool = True) -> Iterator[None]:
 
 
 def guarded(action: Callable[[], object]) -> Callable[[], None]:
-    """A button's callback, which runs before the page and so outside its guards."""
+    """Wrap a button's callback, which runs before the page and so outside its guards."""
 
     def act() -> None:
         try:

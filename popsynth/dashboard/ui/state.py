@@ -78,7 +78,7 @@ def numbered_populations(stored: StoredStudy) -> dict[Job, str]:
 
 
 def run_name(job: Job) -> str:
-    """For a download, which has to say what it holds: `Ashby run 3`."""
+    """A name for a run's downloads, such as `Ashby run 3`."""
     number = numbered_runs(job.stored).get(job, "").partition(".")[0]
     return f"{job.stored.study.name} run {number}".strip()
 

@@ -20,7 +20,7 @@ _TRIAL_MODELS = "trial"
 
 
 class CannotMeasureError(InputError):
-    """Its words quote nothing of the sample, so a report may give them."""
+    """The risk cannot be measured. The message quotes no record, so a report may show it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +35,7 @@ class Exposure:
 
 
 def why_unmeasurable(run: Run) -> str:
-    """Known before any trial is made. It is empty if the risk can be measured."""
+    """Why the run's risk cannot be measured, or "" if it can. It needs no trial."""
     if not run.has_sample:
         return "This population came without its survey. Its owner's figures are in risk.html."
     if run.study.rests_on_import:
@@ -62,7 +62,10 @@ def trial_of(run: Run, progress: Progress, models: Path | None = None) -> Run:
 
 
 def exposure_of(run: Run, trial: Run) -> Exposure:
-    """Only those who could have been used count: of the study's areas, and with a weight."""
+    """The trial's population, and the respondents who could have been used for it.
+
+    Those are the ones in the study's sample areas who have a weight.
+    """
     if reason := why_unmeasurable(run):
         raise CannotMeasureError(Problem(reason))
     sample, geography = run.sample, trial.geography

@@ -46,7 +46,7 @@ class _Column(NamedTuple):
 
 
 class Measures:
-    """Remembers the slow ones, so that the planner can try other attributes to infer."""
+    """The measures of one exposure. The slow ones are computed once."""
 
     def __init__(self, exposure: Exposure) -> None:
         self.exposure = exposure
@@ -59,7 +59,10 @@ class Measures:
         return [*self._copies(), *self._rare_amounts(), *self._closeness()]
 
     def inference(self, sensitive: str, known: Sequence[str]) -> Measure:
-        """The guess is the commonest value among synthetic people who match what is known."""
+        """How often `sensitive` is guessed right from the `known` attributes.
+
+        The guess is the commonest value among the synthetic people who match.
+        """
         real, made = self._in_bands(self._columns[sensitive])
         keys = [np.append(self._columns[name].real, self._columns[name].made) for name in known]
         if self.exposure.place:
@@ -130,7 +133,7 @@ class Measures:
         yield Measure("Telling who was in the survey", 50 + excess, 50.0, 2 * excess, 2 * margin)
 
     def _share(self, name: str, values: Bools | Floats, owners: Ints) -> Measure:
-        """The margin allows for whole households having been held out."""
+        """Compare used and held-out respondents, with a margin clustered by household."""
         held, values = self.exposure.is_held_out[owners], 100.0 * values
         used, chance = float(values[~held].mean()), float(values[held].mean())
         spread = (sum_by(owners, values - values.mean()) ** 2).sum() / len(values)
@@ -143,14 +146,14 @@ class Measures:
 
     @cached_property
     def _records(self) -> tuple[Ints, Ints]:
-        """A number for each person, which is the same where every attribute is."""
+        """Number the persons, so that those equal in every attribute share a number."""
         split = len(self._real.persons)
         columns = (np.append(own.real, own.made) for own in self._columns.values())
         groups, _ = group_rows(columns, split + len(self._made.persons))
         return groups[:split], groups[split:]
 
     def _shared(self, name: str) -> _Column:
-        """Numbers are alike by value, however they are written."""
+        """Code an attribute alike on both sides. Numbers match by value, not spelling."""
         pools: tuple[Pool, Pool] = self._real, self._made
         real, made = (pool.frame([name], "persons")[name] for pool in pools)
         labels = real.cat.categories.append(made.cat.categories)
@@ -174,7 +177,7 @@ class Measures:
 
 
 def _positions(column: _Column) -> Floats:
-    """Each code on a line: a number at its rank in the survey, 0 to 1, and a category far off."""
+    """Place each code on a line: numbers by rank from 0 to 1, and categories far apart."""
     positions = 2.0 + 2 * np.arange(len(column.numbers))
     values = column.numbers[column.real]
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)

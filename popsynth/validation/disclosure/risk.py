@@ -61,7 +61,7 @@ class Risk:
 
     @property
     def worst(self) -> Measure:
-        """The largest excess, of those beyond chance if any is."""
+        """The measure with the largest excess, preferring one that is beyond chance."""
         scored = (own for own in self.measures if not np.isnan(own.excess))
         return max(scored, key=lambda own: (own.is_beyond_chance, own.excess))
 
@@ -143,7 +143,10 @@ def assess(
     *,
     copies: bool = False,
 ) -> Risk:
-    """Unless others are named, income is guessed from age and sex. The place is always known."""
+    """Measure the risk, with a guess of `sensitive` from `known` and the person's place.
+
+    By default, income is guessed from age and sex.
+    """
     exposure = measures.exposure
     pool, held = exposure.respondents, exposure.is_held_out
     sensitive = pool.attribute(sensitive).name if sensitive else usual_sensitive(pool)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from popsynth.run import Run
-from popsynth.validation import Validation, contest, trials
+from popsynth.validation import Validation, ranking_scores, trials
 from popsynth.validation.disclosure.exposure import exposure_of
 from popsynth.validation.disclosure.measures import Measures
 from popsynth.validation.disclosure.risk import TITLES, assess, is_copied
@@ -18,9 +18,9 @@ AIDS = {
 
 
 def trade_off(runs: Mapping[str, Validation], tried: Mapping[str, Run]) -> pd.DataFrame:
-    """A row a run. Both figures are its trial's, against the same held-out respondents."""
+    """Each run's error and risk, both from its trial and the same held-out respondents."""
     records = trials.held_out(runs)
-    errors = contest.table_errors([trials.against(tried[title], records) for title in runs])
+    errors = ranking_scores.table_errors([trials.against(tried[title], records) for title in runs])
     rows = []
     for (title, validation), error in zip(runs.items(), errors, strict=True):
         run = validation.run

@@ -22,10 +22,9 @@ from popsynth.plots.disclosure import risk_against_error
 from popsynth.run import Run
 from popsynth.run.summary import alike_in_controls
 from popsynth.validation import Choice, Validation, method_scores, overview, trials, years
-from popsynth.validation.comparison import Comparison
 from popsynth.validation.disclosure import trade_off
 from popsynth.validation.disclosure.exposure import why_unmeasurable
-from popsynth.validation.recommendation import Recommendation, recommend
+from popsynth.validation.recommendation import Ranking, recommend
 from popsynth.validation.wording import aids, as_text
 
 _MAX_RUNS = 6
@@ -251,16 +250,9 @@ def _trials(
 @st.cache_resource(max_entries=12, ttl="1h", show_spinner="Judging the runs")
 def _recommendation(
     key: str, _runs: dict[str, Validation], _choice: Choice, _tried: dict[str, Job] | None
-) -> Recommendation:
-    comparisons: dict[str, Comparison] = {}
-    if _tried:
-        records = trials.held_out(_runs)
-        comparisons = {
-            t: trials.against(Run.open(job.output), records) for t, job in _tried.items()
-        }
-    elif not isinstance(_choice, str):
-        comparisons = {title: each.against(_choice) for title, each in _runs.items()}
-    return recommend(_runs, comparisons)
+) -> Ranking:
+    tried = {title: Run.open(job.output) for title, job in (_tried or {}).items()}
+    return recommend(_runs, _choice, tried)
 
 
 def _side_by_side(runs: dict[str, Validation], choice: Choice) -> None:

@@ -15,8 +15,8 @@ from popsynth.plots import shap
 from popsynth.plots.agreement import MAX_MATCHES, match_dots
 from popsynth.plots.fairness import ratio_intervals
 from popsynth.validation import Choice, Validation, overview
-from popsynth.validation.classifier import Giveaways
-from popsynth.validation.fairness import Groups
+from popsynth.validation.classifier import ClassifierResult
+from popsynth.validation.fairness import JudgedGroups
 from popsynth.validation.verdict import verdict
 from popsynth.validation.wording import aids
 
@@ -93,7 +93,7 @@ def fairness(validation: Validation) -> None:
     _groups(judged.within(attribute, keys), rare_only=False)
 
 
-def _groups(groups: Groups, *, rare_only: bool) -> None:
+def _groups(groups: JudgedGroups, *, rare_only: bool) -> None:
     topic = overview.small_groups(groups, rare_only=rare_only)
     parts.heading(topic.heading)
     if len(topic.table):
@@ -114,7 +114,7 @@ def giveaways(choice: Choice, unit: Unit) -> None:
             classifier.start(made, choice, unit)
             st.rerun()
     elif ui.job_status(job):
-        found = Giveaways.load(job.output)
+        found = ClassifierResult.load(job.output)
         parts.heading(found.summary)
         effects, values = found.frames()
         left, right = st.columns([2, 3], gap="medium")
