@@ -43,7 +43,7 @@ with ui.guard():
         comparison = validation.against(choice, unit)
         st.caption(ui.escape(statement(comparison)))
         if view == "Classifier":
-            judging.giveaways(choice, unit)
+            judging.classifier_view(choice, unit)
         else:
             COMPARISONS[view](comparison)
 ui.next_step("Explore", "Ask this population a question, or first try other methods on Compare.")

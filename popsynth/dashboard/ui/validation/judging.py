@@ -104,7 +104,7 @@ def _groups(groups: JudgedGroups, *, rare_only: bool) -> None:
     parts.reading_aids(topic.aids)
 
 
-def giveaways(choice: Choice, unit: Unit) -> None:
+def classifier_view(choice: Choice, unit: Unit) -> None:
     made = ui.current_run()
     assert made is not None
     job = classifier.find(made, choice, unit)
