@@ -171,9 +171,9 @@ def _print_rules(run: Run) -> None:
     """What guards a model's people: the surest of the learnt rules, and where to see them all."""
     from popsynth.generators.recommend import too_small
     from popsynth.generators.rules.in_force import as_pair, in_words, learnt_about
-    from popsynth.validation.impossible import rules_of, whole_sample
+    from popsynth.validation.impossible import rules_of
 
-    if doubt := too_small(whole_sample(run)):
+    if doubt := too_small(run.whole_sample):
         print_problems([Problem(doubt, "Resampling is safer.", severity="warning")])
     is_learning = run.study.rules.learn and not run.study.training.as_paper
     if is_learning and (learnt := learnt_about(rules_of(run), ())):
@@ -205,7 +205,7 @@ def print_run(run: Run, *, notes: bool = False) -> None:
             miss = f"{row.achieved:,.10g} for a target of {row.target:,.10g}"
             typer.echo(f"  {place}: {miss}. {row.reason!s}")
     # An import has no controls to fit, unless a scenario has set some.
-    has_targets = run.study.scenarios or not run.study.is_import
+    has_targets = run.study.scenarios or run.has_controls
     for year, own in record.by_year().items() if has_targets else ():
         error = f"{own.control_error:,.0f} on targets of {own.control_total:,.0f}"
         typer.echo(f"Total error{year and f' in {year}'}: {error}.")

@@ -110,7 +110,7 @@ def report_html(
     judged = screened_verdict(run, verdict(validation, outside, unusable), is_brief=bool(changes))
     by_year = years.by_year(validation, references)
     yearly = {comparison.reference.title for comparison in by_year.values()}
-    is_made = not run.study.is_import
+    is_made = run.has_controls
     # Whatever names a category would give back the detail that coarsening took away.
     in_detail = not changes
     sections = [*_scenario(run), *_questions(run, now)] if in_detail else []

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -64,6 +65,11 @@ class RunParts:
         return self.study.sample.persons is not None and not self.study.rests_on_import
 
     @property
+    def has_controls(self) -> bool:
+        """False for an import, whose controls are unknown, so that it has no fit to judge."""
+        return not self.study.is_import
+
+    @property
     def is_confidential(self) -> bool:
         """Whether what is passed on has to be screened, because its sample may not be seen."""
         return bool(self._confidential)
@@ -121,6 +127,19 @@ class RunParts:
         } | stated
         meanings = settle({"persons": pool.persons, "households": pool.households}, declared)
         return with_aliases(replace(pool, meanings=meanings), self.study.categories)
+
+    @cached_property
+    def whole_sample(self) -> Pool:
+        """The sample that a model trains on: not cut to a region, and without borrowed copies."""
+        from popsynth.inputs import load
+
+        sample, donors = self.sample, self.sample.donors
+        has_copies = donors is not None and len(donors.unique()) < len(donors)
+        if self.study.preparation.region or (has_copies and sample.areas is not None):
+            with suppress(InputError):
+                if (whole := load(self.study).whole_sample).attributes == sample.attributes:
+                    return whole
+        return sample
 
     @cached_property
     def pool(self) -> Pool:

@@ -29,7 +29,6 @@ from popsynth.run import Run
 from popsynth.run.record import RunRecord
 from popsynth.study.scenario import LEVER_TABLE
 from popsynth.study.sections import DONOR
-from popsynth.validation.impossible import whole_sample
 
 WITHHELD = "(withheld)"
 _NEARLY_ALWAYS = 0.9
@@ -67,7 +66,7 @@ class Screen:
     @classmethod
     def of(cls, run: Run) -> "Screen":
         if run.sample not in _SCREENS:
-            _SCREENS[run.sample] = cls(whole_sample(run))
+            _SCREENS[run.sample] = cls(run.whole_sample)
         return _SCREENS[run.sample]
 
     def respondents(self, attribute: str, categories: "pd.Index[str]") -> Ints:
