@@ -29,7 +29,7 @@ from benchmarks.harness import (
     score,
     timed,
 )
-from popsynth.generators.rules import breaking, rules_for
+from popsynth.generators.rules import breaks_rules, rules_for
 from popsynth.inputs import load
 from popsynth.study import Study
 
@@ -115,7 +115,7 @@ def false_rules(seed):
         sample = load(study).sample
         held_out = np.random.default_rng(seed).permutation(len(sample)) % 5 == 0
         rules = rules_for(sample.take(np.flatnonzero(~held_out)), study.generator_settings)
-        broken = breaking(rules, sample.take(np.flatnonzero(held_out)))
+        broken = breaks_rules(rules, sample.take(np.flatnonzero(held_out)))
         yield {"survey": title, "rules": len(rules), "held-out share forbidden": broken.mean()}
 
 

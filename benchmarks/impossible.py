@@ -18,7 +18,7 @@ import pandas as pd
 
 import popsynth
 from benchmarks.harness import SHARED, print_table
-from popsynth.generators.rules import breaking, rules_for
+from popsynth.generators.rules import breaks_rules, rules_for
 from popsynth.inputs import load
 from popsynth.study import Study
 from popsynth.validation.impossible import impossible_people
@@ -56,7 +56,7 @@ def barred(study, other):
         }
         return replace(rule, sides=sides)
 
-    return breaking(map(moved, rules_for(sample, study.generator_settings)), other).mean()
+    return breaks_rules(map(moved, rules_for(sample, study.generator_settings)), other).mean()
 
 
 def measure(year, records, options, folder):

@@ -20,7 +20,7 @@ from benchmarks.features.stopwatch import Stopwatch
 from benchmarks.harness import CASES, SHARED, part_of_state, print_table
 from popsynth.core.metrics.agreement import agreement
 from popsynth.generators.methods import method_named
-from popsynth.generators.store import trained
+from popsynth.generators.store import load_or_train
 from popsynth.generators.training_rows import training_rows
 from popsynth.inputs.binding import top_up_table
 from popsynth.pipeline import synthesize
@@ -111,7 +111,7 @@ def health_rows(study: Study, folder: Path) -> list[dict[str, object]]:
         run.sample,
         training,
         top_up,
-        lambda: trained(
+        lambda: load_or_train(
             method_named("wgan"), run.sample, study.generator_settings, models, progress
         ),
         progress,

@@ -58,7 +58,7 @@ def command(
 
 def _print_rules(folder: Path) -> None:
     # Imported here, so that a table does not wait for them.
-    from popsynth.generators.rules.in_force import as_pair, in_words, learnt_about
+    from popsynth.generators.rules.in_force import as_pair, in_words, learnt_rules
     from popsynth.run import Run
     from popsynth.validation.impossible import impossible_people, rules_of
 
@@ -67,7 +67,7 @@ def _print_rules(folder: Path) -> None:
     if run.study.sample.persons is None:
         typer.echo("This run was made from tables alone, with no sample to learn rules from.")
         return
-    learnt, own = learnt_about(rules_of(run), ()), run.study.rules
+    learnt, own = learnt_rules(rules_of(run)), run.study.rules
     lines = [f"Added: {in_words(pair)}" for pair in own.add]
     lines += [f"Lifted: {in_words(pair)}" for pair in own.lift]
     lines += [f"Learnt: {in_words(as_pair(rule, run.sample))}" for rule in learnt]

@@ -170,13 +170,13 @@ def command(
 def _print_rules(run: Run) -> None:
     """What guards a model's people: the surest of the learnt rules, and where to see them all."""
     from popsynth.generators.recommend import too_small
-    from popsynth.generators.rules.in_force import as_pair, in_words, learnt_about
+    from popsynth.generators.rules.in_force import as_pair, in_words, learnt_rules
     from popsynth.validation.impossible import rules_of
 
     if doubt := too_small(run.whole_sample):
         print_problems([Problem(doubt, "Resampling is safer.", severity="warning")])
     is_learning = run.study.rules.learn and not run.study.training.as_paper
-    if is_learning and (learnt := learnt_about(rules_of(run), ())):
+    if is_learning and (learnt := learnt_rules(rules_of(run))):
         typer.echo(f"Rules learnt against impossible people: {len(learnt):,}. The surest:")
         _print_lines([f"  no {in_words(as_pair(r, run.sample))}" for r in learnt[:_RULES_SHOWN]])
         typer.echo(f"To list them all: popsynth inspect {shlex.quote(str(run.folder))}")

@@ -1,4 +1,4 @@
-"""What every trained generator offers."""
+"""The interface of a trained generator, and the errors of training on a GPU."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -37,10 +37,10 @@ class Generator(Protocol):
     def draw(
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
     ) -> Pool:
-        """`count` candidates of weight 1, or fewer if the model cannot meet the conditions.
+        """Draw `count` candidates of weight 1, or fewer if the conditions are hard to meet.
 
-        They have the sample's columns and categories. `area` is a label of `sample.areas`, or
-        None for the whole sample.
+        They have the sample's columns and categories. `area` is a label of `sample.areas`, or None
+        for the whole sample.
         """
 
     def save(self, folder: Path) -> None:
@@ -48,4 +48,4 @@ class Generator(Protocol):
 
     @classmethod
     def load(cls, folder: Path, sample: Pool, settings: GeneratorSettings) -> Self:
-        """The model that `save` wrote, given the sample that it was trained on."""
+        """Read the model that `save` wrote, given the sample that it was trained on."""

@@ -1,4 +1,4 @@
-"""Who belongs in a control cell, for generators and for numbers that the sample lacks."""
+"""Control cells as conditions for a generator, and their extension to newly made numbers."""
 
 import re
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ from popsynth.core.inputs import Inputs
 from popsynth.core.pool import Pool, codes
 from popsynth.core.ranges import Range, is_lone, label_numbers, parse_ranges
 from popsynth.generators.base import Conditions
+from popsynth.generators.coding import rising_numbers
 from popsynth.generators.derived import with_column
 
 _MAX_COMBINATIONS = 1_000_000
@@ -22,7 +23,7 @@ _NUMBER = re.compile(r"-?\b\d+\.?\d*(?:e[-+]?\d+)?")
 
 
 def conditions_of(cell: Cell, sample: Pool) -> Conditions:
-    """What everyone in a cell has to be; nothing if the sample's categories cannot make one."""
+    """Return the categories that a cell allows, or {} if no combination of them is in the cell."""
     conditions = dict(cell.values)
     if cell.expression:
         names = expressions.columns(cell.expression)
@@ -39,7 +40,7 @@ def conditions_of(cell: Cell, sample: Pool) -> Conditions:
 
 
 def cell_marks(name: str, inputs: Inputs) -> list[Bools]:
-    """Each set of an attribute's categories that a cell or the study's region asks for."""
+    """Return a mask of an attribute's categories for each cell, or region, that selects some."""
     sample = inputs.whole_sample
     cells = (cell for table in inputs.controls if name in table.attributes for cell in table.cells)
     asked = [inputs.region, *(conditions_of(cell, sample) for cell in cells)]
@@ -48,9 +49,11 @@ def cell_marks(name: str, inputs: Inputs) -> list[Bools]:
 
 
 def cell_edges(name: str, inputs: Inputs) -> Floats:
-    """The numbers at which some cell may begin or have ended, by its label or its expression."""
+    """Return the numbers that the cells' labels and expressions use as limits of an attribute."""
     labels = inputs.whole_sample.column(name).cat.categories
-    spans = [span for table in inputs.controls for span in _spans(table, name, labels).values()]
+    spans = [
+        span for table in inputs.controls for span in _range_labels(table, name, labels).values()
+    ]
     for expression in {cell.expression for table in inputs.controls for cell in table.cells}:
         if expression and name in expressions.columns(expression):
             numbers = map(float, _NUMBER.findall(expression))
@@ -59,13 +62,13 @@ def cell_edges(name: str, inputs: Inputs) -> Floats:
 
 
 def range_edges(spans: Iterable[Range], *, lone: bool = True) -> Floats:
-    """The finite ends of ranges, and with `lone` those of single numbers too."""
+    """Return the finite ends of ranges. Without `lone`, ranges of one number are left out."""
     ends: Floats = np.array([span for span in spans if lone or not is_lone(span)], float).ravel()
     return np.extract(np.isfinite(ends), ends)
 
 
-def _spans(table: ControlTable, name: str, known: "pd.Index[str]") -> dict[str, Range]:
-    """The table's labels that are ranges, and that hold just the sample's values in their range."""
+def _range_labels(table: ControlTable, name: str, known: "pd.Index[str]") -> dict[str, Range]:
+    """Return the labels that are ranges and whose cells hold exactly the values in the range."""
     held = {c.categories[name]: c.values[name] for c in table.cells if name in c.categories}
     values = label_numbers(known)
     return {
@@ -79,33 +82,36 @@ def _within(span: Range, values: Floats) -> Bools:
     return (span.low <= values) & (values < span.high)
 
 
-def counting(table: ControlTable, sample: Pool, pool: Pool) -> tuple[ControlTable, Bools]:
-    """A table that was matched to the sample, with cells that take in the pool's new numbers.
+def extend_table(table: ControlTable, sample: Pool, pool: Pool) -> tuple[ControlTable, Bools]:
+    """Extend the cells of a table, which was matched to the sample, to the pool's new numbers.
 
-    A number goes by the range in a cell's label, or else with the sample's values around it. Also
-    returns the candidates for whom neither tells: their number lies between two cells.
+    A number goes by the range in a cell's label, or else with the sample's values on both sides of
+    it. Also return a mask of the candidates whose number falls between two cells.
     """
     unsure = np.zeros(len(pool), bool)
     for name in {name for cell in table.cells for name in cell.values}:
         known, labels = (each.column(name).cat.categories for each in (sample, pool))
         new = labels[~labels.isin(known) & np.isfinite(label_numbers(labels))]
         if len(new):
-            table, doubtful = _with_numbers(table, name, known, new)
-            rows = np.flatnonzero(labels.isin(new[doubtful])[codes(pool.column(name))])
+            table, uncertain = _extend_cells(table, name, known, new)
+            rows = np.flatnonzero(labels.isin(new[uncertain])[codes(pool.column(name))])
             unsure[pool.owners[rows] if name in pool.persons else rows] = True
     return table, unsure
 
 
-def _with_numbers(
+def _extend_cells(
     table: ControlTable, name: str, known: "pd.Index[str]", new: "pd.Index[str]"
 ) -> tuple[ControlTable, Bools]:
-    old, values, spans = label_numbers(known), label_numbers(new), _spans(table, name, known)
-    rising = np.argsort(old)[: np.isfinite(old).sum()]
-    above = np.searchsorted(old[rising], values)
-    doubtful = np.zeros(len(new), bool)
+    rising, values, spans = (
+        rising_numbers(known),
+        label_numbers(new),
+        _range_labels(table, name, known),
+    )
+    above = np.searchsorted(label_numbers(known)[rising], values)
+    uncertain = np.zeros(len(new), bool)
     wider: dict[tuple[str, frozenset[str]], frozenset[str]] = {}
 
-    def widened(cell: Cell) -> Cell:
+    def extended(cell: Cell) -> Cell:
         if name not in cell.values:
             return cell
         label, held = key = cell.categories.get(name, ""), cell.values[name]
@@ -114,29 +120,29 @@ def _with_numbers(
                 gained = _within(spans[label], values)
             else:
                 inside = np.pad(known[rising].isin(held), 1)
-                doubtful[inside[above] != inside[above + 1]] = True
+                uncertain[inside[above] != inside[above + 1]] = True
                 gained = inside[above] & inside[above + 1]
             wider[key] = held.union(new[gained])
         return replace(cell, values={**cell.values, name: wider[key]})
 
-    return replace(table, cells=tuple(map(widened, table.cells))), doubtful
+    return replace(table, cells=tuple(map(extended, table.cells))), uncertain
 
 
-def widened(pool: Pool, inputs: Inputs) -> tuple[Pool, Inputs]:
-    """Give the sample and the controls the pool's new numbers: its stand-ins and its sums.
+def extend_inputs(pool: Pool, inputs: Inputs) -> tuple[Pool, Inputs]:
+    """Extend the sample's categories and the controls to the pool's stand-ins and sums.
 
-    The few candidates who cannot be counted for certain leave the pool.
+    The few candidates whose control cell is uncertain are dropped from the pool.
     """
     if (sample := with_categories_of(pool, inputs.sample)) is inputs.sample:
         return pool, inputs
-    counted = [counting(table, inputs.sample, pool) for table in inputs.controls]
-    if (unsure := np.any([doubtful for _, doubtful in counted], axis=0)).any():
+    counted = [extend_table(table, inputs.sample, pool) for table in inputs.controls]
+    if (unsure := np.any([uncertain for _, uncertain in counted], axis=0)).any():
         pool = pool.take(np.flatnonzero(~unsure))
     return pool, replace(inputs, sample=sample, controls=tuple(table for table, _ in counted))
 
 
 def with_categories_of(pool: Pool, sample: Pool) -> Pool:
-    """The sample with the categories of a pool that has more, so that the two share their codes."""
+    """Return the sample with the pool's extra categories, so that the two share their codes."""
     for name in pool.attributes:
         column, labels = sample.column(name), pool.column(name).cat.categories
         if len(labels) > len(column.cat.categories):

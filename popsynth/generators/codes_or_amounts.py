@@ -1,4 +1,4 @@
-"""Asking whether numbers are codes, before a stand-in makes up a code that does not exist."""
+"""Asking whether numbers are codes, since a stand-in for a code may be no valid code."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _LONG_TAIL = 4
 
 
 def ask_codes(inputs: Inputs, settings: SampleSettings) -> list[Problem]:
-    """A question for each attribute with no stated type that nothing shows to be an amount."""
+    """Return a question for each numeric attribute that has no stated type and may hold codes."""
     typed = (name for name, own in settings.columns.items() if own.type)
     known = {*typed, *settings.derive, *settings.compute}
     return [

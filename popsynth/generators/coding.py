@@ -1,4 +1,4 @@
-"""Attributes as the small integer codes that networks model, and back as the sample's values."""
+"""Encoding attributes as the small integers that networks model, and decoding them again."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ from popsynth.study.sections import DEFAULT_BANDS
 
 MAX_CATEGORIES = 600
 MAX_CODES = 10_000
-"""Of all attributes together. Networks and the search for rules grow with its square."""
+"""The limit for all attributes together. Networks and rule learning grow with its square."""
 _UNSEEN_WEIGHT = 1e-12
-_MAX_WITNESS_CODES = 30
+_MAX_OTHER_CODES = 30
 _MIN_LOSS = 0.3
-_MIN_TIE = 0.15
+_MIN_ASSOCIATION = 0.15
 _MAX_ROWS = 100_000
 
 
@@ -33,7 +33,7 @@ class AttributeCodes:
 
     dtype: pd.CategoricalDtype
     code_of: Ints
-    """Each category's code. Bands of numbers rise with their values, and `MISSING` stands alone."""
+    """Each category's code. Bands are numbered by rising value, and `MISSING` has its own code."""
     within: Floats
     """Each category's share of its code's weight in the sample."""
 
@@ -70,13 +70,13 @@ class AttributeCodes:
         return self.size < len(self.code_of)
 
     def chance_of(self, labels: frozenset[str]) -> Floats:
-        """For each code, the chance that it comes back as one of `labels`."""
+        """Return each code's probability of being decoded as one of `labels`."""
         return sum_by(self.code_of, self._within(labels), self.size)
 
     def decode(
         self, numbered: Ints, rng: np.random.Generator, labels: frozenset[str] | None = None
     ) -> pd.Categorical:
-        """Draw a category from each band by its weight; among `labels`, if the band has any."""
+        """Draw a category from each code's band by weight, among `labels` if the band has any."""
         if not self.is_banded:
             return coded(numbered, self.dtype.categories)
         shares = self.within
@@ -86,7 +86,7 @@ class AttributeCodes:
         order = np.flatnonzero(shares)
         order = order[np.argsort(self.code_of[order], kind="stable")]
         starts = starts_of(np.bincount(self.code_of[order]))
-        # Each code's shares add up to 1, so code k owns the stretch from k to k + 1.
+        # Each code's shares add up to 1, so code k covers the running sum from k to k + 1.
         found = np.searchsorted(np.cumsum(shares[order]), numbered + rng.random(len(numbered)))
         drawn = order[found.clip(starts[:-1][numbered], starts[1:][numbered] - 1)]
         return coded(drawn, self.dtype.categories)
@@ -116,7 +116,6 @@ class Coding:
 
     @property
     def sizes(self) -> list[int]:
-        """How many codes each attribute has."""
         return [attribute.size for attribute in self.attributes.values()]
 
     @property
@@ -124,19 +123,18 @@ class Coding:
         return dict(zip(self.attributes, self.sizes, strict=True))
 
     def encode(self, frame: pd.DataFrame) -> Ints:
-        """Rows x attributes, for a frame with the sample's categories."""
+        """Return the codes as rows x attributes. The frame must have the sample's categories."""
         numbered = np.empty((len(frame), len(self.attributes)), np.int16)
         for position, column in enumerate(self.encoded(frame)):
             numbered[:, position] = column
         return numbered
 
     def encoded(self, frame: pd.DataFrame) -> Iterator[Ints]:
-        """The columns of `encode`."""
         for name, attribute in self.attributes.items():
             yield recoded(codes(frame[name]), attribute.code_of.astype(np.int16))
 
     def chances(self, conditions: Conditions) -> dict[int, Floats]:
-        """For each conditioned attribute's position, each code's chance of meeting it."""
+        """Map each conditioned attribute's position to its codes' probabilities of qualifying."""
         return {
             position: attribute.chance_of(conditions[name])
             for position, (name, attribute) in enumerate(self.attributes.items())
@@ -146,7 +144,7 @@ class Coding:
     def decode(
         self, numbered: Ints, rng: np.random.Generator, conditions: Conditions | None = None
     ) -> pd.DataFrame:
-        """A frame with the sample's categories. Bands yield values that meet the conditions."""
+        """Return a frame with the sample's categories. Values from bands meet the conditions."""
         columns = {
             name: attribute.decode(numbered[:, position], rng, (conditions or {}).get(name))
             for position, (name, attribute) in enumerate(self.attributes.items())
@@ -154,26 +152,26 @@ class Coding:
         return pd.DataFrame(columns, index=pd.RangeIndex(len(numbered)), copy=False)
 
 
-def coding_of(frame: pd.DataFrame, weights: Floats, unbanded: Collection[str] = ()) -> Coding:
-    """The usual coding, but numbers stay unbanded if bands would lose their ties to the rest."""
+def adaptive_coding(frame: pd.DataFrame, weights: Floats, unbanded: Collection[str] = ()) -> Coding:
+    """Like `Coding.of`, but leave numbers unbanded if bands would weaken their associations."""
     attributes = dict(Coding.of(frame, weights, unbanded=unbanded).attributes)
     rows = frame.iloc[:: len(frame) // _MAX_ROWS + 1]
-    witnesses = [
+    others = [
         codes(rows[name])
         for name, attribute in attributes.items()
-        if not attribute.is_banded and attribute.size <= _MAX_WITNESS_CODES
+        if not attribute.is_banded and attribute.size <= _MAX_OTHER_CODES
     ]
     for name, attribute in attributes.items():
         labels = attribute.dtype.categories
         if attribute.is_banded and len(labels) <= MAX_CATEGORIES and _are_whole(labels):
             values = codes(rows[name])
-            # The commonest value is often "not applicable", whose ties would drown the rest.
+            # The commonest value is often "not applicable", which would dominate the measure.
             some = values != np.bincount(values).argmax()
             whole, kept = (
-                sum(_tie(own[some], other[some]) for other in witnesses)
+                sum(_association(own[some], other[some]) for other in others)
                 for own in (values, attribute.code_of[values])
             )
-            if whole - kept > max(_MIN_LOSS * whole, _MIN_TIE):
+            if whole - kept > max(_MIN_LOSS * whole, _MIN_ASSOCIATION):
                 attributes[name] = AttributeCodes.of(frame[name], weights, bands=MAX_CATEGORIES)
     return Coding(attributes)
 
@@ -182,10 +180,10 @@ def _are_whole(labels: "pd.Index[str]") -> bool:
     return not np.nansum(label_numbers(labels) % 1)
 
 
-def _tie(first: Ints, second: Ints) -> float:
-    """How much better the second is guessed from the first, by the Brier score.
+def _association(first: Ints, second: Ints) -> float:
+    """Return how much knowing `first` improves the Brier score of a prediction of `second`.
 
-    Each row is guessed from the others, so rare values gain nothing by chance.
+    Each row is predicted from the other rows, so rare values gain nothing by chance.
     """
     shape = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
     table = cross_table(first, second, shape)
@@ -197,39 +195,39 @@ def _tie(first: Ints, second: Ints) -> float:
 
 
 def code_names(sample: Pool) -> list[str]:
-    """The attributes whose numbers are only codes, so that bands of them would mean nothing."""
+    """Return the attributes whose numbers are codes, which must not be banded."""
     return [name for name, attribute in sample.schema.items() if attribute.is_code]
 
 
-def refuse_over(most: int, sizes: Mapping[str, int], model: str = "a model") -> None:
-    """Refuse attributes that have more codes in all than a model takes."""
-    if (total := sum(sizes.values())) > most:
+def check_code_count(limit: int, sizes: Mapping[str, int], model: str = "a model") -> None:
+    """Raise `InputError` if the attributes have more than `limit` codes in all."""
+    if (total := sum(sizes.values())) > limit:
         largest = sorted(sizes, key=lambda name: -sizes[name])[:3]
-        cause = f"The attributes have {total:,} categories in all, and {model} takes {most:,}."
+        cause = f"The attributes have {total:,} categories in all, and {model} takes {limit:,}."
         raise InputError(
             Problem(cause, f"Leave out or merge some: {listing(largest)} have the most.")
         )
 
 
 def cross_table(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Ints:
-    """How often each pair of codes occurs."""
+    """Count each pair of codes."""
     cells = rows.astype(np.intp) * shape[1] + columns
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 def rising_numbers(labels: "pd.Index[str]") -> Ints:
-    """The positions of the labels that are numbers, from the least to the greatest."""
+    """Return the positions of the labels that are numbers, in rising order."""
     values = label_numbers(labels)
     return np.argsort(values)[: np.isfinite(values).sum()]
 
 
 def with_numbers(labels: "pd.Index[str]", new: Iterable[str]) -> "pd.Index[str]":
-    """The labels and the new ones, in display order."""
+    """Return the labels together with the new ones, in display order."""
     return in_display_order(pd.Series([*labels, *new], dtype="category")).categories
 
 
 def _bands(values: Floats, mass: Floats, most: int) -> Ints:
-    """Rising bands of about equal weight. A common value, such as no income, stands alone."""
+    """Group values in rising bands of about equal weight. A common value gets its own band."""
     order = np.argsort(values, kind="stable")
     mass = mass[order] / mass.sum()
     common = mass >= 1 / most
@@ -244,10 +242,10 @@ def _bands(values: Floats, mass: Floats, most: int) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """An attribute's bands, cut wherever a rule or a condition tells their values apart."""
+    """An attribute's bands, split wherever a rule or a condition separates their values."""
 
     attribute: AttributeCodes
-    """Its codes are the pieces."""
+    """The coding in which each piece is a code."""
     band_of: Ints
     """Each piece's band."""
     shares: Floats
@@ -266,10 +264,10 @@ class Pieces:
         return cls(pieces, bands.code_of[examples], shares, examples)
 
 
-def cut(
+def split_bands(
     attributes: Mapping[str, AttributeCodes], marks: list[tuple[str, Bools]]
 ) -> dict[str, Pieces]:
-    """Each attribute's pieces, given the marked categories of some attributes."""
+    """Split each attribute's bands along the masks of categories that are given for it."""
     return {
         name: Pieces.of(bands, (marked for whose, marked in marks if whose == name))
         for name, bands in attributes.items()

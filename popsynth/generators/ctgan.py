@@ -14,7 +14,7 @@ PACK = 10
 PAPER_EPOCHS = 400
 STEPS = {"default": 2400, "quick": 600}
 _CERTAIN = 30.0
-"""Added to a logit, it makes its category all but certain."""
+"""Adding this to a logit makes its category all but certain."""
 
 
 class CtGan(PersonGan):
@@ -81,12 +81,12 @@ class CtGan(PersonGan):
         return torch.randint(len(self.attributes.sizes), (count,), generator=rng, device=rng.device)
 
     def _condition(self, codes: Tensor, attributes: Tensor) -> Tensor:
-        """The conditional vector: each row's category of one attribute."""
+        """Return the conditional vectors, which mark each row's category of one attribute."""
         return self.attributes.marked((codes + self.layout.starts).gather(1, attributes[:, None]))
 
     def _logits(self, condition: Tensor, area: Tensor, rng: torch.Generator) -> Tensor:
         noise = torch.randn(len(condition), LATENT, generator=rng, device=rng.device)
         with self.fast_products():
             logits: Tensor = self.generator(torch.cat([noise, condition, area], 1))
-        # The paper teaches the generator to meet its condition; we give it no choice.
+        # The paper teaches the generator to meet its condition. Our presets enforce it.
         return logits.float() if self.as_paper else logits.float() + _CERTAIN * condition

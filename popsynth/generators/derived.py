@@ -1,4 +1,4 @@
-"""Attributes that follow from others, such as a household's size, and so are worked out."""
+"""Finding attributes that follow from others, such as household size, and computing them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,59 +17,56 @@ from popsynth.generators.base import Conditions
 from popsynth.generators.coding import cross_table, with_numbers
 from popsynth.study.sections import DEFAULT_BANDS
 
-_PROBE = 1_000
+_SUBSAMPLE = 1_000
 _MIN_EVIDENCE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Figure:
-    """A number for each candidate or each person, such as how many members work."""
+class Statistic:
+    """A number computed for each candidate or person, such as how many members work."""
 
     of: Callable[[Pool], Floats]
     source: str | None = None
-    """The attribute that it reads category by category, if any."""
+    """The attribute whose categories it depends on, if there is one."""
     marks: Bools | None = None
-    """The categories of the source that it counts. Without them, it is the source's code."""
+    """The source's categories that it counts. If None, the statistic is the source's code."""
     by_value: bool = False
-    """Whether it reads the members' numbers, so that it takes any that the sample lacks."""
-
-    def __call__(self, pool: Pool) -> Floats:
-        return self.of(pool)
+    """Whether it uses the members' numeric values, and so also works on stand-ins."""
 
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """An attribute whose category, in every row of the sample, follows from a figure."""
+    """An attribute whose category follows from a statistic in every row of the sample."""
 
     attribute: str
-    figure: Figure
+    statistic: Statistic
     values: Floats
-    """The figure's values in the sample, rising."""
+    """The statistic's values in the sample, rising."""
     categories: Ints
-    """The attribute's code at each."""
+    """The attribute's code at each of those values."""
     is_amount: bool
-    """Whether it is the figure itself and has many values, as a sum of incomes has."""
+    """Whether the attribute equals the statistic and has many values, as a sum of incomes has."""
 
-    def look_up(self, figures: Floats) -> tuple[Ints, Bools]:
-        """Each figure's code, and whether the sample vouches for it.
+    def look_up(self, values: Floats) -> tuple[Ints, Bools]:
+        """Return the attribute's code for each value, and whether the sample supports that code.
 
-        It does for a new value between two of one category, and past an open end such as `5+`.
+        A new value is supported between two values of one category, or past an open end like `5+`.
         """
-        above = np.searchsorted(self.values, figures).clip(max=len(self.values) - 1)
+        above = np.searchsorted(self.values, values).clip(max=len(self.values) - 1)
         found = self.categories[above]
-        seen = (self.values[above] == figures) | (np.isnan(figures) & np.isnan(self.values[above]))
+        seen = (self.values[above] == values) | (np.isnan(values) & np.isnan(self.values[above]))
         return found, seen | ((above > 0) & (self.categories[above - 1] == found)) | self.is_amount
 
 
-def agreeing(pool: Pool, links: Iterable[Link], conditions: Conditions) -> tuple[Pool, Bools]:
-    """The pool with its linked attributes worked out, and which candidates are valid.
+def apply_links(pool: Pool, links: Iterable[Link], conditions: Conditions) -> tuple[Pool, Bools]:
+    """Compute the linked attributes, and return the pool and a mask of its valid candidates.
 
-    One is not if the sample does not vouch for its new value, or that value fails a condition.
-    An amount stays one of the sample's, the next one up, until `with_exact_sums`.
+    A candidate is invalid if the sample does not support a computed value, or the value fails a
+    condition. Amounts are rounded up to one of the sample's values until `with_exact_sums`.
     """
     valid = np.ones(len(pool), bool)
     for link in links:
-        found, sure = link.look_up(link.figure(pool))
+        found, sure = link.look_up(link.statistic.of(pool))
         if link.attribute in pool.households:
             drawn = pool.households[link.attribute]
             found = np.where(pool.is_household, found, codes(drawn))
@@ -86,7 +83,7 @@ def agreeing(pool: Pool, links: Iterable[Link], conditions: Conditions) -> tuple
 
 
 def with_exact_sums(pool: Pool, sums: Mapping[str, Floats]) -> Pool:
-    """Give households' amounts their own values, which become categories beside the sample's."""
+    """Give households their exact sums, which are added to the sample's categories."""
     for name, values in sums.items():
         exact, drawn = from_numbers(values), pool.households[name]
         labels = with_numbers(drawn.cat.categories, exact.categories)
@@ -104,47 +101,44 @@ def with_column(pool: Pool, attribute: str, column: pd.Categorical) -> Pool:
 _found: WeakKeyDictionary[Pool, list[Link]] = WeakKeyDictionary()
 
 
-def links_in(sample: Pool, declared: Mapping[str, Derived]) -> list[Link]:
-    """The links that hold for every row of the sample, in the order in which to work them out."""
+def find_links(sample: Pool, declared: Mapping[str, Derived]) -> list[Link]:
+    """Return the links that hold in every row of the sample, in the order to compute them."""
     if sample not in _found:
         links = _among_columns(sample, list(sample.persons.columns), [])
         if sample.has_households:
             housed = sample.take(np.flatnonzero(sample.is_household))
             from_members = _from_members(housed, declared)
-            settled = [link.attribute for link in from_members]
-            links += from_members + _among_columns(housed, list(housed.households.columns), settled)
+            linked = [link.attribute for link in from_members]
+            links += from_members + _among_columns(housed, list(housed.households.columns), linked)
         _found[sample] = links
     return _found[sample]
 
 
 def _from_members(sample: Pool, declared: Mapping[str, Derived]) -> list[Link]:
-    """Household attributes: first those declared and the size, then any that the data show."""
+    """Link household attributes to the members: declared ones and size first, then the rest."""
     names = list(sample.households.columns)
-    stated = [(_as_declared(how), [name]) for name, how in declared.items()]
-    sure = [(figure, some) for figure, some in stated if some[0] in names] + [
-        (Figure(_size), names)
-    ]
-    links = _search(sample, sure, least_evidence=0)
+    stated = [(_as_declared(how), [name]) for name, how in declared.items() if name in names]
+    links = _search(sample, [*stated, (Statistic(_size), names)], min_evidence=0)
     names = [name for name in names if all(link.attribute != name for link in links)]
-    return links + _search(sample, _member_figures(sample, names), _MIN_EVIDENCE)
+    return links + _search(sample, _member_statistics(sample, names), _MIN_EVIDENCE)
 
 
-def _member_figures(sample: Pool, names: list[str]) -> Iterator[tuple[Figure, list[str]]]:
-    """Each figure to try, with the household attributes that it might settle."""
+def _member_statistics(sample: Pool, names: list[str]) -> Iterator[tuple[Statistic, list[str]]]:
+    """Yield each statistic to try, with the household attributes that may follow from it."""
     for attribute in sample.persons.columns:
-        yield Figure(partial(_of_first_member, attribute), attribute), names
+        yield Statistic(partial(_of_first_member, attribute), attribute), names
         if np.isfinite(label_numbers(sample.persons[attribute].cat.categories)).sum() > 1:
             for how in (np.add, np.fmax, np.fmin):
-                yield Figure(partial(_over_members, how, attribute), by_value=True), names
+                yield Statistic(partial(_over_members, how, attribute), by_value=True), names
         for name in names:
             for marks in _countable(sample, name, attribute):
-                yield Figure(partial(_count, attribute, marks), attribute, marks), [name]
+                yield Statistic(partial(_count, attribute, marks), attribute, marks), [name]
 
 
 def _countable(sample: Pool, name: str, attribute: str) -> Iterator[Bools]:
-    """Sets of a person attribute's categories that a household attribute might be counting.
+    """Yield the sets of a person attribute's categories that a household attribute may count.
 
-    Those counted never occur in households of the category that stands for none.
+    The counted categories never occur in the households whose count is 0.
     """
     home, own = sample.households[name], sample.persons[attribute]
     if len(home.cat.categories) > DEFAULT_BANDS:
@@ -154,78 +148,77 @@ def _countable(sample: Pool, name: str, attribute: str) -> Iterator[Bools]:
     others = len(sample) - np.bincount(codes(home), minlength=len(table))
     values = label_numbers(own.cat.categories)
     for absent in (table == 0)[((table == 0) @ table.sum(axis=0) >= others) & (others > 0)]:
-        # Of numbers, a rare one may be absent by chance, so a plain threshold is tried first.
+        # A rare number may be absent by chance, so a plain threshold is tried first.
         if len(present := values[~absent & np.isfinite(values)]):
             yield from (values < present.min(), values > present.max())
         yield absent
 
 
-def _among_columns(sample: Pool, names: list[str], settled: list[str]) -> list[Link]:
-    """An attribute may follow from the area, or from one that has at least as many categories."""
+def _among_columns(sample: Pool, names: list[str], linked: list[str]) -> list[Link]:
+    """Link attributes to the area, or to another attribute with at least as many categories."""
     ranked = sorted(names, key=lambda name: -len(sample.column(name).cat.categories))
     tries = [
-        (
-            Figure(partial(_code, source), source),
-            [n for n in ranked[rank + 1 :] if n not in settled],
-        )
-        for rank, source in enumerate(ranked)
+        (Statistic(partial(_code, name), name), [n for n in ranked[rank + 1 :] if n not in linked])
+        for rank, name in enumerate(ranked)
     ]
     if sample.areas is not None:
-        by_area = Figure(partial(_area, per_person=bool(names) and names[0] in sample.persons))
-        tries.insert(0, (by_area, [name for name in names if name not in settled]))
+        by_area = Statistic(partial(_area, per_person=bool(names) and names[0] in sample.persons))
+        tries.insert(0, (by_area, [name for name in names if name not in linked]))
     return _search(sample, tries, _MIN_EVIDENCE)
 
 
 def _search(
-    sample: Pool, tries: Iterable[tuple[Figure, list[str]]], least_evidence: int
+    sample: Pool, tries: Iterable[tuple[Statistic, list[str]]], min_evidence: int
 ) -> list[Link]:
-    """Link each attribute to the first figure that settles it. A few rows rule most out."""
-    probe = sample.take(np.arange(0, len(sample), max(len(sample) // _PROBE, 1)))
-    probed = {name: codes(probe.column(name)) for name in sample.attributes}
+    """Link each attribute to the first statistic that determines it. A subsample goes first."""
+    subsample = sample.take(np.arange(0, len(sample), max(len(sample) // _SUBSAMPLE, 1)))
+    subsample_codes = {name: codes(subsample.column(name)) for name in sample.attributes}
     links: dict[str, Link] = {}
-    for figure, names in tries:
-        order, tied = _in_order(figure(probe))
+    for statistic, names in tries:
+        order, tied = _in_order(statistic.of(subsample))
         for name in names:
-            if name in links or not _is_settled(probed[name][order], tied, len(order) // 2):
+            if name in links or not _is_determined(
+                subsample_codes[name][order], tied, len(order) // 2
+            ):
                 continue
             column = sample.column(name)
-            if len(column) - np.bincount(codes(column)).max() >= least_evidence and (
-                link := _link(name, column, figure, figure(sample))
+            if len(column) - np.bincount(codes(column)).max() >= min_evidence and (
+                link := _link(name, column, statistic, statistic.of(sample))
             ):
                 links[name] = link
     return list(links.values())
 
 
-def _link(name: str, column: "pd.Series[str]", figure: Figure, figures: Floats) -> Link | None:
-    """The link, if the figures settle the column in every row."""
-    order, tied = _in_order(figures)
+def _link(name: str, column: "pd.Series[str]", statistic: Statistic, values: Floats) -> Link | None:
+    """Return the link if the statistic determines the column in every row."""
+    order, tied = _in_order(values)
     coded, first = codes(column)[order], np.append(True, ~tied)
-    same = bool(np.allclose(numbers(column), figures, rtol=1e-9, atol=1e-4, equal_nan=True))
-    # A figure with a value for nearly every row would settle anything, by copying the row.
+    same = bool(np.allclose(numbers(column), values, rtol=1e-9, atol=1e-4, equal_nan=True))
+    # A statistic that differs in nearly every row would determine any attribute.
     repeats = first.sum() <= len(first) / 10
-    if not (same or _is_settled(coded, tied, len(coded) if repeats else 0)):
+    if not (same or _is_determined(coded, tied, len(coded) if repeats else 0)):
         return None
     is_amount = same and first.sum() > DEFAULT_BANDS
-    return Link(name, figure, figures[order][first], coded[first], bool(is_amount))
+    return Link(name, statistic, values[order][first], coded[first], bool(is_amount))
 
 
-def _in_order(figures: Floats) -> tuple[Ints, Bools]:
-    """The rising order, and which figures in it equal the one before."""
-    order = np.argsort(figures, kind="stable")
-    rising = np.nan_to_num(figures[order], nan=np.inf)
+def _in_order(values: Floats) -> tuple[Ints, Bools]:
+    """Return the sorting order, and whether each sorted value equals the one before it."""
+    order = np.argsort(values, kind="stable")
+    rising = np.nan_to_num(values[order], nan=np.inf)
     return order, rising[1:] == rising[:-1]
 
 
-def _is_settled(coded: Ints, tied: Bools, most_values: int) -> bool:
-    """Whether the codes, in the order of their figures, follow from those.
+def _is_determined(coded: Ints, tied: Bools, max_values: int) -> bool:
+    """Return whether the codes, sorted by a statistic, follow from that statistic.
 
-    Equal figures must have equal codes. That proves little where figures seldom repeat, so there
-    must also be at most `most_values` figures, or each code must cover one unbroken range of them.
+    Equal values must have equal codes. That proves little where values seldom repeat, so there must
+    also be at most `max_values` values, or each code must cover one unbroken range of them.
     """
     changes = coded[1:] != coded[:-1]
     if (changes & tied).any():
         return False
-    return bool((~tied).sum() < most_values or changes.sum() < np.count_nonzero(np.bincount(coded)))
+    return bool((~tied).sum() < max_values or changes.sum() < np.count_nonzero(np.bincount(coded)))
 
 
 def _code(name: str, pool: Pool) -> Floats:
@@ -257,16 +250,16 @@ def _over_members(how: np.ufunc, name: str, pool: Pool) -> Floats:
     return totals.round(6)
 
 
-def _as_declared(how: Derived) -> Figure:
+def _as_declared(how: Derived) -> Statistic:
     is_first = how.how == "first"
-    return Figure(partial(_declared, how), how.of if is_first else None, by_value=not is_first)
+    return Statistic(partial(_declared, how), how.of if is_first else None, by_value=not is_first)
 
 
 def _declared(how: Derived, pool: Pool) -> Floats:
     try:
         column = pd.Series(derived(pool, how))
     except InputError:
-        # What it reads was banded or left out since. The search may find it among the bands.
+        # Its source has been banded or left out. The search may still find a link to the bands.
         return np.zeros(len(pool))
     if how.how != "first":
         return numbers(column)

@@ -1,4 +1,4 @@
-"""Where a network trains, and on how many threads. Every model draws on the CPU."""
+"""Choosing the device and the number of threads for training. Models always draw on the CPU."""
 
 import os
 import warnings
@@ -21,7 +21,7 @@ _FULL_GPU_WORDS = "out of memory", "ALLOC_FAILED"
 
 @contextmanager
 def running_on(setting: str, progress: Progress) -> Iterator[torch.device]:
-    """Choose the device for `auto`, `cpu` or `cuda`, show it, and explain a GPU's failures."""
+    """Yield the device for `auto`, `cpu` or `cuda`, and turn a GPU's failures into `GpuError`."""
     device = _choose_device(setting, progress)
     limit_threads()
     if device == CPU:
@@ -41,7 +41,7 @@ def running_on(setting: str, progress: Progress) -> Iterator[torch.device]:
 
 
 def thread_count() -> int:
-    """`OMP_NUM_THREADS`, or all cores but one: threads that wait for a busy core crawl."""
+    """Return `OMP_NUM_THREADS`, or all cores but one, as a busy core slows every thread down."""
     if (chosen := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return max(int(chosen), 1)
     from joblib import cpu_count
@@ -63,26 +63,24 @@ def _choose_device(setting: str, progress: Progress) -> torch.device:
         return CPU
     if (found := _gpu_obstacle()) is None:
         return torch.device("cuda")
-    obstacle, way_out = found
+    obstacle, remedy = found
     if setting == "auto":
-        progress.why_cpu = Problem(
-            f"Training ran on the CPU: {obstacle}.", way_out, severity="note"
-        )
+        progress.why_cpu = Problem(f"Training ran on the CPU: {obstacle}.", remedy, severity="note")
         return CPU
     cause = f"The device is set to cuda, but {obstacle}."
     raise InputError(
-        Problem(cause, f"{way_out} Or train on the CPU.".strip(), setting="training.device")
+        Problem(cause, f"{remedy} Or train on the CPU.".strip(), setting="training.device")
     )
 
 
 def _gpu_obstacle() -> tuple[str, str] | None:
-    """Why no GPU can be used, and what would change that."""
+    """Return why no GPU can be used and the remedy, or None if one can."""
     # torch says why CUDA did not start, such as a driver that is too old, only in a warning.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         is_available = torch.cuda.is_available()
     if is_available:
-        try:  # torch also calls a GPU available that is too old for it, or full.
+        try:  # torch reports a GPU as available even if it is too old, or full.
             ones = torch.ones(2, 2, device="cuda")
             (ones @ ones).tolist()
         except RuntimeError as error:
@@ -91,10 +89,8 @@ def _gpu_obstacle() -> tuple[str, str] | None:
     if torch.version.cuda is None:
         return "this torch is a CPU build, as a plain install on Windows or macOS is", _CUDA_BUILD
     if caught:
-        return (
-            f"CUDA {torch.version.cuda} did not start ({_first_line(caught[0].message)})",
-            _UPDATE,
-        )
+        reason = _first_line(caught[0].message)
+        return f"CUDA {torch.version.cuda} did not start ({reason})", _UPDATE
     return "torch finds no NVIDIA GPU with a driver on this computer", ""
 
 

@@ -1,7 +1,7 @@
-"""Balancing a generated pool to the weighted sample's one-way and two-way margins.
+"""Raking a generated pool to the weighted sample's one-way and two-way margins.
 
-Unlike controls, these margins are noisy and number thousands of cells, so each is met only as far
-as the sample's rows bear it out. A thin cell, or a small area, leans on the generator instead.
+Unlike controls, these margins are noisy and have thousands of cells. So each cell is met only as
+far as it has sample rows: a thin cell, or a small area, stays close to the generator's share.
 """
 
 from collections.abc import Callable, Iterator
@@ -24,20 +24,20 @@ _MEMBERS = 3
 _PAIR_ROWS_A_SWEEP = 40_000_000
 _RANKING_ROWS = 15_000
 _MAX_PAIR_CELLS = 2_000
-_MIN_VARIETY = 0.25
-"""The share of its effective size that a pool has to keep."""
-# The generator's own view of a cell counts as this many rows of the sample.
+_MIN_EFFECTIVE_SHARE = 0.25
+"""The share of its effective sample size that a pool must keep."""
+# The generator's share of a cell counts as this many rows of the sample.
 _PRIOR_ONE_WAY, _PRIOR_TWO_WAY, _PRIOR_AREA = 0.1, 2.0, 5.0
 
 
 class _View(NamedTuple):
-    """The same columns of the sample and of the pool, the area first."""
+    """The sample and the pool as codes of the same columns, of which the first is the area."""
 
     sample: Records
-    """Its weights are in units of one row's worth of evidence."""
+    """Its weights add up to the effective sample size."""
     pool: Ints
     owners: Ints
-    """Each of the pool's rows' candidate. It is empty if the rows are the candidates."""
+    """The candidate of each pool row. It is empty if the rows are the candidates."""
     by_area: int
     """How many of the attributes are also balanced area by area."""
 
@@ -55,7 +55,7 @@ class _Margin:
         self.factors = np.ones(len(self.target))
 
     def rake(self, weights: Floats, sizes: Floats) -> None:
-        """One step of raking, in place, with a gamma prior on each cell's overall factor."""
+        """Rake `weights` to this margin in place, with a gamma prior on each cell's factor."""
         sample, pool, owners, _ = self.view
         first, last = pool[:, self.columns[0]], pool[:, self.columns[-1]]
         width = sample.sizes[self.columns[-1]] if len(self.columns) > 1 else 0
@@ -65,7 +65,7 @@ class _Margin:
         held *= sample.total / held.sum()
         step = (self.target + self.prior) / (held + self.prior * self.factors)
         self.factors *= step
-        # Each margin that the pool cannot meet would shrink every weight, and thousands to 0.
+        # Keep the total, or the margins that the pool cannot meet would shrink all weights to 0.
         step *= sample.total / (held @ step)
         if len(owners):
             logs = np.zeros(len(weights))
@@ -82,7 +82,7 @@ def _add_up(
 ) -> None:
     """Add each row's weight to its cell, which is `first * width + last`.
 
-    Neighbours are often of one cell, so they take turns among lanes and need not wait in line.
+    Neighbouring rows often share a cell. They add to separate lanes so that the CPU need not wait.
     """
     for row in range(len(first)):
         owner = np.uint32(owners[row] if len(owners) else row)
@@ -103,14 +103,14 @@ def _add_by_owner(
         sums[np.uint32(owners[row])] += values[np.uint32(first[row] * width + last[row])]
 
 
-def balanced_to_sample(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
-    """New weights for a pool whose areas are the sample's, in the sample's proportions."""
+def rake_to_sample(pool: Pool, sample: Pool, check: Callable[[], None]) -> Floats:
+    """Return the pool's raked weights. Its areas and their shares must be the sample's."""
     views = list(_views(pool, sample))
-    pairs = [margin for view in views for margin in _pairs(view, pool.weights, len(views))]
-    weights = _raked(pool, [*pairs, *_singles(views)], check)
-    # A tie that the generator missed altogether is met only by heaping weight on a few candidates.
-    if weights.sum() / (weights @ (weights / pool.weights)) < _MIN_VARIETY:
-        weights = _raked(pool, list(_singles(views)), check)
+    pairs = [margin for view in views for margin in _two_way(view, pool.weights, len(views))]
+    weights = _raked(pool, [*pairs, *_one_way(views)], check)
+    # Meeting an association that the generator missed would put the weight on a few candidates.
+    if weights.sum() / (weights @ (weights / pool.weights)) < _MIN_EFFECTIVE_SHARE:
+        weights = _raked(pool, list(_one_way(views)), check)
     return weights
 
 
@@ -124,8 +124,8 @@ def _raked(pool: Pool, margins: list[_Margin], check: Callable[[], None]) -> Flo
     return weights
 
 
-def _singles(views: list[_View]) -> Iterator[_Margin]:
-    """The one-way margins, by area and then overall."""
+def _one_way(views: list[_View]) -> Iterator[_Margin]:
+    """Yield the one-way margins, by area and then overall."""
     for view in views:
         if view.sample.sizes[0] > 1:
             yield from (_Margin(view, (0, 1 + at), _PRIOR_AREA) for at in range(view.by_area))
@@ -134,7 +134,7 @@ def _singles(views: list[_View]) -> Iterator[_Margin]:
 
 
 def _views(pool: Pool, sample: Pool) -> Iterator[_View]:
-    """Persons with their household's attributes, then households beside their first members."""
+    """Yield persons with their households' attributes, then households with their first members."""
     homes = Coding.of(sample.households, sample.weights)
     persons = Coding.of(sample.persons, sample.weights[sample.owners])
     evidence = sample.weights * (sample.weights.sum() / (sample.weights @ sample.weights))
@@ -161,8 +161,8 @@ def _views(pool: Pool, sample: Pool) -> Iterator[_View]:
         yield _View(records, columns(pool, True), owners[:0], len(homes.sizes))
 
 
-def _pairs(view: _View, weights: Floats, views: int) -> list[_Margin]:
-    """As many two-way margins as there is time for, those that the pool misses most last."""
+def _two_way(view: _View, weights: Floats, views: int) -> list[_Margin]:
+    """Return as many two-way margins as time allows, with the worst fitted last."""
     sample, sizes = view.sample, view.sample.sizes
     pairs = [
         pair

@@ -18,9 +18,9 @@ class Method:
     generator: str | None = None
     """`module:Class` in this package, imported on first use; None means the sample itself."""
     allocator: Literal["entropy", "cells", "rssz"] = "entropy"
-    """`cells` first draws for each cell of a lone table. `rssz` is FBS-CO."""
+    """`cells` draws for each cell of a single table and then uses `entropy`. `rssz` is FBS-CO."""
     models_households: bool = False
-    """Whether it takes a sample of households. If not, a run on one has to be of persons only."""
+    """Whether it makes households. If not, a household sample must be run as persons only."""
     pool_per_record: int | None = None
     """A generated pool's size as a multiple of the sample's; None makes it the population's."""
     extra: Extra | None = None
@@ -30,7 +30,7 @@ class Method:
 
     @property
     def missing(self) -> Problem | None:
-        """What has to be installed before it can run, if anything."""
+        """The problem to show if its optional packages are not installed."""
         return self.extra and missing_extra(self.extra, self.title)
 
     def load_generator(self) -> type[Generator]:
@@ -131,7 +131,7 @@ IMPORTED = Method(
     "Another program made it, and it is taken as it is.",
     models_households=True,
 )
-"""It makes nobody, so it is not among the methods on offer."""
+"""It makes no population, so it is not listed in `METHODS`."""
 
 
 def method_named(name: str) -> Method:

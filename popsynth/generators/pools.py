@@ -1,4 +1,4 @@
-"""From any trained generator to the pool that the allocator chooses from."""
+"""Drawing from a trained generator the pool of candidates that the allocator chooses from."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -15,28 +15,28 @@ from popsynth.core.pool import Pool, codes
 from popsynth.core.totals import reconcile
 from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.generators.base import Conditions, Generator
-from popsynth.generators.cells import conditions_of, widened
-from popsynth.generators.derived import Link, agreeing, links_in
-from popsynth.generators.margins import balanced_to_sample
+from popsynth.generators.cells import conditions_of, extend_inputs
+from popsynth.generators.derived import Link, apply_links, find_links
+from popsynth.generators.margins import rake_to_sample
 from popsynth.generators.methods import Method
 from popsynth.generators.rare_amounts import StandIns
-from popsynth.generators.rules import Rule, breaking, rules_for, yielding_to
-from popsynth.generators.rules.in_force import learnt_about
+from popsynth.generators.rules import Rule, breaks_rules, rules_allowing, rules_for
+from popsynth.generators.rules.in_force import learnt_rules
 from popsynth.progress import Progress
 from popsynth.study.sections import GeneratorSettings
 
 Draw = Callable[[int, int, Conditions], Pool]
 """Draws candidates, given how many, the area's number and the conditions."""
-_MIN_A_CELL = 100
+_MIN_PER_CELL = 100
 _UNSEEN_SHARE = 1e-6
 MAX_CANDIDATES = 1_500_000
 MAX_HOUSEHOLDS = 750_000
-"""Fewer, as most differ in what they add to the controls, and the allocator weighs each kind."""
+"""This is lower because nearly every household is an incidence group of its own."""
 MAX_VALUES = 40_000_000
-"""Candidates x attributes, with each member's counted."""
+"""The limit on candidates x attributes, counting every member's."""
 _MIN_CANDIDATES = 20_000
-_MIN_AN_AREA = 1_000
-_DRAWS_A_CELL = 100
+_MIN_PER_AREA = 1_000
+_DRAWS_PER_CELL = 100
 _MIN_KEPT = 0.2
 
 
@@ -49,7 +49,7 @@ class EmptyCell(NamedTuple):
 
 
 def empty_cells(pool: Pool, inputs: Inputs) -> Iterator[EmptyCell]:
-    """Each cell and sample area with a target above 0 and no candidate, cell by cell."""
+    """Yield each cell and sample area that has a target above 0 but no candidate."""
     own_area, zone_area, area_count = sample_areas(pool, inputs.geography)
     for table in (table for table in inputs.controls if not table.sum_of):
         groups, amounts = table.amounts(pool)
@@ -62,7 +62,7 @@ def empty_cells(pool: Pool, inputs: Inputs) -> Iterator[EmptyCell]:
 
 
 def targets_by_area(table: ControlTable, zone_area: Ints, area_count: int) -> Floats:
-    """Areas x cells. A row that spans areas is shared out by their numbers of zones."""
+    """Return the targets as areas x cells. A row that spans areas is split by number of zones."""
     known = table.row_of_zone >= 0
     rows = table.row_of_zone[known]
     each = np.nan_to_num(table.targets[rows]) / np.bincount(rows)[rows, None]
@@ -71,8 +71,8 @@ def targets_by_area(table: ControlTable, zone_area: Ints, area_count: int) -> Fl
     return targets
 
 
-def meeting(pool: Pool, table: ControlTable, cell: int) -> Pool:
-    """The candidates that count toward a cell."""
+def in_cell(pool: Pool, table: ControlTable, cell: int) -> Pool:
+    """Return the candidates that count toward a cell."""
     if not len(pool):
         return pool
     groups, amounts = table.amounts(pool)
@@ -80,14 +80,14 @@ def meeting(pool: Pool, table: ControlTable, cell: int) -> Pool:
     return pool.take(rows if table.counts == "households" else np.unique(pool.owners[rows]))
 
 
-def drawing_by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
-    """`draw`, going cell by cell, if the controls are one table that counts everyone once.
+def _by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
+    """Wrap `draw` to draw cell by cell, if the controls are one table that counts everyone once.
 
-    Each cell is then one kind to the allocator, which only deals its persons to the zones.
-    Several years' copies of a table count as one.
+    Each cell is then one incidence group, which the allocator only has to share among the zones.
+    Copies of a table for several years count as one table.
 
-    The paper sorts ordinary draws into the cells. Telling its generator the cell would give every
-    person the errors of one condition, where a mix of conditions averages them out.
+    The paper sorts ordinary draws into the cells. Conditioning its generator on the cell would give
+    every person the errors of one condition, where a mix of conditions averages them out.
     """
     sample, table = inputs.sample, inputs.controls[0]
     cells = [(cell.values, cell.expression) for cell in table.cells]
@@ -102,7 +102,7 @@ def drawing_by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
     def draw_cells(count: int, area: int, conditions: Conditions) -> Pool:
         held = table.weighted_totals(sample.take(np.flatnonzero(own_area == area)))
         shares, wanted = held / held.sum(), targets[area] / max(targets[area].sum(), 1)
-        sizes = np.maximum(np.ceil(count * np.maximum(shares, wanted)), _MIN_A_CELL)
+        sizes = np.maximum(np.ceil(count * np.maximum(shares, wanted)), _MIN_PER_CELL)
 
         @cache
         def together(group: int) -> Pool:
@@ -110,11 +110,11 @@ def drawing_by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
             return draw(size, area, {**conditions, **shared[group]})
 
         parts, problems = [], []
-        # Cells that no zone asks for are drawn too, or balancing would bend the rest to stand in.
+        # Cells that no zone asks for are drawn too, or raking would distort the other cells.
         for cell in np.flatnonzero(shares + wanted).tolist():
-            drawn = meeting(together(groups[cell]), table, cell)
-            if drawn.weights.sum() < (_MIN_A_CELL if as_paper else sizes[cell] / 2):
-                drawn = meeting(
+            drawn = in_cell(together(groups[cell]), table, cell)
+            if drawn.weights.sum() < (_MIN_PER_CELL if as_paper else sizes[cell] / 2):
+                drawn = in_cell(
                     draw(int(sizes[cell]), area, {**conditions, **own[cell]}), table, cell
                 )
             if len(drawn):
@@ -129,9 +129,9 @@ def drawing_by_cell(draw: Draw, inputs: Inputs, *, as_paper: bool) -> Draw:
 
 
 def _grouped(cells: list[Conditions]) -> tuple[Ints, list[Conditions]]:
-    """Each cell's group, and each group's condition: one of the most finely divided attribute.
+    """Group the cells by the most finely divided attribute, and return each group's condition.
 
-    A GAN can be told only one, so the women and the men of an age come from the same draws.
+    A GAN takes only one condition, so the women and the men of an age come from the same draws.
     """
     names = dict.fromkeys(name for cell in cells for name in cell)
     finest = max(names, key=lambda name: len({cell.get(name) for cell in cells}), default="")
@@ -149,7 +149,7 @@ def _cannot_make(table: str, cell: str) -> Problem:
     )
 
 
-def generated(
+def generate_pool(
     generator: Generator,
     inputs: Inputs,
     settings: GeneratorSettings,
@@ -157,21 +157,19 @@ def generated(
     method: Method,
     progress: Progress,
 ) -> tuple[Pool, Inputs]:
-    """Distinct candidates who keep the rules, with weights that add up to the sample's by area.
+    """Return distinct candidates who keep the rules, weighted to the sample's total by area.
 
-    They may have numbers that the sample lacks, so the inputs come back knowing those too.
+    They may have numbers that the sample lacks, so the inputs are returned with those added.
     """
-    sample = inputs.sample
-    area_weights, people = _area_weights(inputs), np.maximum(populations(inputs), 1)
-    whole = inputs.whole_sample
-    rules, links = rules_for(whole, settings), links_in(whole, settings.derive)
+    sample, whole, as_paper = inputs.sample, inputs.whole_sample, settings.training.as_paper
+    area_weights, people = _area_weights(inputs), np.maximum(area_populations(inputs), 1)
+    rules, links = rules_for(whole, settings), find_links(whole, settings.derive)
     stand_ins = StandIns.of(inputs, rules, links)
     links = stand_ins.linked(links, whole)
-    worked_out = [] if settings.training.as_paper else links
-    draw = _drawing(generator, inputs, rules, worked_out, stand_ins, seed, progress)
-    draw_area = draw
-    if method.allocator == "cells":
-        draw_area = drawing_by_cell(draw, inputs, as_paper=settings.training.as_paper)
+    draw = _make_draw(
+        generator, inputs, rules, [] if as_paper else links, stand_ins, seed, progress
+    )
+    draw_area = _by_cell(draw, inputs, as_paper=as_paper) if method.allocator == "cells" else draw
     counts = _pool_sizes(sample, method, people, area_weights)
     parts = []
     for area in np.flatnonzero(counts).tolist():
@@ -186,19 +184,19 @@ def generated(
     if settings.training.balances_pool:
         in_use = np.flatnonzero(sample_areas(sample, inputs.geography)[0] >= 0)
         local = sample if len(in_use) == len(sample) else sample.take(in_use)
-        pool = replace(pool, weights=balanced_to_sample(pool, local, progress.check))
+        pool = replace(pool, weights=rake_to_sample(pool, local, progress.check))
     progress.update(0.9)
 
     parts = [pool]
     for table, cell, area, target in empty_cells(pool, inputs):
         if area_weights[area] and (conditions := conditions_of(table.cells[cell], sample)):
-            drawn = meeting(draw(_DRAWS_A_CELL, area, conditions), table, cell)
+            drawn = in_cell(draw(_DRAWS_PER_CELL, area, conditions), table, cell)
             parts.append(_scaled_to(drawn, area_weights[area] * min(target / people[area], 1)))
-    pool, inputs = widened(stand_ins.final(Pool.concat(parts), links), inputs)
+    pool, inputs = extend_inputs(stand_ins.final(Pool.concat(parts), links), inputs)
     return pool, replace(inputs, problems=(*inputs.problems, *stand_ins.notes))
 
 
-def _drawing(
+def _make_draw(
     generator: Generator,
     inputs: Inputs,
     rules: list[Rule],
@@ -207,20 +205,20 @@ def _drawing(
     seed: int,
     progress: Progress,
 ) -> Draw:
-    """The generator's draws in the study's region: consistent, merged and within the rules."""
+    """Return a `Draw` of distinct, consistent candidates who keep the rules and the region."""
     sample, whole, region = inputs.sample, inputs.whole_sample, inputs.region
     rng = np.random.default_rng(seed)
     labels = [None] if sample.areas is None else sample.areas.categories
     own_areas = whole.having(region).areas
     sampled = set() if own_areas is None else set(own_areas.unique())
     # A network now and then gives a resident of group quarters a household's tenure or income.
-    unhoused = {
+    in_group_quarters = {
         name: column.cat.categories.isin(column[~whole.is_household].unique())
         for name, column in whole.households.items()
         if not whole.is_household.all()
     }
 
-    def placed(pool: Pool, area: int) -> Pool:
+    def in_area(pool: Pool, area: int) -> Pool:
         if sample.areas is None:
             return pool
         return replace(pool, areas=coded(np.full(len(pool), area), sample.areas.categories))
@@ -232,19 +230,19 @@ def _drawing(
         own = int(rng.integers(2**31))
         pool = generator.draw(count, area=label, conditions=asked, seed=own, progress=progress)
         pool = stand_ins.merged(replace(pool, meanings=sample.meanings))
-        pool, valid = agreeing(placed(pool, area) if pool.areas is None else pool, links, asked)
-        for name, seen in unhoused.items():
+        pool, valid = apply_links(in_area(pool, area) if pool.areas is None else pool, links, asked)
+        for name, seen in in_group_quarters.items():
             valid &= pool.is_household | seen[codes(pool.households[name])]
         groups, first = distinct_candidates(pool)
         weights = sum_by(groups, pool.weights * valid)
         pool = replace(pool.take(first[weights > 0]), weights=weights[weights > 0])
-        return _keeping_rules(yielding_to(rules, asked, sample), placed(pool, area))
+        return _apply_rules(rules_allowing(rules, asked, sample), in_area(pool, area))
 
     return draw
 
 
-def populations(inputs: Inputs) -> Floats:
-    """About how many candidates will live in each area, by the controls or else the weights."""
+def area_populations(inputs: Inputs) -> Floats:
+    """Estimate how many candidates will live in each area, from the controls or the weights."""
     sample, totals = inputs.sample, reconcile(inputs.controls, inputs.sample, whole=False).totals
     _, zone_area, area_count = sample_areas(sample, inputs.geography)
     for unit, amounts in (("households", sample.is_household), ("persons", sample.sizes)):
@@ -272,11 +270,11 @@ def _area_weights(inputs: Inputs) -> Floats:
 
 
 def _pool_sizes(sample: Pool, method: Method, people: Floats, area_weights: Floats) -> Ints:
-    """As many as will live in each area, but enough to choose from and no more than the caps."""
+    """Return how many candidates to draw in each area: its population, within the limits."""
     if method.pool_per_record:
         sizes = method.pool_per_record * len(sample) * area_weights / area_weights.sum()
     else:
-        sizes = np.maximum(people * max(_MIN_CANDIDATES / people.sum(), 1), _MIN_AN_AREA)
+        sizes = np.maximum(people * max(_MIN_CANDIDATES / people.sum(), 1), _MIN_PER_AREA)
     sizes *= area_weights > 0
     values_each = max((sample.households.size + sample.persons.size) / len(sample), 1)
     most = min(
@@ -285,11 +283,11 @@ def _pool_sizes(sample: Pool, method: Method, people: Floats, area_weights: Floa
     return np.asarray(np.ceil(sizes * min(most / sizes.sum(), 1)), np.int64)
 
 
-def _keeping_rules(rules: list[Rule], pool: Pool) -> Pool:
-    """The candidates that keep the rules. If too few do, only the surer learnt rules count."""
-    pool = pool.take(np.flatnonzero(~breaking((r for r in rules if r.expected is None), pool)))
-    learnt = learnt_about(rules, ())
-    while pool.weights @ (kept := ~breaking(learnt, pool)) < _MIN_KEPT * pool.weights.sum():
+def _apply_rules(rules: list[Rule], pool: Pool) -> Pool:
+    """Drop the candidates that break a rule. If too few are left, relax the weaker learnt rules."""
+    pool = pool.take(np.flatnonzero(~breaks_rules((r for r in rules if r.expected is None), pool)))
+    learnt = learnt_rules(rules)
+    while pool.weights @ (kept := ~breaks_rules(learnt, pool)) < _MIN_KEPT * pool.weights.sum():
         learnt = learnt[: len(learnt) // 2]
     return pool.take(np.flatnonzero(kept))
 

@@ -1,6 +1,6 @@
 """Stand-ins for the amounts that few respondents share, so that no model repeats them.
 
-Each rare value gets one stand-in: many would give it away as their average. A stand-in may be
+Each rare value gets one stand-in, since the average of many would reveal it. A stand-in may be
 another respondent's value by chance. Avoiding those would leave gaps that show who was surveyed.
 """
 
@@ -21,8 +21,8 @@ from popsynth.core.schema import NUMERIC, Attribute
 from popsynth.core.words import Words
 from popsynth.errors import Problem, listing
 from popsynth.generators.cells import cell_edges, cell_marks, range_edges
-from popsynth.generators.coding import MAX_CATEGORIES, coding_of, with_numbers
-from popsynth.generators.derived import Figure, Link, with_column, with_exact_sums
+from popsynth.generators.coding import MAX_CATEGORIES, adaptive_coding, with_numbers
+from popsynth.generators.derived import Link, Statistic, with_column, with_exact_sums
 from popsynth.generators.rules import Rule
 from popsynth.study.sections import DEFAULT_BANDS
 
@@ -30,7 +30,7 @@ CODE_NAMES = Words(r"""
     \w*codes?$ id$ occ(p|upation)?\d*$ isco\w* naics\w* (soc|sic)p?\d*$ nace\w* indp?\d*$ industry$
     zip\d*$ puma\d*$ tract$ zone$ taz$ beruf$ plz$
 """)
-# Those who share a value of this many digits are likelier one household, or one imputation.
+# Respondents who share a value of this many digits may well be one household, or imputed.
 _MANY_DIGITS, _MIN_RESPONDENTS_IF_PRECISE = 5, 10
 _MAX_DIGITS = 10
 _MAX_COUNT_SPAN = 128
@@ -40,20 +40,20 @@ _REACH, _MAX_RELATIVE_REACH, _MAX_RELATIVE_STEP = 0.05, 0.1, 0.125
 _TRIES = 12
 
 
-class _Moves(NamedTuple):
-    """What becomes of each of one attribute's categories."""
+class _Replacements(NamedTuple):
+    """The replacement of each of one attribute's categories."""
 
     merged: Ints
-    """The common category that it joins, or itself."""
+    """The common category that it is merged into, or itself."""
     numbers: Floats
     """Its stand-in, or NaN if it has none."""
 
 
 @dataclass(frozen=True, eq=False)
 class StandIns:
-    """A pool keeps the sample's categories while it is built, until it is made `final`."""
+    """A sample's stand-ins. A pool keeps the sample's categories until `final` replaces them."""
 
-    moves: dict[str, _Moves]
+    moves: dict[str, _Replacements]
     columns: dict[str, pd.Categorical]
     """For each attribute, what each of the sample's categories is finally written as."""
 
@@ -64,14 +64,14 @@ class StandIns:
             name: _Amount.of(sample, own) for name, own in sample.schema.items() if _is_amount(own)
         }
         following = {link.attribute: link for link in links if _rises_with(link, amounts)}
-        moves: dict[str, _Moves] = {}
+        moves: dict[str, _Replacements] = {}
         for name, amount in amounts.items():
             if name not in following and amount.is_rare.any():
-                moves[name] = _moves(amount, _limits(name, inputs, rules, links, following))
+                moves[name] = _replacements(amount, _limits(name, inputs, rules, links, following))
         for name, link in following.items():
-            if (source := link.figure.source) in moves:
+            if (source := link.statistic.source) in moves:
                 moves[name] = _followed(link, amounts[name], amounts[source], moves[source])
-        return cls(moves, {name: _written(sample.schema[name], moves[name]) for name in moves})
+        return cls(moves, {name: _final_labels(sample.schema[name], moves[name]) for name in moves})
 
     @property
     def notes(self) -> list[Problem]:
@@ -81,7 +81,7 @@ class StandIns:
         return [note] if self.moves else []
 
     def merged(self, pool: Pool) -> Pool:
-        """The pool with the rare values that join a common one, and still the same categories."""
+        """Return the pool with the rare values that are merged into common ones replaced."""
         for name, (merged, _) in self.moves.items():
             if (merged != np.arange(len(merged))).any():
                 column = pool.column(name)
@@ -89,34 +89,34 @@ class StandIns:
         return pool
 
     def placed(self, pool: Pool) -> Pool:
-        """The pool with its stand-ins, which become categories beside the sample's."""
+        """Return the pool with its stand-ins, which are added to the sample's categories."""
         for name, written in self.columns.items():
             pool = with_column(pool, name, written.take(codes(pool.column(name))))
         return pool
 
     def final(self, pool: Pool, links: Sequence[Link]) -> Pool:
-        """The pool as it is written: with its stand-ins, and with the exact sums of those."""
+        """Return the pool as it is written: with its stand-ins, and exact sums of those."""
         sums = {
-            link.attribute: link.figure(pool)
+            link.attribute: link.statistic.of(pool)
             for link in links
             if link.is_amount and link.attribute in pool.households
         }
         return with_exact_sums(self.placed(pool), sums)
 
     def linked(self, links: Sequence[Link], sample: Pool) -> list[Link]:
-        """The links, with sums and the like worked out from the members' stand-ins."""
+        """Return the links, with sums and the like computed from the members' stand-ins."""
 
         def of_stand_ins(link: Link) -> Link:
-            figure = Figure(lambda pool: link.figure(self.placed(pool)))
-            if not link.figure.by_value or np.array_equal(
-                figure(sample), link.figure(sample), equal_nan=True
+            statistic = Statistic(lambda pool: link.statistic.of(self.placed(pool)))
+            if not link.statistic.by_value or np.array_equal(
+                statistic.of(sample), link.statistic.of(sample), equal_nan=True
             ):
                 return link
             own = sample.schema[link.attribute].numbers[link.categories]
             if np.allclose(own, link.values, atol=1e-4, equal_nan=True):
-                return replace(link, figure=figure, is_amount=True)
-            # The sample vouches for no new value of an amount that is not quite the figure.
-            return link if link.attribute in self.moves else replace(link, figure=figure)
+                return replace(link, statistic=statistic, is_amount=True)
+            # An amount that only nearly equals the statistic cannot be computed for new values.
+            return link if link.attribute in self.moves else replace(link, statistic=statistic)
 
         return list(map(of_stand_ins, links))
 
@@ -126,12 +126,12 @@ def gets_new_numbers(attribute: Attribute, inputs: Inputs) -> bool:
     if not _is_amount(attribute):
         return False
     amount = _Amount.of(inputs.whole_sample, attribute)
-    moves = _moves(amount, _limits(attribute.name, inputs, (), (), {}))
+    moves = _replacements(amount, _limits(attribute.name, inputs, (), (), {}))
     return bool(np.isfinite(moves.numbers).any())
 
 
 def _is_amount(attribute: Attribute) -> bool:
-    """Numbers, perhaps beside a few words such as "refused", that are not plainly counts."""
+    """Whether it has numbers that are not plainly counts, perhaps with words like "refused"."""
     values = attribute.numbers[_is_value(attribute)]
     if not len(values) or attribute.type == "amount":
         return len(values) > 0
@@ -145,7 +145,7 @@ def _is_amount(attribute: Attribute) -> bool:
 
 
 def _is_value(attribute: Attribute) -> Bools:
-    """The categories that are numbers. One that has a label is a code, such as 999 for unknown."""
+    """Mark the categories that are numbers. A labelled one, such as 999 for unknown, is a code."""
     is_code = attribute.is_missing | attribute.categories.isin(attribute.labels)
     return np.isfinite(attribute.numbers) & ~is_code
 
@@ -180,14 +180,14 @@ class _Amount:
             few = [name for name in frame if len(sample.categories(str(name))) <= DEFAULT_BANDS]
             may_be_codes = (
                 len(values) > DEFAULT_BANDS
-                and not coding_of(frame[[attribute.name, *few]], np.ones(len(frame)))
+                and not adaptive_coding(frame[[attribute.name, *few]], np.ones(len(frame)))
                 .attributes[attribute.name]
                 .is_banded
             )
         return cls(attribute, categories, values, counts, powers, is_rare, may_be_codes)
 
     def at_rank(self, ranks: Floats) -> Floats:
-        """The values of the respondents who stand at these places, counting from 1."""
+        """Return the values at these ranks among the respondents, counting from 1."""
         found: Ints = np.searchsorted(np.cumsum(self.respondents), ranks)
         return self.values.take(found, mode="clip")
 
@@ -206,13 +206,13 @@ def _powers(values: Floats) -> Ints:
 
 
 class _Limits(NamedTuple):
-    """What tells an attribute's categories apart, and so must hold for a stand-in too."""
+    """The distinctions among an attribute's categories that a stand-in must keep."""
 
     cells: list[Bools]
     others: list[Bools | Ints]
-    """The marks of rules, and the categories of attributes that follow from it."""
+    """The rules' masks of categories, and the codes of attributes that follow from this one."""
     edges: Floats
-    """The numbers at which a cell or a band is known to begin or to have ended, rising."""
+    """The numeric limits of cells and bands, rising."""
 
 
 def _limits(
@@ -230,10 +230,10 @@ def _limits(
 
     cells, edges = cell_marks(name, inputs), [cell_edges(name, inputs)]
     others: list[Bools | Ints] = list(ruled(name))
-    for link in (link for link in links if link.figure.source == name):
+    for link in (link for link in links if link.statistic.source == name):
         theirs = link.look_up(every)[0]
-        if link.figure.marks is not None:
-            others.append(link.figure.marks)
+        if link.statistic.marks is not None:
+            others.append(link.statistic.marks)
         elif link.attribute in following:
             cells += [marks[theirs] for marks in cell_marks(link.attribute, inputs)]
             others += [marks[theirs] for marks in ruled(link.attribute)]
@@ -243,11 +243,11 @@ def _limits(
     return _Limits(cells, others, np.unique(np.concatenate(edges)))
 
 
-def _moves(amount: _Amount, limits: _Limits) -> _Moves:
-    """A new number in the same stretch, or else the nearest common value in the same cells."""
+def _replacements(amount: _Amount, limits: _Limits) -> _Replacements:
+    """Give each rare value a nearby stand-in, or else the nearest common value in its cells."""
 
     def cuts(markings: Sequence[Bools | Ints]) -> Bools:
-        """For each gap between two neighbouring values, whether anything tells them apart."""
+        """Mark each gap between two neighbouring values that some marking separates."""
         found = np.zeros(len(amount.values) - 1, bool)
         for marks in markings:
             found |= marks[amount.categories[1:]] != marks[amount.categories[:-1]]
@@ -255,19 +255,19 @@ def _moves(amount: _Amount, limits: _Limits) -> _Moves:
 
     hard, soft = cuts(limits.cells), cuts(limits.others)
     nearest = _nearest_common(amount, hard)
-    # Anyone who knows the run's seed could otherwise work the noise out, and take it off.
+    # Anyone who knows the run's seed could otherwise reproduce the noise and subtract it.
     secret = hashlib.sha256(amount.values.tobytes() + amount.respondents.tobytes()).digest()
     rng = np.random.default_rng(list(secret))
     numbers = np.full(len(nearest), np.nan)
-    wanting = amount.is_rare.copy()
+    pending = amount.is_rare.copy()
     if amount.may_be_codes:
-        wanting &= (nearest < 0) & (len(limits.edges) > 0)
+        pending &= (nearest < 0) & (len(limits.edges) > 0)
     for halfway in (np.zeros(len(hard) + 2, bool), np.r_[True, ~hard, True]):
-        room = _room(amount.values, hard | soft, limits.edges, halfway)
-        numbers[wanting] = _drawn(amount, np.flatnonzero(wanting), room, rng)
-        wanting &= np.isnan(numbers) & (nearest < 0)
+        allowed = _allowed_range(amount.values, hard | soft, limits.edges, halfway)
+        numbers[pending] = _draw_nearby(amount, np.flatnonzero(pending), allowed, rng)
+        pending &= np.isnan(numbers) & (nearest < 0)
     size = len(amount.attribute.categories)
-    moves = _Moves(np.arange(size), np.full(size, np.nan))
+    moves = _Replacements(np.arange(size), np.full(size, np.nan))
     joining = amount.is_rare & np.isnan(numbers) & (nearest >= 0)
     moves.merged[amount.categories[joining]] = amount.categories[nearest[joining]]
     moves.numbers[amount.categories] = numbers
@@ -275,7 +275,7 @@ def _moves(amount: _Amount, limits: _Limits) -> _Moves:
 
 
 def _nearest_common(amount: _Amount, cuts: Bools) -> Ints:
-    """For each value, the position of the nearest common one that no cut parts it from, or -1."""
+    """Return the position of each value's nearest common value with no cut between, or -1."""
     values, common = amount.values, np.flatnonzero(~amount.is_rare)
     if not len(common):
         return np.full(len(values), -1)
@@ -287,12 +287,14 @@ def _nearest_common(amount: _Amount, cuts: Bools) -> Ints:
     return np.where(np.isfinite(distances.min(axis=0)), nearest, -1)
 
 
-def _room(values: Floats, cuts: Bools, edges: Floats, halfway: Bools) -> tuple[Floats, Floats]:
-    """The least and the greatest number that each value may become.
+def _allowed_range(
+    values: Floats, cuts: Bools, edges: Floats, halfway: Bools
+) -> tuple[Floats, Floats]:
+    """Return the lowest and the highest stand-in that each value may get.
 
-    Its stretch runs from cut to cut. Where a cut lies in its gap is known only by an edge. Without
-    one, the stretch ends at its own last value, or in the middle of the gaps marked `halfway`,
-    which include those before the first value and after the last.
+    A value must stay between the cuts on either side. Only an edge says where in its gap a cut
+    lies. Without one, the range ends at its own last value, or in the middle of the gaps marked
+    `halfway`, which include those before the first value and after the last.
     """
     outer, edges = np.r_[-np.inf, values, np.inf], np.r_[-np.inf, edges, np.inf]
     below, above = outer[:-1], outer[1:]
@@ -306,29 +308,27 @@ def _room(values: Floats, cuts: Bools, edges: Floats, halfway: Bools) -> tuple[F
     return starts[gaps[stretches]], ends[gaps[stretches + 1]]
 
 
-def _drawn(
-    amount: _Amount, some: Ints, room: tuple[Floats, Floats], rng: np.random.Generator
+def _draw_nearby(
+    amount: _Amount, some: Ints, allowed: tuple[Floats, Floats], rng: np.random.Generator
 ) -> Floats:
-    """For each of some values, another nearby and as round, or NaN if its room holds none."""
+    """Draw a nearby, equally round number for each of `some` values, or NaN if none is allowed."""
     values, total = amount.values[some], amount.respondents.sum()
-    low, high = room[0][some], room[1][some]
+    low, high = allowed[0][some], allowed[1][some]
     lower, median, upper = amount.at_rank(total * np.array([0.25, 0.5, 0.75]))
     least, most = np.sort(amount.at_rank(np.array([MIN_RESPONDENTS, total + 1 - MIN_RESPONDENTS])))
     centres = values.clip(least, most).clip(low, high)
     inside = (least <= centres) & (centres <= most) & (total >= 2 * MIN_RESPONDENTS)
-    low, high = (
-        np.where(inside, low.clip(min=least), low),
-        np.where(inside, high.clip(max=most), high),
-    )
+    low = np.where(inside, low.clip(min=least), low)
+    high = np.where(inside, high.clip(max=most), high)
     reach = _MAX_RELATIVE_REACH * np.abs(centres)
     if upper > lower:
         reach = np.minimum(reach, _REACH * (np.abs(centres - median) + upper - lower))
     # 300,000 has no near neighbour as round as itself, so it becomes 290,000 or 310,000.
     roundest = np.minimum(amount.powers[some], _magnitudes(_MAX_RELATIVE_STEP * centres))
     drawn = np.full(len(values), np.nan)
-    # A value has the same dice whichever others move, so that other controls change few stand-ins.
-    dice = rng.random((3 * _TRIES, len(amount.values)), np.float32)[:, some]
-    for attempt, thrown in enumerate(dice):
+    # Each value has its own random numbers, so that a change of controls changes few stand-ins.
+    uniforms = rng.random((3 * _TRIES, len(amount.values)), np.float32)[:, some]
+    for attempt, uniform in enumerate(uniforms):
         if not len(at := np.flatnonzero(np.isnan(drawn))):
             break
         powers = np.maximum(roundest[at] - attempt // _TRIES, amount.powers.min())
@@ -336,7 +336,7 @@ def _drawn(
         within = np.maximum(reach[at], 1.5 * steps)
         first = np.ceil(np.maximum(centres[at] - within, low[at]) / steps)
         last = np.floor(np.minimum(centres[at] + within, high[at]) / steps)
-        multiples = first + np.floor(thrown[at] * (last + 1 - first))
+        multiples = first + np.floor(uniform[at] * (last + 1 - first))
         numbers = _scaled(multiples, powers)
         fits = (low[at] <= numbers) & (numbers <= high[at]) & (multiples % 10 != 0)
         fits &= np.abs(numbers - values[at]) > steps / 2
@@ -351,9 +351,9 @@ def _scaled(multiples: Floats, powers: Ints) -> Floats:
 
 
 def _rises_with(link: Link, amounts: dict[str, _Amount]) -> bool:
-    """Whether it ties one amount to another value by value, as monthly pay is tied to yearly."""
-    source = link.figure.source
-    if link.attribute not in amounts or source not in amounts or link.figure.marks is not None:
+    """Whether one amount rises or falls with another, as monthly pay does with yearly pay."""
+    source = link.statistic.source
+    if link.attribute not in amounts or source not in amounts or link.statistic.marks is not None:
         return False
     along = _along(link, amounts[link.attribute], amounts[source])
     steps = np.sign(np.diff(along[np.isfinite(along)]))
@@ -361,14 +361,14 @@ def _rises_with(link: Link, amounts: dict[str, _Amount]) -> bool:
 
 
 def _along(link: Link, amount: _Amount, source: _Amount) -> Floats:
-    """The linked amount at each value of its source."""
+    """Return the linked amount at each value of its source."""
     return amount.attribute.numbers[link.look_up(source.categories.astype(float))[0]]
 
 
-def _followed(link: Link, amount: _Amount, source: _Amount, theirs: _Moves) -> _Moves:
-    """The moves of an amount that rises with another, so that it still does."""
+def _followed(link: Link, amount: _Amount, source: _Amount, theirs: _Replacements) -> _Replacements:
+    """Return the replacements of an amount that rises with another, so that it still does."""
     size = len(amount.attribute.categories)
-    moves = _Moves(np.arange(size), np.full(size, np.nan))
+    moves = _Replacements(np.arange(size), np.full(size, np.nan))
     own = link.look_up(source.categories.astype(float))[0]
     moves.merged[own] = link.look_up(theirs.merged[source.categories].astype(float))[0]
     along, new = _along(link, amount, source), theirs.numbers[source.categories]
@@ -379,8 +379,8 @@ def _followed(link: Link, amount: _Amount, source: _Amount, theirs: _Moves) -> _
     return moves
 
 
-def _written(attribute: Attribute, moves: _Moves) -> pd.Categorical:
-    """Each category's final label. A new number is spelt as the sample spells its own."""
+def _final_labels(attribute: Attribute, moves: _Replacements) -> pd.Categorical:
+    """Return each category's final label. New numbers are written in the sample's own style."""
     known, moved = attribute.categories, np.flatnonzero(np.isfinite(moves.numbers))
     spelt = dict(zip(attribute.numbers.tolist(), known, strict=True))
     with_point = known.str.endswith(".0").any()

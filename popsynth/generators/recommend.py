@@ -1,4 +1,4 @@
-"""Which method suits a study, and why."""
+"""Recommending a method for a study, with the reasons."""
 
 from typing import NamedTuple
 
@@ -10,32 +10,32 @@ from popsynth.errors import listing
 from popsynth.generators.cells import conditions_of
 from popsynth.generators.coding import Coding
 from popsynth.generators.methods import Method, method_named
-from popsynth.generators.pools import distinct_candidates, empty_cells, populations
+from popsynth.generators.pools import area_populations, distinct_candidates, empty_cells
 
 _MIN_ROWS = 200
-_ROWS_A_CATEGORY = 5
+_ROWS_PER_CATEGORY = 5
 """With fewer, the sample teaches too few rules, and a model makes people who cannot exist."""
 _MANY_COPIES = 5
 _MUCH_UNSEEN = 0.1
 
 
-class Recommendation(NamedTuple):
+class MethodAdvice(NamedTuple):
     method: Method
     reasons: list[str]
     """Plain sentences, which may hold the planner's own labels."""
 
 
-def recommend(inputs: Inputs, *, weights_only: bool = False) -> Recommendation:
-    """The autoregressive generator where copies of the sample fall short, else resampling."""
+def recommend(inputs: Inputs, *, weights_only: bool = False) -> MethodAdvice:
+    """Recommend the autoregressive method if the sample is too thin to copy, else resampling."""
     sample, resample = inputs.sample, method_named("resample")
     unit = "household" if sample.has_households else "person"
     if weights_only:
-        return Recommendation(resample, ["Survey weighting keeps the sample's own records."])
+        return MethodAdvice(resample, ["Survey weighting keeps the sample's own records."])
     if doubt := too_small(inputs.whole_sample):
-        return Recommendation(resample, [doubt])
+        return MethodAdvice(resample, [doubt])
 
-    copies = populations(inputs).sum() / len(inputs.geography.by_year()) / len(sample)
-    # Good and Turing: the share of a sample that is seen once is the share that it has not seen.
+    copies = area_populations(inputs).sum() / len(inputs.geography.by_year()) / len(sample)
+    # Good-Turing: the share of records that are unique estimates the share that the sample lacks.
     groups, _ = distinct_candidates(sample)
     unseen = np.average(np.bincount(groups)[groups] == 1, weights=sample.weights)
     unseen *= max(1 - 1 / copies, 0)
@@ -57,19 +57,17 @@ def recommend(inputs: Inputs, *, weights_only: bool = False) -> Recommendation:
     else:
         reasons.append("No control cell needs a new kind of record.")
     is_thin = copies >= _MANY_COPIES and unseen >= _MUCH_UNSEEN
-    return Recommendation(
-        method_named("autoregressive") if lacking or is_thin else resample, reasons
-    )
+    return MethodAdvice(method_named("autoregressive") if lacking or is_thin else resample, reasons)
 
 
 def too_small(sample: Pool) -> str | None:
-    """Why a model of this sample is not safe, if it is not."""
+    """Return a warning if the sample is too small to train a model on."""
     if len(sample) < _MIN_ROWS:
         return f"A sample under {_MIN_ROWS} {sample.unit} trains no model well."
     frames = sample.persons, sample.households
     categories = sum(sum(Coding.of(frame, np.ones(len(frame))).sizes) for frame in frames)
     records = max(map(len, frames))
-    if records < (needed := _ROWS_A_CATEGORY * categories):
+    if records < (needed := _ROWS_PER_CATEGORY * categories):
         return (
             f"The sample has {records:,} records for {categories:,} categories. With under "
             f"{needed:,}, a model makes people who cannot exist. Fewer attributes need fewer."
@@ -78,7 +76,7 @@ def too_small(sample: Pool) -> str | None:
 
 
 def privacy_note(method: Method) -> str:
-    """What anyone who shares a method's output has to know."""
+    """Return what anyone who shares a method's output has to know."""
     holds = (
         "The output holds real survey records, copied as they are, so it is as confidential as "
         "the sample."

@@ -1,4 +1,4 @@
-"""Trained models, kept under a digest of all that shaped them. The controls are no part of it."""
+"""Storing and reusing trained models, under a digest of the method, settings and sample."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ _TRAINING_VERSION = "0.1.0"
 _RECORD_FILE = "model.json"
 
 
-def trained(
+def load_or_train(
     method: Method,
     sample: Pool,
     settings: GeneratorSettings,
@@ -33,19 +33,19 @@ def trained(
     progress: Progress,
     top_up: ControlTable | None = None,
 ) -> Generator:
-    """The method's generator for this sample: from `models` if it is there, else newly trained.
+    """Load the method's model of this sample from `models`, or train it and store it there.
 
-    A model that was stopped early serves its own run and is not kept.
+    A model whose training was stopped early is used for its own run and is not stored.
     """
     kind = method.load_generator()
 
     @cache
     def helper() -> Generator:
         """The first model of a top-up, which makes the rows that are added."""
-        return trained(method, sample, settings, models, progress)
+        return load_or_train(method, sample, settings, models, progress)
 
     rows = training_rows(sample, settings.training, top_up, helper, progress)
-    if helper.cache_info().currsize and stop_of(settings.training, progress):
+    if helper.cache_info().currsize and training_stop(settings.training, progress):
         return helper()  # The planner stopped the first of a top-up's two models.
     key, stop = _key(method, rows, settings.training), settings.training.stop
     progress.model, progress.steps = key, None
@@ -61,8 +61,8 @@ def trained(
     return generator
 
 
-def stop_of(settings: TrainingSettings, progress: Progress) -> TrainingStop | None:
-    """Where the last model's training was stopped, by the planner or by the study, if it was."""
+def training_stop(settings: TrainingSettings, progress: Progress) -> TrainingStop | None:
+    """Return where the planner or the study stopped the last model's training, if either did."""
     if progress.stopping_early:
         return TrainingStop(model=progress.model, steps=progress.steps)
     return settings.stop if settings.stop and settings.stop.model == progress.model else None
@@ -83,7 +83,7 @@ def _keep(generator: Generator, folder: Path, progress: Progress) -> None:
 
 
 def _record(folder: Path) -> dict[str, Any] | None:
-    """A stored model's record. A damaged model is removed, to be trained again."""
+    """Read a stored model's record. A damaged model is removed, to be trained again."""
     if not folder.is_dir():
         return None
     with suppress(OSError, ValueError, KeyError):
@@ -100,7 +100,7 @@ def _digests(folder: Path) -> dict[str, str]:
 
 
 def _key(method: Method, sample: Pool, settings: TrainingSettings) -> str:
-    """A digest of the method, settings and rows. Balancing has already shaped the rows."""
+    """Return a digest of the method, settings and rows. The rows already reflect balancing."""
     columns = [*sample.persons.items(), *sample.households.items()]
     if sample.areas is not None:
         columns.append(("", pd.Series(sample.areas)))

@@ -1,4 +1,4 @@
-"""Making the training rows stand for the population, in the EU-SILC paper's three ways."""
+"""Balancing the training rows to the population, in the three ways of the EU-SILC paper."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +24,7 @@ def training_rows(
     helper: Callable[[], Generator],
     progress: Progress,
 ) -> Pool:
-    """The rows to train on. `helper` trains the model that makes the rows for a `top_up`."""
+    """Return the rows to train on. `helper` trains the model that makes the rows for a `top_up`."""
     if top_up is not None:
         return topped_up(sample, top_up, helper(), settings.seed, progress)
     if settings.balancing == "duplicate":
@@ -33,9 +33,9 @@ def training_rows(
 
 
 def whole_copies(weights: Floats) -> Floats:
-    """How often each row is duplicated: in proportion to its weight, and at least once.
+    """Return how often to duplicate each row: in proportion to its weight, and at least once.
 
-    The copies stay one row of whole weight, so none is held out while its twin is trained on.
+    The copies stay one row with a whole weight, so that no row is both held out and trained on.
     """
     one_copy = max(weights.min(), weights.mean() / _MAX_MEAN_COPIES)
     copies: Floats = np.maximum(np.rint(weights / one_copy), 1)
@@ -45,9 +45,9 @@ def whole_copies(weights: Floats) -> Floats:
 def topped_up(
     sample: Pool, table: ControlTable, helper: Generator, seed: int, progress: Progress
 ) -> Pool:
-    """Every original, and as many generated rows as give the cells the table's shares.
+    """Add generated rows to the sample until its cells have the table's shares.
 
-    Where that would grow the sample over tenfold, a cell with too many originals weights them down.
+    Where that would grow the sample over tenfold, the rows of over-full cells are weighted down.
     """
     member = table.incidence(sample)
     have, shares = member.sum(axis=0), table.targets.sum(axis=0) / table.targets.sum()

@@ -45,7 +45,7 @@ class Wgan(PersonGan):
 
     def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
         logits = self._logits(self.area_part(self.layout.encode(templates)), rng)
-        # The paper's sigmoids are no chances: the highest of an attribute is taken.
+        # The paper's sigmoids are not probabilities: each attribute takes its highest.
         return self.attributes.softmax(logits * 1e4 if self.as_paper else logits)
 
     def _logits(self, area: Tensor, rng: torch.Generator) -> Tensor:

@@ -7,9 +7,9 @@ import numpy as np
 
 from popsynth.generators.cells import conditions_of
 from popsynth.generators.methods import METHODS
-from popsynth.generators.rules import Rule, rules_for, yielding_to
+from popsynth.generators.rules import Rule, rules_allowing, rules_for
 from popsynth.generators.rules.in_force import as_pair, in_words
-from popsynth.generators.rules.rule import breakers
+from popsynth.generators.rules.rule import violations
 from popsynth.run import Run
 from popsynth.study.sections import GeneratorSettings
 
@@ -32,7 +32,7 @@ def impossible_people(run: Run) -> Impossible:
     pool, rules = run.pool, rules_of(run)
     copies = run.copies[pool.owners]
     broken, counts = np.zeros(len(copies), bool), {}
-    found = dict(breakers(rules, pool))
+    found = dict(violations(rules, pool))
     pairs = {frozenset(rule.sides) for rule in found}
     for rule in _unasked_for([rule for rule in rules if frozenset(rule.sides) in pairs], run):
         if (rows := found.get(rule)) is not None:
@@ -49,7 +49,7 @@ def _unasked_for(rules: list[Rule], run: Run) -> list[Rule]:
         if any({name for name, _ in rule.sides} <= {*table.attributes} for rule in rules):
             for cell in np.flatnonzero((table.targets > 0).any(axis=0)):
                 asked = conditions_of(table.cells[cell], run.sample)
-                rules = yielding_to(rules, asked, run.sample)
+                rules = rules_allowing(rules, asked, run.sample)
     return rules
 
 

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.pool import numbers
-from popsynth.generators.derived import agreeing, links_in, with_exact_sums
+from popsynth.generators.derived import apply_links, find_links, with_exact_sums
 from tests.generators import town
 
 
 def links_of(folder, households, persons, **sample):
     study = town.study_of(folder, households, persons, sample=sample)
     pool = town.sample_of(study)
-    return pool, links_in(pool, study.sample.derive)
+    return pool, find_links(pool, study.sample.derive)
 
 
 def shuffled(pool):
@@ -29,7 +29,7 @@ def test_finds_what_follows_from_the_members_and_nothing_else(tmp_path):
         *("heads", "earners", "minors", "total", "chief", "eldest")
     }
 
-    pool, valid = agreeing(shuffled(sample), links, {})
+    pool, valid = apply_links(shuffled(sample), links, {})
     pool = pool.take(np.flatnonzero(valid))
     pool = with_exact_sums(pool, {k.attribute: k.figure(pool) for k in links if k.is_amount})
     assert valid.mean() > 0.9
@@ -52,7 +52,7 @@ def test_one_household_that_disagrees_ends_a_link(tmp_path):
 def test_works_out_what_the_study_derives_even_where_it_is_banded(tmp_path):
     settings = {"derive": {"women": {"where": "sex == 'f' and age > 30"}}, "bands": {"women": [1]}}
     sample, links = links_of(tmp_path, *town.tables(), **settings)
-    pool, _ = agreeing(shuffled(sample), links, {})
+    pool, _ = apply_links(shuffled(sample), links, {})
     women = (pool.persons.sex == "f") & (numbers(pool.persons.age) > 30)
     assert ((pool.households.women == "1+") == (town.per_household(pool, women) > 0)).all()
 
@@ -60,7 +60,7 @@ def test_works_out_what_the_study_derives_even_where_it_is_banded(tmp_path):
 def test_a_derived_count_is_found_again_among_the_bands_of_what_it_reads(tmp_path):
     settings = {"derive": {"young": {"where": "age < 18"}}, "bands": {"age": [6, 18, 65]}}
     sample, links = links_of(tmp_path, *town.tables(), **settings)
-    pool, valid = agreeing(shuffled(sample), links, {})
+    pool, valid = apply_links(shuffled(sample), links, {})
     young = town.per_household(pool, pool.persons.age.isin(["Under 6", "6-17"]))
     assert (numbers(pool.households.young) == young)[valid].all()
 
@@ -75,5 +75,5 @@ def test_a_band_follows_its_number_but_a_number_with_many_values_settles_nothing
 def test_a_region_follows_the_area():
     areas = pd.Categorical(list("abc") * 20)
     sample = replace(town.persons_pool(region=["east", "west", "east"] * 20), areas=areas)
-    pool, _ = agreeing(shuffled(sample), links_in(sample, {}), {})
+    pool, _ = apply_links(shuffled(sample), find_links(sample, {}), {})
     assert pool.persons.equals(sample.persons)

@@ -5,7 +5,7 @@ import pytest
 from popsynth import inputs
 from popsynth.cli import main
 from popsynth.generators.recommend import recommend
-from popsynth.generators.rules import breaking, rules_for
+from popsynth.generators.rules import breaks_rules, rules_for
 from popsynth.pipeline import synthesize
 from popsynth.study.sections import GeneratorSettings
 from popsynth.validation.impossible import impossible_people
@@ -34,7 +34,7 @@ def barred(frame, first, second):
     sample = town.persons_pool(**frame[[first, second]])
     grid = pd.MultiIndex.from_product([sample.categories(first), sample.categories(second)])
     pairs = town.persons_pool(**dict(grid.to_frame(name=[first, second]).reset_index(drop=True)))
-    return pd.Series(breaking(rules_for(sample, GeneratorSettings()), pairs), grid).unstack()
+    return pd.Series(breaks_rules(rules_for(sample, GeneratorSettings()), pairs), grid).unstack()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -58,7 +58,7 @@ def test_bands_of_age_have_limits_too():
     sample.persons["age"] = sample.persons.age.cat.reorder_categories(AGE_BANDS)
     rules = rules_for(sample, GeneratorSettings())
     sample.persons.loc[:, "age"] = "0-4"
-    assert (breaking(rules, sample) == (frame.marital != "N")).all()
+    assert (breaks_rules(rules, sample) == (frame.marital != "N")).all()
 
 
 def test_the_cuts_between_classes_of_an_amount_may_move():
@@ -101,7 +101,7 @@ def test_people_whom_a_control_asks_for_are_not_impossible(tmp_path):
     )
     controls = [cells.to_frame().assign(count=50)]
     run = synthesize(town.study_of(tmp_path, None, frame, controls, training={"epochs": 1}))
-    assert run.copies @ breaking(rules_for(run.sample, GeneratorSettings()), run.pool) == 50
+    assert run.copies @ breaks_rules(rules_for(run.sample, GeneratorSettings()), run.pool) == 50
     assert impossible_people(run).count == 0
 
 

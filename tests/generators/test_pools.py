@@ -48,7 +48,7 @@ def build(study, **method):
     loaded = inputs.load(study)
     generator, chosen = Unrelated(loaded.sample), replace(method_named("wgan"), **method)
     return (
-        pools.generated(
+        pools.generate_pool(
             generator, loaded, study.generator_settings, study.seed, chosen, Progress()
         )[0],
         loaded,

@@ -6,8 +6,8 @@ from pyarrow import parquet
 import popsynth
 from popsynth import inputs
 from popsynth.core.pool import Pool, numbers
-from popsynth.generators.cells import counting
-from popsynth.generators.derived import links_in
+from popsynth.generators.cells import extend_table
+from popsynth.generators.derived import find_links
 from popsynth.generators.methods import METHODS, Method
 from popsynth.generators.rare_amounts import StandIns
 from popsynth.generators.rules import rules_for
@@ -60,7 +60,7 @@ def placed(controls=(), **columns):
     loaded = inputs.load(study if controls else study.updated(size=10))
     sample = loaded.sample
     rules = rules_for(sample, study.generator_settings)
-    persons = StandIns.of(loaded, rules, links_in(sample, {})).placed(sample).persons
+    persons = StandIns.of(loaded, rules, find_links(sample, {})).placed(sample).persons
     return pd.DataFrame({name: numbers(persons[name]) for name in persons})
 
 
@@ -170,7 +170,7 @@ def test_a_new_number_goes_by_the_label_and_is_in_doubt_only_without_one():
         table = pd.DataFrame({"zone": "a", "pay": labels, "count": 5})
         study = popsynth.Study(sample={"persons": persons}, controls=[table], categories=categories)
         loaded = inputs.load(study)
-        counted, doubtful = counting(loaded.controls[0], loaded.sample, pool)
+        counted, doubtful = extend_table(loaded.controls[0], loaded.sample, pool)
         assert list(doubtful) == list(unsure)
         assert counted.incidence(pool)[~doubtful].tolist() == np.eye(2)[cells].tolist()
 

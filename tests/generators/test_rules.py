@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from popsynth.core.pool import Pool
 from popsynth.errors import InputError
-from popsynth.generators.rules import breaking, in_force, rules_for, yielding_to
+from popsynth.generators.rules import breaks_rules, in_force, rules_allowing, rules_for
 from popsynth.generators.rules.in_force import as_pair
 from popsynth.study import Study
 from popsynth.study.sections import GeneratorSettings
@@ -38,7 +38,7 @@ def test_learns_the_exact_age_at_which_work_and_degrees_begin(sample):
 
 def test_unrelated_attributes_have_no_rule_and_the_sample_breaks_none(sample):
     assert not forbidden(sample, "sex", "age") | forbidden(sample, "tenure", "work")
-    assert not breaking(rules_for(sample, GeneratorSettings()), sample).any()
+    assert not breaks_rules(rules_for(sample, GeneratorSettings()), sample).any()
 
 
 def test_learns_what_the_first_member_never_is_and_rules_between_members(sample):
@@ -49,7 +49,7 @@ def test_learns_what_the_first_member_never_is_and_rules_between_members(sample)
 
 def test_real_people_outside_the_sample_seldom_break_a_rule(sample):
     rules = rules_for(sample.take(np.arange(1000)), GeneratorSettings())
-    assert breaking(rules, sample.take(np.arange(1000, 1500))).mean() < 0.02
+    assert breaks_rules(rules, sample.take(np.arange(1000, 1500))).mean() < 0.02
 
 
 def test_the_thin_tail_of_a_distribution_is_not_forbidden():
@@ -57,9 +57,9 @@ def test_the_thin_tail_of_a_distribution_is_not_forbidden():
     readings = 120 + 15 * rng.normal(size=(8000, 1)) + 5 * rng.normal(size=(8000, 8))
     pool = town.persons_pool(**{f"r{n}": readings[:, n].round().astype(int) for n in range(8)})
     rules = rules_for(pool.take(np.arange(4000)), GeneratorSettings())
-    assert breaking(rules, pool.take(np.arange(4000, 8000))).mean() < 0.005
+    assert breaks_rules(rules, pool.take(np.arange(4000, 8000))).mean() < 0.005
     unrelated = Pool.of_persons(pool.persons.assign(r0=pool.persons.r0.array[::-1]))
-    assert breaking(rules, unrelated).mean() > 0.1
+    assert breaks_rules(rules, unrelated).mean() > 0.1
 
 
 def test_real_people_of_a_wide_survey_seldom_break_a_rule(shared):
@@ -67,12 +67,12 @@ def test_real_people_of_a_wide_survey_seldom_break_a_rule(shared):
     sample = town.sample_of(Study(sample={"persons": file, "weight": "WTINT2YR"}))
     held_out = np.arange(len(sample)) % 5 == 0
     rules = rules_for(sample.take(np.flatnonzero(~held_out)), GeneratorSettings())
-    assert breaking(rules, sample.take(np.flatnonzero(held_out))).mean() < 0.015
+    assert breaks_rules(rules, sample.take(np.flatnonzero(held_out))).mean() < 0.015
     child = sample.take(np.flatnonzero(sample.persons.Age == "12")[:1])
-    assert not breaking(rules, child).any()
+    assert not breaks_rules(rules, child).any()
     child.persons.loc[0, "Work"] = "Working"
     about_age = [rule for rule in rules if {s.attribute for s in rule.sides} == {"Age", "Work"}]
-    assert breaking(about_age, child).all()
+    assert breaks_rules(about_age, child).all()
 
 
 def test_too_many_categories_to_look_through_are_refused():
@@ -103,7 +103,7 @@ def test_an_added_rule_catches_the_households_that_pandas_finds(sample):
     pair = {"tenure": ["rent"], "age": ["70.."]}
     rules = rules_for(sample, GeneratorSettings(rules={"learn": False, "add": [pair]}))
     old = town.per_household(sample, sample.persons.age.astype(int) >= 70) > 0
-    assert (breaking(rules, sample) == (old & (sample.households.tenure == "rent"))).all()
+    assert (breaks_rules(rules, sample) == (old & (sample.households.tenure == "rent"))).all()
     assert as_pair(rules[0], sample) == {"tenure": ["rent"], "age": ["70..80"]}
 
 
@@ -111,7 +111,7 @@ def test_a_rule_on_numbered_members_skips_households_without_them(sample):
     pair = {"sex of member 1": ["f"], "sex of member 2": ["m"]}
     rules = rules_for(sample, GeneratorSettings(rules={"learn": False, "add": [pair]}))
     sexes = sample.persons.sex.astype(str).groupby(sample.owners).sum()
-    assert (breaking(rules, sample) == sexes.str.startswith("fm")).all()
+    assert (breaks_rules(rules, sample) == sexes.str.startswith("fm")).all()
 
 
 @given(st.sets(st.tuples(st.integers(0, 11), st.integers(0, 11)), max_size=144))
@@ -120,7 +120,7 @@ def test_any_number_of_rules_on_one_pair_of_attributes(pairs):
     pool = town.persons_pool(a=a, b=b)
     for chosen in (pairs, set(zip(a, b, strict=True)) - pairs):
         added = [{"a": [x], "b": [y]} for x, y in chosen]
-        broken = breaking(rules_for(pool, GeneratorSettings(rules={"add": added})), pool)
+        broken = breaks_rules(rules_for(pool, GeneratorSettings(rules={"add": added})), pool)
         assert list(broken) == [pair in chosen for pair in zip(a, b, strict=True)]
 
 
@@ -148,7 +148,7 @@ def test_learnt_rules_yield_only_to_conditions_that_they_make_impossible(sample)
 
     def left(*ages):
         conditions = {"age": frozenset(ages), "work": frozenset(["part"])}
-        kept = [as_pair(rule, sample) for rule in yielding_to(rules, conditions, sample)]
+        kept = [as_pair(rule, sample) for rule in rules_allowing(rules, conditions, sample)]
         return [pair for pair in kept if pair.keys() == own.keys()]
 
     assert len(left("15", "16")) == 2

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from popsynth.generators.methods import method_named
-from popsynth.generators.store import trained
+from popsynth.generators.store import load_or_train
 from popsynth.generators.wgan import Wgan
 from popsynth.progress import Progress
 from popsynth.study import Study
@@ -21,7 +21,7 @@ def trains(tmp_path, monkeypatch):
     def ask(study=STUDY, sample=None, progress=None):
         before = len(calls)
         sample = sample or survey.pool(100)
-        trained(
+        load_or_train(
             method_named("wgan"), sample, study.generator_settings, tmp_path, progress or Progress()
         )
         return len(calls) > before

@@ -8,7 +8,7 @@ from popsynth.core.schema import shown
 from popsynth.dashboard.ui.messages import counted, escape, guard
 from popsynth.dashboard.ui.state import cached, inputs_of
 from popsynth.generators.methods import method_named
-from popsynth.generators.recommend import Recommendation, privacy_note, recommend
+from popsynth.generators.recommend import MethodAdvice, privacy_note, recommend
 from popsynth.generators.rules import in_force, rules_for
 from popsynth.generators.rules.in_force import as_pair, subjects_of
 from popsynth.generators.rules.rule import Rule
@@ -64,7 +64,7 @@ def rule_editor(study: Study) -> Study:
     return study.model_copy(update={"rules": settings})
 
 
-def _recommend(study: Study) -> Recommendation:
+def _recommend(study: Study) -> MethodAdvice:
     return recommend(inputs_of(study), weights_only=study.allocation.weights_only)
 
 
@@ -76,10 +76,10 @@ def _line(text: str, action: str, key: str) -> bool:
 
 def _learnt(rules: list[Rule], sample: Pool) -> Pair | None:
     """List the learnt rules, and return the one to lift."""
-    learnt, lifted = in_force.learnt_about(rules, ()), None
+    learnt, lifted = in_force.learnt_rules(rules), None
     if len(learnt) > _MAX_SHOWN:
         about = st.multiselect("Show the rules about", sample.attributes, max_selections=2)
-        learnt = in_force.learnt_about(rules, about)
+        learnt = in_force.learnt_rules(rules, about)
     first = f", of which these are the {_MAX_SHOWN} surest" if len(learnt) > _MAX_SHOWN else ""
     st.markdown(f"**{counted(len(learnt), 'learnt rule')}**{first}")
     with st.container(height=_LIST_HEIGHT if len(learnt) > _FEW else "content", border=False):

@@ -16,7 +16,7 @@ from popsynth.progress import Progress
 
 PENALTY_WEIGHT = 10.0
 _CURVE_POINTS = 100
-_MAX_STEPS_A_POINT = 200
+_MAX_STEPS_PER_POINT = 200
 _WARM_UP_STEPS = 3
 
 
@@ -27,7 +27,7 @@ class Schedule:
     generator_rate: float = 2e-4
     critic_rate: float = 2e-4
     critic_steps: int = 1
-    """Updates of the critic for each of the generator."""
+    """How often the critic is updated for each update of the generator."""
     betas: tuple[float, float] = (0.5, 0.9)
     weight_decay: float = 0.0
     falling_rates: bool = False
@@ -37,7 +37,7 @@ class Schedule:
     def steps_per_point(self) -> int:
         """Steps for each point of the loss curves: whole epochs, unless an epoch is long."""
         whole_epochs = -(-self.epochs // _CURVE_POINTS) * self.steps_per_epoch
-        return min(whole_epochs, _MAX_STEPS_A_POINT)
+        return min(whole_epochs, _MAX_STEPS_PER_POINT)
 
 
 class Batch(NamedTuple):
@@ -56,14 +56,14 @@ class Adversaries(ABC):
 
     @abstractmethod
     def batch(self) -> Batch:
-        """Fresh real rows and as many generated ones, in float32, drawn with `rng`.
+        """Draw real rows and as many generated ones, in float32, using `rng`.
 
-        A GPU records this once and replays it, so it must use tensors on the device alone,
-        of fixed shapes, and read none of their values.
+        A GPU records this once and replays it. So it may use only tensors of fixed shapes on the
+        device, and must not read their values.
         """
 
     def held_out_error(self) -> float | None:
-        """How far the generator is from rows that it never saw."""
+        """Return how far the generator is from the held-out rows, if there are any."""
         return None
 
     def fast_products(self) -> torch.autocast:
@@ -152,7 +152,7 @@ def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
 
 
 def repeated(step: Callable[[], Tensor], rng: torch.Generator) -> Iterator[Tensor]:
-    """Take `step` again and again. Each result is valid until the next is asked for."""
+    """Yield the result of `step` without end. Each is valid until the next is asked for."""
     if rng.device.type == "cuda":
         yield from _replays(step, rng)
     while True:
@@ -160,7 +160,7 @@ def repeated(step: Callable[[], Tensor], rng: torch.Generator) -> Iterator[Tenso
 
 
 def _replays(step: Callable[[], Tensor], rng: torch.Generator) -> Iterator[Tensor]:
-    """Endless, unless the step cannot be recorded."""
+    """Replay `step` as a CUDA graph without end, or return if it cannot be recorded."""
     # Optimiser state and library handles must exist before recording, made off the main stream.
     stream = torch.cuda.Stream()
     for _ in range(_WARM_UP_STEPS):

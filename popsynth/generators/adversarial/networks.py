@@ -12,7 +12,7 @@ GUMBEL_TEMPERATURE = 0.2
 
 
 def linear(inputs: int, outputs: int, rng: torch.Generator) -> nn.Linear:
-    """A layer on the device of `rng`, with torch's usual starting weights drawn from it."""
+    """Make a layer on the device of `rng`, with torch's usual starting weights drawn from it."""
     layer = nn.Linear(inputs, outputs, device="meta").to_empty(device=rng.device)
     for parameter in layer.parameters():
         nn.init.uniform_(parameter, -(inputs**-0.5), inputs**-0.5, generator=rng)
@@ -68,7 +68,7 @@ class Critic(nn.Module):
         return self._scores_and_gates(rows.reshape(-1, self.inputs))[0]
 
     def gap_and_penalty(self, real: Tensor, fake: Tensor) -> tuple[Tensor, Tensor]:
-        """How much higher fake rows score, and how far the slope between the two is from 1."""
+        """Return the mean score of fake rows less that of real ones, and the gradient penalty."""
         real, fake = real.reshape(-1, self.inputs), fake.reshape(-1, self.inputs)
         mix = torch.rand(len(real), 1, generator=self.rng, device=real.device)
         slopes = self.slopes(torch.lerp(fake, real, mix)).float()
@@ -76,7 +76,7 @@ class Critic(nn.Module):
         return (fake_scores - real_scores).mean(), (slopes.norm(dim=1) - 1).square().mean()
 
     def slopes(self, packs: Tensor) -> Tensor:
-        """The gradient of each pack's score, as a function of the weights."""
+        """Return the gradient of each pack's score, differentiable in the weights."""
         if self.normalise:
             scores = self(packs.requires_grad_())
             return torch.autograd.grad(scores.sum(), packs, create_graph=True)[0]
@@ -111,7 +111,7 @@ class Critic(nn.Module):
 
 
 class OneHot:
-    """The layout of a vector that has one block of columns an attribute."""
+    """The layout of a vector that has one block of columns for each attribute."""
 
     def __init__(self, sizes: Sequence[int], device: torch.device) -> None:
         self.sizes = list(sizes)
@@ -124,7 +124,7 @@ class OneHot:
         return self.marked(codes + self.starts)
 
     def marked(self, columns: Tensor) -> Tensor:
-        """Vectors with a 1 in each of these columns."""
+        """Return vectors with a 1 in each of these columns."""
         zeros = torch.zeros(len(columns), self.width, device=columns.device)
         return zeros.scatter_(1, columns, 1.0)
 
@@ -132,13 +132,13 @@ class OneHot:
         return self._softmax_down(logits.T.contiguous()).T
 
     def relaxed(self, logits: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
-        """The categories' chances, and a nearly one-hot draw from them (Gumbel-softmax)."""
+        """Return the categories' probabilities, and a Gumbel-softmax draw from them."""
         columns = logits.T.contiguous()
         noisy = (columns + _gumbel(columns, rng)) / GUMBEL_TEMPERATURE
         return self._softmax_down(columns).T.contiguous(), self._softmax_down(noisy).T.contiguous()
 
     def _softmax_down(self, columns: Tensor) -> Tensor:
-        """Down columns, softmax runs on whole vector registers; along short rows it does not."""
+        """Take each attribute's softmax down the columns, which vectorises best."""
         # The floor keeps out subnormal numbers, whose products are very slow.
         return torch.cat([block.softmax(0) for block in columns.split(self.sizes)]) + 1e-12
 

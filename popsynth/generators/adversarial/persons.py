@@ -20,18 +20,18 @@ from popsynth.generators.adversarial.networks import OneHot
 from popsynth.generators.adversarial.pair_shares import PairShares, TripleShares
 from popsynth.generators.adversarial.picking import Picker
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import Coding, code_names, refuse_over
+from popsynth.generators.coding import Coding, check_code_count, code_names
 from popsynth.generators.device import CPU, limit_threads, running_on
-from popsynth.generators.rules import rules_for, yielding_to
+from popsynth.generators.rules import rules_allowing, rules_for
 from popsynth.progress import Progress
 from popsynth.study.sections import GeneratorSettings
 
 BATCH = 500
 MAX_GAN_CODES = 4000
 _MAX_HELD_OUT = 5000
-_JUDGED = 4000
+_EVALUATION_ROWS = 4000
 _DRAW_BATCH = 500
-"""Few enough for a layer's units to stay in the processor's cache."""
+"""It is small enough for a layer's units to stay in the processor's cache."""
 _FREE_TRIES = 100_000
 _TRIES_PER_PERSON = 2000
 _WEIGHTS_FILE = "generator.safetensors"
@@ -57,7 +57,7 @@ class PersonGan(Adversaries):
         if sample.areas is not None:
             self.codes = np.column_stack([self.codes, sample.areas.codes])
             sizes["the sample area"] = len(sample.areas.categories)
-        refuse_over(MAX_GAN_CODES, sizes, "a GAN")
+        check_code_count(MAX_GAN_CODES, sizes, "a GAN")
         self.attributes = OneHot(self.coding.sizes, device)
         self.layout = OneHot(list(sizes.values()), device)
         self._rules = rules_for(sample, settings)
@@ -70,14 +70,14 @@ class PersonGan(Adversaries):
 
     @abstractmethod
     def schedule(self) -> Schedule:
-        """How long and how fast to train, by the preset."""
+        """Return the preset's length of training and learning rates."""
 
     @abstractmethod
     def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
-        """Each category's chance for one new person for each template, a sample row in codes.
+        """Return the category probabilities of one new person for each template, a sample row.
 
-        The person lives in the template's area. A conditional generator is also told one of its
-        attributes: the one at position `attribute`, or else a random one.
+        The person lives in the template's area. A conditional generator is also given one of the
+        template's attributes: the one at position `attribute`, or else a random one.
         """
 
     @classmethod
@@ -96,7 +96,7 @@ class PersonGan(Adversaries):
     def _ready_to_draw(
         cls, weights: Mapping[str, Tensor], sample: Pool, settings: GeneratorSettings
     ) -> Self:
-        """On the CPU, so that a stored model draws the same persons with or without a GPU."""
+        """Build the model on the CPU, so that it draws the same persons with or without a GPU."""
         model = cls(sample, settings, 0, CPU)
         model.generator.load_state_dict(weights)
         model.generator.eval()
@@ -106,7 +106,7 @@ class PersonGan(Adversaries):
         save_file(self.generator.state_dict(), folder / _WEIGHTS_FILE)
 
     def prepare_training(self, rng: np.random.Generator) -> None:
-        """Set a tenth of the rows aside, but leave training a row of every category."""
+        """Hold out a tenth of the rows, but keep a row of every category for training."""
         order = rng.permutation(len(self.codes))
         spare = self.sample.weights[order] > 0
         for column in self.codes[order].T:
@@ -125,18 +125,18 @@ class PersonGan(Adversaries):
         return max(len(self.codes) // BATCH, 1)
 
     def epochs_for(self, steps: int) -> int:
-        """The planner's epochs, or as many as make about this many steps."""
+        """Return the planner's epochs, or as many as make about this many steps."""
         return self.settings.epochs or max(round(steps / self.steps_per_epoch), 1)
 
     def margin_loss(self, chances: Tensor, area: Tensor) -> Tensor:
-        """How far these generated rows are from the sample's two-way and three-way margins."""
+        """Return the distance of generated rows from the two-way and three-way margins."""
         chances = torch.cat([chances, area], 1)
         with self.fast_products():
             loss = self.pairs.loss(chances)
             return loss if self._triples is None else loss + self._triples.loss(chances, self.rng)
 
     def area_part(self, rows: Tensor) -> Tensor:
-        """The area's block of one-hot rows, which is empty without areas."""
+        """Return the area's block of one-hot rows, which is empty without areas."""
         return rows[:, self.attributes.width :]
 
     @torch.no_grad()
@@ -145,7 +145,7 @@ class PersonGan(Adversaries):
             return None
         # The same noise each time, so that the curve shows the model's changes alone.
         rng = torch.Generator(self.rng.device).manual_seed(0)
-        chosen = weighted_choice(self.weights.cumsum(0), _JUDGED, rng)
+        chosen = weighted_choice(self.weights.cumsum(0), _EVALUATION_ROWS, rng)
         templates = self.rows[chosen].long()
         areas = self.area_part(self.layout.encode(templates))
         chances = torch.cat([self.chances(templates, None, rng), areas], 1)
@@ -156,7 +156,7 @@ class PersonGan(Adversaries):
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
     ) -> Pool:
         rng = np.random.default_rng(seed)
-        picker = self._picker(tuple(yielding_to(self._rules, conditions, self.sample)))
+        picker = self._picker(tuple(rules_allowing(self._rules, conditions, self.sample)))
         limit_threads()
         with self.fast_products():  # Around all batches, so that the weights are converted once.
             coded = self._draw_codes(count, area, conditions, picker, rng, progress)
@@ -175,7 +175,7 @@ class PersonGan(Adversaries):
         rng: np.random.Generator,
         progress: Progress,
     ) -> Ints:
-        """Rejection sampling, which gives up when hardly a row is accepted."""
+        """Draw rows by rejection sampling, and give up if hardly any are accepted."""
         templates, weights, attribute = self._templates(area, self.coding.chances(conditions))
         wanted = picker.coding.chances(conditions)
         noise = torch.Generator().manual_seed(int(rng.integers(2**63)))
@@ -195,7 +195,7 @@ class PersonGan(Adversaries):
     def _templates(
         self, area: str | None, wanted: dict[int, Floats]
     ) -> tuple[Ints, Floats, int | None]:
-        """Sample rows that meet the rarest condition, their weights, and its attribute."""
+        """Return the sample rows that meet the rarest condition, their weights and its position."""
         weights = self.sample.weights
         meets = {p: chance[self.codes[:, p]] > 0 for p, chance in wanted.items()}
         attribute = min(meets, key=lambda p: weights[meets[p]].sum(), default=None)
@@ -215,6 +215,6 @@ class PersonGan(Adversaries):
 
 
 def weighted_choice(cumulative: Tensor, count: int, rng: torch.Generator) -> Tensor:
-    """Positions drawn with replacement, given the running sum of their weights."""
-    dice = torch.rand(count, generator=rng, device=cumulative.device, dtype=cumulative.dtype)
-    return torch.searchsorted(cumulative[:-1], dice * cumulative[-1], right=True)
+    """Draw positions with replacement, given the running sum of their weights."""
+    uniforms = torch.rand(count, generator=rng, device=cumulative.device, dtype=cumulative.dtype)
+    return torch.searchsorted(cumulative[:-1], uniforms * cumulative[-1], right=True)

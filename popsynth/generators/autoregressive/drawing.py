@@ -1,4 +1,4 @@
-"""A trained network made ready to draw under rules and conditions."""
+"""Drawing from the trained networks under rules and conditions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -7,11 +7,10 @@ import numpy as np
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded, starts_of
 from popsynth.core.pool import Pool
-from popsynth.generators.autoregressive.kernel import FORBIDDEN, Tables, draw_rows
-from popsynth.generators.autoregressive.network import Shape, Weights
-from popsynth.generators.autoregressive.slots import Slots
+from popsynth.generators.autoregressive.kernel import FORBIDDEN, NetworkArrays, draw_rows
+from popsynth.generators.autoregressive.network import NetworkLayout, Shape, Weights
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import Coding, Pieces, cut
+from popsynth.generators.coding import Coding, Pieces, split_bands
 from popsynth.generators.rules.learning import NUMBERED_MEMBERS
 from popsynth.generators.rules.rule import Rule, Subject
 
@@ -23,11 +22,11 @@ class DrawnColumn(NamedTuple):
     """The network's code for each code here."""
     pieces: Pieces | None = None
     subjects: tuple[Subject, ...] = ()
-    """What rules call it."""
+    """The names by which rules refer to it."""
 
 
 class Sampler:
-    """Rules lie in the linear skip: a code that is known pushes those it forbids out of reach."""
+    """Draws from one network. Rules are added to the linear skip as very negative logits."""
 
     def __init__(
         self, shape: Shape, weights: Weights, columns: Sequence[DrawnColumn], rules: Iterable[Rule]
@@ -40,7 +39,7 @@ class Sampler:
         )
         outputs = inputs[self._starts[given] :] - shape.input_starts[given]
         state = np.concatenate([np.arange(units), units + outputs])
-        self._tables = Tables(
+        self._arrays = NetworkArrays(
             weights.start[state],
             np.ascontiguousarray(weights.push[inputs][:, state]),
             np.ascontiguousarray(weights.read[:, outputs]),
@@ -49,23 +48,23 @@ class Sampler:
         )
         for position, column in enumerate(columns[given:], given):
             if column.pieces:
-                self._tables.start[self._logits(position)] += np.log(column.pieces.shares)
+                self._arrays.start[self._logits(position)] += np.log(column.pieces.shares)
         self._position = {name: at for at, column in enumerate(columns) for name in column.subjects}
         for rule in rules:
             if all(subject in self._position for subject in rule.sides):
                 self._forbid({self._position[s]: self._marked(s, m) for s, m in rule.sides.items()})
 
     def draw(
-        self, context: Ints, conditions: Mapping[str, Bools], spots: Floats, weights: Floats
+        self, context: Ints, conditions: Mapping[str, Bools], uniforms: Floats, weights: Floats
     ) -> Ints:
-        """A row for each context. `spots` and `weights` change as `draw_rows` says."""
-        allowed = np.ones(len(self._tables.start), bool)
+        """Draw a row for each context, and update `uniforms` and `weights` as `draw_rows` does."""
+        allowed = np.ones(len(self._arrays.start), bool)
         for name, marks in conditions.items():
             if (position := self._position.get(Subject(name), -1)) >= self._given:
                 allowed[self._logits(position)] = self._marked(Subject(name), marks)
         inputs = np.ascontiguousarray(context + self._starts[: self._given])
         drawn = np.empty((len(context), len(self._columns) - self._given), np.int16)
-        draw_rows(self._tables, inputs, allowed[len(self._tables.read) :], spots, weights, drawn)
+        draw_rows(self._arrays, inputs, allowed[len(self._arrays.read) :], uniforms, weights, drawn)
         return drawn
 
     def _forbid(self, marked: dict[int, Bools]) -> None:
@@ -73,13 +72,13 @@ class Sampler:
         if last < self._given:
             return
         if first == last:
-            self._tables.start[self._logits(last)][marked[last]] = FORBIDDEN
+            self._arrays.start[self._logits(last)][marked[last]] = FORBIDDEN
         else:
-            pushes = self._tables.push[self._starts[first] : self._starts[first + 1]]
+            pushes = self._arrays.push[self._starts[first] : self._starts[first + 1]]
             pushes[:, self._logits(last)][np.outer(marked[first], marked[last])] = FORBIDDEN
 
     def _logits(self, position: int) -> slice:
-        starts = self._tables.logit_starts
+        starts = self._arrays.logit_starts
         return slice(starts[position - self._given], starts[position - self._given + 1])
 
     def _marked(self, subject: Subject, marks: Bools) -> Bools:
@@ -94,7 +93,11 @@ class Drawing:
     """Both networks, ready to draw under one set of rules and conditions."""
 
     def __init__(
-        self, layout: Slots, weights: Sequence[Weights], rules: list[Rule], conditions: Conditions
+        self,
+        layout: NetworkLayout,
+        weights: Sequence[Weights],
+        rules: list[Rule],
+        conditions: Conditions,
     ) -> None:
         self._layout = layout
         attributes = {**layout.households.attributes, **layout.persons.attributes}
@@ -103,7 +106,7 @@ class Drawing:
             for name, labels in conditions.items()
         }
         marks = [(s.attribute, marked) for rule in rules for s, marked in rule.sides.items()]
-        pieces = cut(attributes, [*self._conditions.items(), *marks])
+        pieces = split_bands(attributes, [*self._conditions.items(), *marks])
         self._household_coding, self._person_coding = (
             Coding({name: pieces[name].attribute for name in coding.attributes})
             for coding in (layout.households, layout.persons)
@@ -114,14 +117,16 @@ class Drawing:
             for number in range(1, min(layout.sizes.max(), NUMBERED_MEMBERS + 1) + 1)
         ]
 
-    def candidates(self, areas: Ints, spots: Floats, rng: np.random.Generator) -> Pool:
-        """A candidate for each area code and spot, weighted by its chance under the conditions."""
-        layout, weights = self._layout, np.ones(len(spots))
+    def candidates(self, areas: Ints, uniforms: Floats, rng: np.random.Generator) -> Pool:
+        """Draw a candidate for each area code, weighted by its chance of meeting the conditions."""
+        layout, weights = self._layout, np.ones(len(uniforms))
         given = areas.astype(np.int16)[:, None]
-        homes = np.hstack([given, self._households.draw(given, self._conditions, spots, weights)])
+        homes = np.hstack(
+            [given, self._households.draw(given, self._conditions, uniforms, weights)]
+        )
         sizes = layout.sizes[homes[:, 1]]
         starts = starts_of(sizes)
-        # One member meets the conditions. Trying each position as often lets the weights say which.
+        # A random member is made to meet the conditions, and the weights correct for the choice.
         chosen = np.full(len(sizes), -1)
         if self._conditions.keys() & layout.persons.attributes.keys():
             chosen = (rng.random(len(sizes)) * sizes).astype(np.int64)
@@ -131,11 +136,15 @@ class Drawing:
             sampler = self._members[min(position, len(self._members) - 1)]
             for conditions, taken in ((self._conditions, True), ({}, False)):
                 some = np.flatnonzero((sizes > position) & ((chosen == position) == taken))
-                rows, own_spots, own_weights = starts[some] + position, spots[some], weights[some]
+                rows, own_uniforms, own_weights = (
+                    starts[some] + position,
+                    uniforms[some],
+                    weights[some],
+                )
                 positions, absent = np.full(len(some), position), self._person_coding.sizes
                 context = layout.member_context(homes[some], persons, rows, positions, absent)
-                persons[rows] = sampler.draw(context, conditions, own_spots, own_weights)
-                spots[some], weights[some] = own_spots, own_weights
+                persons[rows] = sampler.draw(context, conditions, own_uniforms, own_weights)
+                uniforms[some], weights[some] = own_uniforms, own_weights
         return Pool(
             households=self._household_coding.decode(homes[:, 2:], rng),
             persons=self._person_coding.decode(persons, rng),
@@ -146,7 +155,7 @@ class Drawing:
         )
 
     def _home(self, pieces: dict[str, Pieces]) -> list[DrawnColumn]:
-        """The household network's columns, in the order that `Layout` gives."""
+        """Return the household network's columns, in the order of `NetworkLayout`."""
         shape = self._layout.household_shape
         return [DrawnColumn(np.arange(size)) for size in (shape.context[0], shape.outputs[0])] + [
             DrawnColumn(pieces[name].band_of, pieces[name], (Subject(name),))
@@ -154,7 +163,7 @@ class Drawing:
         ]
 
     def _member(self, pieces: dict[str, Pieces], number: int) -> list[DrawnColumn]:
-        """The member network's columns, named as rules know them for the member of this number."""
+        """Return the member network's columns, with the rules' names for member `number`."""
         columns, attributes = self._home(pieces), self._layout.persons.attributes
         if counters := self._layout.member_shape.context[len(columns) : len(columns) + 2]:
             columns += [DrawnColumn(np.arange(size)) for size in counters]

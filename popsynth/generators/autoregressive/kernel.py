@@ -8,10 +8,10 @@ from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.kernels import kernel
 
 FORBIDDEN = -1e4
-"""Added to a logit. Fast arithmetic knows no infinity."""
+"""The logit of a forbidden code. It is finite because `fastmath` assumes no infinities."""
 
 
-class Tables(NamedTuple):
+class NetworkArrays(NamedTuple):
     """A network's `Weights`, with where each output's hidden units and logits lie in the state."""
 
     start: Floats
@@ -29,7 +29,7 @@ def _add(out: Floats, addition: Floats, factor: np.float32) -> None:
 
 @kernel(fastmath=True, inline="always")
 def _sum(first: Floats, second: Floats, out: Floats) -> None:
-    """Not for adding in place: where `out` is also an input, the loop is not vectorised."""
+    """Add into another array. The loop is not vectorised if `out` is also an input."""
     for i in range(len(out)):
         out[i] = first[i] + second[i]
 
@@ -52,15 +52,20 @@ def _add_up_chances(logits: Floats, allowed: Bools, sums: Floats) -> float:
 
 @kernel(fastmath=True, error_model="numpy")
 def draw_rows(
-    tables: Tables, context: Ints, allowed: Bools, spots: Floats, weights: Floats, drawn: Ints
+    arrays: NetworkArrays,
+    context: Ints,
+    allowed: Bools,
+    uniforms: Floats,
+    weights: Floats,
+    drawn: Ints,
 ) -> None:
     """Draw a row for each context, and multiply its weight by the chance of `allowed` codes.
 
-    A row's spot between 0 and 1 picks a code and is then stretched to fill that code's share, so
-    evenly spaced spots give every combination its expected count to within one. Neighbours then
-    begin alike, too, and the state after the codes that they share is worked out once.
+    Each row has one uniform number. It picks a code by the inverse CDF, and is then rescaled within
+    that code's share to pick the next. So evenly spaced numbers give every combination its expected
+    count to within one. Neighbouring rows also start with the same codes, whose state is reused.
     """
-    start, push, read, unit_starts, logit_starts = tables
+    start, push, read, unit_starts, logit_starts = arrays
     outputs, units, one = drawn.shape[1], len(read), np.float32(1)
     first_output = len(push) - len(start)
     states = np.empty((outputs, len(start)), np.float32)
@@ -89,12 +94,12 @@ def draw_rows(
                 chances[output] = _add_up_chances(
                     state[low:high], allowed[low - units : high - units], sums[low:high]
                 )
-            spot, code, below = spots[row] * sums[high - 1], low, 0.0
-            while sums[code] <= spot and sums[code] < sums[high - 1]:
+            point, code, below = uniforms[row] * sums[high - 1], low, 0.0
+            while sums[code] <= point and sums[code] < sums[high - 1]:
                 below = sums[code]
                 code += 1
             if chances[output]:
-                spots[row] = min((spot - below) / (sums[code] - below), 1.0)
+                uniforms[row] = min((point - below) / (sums[code] - below), 1.0)
             weights[row] *= chances[output]
             drawn[row, output] = code - low
             shared = shared and drawn[row - 1, output] == code - low

@@ -1,4 +1,4 @@
-"""Training a masked network on the weighted likelihood, until held-out rows stop gaining."""
+"""Training a masked network on the weighted likelihood, until the held-out loss stops falling."""
 
 import math
 from collections.abc import Callable
@@ -13,8 +13,7 @@ from torch.optim.adamw import adamw
 from popsynth.allocation.integerization import systematic
 from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.pool import Pool
-from popsynth.generators.autoregressive.network import Shape, Weights
-from popsynth.generators.autoregressive.slots import Slots
+from popsynth.generators.autoregressive.network import NetworkLayout, Shape, Weights
 from popsynth.generators.device import has_fast_bfloat16, running_on
 from popsynth.progress import Progress
 from popsynth.study.sections import TrainingSettings
@@ -57,9 +56,9 @@ def train(
     progress: Progress,
     report: Report,
 ) -> Weights:
-    """Learn at a steady rate while held-out rows gain, then cool down on all the rows.
+    """Train at a steady rate while the held-out loss falls, then at a falling rate on all rows.
 
-    So the held-out rows say how long to train, and are not lost to the model.
+    The held-out rows thus decide the length of training, and the model still learns from them.
     """
     if not shape.outputs:
         return Weights(np.zeros(0, np.float32), *shape.masks())
@@ -94,7 +93,7 @@ def train(
 
 
 class _Learner:
-    """A network in training, with all parameters in one tensor and gradients worked by hand.
+    """A network in training, with all parameters in one tensor and hand-derived gradients.
 
     The network is so small that autograd and a step for each tensor would take half the time.
     """
@@ -132,13 +131,13 @@ class _Learner:
         self.membership = self._tensor(np.eye(len(shape.outputs))[shape.output_of])
 
     def epoch(self, weights: Floats, first: float, last: float) -> tuple[float, torch.Tensor]:
-        """Train on rows drawn by weight, with the rate going from one share of full to another.
+        """Train on rows drawn by weight, with the rate's factor going from `first` to `last`.
 
-        Returns the mean loss and the mean of the parameters on the way, which is less noisy.
+        Return the mean loss, and the parameters averaged over the epoch, which are less noisy.
         """
         count = self.steps * self.batch
-        spots = (np.arange(count) + self.rng.random()) * (weights.sum() / count)
-        rows = np.searchsorted(np.cumsum(weights)[:-1], spots, side="right")
+        points = (np.arange(count) + self.rng.random()) * (weights.sum() / count)
+        rows = np.searchsorted(np.cumsum(weights)[:-1], points, side="right")
         batches = self._inputs(self.rng.permutation(rows)).split(self.batch)
         loss, total = torch.zeros((), device=self.device), torch.zeros_like(self.parameters)
         for step, batch in enumerate(batches):
@@ -151,7 +150,7 @@ class _Learner:
         return float(loss) / count, total / self.steps
 
     def loss(self, parameters: torch.Tensor, rows: Ints) -> float:
-        """The weighted mean of some rows' negative log likelihood."""
+        """Return the weighted mean of some rows' negative log likelihood."""
         batches = self._inputs(rows).split(_MAX_BATCH)
         losses = torch.cat([self._forward(parameters, batch)[-1] for batch in batches])
         return float(np.average(losses.cpu().numpy(), weights=self.examples.weights[rows]))
@@ -160,7 +159,7 @@ class _Learner:
         return Weights(*(part.cpu().numpy().copy() for part in self._parts(self.parameters)))
 
     def _forward(self, parameters: torch.Tensor, batch: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        """The one-hot inputs, the hidden units, every output code's chance, and each row's loss."""
+        """Return the one-hot inputs, hidden units, output probabilities and each row's loss."""
         start, push, read = self._parts(parameters)
         inputs = push.new_zeros(len(batch), len(push)).scatter_(1, batch, 1.0)
         state = torch.addmm(start, inputs, push)
@@ -206,7 +205,7 @@ class _Learner:
         return losses.sum()
 
     def _first_weights(self) -> tuple[Floats, ...]:
-        """Random hidden units, and the sample's one-way shares."""
+        """Start with random hidden units and the sample's one-way shares."""
         shape, (codes, weights, _) = self.shape, self.examples
         outputs = zip(codes.T[len(shape.context) :], shape.outputs, strict=True)
         shares = [np.bincount(column, weights / weights.sum(), size) for column, size in outputs]
@@ -231,13 +230,13 @@ class _Learner:
 
 
 def fit_networks(
-    layout: Slots, sample: Pool, settings: TrainingSettings, seed: int, progress: Progress
+    layout: NetworkLayout, sample: Pool, settings: TrainingSettings, seed: int, progress: Progress
 ) -> list[Weights]:
-    """The household network's weights, then the members'."""
+    """Train the household network and the member network, and return their weights."""
     rng = np.random.default_rng(seed)
     epochs = settings.epochs or (_QUICK_EPOCHS if settings.preset == "quick" else _MAX_EPOCHS)
     sample = _thinned(sample, rng)
-    # Members are held out with their household, or they would give one another away.
+    # Members are held out with their household, since they resemble one another.
     held_out = rng.permutation(len(sample)) % _HELD_OUT_ONE_IN == 1
 
     def examples(codes: Ints, candidates: Ints) -> Examples:
@@ -260,7 +259,7 @@ def fit_networks(
 
 
 def _thinned(sample: Pool, rng: np.random.Generator) -> Pool:
-    """A sample too large to be gone through many times, drawn down by weight."""
+    """Subsample by weight a sample that is too large to train on."""
     if len(sample.persons) <= _MAX_PERSONS:
         return sample
     copies = systematic(sample.weights, len(sample) * _MAX_PERSONS // len(sample.persons), rng)

@@ -15,7 +15,7 @@ from popsynth.core.schema import Attribute, shown
 from popsynth.errors import InputError, Problem, collecting, listing, raise_errors
 from popsynth.generators.coding import rising_numbers
 from popsynth.generators.rules.learning import NUMBERED_MEMBERS, learn
-from popsynth.generators.rules.rule import Rule, Subject, breaking
+from popsynth.generators.rules.rule import Rule, Subject, breaks_rules
 from popsynth.study.sections import GeneratorSettings, Pair, RuleSettings
 
 _MIN_RUN = 4
@@ -23,8 +23,8 @@ _learnt: WeakKeyDictionary[Pool, list[Rule]] = WeakKeyDictionary()
 
 
 def rules_for(sample: Pool, settings: GeneratorSettings) -> list[Rule]:
-    """Every rule in force. The planner's own come first, and cannot be lifted."""
-    added, lifted = planners_rules(sample, settings.rules)
+    """Return every rule in force. The planner's own come first, and cannot be lifted."""
+    added, lifted = read_rules(sample, settings.rules)
     if settings.training.as_paper or not settings.rules.learn:
         return added
     if sample not in _learnt:
@@ -35,8 +35,8 @@ def rules_for(sample: Pool, settings: GeneratorSettings) -> list[Rule]:
     return added + rules
 
 
-def planners_rules(sample: Pool, settings: RuleSettings) -> tuple[list[Rule], list[Rule]]:
-    """The added rules and the lifted ones, or an `InputError` that lists each faulty one."""
+def read_rules(sample: Pool, settings: RuleSettings) -> tuple[list[Rule], list[Rule]]:
+    """Return the planner's added and lifted rules, or raise an `InputError` with every fault."""
     problems: list[Problem] = []
 
     def read(key: str, pairs: list[Pair]) -> Iterator[Rule]:
@@ -52,7 +52,7 @@ def planners_rules(sample: Pool, settings: RuleSettings) -> tuple[list[Rule], li
 
 
 def subjects_of(sample: Pool) -> dict[str, Subject]:
-    """Every attribute and numbered member that a rule can name."""
+    """Return every attribute, alone and for each numbered member, that a rule can name."""
     numbers = range(1, NUMBERED_MEMBERS + 1) if sample.has_households else ()
     subjects = [Subject(name) for name in sample.attributes]
     subjects += [Subject(name, number) for number in numbers for name in sample.persons.columns]
@@ -60,7 +60,7 @@ def subjects_of(sample: Pool) -> dict[str, Subject]:
 
 
 def as_pair(rule: Rule, sample: Pool) -> Pair:
-    """A rule as study.toml has it, with runs of numbers as ranges."""
+    """Return a rule as study.toml has it, with runs of numbers as ranges."""
     return {
         str(subject): _words(sample.column(subject.attribute).cat.categories, marks)
         for subject, marks in rule.sides.items()
@@ -81,7 +81,7 @@ def _read(pair: Pair, sample: Pool) -> Rule:
 
 
 def _marks(attribute: Attribute, words: list[str]) -> Bools:
-    """Which categories these words name, each being a label or a range such as `0..15`."""
+    """Mark the categories that these words name. Each is a label, or a range such as `0..15`."""
     if not words:
         raise InputError(Problem(f"The rule names no category of {attribute.name}."))
     for word in (word for word in words if range_of(word)):
@@ -91,7 +91,7 @@ def _marks(attribute: Attribute, words: list[str]) -> Bools:
 
 
 def _words(labels: "pd.Index[str]", marks: Bools) -> list[str]:
-    """The marked labels, with each long run of numbers as a range."""
+    """Return the marked labels, with each long run of numbers as a range."""
     if marks.sum() < _MIN_RUN:
         return list(labels[marks])
     rising = rising_numbers(labels)
@@ -105,13 +105,13 @@ def _words(labels: "pd.Index[str]", marks: Bools) -> list[str]:
 
 
 def in_words(pair: Pair) -> str:
-    """`WORK (full, part) with AGE (0..15)`."""
+    """Describe a rule, as in `WORK (full, part) with AGE (0..15)`."""
     sides = (f"{name} ({', '.join(map(shown, some))})" for name, some in pair.items())
     return " with ".join(sides)
 
 
-def learnt_about(rules: list[Rule], attributes: Collection[str]) -> list[Rule]:
-    """The learnt rules that name all these attributes, those with most evidence first."""
+def learnt_rules(rules: list[Rule], attributes: Collection[str] = ()) -> list[Rule]:
+    """Return the learnt rules that name all these attributes, with the most evidence first."""
     found = [
         rule
         for rule in rules
@@ -121,15 +121,15 @@ def learnt_about(rules: list[Rule], attributes: Collection[str]) -> list[Rule]:
 
 
 def records_excluded(settings: RuleSettings, sample: Pool) -> int:
-    """How many of the sample's own records break a rule that the planner added."""
-    return int(breaking(planners_rules(sample, settings)[0], sample).sum())
+    """Count the sample's records that break a rule that the planner added."""
+    return int(breaks_rules(read_rules(sample, settings)[0], sample).sum())
 
 
 def with_added(settings: RuleSettings, pair: Pair, sample: Pool) -> RuleSettings:
-    """The settings with one more rule, or an `InputError` if it is faulty."""
+    """Return the settings with one more rule, or raise `InputError` if it is faulty."""
     added = without(settings, pair)
     added = added.model_copy(update={"add": [*added.add, pair]})
-    planners_rules(sample, added)
+    read_rules(sample, added)
     return added
 
 
@@ -138,6 +138,6 @@ def with_lifted(settings: RuleSettings, pair: Pair) -> RuleSettings:
 
 
 def without(settings: RuleSettings, pair: Pair) -> RuleSettings:
-    """The settings with an added or a lifted rule undone."""
+    """Return the settings with an added or a lifted rule undone."""
     kept = {key: [p for p in getattr(settings, key) if p != pair] for key in ("add", "lift")}
     return settings.model_copy(update=kept)

@@ -1,4 +1,4 @@
-"""A rule, and who breaks one."""
+"""Rules against combinations of categories, and finding who breaks them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -33,12 +33,12 @@ class Rule:
     """Forbids having a marked category on one side together with a marked one on the other."""
 
     sides: dict[Subject, Bools]
-    """Two subjects, or one alone, each with a mark for every category of its attribute."""
+    """One or two subjects, each with a mask of its attribute's categories."""
     expected: float | None = None
     """For a learnt rule, how many such rows the sample would have if the two were unrelated."""
 
     def without(self, lifted: Self) -> list[Self]:
-        """What is left of this rule once the other's pairs are allowed."""
+        """Return what is left of this rule once the pairs of `lifted` are allowed."""
         if self.sides.keys() != lifted.sides.keys():
             return [self]
         shared = {subject: marks & lifted.sides[subject] for subject, marks in self.sides.items()}
@@ -52,8 +52,8 @@ class Rule:
         return parts
 
 
-def yielding_to(rules: list[Rule], conditions: Conditions, sample: Pool) -> list[Rule]:
-    """The rules without learnt ones that forbid the conditions, which a control has asked for."""
+def rules_allowing(rules: list[Rule], conditions: Conditions, sample: Pool) -> list[Rule]:
+    """Return the rules without the learnt ones that would make the conditions impossible."""
     asked = {name: pd.Index(sample.categories(name)).isin(conditions[name]) for name in conditions}
     learnt = (rule for rule in rules if rule.expected is not None)
     lifted: set[Rule] = set()
@@ -68,16 +68,16 @@ def yielding_to(rules: list[Rule], conditions: Conditions, sample: Pool) -> list
     return [rule for rule in rules if rule not in lifted]
 
 
-def breaking(rules: Iterable[Rule], pool: Pool) -> Bools:
-    """Which candidates break a rule."""
+def breaks_rules(rules: Iterable[Rule], pool: Pool) -> Bools:
+    """Mark the candidates that break a rule."""
     broken = np.zeros(len(pool), bool)
     for _, holders, hits in _hits(rules, pool):
         broken[holders[hits != 0]] = True
     return broken
 
 
-def breakers(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[Rule, Ints]]:
-    """Each broken rule, and the persons who break it. A household rule counts all members."""
+def violations(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[Rule, Ints]]:
+    """Yield each broken rule with the persons who break it. A household rule counts all members."""
     for some, holders, hits in _hits(rules, pool):
         cases = np.flatnonzero(hits)
         is_personal = all(not member for _, member in some[0].sides) and any(
@@ -89,9 +89,9 @@ def breakers(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[Rule, Ints]]:
 
 
 def _hits(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[list[Rule], Ints, Ints]]:
-    """For rules with the same subjects: each row's candidate, and a bit for each rule it breaks."""
+    """Yield groups of rules, each row's candidate, and a bit for each rule that the row breaks."""
     for subjects, group in _by_subjects(rules).items():
-        holders, columns = observed(pool, list(subjects))
+        holders, columns = subject_codes(pool, list(subjects))
         for start in range(0, len(group), _RULES_AT_ONCE):
             some = group[start : start + _RULES_AT_ONCE]
             bits = (
@@ -100,8 +100,8 @@ def _hits(rules: Iterable[Rule], pool: Pool) -> Iterator[tuple[list[Rule], Ints,
             yield some, holders, reduce(and_, bits)
 
 
-def observed(pool: Pool, subjects: list[Subject]) -> tuple[Ints, list[Ints]]:
-    """For each person or household that has all the subjects: its candidate, and their codes."""
+def subject_codes(pool: Pool, subjects: list[Subject]) -> tuple[Ints, list[Ints]]:
+    """Return the candidate and the codes of each person or household that has all the subjects."""
     if all(subject.attribute in pool.households for subject in subjects):
         return np.arange(len(pool)), [codes(pool.households[name]) for name, _ in subjects]
     if last := max(subject.member for subject in subjects):
@@ -128,7 +128,7 @@ def _by_subjects(rules: Iterable[Rule]) -> dict[frozenset[Subject], list[Rule]]:
 
 
 def _bits(rules: list[Rule], subject: Subject) -> Ints:
-    """For each category, an integer with a bit set for each rule that marks it."""
+    """Return an integer for each category, with a bit set for each rule that marks it."""
     marks = np.array([rule.sides[subject] for rule in rules])
     word = np.min_scalar_type(-(2 ** (len(rules) - 1)))
     bits: Ints = ((1 << np.arange(len(rules))) @ marks).astype(word)

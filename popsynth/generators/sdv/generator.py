@@ -1,4 +1,4 @@
-"""One adapter for SDV's models. They can only be pickled, so we keep the rows that they drew."""
+"""The adapter for SDV's models. They can only be saved as pickles, so their rows are stored."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from popsynth.core.arrays import Floats, Ints
 from popsynth.core.pool import Pool, codes, numbers
 from popsynth.core.schema import MISSING
 from popsynth.generators.base import Conditions
-from popsynth.generators.coding import MAX_CODES, Coding, code_names, refuse_over
+from popsynth.generators.coding import MAX_CODES, Coding, check_code_count, code_names
 from popsynth.generators.sdv.process import SdvModel, sdv_process
 from popsynth.progress import Progress
 from popsynth.study.sections import GeneratorSettings
@@ -42,7 +42,7 @@ class SdvGenerator:
         training, rng = settings.training, np.random.default_rng(seed)
         frame = _with_areas(sample)
         coding = Coding.of(frame, sample.weights, bands=training.bands, unbanded=code_names(sample))
-        refuse_over(MAX_CODES, Coding.of(sample.persons, sample.weights).sizes_by_name)
+        check_code_count(MAX_CODES, Coding.of(sample.persons, sample.weights).sizes_by_name)
         real = pd.DataFrame(coding.encode(frame), columns=frame.columns)
         numeric = [n for n, a in coding.attributes.items() if a.is_banded and _is_numeric(frame[n])]
         real = real.assign(**{name: numbers(frame[name]) for name in numeric})
@@ -70,7 +70,7 @@ class SdvGenerator:
     def draw(
         self, count: int, *, area: str | None, conditions: Conditions, seed: int, progress: Progress
     ) -> Pool:
-        """Rows that meet the conditions, each as often as any other; from any area, if need be."""
+        """Draw evenly from the stored rows that meet the conditions, in the area if it has any."""
         rows, rng = self.rows, np.random.default_rng(seed)
         meets = np.ones(len(rows), bool)
         for name, labels in conditions.items():
@@ -118,7 +118,7 @@ def _is_numeric(column: "pd.Series[str]") -> bool:
 
 
 def _nearest(column: "pd.Series[str]", values: Floats) -> Ints:
-    """The code of the column's nearest value; NaN, which sorts last, finds `MISSING`."""
+    """Return the code of the column's nearest value. NaN sorts last, and so finds `MISSING`."""
     known, first = np.unique(numbers(column), return_index=True)
     finite = known[np.isfinite(known)]
     nearest = np.searchsorted((finite[1:] + finite[:-1]) / 2, values)

@@ -45,7 +45,7 @@ class SdvProcess:
     ) -> pd.DataFrame:
         """Fit a model and draw from it. Float columns are numbers, and all others categories.
 
-        Unless `watched`, `progress` only cancels: it gets no fraction and no curves.
+        If `watched` is false, `progress` can cancel the job but is not updated.
         """
         assert self._child.stdin is not None
         # SDV reads meaning into column names, and its packed critic needs whole packs.

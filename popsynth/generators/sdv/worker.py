@@ -1,4 +1,4 @@
-"""The child's side of `process`: jobs come in, and news goes out, as lines of JSON."""
+"""The child process of `process`. It reads jobs and reports progress as lines of JSON."""
 
 import json
 import os

@@ -7,7 +7,7 @@ import pytest
 from popsynth.core.pool import numbers
 from popsynth.errors import CancelledError
 from popsynth.generators.autoregressive.model import Autoregressive
-from popsynth.generators.rules import breaking, rules_for
+from popsynth.generators.rules import breaks_rules, rules_for
 from popsynth.progress import Progress
 from popsynth.study import Study
 from popsynth.study.sections import GeneratorSettings
@@ -46,7 +46,7 @@ def test_households_are_new_possible_and_agree_with_their_members(model, sample)
     pool = draw(model)
     assert len(pool) == 5000
     town.assert_agrees_with_members(pool)
-    assert not breaking(rules_for(sample, GeneratorSettings()), pool).any()
+    assert not breaks_rules(rules_for(sample, GeneratorSettings()), pool).any()
     assert numbers(pool.persons.age)[pool.persons.degree == "yes"].min() == 21
     assert numbers(pool.persons.age)[pool.persons.work != "no"].min() == 16
     workers = pool.persons[pool.persons.work != "no"]
