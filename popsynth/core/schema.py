@@ -17,7 +17,7 @@ from pydantic import ConfigDict
 from popsynth.core.arrays import Bools, Floats, coded
 from popsynth.core.ranges import Range, is_lone, label_numbers, parse_ranges
 from popsynth.core.settings import Section
-from popsynth.core.words import Role, role_named, sexes
+from popsynth.core.words import Role, names_classification, role_named, sexes
 from popsynth.errors import listing
 
 Unit = Literal["households", "persons"]
@@ -96,10 +96,16 @@ class Attribute:
         spans = parse_ranges(names.values())
         return {category: spans[name] for category, name in names.items() if name in spans}
 
-    @property
+    @cached_property
     def is_code(self) -> bool:
-        """Whether it has plain numbers that the planner has declared to be categories."""
-        return self.type not in NUMERIC and _are_numbers(self.categories[~self.is_missing])
+        """Whether its numbers only name categories, so that no band or mean of them has a meaning.
+
+        Numbers beside a word such as `refused` may be amounts, unless their name or form says no.
+        """
+        numbers = self.categories[np.isfinite(self.numbers) & ~self.is_missing]
+        if self.type in NUMERIC or numbers.empty or (self.words and self.role in _QUANTITIES):
+            return False
+        return not self.words or names_classification(self.name) or not _are_numbers(numbers)
 
     def holding(self, name: str, unit: Unit, categories: "pd.Index[str]") -> "Attribute":
         """The same meaning for another pool's column. Words among its values stay words."""
@@ -217,13 +223,16 @@ def _with_type(attribute: Attribute, stated: ColumnSettings) -> Attribute:
     kind = stated.type
     if kind is None or (kind in NUMERIC and numeric.words):
         kind = "ordered" if stated.order else _guessed_type(numeric)
-    return replace(numeric if kind in NUMERIC else attribute, type=kind)
+    has_numbers_only = not numeric.words and np.isfinite(numeric.numbers).any()
+    return replace(numeric if kind in NUMERIC or has_numbers_only else attribute, type=kind)
 
 
 def _guessed_type(attribute: Attribute) -> Type:
     values = attribute.categories[~attribute.is_missing]
     if len(values) and not attribute.words and not values.isin(attribute.labels).all():
-        if not (attribute.role in _QUANTITIES or _are_numbers(values)):
+        is_labelled = values.isin(attribute.labels).mean() > 0.5
+        is_code = is_labelled or names_classification(attribute.name) or not _are_numbers(values)
+        if is_code and attribute.role not in _QUANTITIES:
             return "category"
         is_whole = not np.nansum(attribute.numbers % 1) and len(values) <= _MAX_WHOLE_VALUES
         return "integer" if is_whole and attribute.role != "income" else "amount"

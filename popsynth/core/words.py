@@ -86,6 +86,29 @@ _NEUTRAL = Words(r"""
 """)
 
 
+_CLASSIFICATIONS = Words(r"""
+    (occ(p|en|soc|upation)?|ind(p|cen|naics|ustry)?|soc|sic|socp|fod\dp|anc\dp|lanp|pobp|bpl)\d*
+    (isco|isic|naics|nace|anzsco|anzsic|nuts)\w* profession beruf branche ocupación sector
+    (home|work|pow|mig|res)?(puma|tract|taz|maz|zone|zip|county|state)(ce|fp|fips?|id)?\d*
+    (post|postal|zip|area)code geoid\d* fips zcta\d* [lm]soa\d* plz mgra cbsa district region ward
+    municipality commune gemeinde province city town country (birth|work)?place nationality powsp migsp
+""")
+_QUALIFIERS = Words(r"""
+    p persons? hh household home residence work job school birth origin destination previous
+    current main major minor detailed census of \d+d? digits? groups? class cat category
+""")
+_CODE = Words(r"\w*codes?$ (?<=\s)id$")
+
+
+def names_classification(name: str) -> bool:
+    """Tell whether a column's name says that its numbers are codes of jobs, places or the like.
+
+    Every word has to agree: `work_zone` holds codes, and `zone_income` may not.
+    """
+    words = [word for word in bare_words(name).split() if not _QUALIFIERS.are(word)]
+    return _CODE.within(name) or (bool(words) and all(map(_CLASSIFICATIONS.are, words)))
+
+
 def role_named(name: str) -> tuple[Role, int] | None:
     """The role that a column's name stands for, and a rank: the lower, the more usual the name."""
     core = " ".join(word for word in bare_words(name).split() if not _NEUTRAL.are(word))

@@ -56,6 +56,31 @@ def test_any_number_comes_back_as_it_was(numbers):
     assert typed([repr(number) for number in numbers]) == numbers
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["occupation", "OCCP", "isco08", "Industry group", "work_zone", "Country of birth", "job_code"],
+)
+def test_numbers_that_are_named_as_codes_stay_codes(name):
+    assert typed(["4700", "20", "NA"], name=name) == ["4700", "20", None]
+    assert settled(["4700", "20", "NA"], name).is_code
+    assert settled(["4700", "20", "retired"], name).is_code
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["zone_income", "years_in_occupation", "number of jobs", "floor_area", "occupants", "paid"],
+)
+def test_an_amount_may_have_the_word_for_a_code_in_its_name(name):
+    assert typed(["4700", "20"], name=name) == [4700, 20]
+    assert not settled(["4700", "20", "refused"], name).is_code
+
+
+def test_leading_zeros_and_labels_mark_codes():
+    assert settled(["0010", "4700"]).is_code
+    assert settled(["10", "20", "4700"], labels={10: "Managers", 20: "Teachers"}).is_code
+    assert not settled(["10", "20", "999"], labels={999: "Refused"}).is_code
+
+
 def test_an_age_is_a_number_even_if_it_is_padded():
     assert typed(["05", "34"], name="AGEP") == [5, 34]
 

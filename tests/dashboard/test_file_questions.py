@@ -36,11 +36,11 @@ def test_a_migration_workbook_asks_for_its_sheet(tmp_path):
 
 def test_a_model_waits_to_hear_whether_numbers_are_codes():
     stored = Workspace().create()
-    persons = pd.DataFrame({"occ": np.arange(1000, 7000, 97), "sex": "f"})
+    persons = pd.DataFrame({"v7": np.arange(1000, 7000, 97), "sex": "f"})
     file = stored.add_file("persons.csv", persons.to_csv(index=False).encode())
     stored.update(sample={"persons": file, "weight": ""}, size=100, method="autoregressive")
     tab = Tab("Synthesize", stored)
     assert "codes or amounts" in tab.words("error")[0]
     tab.click("Codes")
     assert not tab.words("error")
-    assert stored.study.sample.columns["occ"].type == "category"
+    assert stored.study.sample.columns["v7"].type == "category"

@@ -113,7 +113,7 @@ def test_codes_beside_a_word_are_known_by_their_name_or_their_zeros(name, width)
     assert (made[:-1] == jobs).all()
 
 
-@pytest.mark.parametrize("name", ["occ", "v7"])
+@pytest.mark.parametrize("name", ["second_occ", "v7"])
 def test_a_small_samples_codes_are_asked_about_before_training(parrot, name):
     rng = np.random.default_rng(0)
     persons = pd.DataFrame({name: rng.integers(1000, 9999, 60), "rent": rng.integers(400, 900, 60)})
