@@ -85,8 +85,8 @@ def locate(
     if by_name and by_name.match.matched and max(by_name.fit) >= min(least, 0.5):
         return by_name
     telling = min(len(bare(label)) for label in labels) >= _TELLING_LENGTH
-    as_given = (at_level(zones, other, labels) for other in zones.columns if other != level)
-    for search in (as_given, _within_codes(zones, labels)):
+    by_level = (at_level(zones, other, labels) for other in zones.columns if other != level)
+    for search in (by_level, _within_codes(zones, labels)):
         found = [
             one
             for one in search

@@ -115,7 +115,7 @@ def _side_by_side(table: RawControl) -> Problem | None:
     """With no sample to tell heads apart, words and equal sums are the signs of several tables."""
     source = table.source
     name = max(table.labels, key=lambda own: table.labels[own].nunique(), default=None)
-    if name is None or table.says_counts or source.settings.as_given:
+    if name is None or table.says_counts:
         return None
     name, heads = str(name), table.labels[name].cat.categories
     if homes := [head for head in heads if unit_named(head) == "households"]:
@@ -125,14 +125,14 @@ def _side_by_side(table: RawControl) -> Problem | None:
     np.add.at(counts, (codes(table.labels[name]), table.row), np.nan_to_num(table.values))
     nobody = np.zeros(len(heads), bool)
     runs = Sums(counts, nobody, ~nobody, subtotals=False).equal_runs(np.arange(len(heads)))
-    if not runs or span_a_life(heads):
+    if not runs or span_a_life(heads) or source.has_confirmed("one_table", heads):
         return None
     each = [Remedy(listing(heads[run], most=2), {("keep", name): [*heads[run]]}) for run in runs]
     return source.problem(
         f"Its columns make {len(runs)} sets with the same sum: {'; '.join(n.label for n in each)}.",
         "Say whether each set counts the same people.",
         all_tables(source, each),
-        source.setting("They are one table", as_given=True),
+        source.confirming("They are one table", "one_table", heads),
     )
 
 

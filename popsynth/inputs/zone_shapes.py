@@ -1,6 +1,6 @@
 """Joining a file of shapes to the zones, for maps and exports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,8 @@ class ZoneShapes:
     row_of_zone: Ints
     """For each smallest zone of the geography, its place in `zones`."""
     problems: tuple[Problem, ...]
+    properties: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The file's columns, a row for each shape, indexed by its zone's place in `zones`."""
 
     @property
     def lacking(self) -> list[str]:
@@ -64,7 +66,8 @@ def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
     own = geography.zones[str(location.level)]
     rows = codes(location.column)
     names = np.asarray(own)[np.unique(rows, return_index=True)[1]]
-    return ZoneShapes(str(location.level), tuple(names), geometry, rows, tuple(problems))
+    matched = shapes.frame.set_axis(owners)[owners >= 0]
+    return ZoneShapes(str(location.level), tuple(names), geometry, rows, tuple(problems), matched)
 
 
 def _pairing(owners: Ints) -> tuple[int, int]:

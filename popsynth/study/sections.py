@@ -32,6 +32,7 @@ Pair = Annotated[dict[str, list[str]], Field(min_length=1, max_length=2)]
 _Floor = Annotated[float, Field(ge=0, le=LARGEST)]
 Mapped = Literal["home_zone_id", "income", "own_income", "HHT", "auto_ownership", "age", "sex"]
 Ruled = Literal["pemploy", "pstudent", "ptype"]
+Doubt = Literal["months", "overlap", "unit", "real_value", "everyone", "one_table"]
 DONOR = "sample_id"
 
 
@@ -117,8 +118,10 @@ class ControlSettings(Section):
     """The subset that the table covers, as an expression."""
     covers_all: bool | None = None
     """Whether the table counts everyone, so that nobody is in a category that no label covers."""
+    confirmed: dict[Doubt, list[str]] = {}
+    """For each kind of question, the labels or titles that the planner says are right."""
     as_given: bool = False
-    """Whether its labels are meant as they stand, although they overlap or match little sample."""
+    """Confirms everything. Earlier studies have it, and no answer sets it any more."""
     sum_of: str | None = None
     mean_of: str | None = None
     """The numeric attribute whose sums or means the table gives, in place of counts."""

@@ -127,8 +127,8 @@ def _shares_as_counts(
     remedy = f"Add a table that counts {whom} in the same zones or smaller ones, or say that "
     remedy += "these are counts."
     remedy += "" if table.is_complete(pool) else " If they are shares of all, set covers_all."
-    as_given = Remedy("They are counts", {("controls", source.number, "layout", "scale"): 1})
-    raise InputError(source.problem(SEEMS_SHARES, remedy, as_given))
+    counts = Remedy("They are counts", {("controls", source.number, "layout", "scale"): 1})
+    raise InputError(source.problem(SEEMS_SHARES, remedy, counts))
 
 
 def _reach(table: ControlTable, pool: Pool) -> Floats:

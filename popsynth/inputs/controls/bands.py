@@ -29,13 +29,12 @@ _MIN_ROWS = 30
 
 
 def doubtful_bands(source: Source, column: LabelColumn, pool: Pool) -> Iterator[Problem]:
-    """Questions, which `as_given` answers."""
-    if doubt := _in_months(source, column, pool):
-        yield doubt
-    elif overlapping := column.overlapping():
-        yield _overlap(source, column, overlapping)
-    elif not source.settings.as_given and (doubt := _starved(source, column, pool)):
-        yield doubt
+    """Yield the first open question on a column's bands, since its answer may settle the rest."""
+    for check in (_in_months, _overlap, _unlike_sample):
+        if doubt := check(source, column, pool):
+            yield doubt
+            if doubt.severity == "error":
+                return
 
 
 def _in_months(source: Source, column: LabelColumn, pool: Pool) -> Problem | None:
@@ -47,7 +46,7 @@ def _in_months(source: Source, column: LabelColumn, pool: Pool) -> Problem | Non
         if _MONTHS.within(label) and (span := parse_range(label))
         if label not in column.matches or column.matches[label].how == "range"
     }
-    if not spans or attribute.role != "age" or source.settings.as_given:
+    if attribute.role != "age" or source.has_confirmed("months", column.qualified(spans)):
         return None
     if any(map(_MONTHS.within, [attribute.name, *attribute.words, *attribute.labels.values()])):
         return None
@@ -56,7 +55,7 @@ def _in_months(source: Source, column: LabelColumn, pool: Pool) -> Problem | Non
         f"Is the sample's {attribute.name} in years or in months?",
         "",
         Remedy("In years", column.choosing(_whole_years(spans))),
-        source.setting("In months", as_given=True),
+        source.confirming("In months", "months", column.qualified(spans)),
     )
 
 
@@ -73,7 +72,10 @@ def _whole_years(spans: Mapping[str, Range]) -> dict[str, list[str]]:
     return {label: [_written(years, 1)] for labels, years in runs for label in labels}
 
 
-def _overlap(source: Source, column: LabelColumn, overlapping: list[int]) -> Problem:
+def _overlap(source: Source, column: LabelColumn, _: Pool) -> Problem | None:
+    """Ask about labels that share categories. Once they are confirmed, only warn."""
+    if not (overlapping := column.overlapping()):
+        return None
     kept: set[str] = set()
     wider = []
     for group in sorted(overlapping, key=lambda group: len(column.values(group))):
@@ -83,8 +85,9 @@ def _overlap(source: Source, column: LabelColumn, overlapping: list[int]) -> Pro
             kept |= column.values(group)
     rest = sum(count for label, count in column.totals.items() if label not in wider)
     less = source.leaving_out(f"Leave out {listing(wider, most=2)}", column.name, wider)
-    is_meant = source.settings.as_given or all(column.matches[n].how == "chosen" for n in wider)
-    each = [] if is_meant else [source.setting("Each is a control of its own", as_given=True)]
+    asked = column.qualified(label for label in wider if column.matches[label].how != "chosen")
+    is_meant = source.has_confirmed("overlap", asked)
+    each = [] if is_meant else [source.confirming("Each is a control of its own", "overlap", asked)]
     return source.problem(
         f"In {column.name}, {listing(map(column.title, overlapping))} overlap, so the table counts "
         "some people twice and gives no total.",
@@ -95,7 +98,7 @@ def _overlap(source: Source, column: LabelColumn, overlapping: list[int]) -> Pro
     )
 
 
-def _starved(source: Source, column: LabelColumn, pool: Pool) -> Problem | None:
+def _unlike_sample(source: Source, column: LabelColumn, pool: Pool) -> Problem | None:
     """The question for ranges that hold most of the table and almost none of the sample."""
     settings, name = source.settings, str(column.attribute)
     ranged = [label for label, match in column.matches.items() if match.how == "range"]
@@ -106,17 +109,18 @@ def _starved(source: Source, column: LabelColumn, pool: Pool) -> Problem | None:
     held = {label: sum(shares[value] for value in column.matches[label].values) for label in ranged}
     is_part = settings.covers_all is False or settings.leave_out.get(column.name)
     scale = (sum(held.values()) or 1) if is_part else 1
-    starved = [n for n in ranged if held[n] / scale < _ALMOST_NONE * column.totals[n] / whole]
-    share = sum(column.totals[label] for label in starved) / whole
+    scarce = [n for n in ranged if held[n] / scale < _ALMOST_NONE * column.totals[n] / whole]
+    share = sum(column.totals[label] for label in scarce) / whole
     are_numbers = pool.schema[name].type in (*NUMERIC, "ordered")
-    if share < 1 / 3 or (len(pool.column(name)) < _MIN_ROWS and are_numbers):
+    is_too_small = len(pool.column(name)) < _MIN_ROWS and are_numbers
+    if share < 1 / 3 or is_too_small or source.has_confirmed("unit", column.qualified(scarce)):
         return None
     return source.problem(
-        f"In {column.name}, {listing(starved, most=4)} hold {share:.0%} of its count, and only "
-        f"{sum(held[label] for label in starved):.1%} of the sample by {name}.",
+        f"In {column.name}, {listing(scarce, most=4)} hold {share:.0%} of its count, and only "
+        f"{sum(held[label] for label in scarce):.1%} of the sample by {name}.",
         "Check their unit.",
         *_in_other_units(column, pool, shares),
-        source.setting("They are right as they stand", as_given=True),
+        source.confirming("They are right as they stand", "unit", column.qualified(scarce)),
     )
 
 

@@ -33,7 +33,7 @@ def with_control_files(study: Study, paths: Sequence[Path]) -> Study:
         own = control.model_dump()
         if new.get(control.file.name, control.file) != control.file:
             layout = control.layout.model_dump(exclude=_OF_ONE_VERSION, exclude_defaults=True)
-            own |= {"file": new[control.file.name], "layout": layout}
+            own |= {"file": new[control.file.name], "layout": layout, "as_given": False}
             # Tables that only their place on the sheet told apart are to be found again.
             same = [c for c in kept if (c["file"], c["layout"]) == (own["file"], layout)]
             if same and control.layout.area:

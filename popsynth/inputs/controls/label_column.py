@@ -1,7 +1,7 @@
 """One of a table's columns of labels, once it is tied to an attribute."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from popsynth.core.labels import Match
@@ -39,6 +39,10 @@ class LabelColumn:
         groups = range(len(self.groups))
         uses = Counter(value for group in groups for value in self.values(group))
         return [group for group in groups if any(uses[v] > 1 for v in self.values(group))]
+
+    def qualified(self, labels: Iterable[str]) -> list[str]:
+        """Return the labels as `AGE=0-4`, since two columns may have the same label."""
+        return [f"{self.name}={label}" for label in labels]
 
     def choosing(self, entries: Mapping[str, list[str]]) -> dict[Key, object]:
         """The edits that make labels stand for these entries."""

@@ -199,13 +199,13 @@ def _remarks(source: Source, dimension: LabelColumn, attribute: Attribute) -> It
     ranged = {value for m in matches.values() if m.how == "range" for value in m.values}
     inside = [value for value in known if value in ranged]
     odd = sorted(filter(_NO_VALUE.fullmatch, {*inside[:1], *inside[-1:]}))
-    if odd and not source.settings.as_given:
+    if not source.has_confirmed("real_value", dimension.qualified(odd)):
         cause = f"Its ranges take in {attribute.name} {listing(odd)}, which may mean no answer."
         missing = sorted({*attribute.missing, *odd})
         blank = Remedy(
             "It means missing", {("sample", "columns", attribute.name, "missing"): missing}
         )
-        real = source.setting("It is a real value", as_given=True)
+        real = source.confirming("It is a real value", "real_value", dimension.qualified(odd))
         yield source.problem(cause, "Does it?", blank, real, setting="sample.columns")
     if unknown := [entry for match in matches.values() for entry in match.unknown]:
         cause = f"The study matches labels to {listing(unknown)}, which {attribute.name} lacks."

@@ -6,7 +6,7 @@ from typing import Any
 
 from popsynth.core import expressions
 from popsynth.errors import Problem, Remedy, Severity, blaming
-from popsynth.study.sections import ControlSettings
+from popsynth.study.sections import ControlSettings, Doubt
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +40,15 @@ class Source:
         left = self.settings.leave_out
         more = list(dict.fromkeys([*left.get(column, []), *labels]))
         return self.setting(label, leave_out=left | {column: more})
+
+    def has_confirmed(self, doubt: Doubt, labels: Iterable[str]) -> bool:
+        """Tell whether the planner has answered this question about just these labels."""
+        return self.settings.as_given or {*labels} <= {*self.settings.confirmed.get(doubt, [])}
+
+    def confirming(self, answer: str, doubt: Doubt, labels: Iterable[str]) -> Remedy:
+        """Return the answer that these labels are right. It settles no other question."""
+        known = list(dict.fromkeys([*self.settings.confirmed.get(doubt, []), *labels]))
+        return Remedy(answer, {("controls", self.number, "confirmed", doubt): known})
 
     @property
     def columns_read(self) -> list[str]:

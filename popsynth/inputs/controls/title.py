@@ -26,7 +26,7 @@ _MAX_CATEGORIES = 50
 def doubtful_title(
     raw: RawControl, columns: Sequence[LabelColumn], unit: Unit, pool: Pool
 ) -> Iterator[Problem]:
-    """Questions, which `counts`, `where` or `as_given` answer."""
+    """Ask if the title names another unit than the table would count, or only some people."""
     source, settings = raw.source, raw.source.settings
     if settings.cells or settings.sum_of or settings.mean_of:
         return
@@ -39,14 +39,15 @@ def doubtful_title(
             answers = (source.setting(f"It counts {n}", counts=n) for n in (*units, unit))
             yield source.problem(f"{says}, and its attributes are those of {unit}.", "", *answers)
             return
-        if settings.where or settings.as_given or unit != "persons" or not units:
+        is_answered = settings.where or source.has_confirmed("everyone", [line])
+        if is_answered or unit != "persons" or not units:
             continue
         if condition := next(_universes(line, words, columns, pool), None):
             yield source.problem(
                 f"{says}, so it may not count everyone.",
                 "Say whom it counts.",
                 source.setting(f"Only those with {condition}", where=condition),
-                source.setting("It counts everyone", as_given=True),
+                source.confirming("It counts everyone", "everyone", [line]),
             )
             return
 
