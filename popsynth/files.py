@@ -13,7 +13,7 @@ from pathlib import Path, PureWindowsPath
 
 from filelock import FileLock
 
-from popsynth.errors import PARTIAL
+from popsynth.errors import PARTIAL, InputError, Problem, listing
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries app.py, pages/ and assets/ inside the package; a checkout has them beside it.
@@ -80,6 +80,25 @@ def replacing(
             (made / _PLAN).write_text(json.dumps([old, new]))
             move(made, out / _READY)
             _follow_plan(out)
+
+
+def check_replaceable(
+    out: Path, names: Iterable[str], marker: str, inputs: Iterable[Path], what: str
+) -> None:
+    """Refuse to write `names` over an input, or over any file if `out` has no earlier `marker`."""
+    if out.is_file():
+        raise InputError(Problem("This is a file.", "Name a folder for the results.", str(out)))
+    finish_replacing(out)
+    read, is_earlier = [path.resolve() for path in inputs], (out / marker).exists()
+    taken = [
+        name
+        for name in names
+        if (out / name).exists()
+        and (not is_earlier or any(path.is_relative_to((out / name).resolve()) for path in read))
+    ]
+    if taken:
+        cause = f"The folder holds {listing(taken)}, which this {what} would overwrite."
+        raise InputError(Problem(cause, "Choose another folder.", str(out)))
 
 
 def finish_replacing(out: Path) -> None:

@@ -1,1 +1,1 @@
-"""Forecasts of net migration for small places, with an honest measure of their skill."""
+"""Forecasts of net migration for small places, tested on held-out places and years."""

@@ -1,4 +1,4 @@
-"""From a table to an evaluation: test every candidate, choose one, fit it and explain it."""
+"""Tests every candidate model on a table, then fits and explains the chosen one."""
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
@@ -10,18 +10,17 @@ from popsynth.core.arrays import Floats
 from popsynth.errors import InputError, Problem
 from popsynth.extras import missing_extra
 from popsynth.generators.sdv.process import sdv_process
-from popsynth.migration.contest import (
-    Contest,
-    Trial,
+from popsynth.migration.cross_validation import (
+    CrossValidation,
+    NestedFold,
     can_judge,
     fits_needed,
-    place_trials,
-    year_trials,
+    place_folds,
+    year_folds,
 )
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.features import SIZE
-from popsynth.migration.forecaster import Entry, Forecaster, size_classes
-from popsynth.migration.models import Model
+from popsynth.migration.models import CalibratedModel, Forecaster, Model, size_classes
 from popsynth.migration.names import CHOSEN, DIRECTION, LEARNT, NAIVE
 from popsynth.migration.panel import Panel
 from popsynth.migration.paper.experiment import PaperModels
@@ -63,8 +62,8 @@ def evaluate(settings: Settings, *, progress: Progress | None = None) -> Evaluat
     progress = progress or Progress()
     with progress.stage("read", "Reading the table"):
         panel = read_panel(settings)
-    plan = {("place", n + 1): place_trials(panel, n) for n in range(settings.repeats)}
-    if by_year := year_trials(panel):
+    plan = {("place", n + 1): place_folds(panel, n) for n in range(settings.repeats)}
+    if by_year := year_folds(panel):
         plan["year", 1] = by_year
     else:
         note = Problem("Too few places have early years to test on later ones.", severity="note")
@@ -75,13 +74,13 @@ def evaluate(settings: Settings, *, progress: Progress | None = None) -> Evaluat
         sdv_process() if settings.paper else nullcontext() as sdv,
     ):
         paper = PaperModels(panel.settings, sdv, progress)
-        contest = Contest(panel, paper, 1 + sum(map(fits_needed, plan.values())))
-        held_out = _held_out(contest, plan)
-        models, features = contest.fit(panel.scored)
+        validation = CrossValidation(panel, paper, 1 + sum(map(fits_needed, plan.values())))
+        held_out = _held_out(validation, plan)
+        models, features = validation.fit(panel.scored)
     with progress.stage("explain", "Explaining the forecasts"):
         scores = _scores(held_out)
         tested = held_out[(held_out["split"] == deciding) & (held_out["repeat"] == 1)]
-        forecasters = _forecasters(contest, models, tested, scores[scores["split"] == deciding])
+        forecasters = _forecasters(validation, models, tested, scores[scores["split"] == deciding])
         features = features[~panel.rows["auxiliary"]]
         views = {name: forecaster.predict for name, forecaster in forecasters.items()}
         if classifier := models.get(f"{DIRECTION}_synthetic"):
@@ -90,12 +89,14 @@ def evaluate(settings: Settings, *, progress: Progress | None = None) -> Evaluat
     return Evaluation(panel, deciding, held_out, scores, forecasters, features, shap, paper.quality)
 
 
-def _held_out(contest: Contest, plan: dict[tuple[str, int], list[Trial]]) -> pd.DataFrame:
+def _held_out(
+    validation: CrossValidation, plan: dict[tuple[str, int], list[NestedFold]]
+) -> pd.DataFrame:
     parts = [
-        contest.run(trials).assign(split=split, repeat=repeat)
-        for (split, repeat), trials in plan.items()
+        validation.run(nested_folds).assign(split=split, repeat=repeat)
+        for (split, repeat), nested_folds in plan.items()
     ]
-    about = contest.panel.rows[["place", "year", "population", "target"]]
+    about = validation.panel.rows[["place", "year", "population", "target"]]
     about = about.astype({"place": "category"}).rename(columns={"target": "actual"})
     joined = pd.concat(parts, ignore_index=True).join(about, on="row")
     return joined.astype(dict.fromkeys(("split", "size", "model", "made_by"), "category"))
@@ -111,22 +112,28 @@ def _scores(held_out: pd.DataFrame) -> pd.DataFrame:
 
 
 def _forecasters(
-    contest: Contest, models: dict[str, Model], tested: pd.DataFrame, scores: pd.DataFrame
+    validation: CrossValidation,
+    models: dict[str, Model],
+    tested: pd.DataFrame,
+    scores: pd.DataFrame,
 ) -> dict[str, Forecaster]:
-    """Choose as each fold did, but use a learnt model only where that way of choosing paid off."""
+    """Choose the final model as each fold did. A learnt one is used only if that showed skill."""
     candidates = tested[tested["model"] != CHOSEN].astype({"model": str})
-    everywhere = contest.evidence(candidates.pivot(index="row", columns="model", values="forecast"))
+    forecasts = candidates.pivot(index="row", columns="model", values="forecast")
+    everywhere = validation.held_out_errors(forecasts)
     skill = scores[scores["model"] == CHOSEN].set_index("size")["skill"]
-    entries: dict[str, dict[str, Entry]] = {CHOSEN: {}, LEARNT: {}}
-    for size, rows in size_classes(everywhere.features[SIZE], contest.limit):
-        evidence = everywhere.of(rows)
-        winner = evidence.winner() if skill.get(size, False) else evidence.naive_winner()
-        for view, name in ((CHOSEN, winner), (LEARNT, evidence.best_learnt())):
-            calibration = evidence.calibration(name)
-            entries[view][size] = Entry(name=name, model=models[name], calibration=calibration)
+    entries: dict[str, dict[str, CalibratedModel]] = {CHOSEN: {}, LEARNT: {}}
+    for size, rows in size_classes(everywhere.features[SIZE], validation.limit):
+        errors = everywhere.of(rows)
+        winner = errors.winner() if skill.get(size, False) else errors.naive_winner()
+        for view, name in ((CHOSEN, winner), (LEARNT, errors.best_learnt())):
+            calibration = errors.calibration(name)
+            entries[view][size] = CalibratedModel(
+                name=name, model=models[name], calibration=calibration
+            )
     if any(entry.name not in NAIVE for entry in entries[CHOSEN].values()):
         del entries[LEARNT]
-    return {view: Forecaster(entries=e, large_from=contest.limit) for view, e in entries.items()}
+    return {view: Forecaster(entries=e, large_from=validation.limit) for view, e in entries.items()}
 
 
 def _shap(
@@ -135,7 +142,7 @@ def _shap(
     views: Mapping[str, Callable[[pd.DataFrame], Floats]],
     progress: Progress,
 ) -> pd.DataFrame:
-    """SHAP values of the rows that are forecast, and of some past rows if those are few."""
+    """Compute SHAP values of the rows to forecast, and of past rows if those are few."""
     shuffled = panel.rows.loc[features.index].sample(frac=1, random_state=0)
     rows = shuffled.sort_values("upcoming", ascending=False, kind="stable").index[:_ROWS_EXPLAINED]
     others, parts = background(features), []

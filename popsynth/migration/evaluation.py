@@ -1,4 +1,4 @@
-"""A finished evaluation, and its folder."""
+"""The results of a migration evaluation, and how they are saved and opened."""
 
 import json
 from dataclasses import dataclass
@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Self
 
 import pandas as pd
+import pyarrow as pa
 from pydantic import BaseModel, TypeAdapter
 
-from popsynth.errors import InputError, Problem, check_format, listing
-from popsynth.files import finish_replacing, replacing
-from popsynth.migration.forecaster import Forecaster
+from popsynth.errors import InputError, Problem, check_format
+from popsynth.files import check_replaceable, finish_replacing, replacing
+from popsynth.migration.models import Forecaster
 from popsynth.migration.names import CHOSEN
 from popsynth.migration.panel import Panel
 from popsynth.migration.settings import Settings
-from popsynth.migration.unit import Unit, unit_of
+from popsynth.migration.unit import TargetUnit, unit_of
+from popsynth.tables.formulas import harmless
 
 FORMAT_VERSION = 1
 RECORD_FILE = "evaluation.json"
@@ -28,7 +30,7 @@ _FRAMES = ("held_out", "all_scores", "features", "shap", "synthetic_quality")
 _FORECASTERS = TypeAdapter(dict[str, Forecaster])
 
 
-class Record(BaseModel):
+class EvaluationRecord(BaseModel):
     format_version: int = FORMAT_VERSION
     settings: Settings
     varying: tuple[str, ...]
@@ -48,9 +50,9 @@ class Evaluation:
     forecasters: dict[str, Forecaster]
     """`chosen`, and `learnt` too where only naive forecasts were chosen."""
     features: pd.DataFrame
-    """Of the main table's rows, as the final models see them."""
+    """The features of the main table's rows, as the final models see them."""
     shap: pd.DataFrame
-    """Of a sample of rows, under (view, source): each forecaster, and the sign classifier."""
+    """SHAP values of a sample of rows. Columns are (forecaster or sign classifier, source)."""
     synthetic_quality: pd.DataFrame
 
     def __repr__(self) -> str:
@@ -59,7 +61,7 @@ class Evaluation:
         )
 
     @cached_property
-    def unit(self) -> Unit:
+    def unit(self) -> TargetUnit:
         return unit_of(self.panel.rows["target"][self.panel.scored])
 
     @property
@@ -93,7 +95,7 @@ class Evaluation:
         return table.assign(migration_year=rows["year"] + 1, indicators_year=rows["observed"])
 
     def save(self, out: Path) -> None:
-        """Write everything aside, then put it in the place of an earlier evaluation."""
+        """Write the results to a folder, replacing an earlier evaluation there."""
         check_folder(out, self.panel.settings)
         with replacing(out, lambda _: _NAMES, marker=RECORD_FILE) as folder:
             self._write(folder)
@@ -108,7 +110,7 @@ class Evaluation:
             for name in names:
                 getattr(owner, name).to_parquet(private / f"{name}.parquet", index=True)
         (private / _MODELS_FILE).write_bytes(_FORECASTERS.dump_json(self.forecasters))
-        record = Record(
+        record = EvaluationRecord(
             settings=self.panel.settings,
             varying=self.panel.varying,
             problems=self.panel.problems,
@@ -126,7 +128,7 @@ class Evaluation:
             found = json.loads((folder / RECORD_FILE).read_bytes())
             again = "Evaluate the table again."
             check_format(found["format_version"], FORMAT_VERSION, str(folder), again)
-            record = Record.model_validate(found)
+            record = EvaluationRecord.model_validate(found)
             about = {"varying": record.varying, "problems": record.problems}
             models = (folder / _PRIVATE / _MODELS_FILE).read_bytes()
             return cls(
@@ -142,22 +144,12 @@ class Evaluation:
 
 
 def as_csv(table: pd.DataFrame) -> str:
+    if "place" in table:
+        places = pa.array(table["place"].astype(str), pa.string())
+        table = table.assign(place=harmless(places).to_pylist())
     return table.to_csv(index=False, float_format="%.10g", lineterminator="\n")
 
 
 def check_folder(out: Path, settings: Settings) -> None:
     """Refuse a folder in which saving would overwrite anything but an earlier evaluation."""
-    if out.is_file():
-        raise InputError(Problem("This is a file.", "Name a folder for the results.", str(out)))
-    finish_replacing(out)
-    inputs = [path.resolve() for path in settings.files.values()]
-    earlier = (out / RECORD_FILE).exists()
-    taken = [
-        name
-        for name in _NAMES
-        if (out / name).exists()
-        and (not earlier or any(path.is_relative_to((out / name).resolve()) for path in inputs))
-    ]
-    if taken:
-        cause = f"The folder holds {listing(taken)}, which this evaluation would overwrite."
-        raise InputError(Problem(cause, "Choose another folder.", str(out)))
+    check_replaceable(out, _NAMES, RECORD_FILE, settings.files.values(), "evaluation")

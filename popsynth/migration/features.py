@@ -1,4 +1,4 @@
-"""What a model sees of a row: only what is known by the end of the row's year.
+"""The models' features, which use only what is known by the end of a row's year.
 
 A feature is named `kind:source`. SHAP treats the features of one source as one.
 """
@@ -24,11 +24,11 @@ _FADE = 0.35
 _SWING_FADE = 0.5
 _INDICATOR_FADE = 0.2
 _LASTING = 0.8
-_YEARS_OF_DOUBT = 1.5
+_PRIOR_YEARS = 1.5
 
 
 def own_features(panel: Panel) -> pd.DataFrame:
-    """The features that rest on a place's own rows. Nothing in them is fitted."""
+    """Compute the features that come from a place's own rows. None of them is fitted."""
     places = panel.rows["place"]
     moving = panel.indicators[list(panel.varying)]
     parts = [
@@ -43,13 +43,13 @@ def own_features(panel: Panel) -> pd.DataFrame:
 
 
 def with_peers(panel: Panel, own: pd.DataFrame, training: Bools) -> pd.DataFrame:
-    """Add how each group's other places have fared. Only places in training count as peers."""
+    """Add the mean past rate of each group's other places, using training places only."""
     rows, expected = panel.rows, own[EXPECTED]
-    # One boom town should not speak for its whole group.
-    reach = 5 * expected[training].abs().median()
+    # Clip the rates, so that one boom town cannot dominate its group.
+    limit = 5 * expected[training].abs().median()
     counts = rows["place"].isin(rows["place"][training]) & (own[YEARS] > 0)
     weights = np.sqrt(rows["population"]) * counts
-    sums = pd.DataFrame({"rates": weights * expected.clip(-reach, reach), "weights": weights})
+    sums = pd.DataFrame({"rates": weights * expected.clip(-limit, limit), "weights": weights})
     peers = {}
     for name, groups in panel.groups.items():
         others = sums.groupby([groups, rows["year"]]).transform("sum") - sums
@@ -58,16 +58,16 @@ def with_peers(panel: Panel, own: pd.DataFrame, training: Bools) -> pd.DataFrame
 
 
 def source_label(feature: str) -> str:
-    """What the planner calls the source of a feature."""
+    """Return the name that the planner sees for a feature's source."""
     kind, _, source = feature.partition(":")
     return {"history": HISTORY_LABEL, "peers": f"Past migration in its {source}"}.get(kind, source)
 
 
 def _history(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rates per head up to each row's year. A row's target is known only a year later."""
-    told = rows[["place", "year", "population"]]
+    """Summarize each place's past rates per head. A target counts only from the next year."""
+    keys = rows[["place", "year", "population"]]
     both = pd.concat(
-        [told.assign(moved=rows["current"]), told.assign(moved=rows["target"], year=told.year + 1)]
+        [keys.assign(moved=rows["current"]), keys.assign(moved=rows["target"], year=keys.year + 1)]
     )
     past = both.dropna().drop_duplicates(["place", "year"]).sort_values(["place", "year"])
     past = past.reset_index(drop=True)
@@ -82,8 +82,8 @@ def _history(rows: pd.DataFrame) -> pd.DataFrame:
         MEAN: rates.cumsum() / years,
         "history:fading": fading,
         "history:median": median,
-        # Part of a place's rate is passing luck, the more so in a short record.
-        EXPECTED: (fading + median) / 2 * _LASTING * years / (years + _YEARS_OF_DOUBT),
+        # Shrink toward zero, most for a short record: part of a past rate is chance.
+        EXPECTED: (fading + median) / 2 * _LASTING * years / (years + _PRIOR_YEARS),
         SWING: swings.ewm(alpha=_SWING_FADE).mean().droplevel(0),
         YEARS: years,
     }

@@ -1,5 +1,6 @@
-"""The models that forecast net migration, in people, from features: naive ones and our own."""
+"""The forecasting models, and the forecaster that adds conformal prediction intervals."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -7,17 +8,20 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
-from popsynth.core.arrays import Floats
-from popsynth.migration.features import EXPECTED, LATEST, MEAN, SIZE, YEARS
+from popsynth.core.arrays import Bools, Floats
+from popsynth.migration.features import EXPECTED, LATEST, MEAN, SIZE, SWING, YEARS
+from popsynth.migration.scores import SIZE_POWER, conformal
 
 if TYPE_CHECKING:
     import xgboost
-_PLACES_OF_DOUBT = 10
-_AUXILIARY_WORTH = 0.1
+# The pooled model's correction is halved with this many places. An auxiliary place counts less.
+_PRIOR_PLACES, _AUXILIARY_WEIGHT = 10, 0.1
+# How much of an interval's width comes from the place's own swings, and not from its size.
+_OWN_SHARE = 1 / 3
 
 
 class Naive(BaseModel):
-    """A number of people, a rate per head, or the rate that one feature gives."""
+    """Forecasts a fixed number of people, a fixed rate per head, or the rate in one feature."""
 
     kind: Literal["naive"] = "naive"
     people: float = 0.0
@@ -67,7 +71,7 @@ class Trees(BaseModel):
 
 
 class Pooled(BaseModel):
-    """The rate that a place's history suggests, plus a correction learnt from all places."""
+    """Forecasts the rate of a place's own history, plus a correction learnt from all places."""
 
     kind: Literal["pooled"] = "pooled"
     correction: Trees
@@ -94,7 +98,7 @@ class Network(BaseModel):
 
 
 class Imputed(BaseModel):
-    """A model that needs every indicator, and the values that stand in for empty ones."""
+    """Fills empty indicators with fixed values, for a model that needs them all."""
 
     kind: Literal["imputed"] = "imputed"
     model: "Model"
@@ -147,12 +151,12 @@ def fit_naive(rows: pd.DataFrame) -> dict[str, Model]:
 
 
 def fit_pooled(features: pd.DataFrame, rows: pd.DataFrame, seed: int) -> Pooled:
-    """Boost a correction to the history's rate, and shrink it where places are few."""
+    """Fit boosted trees to the errors of the history's rate, and shrink them if places are few."""
     own = ~rows["auxiliary"].to_numpy()
     size = features[SIZE].to_numpy()
     rates = rows["target"].to_numpy() / size
     scale = float(np.median(np.abs(rates[own])) or np.abs(rates).mean() or 1.0)
-    # Errors count in people, so a large place weighs more, but no more than the table's own do.
+    # Errors count in people, so large places weigh more. The cap restrains auxiliary ones.
     weights = np.minimum(size, np.quantile(size[own], 0.95)) ** 0.8
     weights /= weights[own].mean()
     correction = Trees.fit(
@@ -172,5 +176,66 @@ def fit_pooled(features: pd.DataFrame, rows: pd.DataFrame, seed: int) -> Pooled:
         colsample_bynode=0.4,
         seed=seed,
     )
-    places = rows["place"][own].nunique() + _AUXILIARY_WORTH * rows["place"][~own].nunique()
-    return Pooled(correction=correction, scale=scale * places / (places + _PLACES_OF_DOUBT))
+    places = rows["place"][own].nunique() + _AUXILIARY_WEIGHT * rows["place"][~own].nunique()
+    return Pooled(correction=correction, scale=scale * places / (places + _PRIOR_PLACES))
+
+
+class Calibration(BaseModel):
+    typical: float
+    """The usual error of a place of size 1."""
+    multiple: float
+
+    @classmethod
+    def fit(cls, features: pd.DataFrame, errors: Floats) -> "Calibration":
+        """Calibrate on the absolute errors of rows that the model was not trained on."""
+        typical = float(np.mean(errors / features[SIZE] ** SIZE_POWER)) or 1e-9
+        ratios = errors / cls(typical=typical, multiple=1.0).margin(features)
+        return cls(typical=typical, multiple=conformal(ratios))
+
+    def margin(self, features: pd.DataFrame) -> Floats:
+        """Return the half-width of each row's interval."""
+        usual = self.typical * features[SIZE] ** SIZE_POWER
+        own = (features[SIZE] * features[SWING]).fillna(usual)
+        # As for any forecast from a mean: its own error adds 1 / years to the variance.
+        inflation = np.sqrt(1 + 1 / features[YEARS].clip(lower=1))
+        return np.asarray(self.multiple * (usual + _OWN_SHARE * (own - usual)) * inflation)
+
+
+class CalibratedModel(BaseModel):
+    name: str
+    model: Model
+    calibration: Calibration
+
+
+class Forecaster(BaseModel):
+    entries: dict[str, CalibratedModel]
+    """For `all` places, or for `small` and `large` ones."""
+    large_from: float | None
+
+    def predict(self, features: pd.DataFrame) -> Floats:
+        forecast = np.empty(len(features))
+        for size, rows in size_classes(features[SIZE], self.large_from):
+            if rows.any():
+                forecast[rows] = self.entries[size].model.predict(features[rows])
+        return forecast
+
+    def forecast(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Return each row's `forecast`, `low`, `high` and `model`."""
+        forecast, margin = self.predict(features), np.empty(len(features))
+        names = np.empty(len(features), object)
+        for size, rows in size_classes(features[SIZE], self.large_from):
+            entry = self.entries[size]
+            margin[rows], names[rows] = entry.calibration.margin(features[rows]), entry.name
+        columns = {"forecast": forecast, "low": forecast - margin, "high": forecast + margin}
+        return pd.DataFrame(columns, features.index).assign(model=names)
+
+
+def size_classes(
+    population: "pd.Series[float]", limit: float | None
+) -> Iterator[tuple[str, Bools]]:
+    """Yield the name and rows of each class: `small` and `large`, or `all` without a limit."""
+    if limit is None:
+        yield "all", np.ones(len(population), bool)
+    else:
+        yield "small", population.to_numpy() < limit
+        yield "large", population.to_numpy() >= limit

@@ -1,11 +1,11 @@
-"""What the candidates and splits are called, in files and on screen."""
+"""The names of the candidate models and the test splits, in files and on screen."""
 
 CHOSEN = "chosen"
 LEARNT = "learnt"
-"""The best learnt model, which is kept to look at when a naive forecast was chosen."""
+"""The best learnt model. It is kept for inspection when a naive forecast was chosen."""
 POOLED = "pooled"
 DIRECTION = "sign"
-"""The classifiers, which forecast no amount."""
+"""The prefix of the classifiers, which forecast the sign but not the amount."""
 NAIVE = {
     "zero": "Always zero",
     "last_value": "Last year's value",
@@ -24,7 +24,7 @@ GENERATORS = {
     "guided_wgan": "Guided WGAN",
 }
 KS = "ks:"
-"""Before the name of a column, its Kolmogorov-Smirnov p-value."""
+"""The prefix of the columns that hold Kolmogorov-Smirnov p-values."""
 _KINDS = {
     "linear": "Linear",
     "forest": "Forest",

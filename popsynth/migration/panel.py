@@ -1,4 +1,4 @@
-"""A table of places and years as it was understood, and what each of its columns is for."""
+"""The panel of places and years, and guesses at the role of each column."""
 
 import re
 from collections.abc import Mapping
@@ -24,7 +24,7 @@ _NAMES = {
     "target": ".*(migr|saldo).*next.* .*next.*(migr|saldo).* target .*(migr|saldo).*",
     "population": "(total)?pop(ulation|size)? inhabitants residents",
 }
-# Migration whose name does not place it in a later year is that of its own row.
+# A migration column is of its row's own year, unless its name points to a later one.
 _OF_OWN_YEAR = re.compile(r"(?!.*(next|follow|coming|ahead|lead|future|target|\+1)).*migr.*")
 
 
@@ -50,7 +50,7 @@ class Panel:
 
     @cached_property
     def scored(self) -> Bools:
-        """The main table's rows that have a target."""
+        """A mask of the rows that can be scored: those of the main table that have a target."""
         return np.asarray(self.rows["target"].notna() & ~self.rows["auxiliary"])
 
     def take(self, kept: Bools) -> "Panel":
@@ -59,7 +59,7 @@ class Panel:
         )
 
     def changed(self, row: int, values: Mapping[str, float]) -> "Panel":
-        """The panel with other indicators in one row."""
+        """Return a copy with other indicator values in one row."""
         rows, indicators = self.rows.copy(), self.indicators.copy()
         for name, value in values.items():
             indicators.loc[row, name] = value
@@ -69,7 +69,7 @@ class Panel:
 
 
 def guess_column(table: PlainTable, role: str) -> str | None:
-    """The column whose name suggests `place`, `year`, `target` or `population`."""
+    """Return the column whose name suggests `place`, `year`, `target` or `population`."""
     patterns = _NAMES[role].split()
     found = (
         name for p in patterns for name in table.frame if re.fullmatch(p, normalize_name(str(name)))
@@ -78,7 +78,7 @@ def guess_column(table: PlainTable, role: str) -> str | None:
 
 
 def unreadable(table: PlainTable, column: str) -> list[int]:
-    """The rows whose cell is neither a number nor a mark for a missing one."""
+    """Return the rows whose cell is neither a number nor a mark for a missing value."""
     text = table.frame[column].cat
     blank = np.array([bool(_BLANK.fullmatch(label)) for label in text.categories])
     rows: list[int] = np.flatnonzero(np.isnan(table.numbers(column)) & ~blank[text.codes]).tolist()
@@ -90,25 +90,25 @@ def is_numeric(table: PlainTable, column: str) -> bool:
 
 
 def year_numbers(table: PlainTable, column: str) -> Floats:
-    """The year in 2018, 2018/19 or 31.12.2018, and NaN where there is none."""
+    """Read the year from text such as 2018, 2018/19 or 31.12.2018, or NaN if there is none."""
     text = table.frame[column].cat
     found = text.categories.str.extract(r"(?<!\d)([12]\d{3})(?!\d)", expand=False)
     return np.asarray(found.astype(float)[text.codes.to_numpy()])
 
 
 def place_labels(table: PlainTable, column: str) -> "pd.Series[str]":
-    """One spelling for each place: two spellings could fall on both sides of a split."""
+    """Give each place one spelling, so that it cannot fall on both sides of a split."""
     return in_one_spelling(table.frame[column]).astype(str)
 
 
 def of_other_year(rows: pd.DataFrame, column: str, later: int) -> Floats:
-    """For each row, a column's value in the same place that many years later, or NaN."""
+    """Look up each row's `column` in the same place `later` years on, or NaN."""
     moved = rows.assign(year=rows["year"] - later).drop_duplicates(["place", "year"])
     return rows[["place", "year"]].merge(moved, how="left")[column].to_numpy(float)
 
 
 def guess_current(table: PlainTable, rows: pd.DataFrame, candidates: list[str]) -> str | None:
-    """The column that repeats the target of the year before, in most rows."""
+    """Return the column that repeats the previous year's target in most rows."""
     before = of_other_year(rows, "target", -1)
     telling = np.isfinite(before) & (before != 0)
     for name in candidates:
@@ -118,7 +118,7 @@ def guess_current(table: PlainTable, rows: pd.DataFrame, candidates: list[str]) 
 
 
 def table_of(settings: Settings, *, auxiliary: bool = False) -> PlainTable:
-    """The main table or the auxiliary one, from the sheet that has a place, a year and a target."""
+    """Read the main or auxiliary table, from the sheet that has a place, year and target."""
     key = "auxiliary_sheet" if auxiliary else "sheet"
     target = (settings.auxiliary_target if auxiliary else None) or settings.target
     named = {"place": settings.place, "year": settings.year, "target": target}
@@ -137,10 +137,10 @@ def table_of(settings: Settings, *, auxiliary: bool = False) -> PlainTable:
 
 
 def guess_settings(path: Path, **reading: str | None) -> Settings:
-    """Settings to start from, with "" for each column that no name suggests.
+    """Guess the columns of a table from their names, leaving "" where no name fits.
 
-    `reading` may give the `sheet`, `encoding` and `decimal`. While the sheet is in question, no
-    column is guessed.
+    `reading` may give the `sheet`, `encoding` and `decimal`. No column is guessed until the sheet
+    is known.
     """
     blank = Settings.model_validate(dict.fromkeys(_NAMES, "") | reading | {"table": path})
     try:

@@ -1,4 +1,4 @@
-"""From the planner's files to a panel, with every problem found on the way."""
+"""Reads the planner's files into a panel, and checks it for leaks and other problems."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -59,14 +59,14 @@ def read_panel(settings: Settings) -> Panel:
     rows, indicators, groups = (_part(frame, name) for name in parts)
     varies = (indicators.groupby(rows["place"]).nunique() > 1).mean() > 0.1
     panel = Panel(settings, rows, indicators, groups, tuple(varies.index[varies]))
-    problems = (*main.problems, *check_panel(panel))
+    problems = (*main.problems, *_check_panel(panel))
     raise_errors(problems)
     return replace(panel, problems=problems)
 
 
 @dataclass
 class _Source:
-    """One file, and what was found in it."""
+    """One input file and the problems found in it."""
 
     table: PlainTable
     problems: list[Problem] = field(init=False)
@@ -86,7 +86,7 @@ class _Source:
         self.problems.append(Problem(cause, remedy, self.table.name, place, severity))
 
     def resolve(self, settings: Settings) -> Settings:
-        """The settings with this file's spelling of each column."""
+        """Return the settings with each column spelt as this file spells it."""
 
         def spelled(name: str, role: str) -> str:
             if (found := self.table.column(name)) is None:
@@ -116,7 +116,7 @@ class _Source:
         return [name for name in self.table.frame.columns if name not in taken + settings.exclude]
 
     def rows(self, settings: Settings) -> tuple[pd.DataFrame, Settings]:
-        """The columns of `Panel.rows` that the file gives, and the settings with `current`."""
+        """Read the columns of `Panel.rows`. Also return the settings with `current` filled in."""
         rows = pd.DataFrame(
             {
                 "place": place_labels(self.table, settings.place),
@@ -198,7 +198,7 @@ def _is_grouping(places: "pd.Series[str]", text: "pd.Series[str]") -> bool:
 
 
 def _labels(places: "pd.Series[str]", text: pd.DataFrame) -> "pd.Series[str]":
-    """Each place with the first two things that the table always calls it: its name, its state."""
+    """Label each place with up to two text columns that never vary for it, such as its name."""
     steady = [name for name in text if text[name].groupby(places).nunique().max() == 1]
     labels = places
     for name in steady[:2]:
@@ -207,7 +207,7 @@ def _labels(places: "pd.Series[str]", text: pd.DataFrame) -> "pd.Series[str]":
 
 
 def _with_upcoming(frame: pd.DataFrame, lag: tuple[str, ...]) -> pd.DataFrame:
-    """Mark the rows to forecast. A place with none gets a copy of its last row, a year on."""
+    """Mark the rows to forecast. A place with none gets a copy of its last row, a year later."""
     place, year, target = (("rows", name) for name in ("place", "year", "target"))
     frame = frame.sort_values(_KEYS)
     last_known = frame[year].where(frame[target].notna()).groupby(frame[place]).transform("max")
@@ -231,7 +231,7 @@ def _lagged(frame: pd.DataFrame, lag: tuple[str, ...]) -> pd.DataFrame:
 def _with_auxiliary(
     frame: pd.DataFrame, source: _Source, settings: Settings, main: _Source
 ) -> pd.DataFrame:
-    """Add the other table's rows, with those of the main table's columns that it has."""
+    """Add the auxiliary table's rows, using only the columns of the main table."""
     target = settings.auxiliary_target or settings.target
     current = source.table.column(settings.current) if settings.current else None
     own = {"target": target, "current": current, "exclude": (), "lag": ()}
@@ -252,7 +252,7 @@ def _with_auxiliary(
     return pd.concat([frame, added[~known]], ignore_index=True)
 
 
-def check_panel(panel: Panel) -> Iterator[Problem]:
+def _check_panel(panel: Panel) -> Iterator[Problem]:
     settings, rows = panel.settings, panel.rows[panel.scored]
     file = settings.table.name
     places = rows["place"].nunique()
@@ -286,7 +286,7 @@ def check_panel(panel: Panel) -> Iterator[Problem]:
 
 
 def _copies_of_target(panel: Panel, rows: pd.DataFrame) -> Iterator[Problem]:
-    """The answer under another name, in people or per head, would pass for skill."""
+    """Refuse an indicator that copies the target, in people or per head: it would fake skill."""
     settings, target = panel.settings, rows["target"]
     indicators = panel.indicators[panel.scored]
     indicators = indicators.loc[:, (indicators.count() >= _MIN_ROWS) & (indicators.std() > 0)]
@@ -305,7 +305,7 @@ def _copies_of_target(panel: Panel, rows: pd.DataFrame) -> Iterator[Problem]:
 
 
 def _of_own_year(panel: Panel) -> Iterator[Problem]:
-    """A target of the row's own year is already in its population, and would pass for skill."""
+    """Refuse a target of the row's own year, which the row's population already reflects."""
     settings, rows = panel.settings, panel.rows[panel.rows["observed"] == panel.rows["year"]]
     size = rows["population"]
     changes = {

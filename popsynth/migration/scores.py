@@ -1,4 +1,4 @@
-"""How good a forecast is, and whether its lead over another is more than luck."""
+"""Measures of forecast error, and a test of whether one forecast really beats another."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from popsynth.migration.names import NAIVE, is_classifier
 
 COVERAGE = 0.8
 SIZE_POWER = 0.7
-"""How errors grow with size: between independent movers (1/2) and shocks to a whole place (1)."""
+"""Errors grow as size to this power: 1/2 for independent movers, 1 for place-wide shocks."""
 MIN_GAIN = 0.02
 """A model has skill only if it takes this share off the naive error."""
 
@@ -25,7 +25,7 @@ class Difference(NamedTuple):
 
 
 def difference(gaps: Floats, places: "pd.Series[str]", *, confidence: float = 0.95) -> Difference:
-    """A t interval that counts places, not rows: one place's years are not independent."""
+    """Estimate the mean gap with a t interval, clustered by place because its years correlate."""
     from scipy.special import stdtrit
 
     mean = float(gaps.mean())
@@ -33,8 +33,8 @@ def difference(gaps: Floats, places: "pd.Series[str]", *, confidence: float = 0.
     if (count := len(sums)) < 2:
         return Difference(mean, np.nan, np.nan)
     error = np.sqrt(count / (count - 1) * (sums**2).sum()) / len(gaps)
-    reach = float(stdtrit(count - 1, (1 + confidence) / 2) * error)
-    return Difference(mean, mean - reach, mean + reach)
+    margin = float(stdtrit(count - 1, (1 + confidence) / 2) * error)
+    return Difference(mean, mean - margin, mean + margin)
 
 
 def beats(gap: Difference, naive_error: float) -> bool:
@@ -42,13 +42,13 @@ def beats(gap: Difference, naive_error: float) -> bool:
 
 
 def conformal(errors: Floats) -> float:
-    """The size that a new error stays within `COVERAGE` of the time, if it is like these."""
+    """Return the conformal quantile: the size that `COVERAGE` of new errors stay within."""
     rank = min(math.ceil((errors.size + 1) * COVERAGE), errors.size)
     return float(np.partition(errors, rank - 1, axis=None)[rank - 1])
 
 
 def sign_auc(actual: Floats, forecast: Floats) -> float:
-    """The chance that a row with an inflow has a higher forecast than a row without."""
+    """Return the chance that a row with an inflow has a higher forecast than a row without."""
     inflow = actual > 0
     ins, outs = int(inflow.sum()), int((~inflow).sum())
     ranks = pd.Series(forecast).rank().to_numpy()
@@ -61,10 +61,10 @@ def sign_f1(actual: Floats, forecast: Floats) -> float:
 
 
 def score(held_out: pd.DataFrame) -> pd.DataFrame:
-    """A row for each model, from one split's long table of held-out forecasts.
+    """Score each model on one split's held-out forecasts, averaging over repeats.
 
-    Each figure is the mean over repeats. `difference` is to the naive forecast that did best on
-    these very rows, which favours the naive side.
+    `difference` compares with the naive forecast that did best on these same rows, which favours
+    the naive side.
     """
     errors = (held_out["forecast"] - held_out["actual"]).abs()
     by_row = errors.groupby([held_out["row"], held_out["model"]], observed=True).mean().unstack()
@@ -72,7 +72,7 @@ def score(held_out: pd.DataFrame) -> pd.DataFrame:
     naive = by_row[list(NAIVE)].mean().idxmin()
     records = []
     for model, rows in held_out.groupby("model", observed=True):
-        repeats = pd.DataFrame([_figures(one) for _, one in rows.groupby("repeat")])
+        repeats = pd.DataFrame([_measures(one) for _, one in rows.groupby("repeat")])
         record = {"model": model, **repeats.mean()}
         if is_classifier(str(model)):
             records.append({key: record[key] for key in ("model", "auc", "f1")})
@@ -88,7 +88,7 @@ def score(held_out: pd.DataFrame) -> pd.DataFrame:
     return table.assign(skill=table["skill"].eq(True), rows=table["rows"].astype("Int64"))
 
 
-def _figures(rows: pd.DataFrame) -> dict[str, float]:
+def _measures(rows: pd.DataFrame) -> dict[str, float]:
     actual, forecast = rows["actual"].to_numpy(), rows["forecast"].to_numpy()
     errors, population = np.abs(forecast - actual), rows["population"].to_numpy()
     return {

@@ -1,4 +1,4 @@
-"""Which table to forecast from, and how hard to try."""
+"""The table to forecast from, the roles of its columns, and the training options."""
 
 from pathlib import Path
 from typing import Literal
@@ -17,12 +17,12 @@ class Settings(Section):
     target: str
     """The net migration of the year after the row's."""
     population: str | None = None
-    """None guesses the column, and "" says that there is none. So too for `current`."""
+    """Here and in `current`, None means "guess the column" and "" means "there is none"."""
     current: str | None = None
-    """The net migration of the row's own year. If it is the target too, that moves up a year."""
+    """The net migration of the row's own year. If it is also the target, next year's is used."""
     exclude: tuple[str, ...] = ()
     lag: tuple[str, ...] = ()
-    """Indicators that overlap the target's year, so that the year before has to serve."""
+    """Indicators that overlap the target's year, and so are taken from the year before."""
     auxiliary: Path | None = None
     """Larger places to learn from, which are neither scored nor forecast."""
     auxiliary_target: str | None = None
@@ -35,9 +35,9 @@ class Settings(Section):
     """The population, in its column's unit, from which a place gets a model of its own."""
     folds: int = Field(5, ge=3, le=10)
     repeats: int = Field(1, ge=1, le=100)
-    """How often the places are dealt into folds."""
+    """How many times the places are divided into folds."""
     paper: bool = False
-    """Whether the paper's generators and sign classifiers compete too."""
+    """Whether the paper's generators and sign classifiers are also tested."""
     epochs: int = Field(300, ge=1, le=10_000)
     trials: int = Field(20, ge=1, le=1_000)
     seed: int = Field(0, ge=0, lt=2**31)

@@ -29,7 +29,7 @@ class Explanation(NamedTuple):
 
 
 def background(features: pd.DataFrame) -> pd.DataFrame:
-    """Rows to compare with, evenly spaced from the places that shrink most to those that grow."""
+    """Pick reference rows, evenly spaced from the fastest shrinking to the fastest growing."""
     ordered = features.sort_values(EXPECTED, kind="stable")
     count = min(_BACKGROUND_ROWS, len(ordered))
     return ordered.iloc[((np.arange(count) + 0.5) * len(ordered) / count).astype(int)]
@@ -38,7 +38,10 @@ def background(features: pd.DataFrame) -> pd.DataFrame:
 def explain(
     predict: Callable[[pd.DataFrame], Floats], features: pd.DataFrame, others: pd.DataFrame
 ) -> Explanation:
-    """Move from each of `others` to the row, a source at a time, in one order and its reverse."""
+    """Estimate SHAP values by changing each of `others` into the row, one source at a time.
+
+    Each random order of the sources is also run in reverse, which reduces the variance.
+    """
     players = features.columns.drop(SIZE)
     codes, sources = pd.factorize(players.map(source_label))
     rng = np.random.default_rng(0)

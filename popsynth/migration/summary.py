@@ -1,4 +1,4 @@
-"""An evaluation in the planner's words, and the tables that its plots need."""
+"""Sentences and tables that summarize an evaluation, for the page and the command line."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ def leaderboard(evaluation: Evaluation, split: str, size: str = "all") -> pd.Dat
 
 
 def splits(evaluation: Evaluation) -> dict[str, list[str]]:
-    """Each split with its sizes of place, the deciding split first."""
+    """List the size classes of each split, starting with the split that chose the model."""
     sizes = evaluation.all_scores.groupby("split")["size"].unique()
     order = sorted(sizes.index, key=lambda split: split != evaluation.deciding_split)
     return {split: list(sizes[split]) for split in order}
@@ -59,7 +59,7 @@ def verdict(evaluation: Evaluation, split: str, size: str = "all") -> ForecastVe
 
 
 def made_with(evaluation: Evaluation, view: str = CHOSEN) -> str:
-    """The forecaster's model, or its model for each size of place."""
+    """Name the forecaster's model, or its model for each size of place."""
     forecaster = evaluation.forecasters[view]
     titles = {size: f'"{TITLES[entry.name]}"' for size, entry in forecaster.entries.items()}
     if len(set(titles.values())) == 1:
@@ -69,7 +69,7 @@ def made_with(evaluation: Evaluation, view: str = CHOSEN) -> str:
 
 
 def tested(evaluation: Evaluation, split: str, size: str, model: str) -> pd.DataFrame:
-    """One model's held-out forecasts in the first repeat, with each place's label."""
+    """Return one model's held-out forecasts in the first repeat, with each place's label."""
     rows = evaluation.held_out
     kept = (rows["split"] == split) & (rows["model"] == model) & (rows["repeat"] == 1)
     rows = rows[kept if size == "all" else kept & (rows["size"] == size)]
@@ -77,7 +77,7 @@ def tested(evaluation: Evaluation, split: str, size: str, model: str) -> pd.Data
 
 
 def correlations(evaluation: Evaluation) -> pd.DataFrame:
-    """Pearson's, among the target and the indicators that go most with it."""
+    """Return Pearson's correlations among the target and the indicators closest to it."""
     panel, settings = evaluation.panel, evaluation.panel.settings
     target = (
         f"{settings.target} next year" if settings.target == settings.current else settings.target
@@ -90,14 +90,14 @@ def correlations(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def global_shap(evaluation: Evaluation, view: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """SHAP values and the values of their sources, the strongest source first."""
+    """Return SHAP values and the values of their sources, the strongest source first."""
     shap = pd.DataFrame(evaluation.shap[view])
     order = shap.abs().mean().sort_values(ascending=False, kind="stable").index
     return shap[order], source_values(evaluation.features.loc[shap.index])[order]
 
 
 def synthetic_quality(evaluation: Evaluation, task: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For each generator, its measures and each column's Kolmogorov-Smirnov p-value."""
+    """Return each generator's measures, and its Kolmogorov-Smirnov p-value for each column."""
     rows = evaluation.synthetic_quality
     rows = rows[rows["task"] == task].drop(columns="task").set_index("generator")
     rows = rows.rename(index=GENERATORS)
@@ -115,7 +115,7 @@ def labelled_forecasts(evaluation: Evaluation) -> pd.DataFrame:
 
 
 def roc_curve(actual: Floats, forecast: Floats) -> tuple[Floats, Floats]:
-    """The shares of outflows and of inflows that are called inflows, as the threshold falls."""
+    """Return the false and true positive rates of predicting an inflow, at each threshold."""
     rows = pd.DataFrame({"out": actual <= 0, "in": actual > 0})
     called = np.vstack([[0, 0], rows.groupby(-forecast).sum().cumsum()])
     shares = called / called[-1]
@@ -123,7 +123,7 @@ def roc_curve(actual: Floats, forecast: Floats) -> tuple[Floats, Floats]:
 
 
 def fitted_band(actual: Floats, forecast: Floats) -> pd.DataFrame:
-    """The least-squares line of forecast on actual, with its 95% confidence band."""
+    """Fit a least-squares line of forecast on actual, with its 95% confidence band."""
     from scipy.special import stdtrit
 
     count, centred = len(actual), actual - actual.mean()
@@ -134,7 +134,7 @@ def fitted_band(actual: Floats, forecast: Floats) -> pd.DataFrame:
     error = np.sqrt(((forecast - forecast.mean() - slope * centred) ** 2).sum() / (count - 2))
     x = np.linspace(centred.min(), centred.max(), _POINTS)
     line = forecast.mean() + slope * x
-    reach = stdtrit(count - 2, 0.975) * error * np.sqrt(1 / count + x**2 / spread)
+    margin = stdtrit(count - 2, 0.975) * error * np.sqrt(1 / count + x**2 / spread)
     return pd.DataFrame(
-        {"actual": x + actual.mean(), "line": line, "low": line - reach, "high": line + reach}
+        {"actual": x + actual.mean(), "line": line, "low": line - margin, "high": line + margin}
     )

@@ -1,4 +1,4 @@
-"""A place's forecast with other indicators."""
+"""Recomputes one place's forecast with changed indicators."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ NOT_CAUSE = (
 
 class WhatIf(NamedTuple):
     year: int
-    """Of the migration that is forecast."""
+    """The year that is forecast."""
     forecast: float
     change: float
     """How far the changes moved the forecast."""
@@ -37,7 +37,7 @@ class WhatIf(NamedTuple):
 
 
 def upcoming_rows(evaluation: Evaluation) -> dict[int, str]:
-    """Each place's last row to forecast, with its label."""
+    """Map each place's last row to forecast to the place's label."""
     rows = evaluation.panel.rows
     last = rows[rows["upcoming"]].drop_duplicates("place", keep="last")
     return dict(zip(last.index, last["label"], strict=True))
@@ -51,8 +51,8 @@ def row_of(evaluation: Evaluation, place: str) -> int:
     raise InputError(Problem(f'There is no place "{place}".', f"There are {listing(places)}."))
 
 
-def levers(evaluation: Evaluation, row: int, view: str) -> pd.DataFrame:
-    """A row's indicators with their training ranges, the most influential first."""
+def indicator_ranges(evaluation: Evaluation, row: int, view: str) -> pd.DataFrame:
+    """List a row's indicators with their training ranges, the most influential first."""
     table = _training_ranges(evaluation)
     table.insert(0, "value", evaluation.panel.indicators.loc[[row]].iloc[0])
     influence = pd.DataFrame(evaluation.shap[view]).abs().mean()[table.index]
@@ -111,7 +111,7 @@ def _outside_range(ranges: pd.DataFrame, values: "pd.Series[float]") -> Iterator
 
 
 def _training_ranges(evaluation: Evaluation) -> pd.DataFrame:
-    """The `min` and `max` of each indicator in the table's rows that have a target."""
+    """Return the `min` and `max` of each indicator, over the rows that have a target."""
     panel = evaluation.panel
     seen = panel.indicators[panel.scored]
     return pd.DataFrame({"min": seen.min(), "max": seen.max()}).dropna()

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from popsynth.migration.names import CHOSEN, NAIVE
 from popsynth.migration.scores import sign_auc
 from popsynth.migration.summary import fitted_band, roc_curve
-from popsynth.migration.unit import Unit
+from popsynth.migration.unit import TargetUnit
 from popsynth.migration.whatif import WhatIf
 from popsynth.plots import theme
 
@@ -19,7 +19,7 @@ _DASHED = {"color": theme.NEUTRAL, "dash": "dash", "width": 1.5}
 _MAX_STEPS = 10
 
 
-def differences(board: pd.DataFrame, unit: Unit) -> go.Figure:
+def differences(board: pd.DataFrame, unit: TargetUnit) -> go.Figure:
     """Each candidate's error less the best naive forecast's, with its interval."""
     board = board.dropna(subset="mae")
     gap, naive = board["difference"], board["mae"][board["best_naive"].iloc[0]]
@@ -78,7 +78,7 @@ def roc(tested: Mapping[str, pd.DataFrame]) -> go.Figure:
     )
 
 
-def predicted_against_true(rows: pd.DataFrame, unit: Unit) -> go.Figure:
+def predicted_against_true(rows: pd.DataFrame, unit: TargetUnit) -> go.Figure:
     band = fitted_band(rows["actual"].to_numpy(), rows["forecast"].to_numpy())
     shown = rows.sample(min(len(rows), _MAX_DOTS), random_state=0)
     x = band["actual"]
@@ -156,7 +156,7 @@ def dependence(shap: "pd.Series[float]", values: "pd.Series[float]", *, unit: st
     )
 
 
-def waterfall(answer: WhatIf, unit: Unit) -> go.Figure:
+def waterfall(answer: WhatIf, unit: TargetUnit) -> go.Figure:
     """From a typical place of this size to the forecast, the largest step first."""
     leading = answer.shap.abs().nlargest(_MAX_STEPS).loc[lambda size: size > 1e-9].index
     values = (theme.number(answer.values[name], "unknown") for name in leading)

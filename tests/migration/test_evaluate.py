@@ -9,7 +9,7 @@ from popsynth.cli import main
 from popsynth.demo.migration import simulated_panel
 from popsynth.errors import CancelledError, InputError
 from popsynth.migration import summary, whatif
-from popsynth.migration.contest import place_trials, with_auxiliary, year_trials
+from popsynth.migration.cross_validation import place_folds, with_auxiliary, year_folds
 from popsynth.migration.evaluate import evaluate
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.names import NAIVE
@@ -54,12 +54,12 @@ def test_no_fold_learns_from_what_it_tests(settings_for):
     larger = towns["year"] % 2 == 1
     panel = read_panel(settings_for(towns[~larger], towns[larger]))
     rows = panel.rows
-    for trial in place_trials(panel, 0):
+    for trial in place_folds(panel, 0):
         for fold in (trial.fold, *trial.inner):
             seen = rows[with_auxiliary(panel, fold.train)]
             assert seen["auxiliary"].any()
             assert set(seen["place"]).isdisjoint(rows["place"][fold.test | trial.fold.test])
-    (trial,) = year_trials(panel)
+    (trial,) = year_folds(panel)
     for fold in (trial.fold, *trial.inner):
         assert rows["year"][with_auxiliary(panel, fold.train)].max() < rows["year"][fold.test].min()
     assert not any((fold.test & trial.fold.test).any() for fold in trial.inner)

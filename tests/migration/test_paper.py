@@ -6,13 +6,13 @@ from pydantic import TypeAdapter
 from scipy import stats
 
 from popsynth.demo.migration import simulated_panel
-from popsynth.generators.adversarial.loop import Batch, Schedule
+from popsynth.generators.adversarial.loop import Minibatch, Schedule
 from popsynth.generators.sdv.process import sdv_process
 from popsynth.migration.features import own_features
 from popsynth.migration.models import Model
 from popsynth.migration.paper import training_sets
+from popsynth.migration.paper.augment import GuidedWgan
 from popsynth.migration.paper.experiment import REGRESSORS, PaperModels, fit_classifier
-from popsynth.migration.paper.guided import GuidedWgan
 from popsynth.migration.paper.training_sets import without_outliers
 from popsynth.migration.reading import read_panel
 from popsynth.progress import Progress
@@ -64,7 +64,7 @@ def test_quality_tells_a_good_imitation_from_a_bad_one():
 def test_the_guide_pulls_generated_targets_onto_the_regression():
     class Unguided(GuidedWgan):
         def batch(self):
-            return Batch(*super().batch()[:2])
+            return Minibatch(*super().batch()[:2])
 
     rows = torch.tensor(stats.zscore(plane(200, 0)), dtype=torch.float32)
     misses = []

@@ -7,7 +7,8 @@ from scipy import stats
 from sklearn import metrics
 
 from popsynth.migration import features
-from popsynth.migration.forecaster import Calibration
+from popsynth.migration.evaluation import as_csv
+from popsynth.migration.models import Calibration
 from popsynth.migration.scores import difference
 from popsynth.migration.shapley import explain
 from popsynth.migration.summary import fitted_band, roc_curve
@@ -23,7 +24,7 @@ def test_the_interval_counts_places_and_not_rows():
 def test_the_conformal_rank():
     alike = pd.DataFrame({features.SIZE: 50.0, features.SWING: np.nan, features.YEARS: [0.0] * 10})
     # The ceiling of (10 + 1) x 0.8 is 9.
-    assert Calibration.fit(alike, np.arange(1.0, 11)).reach(alike)[0] == pytest.approx(9)
+    assert Calibration.fit(alike, np.arange(1.0, 11)).margin(alike)[0] == pytest.approx(9)
 
 
 def test_curves():
@@ -59,3 +60,8 @@ def test_shap_values_are_shapleys_where_sources_interact_in_pairs():
     found = explain(predict, row, others)
     assert list(found.shap.iloc[0]) == pytest.approx(list(exact.values()))
     assert found.base[0] == pytest.approx(worth([]))
+
+
+def test_a_place_that_looks_like_a_formula_is_written_as_text():
+    table = pd.DataFrame({"place": ["=1+1", "Ashby"], "forecast": [-2.5, 3]})
+    assert as_csv(table) == "place,forecast\n'=1+1,-2.5\nAshby,3\n"

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 
 def fit_classifier(rows: pd.DataFrame, *, trials: int, seed: int, progress: Progress) -> Trees:
-    """A model of the chance of an inflow less one half, so that its sign is the direction."""
+    """Tune a classifier whose output is the chance of an inflow less one half."""
     tuning = at_most(rows, _MAX_TUNING_ROWS, seed)
     folds = np.random.default_rng(seed).permutation(len(tuning)) % _FOLDS
 
@@ -143,13 +143,13 @@ def _in_own_units(rows: pd.DataFrame, weights: list[Floats], biases: list[Floats
 
 @dataclass
 class PaperModels:
-    """Fits them to one fold's rows. Without `sdv`, only the regressors on real rows."""
+    """Fits the paper's models to one fold. Without `sdv`, it uses no synthetic rows."""
 
     settings: Settings
     sdv: SdvProcess | None
     progress: Progress
     quality: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """Of the synthetic rows in the latest fit."""
+    """The quality of the synthetic rows in the latest fit."""
 
     def fit(
         self, features: pd.DataFrame, rows: pd.DataFrame, large_from: float | None
@@ -203,7 +203,6 @@ class PaperModels:
         return models
 
     def _classifier(self, rows: pd.DataFrame) -> Model:
-
         trials, seed = self.settings.trials, self.settings.seed
         return _imputed(
             fit_classifier(rows, trials=trials, seed=seed, progress=self.progress), rows

@@ -1,4 +1,4 @@
-"""The paper's training sets, and how like the real rows a generator's rows are."""
+"""The paper's training sets, and its measures of how realistic synthetic rows are."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ _NEIGHBOURS = 5
 
 
 def training_set(features: pd.DataFrame, target: "pd.Series[float]") -> pd.DataFrame:
-    """Training rows without their outliers, and with means in the empty cells."""
+    """Build training rows without outliers, and with column means in the empty cells."""
     values = features.loc[:, features.columns.str.startswith(VALUE)]
     rows = without_outliers(values.assign(**{TARGET: target}))
     return rows.fillna(rows.mean().fillna(0.0))
@@ -26,8 +26,8 @@ def without_outliers(rows: pd.DataFrame) -> pd.DataFrame:
     """Drop rows with a value more than three interquartile ranges outside the quartiles."""
     lower, upper = rows.quantile(0.25), rows.quantile(0.75)
     # A column that is mostly one value, such as a flag, has no range to measure by.
-    reach = (_FENCE * (upper - lower)).where(upper > lower)
-    outlying = ((rows < lower - reach) | (rows > upper + reach)).any(axis=1)
+    fence = (_FENCE * (upper - lower)).where(upper > lower)
+    outlying = ((rows < lower - fence) | (rows > upper + fence)).any(axis=1)
     return rows if (~outlying).sum() < 2 else rows[~outlying]
 
 
@@ -45,7 +45,7 @@ def at_most(rows: pd.DataFrame, most: int, seed: int) -> pd.DataFrame:
 
 
 def quality(real: pd.DataFrame, synthetic: pd.DataFrame, seed: int) -> dict[str, float]:
-    """Each measure's mean over synthetic sets as long as the real one."""
+    """Average each measure over synthetic sets of the same length as the real one."""
     starts = range(0, len(synthetic) - len(real) + 1, len(real))
     sets = np.stack([synthetic.to_numpy(float)[start : start + len(real)] for start in starts])
     centre, spread = (part.to_numpy() for part in centre_and_spread(real))
@@ -81,7 +81,7 @@ def correlation_similarity(real: Floats, synthetic: Floats) -> float:
 
 
 def two_sample_accuracy(real: Floats, synthetic: Floats, rng: np.random.Generator) -> float:
-    """How often nearest neighbours in one half tell real from synthetic in the other half."""
+    """Return how often a nearest-neighbour classifier tells real rows from synthetic ones."""
     half = len(real) // 2
     real, synthetic = rng.permutation(real), rng.permutation(synthetic)
     tree = spatial.KDTree(np.concatenate([real[:half], synthetic[:half]]))

@@ -36,7 +36,7 @@ def _choose_changes(evaluation: Evaluation, row: int, view: str) -> dict[str, fl
     """The indicators that were moved, which may go beyond the training range."""
     turn = st.session_state.setdefault("levers", 0)
     changes = {}
-    levers = whatif.levers(evaluation, row, view)
+    levers = whatif.indicator_ranges(evaluation, row, view)
     with st.container(height=560 if len(levers) > 6 else "content", border=True):
         for name, value, least, most in levers.itertuples():
             known = None if math.isnan(value) else value

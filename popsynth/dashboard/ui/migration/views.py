@@ -10,7 +10,7 @@ from popsynth.dashboard.ui.migration.opened import choose_model, show_verdict, v
 from popsynth.migration import summary
 from popsynth.migration.evaluation import Evaluation, as_csv
 from popsynth.migration.names import CHOSEN, DIRECTION, LEARNT, QUESTIONS, TITLES, is_classifier
-from popsynth.migration.unit import PEOPLE, Unit
+from popsynth.migration.unit import PEOPLE, TargetUnit
 from popsynth.migration.whatif import NOT_CAUSE
 from popsynth.plots import migration as plots
 from popsynth.plots import shap as shap_plots
@@ -133,7 +133,7 @@ def synthetic(evaluation: Evaluation) -> None:
     ui.chart(plots.ks_bars(p_values))
 
 
-def _board_columns(unit: Unit) -> dict[str, Any]:
+def _board_columns(unit: TargetUnit) -> dict[str, Any]:
     error, squared = f"%{unit.fine}", f"%{unit.squared}"
     return {
         "title": ("Model", None),
@@ -148,7 +148,7 @@ def _board_columns(unit: Unit) -> dict[str, Any]:
     }
 
 
-def _forecast_columns(unit: Unit) -> dict[str, Any]:
+def _forecast_columns(unit: TargetUnit) -> dict[str, Any]:
     signed = f"%+{unit.coarse}"
     return {
         "place": ("Place", None),
