@@ -33,7 +33,12 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+            try:
+                return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+            except (AttributeError, ImportError):
+                # The cache is left from before an upgrade, and names a class that is gone.
+                self.flush()  # type: ignore[no-untyped-call]
+                return None
 
 
 def kernel(**options: Any) -> Callable[[Kernel], Kernel]:
