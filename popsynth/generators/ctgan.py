@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from popsynth.generators.adversarial.loop import Batch, Schedule
+from popsynth.generators.adversarial.loop import Minibatch, Schedule
 from popsynth.generators.adversarial.networks import Critic, Residual, linear
 from popsynth.generators.adversarial.persons import BATCH, PersonGan, weighted_choice
 
@@ -51,7 +51,7 @@ class CtGan(PersonGan):
         # For the paper, one draw picks both the condition's attribute and a row.
         self._odds = (odds / odds.sum(1, keepdim=True)).flatten().cumsum(0)
 
-    def batch(self) -> Batch:
+    def batch(self) -> Minibatch:
         drawn = weighted_choice(self._odds, BATCH, self.rng)
         codes = self.rows[drawn % len(self.rows)].long()
         attributes = (
@@ -66,7 +66,9 @@ class CtGan(PersonGan):
             with self.fast_products():
                 loss = self.pairs.conditional_loss(condition, chances, len(self.attributes.sizes))
             loss = loss + self.margin_loss(chances, area)
-        return Batch(torch.cat([real, condition], 1), torch.cat([fake, area, condition], 1), loss)
+        return Minibatch(
+            torch.cat([real, condition], 1), torch.cat([fake, area, condition], 1), loss
+        )
 
     def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
         # Conditions come at the sample's own shares, not the flattened ones of training.

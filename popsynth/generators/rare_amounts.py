@@ -137,8 +137,7 @@ def _is_amount(attribute: Attribute) -> bool:
         return len(values) > 0
     is_worded = attribute.type == "category" and 0 < len(attribute.words) <= DEFAULT_BANDS
     if is_worded and attribute.role != "income":
-        is_padded = attribute.categories.str.match(r"0\d").any()
-        is_worded = not (is_padded or CODE_NAMES.within(attribute.name))
+        is_worded = not (attribute.is_code or CODE_NAMES.within(attribute.name))
     is_wide = np.ptp(values if len(values) > 1 else [0, *values]) > _MAX_COUNT_SPAN
     is_wide = is_wide or (values % 1).any() or attribute.role == "income"
     return bool((attribute.type in NUMERIC or is_worded) and is_wide)

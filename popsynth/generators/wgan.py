@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from popsynth.generators.adversarial.loop import Batch, Schedule
+from popsynth.generators.adversarial.loop import Minibatch, Schedule
 from popsynth.generators.adversarial.networks import Critic, stack
 from popsynth.generators.adversarial.persons import BATCH, PersonGan, weighted_choice
 
@@ -34,14 +34,14 @@ class Wgan(PersonGan):
         super().prepare_training(rng)
         self._odds = self.weights.cumsum(0)
 
-    def batch(self) -> Batch:
+    def batch(self) -> Minibatch:
         real = self.layout.encode(self.rows[weighted_choice(self._odds, BATCH, self.rng)].long())
         area = self.area_part(real)
         logits = self._logits(area, self.rng)
         if self.as_paper:
-            return Batch(real, torch.cat([logits.sigmoid(), area], 1))
+            return Minibatch(real, torch.cat([logits.sigmoid(), area], 1))
         chances, fake = self.attributes.relaxed(logits, self.rng)
-        return Batch(real, torch.cat([fake, area], 1), self.margin_loss(chances, area))
+        return Minibatch(real, torch.cat([fake, area], 1), self.margin_loss(chances, area))
 
     def chances(self, templates: Tensor, attribute: int | None, rng: torch.Generator) -> Tensor:
         logits = self._logits(self.area_part(self.layout.encode(templates)), rng)

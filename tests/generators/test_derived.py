@@ -31,7 +31,7 @@ def test_finds_what_follows_from_the_members_and_nothing_else(tmp_path):
 
     pool, valid = apply_links(shuffled(sample), links, {})
     pool = pool.take(np.flatnonzero(valid))
-    pool = with_exact_sums(pool, {k.attribute: k.figure(pool) for k in links if k.is_amount})
+    pool = with_exact_sums(pool, {k.attribute: k.statistic.of(pool) for k in links if k.is_amount})
     assert valid.mean() > 0.9
     town.assert_agrees_with_members(pool)
     assert (

@@ -40,7 +40,7 @@ class Schedule:
         return min(whole_epochs, _MAX_STEPS_PER_POINT)
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     real: Tensor
     fake: Tensor
     extra_loss: Tensor | float = 0.0
@@ -55,7 +55,7 @@ class Adversaries(ABC):
     rng: torch.Generator
 
     @abstractmethod
-    def batch(self) -> Batch:
+    def batch(self) -> Minibatch:
         """Draw real rows and as many generated ones, in float32, using `rng`.
 
         A GPU records this once and replays it. So it may use only tensors of fixed shapes on the

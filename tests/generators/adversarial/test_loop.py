@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from popsynth.errors import CancelledError, PopsynthError
-from popsynth.generators.adversarial.loop import Adversaries, Batch, Schedule
+from popsynth.generators.adversarial.loop import Adversaries, Minibatch, Schedule
 from popsynth.generators.adversarial.networks import Critic, linear
 from popsynth.progress import Progress
 
@@ -16,7 +16,7 @@ class Bell(Adversaries):
 
     def batch(self):
         real, noise = torch.randn(2, 64, 2, generator=self.rng)
-        return Batch(real / 2 + 3, self.generator(noise), self.on_batch())
+        return Minibatch(real / 2 + 3, self.generator(noise), self.on_batch())
 
 
 def test_the_critic_alone_leads_the_generator_to_the_data():
