@@ -1,7 +1,7 @@
 """Migration forecasts: their table and training, how good they are, and what moves them."""
 
 from popsynth.dashboard import ui
-from popsynth.dashboard.ui.migration import levers, training, views
+from popsynth.dashboard.ui.migration import setup, views
 from popsynth.dashboard.ui.migration.opened import needed_evaluation
 from popsynth.dashboard.ui.validation.parts import choose_view
 
@@ -20,14 +20,14 @@ RESULTS = {
     "Drivers": views.drivers,
     "Correlations": views.correlations,
     "Synthetic rows": views.synthetic,
-    "What-if": levers.what_if,
+    "What-if": views.what_if,
 }
 
 stored = ui.page("Migration")
 with ui.guard():
-    stored, settings = training.needed_table(stored)
+    stored, settings = setup.needed_table(stored)
     view = choose_view(QUESTIONS)
     if view == "Table":
-        training.set_up_and_train(stored, settings)
+        setup.set_up_and_train(stored, settings)
     else:
         RESULTS[view](needed_evaluation(stored))

@@ -21,4 +21,4 @@ with ui.guard():
         views.test(projection)
     else:
         tables.choose_tables(stored)
-        ui.problems(projection.problems)
+        tables.show_problems(stored, projection.problems)

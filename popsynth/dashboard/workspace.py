@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock
 from platformdirs import user_data_path
@@ -25,6 +25,7 @@ from popsynth.study.study import STUDY_FILE, Study
 FORMAT_VERSION = 1
 LOCAL_OWNER = "local"
 _NAME_BYTES = 120
+Kept = TypeVar("Kept", bound=Document)
 
 
 def new_id() -> str:
@@ -93,6 +94,20 @@ class StoredStudy:
             before = self.study
             self.save(before, after := edit(before), is_own_step=is_own_step)
         return after
+
+    def settings(self, kind: type[Kept]) -> Kept:
+        """Load settings that are kept beside the study's, such as the projection's."""
+        path = self.folder / kind.FILE
+        return kind.load(path) if path.exists() else kind()
+
+    def change_settings(self, kind: type[Kept], edit: Callable[[Kept], Kept]) -> None:
+        """Edit such settings. Damaged ones count as empty, so that a new upload mends them."""
+        with self.locked():
+            before = kind()
+            with suppress(InputError):
+                before = self.settings(kind)
+            self.save(before, edit(before))
+            self.drop_unused_files()
 
     def save(self, before: Document, after: Document, *, is_own_step: bool = True) -> None:
         """Save a change so that Undo can take it back. The caller holds the lock."""

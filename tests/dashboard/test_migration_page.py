@@ -143,6 +143,23 @@ def test_another_table_keeps_only_how_hard_to_try(tmp_path):
     assert not before.auxiliary.exists()
 
 
+def test_undo_takes_back_a_setting_and_then_each_table(tmp_path):
+    tab = Tab("Migration")
+    upload(tab, towns(), tmp_path)
+    first = task.draft(tab.stored)
+    upload(tab, towns(9), tmp_path)
+    choose(tab, "number_input", "Repeats", 2)
+    assert not first.table.exists()
+    tab.click("undo")
+    assert task.draft(tab.stored).repeats == 1
+    tab.click("undo")
+    assert task.draft(tab.stored) == first
+    assert says(tab, "of 8 places")
+    tab.click("undo")
+    assert task.draft(tab.stored) is None
+    assert not list(tab.stored.inputs.rglob("*.csv"))
+
+
 def test_damaged_settings_are_mended_by_uploading_the_table_again(tmp_path):
     stored = Workspace().create()
     (stored.folder / "migration.json").write_text("{}")

@@ -1,61 +1,93 @@
 """The job that evaluates migration forecasts, and the settings that a study keeps for it."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel, ValidationError
+from typing import ClassVar
 
 from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.workspace import StoredStudy
-from popsynth.errors import InputError, Problem
-from popsynth.files import write_whole
+from popsynth.errors import InputError, Problem, Remedy
 from popsynth.migration.settings import Settings
 from popsynth.progress import Progress
+from popsynth.study.document import Document
 
 KIND = "migration"
-_DRAFT_FILE = "migration.json"
-_EFFORT = {"folds", "repeats", "paper", "epochs", "trials", "seed"}
+_EARLIER_FILE = "migration.json"
+_TRAINING = {"folds", "repeats", "paper", "epochs", "trials", "seed"}
 
 
-class _Draft(BaseModel):
-    format_version: Literal[1] = 1
-    settings: Settings
+class MigrationDraft(Document):
+    """The settings as the planner last left them. There are none until a table is uploaded."""
+
+    FILE: ClassVar[str] = "migration.toml"
+
+    settings: Settings | None = None
 
 
 def draft(stored: StoredStudy) -> Settings | None:
-    """The settings as the planner last left them."""
-    try:
-        kept = _Draft.model_validate_json((stored.folder / _DRAFT_FILE).read_bytes())
-    except FileNotFoundError:
-        return None
-    except ValidationError:
-        cause = "The migration settings are damaged, or of a later format."
-        raise InputError(Problem(cause, "Upload the table again.", _DRAFT_FILE)) from None
-    return _absolute(kept.settings, stored)
+    """Load the study's migration settings, converting the JSON file of an earlier release."""
+    with stored.locked():
+        if (earlier := stored.folder / _EARLIER_FILE).exists():
+            try:
+                settings = Settings.checked(json.loads(earlier.read_bytes())["settings"])
+            except (ValueError, KeyError, TypeError):
+                cause, remedy = "The migration settings are damaged.", "Upload the table again."
+                raise InputError(Problem(cause, remedy, _EARLIER_FILE)) from None
+            path = stored.folder / MigrationDraft.FILE
+            MigrationDraft(settings=_absolute(settings, stored)).save(path)
+            earlier.unlink()
+    return stored.settings(MigrationDraft).settings
 
 
 def save_draft(stored: StoredStudy, settings: Settings) -> None:
-    kept = _Draft(settings=_relative(settings, stored))
-    with stored.locked():
-        write_whole(stored.folder / _DRAFT_FILE, kept.model_dump_json(indent=1))
+    (stored.folder / _EARLIER_FILE).unlink(missing_ok=True)
+    stored.change_settings(MigrationDraft, lambda _: MigrationDraft(settings=settings))
 
 
-def use_table(stored: StoredStudy, table: Path) -> None:
-    """Guess the table's columns afresh. Only the training settings are kept from before."""
+def use_table(stored: StoredStudy, paths: list[Path]) -> None:
+    """Guess the new table's columns. Only the training options are kept from before."""
     from popsynth.migration.panel import guess_settings
 
-    settings = guess_settings(table)
-    with suppress(InputError):  # A new table is also the remedy for damaged settings.
+    settings = guess_settings(paths[0])
+    with suppress(InputError):  # A new table also mends damaged settings.
         if earlier := draft(stored):
-            settings = settings.model_copy(update=earlier.model_dump(include=_EFFORT))
+            settings = settings.model_copy(update=earlier.model_dump(include=_TRAINING))
     save_draft(stored, settings)
-    stored.drop_unused_files()
+
+
+def use_auxiliary(stored: StoredStudy, settings: Settings, path: Path | None) -> None:
+    """Add a table of larger places and guess its target, or remove that table."""
+    from popsynth.migration.panel import guess_column, table_of
+
+    changes = {"auxiliary": path, "auxiliary_target": None, "auxiliary_sheet": None}
+    settings = settings.model_copy(update=changes)
+    try:
+        target = path and guess_column(table_of(settings, auxiliary=True), "target")
+    except InputError as error:
+        if not error.problems[0].remedies:
+            raise
+        target = None
+    save_draft(stored, settings.model_copy(update={"auxiliary_target": target}))
+
+
+def answer(stored: StoredStudy, seen: Settings, remedy: Remedy) -> None:
+    """Apply an answer. Another sheet has other columns, so those are guessed again."""
+    from popsynth.migration.panel import guess_settings
+
+    settings = remedy.applied(seen)
+    if settings.sheet != seen.sheet:
+        guessed = guess_settings(settings.table, sheet=settings.sheet, encoding=settings.encoding)
+        columns = {"place", "year", "target", "population", "current", "exclude", "lag"}
+        settings = settings.model_copy(update=guessed.model_dump(include=columns))
+    save_draft(stored, settings)
 
 
 def start(stored: StoredStudy, settings: Settings) -> Job:
-    plain: dict[str, Any] = _relative(settings, stored).model_dump(mode="json")
+    # Paths are relative, so that the workspace can be moved.
+    paths = {name: path.relative_to(stored.folder) for name, path in settings.files.items()}
+    plain = settings.model_copy(update=paths).model_dump(mode="json")
     return tasks.start(stored, KIND, title=settings.table.name, lane="slow", **plain)
 
 
@@ -68,7 +100,7 @@ def is_outdated(job: Job) -> bool:
 
 
 def unfinished(stored: StoredStudy) -> Job | None:
-    """The newest job if it is at work, or if it stopped and its settings still stand."""
+    """Return the newest job if it is running, or if it stopped and its settings are unchanged."""
     job = jobs.latest(stored, KIND)
     if job is None or job.status == "done":
         return None
@@ -80,7 +112,7 @@ def latest_finished(stored: StoredStudy) -> Job | None:
 
 
 def forecasts_in_people(stored: StoredStudy) -> dict[str, Path]:
-    """The finished forecasts by a numbered title, newest first. A rate is no number of movers."""
+    """List the finished forecasts by numbered title, newest first, leaving out rates."""
     from popsynth.migration.evaluation import Evaluation
     from popsynth.migration.unit import PEOPLE
 
@@ -100,12 +132,6 @@ def run(job: Job, out: Path, progress: Progress) -> None:
 
 def _settings_of(job: Job) -> Settings:
     return _absolute(Settings(**job.record.settings), job.stored)
-
-
-def _relative(settings: Settings, stored: StoredStudy) -> Settings:
-    """So that the workspace can be moved."""
-    paths = {name: path.relative_to(stored.folder) for name, path in settings.files.items()}
-    return settings.model_copy(update=paths)
 
 
 def _absolute(settings: Settings, stored: StoredStudy) -> Settings:

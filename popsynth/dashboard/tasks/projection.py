@@ -19,17 +19,13 @@ _ANSWERS = (*_ABOUT_HISTORY, "regional_as", "migration_as", "add_up", "year_of",
 
 
 def draft(stored: StoredStudy) -> ProjectionSettings:
-    """The settings as the planner last left them."""
-    path = stored.folder / ProjectionSettings.FILE
-    return ProjectionSettings.load(path) if path.exists() else ProjectionSettings()
+    return stored.settings(ProjectionSettings)
 
 
 def change(stored: StoredStudy, **changes: Any) -> None:
-    """An answer belongs to the tables that it was about, and goes when they change."""
-    with stored.locked():
-        before = ProjectionSettings()
-        with suppress(InputError):  # A new table is also the remedy for damaged settings.
-            before = draft(stored)
+    """Save changes, and drop the answers that were about a table that has changed."""
+
+    def edit(before: ProjectionSettings) -> ProjectionSettings:
         after = before.updated(**changes)
         if after.history != before.history:
             after = after.updated(**dict.fromkeys(_ABOUT_HISTORY))
@@ -40,12 +36,13 @@ def change(stored: StoredStudy, **changes: Any) -> None:
             after = after.updated(regional_as=None, add_up=(), layouts=layouts, year_of=dated)
         if after.migration != before.migration:
             after = after.updated(migration_as=changes.get("migration_as"))
-        stored.save(before, after)
-        stored.drop_unused_files()
+        return after
+
+    stored.change_settings(ProjectionSettings, edit)
 
 
 def add_history(stored: StoredStudy, files: list[Path]) -> None:
-    """A file takes the place of one of the same name."""
+    """Add tables to the history. Each replaces any table of the same name."""
     kept, names = [], {file.name for file in files}
     with suppress(InputError):
         kept = [own for own in draft(stored).history if own.name not in names]
@@ -53,10 +50,10 @@ def add_history(stored: StoredStudy, files: list[Path]) -> None:
 
 
 def answer(stored: StoredStudy, seen: ProjectionSettings, remedy: Remedy) -> None:
-    """Unless another tab has changed the tables that the question was about."""
-    with stored.locked():
-        if (now := draft(stored)).tables == seen.tables:
-            stored.save(now, remedy.applied(now))
+    """Apply an answer, unless another tab has changed the tables that it was about."""
+    stored.change_settings(
+        ProjectionSettings, lambda now: remedy.applied(now) if now.tables == seen.tables else now
+    )
 
 
 def without_answers(stored: StoredStudy) -> None:
@@ -69,7 +66,7 @@ def has_answers(settings: ProjectionSettings) -> bool:
 
 
 def year_files(shelf: Shelf, projection: "Projection", year: int) -> dict[str, Path]:
-    """A lever's files for one year, kept with the run, so that they outlive the tables."""
+    """Store one year's files with the run, so that its scenario outlives the tables."""
     from popsynth.projection.result import CELLS_FILE, RECORD_FILE
 
     with scratch() as folder:

@@ -7,16 +7,18 @@ import streamlit as st
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import migration as task
 from popsynth.dashboard.ui import workshop
+from popsynth.dashboard.ui.forecast_tables import heading
 from popsynth.dashboard.ui.messages import out_of_date
-from popsynth.dashboard.ui.migration.setup import table_heading
 from popsynth.dashboard.workspace import StoredStudy
+from popsynth.demo.migration import TOWNS_FILE, ZONES_FILE
 from popsynth.migration import summary
 from popsynth.migration.evaluation import Evaluation
 from popsynth.migration.names import CHOSEN, LEARNT
+from popsynth.migration.settings import Settings
 
 
 def needed_evaluation(stored: StoredStudy) -> Evaluation:
-    """The study's newest finished evaluation, or else directions and the end of the page."""
+    """Return the study's newest finished evaluation, or give directions and end the page."""
     unfinished = task.unfinished(stored)
     if unfinished and not ui.job_status(unfinished) and unfinished.active:
         st.stop()
@@ -39,17 +41,15 @@ def show_out_of_date(remedy: str) -> None:
 
 
 def view_button(view: str, label: str) -> None:
-    """Leads to another view of this page."""
+    """Show a button that leads to another view of this page."""
     st.button(
         label, icon=":material/arrow_forward:", on_click=lambda: st.session_state.update(view=view)
     )
 
 
-def show_verdict(evaluation: Evaluation, split: str, size: str = "all") -> None:
-    skill, text = summary.verdict(evaluation, split, size)
-    show, icon = (st.success, "verified") if skill else (st.warning, "warning")
-    opening, _, figures = text.partition(". ")
-    show(f"**{ui.escape(opening)}.**  \n{ui.escape(figures)}", icon=f":material/{icon}:")
+def table_heading(settings: Settings) -> None:
+    name = settings.table.name
+    heading(f"**{ui.escape(name)}**", is_simulated=name in (TOWNS_FILE, ZONES_FILE))
 
 
 def choose_model(evaluation: Evaluation) -> str:

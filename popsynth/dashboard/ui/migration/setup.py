@@ -1,27 +1,24 @@
-"""Choosing the table, its columns and how hard to try."""
+"""The Migration page's Table view: the table, its columns, the options and the training."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import migration as task
+from popsynth.dashboard.ui.forecast_tables import MainTable, Simulated, ask, optional_table
 from popsynth.dashboard.ui.messages import counted
+from popsynth.dashboard.ui.migration.opened import show_out_of_date, table_heading, view_button
 from popsynth.dashboard.ui.table_reading import ENCODING_WORDS
 from popsynth.dashboard.ui.widgets import pick
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.demo import migration as demo
 from popsynth.errors import InputError, Remedy
-from popsynth.migration.evaluation import as_csv
-from popsynth.migration.panel import guess_column, guess_settings, table_of
+from popsynth.migration.panel import table_of
 from popsynth.migration.reading import MIN_PLACES, read_panel
 from popsynth.migration.settings import Settings
-from popsynth.tables.formats import EXTENSIONS
 
 _ROLES = {
     "place": ("Place", None),
@@ -34,47 +31,71 @@ _ROLES = {
     ),
 }
 _AS_READ = {"table", "sheet", "auxiliary", "auxiliary_sheet", "encoding"}
-_EXAMPLE = {
-    "town": ["Ashby", "Ashby", "Dunford", "Dunford"],
-    "year": ["2023", "2024", "2023", "2024"],
-    "population": ["8,400", "8,460", "21,900", "21,750"],
-    "unemployment": ["4.1", "3.8", "7.2", "7.5"],
-    "net migration next year": ["60", "", "-150", ""],
-}
+_TABLE = MainTable(
+    "migration",
+    task.use_table,
+    purpose="Forecast places' net migration, and learn how far to trust it.",
+    label="Table of places and years",
+    layout="The table has a row for each place and year, as in this made-up one. Any other columns "
+    f"of numbers are indicators to forecast from. It takes at least {MIN_PLACES} places, and the "
+    "more years the better.",
+    example={
+        "town": ["Ashby", "Ashby", "Dunford", "Dunford"],
+        "year": ["2023", "2024", "2023", "2024"],
+        "population": ["8,400", "8,460", "21,900", "21,750"],
+        "unemployment": ["4.1", "3.8", "7.2", "7.5"],
+        "net migration next year": ["60", "", "-150", ""],
+    },
+)
 
 
-def choose_table(stored: StoredStudy | None) -> None:
-    ui.upload("Table of places and years", _use_table, key="migration", types=EXTENSIONS)
-    with st.container(horizontal=True):
-        if stored and stored.study.simulated:
-            _simulated_button("Use the demo town's zones", demo.ZONES_FILE, demo.zones_panel)
-        _simulated_button("Use the simulated towns", demo.TOWNS_FILE, demo.simulated_panel)
+def needed_table(stored: StoredStudy | None) -> tuple[StoredStudy, Settings]:
+    """Return the study and its migration settings, or ask for a table and end the page."""
+    with ui.guard(stop=False):
+        if stored and (settings := task.draft(stored)):
+            return stored, settings
+    return _TABLE.require(_simulated(stored))
 
 
-def _simulated_button(label: str, name: str, panel: Callable[[], pd.DataFrame]) -> None:
-    if st.button(label, icon=":material/science:"):
-        stored = ui.open_study()
-        _use_table(stored, [stored.add_file(name, as_csv(panel()).encode())])
+def _simulated(stored: StoredStudy | None) -> Simulated:
+    towns: Simulated = {"Use the simulated towns": (demo.TOWNS_FILE, demo.simulated_panel)}
+    if stored and stored.study.simulated:
+        return {"Use the demo town's zones": (demo.ZONES_FILE, demo.zones_panel), **towns}
+    return towns
+
+
+def set_up_and_train(stored: StoredStudy, settings: Settings) -> None:
+    table_heading(settings)
+    with st.container():
+        _choose_columns(stored, settings)
+        job = task.unfinished(stored)
+        ready = _is_usable(stored, settings) and not (job and job.active)
+    if st.button(
+        "Train and test", type="primary", icon=":material/play_arrow:", disabled=not ready
+    ):
+        task.start(stored, settings)
         st.rerun()
+    with st.container():
+        if job is None or ui.job_status(job):
+            _show_finished(stored)
+    _choose_options(stored, settings)
+    with st.expander("Use another table"):
+        _TABLE.upload(_TABLE.label, _simulated(stored))
 
 
-def show_example() -> None:
-    st.markdown(
-        "The table has a row for each place and year, as in this made-up one. Any other columns "
-        "of numbers are indicators to forecast from. It takes at least "
-        f"{MIN_PLACES} places, and the more years the better."
-    )
-    ui.table(pd.DataFrame(_EXAMPLE), width="content")
+def _show_finished(stored: StoredStudy) -> None:
+    if (job := task.latest_finished(stored)) is None:
+        return
+    if task.is_outdated(job):
+        show_out_of_date("Train and test again to bring the forecasts up to date.")
+        return
+    with st.container(horizontal=True, vertical_alignment="center", key="next-step"):
+        st.markdown(f"The forecasts from {ui.escape(job.record.title)} are ready.", width="stretch")
+        view_button("Forecasts", "See the forecasts")
 
 
-def table_heading(settings: Settings) -> None:
-    is_simulated = settings.table.name in (demo.TOWNS_FILE, demo.ZONES_FILE)
-    badge = " :violet-badge[Simulated data]" if is_simulated else ""
-    st.markdown(f"**{ui.escape(settings.table.name)}**{badge}")
-
-
-def choose_columns(stored: StoredStudy, shown: Settings) -> None:
-    """These widgets, like the options, have no keys, so they follow changes from other tabs."""
+def _choose_columns(stored: StoredStudy, shown: Settings) -> None:
+    """The widgets here and in the options have no keys, so they follow Undo and other tabs."""
     names, chosen = _columns(shown), {}
     with st.container(horizontal=True):
         for role, (label, hint) in _ROLES.items():
@@ -86,7 +107,7 @@ def choose_columns(stored: StoredStudy, shown: Settings) -> None:
     _save(stored, shown, chosen | left | {"current": chosen["current"] or None})
 
 
-def choose_options(stored: StoredStudy, shown: Settings) -> None:
+def _choose_options(stored: StoredStudy, shown: Settings) -> None:
     with st.expander("Indicators to forecast from"):
         chosen = _indicators(shown)
     with st.expander("Larger places to learn from"):
@@ -94,11 +115,11 @@ def choose_options(stored: StoredStudy, shown: Settings) -> None:
     with st.expander("How the file is read"):
         chosen |= _reading(stored, shown)
     with st.expander("The paper's generators, and other options"):
-        chosen |= _effort(shown)
+        chosen |= _training(shown)
     _save(stored, shown, chosen)
 
 
-def is_usable(stored: StoredStudy, settings: Settings) -> bool:
+def _is_usable(stored: StoredStudy, settings: Settings) -> bool:
     """Show what was understood, or what is wrong."""
     if _columns(settings) and not (settings.place and settings.year and settings.target):
         st.info("Choose the place, the year and the target.")
@@ -106,11 +127,7 @@ def is_usable(stored: StoredStudy, settings: Settings) -> bool:
     try:
         panel = ui.cached(read_panel, settings)
     except InputError as error:
-        ui.problems(error.problems)
-        with st.container(horizontal=True, gap="xsmall"):
-            for answer in error.problems[0].remedies:
-                give = ui.guarded(partial(_answer, stored, settings, answer))
-                st.button(ui.escape(answer.title), on_click=give, icon=":material/build:")
+        ask(error.problems, partial(task.answer, stored, settings))
         return False
     rows = panel.rows[panel.scored]
     st.markdown(
@@ -127,12 +144,8 @@ def _save(stored: StoredStudy, shown: Settings, chosen: dict[str, Any]) -> None:
         st.rerun()
 
 
-def _use_table(stored: StoredStudy, paths: list[Path]) -> None:
-    task.use_table(stored, paths[0])
-
-
 def _columns(settings: Settings, *, auxiliary: bool = False) -> list[str]:
-    """None while the file cannot be read, which `is_usable` explains."""
+    """List the columns, or none if the file cannot be read, which `_is_usable` explains."""
     return _outline(settings, auxiliary=auxiliary)[0]
 
 
@@ -144,7 +157,7 @@ def _outline(settings: Settings, *, auxiliary: bool = False) -> tuple[list[str],
 
 @st.cache_data(max_entries=8, show_spinner="Reading the table")
 def _read_outline(reading: dict[str, Any], auxiliary: bool) -> tuple[list[str], list[str]]:
-    """The table's columns, and its file's sheets."""
+    """List the table's columns and its file's sheets."""
     table = table_of(Settings(place="", year="", target="", **reading), auxiliary=auxiliary)
     return list(table.frame.columns), list(table.sheets)
 
@@ -153,7 +166,7 @@ def _reading(stored: StoredStudy, shown: Settings) -> dict[str, Any]:
     with st.container(horizontal=True):
         sheets = _outline(shown)[1]
         if len(sheets) > 1 and (sheet := pick("Sheet", shown.sheet, {}, sheets)) != shown.sheet:
-            _answer(stored, shown, Remedy(str(sheet), {("sheet",): sheet}))
+            task.answer(stored, shown, Remedy(str(sheet), {("sheet",): sheet}))
             st.rerun()
         marks = {None: ENCODING_WORDS[None], ".": "Point: 1,234.5", ",": "Comma: 1.234,5"}
         return {
@@ -162,65 +175,32 @@ def _reading(stored: StoredStudy, shown: Settings) -> dict[str, Any]:
         }
 
 
-def _answer(stored: StoredStudy, shown: Settings, answer: Remedy) -> None:
-    """Another sheet has other columns, which are guessed afresh."""
-    settings = answer.applied(shown)
-    if settings.sheet != shown.sheet:
-        guessed = guess_settings(settings.table, sheet=settings.sheet, encoding=settings.encoding)
-        columns = guessed.model_dump(include={*_ROLES, "exclude", "lag"})
-        settings = settings.model_copy(update=columns)
-    task.save_draft(stored, settings)
-
-
 def _indicators(shown: Settings) -> dict[str, Any]:
     taken = [getattr(shown, role) for role in _ROLES]
     others = [name for name in _columns(shown) if name not in taken]
-    used = st.multiselect(
-        "Indicators",
-        others,
-        [name for name in others if name not in shown.exclude],
-        help="Keep only what is known before the target's year begins.",
-    )
-    lag = st.multiselect(
-        "Take from the year before",
-        used,
-        [name for name in shown.lag if name in used],
-        placeholder="Those that overlap the target's year, if any",
-    )
+    kept = [name for name in others if name not in shown.exclude]
+    hint = "Keep only what is known before the target's year begins."
+    used = st.multiselect("Indicators", others, kept, help=hint)
+    lagged = [name for name in shown.lag if name in used]
+    hint = "Those that overlap the target's year, if any"
+    lag = st.multiselect("Take from the year before", used, lagged, placeholder=hint)
+    if (used, lag) == (kept, lagged):  # Saving what nobody changed would reverse an Undo.
+        return {}
     return {"exclude": [name for name in others if name not in used], "lag": lag}
 
 
 def _auxiliary(stored: StoredStudy, shown: Settings) -> dict[str, Any]:
-    def keep(path: Path | None) -> None:
-        changes = {"auxiliary": path, "auxiliary_target": None, "auxiliary_sheet": None}
-        changed = shown.model_copy(update=changes)
-        if path:
-            try:
-                target = guess_column(table_of(changed, auxiliary=True), "target")
-                changed = changed.model_copy(update={"auxiliary_target": target})
-            except InputError as error:
-                if not error.problems[0].remedies:
-                    raise
-        task.save_draft(stored, changed)
-        stored.drop_unused_files()
-
-    if shown.auxiliary is None:
-        label = "A table with the same columns. Its places are neither scored nor forecast."
-        ui.upload(label, lambda _, paths: keep(paths[0]), key="auxiliary", types=EXTENSIONS)
+    hint = "It has the same columns. Its places are neither scored nor forecast."
+    use = partial(task.use_auxiliary, stored, shown)
+    optional_table("Larger places", hint, shown.auxiliary, use, key="auxiliary")
+    if not (shown.auxiliary and (names := _columns(shown, auxiliary=True))):
         return {}
-    names = _columns(shown, auxiliary=True)
-    target = st.selectbox(
-        f"Target in {ui.escape(shown.auxiliary.name)}",
-        names,
-        names.index(shown.auxiliary_target) if shown.auxiliary_target in names else None,
-    )
-    st.button(
-        "Remove this table", on_click=ui.guarded(lambda: keep(None)), icon=":material/delete:"
-    )
-    return {"auxiliary_target": target} if names else {}
+    label = f"Target in {ui.escape(shown.auxiliary.name)}"
+    words = {None: "As in the main table"}
+    return {"auxiliary_target": pick(label, shown.auxiliary_target, words, names)}
 
 
-def _effort(shown: Settings) -> dict[str, Any]:
+def _training(shown: Settings) -> dict[str, Any]:
     paper = st.toggle("Also try synthetic training rows and the sign classifier", shown.paper)
     st.caption(
         "CTGAN, TVAE, CopulaGAN and a guided WGAN are trained anew in every fold, which takes "

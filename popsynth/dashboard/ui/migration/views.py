@@ -1,13 +1,15 @@
-"""The Migration page's views of the forecasts, their skill and their drivers."""
+"""The Migration page's views of a finished evaluation."""
 
+import math
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from popsynth.dashboard import ui
-from popsynth.dashboard.ui.migration.opened import choose_model, show_verdict, view_button
-from popsynth.migration import summary
+from popsynth.dashboard.ui.forecast_tables import show_verdict
+from popsynth.dashboard.ui.migration.opened import choose_model, view_button
+from popsynth.migration import summary, whatif
 from popsynth.migration.evaluation import Evaluation, as_csv
 from popsynth.migration.names import CHOSEN, DIRECTION, LEARNT, QUESTIONS, TITLES, is_classifier
 from popsynth.migration.unit import PEOPLE, TargetUnit
@@ -38,7 +40,7 @@ def skill(evaluation: Evaluation) -> None:
         if len(splits[split]) > 1:
             size = st.radio("Places", splits[split], format_func=str.capitalize, horizontal=True)
     st.subheader(QUESTIONS[split], anchor=False)
-    show_verdict(evaluation, split, size)
+    show_verdict(*summary.verdict(evaluation, split, size))
     board = summary.leaderboard(evaluation, split, size)
     ui.chart(plots.differences(board, unit))
     st.caption("Bars are 95% intervals, and arrows are off the scale. Grey marks naive forecasts.")
@@ -61,7 +63,7 @@ def skill(evaluation: Evaluation) -> None:
 
 
 def forecasts(evaluation: Evaluation) -> None:
-    show_verdict(evaluation, evaluation.deciding_split)
+    show_verdict(*summary.verdict(evaluation, evaluation.deciding_split))
     made_with, unit = summary.made_with(evaluation), evaluation.unit
     st.markdown(f"Net migration in {unit.name}, with 80% intervals, by {made_with}.")
     if unit != PEOPLE:
@@ -78,7 +80,7 @@ def forecasts(evaluation: Evaluation) -> None:
 
 
 def _apply_button(evaluation: Evaluation) -> None:
-    """Offered where the study has a population and the places are its zones."""
+    """Offer a scenario, if the study has a population and the places are its zones."""
     if evaluation.unit != PEOPLE or (run := ui.current_run()) is None:
         return
     from popsynth.dashboard.tasks.scenario import baseline_of
@@ -131,6 +133,55 @@ def synthetic(evaluation: Evaluation) -> None:
         "rows can be told from real ones. Likeness is not forecasting skill."
     )
     ui.chart(plots.ks_bars(p_values))
+
+
+def what_if(evaluation: Evaluation) -> None:
+    st.caption(NOT_CAUSE)
+    view, unit = choose_model(evaluation), evaluation.unit
+    places = whatif.upcoming_rows(evaluation)
+    left, right = st.columns([1, 3], gap="medium")
+    with left:
+        row = st.selectbox("Place", list(places), format_func=places.__getitem__)
+        changes = _choose_changes(evaluation, row, view)
+    with right:
+        answer = whatif.what_if(evaluation, row, changes, view=view)
+        ui.figures(
+            {
+                f"Net migration in {answer.year}": f"{answer.forecast:+{unit.fine}}",
+                "80% interval": f"{answer.low:+{unit.coarse}} to {answer.high:+{unit.coarse}}",
+                "From your changes": f"{answer.change:+{unit.fine}}",
+            }
+        )
+        ui.problems(answer.notices)
+        ui.chart(plots.waterfall(answer, unit))
+
+
+def _choose_changes(evaluation: Evaluation, row: int, view: str) -> dict[str, float]:
+    """Return the indicators that the planner changed, even beyond the training range."""
+    turn = st.session_state.setdefault("levers", 0)
+    changes = {}
+    ranges = whatif.indicator_ranges(evaluation, row, view)
+    with st.container(height=560 if len(ranges) > 6 else "content", border=True):
+        for name, value, least, most in ranges.itertuples():
+            known = None if math.isnan(value) else value
+            moved = st.number_input(
+                ui.escape(name),
+                value=known,
+                step=10.0 ** math.floor(math.log10((most - least) / 10 or 1)),
+                format="%0.10g",
+                key=f"lever-{id(evaluation)}-{row}-{name}-{turn}",
+                help=f"From {least:,.10g} to {most:,.10g} in training.",
+                placeholder="Unknown",
+            )
+            if moved is not None and moved != known:
+                changes[name] = moved
+    st.button(
+        "Reset",
+        icon=":material/replay:",
+        disabled=not changes,
+        on_click=lambda: st.session_state.update(levers=turn + 1),
+    )
+    return changes
 
 
 def _board_columns(unit: TargetUnit) -> dict[str, Any]:

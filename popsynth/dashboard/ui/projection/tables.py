@@ -1,15 +1,16 @@
 """The tables that a projection is made from, and the questions about them."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.tasks import migration
 from popsynth.dashboard.tasks import projection as task
 from popsynth.dashboard.ui import workshop
+from popsynth.dashboard.ui.forecast_tables import MainTable, ask, optional_table
 from popsynth.dashboard.ui.widgets import file_card, key_of
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.demo.history import HISTORY_FILE, simulated_history
@@ -17,7 +18,6 @@ from popsynth.errors import InputError, Problem
 from popsynth.projection.projecting import make_projection
 from popsynth.projection.result import Projection
 from popsynth.projection.settings import ProjectionSettings
-from popsynth.tables.formats import EXTENSIONS
 
 _OPTIONAL = {
     "regional": ("The region's projection", "A year and a count, with or without age and sex."),
@@ -30,30 +30,43 @@ _OPTIONAL = {
         "A place, a year and a forecast of net migration in people.",
     ),
 }
-_EXAMPLE = {
-    "zone": ["Ashby", "Ashby", "Ashby", "Dunford"],
-    "year": ["2010", "2010", "2020", "2020"],
-    "age": ["0-4", "5-9", "0-4", "85+"],
-    "sex": ["female", "female", "male", "female"],
-    "count": ["210", "236", "198", "402"],
-}
+_HISTORY = MainTable(
+    "history",
+    task.add_history,
+    purpose="Project each zone's ages up to 30 years ahead, from its past censuses.",
+    label="Age by sex by zone in past years: one table, or one a year",
+    layout="The table may be laid out as your statistical office has it, or as in this made-up "
+    "one. Two years give a trend, and three let the method be tested.",
+    example={
+        "zone": ["Ashby", "Ashby", "Ashby", "Dunford"],
+        "year": ["2010", "2010", "2020", "2020"],
+        "age": ["0-4", "5-9", "0-4", "85+"],
+        "sex": ["female", "female", "male", "female"],
+        "count": ["210", "236", "198", "402"],
+    },
+    multiple=True,
+)
 
 
 def needed_projection(stored: StoredStudy | None) -> tuple[StoredStudy, Projection]:
-    """The study and its projection, or else what stands in the way and the end of the page."""
+    """Return the study and its projection, or ask for what is missing and end the page."""
     settings = ProjectionSettings()
     with ui.guard(stop=False):
         settings = task.draft(stored) if stored else settings
     if stored is None or not settings.history:
-        _first_table(stored)
-        st.stop()
+        is_real = stored and not stored.study.simulated and stored.study.files
+        demo = {"Use the demo town's history": (HISTORY_FILE, simulated_history)}
+        _HISTORY.require({} if is_real else demo)
     made = _outcome(settings.model_dump_json(), settings)
     if isinstance(made, InputError):
-        for problem in made.problems:
-            _ask(stored, settings, problem)
+        show_problems(stored, made.problems)
         choose_tables(stored)
         st.stop()
     return stored, made
+
+
+def show_problems(stored: StoredStudy, problems: Iterable[Problem]) -> None:
+    ask(problems, partial(task.answer, stored, task.draft(stored)))
 
 
 @st.cache_resource(
@@ -67,39 +80,6 @@ def _outcome(key: str, _settings: ProjectionSettings) -> Projection | InputError
         return InputError(*error.problems)
 
 
-def _first_table(stored: StoredStudy | None) -> None:
-    st.markdown(":gray[Project each zone's ages up to 30 years ahead, from its past censuses.]")
-    _upload_history("Age by sex by zone in past years: one table, or one a year")
-    is_real = stored is not None and not stored.study.simulated and bool(stored.study.files)
-    if not is_real and st.button("Use the demo town's history", icon=":material/science:"):
-        stored = ui.open_study()
-        with stored.receiving():
-            content = simulated_history().to_csv(index=False, lineterminator="\n").encode()
-            task.change(stored, history=[stored.add_file(HISTORY_FILE, content)])
-        st.rerun()
-    st.markdown(
-        "The table may be laid out as your statistical office has it, or as in this made-up one. "
-        "Two years give a trend, and three let the method be tested."
-    )
-    ui.table(pd.DataFrame(_EXAMPLE), width="content")
-
-
-def _upload_history(label: str) -> None:
-    ui.upload(label, task.add_history, key="history", multiple=True, types=EXTENSIONS)
-
-
-def _ask(stored: StoredStudy, settings: ProjectionSettings, problem: Problem) -> None:
-    ui.problems([problem])
-    with st.container(horizontal=True, gap="xsmall"):
-        for remedy in problem.remedies:
-            st.button(
-                ui.escape(remedy.title),
-                f"remedy-{hash(problem)}-{remedy.label}",
-                on_click=ui.guarded(partial(task.answer, stored, settings, remedy)),
-                icon=":material/build:",
-            )
-
-
 def choose_tables(stored: StoredStudy) -> None:
     settings = task.draft(stored)
     key = key_of(stored, settings)
@@ -110,18 +90,13 @@ def choose_tables(stored: StoredStudy) -> None:
             remove = partial(task.change, stored, history=others)
             file_card("**History**" * (at == 0), Path(file.name), remove, key=f"{at}-{key}")
     with right:
-        _upload_history("**More years**, or a corrected table under the same name")
+        _HISTORY.upload("**More years**, or a corrected table under the same name", {})
     for slot, (name, (label, hint)) in zip(
         st.columns(3, border=True), _OPTIONAL.items(), strict=True
     ):
         with slot:
-            if table := getattr(settings, name):
-                remove = partial(task.change, stored, **{name: None})
-                file_card(f"**{label}**", table, remove, key=f"{name}-{key}")
-            else:
-                use = partial(_use, name)
-                ui.upload(f"**{label}** :gray[· optional]", use, key=name, types=EXTENSIONS)
-                st.caption(hint)
+            table = getattr(settings, name)
+            optional_table(label, hint, table, partial(_use, stored, name), key=name)
             if name == "capacity" and table:
                 _persons_per_home(stored, settings, key)
             if name == "migration" and not table:
@@ -131,8 +106,8 @@ def choose_tables(stored: StoredStudy) -> None:
         st.button("Ask the questions again", on_click=again, icon=":material/replay:")
 
 
-def _use(name: str, stored: StoredStudy, paths: list[Path]) -> None:
-    task.change(stored, **{name: paths[0]})
+def _use(stored: StoredStudy, name: str, table: Path | None) -> None:
+    task.change(stored, **{name: table})
 
 
 def _persons_per_home(stored: StoredStudy, settings: ProjectionSettings, key: str) -> None:
