@@ -91,7 +91,7 @@ _CLASSIFICATIONS = Words(r"""
     (isco|isic|naics|nace|anzsco|anzsic|nuts)\w* profession beruf branche ocupación sector
     (home|work|pow|mig|res)?(puma|tract|taz|maz|zone|zip|county|state)(ce|fp|fips?|id)?\d*
     (post|postal|zip|area)code geoid\d* fips zcta\d* [lm]soa\d* plz mgra cbsa district region ward
-    municipality commune gemeinde province city town country (birth|work)?place nationality powsp migsp
+    municipality commune gemeinde province city town country (birth|work)?place powsp migsp
 """)
 _QUALIFIERS = Words(r"""
     p persons? hh household home residence work job school birth origin destination previous

@@ -14,6 +14,7 @@ class Tab:
     def __init__(self, title, stored=None, **address):
         self.stored = stored or Workspace().create()
         self.app = AppTest.from_file(DASHBOARD / "app.py", default_timeout=120)
+        self._unfolded = []
         self.app.query_params.update(address, study=self.stored.id)
         (script,) = DASHBOARD.glob(f"pages/*_{title}.py")
         self._run(self.app.switch_page(f"pages/{script.name}"))
@@ -29,7 +30,14 @@ class Tab:
         """The text of every error, warning, info or markdown, as it shows."""
         return [re.sub(r"\\(.)|\*\*|\u2060", r"\1", each.value) for each in getattr(self.app, kind)]
 
+    def unfold(self, key):
+        """Open an expander that is drawn only when open, and keep it so as a browser would."""
+        self._unfolded.append(key)
+        self.reload()
+
     def _run(self, changed):
+        for key in self._unfolded:
+            self.app.session_state[key] = True
         changed.run()
         assert not self.app.exception
 

@@ -33,12 +33,18 @@ class Planner(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.stored = Workspace().create(write_village(self.folder).copy_to)
-        self.title, self.tab, self.earlier = "Sample", Tab("Sample", self.stored), []
+        self.earlier = []
+        self.open("Sample")
+
+    def open(self, title):
+        self.title, self.tab = title, Tab(title, self.stored)
+        if title == "Sample":
+            self.tab.unfold("Shaping the sample")
 
     def edit(self, title, act, times=1):
         """Do something, if the page offers it, and note the study that Undo should give back."""
         if title != self.title:
-            self.title, self.tab = title, Tab(title, self.stored)
+            self.open(title)
         for _ in range(times):
             before, _ = self.state(), self.saves.clear()
             try:

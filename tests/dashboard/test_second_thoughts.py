@@ -100,6 +100,7 @@ def test_a_rename_that_another_needs_cannot_be_removed_first(village):
 
 def test_a_column_is_replaced_only_on_request(village):
     tab = Tab("Sample", village)
+    tab.unfold("Shaping the sample")
     tab.set("text_input", "New household attribute", "cars", run=False)
     tab.click("Add the attribute")
     assert "has a column CARS already" in tab.words("error")[0]

@@ -77,7 +77,9 @@ def _labels_and_order(
 ) -> dict[str, Any]:
     is_ordered = attribute.type not in NUMERIC
     title = "Labels and order" if is_ordered else "Labels"
-    with st.expander(title, type="compact"), st.form(f"labels-{key}", border=False):
+    if not (fold := st.expander(title, type="compact", key="labels", on_change="rerun")).open:
+        return {}
+    with fold, st.form(f"labels-{key}", border=False):
         st.caption(
             "Say what each code stands for, such as Female or 25-44. Controls may then use it."
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import streamlit as st
+from streamlit.elements.lib.mutable_expander_container import ExpanderContainer
 
 from popsynth.core.schema import Attribute, Unit
 from popsynth.dashboard import ui
@@ -82,10 +83,17 @@ def _sheet(stored: StoredStudy, unit: Unit, file: FileOutline | None) -> None:
             st.rerun()
 
 
+def panel(title: str, icon: str) -> ExpanderContainer:
+    """Return an expander to fill only if it is `open`, since hidden widgets slow the page too."""
+    return st.expander(title, icon=f":material/{icon}:", key=title, on_change="rerun")
+
+
 def reading(stored: StoredStudy) -> None:
     """The planner's codebook, and the settings that are seldom needed."""
     settings = stored.study.sample
-    with st.expander("Codebook and encoding", icon=":material/menu_book:"):
+    if not (fold := panel("Codebook and encoding", "menu_book")).open:
+        return
+    with fold:
         label = "**Codebook** :gray[· a table of variable, code and label]"
         if isinstance(settings.codebook, Path):
             remove = partial(_use_codebook, stored, [])
@@ -201,10 +209,11 @@ def confidentiality(stored: StoredStudy, sample: Sample) -> None:
 
 
 def preparing(stored: StoredStudy, sample: Sample) -> None:
-    with st.expander("Missing values, region and balancing", icon=":material/balance:"):
+    if (fold := panel("Missing values, region and balancing", "balance")).open:
         study = stored.study
         key = key_of(stored, (study.preparation, study.training))
-        save_changes(stored, study, preparation_settings(study, sample.pool, key=key))
+        with fold:
+            save_changes(stored, study, preparation_settings(study, sample.pool, key=key))
 
 
 def problems(stored: StoredStudy, found: Sequence[Problem]) -> None:
@@ -237,10 +246,9 @@ def attributes(stored: StoredStudy, sample: Sample) -> None:
 
 
 def preview(found: Files) -> None:
-    with st.expander("The first rows", icon=":material/table_rows:"):
-        for tab, file in zip(
-            st.tabs([unit.title() for unit in found]), found.values(), strict=True
-        ):
+    if (fold := panel("The first rows", "table_rows")).open:
+        tabs = fold.tabs([unit.title() for unit in found])
+        for tab, file in zip(tabs, found.values(), strict=True):
             with tab:
                 ui.table(file.head, height=280)
 

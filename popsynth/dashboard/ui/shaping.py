@@ -10,7 +10,7 @@ from popsynth.core.members import Derived
 from popsynth.core.names import named
 from popsynth.core.schema import shown
 from popsynth.dashboard import ui
-from popsynth.dashboard.ui.sample import Files, columns_of
+from popsynth.dashboard.ui.sample import Files, columns_of, panel
 from popsynth.dashboard.ui.state import save_changes
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, Problem, listing
@@ -38,47 +38,56 @@ _MAX_CATEGORIES = 2000
 
 
 def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
-    """A change is tried first, and saved only if the sample can still be read."""
+    """Show the forms that shape the sample, and under them each step taken so far."""
     study = stored.study
-    settings = study.sample
-    columns = list(dict.fromkeys([*columns_of(files), *settings.derive, *settings.compute]))
-    grouped = "households" in files or bool(settings.household_id)
-    with st.expander("Shaping the sample", icon=":material/construction:"):
-        filters, names, merges, bands, derived, computed = st.tabs(
-            ["Filter", "Rename", "Merge", "Band", "Derive", "Compute"]
-        )
-        with ui.guard(stop=False):
-            # Every form is drawn before any is acted on, so that a mistake hides none of them.
-            with filters:
-                conditions = _filter_form(settings, grouped)
-            with names:
-                renaming = _rename_form(columns_of(files))
-            with merges:
-                merging = _merge_form(sample)
-            with bands:
-                banding = _band_form(columns)
-            with derived:
-                deriving = _derive_form(columns_of(files, "persons"), grouped)
-            with computed:
-                computing = _compute_form()
-            changed = settings.model_copy(update=conditions)
-            if computing:
-                changed = edits.with_computed(changed, *_if_free(computing, columns))
-            if deriving:
-                changed = edits.with_derived(changed, *_if_free(deriving, columns))
-            if banding:
-                changed = edits.with_bands(changed, banding[0], edits.band_starts(banding[1]))
-            chosen = study.updated(sample=changed)
-            chosen = following.renamed(chosen, *renaming) if renaming else chosen
-            chosen = following.merged(chosen, *merging) if merging else chosen
-            _save(stored, study, chosen, was_readable=sample is not None)
+
+    def save(chosen: Study) -> None:
+        # Reading it raises an error for a change that would leave the sample unreadable.
+        if sample and chosen != study:
+            ui.cached(read_sample, chosen.sample)
+        save_changes(stored, study, chosen)
+
+    if (fold := panel("Shaping the sample", "construction")).open:
+        with fold, ui.guard(stop=False):
+            save(_forms(study, files, sample))
     for text, without in _steps(study):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(f":gray[:material/construction:] {ui.escape(text)}", width="stretch")
             is_asked = st.button("Remove", f"step-{text}", type="tertiary", icon=":material/close:")
         if is_asked:
             with ui.guard(stop=False):
-                _save(stored, study, without(), was_readable=sample is not None)
+                save(without())
+
+
+def _forms(study: Study, files: Files, sample: Sample | None) -> Study:
+    """Draw a tab for each form, and return the study with the change that was submitted."""
+    settings = study.sample
+    columns = list(dict.fromkeys([*columns_of(files), *settings.derive, *settings.compute]))
+    grouped = "households" in files or bool(settings.household_id)
+    tabs = st.tabs(["Filter", "Rename", "Merge", "Band", "Derive", "Compute"])
+    # Every form is drawn before any is acted on, so that a mistake hides none of them.
+    with tabs[0]:
+        conditions = _filter_form(settings, grouped)
+    with tabs[1]:
+        renaming = _rename_form(columns_of(files))
+    with tabs[2]:
+        merging = _merge_form(sample)
+    with tabs[3]:
+        banding = _band_form(columns)
+    with tabs[4]:
+        deriving = _derive_form(columns_of(files, "persons"), grouped)
+    with tabs[5]:
+        computing = _compute_form()
+    changed = settings.model_copy(update=conditions)
+    if computing:
+        changed = edits.with_computed(changed, *_if_free(computing, columns))
+    if deriving:
+        changed = edits.with_derived(changed, *_if_free(deriving, columns))
+    if banding:
+        changed = edits.with_bands(changed, banding[0], edits.band_starts(banding[1]))
+    chosen = study.updated(sample=changed)
+    chosen = following.renamed(chosen, *renaming) if renaming else chosen
+    return following.merged(chosen, *merging) if merging else chosen
 
 
 def _if_free(typed: tuple[str, Definition, bool], columns: list[str]) -> tuple[str, Definition]:
@@ -87,12 +96,6 @@ def _if_free(typed: tuple[str, Definition, bool], columns: list[str]) -> tuple[s
         remedy = f'Choose another name, or tick "{_REPLACE}".'
         raise InputError(Problem(f"The sample has a column {taken} already.", remedy))
     return taken or name, rule
-
-
-def _save(stored: StoredStudy, shown: Study, chosen: Study, *, was_readable: bool) -> None:
-    if was_readable and chosen != shown:
-        ui.cached(read_sample, chosen.sample)
-    save_changes(stored, shown, chosen)
 
 
 def _filter_form(settings: SampleSettings, grouped: bool) -> dict[str, str | None]:
