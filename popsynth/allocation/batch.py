@@ -1,7 +1,7 @@
-"""A batch: some zones that no control links to the rest, as plain arrays for the kernels.
+"""A batch is a set of zones that no control links to the rest, as plain arrays for the kernels.
 
-In a batch and in all that works on one, a *group* is an incidence group and a *zone* is a zone
-group. `groups.py` defines both.
+Wherever a batch is used, a *group* is an incidence group and a *zone* is a zone group. `groups.py`
+defines both.
 """
 
 from typing import NamedTuple
@@ -25,9 +25,10 @@ class Batch(NamedTuple):
     incidence: Floats
     """Groups x columns."""
     prior: Floats
+    """Each group's weight in the sample."""
     least: Floats
     most: Floats
-    """Each group's weight in the sample, and the bounds on its use in the whole batch."""
+    """The bounds on each group's use in the whole batch."""
     edges: Ints
     """Zones x 3: the groups open to the zone, as in `IncidenceGroups.edges`."""
     scale: Floats
@@ -39,7 +40,7 @@ class Batch(NamedTuple):
     targets: Floats
     """By constraint."""
     costs: Floats
-    """By column: how much a miss of one matters."""
+    """By column: the cost of missing a target by one."""
     seed: tuple[int, int]
 
     def column_of_constraint(self) -> Ints:
@@ -49,24 +50,21 @@ class Batch(NamedTuple):
         return found
 
     def sharing(self) -> Ints:
-        """For each column, the most zones that one of its constraints is on, and at least 1."""
+        """Return each column's largest number of zones under one constraint, and at least 1."""
         zones = np.bincount(self.constraints.ravel() + 1)[self.constraints + 1]
         return np.asarray(zones.max(axis=0, initial=1, where=self.constraints >= 0))
 
     def runs(self) -> Ints:
-        """By group, a number that is the same for an area's households, or its group quarters."""
+        """Label each group by its area, and by whether it is of households or group quarters."""
         return np.searchsorted(np.unique(self.edges), np.arange(len(self.prior)), "right")
 
     def alike(self, columns: Bools) -> tuple[Ints, Ints]:
-        """Number, run after run, the groups that these columns cannot tell apart.
-
-        Also returns an example of each.
-        """
+        """Label the groups of a run that are equal in these columns, and give one example each."""
         labels = _distinct(self.incidence[:, columns])
         return group_rows([self.runs(), labels], len(labels))
 
     def blocks(self, columns: Bools) -> Ints:
-        """Number the zones that have one area and the same constraints in these columns."""
+        """Label the zones that have one area and the same constraints in these columns."""
         return _distinct(np.hstack([self.edges, self.constraints[:, columns]]))
 
     def zones_by_area(self) -> list[Ints]:
@@ -74,13 +72,13 @@ class Batch(NamedTuple):
 
 
 def _distinct(matrix: Floats | Ints) -> Ints:
-    """Number the distinct rows. One key a row is far quicker to sort than the rows."""
+    """Label the distinct rows. One key for each row is far quicker to sort than the rows."""
     keys = matrix * np.random.default_rng(0).random(matrix.shape[1])
     return np.unique(keys.sum(axis=1), return_inverse=True)[1]
 
 
 def numbered(known: Bools, first: int = 0) -> Ints:
-    """Constraint numbers for the known entries, row by row, with -1 for the others."""
+    """Number the known entries row by row from `first`, with -1 for the others."""
     return np.where(known, first + np.cumsum(known).reshape(known.shape) - 1, -1)
 
 

@@ -17,7 +17,7 @@ def candidate_bounds(
     totals: Floats,
     scales: Floats,
 ) -> tuple[Floats, Floats] | None:
-    """The least and the most use of each candidate, given each zone's area, total and scale."""
+    """Return each candidate's minimum and maximum use, given each zone's area, total and scale."""
     limits = settings.min_factor, settings.max_factor, settings.min_copies, settings.max_copies
     if not any(limits):
         return None

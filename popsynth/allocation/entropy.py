@@ -28,13 +28,13 @@ from popsynth.progress import Progress
 from popsynth.study.sections import AllocationSettings
 
 Solved = tuple[Homes, Floats]
-"""A batch's households, and the prior that they were drawn by."""
+"""A batch's households, and the prior by which they were drawn."""
 Solver = Callable[[Batch, Check], Solved]
 
-# A share that a batch misses can be made up elsewhere, so it gives way to the batch's own controls.
+# Other batches can make up for a missed share, so it costs less than the batch's own controls.
 _SHARE_COST = 0.4
-_MOST_PASSES, _IDLE_PASSES, _EFFORT_A_PASS = 12, 4, 0.1
-_CHECKS_A_ZONE_BY_HALFWAY = 0.1
+_MAX_PASSES, _IDLE_PASSES, _EFFORT_PER_PASS = 12, 4, 0.1
+_CHECKS_PER_ZONE_BY_HALFWAY = 0.1
 
 
 def allocate(
@@ -49,15 +49,15 @@ def allocate(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Population:
-    """The population nearest the weighted pool that meets the controls, or misses them least.
+    """Return the population nearest the weighted pool that meets the controls, or misses least.
 
-    `solver` puts another search in the place of those three steps. It gets wide controls whole.
+    A `solver` replaces the three steps. Wide controls are then not divided among batches.
     """
     progress = progress or Progress()
     joined, controls = with_blocks_joined(pool, geography, controls)
     plan = Plan(pool, joined, controls, settings or AllocationSettings(), divide=solver is None)
     shares = Shares(plan, seed, progress.check)
-    bar = _Bar(progress, np.array([len(zones) for zones in plan.batch_zones]))
+    bar = _ProgressBar(progress, np.array([len(zones) for zones in plan.batch_zones]))
     solved: dict[int, Solved] = {}
     homes: dict[int, Ints] = {}
 
@@ -76,13 +76,14 @@ def allocate(
         for index, result in enumerate(running.results(jobs, bar.step)):
             keep(index, result)
             bar.finish(index)
-        best, idle, mends = shares.error, 0, _MOST_PASSES + len(plan.batch_zones)
-        for number in range(_MOST_PASSES):
-            if not best or idle == _IDLE_PASSES or mends <= 0:
+        best, idle, searches_left = shares.error, 0, _MAX_PASSES + len(plan.batch_zones)
+        for number in range(_MAX_PASSES):
+            if not best or idle == _IDLE_PASSES or searches_left <= 0:
                 break
             asked = shares.pass_on()
-            mends -= len(asked)
-            jobs = (partial(_mend, plan.batch(i, seed), solved[i], number, idle) for i in asked)
+            searches_left -= len(asked)
+            again = partial(_search_again, number, idle)
+            jobs = (partial(again, plan.batch(index, seed), solved[index]) for index in asked)
             results = running.results(jobs, lambda _: progress.check())
             for index, result in zip(asked, results, strict=True):
                 keep(index, result)
@@ -93,12 +94,12 @@ def allocate(
     return replace(population, geography=geography)
 
 
-class _Bar:
-    """Progress by finished batches, and by steps within those that are running."""
+class _ProgressBar:
+    """Reports progress by finished batches, and by steps within those that are running."""
 
     def __init__(self, progress: Progress, zones: Ints) -> None:
         self._progress, self._left = progress, (zones / zones.sum()).tolist()
-        self._shrink = (0.5 ** (1 / (_CHECKS_A_ZONE_BY_HALFWAY * zones + 2))).tolist()
+        self._shrink = (0.5 ** (1 / (_CHECKS_PER_ZONE_BY_HALFWAY * zones + 2))).tolist()
 
     def step(self, batch: int) -> None:
         self._left[batch] *= self._shrink[batch]
@@ -118,9 +119,9 @@ def _solve(is_share: Bools, batch: Batch, check: Check) -> Solved:
     return homes, balanced.prior
 
 
-def _mend(batch: Batch, solved: Solved, number: int, idle: int, check: Check) -> Solved:
-    """Search on from a batch's result for its new shares, and harder after `idle` passes."""
+def _search_again(number: int, idle: int, batch: Batch, solved: Solved, check: Check) -> Solved:
+    """Continue a batch's search for its new shares, with more effort after `idle` passes."""
     homes, prior = solved[0]._replace(slots=solved[0].slots.copy()), solved[1]
     rng = np.random.default_rng([*batch.seed, 4, number])
-    local_search(batch, prior, homes, rng, check, effort=_EFFORT_A_PASS * 2**idle)
+    local_search(batch, prior, homes, rng, check, effort=_EFFORT_PER_PASS * 2**idle)
     return homes, prior

@@ -11,7 +11,7 @@ from popsynth.allocation.entropy import Solved, Solver
 from popsynth.allocation.integerization import integerize
 from popsynth.allocation.local_search import tally_of
 from popsynth.allocation.plan import Plan
-from popsynth.allocation.swaps import EMPTY, Homes, Tally
+from popsynth.allocation.swaps import EMPTY, Homes, SlotTally
 from popsynth.core.arrays import Floats, Ints, starts_of
 from popsynth.core.kernels import kernel
 from popsynth.core.metrics.rssz import cell_factors
@@ -22,7 +22,7 @@ _NO_GAIN = 1e-12
 
 
 def swap_search(plan: Plan) -> Solver:
-    """The solver to give to `allocate`."""
+    """Return the solver to give to `allocate`."""
     return partial(_solve, starts_of(np.array([len(table.cells) for table in plan.tables])))
 
 
@@ -52,13 +52,13 @@ def _solve(table_starts: Ints, batch: Batch, check: Callable[[], None]) -> Solve
 def _swap_in_zone(
     batch: Batch,
     homes: Homes,
-    tally: Tally,
+    tally: SlotTally,
     zone: int,
     factors: Floats,
     odds: Floats,
     rng: np.random.Generator,
 ) -> int:
-    """Make each random swap that lowers the zone's RSSZ, until none turns up. Counts them."""
+    """Make random swaps that lower the zone's RSSZ until none is found, and return how many."""
     constraints, starts, edges = batch.constraints[zone], homes.starts[zone], batch.edges[zone]
     misses = np.zeros(len(constraints))
     for column, constraint in enumerate(constraints):
@@ -93,7 +93,7 @@ def _swap_in_zone(
 
 @kernel(fastmath=True)
 def _score_after(incidence: Floats, misses: Floats, factors: Floats, old: int, new: int) -> float:
-    """The RSSZ if a slot held the group `new` in place of `old`."""
+    """Return the RSSZ if a slot held the group `new` in place of `old`."""
     score, leaves, comes = 0.0, old != EMPTY, new != EMPTY
     for column in range(len(misses)):
         miss = misses[column] + leaves * incidence[old, column] - comes * incidence[new, column]

@@ -1,7 +1,7 @@
-"""Grouping what the controls cannot tell apart, so that the allocator has less to decide.
+"""Grouping the candidates and zones that the controls treat alike, to shrink the problem.
 
-An incidence group is the candidates that add the same amounts to every control. A zone group is
-the zones that lie in the same row of every table, which is nearly always one zone.
+An incidence group is the candidates that add the same amounts to every control. A zone group is the
+zones that lie in the same row of every table, which is nearly always one zone.
 """
 
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class IncidenceGroups:
     edges: Ints
     """Areas x 3: where an area's groups begin, where its group quarters begin, and the end."""
     members: Ints
-    """Candidates, group after group, with like ones side by side."""
+    """The candidates, group after group, with similar ones side by side."""
     starts: Ints
     """Each group's first entry in `members`, with the end as a last entry."""
 
@@ -51,7 +51,7 @@ def group_candidates(
 
     used = np.flatnonzero(alike < len(first))
     groups = np.argsort(order)[alike[used]]
-    # Side by side, so that a systematic draw is also balanced on the uncontrolled attributes.
+    # Sorting by attributes makes a systematic draw balanced on the uncontrolled ones too.
     traits = [codes(column)[used] for _, column in pool.households.items()]
     traits += [codes(column)[pool.starts[used]] for _, column in pool.persons.items()]
     traits.sort(key=lambda trait: trait.max(initial=0))
@@ -67,9 +67,9 @@ def group_candidates(
 
 
 def _signatures(pool: Pool, tables: Sequence[ControlTable]) -> Ints:
-    """Equal for candidates of equal incidence, without ever holding candidates x cells.
+    """Label the candidates of equal incidence, without ever holding candidates x cells.
 
-    Each distinct contribution gets a random 64-bit number, and a candidate the wrapped sum.
+    Each distinct contribution gets a random 64-bit number, and a candidate gets the sum of its own.
     """
     rng = np.random.default_rng(0)
     signatures = np.zeros(len(pool), np.uint64)
@@ -93,7 +93,7 @@ class ZoneGroups:
 
 
 def sample_areas(pool: Pool, geography: Geography) -> tuple[Ints, Ints, int]:
-    """As `areas_of`, with -1 for a candidate whose area has no zone."""
+    """Like `areas_of`, but with -1 for a candidate whose area has no zone."""
     candidates, zones, count = areas_of(pool, geography)
     return np.where(np.isin(candidates, zones), candidates, -1), zones, count
 
@@ -108,10 +108,10 @@ def group_zones(geography: Geography, tables: Sequence[ControlTable], areas: Int
 def with_blocks_joined(
     pool: Pool, geography: Geography, controls: Sequence[ControlTable]
 ) -> tuple[Geography, Sequence[ControlTable]]:
-    """The zones with their totals as shares, and the controls with those totals added up.
+    """Join the zones, such as census blocks, of which the controls give only the total.
 
-    Of some zones, such as census blocks, the controls give only the total. Those that no other
-    table tells apart are fitted as one, and its households are dealt out by their totals.
+    Zones that no other table separates are fitted as one, whose households are then shared out by
+    those totals. Return the geography with the totals as shares, and the controls with them summed.
     """
 
     def is_a_total(table: ControlTable) -> bool:

@@ -1,4 +1,4 @@
-"""Spreading a gap between household sizes and person controls over all the size classes."""
+"""Shifting a table of household sizes that contradicts the person controls."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,14 +12,14 @@ from popsynth.core.inputs import Inputs
 from popsynth.core.totals import reconcile
 from popsynth.progress import Progress
 
-_STEEPEST = 3.0
+_MAX_SLOPE = 3.0
 _TOLERANCE = 0.3
 
 
 def with_sizes_shifted(
     inputs: Inputs, progress: Progress, workers: int | None = 1
 ) -> Sequence[ControlTable]:
-    """The controls to aim at: a size table with a gap is moved to the others' mean size."""
+    """Return the controls, with each such table shifted to the mean size that the others imply."""
     pool, controls = inputs.sample, inputs.controls
     sizes = {gap.table.name: gap.mean_sizes for gap in inputs.size_gaps}
     if not sizes:
@@ -36,9 +36,9 @@ def with_sizes_shifted(
         for table, own in zip(controls, scaled, strict=True)
         if len(table.zones) >= widest or table.name in people or table.group_quarters
     ]
-    aims = [*unknown, *others]
+    relaxed = [*unknown, *others]
     free = Weighting(
-        pool, inputs.geography, aims, progress=progress, tolerance=_TOLERANCE, workers=workers
+        pool, inputs.geography, relaxed, progress=progress, tolerance=_TOLERANCE, workers=workers
     ).achieved
     shifted = {}
     for table, achieved in zip(gapped, free, strict=False):
@@ -55,11 +55,11 @@ def _total_of(table: ControlTable) -> ControlTable:
 
 
 def _shifted(targets: Floats, sizes: Floats, like: Floats) -> Floats:
-    """Each row times `exp(slope * size)`, with its own total and the mean size of `like`'s row."""
+    """Multiply each row by `exp(slope * size)` to reach the mean size in `like`, at equal total."""
     usable = (targets.sum(axis=1) > 0) & (like.sum(axis=1) > 0)
     rows, wanted = targets[usable], like[usable] @ sizes / like[usable].sum(axis=1)
     slopes = np.zeros(len(rows))
-    for step in _STEEPEST / 2.0 ** np.arange(1, 40):
+    for step in _MAX_SLOPE / 2.0 ** np.arange(1, 40):
         shares = rows * np.exp(np.outer(slopes, sizes))
         shares /= shares.sum(axis=1, keepdims=True)
         slopes += step * np.sign(wanted - shares @ sizes)

@@ -12,12 +12,12 @@ from popsynth.allocation.swaps import EMPTY, Homes
 from popsynth.core.arrays import Floats, Ints, ranges, starts_of
 from popsynth.core.kernels import kernel
 
-_ZONES_A_CHECK = 256
+_ZONES_PER_CHECK = 256
 _NOBODY = np.zeros(0, np.int64)
 
 
 def systematic(expected: Floats, total: int, rng: np.random.Generator) -> Ints:
-    """Whole numbers that add up to `total`, each within one of its share of it."""
+    """Round `expected`, scaled to `total`, to whole numbers by systematic sampling."""
     cumulative = np.cumsum(expected)
     reached = np.floor(cumulative / cumulative[-1] * total + rng.random()).astype(np.int64)
     counts: Ints = np.diff(np.minimum(reached, total), prepend=0)
@@ -25,7 +25,7 @@ def systematic(expected: Floats, total: int, rng: np.random.Generator) -> Ints:
 
 
 def zone_weights(batch: Batch, balanced: Balanced, zone: int) -> Floats:
-    """The weights of the groups that are open to a zone."""
+    """Return the balanced weights of the groups that are open to a zone."""
     first, _, end = batch.edges[zone]
     exponent = np.minimum(batch.incidence[first:end] @ balanced.multipliers[zone], 500)
     weights: Floats = batch.scale[zone] * balanced.prior[first:end] * np.exp(exponent)
@@ -35,13 +35,16 @@ def zone_weights(batch: Batch, balanced: Balanced, zone: int) -> Floats:
 def integerize(
     batch: Batch, balanced: Balanced, rng: np.random.Generator, check: Callable[[], None]
 ) -> Homes:
-    """Where no control gives a count, the balanced one stands in, with spare slots to grow into."""
+    """Draw each zone's households from its balanced weights.
+
+    Where no control gives their number, the balanced one is used, and empty slots are added.
+    """
     rows = sparse(batch.incidence)
     runs: list[Ints] = []
     log_spare = np.full((len(batch.total), 2), -np.inf)
     offsets = rng.random((len(batch.total), 2, 2))
     for zone, edges in enumerate(batch.edges.tolist()):
-        if zone % _ZONES_A_CHECK == 0:
+        if zone % _ZONES_PER_CHECK == 0:
             check()
         scale, pulls = batch.scale[zone], balanced.multipliers[zone]
         for run, total in enumerate((batch.total[zone], -1)):
@@ -50,7 +53,7 @@ def integerize(
                 runs.append(_NOBODY)
                 continue
             prior = balanced.prior[first:end]
-            drawn, spare = _drawn(rows, first, prior, pulls, scale, total, offsets[zone, run])
+            drawn, spare = _draw_run(rows, first, prior, pulls, scale, total, offsets[zone, run])
             if spare:
                 log_spare[zone, run] = np.log(spare / scale)
             runs.append(drawn)
@@ -60,7 +63,7 @@ def integerize(
 
 
 @kernel()
-def _drawn(
+def _draw_run(
     rows: Sparse,
     first: int,
     prior: Floats,
@@ -69,7 +72,7 @@ def _drawn(
     total: int,
     offsets: Floats,
 ) -> tuple[Ints, int]:
-    """One run of slots, drawn as by `systematic`, and how many spare ones it ends with."""
+    """Draw one run of slots as `systematic` does. Also return how many empty ones it ends with."""
     weights, spare = np.empty(len(prior)), 0
     weight = balanced_weights(rows, first, prior, multipliers, weights)
     if total < 0:
@@ -100,7 +103,7 @@ def keep_within(batch: Batch, homes: Homes, rng: np.random.Generator) -> None:
 
 
 def homes_of(batch: Batch, runs: list[Ints], log_spare: Floats, multipliers: Floats) -> Homes:
-    """`runs` are two a zone: the groups of its households, then of its group quarters."""
+    """Build `Homes` from two runs of groups for each zone: households, then group quarters."""
     starts = starts_of(np.array([len(run) for run in runs]))
     starts = np.column_stack([starts[:-1:2], starts[1::2], starts[2::2]])
     slots = np.concatenate(runs)

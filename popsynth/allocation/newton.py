@@ -6,35 +6,34 @@ import numpy as np
 from numba.extending import register_jitable
 
 from popsynth.allocation.batch import Sparse
-from popsynth.allocation.kernels import inner
 from popsynth.core.arrays import Floats, Ints
-from popsynth.core.kernels import kernel
+from popsynth.core.kernels import inner, kernel
 
 RIDGE = 1e-3
-LONGEST_STEP = 3.0
-_SLIGHT = 1e-4
+STEP_LIMIT = 3.0
+_MIN_WEIGHT = 1e-4
 
 
-class Side(NamedTuple):
-    """The constraints of single zones (local), or those that zones share."""
+class LocalPart(NamedTuple):
+    """The constraints that belong to single zones."""
 
     rows: Sparse
     constraints: Ints
-    """Zones, or blocks of zones, x this side's columns."""
+    """Zones x the columns of `rows`."""
 
 
 class Constraints(NamedTuple):
-    """By constraint."""
+    """Each constraint's target, and its multiplier with the bound on that."""
 
     targets: Floats
     bounds: Floats
-    """A multiplier costs little up to its bound. That makes a miss cost its size."""
+    """A multiplier costs little up to its bound, which makes the cost of a miss linear."""
     multipliers: Floats
 
 
 @register_jitable
 def penalty(multiplier: Any, target: Any, bound: Any, ridge: float) -> tuple[Any, Any, Any]:
-    """Constraints' own terms in the dual objective, with their slopes and curvatures."""
+    """Return the constraints' own terms in the dual objective, their slopes and curvatures."""
     beyond = multiplier - np.minimum(np.maximum(multiplier, -bound), bound)
     stiffness = np.maximum(np.abs(target), 1.0) * (beyond != 0)
     value = (ridge * multiplier**2 + stiffness * beyond**2) / 2 - target * multiplier
@@ -63,10 +62,12 @@ def _add_sums(rows: Sparse, first: int, weights: Floats, sums: Floats) -> None:
 
 
 @inner
-def _add_products(rows: Sparse, first: int, weights: Floats, slight: float, upper: Floats) -> None:
-    """Groups of `slight` weight are left out: in a small zone that is most of them."""
+def _add_products(
+    rows: Sparse, first: int, weights: Floats, min_weight: float, upper: Floats
+) -> None:
+    """Add to the upper Hessian. Tiny weights, which are most in a small zone, are skipped."""
     for group in range(len(weights)):
-        if weights[group] < slight:
+        if weights[group] < min_weight:
             continue
         end = rows.starts[first + group + 1]
         for entry in range(rows.starts[first + group], end):
@@ -77,7 +78,7 @@ def _add_products(rows: Sparse, first: int, weights: Floats, slight: float, uppe
 
 @inner
 def _eliminate(system: Floats, count: int) -> None:
-    """Cholesky on the first `count` rows of an upper triangle, leaving the Schur complement.
+    """Run Cholesky on the first `count` rows of an upper triangle, leaving the Schur complement.
 
     It skips zeros, so one table of a thousand cells costs its square and not its cube.
     """
@@ -100,7 +101,7 @@ def _solve_zone(
     first: int,
     prior: Floats,
     constraints: Ints,
-    aims: Constraints,
+    duals: Constraints,
     tolerance: float,
     weights: Floats,
     scratch: Floats,
@@ -110,7 +111,7 @@ def _solve_zone(
     count = len(constraints)
     curvature, at, trial, step, slope = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for column in range(count):
-        at[column] = aims.multipliers[constraints[column]] if constraints[column] >= 0 else 0.0
+        at[column] = duals.multipliers[constraints[column]] if constraints[column] >= 0 else 0.0
         step[column] = 0.0
     best, length, steps = np.inf, 0.0, 0
     while True:
@@ -120,7 +121,7 @@ def _solve_zone(
             index = constraints[column]
             if index >= 0:
                 term, slope[column], curvature[column] = penalty(
-                    trial[column], aims.targets[index], aims.bounds[index], RIDGE * tolerance
+                    trial[column], duals.targets[index], duals.bounds[index], RIDGE * tolerance
                 )
                 value += term
             else:
@@ -135,33 +136,33 @@ def _solve_zone(
         for column in range(count):
             at[column] = trial[column]
             if constraints[column] >= 0:
-                aims.multipliers[constraints[column]] = trial[column]
+                duals.multipliers[constraints[column]] = trial[column]
                 worst = max(worst, abs(slope[column]))
         # Only a zone whose controls conflict takes many steps, and rounding would undo the last.
         if worst < 0.05 * tolerance or steps > (18 if tolerance >= 1 else 60):
             return value
-        _start_system(rows, first, weights, _SLIGHT * tolerance, curvature, system)
+        _start_system(rows, first, weights, _MIN_WEIGHT * tolerance, curvature, system)
         for column in range(count):
-            # Damping by the slope tames the directions that no group can move in.
+            # Damping by the slope limits the step in directions that no group affects.
             system[column, column] += abs(slope[column]) / 30
-        length = LONGEST_STEP / max(LONGEST_STEP, _solve(system, slope, step))
+        length = STEP_LIMIT / max(STEP_LIMIT, _solve(system, slope, step))
 
 
 @inner
 def _start_system(
-    rows: Sparse, first: int, weights: Floats, slight: float, curvature: Floats, system: Floats
+    rows: Sparse, first: int, weights: Floats, min_weight: float, curvature: Floats, system: Floats
 ) -> None:
     """Fill the first rows of `system` with a zone's upper Hessian, and zeros to the right."""
     for row in range(len(curvature)):
         for column in range(system.shape[1]):
             system[row, column] = 0.0
         system[row, row] = curvature[row]
-    _add_products(rows, first, weights, slight, system)
+    _add_products(rows, first, weights, min_weight, system)
 
 
 @inner
 def _solve(system: Floats, right: Floats, answer: Floats) -> float:
-    """Fill `answer`, and return its largest size. `system` is an upper triangle, one too wide."""
+    """Fill `answer` and return its largest size. `system` is upper triangular, plus one column."""
     count, largest = len(answer), 0.0
     for row in range(count):
         system[row, count] = right[row]
@@ -177,7 +178,7 @@ def _solve(system: Floats, right: Floats, answer: Floats) -> float:
 
 @kernel()
 def solve_dense(system: Floats, right: Floats) -> Floats:
-    """As `_solve`. Unlike LAPACK's, its last digits do not depend on the number of cores."""
+    """Solve as `_solve` does. LAPACK's last digits would vary with the number of cores."""
     answer = np.zeros(len(right))
     _solve(system, right, answer)
     return answer
@@ -185,7 +186,7 @@ def solve_dense(system: Floats, right: Floats) -> Floats:
 
 @kernel()
 def solve_block(
-    local: Side,
+    local: LocalPart,
     shared: Sparse,
     shared_multipliers: Floats,
     zones: Ints,
@@ -194,7 +195,7 @@ def solve_block(
     prior: Floats,
     local_group: Ints,
     first_local: int,
-    aims: Constraints,
+    duals: Constraints,
     tolerance: float,
     used: Floats,
     slope: Floats,
@@ -202,9 +203,9 @@ def solve_block(
 ) -> float:
     """Solve zones that have one area and the same shared constraints, whose multipliers are fixed.
 
-    Groups that differ only in shared columns act as one local group. Adds each group's use to
-    `used`, fills the slope and the upper Hessian of the dual in the shared multipliers, with the
-    local ones free to follow, and returns the dual. An empty `hessian` is not worked out.
+    Groups that differ only in shared columns act as one local group. Add each group's use to
+    `used`, and return the dual. Also fill the slope and the upper Hessian of the dual in the shared
+    multipliers, with the local ones at their optimum. An empty `hessian` is not computed.
     """
     own, wide, merged = local.constraints.shape[1], len(slope), local_group.max() + 1
     part, merged_prior = np.empty(len(prior)), np.full(merged, 1e-300)
@@ -218,7 +219,7 @@ def solve_block(
 
     weights, scaled, merged_use = np.empty(merged), np.empty(merged), np.zeros(merged)
     scratch, own_system, dual = np.empty((5, own)), np.zeros((own + 1, own + 1)), 0.0
-    slight = _SLIGHT * tolerance
+    min_weight = _MIN_WEIGHT * tolerance
     system = np.zeros((own + wide, own + wide) if len(hessian) else (0, 0))
     for zone in zones:
         for group in range(merged):
@@ -229,7 +230,7 @@ def solve_block(
             first_local,
             scaled,
             constraints,
-            aims,
+            duals,
             tolerance,
             weights,
             scratch,
@@ -238,8 +239,8 @@ def solve_block(
         for group in range(merged):
             merged_use[group] += weights[group]
         if len(hessian):
-            _start_system(local.rows, first_local, weights, slight, scratch[0], system)
-            _follow(local.rows, first_local, weights, slight, means, system)
+            _start_system(local.rows, first_local, weights, min_weight, scratch[0], system)
+            _eliminate_zone(local.rows, first_local, weights, min_weight, means, system)
 
     for group in range(len(prior)):
         part[group] *= merged_use[local_group[group]]
@@ -254,13 +255,13 @@ def solve_block(
 
 
 @inner
-def _follow(
-    rows: Sparse, first: int, weights: Floats, slight: float, means: Floats, system: Floats
+def _eliminate_zone(
+    rows: Sparse, first: int, weights: Floats, min_weight: float, means: Floats, system: Floats
 ) -> None:
-    """Take from the shared corner of `system` what this zone's own multipliers would undo."""
+    """Eliminate this zone's own multipliers from the shared corner of `system`."""
     own = len(system) - means.shape[1]
     for group in range(len(weights)):
-        if weights[group] < slight:
+        if weights[group] < min_weight:
             continue
         mean = means[group]
         for entry in range(rows.starts[first + group], rows.starts[first + group + 1]):

@@ -14,13 +14,13 @@ from popsynth.core.pool import Pool
 from popsynth.core.totals import reconcile
 from popsynth.study.sections import AllocationSettings
 
-_ZONES_A_BATCH = 256
-_MOST_LINKED = 512
-_DEAREST = 30.0
+_ZONES_PER_BATCH = 256
+_MAX_LINKED = 512
+_MAX_COST = 30.0
 
 
 class Plan:
-    """The incidence groups, the zone groups, and which of the latter have to be solved together."""
+    """The incidence groups, the zone groups, and the batches in which those are solved."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Plan:
         *,
         divide: bool = False,
     ) -> None:
-        """With `divide`, no control joins very many zones in one batch: see `shares.py`."""
+        """With `divide`, a control on very many zones does not link them. See `shares.py`."""
         reconciled = reconcile(controls, pool, whole=not settings.weights_only)
         total = reconciled.totals.get(pool.unit)
         total = total if total is not None and len(total.zones) else None
@@ -42,16 +42,15 @@ class Plan:
         self.groups = group_candidates(pool, self.tables, candidate_areas, area_count)
         self.zone_groups = group_zones(geography, self.tables, zone_areas)
         self._columns = starts_of(np.array([len(table.cells) for table in self.tables]))
-        self._sharing = np.array(
-            [np.bincount(rows + 1)[rows + 1] for rows in self.zone_groups.rows]
-        )
+        rows = self.zone_groups.rows
+        self._sharing = np.array([np.bincount(own + 1)[own + 1] for own in rows])
         self.units = self._column_units()
         """What each column of a batch is measured in."""
         self._costs = _costs(self.tables)
         self._scale = self._first_scales()
 
         self.totals = np.full(len(self.zone_groups.area), np.nan)
-        """Each zone's part of the kept total, or NaN."""
+        """Each zone's part of the most trusted total, or NaN."""
         if total:
             self.totals = self._part_of(-1, total.targets[:, 0])
         self._fixed = ~np.isnan(self.totals) & (self._sharing[-1] == 1)
@@ -61,16 +60,12 @@ class Plan:
         self._least, self._most = np.full((len(self.groups.weights), 2), [0, np.inf]).T
         if self.bounds is not None:
             self._least, self._most = map(self.groups.sum, self.bounds)
-        self.batch_zones = self._batch_zones(_MOST_LINKED if divide else np.inf)
+        self.batch_zones = self._batch_zones(_MAX_LINKED if divide else np.inf)
         """The zones of each batch."""
         self.batch_of = np.zeros(len(self.totals), np.int64)
         for index, zones in enumerate(self.batch_zones):
             self.batch_of[zones] = index
-        self.spanning = [
-            table
-            for table, rows in enumerate(self.zone_groups.rows)
-            if _varies(self.batch_of, rows)
-        ]
+        self.spanning = [table for table, own in enumerate(rows) if _varies(self.batch_of, own)]
         """The tables that have a row in several batches."""
 
     def batches(self, seed: int) -> Iterator[Batch]:
@@ -82,7 +77,7 @@ class Plan:
         return self._batch(zones, [(table.targets, rows[zones]) for table, rows in tables], seed)
 
     def coarse_batch(self, joined: Ints, first: Ints) -> Batch:
-        """All zones in one batch, `joined` into a few, with the targets added up over them.
+        """Return one batch of all zones, `joined` into a few, with their targets added up.
 
         The zones that are joined must have one area, and one row in each spanning table.
         """
@@ -104,7 +99,7 @@ class Plan:
         return self._batch(first, tables, 0)._replace(scale=sum_by(joined, self._scale))
 
     def _batch(self, zones: Ints, tables: list[tuple[Floats, Ints]], seed: int) -> Batch:
-        """`tables` has each one's targets, and the row of each of these zones."""
+        """Build a batch. `tables` has each table's targets, and its row for each of `zones`."""
         groups = self.groups_of(zones)
         numbers, targets, count = [], [], 0
         for index, (values, rows) in enumerate(tables):
@@ -132,33 +127,33 @@ class Plan:
         return slice(self._columns[table], self._columns[table + 1])
 
     def groups_of(self, zones: Ints) -> Ints:
-        """The groups of a batch, which numbers them from 0 in this order."""
+        """Return the groups of a batch, which numbers them from 0 in this order."""
         edges = self.groups.edges[np.unique(self.zone_groups.area[zones])]
         return ranges(edges[:, 0], edges[:, 2] - edges[:, 0])
 
-    def _batch_zones(self, most_linked: float) -> list[Ints]:
-        """Bounds link a whole area, and then each table, from the finest, links its rows' zones.
+    def _batch_zones(self, max_linked: float) -> list[Ints]:
+        """Split the zones into batches that no bound or control links.
 
-        Small sets of one area go together, to share the set-up.
+        Bounds link a whole area. Then each table, from the finest, links the zones of each of its
+        rows. Small batches of one area are joined, to share the set-up.
         """
-        labels = np.arange(len(self.totals)) if self.bounds is None else self.zone_groups.area
+        areas = self.zone_groups.area
+        labels = np.arange(len(self.totals)) if self.bounds is None else areas
         for table in np.argsort(self._sharing.mean(axis=1), kind="stable"):
             rows = self.zone_groups.rows[table]
             wider = linked([labels, rows])
-            labels = linked([labels, np.where(np.bincount(wider)[wider] > most_linked, -1, rows)])
+            labels = linked([labels, np.where(np.bincount(wider)[wider] > max_linked, -1, rows)])
         batches: list[Ints] = []
-        for zones in sorted(split_by(labels), key=lambda zones: self.zone_groups.area[zones[0]]):
-            same_area = (
-                batches and self.zone_groups.area[batches[-1][0]] == self.zone_groups.area[zones[0]]
-            )
-            if same_area and len(batches[-1]) + len(zones) <= _ZONES_A_BATCH:
+        for zones in sorted(split_by(labels), key=lambda zones: areas[zones[0]]):
+            same_area = batches and areas[batches[-1][0]] == areas[zones[0]]
+            if same_area and len(batches[-1]) + len(zones) <= _ZONES_PER_BATCH:
                 batches[-1] = np.concatenate([batches[-1], zones])
             else:
                 batches.append(zones)
         return batches
 
     def _column_units(self) -> Floats:
-        """Sums are measured in typical households, so that dollars do not drown out counts."""
+        """Return each column's unit. Sums are in typical households, to compare with counts."""
         units = np.ones(self._columns[-1])
         is_sum = np.repeat([bool(table.sum_of) for table in self.tables], np.diff(self._columns))
         for column in np.flatnonzero(is_sum):
@@ -174,12 +169,12 @@ class Plan:
         return parts
 
     def _sample_sums(self) -> Floats:
-        """Areas x columns: what the whole weighted sample adds."""
+        """Return the weighted sample's totals, as areas x columns."""
         weights, incidence = self.groups.weights, self.groups.incidence
         return np.array([weights[a:b] @ incidence[a:b] for a, _, b in self.groups.edges])
 
     def _first_scales(self) -> Floats:
-        """Each zone's finest targets over what its area's whole sample adds to them."""
+        """Estimate each zone's scale: its finest targets over its area's sample totals."""
         sample = self._sample_sums()
         wanted, offered = np.zeros((2, *self.zone_groups.rows.shape))
         for index, table in enumerate(self.tables):
@@ -204,8 +199,8 @@ def _varies(values: Ints, rows: Ints) -> bool:
 
 
 def _costs(tables: Sequence[ControlTable]) -> Floats:
-    """Importance, on a scale that the search can cross: projects use ratios up to a million."""
+    """Compress importances to costs that the search can overcome. Their ratios reach a million."""
     importance = np.array([cell.importance for table in tables for cell in table.cells])
     usual = importance[np.isfinite(importance) & (importance > 0)].min(initial=np.inf)
     ratio = np.where(np.isfinite(importance), importance, 0) / usual
-    return np.where(np.isfinite(importance), np.minimum(ratio ** (1 / 3), _DEAREST), 2 * _DEAREST)
+    return np.where(np.isfinite(importance), np.minimum(ratio ** (1 / 3), _MAX_COST), 2 * _MAX_COST)

@@ -1,7 +1,7 @@
 """Sharing out the controls that span several batches, so that each batch can be solved alone.
 
-A *piece* is the part of a table's row that lies in one batch. Its first target is what balancing
-expects of it. What the pieces together then miss is passed on to a few of them, until none is left.
+A *piece* is the part of a table's row that lies in one batch. Its first target comes from
+balancing. What the pieces together then miss is passed on to a few of them, until none is left.
 """
 
 from collections.abc import Callable
@@ -16,20 +16,24 @@ from popsynth.allocation.swaps import NEGLIGIBLE
 from popsynth.core.arrays import Floats, Ints, group_rows, split_by, sum_by
 
 # A piece is asked to make up for about this many misses.
-_MISSES_A_PIECE = 8
+_MISSES_PER_PIECE = 8
 
 
 class Shares:
-    """Puts a row for each piece in the place of the plan's rows that span batches."""
+    """Replaces each of the plan's rows that spans batches by one row for each piece."""
 
     def __init__(self, plan: Plan, seed: int, check: Callable[[], None]) -> None:
         self._plan, self._rng = plan, np.random.default_rng([seed, 3])
-        self._cut = [_Cut(plan, table) for table in plan.spanning]
+        self._tables = [_SplitTable(plan, table) for table in plan.spanning]
         self.is_share = np.zeros(len(plan.units), bool)
         """By column."""
-        if not self._cut:
+        if not self._tables:
             return
-        keys = [plan.batch_of, plan.zone_groups.area, *(cut.piece_of + 1 for cut in self._cut)]
+        keys = [
+            plan.batch_of,
+            plan.zone_groups.area,
+            *(split.piece_of + 1 for split in self._tables),
+        ]
         joined, first = group_rows(keys, len(plan.batch_of))
         batch = plan.coarse_batch(joined, first)
         balanced = balance(batch, check)
@@ -39,32 +43,34 @@ class Shares:
             expected[zone] = np.einsum("g,gc->c", weights, batch.incidence[low:high])
         # One offset for all of a batch's tables rounds their totals alike.
         offsets = self._rng.random(len(plan.batch_zones))
-        for cut in self._cut:
-            self.is_share[cut.columns] = True
-            cut.expect(first, expected[:, cut.columns], offsets)
+        for split in self._tables:
+            self.is_share[split.columns] = True
+            split.expect(first, expected[:, split.columns], offsets)
 
     def record(self, batch: int, homes: list[Ints]) -> None:
-        """Take note of a batch's result: the plan's groups in each of its zones."""
-        for cut in self._cut:
-            cut.record(self._plan.batch_zones[batch], homes)
+        """Record a batch's result, given as the plan's groups in each of its zones."""
+        for split in self._tables:
+            split.record(self._plan.batch_zones[batch], homes)
 
     @property
     def error(self) -> float:
-        """What the whole rows are missed by."""
-        return sum(float(np.abs(cut.remainders()).sum()) for cut in self._cut)
+        """The total miss of the rows that span batches."""
+        return sum(float(np.abs(split.remainders()).sum()) for split in self._tables)
 
     def pass_on(self) -> list[int]:
-        """Aim each piece at what it has, and some at the remainder too. Returns their batches.
+        """Add the remainders to the targets of a few pieces, and return those pieces' batches.
 
-        All tables ask the same batches, in the same proportions, since their totals are tied.
+        All tables choose the same batches, in the same proportions, since their totals are tied.
         """
-        odds = np.sum([cut.stakes() for cut in self._cut], axis=0) + 1e-9
+        odds = np.sum([split.expected_parts() for split in self._tables], axis=0) + 1e-9
         turns = np.argsort(np.argsort(self._rng.exponential(size=len(odds)) / odds))
-        count = self.error / _MISSES_A_PIECE
-        return sorted({batch for cut in self._cut for batch in cut.pass_on(odds, turns, count)})
+        count = self.error / _MISSES_PER_PIECE
+        return sorted(
+            {batch for split in self._tables for batch in split.pass_on(odds, turns, count)}
+        )
 
 
-class _Cut:
+class _SplitTable:
     """The pieces of one table. Their arrays are pieces x cells, in the plan's units."""
 
     def __init__(self, plan: Plan, table: int) -> None:
@@ -86,7 +92,7 @@ class _Cut:
         is_whole_row = np.bincount(self._row)[self._row, None] == 1
         shares = self._rounded(self._expected, offsets[self._batch])
         self._plan.zone_groups.rows[self._index] = self.piece_of
-        self._aim_at(np.where(is_whole_row, self._targets[self._row], shares))
+        self._set_targets(np.where(is_whole_row, self._targets[self._row], shares))
 
     def record(self, zones: Ints, homes: list[Ints]) -> None:
         for inside in split_by(self.piece_of[zones]):
@@ -96,22 +102,22 @@ class _Cut:
                 self._achieved[piece] = np.einsum("g,gc->c", copies[used], self._incidence[used])
 
     def remainders(self) -> Floats:
-        """By row, for those that are in several pieces."""
+        """Return what each row still misses, or 0 for a row of one piece."""
         left = self._targets.copy()
         np.subtract.at(left, self._row, self._achieved)
         left[np.isnan(left) | (np.bincount(self._row, minlength=len(left)) < 2)[:, None]] = 0
         return left * (np.abs(left) > NEGLIGIBLE) if self._table.sum_of else left.round()
 
-    def stakes(self) -> Floats:
-        """By batch, how much of the remainder lies in cells that it is expected to fill."""
+    def expected_parts(self) -> Floats:
+        """Return each batch's expected part of the remainder."""
         held, whole = np.abs(self._expected) + 1e-9, np.zeros(self._targets.shape)
         np.add.at(whole, self._row, held)
-        stakes = (held / whole[self._row] * np.abs(self.remainders())[self._row]).sum(axis=1)
-        return sum_by(self._batch, stakes, len(self._plan.batch_zones))
+        parts = (held / whole[self._row] * np.abs(self.remainders())[self._row]).sum(axis=1)
+        return sum_by(self._batch, parts, len(self._plan.batch_zones))
 
     def pass_on(self, odds: Floats, turns: Ints, count: float) -> list[int]:
-        """A row's remainder goes to its pieces in the first `count` batches, or to its first."""
-        aims, remainders = self._achieved.copy(), self.remainders()
+        """Give a row's remainder to its pieces in the first `count` batches, or its first."""
+        wanted, remainders = self._achieved.copy(), self.remainders()
         batches: list[int] = []
         for pieces in split_by(self._row):
             left, own = remainders[self._row[pieces[0]]], turns[self._batch[pieces]]
@@ -121,24 +127,24 @@ class _Cut:
             parts = odds[self._batch[drawn]]
             running = np.outer(np.cumsum(parts) / parts.sum(), left)
             running = self._rounded(running, np.full(len(drawn), 0.5))
-            aims[drawn] += np.diff(running, axis=0, prepend=0)
+            wanted[drawn] += np.diff(running, axis=0, prepend=0)
             batches += self._batch[drawn].tolist()
-        self._aim_at(aims)
+        self._set_targets(wanted)
         return batches
 
     def _rounded(self, amounts: Floats, offsets: Floats) -> Floats:
-        """Counts are rounded along each row, which keeps a total that other tables fix."""
+        """Round counts along each row, which keeps a total that other tables fix."""
         if self._table.sum_of:
             return amounts
         running = np.floor(np.cumsum(amounts, axis=1) + 0.25 + offsets[:, None] / 2)
         whole: Floats = np.diff(running, axis=1, prepend=0)
         return whole
 
-    def _aim_at(self, aims: Floats) -> None:
-        targets = np.where(np.isnan(self._targets[self._row]), np.nan, aims)
+    def _set_targets(self, wanted: Floats) -> None:
+        targets = np.where(np.isnan(self._targets[self._row]), np.nan, wanted)
         self._plan.tables[self._index] = replace(
             self._table,
-            zones=("",) * len(aims),
+            zones=("",) * len(wanted),
             targets=targets * self._plan.units[self.columns],
             row_of_zone=self.piece_of[self._plan.zone_groups.of_zone],
         )

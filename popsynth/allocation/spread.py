@@ -1,4 +1,4 @@
-"""From incidence groups in zone groups to candidates in zones."""
+"""Turning incidence groups in zone groups into candidates in zones."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -33,14 +33,12 @@ def spread(
         area = plan.zone_groups.area[in_area[0]]
         found: dict[int, Ints] = {}
         rng = np.random.default_rng([seed, plan.zone_groups.first_zone[in_area[0]], 1])
-        candidates = _candidates(
-            plan, pool, area, [homes[zone_group] for zone_group in in_area], rng
-        )
+        candidates = _candidates(plan, pool, area, [homes[each] for each in in_area], rng)
         for zone_group, living in zip(in_area, candidates, strict=True):
             inside = zones_of_group[zone_group]
             parts = [living]
             if len(inside) > 1:
-                # Apart from group quarters, so that a share that is a count of households is met.
+                # Group quarters are dealt separately, so that each zone gets its household total.
                 housed, shares = pool.is_household[living], geography.shares[inside]
                 dealt = [_deal(living[which], shares, rng) for which in (housed, ~housed)]
                 parts = [np.concatenate(both) for both in zip(*dealt, strict=True)]
@@ -58,7 +56,7 @@ def spread(
 
 
 def share_out(plan: Plan, pool: Pool, area: int, amounts: Floats) -> tuple[Ints, Ints, Floats]:
-    """An area's candidates, their groups counted from its first, and their parts of `amounts`."""
+    """Return an area's candidates, their groups counted from 0, and their parts of `amounts`."""
     first, _, end = plan.groups.edges[area]
     starts = plan.groups.starts[first : end + 1]
     members = plan.groups.members[starts[0] : starts[-1]]
@@ -85,9 +83,7 @@ def _candidates(
     whole = np.floor(expected + 1e-9)
     fractions = np.maximum(expected - whole, 0)
     extra = np.rint(totals - np.bincount(group_of, whole, len(totals))).astype(np.int64)
-    points = _positions(extra, rng) * np.repeat(
-        np.bincount(group_of, fractions, len(totals)), extra
-    )
+    points = _positions(extra, rng) * np.repeat(sum_by(group_of, fractions, len(totals)), extra)
     points += np.repeat(np.cumsum(np.bincount(group_of + 1, fractions))[: len(totals)], extra)
     hits = np.bincount(np.searchsorted(np.cumsum(fractions), points), minlength=len(members))
 
@@ -98,12 +94,10 @@ def _candidates(
 
 
 def _positions(counts: Ints, rng: np.random.Generator) -> Floats:
-    """For each count, that many evenly spaced points in (0, 1), from a random start."""
+    """Return, for each count, that many evenly spaced points in (0, 1) from a random start."""
     offsets = starts_of(counts)[:-1] - rng.uniform(1e-4, 1 - 1e-4, len(counts))
-    points: Floats = (np.arange(counts.sum()) - np.repeat(offsets, counts)) / np.repeat(
-        counts, counts
-    )
-    return points
+    steps: Floats = np.arange(counts.sum()) - np.repeat(offsets, counts)
+    return steps / np.repeat(counts, counts)
 
 
 def _deal(candidates: Ints, shares: Floats, rng: np.random.Generator) -> list[Ints]:

@@ -68,7 +68,7 @@ class Weighting:
                     sums[row] += weights @ incidence[groups]
 
     def by_zone(self) -> Iterator[tuple[int, Ints, Floats]]:
-        """Each zone, the candidates of its area and their weights there, in no set order."""
+        """Yield each zone, its area's candidates and their weights there, in no set order."""
         groups, zone_groups = self._plan.groups, self._plan.zone_groups
         zones_of_group = split_by(zone_groups.of_zone)
         for zone_group, own, weights in self._by_zone_group():
@@ -90,7 +90,7 @@ class Weighting:
 
 
 def _weigh(batch: Batch, tolerance: float, check: Check) -> Balanced:
-    """Balancing meets bounds only to its tolerance; this makes them hold, at the same totals."""
+    """Balance a batch, and then enforce the bounds, which balancing meets only to a tolerance."""
     balanced, runs = balance(batch, check, tolerance=tolerance), batch.runs()
     totals = sum_by(runs, balanced.used)
     used = share_within(totals, balanced.used + 1e-30, runs, batch.least, batch.most)
@@ -98,7 +98,7 @@ def _weigh(batch: Batch, tolerance: float, check: Check) -> Balanced:
 
 
 def rake(pool: Pool, tables: Sequence[ControlTable]) -> Floats:
-    """Raking (IPF): weights that meet each table's totals over all its zones, as one area."""
+    """Return the raked (IPF) weights that meet each table's totals over all its zones."""
     whole = [
         replace(
             table,

@@ -14,7 +14,7 @@ from popsynth.extras import missing_extra
 
 Result = TypeVar("Result")
 Check = Callable[[], None]
-"""Long work calls it often, and it raises an error to stop that work."""
+"""Long work calls this often. It raises an error to stop that work."""
 
 
 class Workers:
@@ -39,7 +39,7 @@ class Workers:
     def results(
         self, jobs: Iterable[Callable[[Check], Result]], step: Callable[[int], None]
     ) -> Iterator[Result]:
-        """In the jobs' order. Only a few jobs are made ahead, to bound memory.
+        """Yield the jobs' results in order. Only a few jobs are started ahead, to bound memory.
 
         `step` is called with a job's number as it works, or while it is waited for.
         """

@@ -50,3 +50,17 @@ def kernel(**options: Any) -> Callable[[Kernel], Kernel]:
         return cast(Kernel, dispatcher)
 
     return compiled
+
+
+def inner(function: Kernel) -> Kernel:
+    """Compile a step that allocates nothing, since counting references would take half its time.
+
+    Only other kernels can call it, which spares the compiler the wrappers for Python.
+    """
+    options: dict[str, Any] = {
+        "_nrt": False,
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "fastmath": {"reassoc", "contract", "nnan", "nsz", "arcp"},
+    }
+    return cast(Kernel, njit(error_model="numpy", **options)(function))

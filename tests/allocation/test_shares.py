@@ -15,8 +15,8 @@ COUNT = 120
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(plan, "_ZONES_A_BATCH", 12)
-    monkeypatch.setattr(plan, "_MOST_LINKED", 24)
+    monkeypatch.setattr(plan, "_ZONES_PER_BATCH", 12)
+    monkeypatch.setattr(plan, "_MAX_LINKED", 24)
 
 
 def summed(pool, attribute, copies, rows):
