@@ -165,11 +165,11 @@ class Totals:
         if not (unsaid or weak or len(worded)):
             return False
         is_plain, top = nesting.are_plain_codes(self._labels), int(self._sizes.argmax())
-        weak = [label for label in weak if not is_plain[label]]
+        weak = [n for n in weak if not is_plain[n] or (self.is_zone and n in sums.likely)]
         if self.is_tidy or is_plain[list(unsaid)].all():
             exact = {label: own for label, own in unsaid.items() if sums.is_exact(label, own)}
             summed = sum(map(len, unsaid.values()))
-            is_telling = sum(map(len, exact.values())) > _FEW * self.is_tidy
+            is_telling = sum(map(len, exact.values())) > _FEW * (self.is_tidy and not self.is_zone)
             is_telling |= summed > max(_FEW, len(is_plain) / 2) or not is_plain[list(exact)].all()
             unsaid = unsaid if is_telling else {}
         if self.is_tidy:

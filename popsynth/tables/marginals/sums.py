@@ -44,6 +44,8 @@ class Sums:
         """Labels whose sums agree, but might by chance."""
         self.exact: set[int] = set()
         """Those of them whose sums agree to the last digit, and not for their round shares."""
+        self.likely: set[int] = set()
+        """Those of `exact` that chance makes so seldom that even an ordinary code is in doubt."""
         self.tops = list(range(len(counts)))
         """The labels that are part of no total."""
         # Totals stand before their parts or after them, and a table may have both.
@@ -167,6 +169,8 @@ class Sums:
             step = np.gcd.reduce(np.rint(self._sizes[parts]).astype(np.int64))
             if self._sizes[label] > _ROUND_SHARES * step and self.is_exact(label, parts):
                 self.exact.add(label)
+                if bits > DOUBTFUL:
+                    self.likely.add(label)
         return False
 
     def bits(self, label: int, parts: list[int]) -> float:
@@ -194,7 +198,8 @@ class Sums:
         bits = np.log2((self._unit + room) / (self._unit + 2 * errors)).clip(min=0)
         found = float(bits.sum() - np.log2(len(self._counts)))
         # Counts made from round shares (a quarter, a quarter, a half) add up without being totals.
-        return found if room[:-1].any() else min(found, DOUBTFUL)
+        # So the evidence of one line is never sure, and needs twice the bits to be likely.
+        return found if room[:-1].any() else min(found, DOUBTFUL + (found >= 2 * DOUBTFUL))
 
     def is_exact(self, label: int, parts: list[int] | Ints) -> bool:
         """Whether a label is the sum of these in every line that has no suppressed cell."""
