@@ -3,10 +3,9 @@
 import csv
 import io
 import re
-from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from popsynth.core.arrays import Ints
 from popsynth.errors import InputError, Problem
 from popsynth.tables.limits import check_size
 from popsynth.tables.sheet import Sheet, SheetColumn, each_column, from_rows
-from popsynth.tables.text import decode, guessed
+from popsynth.tables.text import code_page_note, detect_encoding, undecodable
 
 _SEPARATORS = "\t;|,"
 _HEAD_BYTES = 2**19
@@ -31,41 +30,40 @@ _Grid = tuple[list[SheetColumn], Ints | None]
 
 
 def read_delimited(path: Path, file: str, encoding: str | None) -> Sheet:
-    """pyarrow reads lines of one length. Only the csv module keeps titles and footers as rows."""
-    with path.open("rb") as stream:
-        # Separators are ASCII in every encoding, once UTF-16's zero bytes are out of the way.
-        head = stream.read(_HEAD_BYTES).replace(b"\0", b"").decode("utf-8-sig", "replace")
-    start = head[:50_000]
-    separator = max(_SEPARATORS, key=lambda candidate: _fitness(start, candidate))
-    padded = separator != "\t" and f'{separator} "' in re.sub(r'"[^"]*"', '"', start)
-    notes: list[Problem] = []
+    """Read with pyarrow or, if the lines differ in length, with the slower csv module."""
+    found, notes = encoding or detect_encoding(path, file), list[Problem]()
     try:
-        check_size(file, columns=len(next(_rows(head.encode(), separator, padded), [])))
-        read = partial(_by_arrow, separator=separator, file=file)
-        with pa.OSFile(str(path)) as stream:
-            grid = None if encoding or padded else read(stream)
-        if grid is None:
-            text, found = decode(path.read_bytes(), file, encoding)
-            data, notes = text.encode(), [] if encoding else guessed(text, found, file)
+        if found.startswith("utf-8"):
+            stream = pa.OSFile(str(path))
+        else:
+            text = path.read_bytes().decode(found)
+            stream = pa.BufferReader(text.encode())
+            notes += [] if encoding else code_page_note(text, found, file)
             del text
-            # If it was not UTF-8, which pyarrow needs, it has another try.
-            if not padded and (encoding or len(data) != path.stat().st_size):
-                grid = read(pa.BufferReader(data))
-            grid = grid or from_rows(_rows(data, separator, padded), file)
-        columns, widths = grid
-        _check_end(path, columns)
+        with stream:
+            return replace(_read_utf8(stream, file), notes=notes)
+    except UnicodeError:
+        raise undecodable(file, found) from None
     except csv.Error:
         cause = "A field never ends: a quotation mark is not closed, or this is not a table."
         raise InputError(Problem(cause, "Close it, or save the file again.", file)) from None
-    return Sheet("", columns, widths, separator=separator, notes=notes)
 
 
-def _check_end(path: Path, columns: list[SheetColumn]) -> None:
-    """Readers let an open quotation mark swallow the rest of the file without a word."""
-    if any(len(column[-1].strip().splitlines()) > 1 for column in columns):
-        last_line = path.read_bytes().rstrip(b"\0\r\n").splitlines()[-1]
-        if b'"' not in last_line:
-            raise csv.Error
+def _read_utf8(stream: Any, file: str) -> Sheet:
+    head = stream.read_at(_HEAD_BYTES, 0).decode("utf-8-sig", "replace")
+    start = head[:50_000]
+    separator = max(_SEPARATORS, key=lambda candidate: _fitness(start, candidate))
+    padded = separator != "\t" and f'{separator} "' in re.sub(r'"[^"]*"', '"', start)
+    first = next(_rows(head.encode(), separator, padded), [])
+    check_size(file, columns=len(first))
+    grid = None if padded else _by_arrow(stream, separator, first, file)
+    size = stream.size()
+    columns, widths = grid or from_rows(_rows(stream.read_at(size, 0), separator, padded), file)
+    # Both readers let an open quotation mark swallow the rest of the file without an error.
+    ends_in_lines = any(len(column[-1].strip().splitlines()) > 1 for column in columns)
+    if ends_in_lines and b'"' not in stream.read_at(size, 0).rstrip(b"\0\r\n").splitlines()[-1]:
+        raise csv.Error
+    return Sheet("", columns, widths, separator=separator)
 
 
 def _fitness(start: str, separator: str) -> float:
@@ -87,15 +85,15 @@ def _fitness(start: str, separator: str) -> float:
 
 def _rows(utf8: bytes, separator: str, padded: bool) -> Iterator[list[str]]:
     """`padded` is whether a space stands between separators and quoted fields."""
-    lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline="")
+    lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8-sig", newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
 
 
-def _by_arrow(stream: Any, separator: str, file: str) -> _Grid | None:
+def _by_arrow(stream: Any, separator: str, first: list[str], file: str) -> _Grid | None:
     """The grid, if the stream is UTF-8 and its lines have one length but for those at its ends."""
     try:
         head, tail, span = _ends(stream, separator)
-        width = len(head[-1 if span else 0]) if head else 0
+        width = len(head[-1] if span else first)
         if width < 2:
             return None
         types = _types(head, width)
@@ -109,7 +107,7 @@ def _by_arrow(stream: Any, separator: str, file: str) -> _Grid | None:
             ),
             pyarrow.csv.ConvertOptions(column_types=types),
         ).columns
-    except (pa.ArrowInvalid, UnicodeError):
+    except pa.ArrowInvalid:
         return None
     if not head:
         return each_column(SheetColumn.of, arrays, len(arrays[0])), None
@@ -117,8 +115,7 @@ def _by_arrow(stream: Any, separator: str, file: str) -> _Grid | None:
     check_size(file, rows=len(widths), columns=widths.max(), cells=widths.max() * len(widths))
 
     def joined(at: int) -> SheetColumn:
-        blank = pa.chunked_array([pa.repeat("", len(arrays[0]))]) if at >= width else None
-        middle = arrays[at] if blank is None else blank
+        middle = arrays[at] if at < width else pa.chunked_array([pa.repeat("", len(arrays[0]))])
         before, after = (
             pa.array([row[at] if at < len(row) else "" for row in rows], middle.type)
             for rows in (head, tail)
@@ -136,11 +133,8 @@ def _ends(stream: Any, separator: str) -> tuple[_Rows, _Rows, tuple[int, int] | 
     size = stream.size()
     first, last = (stream.read_at(_END_BYTES, at) for at in (0, max(size - _END_BYTES, 0)))
     first, last = first[: first.rfind(b"\n") + 1], last.partition(b"\n")[2]
-    if not first:  # The first line is very long, or lines end as on an old Mac.
-        text = stream.read_at(_HEAD_BYTES, 0).decode("utf-8-sig", "replace")
-        return list(islice(_rows(text.encode(), separator, padded=False), 1)), [], None
-    head = list(_rows(first.removeprefix(BOM_UTF8), separator, padded=False))
-    if size < 4 * _END_BYTES or not last or first.count(b'"') % 2 or last.count(b'"') % 2:
+    head = list(_rows(first, separator, padded=False))
+    if size < 4 * _END_BYTES or any(not end or end.count(b'"') % 2 for end in (first, last)):
         return head, [], None
     tail = list(_rows(last, separator, padded=False))
     return head, tail, (len(first), size - len(first) - len(last))

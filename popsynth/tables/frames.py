@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import pandas as pd
 import pyarrow as pa
-from pydantic import BeforeValidator, GetPydanticSchema, ValidationInfo
-from pydantic_core import PydanticCustomError, core_schema
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+from pydantic_core import PydanticCustomError
 
 from popsynth.errors import InputError, Problem
 from popsynth.tables.words import CODE, COUNT, ZONE
@@ -84,28 +84,16 @@ def _arrow(column: "pd.Series[Any]") -> Any:
     return pa.array(column.copy())
 
 
-def _wrapped(value: Any, field: ValidationInfo) -> Any:
-    is_table = isinstance(value, pd.DataFrame | pd.Series)
-    name = "table" if field.field_name == "file" else str(field.field_name)
-    return Frame(value, name) if is_table else Path(value) if isinstance(value, str) else value
-
-
-def _checked(value: Any) -> "Path | Frame":
-    if not isinstance(value, Path | Frame):
+def _validated(value: Any, field: ValidationInfo) -> "Path | Frame":
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return Frame(value, "table" if field.field_name == "file" else str(field.field_name))
+    if not isinstance(value, str | Path | Frame):
         raise PydanticCustomError("table", "Give a file's path or a DataFrame")
-    return value
+    return as_input(value)
 
 
 TableInput = Annotated[
-    Path | Frame,
-    GetPydanticSchema(
-        lambda *_: core_schema.no_info_after_validator_function(
-            _checked,
-            core_schema.any_schema(),
-            serialization=core_schema.plain_serializer_function_ser_schema(str, when_used="json"),
-        )
-    ),
-    BeforeValidator(_wrapped),
+    Path | Frame, PlainValidator(_validated), PlainSerializer(str, when_used="json")
 ]
 """A setting that takes a table's path, or a DataFrame."""
 

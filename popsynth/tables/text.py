@@ -1,8 +1,7 @@
-"""Bytes to text."""
+"""Reads text files in any ordinary encoding, which chardet detects."""
 
 import codecs
 import re
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -29,9 +28,8 @@ ENCODINGS = {
     "cp949": "Korean",
 }
 _CANDIDATES = [*ENCODINGS, "ascii", "utf-8-sig", "utf-16-le", "utf-16-be"]
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
-"""A sign of UTF-16, or of a file that is not text."""
-_LOOKED_AT = 2**16
+_DETECTED_FROM = 2**25
+"""How many bytes chardet reads. All of a very large file would take as long as parsing it."""
 
 
 def _known(encoding: str) -> str:
@@ -45,38 +43,25 @@ def _known(encoding: str) -> str:
 Encoding = Annotated[str, AfterValidator(_known)]
 
 
-def decode(data: bytes, file: str, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and its encoding, which is detected unless it is given."""
-    encoding = encoding or _detected(data)
-    if encoding is None:
-        raise InputError(Problem("This is not a text file.", "Save it as UTF-8 text.", file))
-    try:
-        return data.decode(encoding).removeprefix("\ufeff"), encoding
-    except UnicodeError:
-        cause = f"It is not text in the encoding {encoding}."
-        raise InputError(
-            Problem(cause, "Choose its encoding, or save it as UTF-8.", file)
-        ) from None
-
-
-def _detected(data: bytes) -> str | None:
-    """Hardly any other text is valid UTF-8, and chardet's models take a while to load."""
-    if data and not _CONTROL.search(data, 0, _LOOKED_AT):
-        with suppress(UnicodeError):
-            return "ascii" if data.isascii() else data.decode() and "utf-8"
+def detect_encoding(path: Path, file: str) -> str:
     from chardet import detect
 
-    found = detect(data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES, compat_names=False)
-    return found["encoding"]
-
-
-def guessed(text: str, encoding: str, file: str) -> list[Problem]:
-    """If a code page was guessed: words by which the planner can judge it."""
-    if encoding.startswith(("utf", "ascii")):
-        return []
-    words = dict.fromkeys(
-        found[0] for found in islice(re.finditer(r"\w*[^\x00-\x7f]\w*", text[:1_000_000]), 50)
+    with path.open("rb") as stream:
+        head = stream.read(_DETECTED_FROM + 1)
+    found = detect(
+        head, max_bytes=_DETECTED_FROM, include_encodings=_CANDIDATES, compat_names=False
     )
+    if found["encoding"] is None:
+        raise InputError(Problem("This is not a text file.", "Save it as UTF-8 text.", file))
+    return found["encoding"].replace("ascii", "utf-8")
+
+
+def code_page_note(text: str, encoding: str, file: str) -> list[Problem]:
+    """If a code page was guessed: words by which the planner can judge it."""
+    if encoding.startswith("utf"):
+        return []
+    accented = re.finditer(r"\w*[^\x00-\x7f]\w*", text[:1_000_000])
+    words = dict.fromkeys(found[0] for found in islice(accented, 50))
     such = f", in which it has {listing(list(words)[:3])}" if words else ""
     cause = f"It was read as {ENCODINGS.get(encoding, encoding)} text ({encoding}){such}."
     # A few accents are little to go by, and Western files are the commonest.
@@ -87,9 +72,17 @@ def guessed(text: str, encoding: str, file: str) -> list[Problem]:
 def read_text(path: Path, encoding: str | None = None) -> str:
     """A text file in any ordinary encoding, with plain line ends."""
     try:
-        return re.sub(r"\r\n?", "\n", decode(path.read_bytes(), path.name, encoding)[0])
+        encoding = encoding or detect_encoding(path, path.name)
+        return path.read_text(encoding).removeprefix("\ufeff")
+    except UnicodeError:
+        raise undecodable(path.name, encoding) from None
     except OSError as error:
         raise unopened(path, error) from None
+
+
+def undecodable(file: str, encoding: str | None) -> InputError:
+    cause = f"It is not text in the encoding {encoding}."
+    return InputError(Problem(cause, "Choose its encoding, or save it as UTF-8.", file))
 
 
 def unopened(path: Path, error: OSError) -> InputError:

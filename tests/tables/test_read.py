@@ -91,6 +91,17 @@ def test_encodings(tmp_path, encoding, text):
     assert read_text(tmp_path / "t.txt") == text
 
 
+def test_an_accent_beyond_what_is_detected_is_read_or_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("popsynth.tables.text._DETECTED_FROM", 100)
+    rows = [["id", "town"], *([str(n), "Ash"] for n in range(30_000))]
+    rows[15_000][1] = "Åre"
+    assert cells(save_csv(tmp_path / "t.csv", rows)) == rows
+    path = save_csv(tmp_path / "t.csv", rows, encoding="cp1252")
+    with pytest.raises(InputError, match="not text in the encoding utf-8"):
+        read_table(path)
+    assert cells(path, encoding="cp1252") == rows
+
+
 def test_other_formats(tmp_path):
     frame = pd.DataFrame(ROWS[1:], columns=ROWS[0]).astype({"weight": float})
     typed = frame.astype({"id": np.int64, "status": "category"}).replace({"code": {"": None}})
