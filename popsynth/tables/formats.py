@@ -3,23 +3,24 @@
 import datetime
 import gzip
 import re
-import shutil
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from popsynth.errors import InputError, Problem, is_out_of_space
 from popsynth.files import scratch
 from popsynth.tables.delimited import read_delimited
 from popsynth.tables.frames import Frame
 from popsynth.tables.limits import MAX_IN_WORKBOOK, check_size, too_large
-from popsynth.tables.padding import pad
 from popsynth.tables.pcaxis import read_pcaxis
 from popsynth.tables.records import STATISTICAL, read_arrow, read_parquet, read_statistical
 from popsynth.tables.sheet import Sheet, from_rows
 from popsynth.tables.text import unopened
+from popsynth.tables.zero_padding import is_zipped, padded_cells
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", ".px", *WORKBOOKS, *STATISTICAL}
@@ -60,12 +61,6 @@ def refusing_damage(path: Path) -> Iterator[None]:
         raise InputError(Problem(cause, remedy, path.name)) from error
 
 
-def extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, copy: Path) -> None:
-    """Unpack under a name of our own, so that none can point outside its folder."""
-    with archive.open(member) as source, copy.open("wb") as target:
-        shutil.copyfileobj(source, target)
-
-
 def _read(path: Path, file: str, encoding: str | None) -> list[Sheet]:
     """`file` is the name for messages, which for an unpacked copy is the archive's."""
     suffix = path.suffix.lower()
@@ -73,7 +68,7 @@ def _read(path: Path, file: str, encoding: str | None) -> list[Sheet]:
         remedy = "Give it as the zones' shapes, and a table such as a CSV file here."
         raise InputError(Problem("This is a file of shapes, not a table.", remedy, file))
     if suffix in WORKBOOKS:
-        return read_workbook(path, file)
+        return _read_workbook(path, file)
     if suffix in STATISTICAL:
         return [read_statistical(path, file)]
     if suffix in (".parquet", ".pq"):
@@ -101,9 +96,9 @@ def _unzip(path: Path, folder: Path) -> dict[str, Path]:
             suffix = name.suffix.lower()
             if suffix in {*_TABLES, ".sas7bcat"} and not name.name.startswith("."):
                 number = stems.setdefault(name.with_suffix(""), len(stems))
-                copy = folder / f"{number}{suffix}"
-                extract(archive, member, copy)
-                members |= {member.filename: copy} if suffix in _TABLES else {}
+                given, member.filename = member.filename, f"{number}{suffix}"
+                copy = Path(archive.extract(member, folder))
+                members |= {given: copy} if suffix in _TABLES else {}
     return members
 
 
@@ -116,18 +111,19 @@ def _gunzip(path: Path, folder: Path) -> dict[str, Path]:
     return {path.stem: copy}
 
 
-def read_workbook(path: Path, file: str) -> list[Sheet]:
+def _read_workbook(path: Path, file: str) -> list[Sheet]:
     """The visible sheets."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    if is_zipped := zipfile.is_zipfile(path):
+    if is_zipped(path):
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
         if size > MAX_IN_WORKBOOK["bytes"]:
             raise too_large(file, size, MAX_IN_WORKBOOK["bytes"], "bytes")
-    sheets = []
-    is_excel = path.suffix.lower() != ".ods"
+    sheets, padded, is_excel = [], defaultdict(list), path.suffix.lower() != ".ods"
     with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        for name, *cell in padded_cells(path):
+            padded[name].append(cell)
         for about in book.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
                 try:
@@ -138,13 +134,20 @@ def read_workbook(path: Path, file: str) -> list[Sheet]:
                         raise too_large(file, int(cells[1]), most, "cells") from None
                     raise
                 rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-                if is_zipped:
-                    pad(rows, path, about.name)
+                _pad(rows, padded[about.name])
                 columns, _ = from_rows((list(map(cell_text, row)) for row in rows), file)
-                sheets.append(
-                    Sheet(about.name, columns, merged=sheet.merged_cell_ranges if is_excel else ())
-                )
+                merged = sheet.merged_cell_ranges if is_excel else ()
+                sheets.append(Sheet(about.name, columns, merged=merged))
     return sheets
+
+
+def _pad(rows: list[list[Any]], padded: list[Any]) -> None:
+    """Replace each number that its format pads with zeros by the text that the cell shows."""
+    for row, column, zeros in padded:
+        if row < len(rows) and column < len(rows[row]):
+            value, decimals = rows[row][column], len(zeros.partition(".")[2])
+            if type(value) in (int, float) and 0 <= value == round(value, decimals):
+                rows[row][column] = f"{value:0{len(zeros)}.{decimals}f}"
 
 
 def cell_text(cell: object) -> str:

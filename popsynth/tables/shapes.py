@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.tables import formats
-from popsynth.tables.formats import cell_text, extract, refusing_damage
+from popsynth.tables.formats import cell_text, refusing_damage
 from popsynth.tables.limits import check_size
 from popsynth.tables.records import typed_column
 from popsynth.tables.text import read_text
@@ -56,13 +56,10 @@ def read_shapes(path: Path | str) -> Shapes:
     with refusing_damage(path), scratch() as folder:
         check_size(path.name, bytes=path.stat().st_size)
         source = _private_copy(path, folder, problems)
-        is_json = source.suffix not in _STARTS
-        properties, geometry, system = (
-            _geojson(source) if is_json else _gdal(source, path, problems)
-        )
-        areas = np.flatnonzero(
-            np.isin(shapely.get_type_id(geometry), (3, 6)) & ~shapely.is_empty(geometry)
-        )
+        layer = _gdal(source, path, problems) if source.suffix in _STARTS else _geojson(source)
+        properties, geometry, system = layer
+        is_polygon = np.isin(shapely.get_type_id(geometry), (3, 6))
+        areas = np.flatnonzero(is_polygon & ~shapely.is_empty(geometry))
         if not len(areas):
             raise InputError(Problem("It holds no polygons.", _REMEDY, path.name))
         if others := len(geometry) - len(areas):
@@ -103,12 +100,12 @@ def _unzip(path: Path, folder: Path, problems: list[Problem]) -> Path:
         if not layers:
             raise InputError(Problem("It holds no shapes.", _REMEDY, path.name))
         main = max(layers, key=lambda name: members[name].file_size)
-        _tell_choice(
-            members[main].filename, [members[name].filename for name in layers], path, problems
-        )
+        names = [members[name].filename for name in layers]
+        _tell_choice(members[main].filename, names, path, problems)
         for suffix in _SHAPEFILE if main.suffix == ".shp" else [main.suffix]:
             if member := members.get(main.with_suffix(suffix)):
-                extract(archive, member, folder / f"zones{suffix}")
+                member.filename = f"zones{suffix}"
+                archive.extract(member, folder)
     return folder / f"zones{main.suffix}"
 
 
@@ -150,11 +147,8 @@ def _gdal(source: Path, path: Path, problems: list[Problem]) -> Layer:
     elif missing := [own for own in (".shx", ".dbf") if not source.with_suffix(own).exists()]:
         remedy = "Zip the .shp, .shx, .dbf and .prj files together."
         raise InputError(Problem(f"The Shapefile lacks its {listing(missing)}.", remedy, path.name))
-    layers = [
-        name
-        for name, kind in pyogrio.list_layers(source)
-        if re.search("Polygon|Unknown", kind or "")
-    ]
+    listed = pyogrio.list_layers(source)
+    layers = [name for name, kind in listed if re.search("Polygon|Unknown", kind or "")]
     if not layers:
         return {}, np.array([], object), None
     layer = max(layers, key=lambda name: pyogrio.read_info(source, name)["features"])
@@ -187,6 +181,6 @@ def _in_degrees(geometry: Geometries, system: str | None, file: str) -> Geometri
         transformer = pyproj.Transformer.from_crs(system, "OGC:CRS84", always_xy=True)
         geometry = shapely.transform(geometry, transformer.transform, interleaved=False)
     if not (np.abs(shapely.total_bounds(geometry)) <= (360, 90, 360, 90)).all():
-        cause = "Its coordinates are not degrees, and it does not say rightly what they are."
+        cause = "Its coordinates are not degrees, and their coordinate system is missing or wrong."
         raise InputError(Problem(cause, "Include the .prj file, or export in EPSG:4326.", file))
     return geometry

@@ -1,6 +1,6 @@
 """Formats that popsynth's own dependencies cannot all write.
 
-Each file in files/ is named after the library that wrote it, and holds the made-up rows below.
+Each file in files/ is named after the library that wrote it, and holds made-up rows.
 """
 
 import zipfile
@@ -39,6 +39,19 @@ def test_workbooks(name):
         ["Brook", "Male", "0-17", 61],
     ]
     assert cells["count"].sum() == 1652
+
+
+@pytest.mark.parametrize("name", ["xlwt-zeros.xls", "pyxlsbwriter-zeros.xlsb", "odfpy-zeros.ods"])
+def test_zeros_that_a_format_shows_keep_zones_apart(name):
+    zones = ["012", "012", "12", "0101.10"]
+    assert columns(FILES / name, "Zones") == {"home": zones, "work": zones, "trips": ["5"] * 4}
+
+
+def test_an_xls_file_with_a_zipped_theme_is_not_taken_for_a_zip(tmp_path):
+    (path := tmp_path / "t.xls").write_bytes((FILES / "xlwt-zeros.xls").read_bytes())
+    with zipfile.ZipFile(path, "a") as theme:
+        theme.writestr("theme/theme1.xml", "<theme/>")
+    assert columns(path, "Zones")["home"][0] == "012"
 
 
 def test_sas_takes_its_labels_from_its_own_catalog(tmp_path):
