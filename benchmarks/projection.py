@@ -63,9 +63,9 @@ def sums(_):
             for name, span in spans.items():
                 shares = within([span], len(history.bands))[:, 0]
                 parts, count = people * shares, group.max() + 1
-                reach = projection.uncertainty.of_sums(people, 10, parts, group, count)
+                margin = projection.uncertainty.of_sums(people, 10, parts, group, count)
                 errors = np.bincount(group, (actual * shares - parts).sum(axis=(1, 2)))
-                row[name] = (np.abs(errors) <= reach).mean()
+                row[name] = (np.abs(errors) <= margin).mean()
             rows.append(row)
     print_table(rows)
 

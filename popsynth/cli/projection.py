@@ -35,6 +35,9 @@ def command(
     missing_zones: Annotated[str | None, Option(help="Either empty or unknown.")] = None,
     missing_cells: Annotated[str | None, Option(help="Either zero or estimate.")] = None,
     changed_bands: Annotated[str | None, Option(help="For bands that differ: regroup.")] = None,
+    jumps: Annotated[
+        str | None, Option(help="For jumps in zones' totals: trend or leave-out.")
+    ] = None,
     regional_as: Annotated[str | None, Option(help="Either counts or growth.")] = None,
     migration_as: Annotated[str | None, Option(help="If it may be a rate: people.")] = None,
     add_up: Annotated[
@@ -58,8 +61,8 @@ def command(
     except InputError as error:
         raise InputError(*map(_with_flags, error.problems)) from None
     projection.save(out)
-    print_problems(projection.problems)
-    if projection.backtest.misses:
+    print_problems(map(_with_flags, projection.problems))
+    if projection.backtest.hindcasts:
         table = projection.backtest.by_horizon.rename(columns=TITLES).rename_axis(index=None)
         typer.echo("Error in % of the people, by years ahead:")
         typer.echo(table.to_string(float_format="{:.2f}".format))
@@ -67,7 +70,7 @@ def command(
 
 
 def _with_flags(problem: Problem) -> Problem:
-    """Each answer with its flag. Those to a question of layout go in a file."""
+    """Add the flag of each answer. Answers about a table's layout need a settings file."""
     lines = []
     for answer in problem.remedies:
         (name, *deeper), value = next(iter(answer.edits.items()))

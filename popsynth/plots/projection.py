@@ -1,4 +1,4 @@
-"""A projection's figures: a fan, a pyramid, zones' growth and the backtest."""
+"""A projection's figures: a fan, a pyramid, zones' growth, districts and the backtest."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ _AT_EACH_END = 10
 
 
 def fan(series: pd.DataFrame, launch: int, year: int) -> go.Figure:
-    """`series` has `count`, `low` and `high` by year, and then any variant. `year` is marked."""
+    """Plot `count`, `low`, `high` and any variant by year, and mark `year`."""
     past, ahead = series.loc[:launch], series.loc[launch:]
     edge = {"mode": "lines", "line": {"width": 0}, "hovertemplate": "%{y:,.0f}"}
     line = {"mode": "lines+markers", "marker": {"size": 5}, "hovertemplate": "%{y:,.0f}"}
@@ -99,7 +99,7 @@ def pyramid(
 
 
 def growth_bars(growth: "pd.Series[float]", title: str) -> go.Figure:
-    """For zones that have no map: those that grow most and least."""
+    """Plot the zones that grow most and least, where there is no map."""
     ranked = growth.dropna().sort_values()
     if len(ranked) > 2 * _AT_EACH_END:
         ranked = pd.concat([ranked.iloc[:_AT_EACH_END], ranked.iloc[-_AT_EACH_END:]])
@@ -114,6 +114,44 @@ def growth_bars(growth: "pd.Series[float]", title: str) -> go.Figure:
     axis = theme.category_axis(ranked.index) | {"dtick": 1}
     gap = theme.bar_gap(len(ranked))
     return theme.figure(bars, xaxis={"title": title}, yaxis=axis, bargap=gap, height=440)
+
+
+def districts(table: pd.DataFrame, launch: int, year: int) -> go.Figure:
+    """Plot the largest districts' counts, with their intervals and their counts at the launch."""
+    table = table[table["count"].rank(method="first", ascending=False) <= 2 * _AT_EACH_END]
+    names = theme.labels(table.index)
+    interval = go.Bar(
+        x=table["high"] - table["low"],
+        base=table["low"],
+        y=names,
+        orientation="h",
+        name="80% interval",
+        marker_color=_FAN,
+        hoverinfo="skip",
+    )
+    dots = (
+        go.Scatter(
+            x=table[column],
+            y=names,
+            mode="markers",
+            name=str(when),
+            marker={"color": colour, "size": 10},
+            hovertext=names,
+            hovertemplate="%{hovertext}: %{x:,.0f}",
+        )
+        for column, when, colour in (
+            ("before", launch, theme.ACTUAL),
+            ("count", year, theme.SYNTHETIC),
+        )
+    )
+    return theme.figure(
+        interval,
+        *dots,
+        xaxis={"title": "People", "rangemode": "tozero", "tickformat": ",.0f"},
+        yaxis=theme.category_axis(table.index) | {"dtick": 1, "autorange": "reversed"},
+        bargap=0.5,
+        height=130 + 32 * len(table),
+    )
 
 
 def errors_by_horizon(errors: pd.DataFrame) -> go.Figure:

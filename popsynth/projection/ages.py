@@ -1,4 +1,4 @@
-"""Five-year age bands, and how other bands are brought to them."""
+"""Five-year age bands, how other bands are converted to them, and standard age schedules."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _LIFE = 100
 
 
 def band_labels(count: int) -> list[str]:
-    """`0-4` to `85+`."""
+    """Label `count` bands, such as `0-4` to `85+`."""
     return [
         span_label(Range(*ends)) for ends in pairwise([*range(0, count * WIDTH, WIDTH), np.inf])
     ]
@@ -27,14 +27,14 @@ def span_label(span: Range) -> str:
 
 
 def first_age(span: Range) -> int:
-    """Over 64 starts at 65."""
+    """Return the first whole age in a range: "over 64" starts at 65."""
     return math.ceil(max(span.low, 0))
 
 
 def misfit(spans: Sequence[Range]) -> tuple[int, int] | None:
-    """The first two of these sorted bands that overlap or leave ages out between them.
+    """Find the first two sorted bands that overlap or leave a gap between them.
 
-    A lone number may be a band's first age, so it runs up to the next.
+    A lone number may be a band's first age, so it runs up to the next band.
     """
     for at, (one, other) in enumerate(pairwise(spans)):
         end = first_age(other) if is_lone(one) else math.ceil(min(one.high, 999))
@@ -44,12 +44,12 @@ def misfit(spans: Sequence[Range]) -> tuple[int, int] | None:
 
 
 def nest(starts: Ints, top: int) -> bool:
-    """Whether bands that start at these ages add up to five-year ones, with none split."""
+    """Return whether bands that start at these ages add up exactly to five-year bands."""
     return {*range(0, top + 1, WIDTH)} <= {*starts.tolist()}
 
 
 def regrouped(counts: Floats, starts: Ints, top: int) -> Floats:
-    """Counts in five-year bands up to the open one at `top`. Ages are the last axis.
+    """Convert counts to five-year bands, with an open one from `top`. Ages are the last axis.
 
     A band that has to be split follows a monotone curve through the cumulative counts.
     """
@@ -64,9 +64,9 @@ def regrouped(counts: Floats, starts: Ints, top: int) -> Floats:
 
 
 def single_years(bands: int) -> Floats:
-    """Bands x ages 0 to 100: the share of a band's people that has each age.
+    """Return bands x ages 0 to 100: the share of a band's people that has each age.
 
-    They are even within a band, and thin out in the open one as mortality rises.
+    The shares are even within a closed band, and follow a life table in the open one.
     """
     ages = np.arange(_LIFE + 1)
     top = (bands - 1) * WIDTH
@@ -77,7 +77,7 @@ def single_years(bands: int) -> Floats:
 
 
 def within(spans: Sequence[Range], bands: int) -> Floats:
-    """Bands x spans: the share of each five-year band that lies in each span of ages."""
+    """Return bands x spans: the share of each five-year band that lies in each span of ages."""
     ages = np.arange(_LIFE + 1)
     inside = np.array([(span.low <= ages) & (ages < span.high) for span in spans])
     found: Floats = single_years(bands) @ inside.T
@@ -85,7 +85,7 @@ def within(spans: Sequence[Range], bands: int) -> Floats:
 
 
 def alive(age: Floats) -> Floats:
-    """The share of births that reach an age, on a Gompertz-Makeham curve with a mean life of 80."""
+    """Return the share of births that reach an age (Gompertz-Makeham, with a mean life of 80)."""
     return np.asarray(np.exp(-0.0003 * age - 1.65e-4 * np.expm1(0.1 * age)))
 
 

@@ -1,4 +1,4 @@
-"""One table of people by zone, year, age and sex, in whatever layout the reader takes."""
+"""Reads one table of people by zone, year, age and sex, in any layout."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,7 +33,7 @@ class Census:
     zones: pd.Index
     """Empty if the table is of the whole region."""
     sexes: list[str]
-    """Likewise."""
+    """Empty if the table is not by sex."""
     starts: Ints
     """Each band's first age."""
     counts: Floats
@@ -41,14 +41,14 @@ class Census:
 
 
 def sex_key(label: str) -> str:
-    """What is the same for `F` in one file and `Women` in another."""
+    """Return a key that is the same for `F` in one file and `Women` in another."""
     return sex_of(label) or normalize_label(label)
 
 
 def read_censuses(
     file: Path | Frame, settings: ProjectionSettings, problems: list[Problem], *, of_region: bool
 ) -> list[Census]:
-    """Each year that the table has, or an `InputError` with its questions.
+    """Read each year of a table, or raise an `InputError` with the questions about it.
 
     A table `of_region` has one zone at most, and needs no ages.
     """
@@ -56,7 +56,7 @@ def read_censuses(
     table = read_marginals(file, settings.layouts.get(file.name, Layout()))
     with blaming(table.name):
         year = _dimension(table, "year")
-        # A history wants every year, so the reader's question of which to use has its answer.
+        # A history uses every year, so skip the reader's question of which one to keep.
         asked = (q for q in table.questions if ("keep", year) not in q.remedies[0].edits)
         raise_errors([*table.problems, *(_in_settings(question, table) for question in asked)])
         if table.is_percent:
@@ -84,7 +84,7 @@ def read_censuses(
 
 
 def _counted_labels(table: Marginals, name: str) -> list[str]:
-    """Without those that only totals have, such as the empty age under "All persons"."""
+    """List a dimension's labels, except those that only totals have."""
     return list(table.labels[name][~table.is_total].unique())
 
 
@@ -113,7 +113,7 @@ def _keeping(table: Marginals, name: str, label: str, kept: list[str]) -> Remedy
 
 
 def _ask_others(table: Marginals, used: set[str | None], settings: ProjectionSettings) -> None:
-    """Citizenship can be added up, and a projection's variants cannot."""
+    """Ask about any further dimension: citizenship can be added up, but variants cannot."""
     for name in table.dimensions:
         labels = _counted_labels(table, name)
         if name not in used and len(labels) > 1 and not named(name, settings.add_up):
@@ -124,7 +124,7 @@ def _ask_others(table: Marginals, used: set[str | None], settings: ProjectionSet
 
 
 def _ask_one_zone(table: Marginals) -> None:
-    """Several may be areas, or the variants of a projection side by side."""
+    """Ask which of several zones is the region. They may be variants of one projection."""
     if table.zone and len(labels := _counted_labels(table, table.zone)) > 1:
         answers = (_keeping(table, table.zone, f"Only {n}", [n]) for n in labels[:_MAX_ANSWERS])
         cause = f"It has figures for {listing(labels, most=3)}. Which are those of the region?"
@@ -133,9 +133,9 @@ def _ask_one_zone(table: Marginals) -> None:
 
 
 def _only_year(table: Marginals, settings: ProjectionSettings) -> int:
-    """The year that the table gives as its date, or else the one in its name and its heading.
+    """Find a table's year from its stated date, or else from its file name and heading.
 
-    Either of those may be the year of the download, so where they differ it is a question.
+    Either of those may hold the year of the download, so ask if they differ.
     """
     if table.name in settings.year_of:
         return settings.year_of[table.name]
@@ -191,7 +191,7 @@ def _census(table: Marginals, year: int, cells: Ints, age: str | None, sex: str 
 
 
 def _starts(table: Marginals, name: str, labels: list[str]) -> Ints:
-    """The first age of each label. Together they have to cover every age once."""
+    """Return each label's first age. Together the labels must cover every age once."""
     spans = parse_ranges(labels)
     if others := [label for label in labels if label not in spans]:
         kept = [label for label in table.choices[name] if label not in others]

@@ -1,38 +1,40 @@
-"""Past years on one set of zones and bands. What differs between the years is a question."""
+"""Brings past years to one set of zones and bands, and asks about whatever differs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 import numpy as np
 import pandas as pd
 
-from popsynth.core.arrays import Floats
+from popsynth.core.arrays import Bools, Floats
+from popsynth.core.geography import WHOLE
 from popsynth.core.words import bare_words, sex_of, sexes
 from popsynth.core.zone_codes import match_codes
 from popsynth.errors import InputError, Problem, Remedy, collecting, listing, raise_errors
 from popsynth.projection import ages
 from popsynth.projection.census import Census, read_censuses, sex_key
-from popsynth.projection.settings import ProjectionSettings
+from popsynth.projection.jumps import find_jumps, is_one_off, is_regional
+from popsynth.projection.settings import Jumps, ProjectionSettings
 
 Counts = dict[int, Floats]
 """For each year, zones x sexes x five-year bands."""
-WHOLE = "all"
 _MIN_TOP = 50
 # A cell that should hold fewer people than this may well have been left out for being empty.
 _FEW = 10
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class ZoneHistory:
     zones: pd.Index
     sexes: list[str]
     counts: Counts
     years: list[int]
-    """Those that the tables have. Any other of `counts` was interpolated."""
+    """The years in the tables. Any other year of `counts` was interpolated."""
     step: int
     """How many years cohorts are followed at a time: 5 or 10."""
     problems: list[Problem]
+    jumps: Jumps | None = None
 
     @property
     def launch(self) -> int:
@@ -45,13 +47,48 @@ class History:
 
     @property
     def mothers(self) -> Floats:
-        """1 for each sex that births are related to: all of them, unless one is named female."""
+        """1 for the female sex and 0 for others, or 1 for all if none is named female."""
         is_female = np.array([sex_key(label) == "female" for label in self.sexes])
         return np.asarray((is_female | ~is_female.any()).astype(float))
 
+    @property
+    def has_trend(self) -> bool:
+        return self.launch - self.step in self.counts
 
-def read_history(settings: ProjectionSettings) -> History:
-    """Raises one `InputError` with every open question."""
+    def known_in(self, last: int) -> Counts:
+        """Return the counts up to a year, to take trends from. No later year has a say.
+
+        The years before a one-off jump are rescaled, as if the zone always had its new size.
+        """
+        counts = {year: own for year, own in self.counts.items() if year <= last}
+        years, totals, jumps, left_out = self.jumps_until(last)
+        if not (jumps := jumps * left_out).any():
+            return counts
+        moves_region = is_regional(jumps, totals, years)
+        for year, own in counts.items():
+            to_come = ((np.array(years[1:]) - year) / np.diff(years)).clip(0, 1)
+            if (logs := to_come @ jumps).any():
+                rescaled = own * np.exp(logs)[:, None, None]
+                counts[year] = rescaled if moves_region else scaled_to(rescaled, own.sum(axis=0))
+        return counts
+
+    def jumps_until(self, last: int) -> tuple[list[int], Floats, Floats, Bools]:
+        """Return the years, the zones' totals, their jumps, and which of those are left out."""
+        years = [year for year in self.years if year <= last]
+        totals = np.array([self.counts[year].sum(axis=(1, 2)) for year in years])
+        jumps = find_jumps(totals, years) * (self.jumps != "trend")
+        return years, totals, jumps, (jumps != 0) if self.jumps else is_one_off(jumps, totals)
+
+
+def scaled_to(people: Floats, region: Floats) -> Floats:
+    """Scale the zones to the region's cells. A cell that is empty in all is shared by size."""
+    sizes = people.sum(axis=(1, 2), keepdims=True)
+    people = np.where(people.any(axis=0), people, sizes + (not people.any()))
+    return np.asarray(people * (region / people.sum(axis=0)))
+
+
+def read_history(settings: ProjectionSettings) -> ZoneHistory:
+    """Read the history, or raise one `InputError` with every open question."""
     problems: list[Problem] = []
     censuses = _read(settings, problems)
     years = [own.year for own in censuses]
@@ -63,9 +100,9 @@ def read_history(settings: ProjectionSettings) -> History:
     censuses = [_filled(own, settings, problems) for own in _with_same_sexes(censuses)]
     raise_errors(problems)
 
-    counts: Counts = {}
+    counts, bands = dict[int, Floats](), top // ages.WIDTH + 1
     for census, own in zip(censuses, rows, strict=True):
-        counts[census.year] = np.full((len(zones), *census.counts.shape[1:2], top // 5 + 1), np.nan)
+        counts[census.year] = np.full((len(zones), census.counts.shape[1], bands), np.nan)
         counts[census.year][own] = ages.regrouped(census.counts, census.starts, top)
     if settings.missing_zones == "unknown":
         zones = zones[: len(rows[-1])]
@@ -74,9 +111,35 @@ def read_history(settings: ProjectionSettings) -> History:
     if empty := [year for year, own in counts.items() if not own.any()]:
         raise InputError(Problem(f"The history has nobody in {listing(empty)}.", "Correct it."))
     step = _step(years)
-    return History(
-        zones, censuses[-1].sexes or [WHOLE], _on_steps(counts, step), years, step, problems
+    counts, sexes = _on_steps(counts, step), censuses[-1].sexes or [WHOLE]
+    history = ZoneHistory(zones, sexes, counts, years, step, problems, settings.jumps)
+    problems += _about_jumps(history)
+    return history
+
+
+def _about_jumps(history: ZoneHistory) -> Iterator[Problem]:
+    years, totals, jumps, left_out = history.jumps_until(history.launch)
+    # A zone that was or became empty has no trend anyway.
+    sizes = (
+        np.abs(np.diff(totals, axis=0)) * (jumps != 0) * (np.minimum(totals[1:], totals[:-1]) > 0)
     )
+    for is_out, remedy, label, answer in (
+        (True, "That was left out of the trend.", "It is a real trend", "trend"),
+        (False, "With two years only, it was taken as a trend.", "Leave it out", "leave-out"),
+    ):
+        if not (own := sizes * (left_out == is_out)).any():
+            continue
+        period, zone = np.unravel_index(own.argmax(), own.shape)
+        others = history.zones[own.any(axis=0)].drop(history.zones[zone])
+        cause = (
+            f"{history.zones[zone]} jumps from {totals[period, zone]:,.0f} people in "
+            f"{years[period]} to {totals[period + 1, zone]:,.0f} in {years[period + 1]}, as if its "
+            "boundary had moved."
+        )
+        if len(others):
+            cause += f" There are jumps in {listing(others, most=3)} too."
+        answers = (Remedy(label, {("jumps",): answer}),)
+        yield Problem(cause, remedy, severity="warning", remedies=answers)
 
 
 def _read(settings: ProjectionSettings, problems: list[Problem]) -> list[Census]:
@@ -107,7 +170,7 @@ def _read(settings: ProjectionSettings, problems: list[Problem]) -> list[Census]
 
 
 def _joined(same_year: list[Census]) -> list[Census]:
-    """Two like tables as one, if one's name says that it is of men and the other's of women."""
+    """Join two tables of one year, if their names say that they are of men and of women."""
     first, last = same_year[0], same_year[-1]
     if len(same_year) != 2 or first.sexes or last.sexes:
         return same_year
@@ -120,12 +183,12 @@ def _joined(same_year: list[Census]) -> list[Census]:
     return [replace(first, sexes=labels, counts=np.concatenate([first.counts, last.counts], 1))]
 
 
-def _from(year: int) -> Remedy:
+def _starting_in(year: int) -> Remedy:
     return Remedy(f"Use only the years from {year}", {("first_year",): year})
 
 
-def _since_last_change(years: Sequence[int], traits: Sequence[object]) -> int:
-    """The first of the latest years that all have the same trait."""
+def _first_since_change(years: Sequence[int], traits: Sequence[object]) -> int:
+    """Return the first of the latest years that all have the same trait."""
     changes = (
         year for year, pair in zip(years[1:], pairwise(traits), strict=True) if pair[0] != pair[1]
     )
@@ -145,7 +208,9 @@ def _about_years(years: list[int], settings: ProjectionSettings) -> list[Problem
             f"{min(gaps)} apart. What is to be done about the gap?"
         )
         answer = Remedy("Interpolate between the years", {("missing_years",): "interpolate"})
-        return [Problem(cause, remedies=(answer, _from(_since_last_change(years[:-1], gaps))))]
+        return [
+            Problem(cause, remedies=(answer, _starting_in(_first_since_change(years[:-1], gaps))))
+        ]
     if added := sorted({*range(years[-1], years[0], -_step(years))} - {*years}):
         cause = f"Cohorts are followed {_step(years)} years at a time, so {listing(added)}"
         return [Problem(f"{cause} had to be interpolated.", severity="note")]
@@ -163,14 +228,14 @@ def _on_steps(counts: Counts, step: int) -> Counts:
 
 def _about_bands(censuses: list[Census], top: int, settings: ProjectionSettings) -> list[Problem]:
     def bands(census: Census) -> tuple[int, ...]:
-        """Single years and five-year bands are the same bands here."""
+        """Treat single years and five-year bands as the same bands."""
         own = min(ages.OLDEST, census.starts[-1] // ages.WIDTH * ages.WIDTH)
         nests = ages.nest(census.starts, own)
         return tuple(range(0, own + 1, ages.WIDTH) if nests else census.starts.tolist())
 
     traits = list(map(bands, censuses))
     if len(set(traits)) > 1 and not settings.changed_bands:
-        since = _since_last_change([own.year for own in censuses], traits)
+        since = _first_since_change([own.year for own in censuses], traits)
         at = [own.year for own in censuses].index(since)
         age = min({*traits[at]} ^ {*traits[at - 1]})
         has, lacks = (censuses[at - (age in traits[at - side])].year for side in (1, 0))
@@ -179,7 +244,7 @@ def _about_bands(censuses: list[Census], top: int, settings: ProjectionSettings)
             "How are the years to be compared?"
         )
         label = f"Bring every year to five-year bands, up to {top}+"
-        answers = Remedy(label, {("changed_bands",): "regroup"}), _from(since)
+        answers = Remedy(label, {("changed_bands",): "regroup"}), _starting_in(since)
         return [Problem(cause, remedies=answers)]
     if split := [own.year for own in censuses if not ages.nest(own.starts, top)]:
         cause = f"The age bands of {listing(split, most=3)} were split into five-year ones."
@@ -189,7 +254,7 @@ def _about_bands(censuses: list[Census], top: int, settings: ProjectionSettings)
 
 
 def _zones(censuses: list[Census]) -> tuple[pd.Index, list[np.ndarray]]:
-    """Every year's zones, the last year's first and in its spelling, and each year's rows."""
+    """List all years' zones, the last year's first, and each year's positions in that list."""
     zones, rows = pd.Index(list[str](), dtype=object), []
     for census in reversed(censuses):
         own = census.zones if len(census.zones) else pd.Index([WHOLE])
@@ -216,25 +281,27 @@ def _about_zones(
     if settings.missing_zones == "unknown":
         remedy = (
             f"The zones of {years[-1]} are projected. Where their past is unknown, they are taken "
-            "to have kept their share of each age. A zone that lost land will seem to decline."
+            "to have kept their share of each age. A zone that lost land may seem to decline."
         )
         return [Problem(cause, remedy, severity="warning")]
     answers = (
         Remedy("Nobody lived there then", {("missing_zones",): "empty"}),
         Remedy(f"Project the zones of {years[-1]} anyway", {("missing_zones",): "unknown"}),
-        _from(_since_last_change(years, [own.tobytes() for own in present])),
+        _starting_in(_first_since_change(years, [own.tobytes() for own in present])),
     )
     remedy = "How is that to be read? If boundaries moved, it is best to recount on one set."
     return [Problem(cause, remedy, remedies=answers)]
 
 
 def _backcast(counts: Counts) -> Counts:
-    """A zone's unknown years, as if it had changed like the zones that are known."""
+    """Fill in a zone's unknown years, as if it had changed like the known zones."""
     for later, year in pairwise(sorted(counts, reverse=True)):
         unknown = np.isnan(counts[year][:, 0, 0])
         if unknown.all():
             cause = f"No zone of {later} is in the table of {year}."
-            raise InputError(Problem(cause, "Give them the same codes.", remedies=(_from(later),)))
+            raise InputError(
+                Problem(cause, "Give them the same codes.", remedies=(_starting_in(later),))
+            )
         then, now = (counts[own][~unknown].sum(axis=0) for own in (year, later))
         counts[year][unknown] = counts[later][unknown] * (then + 1) / (now + 1)
     return counts
@@ -249,7 +316,7 @@ def _with_same_sexes(censuses: list[Census]) -> list[Census]:
 
 
 def sex_order(census: Census, sexes: list[str], source: str) -> list[int]:
-    """Where the census has each of the sexes, which have to be its own."""
+    """Find each of these sexes in the census, which must have exactly the same ones."""
     own, wanted = ([*map(sex_key, labels)] for labels in (census.sexes, sexes))
     if sorted(own) != sorted(wanted):
         has, other = (listing(labels) or "no sexes" for labels in (census.sexes, sexes))
@@ -259,7 +326,7 @@ def sex_order(census: Census, sexes: list[str], source: str) -> list[int]:
 
 
 def _filled(census: Census, settings: ProjectionSettings, problems: list[Problem]) -> Census:
-    """With a figure in every cell. One that can hold few people is 0 without a question."""
+    """Fill the cells that have no figure. Ask first, unless they would hold few people."""
     if not (unknown := np.isnan(census.counts)).any():
         return census
     counts = np.nan_to_num(census.counts)

@@ -1,4 +1,4 @@
-"""What the planner knows that the trend does not: homes, limits and a migration forecast."""
+"""Planned homes, limits on growth and migration forecasts, which override the trend."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +9,11 @@ import pandas as pd
 from popsynth.core.arrays import Floats, Ints, sum_by
 from popsynth.core.words import TIME, Words
 from popsynth.core.zone_codes import match_codes
-from popsynth.errors import InputError, Problem, Remedy, listing, raise_errors
+from popsynth.errors import InputError, Problem, Remedy, Severity, listing, raise_errors
 from popsynth.migration import panel
 from popsynth.migration.unit import may_be_rate
 from popsynth.projection import ages
-from popsynth.projection.cohorts import held_to
-from popsynth.projection.history import History
+from popsynth.projection.history import ZoneHistory, scaled_to
 from popsynth.projection.settings import MAX_YEARS_AHEAD, ProjectionSettings
 from popsynth.study.document import require_files
 from popsynth.tables.frames import Frame
@@ -44,7 +43,7 @@ class Plans:
     """The name of the table of ceilings."""
 
     def adjusted(self, year: int, before: Floats, expected: Floats, trend: Floats) -> Floats:
-        """The trend of the step that ends in `year`, changed by the plans for that step."""
+        """Apply the plans to the trend of the step that ends in `year`."""
         years, region = range(year - self.step + 1, year + 1), trend.sum(axis=0)
         had, usual, wanted = (own.sum(axis=(1, 2)) for own in (before, expected, trend))
         gain = np.zeros(len(had))
@@ -63,32 +62,32 @@ class Plans:
     def within_limits(
         self, people: Floats, region: Floats, year: int, least: Floats | float = 0
     ) -> Floats:
-        """Fitted in turn to the zones' limits and to the region, which has the last word."""
-        if self.ceilings[people.any(axis=(1, 2))].sum() < region.sum() - 0.5:
+        """Scale in turn to the zones' limits and to the region, ending with the region."""
+        if (room := self.ceilings[people.any(axis=(1, 2))].sum()) < region.sum() - 0.5:
             cause = (
-                f"The inhabited zones can hold {self.ceilings[people.any(axis=(1, 2))].sum():,.0f} "
-                f"people, and the region has {region.sum():,.0f} in {year}."
+                f"The inhabited zones can hold {room:,.0f} people, and the region has "
+                f"{region.sum():,.0f} in {year}."
             )
             remedy = "Raise a limit, leave a zone without one, or give lower regional figures."
             raise InputError(Problem(cause, remedy, self.file))
         for _ in range(_ROUNDS):
-            people = held_to(people, region)
+            people = scaled_to(people, region)
             sizes = people.sum(axis=(1, 2))
             allowed = np.minimum(np.maximum(sizes, least), self.ceilings)
             if np.abs(allowed - sizes).max() < 0.05:
                 break
             people = people * (allowed / np.maximum(sizes, 1e-9))[:, None, None]
-        return held_to(people, region)
+        return scaled_to(people, region)
 
 
 def capped(people: Floats, ceilings: Floats) -> Floats:
-    """With each zone that is over its limit scaled down to it."""
+    """Scale down each zone that is over its limit."""
     sizes = np.maximum(people.sum(axis=(1, 2)), 1e-9)
     return np.asarray(people * np.minimum(ceilings / sizes, 1)[:, None, None])
 
 
 def _with_movers(people: Floats, gain: Floats) -> Floats:
-    """Those who come are like the region's usual movers, and those who go like the zone's."""
+    """Add arrivals with the region's movers' ages, and remove leavers with the zone's."""
     shares = ages.single_years(people.shape[-1])
     rates = shares @ ages.moving_rate(np.arange(shares.shape[-1]) + 0.5)
     movers = np.where(gain[:, None, None] > 0, people.sum(axis=0), people) * rates
@@ -96,7 +95,9 @@ def _with_movers(people: Floats, gain: Floats) -> Floats:
     return np.asarray(np.maximum(people + movers, 0.05 * people))
 
 
-def read_plans(history: History, settings: ProjectionSettings, problems: list[Problem]) -> Plans:
+def read_plans(
+    history: ZoneHistory, settings: ProjectionSettings, problems: list[Problem]
+) -> Plans:
     plans = Plans(history.launch, history.step, np.full(len(history.zones), np.inf))
     if settings.capacity:
         _read_capacity(plans, _Rows(settings.capacity, history, problems), settings)
@@ -106,14 +107,14 @@ def read_plans(history: History, settings: ProjectionSettings, problems: list[Pr
 
 
 def _all_years(table: PlainTable, column: str) -> bool:
-    """True of "Completion year", and not of "Homes a year"."""
+    """Return whether a column holds years, as "Completion year" does and "Homes a year" not."""
     return all(A_YEAR.search(label) for label in table.frame[column].cat.categories if label)
 
 
 class _Rows:
     """A table with a row for a zone, or for a zone and a year."""
 
-    def __init__(self, file: Path | Frame, history: History, problems: list[Problem]) -> None:
+    def __init__(self, file: Path | Frame, history: ZoneHistory, problems: list[Problem]) -> None:
         require_files([file] if isinstance(file, Path) else [])
         self.table: PlainTable = read_table(file)
         self.history, self.problems = history, problems
@@ -133,7 +134,7 @@ class _Rows:
         return next(filter(words.are, self.table.frame.columns), None)
 
     def numbers(self, column: str, *, least: float = -LARGEST) -> Floats:
-        """NaN where the cell is empty."""
+        """Read a column of counts, with NaN where the cell is empty."""
         values = self.table.numbers(column)
         wrong = [*panel.unreadable(self.table, column), *np.flatnonzero(values < least)]
         wrong += [*np.flatnonzero(values > LARGEST)]
@@ -144,9 +145,8 @@ class _Rows:
         name, place = self.table.name, self.table.place
         raise_errors(Problem(cause, "Correct the row.", name, place(row)) for row in rows[:5])
 
-    def say(self, cause: str, remedy: str = "", *, warn: bool = False) -> None:
-        severity = "warning" if warn else "note"
-        self.problems.append(Problem(cause, remedy, self.table.name, severity=severity))  # type: ignore[arg-type]
+    def say(self, cause: str, severity: Severity = "note") -> None:
+        self.problems.append(Problem(cause, file=self.table.name, severity=severity))
 
     def by_zone(self, values: Floats) -> Floats:
         return sum_by(self.zones + 1, np.nan_to_num(values), len(self.history.zones) + 1)[1:]
@@ -217,4 +217,4 @@ def _read_forecast(plans: Plans, rows: _Rows, settings: ProjectionSettings) -> N
     rows.say(f"It replaces its zones' trend in {listing(plans.movers, most=4)}.")
     if rows.unknown:
         cause = f"The history has no {listing(rows.unknown, most=3)}, so they are left out."
-        rows.say(cause, warn=True)
+        rows.say(cause, "warning")

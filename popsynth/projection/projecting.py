@@ -1,4 +1,4 @@
-"""From tables to a projection."""
+"""Reads the tables, tests the method and makes the projection."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,9 +8,9 @@ import numpy as np
 
 from popsynth.errors import Problem, collecting, raise_errors, warn_of
 from popsynth.progress import Progress
-from popsynth.projection.backtest import backtest, region_misses
-from popsynth.projection.cohorts import Cohorts, Model
-from popsynth.projection.history import Counts, History, read_history
+from popsynth.projection.backtest import backtest, region_hindcasts
+from popsynth.projection.cohorts import CohortModel
+from popsynth.projection.history import ZoneHistory, read_history
 from popsynth.projection.plans import Plans, read_plans
 from popsynth.projection.region import Region, read_region
 from popsynth.projection.result import Projection, check_years
@@ -56,35 +56,34 @@ def project(
 
 
 def make_projection(settings: ProjectionSettings, progress: Progress | None = None) -> Projection:
-    """Every question about the tables is raised before any of the work."""
+    """Make a projection. Any question about the tables is raised before the work starts."""
     progress = progress or Progress()
     with progress.stage("read", "Reading the tables"):
         history = read_history(settings)
         launch, problems = history.launch, list(history.problems)
         last = launch + MAX_YEARS_AHEAD
         years = sorted({*settings.years}) or list(range(launch + 5, last + 1, 5))
-        cohorts = Cohorts(history.step, tuple(history.mothers))
         with collecting(problems):
             check_years(years, launch, last)
         with collecting(problems):
-            region = read_region(history, cohorts, settings, problems)
+            region = read_region(history, settings, problems)
         with collecting(problems):
             plans = read_plans(history, settings, problems)
         raise_errors(problems)
-        region = _until_full(region, plans, history, years[-1], problems)
+        region = _capped_region(region, plans, history, years[-1], problems)
 
     with progress.stage("train", "Testing on the history"):
-        has_trend, shape = launch - history.step in history.counts, history.counts[launch].shape
-        standard = Uncertainty.standard(*shape[1:], has_trend=has_trend)
-        learner = Model(cohorts, _sampled(history, problems))
+        _, sexes, bands = history.counts[launch].shape
+        standard = Uncertainty.standard(sexes, bands, has_trend=history.has_trend)
+        learner = CohortModel(_sampled(history, problems))
         tested = backtest(learner, standard, progress.update)
-        uncertainty = standard.fitted(tested.misses) if tested.misses else standard
+        uncertainty = standard.fitted(tested.hindcasts) if tested.hindcasts else standard
         coefficients = learner.coefficients(launch)
 
     with progress.stage("generate", "Projecting"):
         ends, steps = range(launch, years[-1] + history.step, history.step)[1:], {}
         regions = [region.people[year - launch] for year in ends]
-        made = Model(cohorts, history.counts).project(launch, regions, coefficients, plans.adjusted)
+        made = CohortModel(history).project(launch, regions, coefficients, plans.adjusted)
         for year, people in zip(ends, made, strict=True):
             steps[year] = people
             progress.update(len(steps) / len(ends))
@@ -94,17 +93,17 @@ def make_projection(settings: ProjectionSettings, progress: Progress | None = No
         {launch: history.counts[launch]} | steps,
         region,
         plans,
-        uncertainty.in_region(region, list(region_misses(history.counts, cohorts))),
+        uncertainty.in_region(region, list(region_hindcasts(history))),
         tested,
-        list(dict.fromkeys([*_warnings(history, region, years, has_trend=has_trend), *problems])),
+        list(dict.fromkeys([*_warnings(history, region, years), *problems])),
         settings.files,
     )
 
 
-def _until_full(
-    region: Region, plans: Plans, history: History, last: int, problems: list[Problem]
+def _capped_region(
+    region: Region, plans: Plans, history: ZoneHistory, last: int, problems: list[Problem]
 ) -> Region:
-    """The region's own trend stops where its zones are full. Given figures are never changed."""
+    """Stop the region's own trend once its zones are full. Given figures never change."""
     most = plans.ceilings[history.counts[history.launch].any(axis=(1, 2))].sum()
     factors = np.minimum(most / region.people.sum(axis=(1, 2)), 1)
     factors[: region.given_until + 1] = 1
@@ -114,24 +113,23 @@ def _until_full(
     return replace(region, people=region.people * factors[:, None, None])
 
 
-def _sampled(history: History, problems: list[Problem]) -> Counts:
-    """More zones would take longer and teach no more. They are taken evenly, in order of size."""
+def _sampled(history: ZoneHistory, problems: list[Problem]) -> ZoneHistory:
+    """Thin a large history to an even sample of zones by size, since more teach no more."""
     if len(history.zones) <= _MAX_ZONES_TESTED:
-        return history.counts
+        return history
     order = np.argsort(history.counts[history.launch].sum(axis=(1, 2)), kind="stable")
     zones = order[
         ((np.arange(_MAX_ZONES_TESTED) + 0.5) * len(order) / _MAX_ZONES_TESTED).astype(int)
     ]
     cause = f"The method learnt from {len(zones):,} zones of all sizes, and was tested on those."
     problems.append(Problem(cause, severity="note"))
-    return {year: own[zones] for year, own in history.counts.items()}
+    counts = {year: own[zones] for year, own in history.counts.items()}
+    return replace(history, zones=history.zones[zones], counts=counts)
 
 
-def _warnings(
-    history: History, region: Region, years: list[int], *, has_trend: bool
-) -> list[Problem]:
+def _warnings(history: ZoneHistory, region: Region, years: list[int]) -> list[Problem]:
     found, until = [], history.launch + region.given_until
-    if not has_trend:
+    if not history.has_trend:
         cause = (
             f"There is no year five or more before {history.launch}, so every zone ages at the "
             "region's rates. That leaves out all moves between zones: a student quarter grows old, "

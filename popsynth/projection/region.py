@@ -1,4 +1,4 @@
-"""The region's people in every year ahead: its own trend, bent to any figures that are given."""
+"""The region's people in every year ahead: its own trend, scaled to any given figures."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,7 @@ from popsynth.errors import InputError, Problem, Remedy
 from popsynth.projection import ages
 from popsynth.projection.census import Census, read_censuses
 from popsynth.projection.cohorts import Cohorts
-from popsynth.projection.history import Counts, History, sex_order
+from popsynth.projection.history import ZoneHistory, sex_order
 from popsynth.projection.settings import MAX_YEARS_AHEAD, ProjectionSettings
 
 Given = Literal["nothing", "totals", "ages"]
@@ -31,9 +31,9 @@ class Region:
 
 
 def read_region(
-    history: History, cohorts: Cohorts, settings: ProjectionSettings, problems: list[Problem]
+    history: ZoneHistory, settings: ProjectionSettings, problems: list[Problem]
 ) -> Region:
-    trend = own_trend(history.counts, history.launch, cohorts)
+    trend = own_trend(history, history.launch)
     if settings.regional is None:
         return Region(trend)
     censuses = read_censuses(settings.regional, settings, problems, of_region=True)
@@ -61,8 +61,9 @@ def read_region(
     return Region(people, "ages" if has_ages else "totals", max(factors), has_sexes)
 
 
-def own_trend(counts: Counts, launch: int, cohorts: Cohorts) -> Floats:
-    """Hamilton-Perry on the last two periods, or standard survival where there is no period."""
+def own_trend(history: ZoneHistory, launch: int) -> Floats:
+    """Project by Hamilton-Perry on the last two periods, or by a life table if there is none."""
+    counts, cohorts = history.known_in(launch), Cohorts.of(history)
     past = {year: own.sum(axis=0, keepdims=True) for year, own in counts.items()}
     now, step = past[launch], cohorts.step
     ratios = standard = _standard_ratios(now, cohorts)
@@ -83,7 +84,7 @@ def own_trend(counts: Counts, launch: int, cohorts: Cohorts) -> Floats:
 
 
 def _standard_ratios(people: Floats, cohorts: Cohorts) -> Floats:
-    """Those of a life table, with as many children for each woman as there are now."""
+    """Return a life table's cohort change ratios, with today's children per woman."""
     stationary = np.zeros_like(people)
     starts = np.arange(people.shape[-1]) * ages.WIDTH
     stationary[:] = np.add.reduceat(ages.alive(np.arange(120) + 0.5), starts)
@@ -94,7 +95,7 @@ def _standard_ratios(people: Floats, cohorts: Cohorts) -> Floats:
 
 
 def _by_year(known: dict[int, Floats]) -> Floats:
-    """Straight lines between the known years ahead, and level after the last."""
+    """Interpolate linearly between the known years ahead, and hold level after the last."""
     values = np.array(list(known.values()))
     weights = [
         np.interp(range(MAX_YEARS_AHEAD + 1), list(known), own) for own in np.eye(len(known))
@@ -102,8 +103,8 @@ def _by_year(known: dict[int, Floats]) -> Floats:
     return np.tensordot(np.transpose(weights), values, 1)
 
 
-def _factors(census: Census, trend: Floats, history: History) -> Floats:
-    """What takes the trend to the given figures, whatever their bands and with or without sex."""
+def _factors(census: Census, trend: Floats, history: ZoneHistory) -> Floats:
+    """Return the factors that scale the trend to the given figures, in whatever bands."""
     if np.isnan(census.counts).any() or not census.counts.any():
         cause = f"It lacks some figures for {census.year}."
         raise InputError(Problem(cause, "Fill them in, or take the year out.", census.file))
@@ -120,7 +121,7 @@ def _factors(census: Census, trend: Floats, history: History) -> Floats:
 
 
 def _ask_area(censuses: list[Census], trend: Floats, launch: int) -> None:
-    """Figures far from both the zones' present total and their trend may be a wider area's."""
+    """Ask whether the figures are of a wider area, if they are far from the zones' total."""
     first = censuses[0]
     ahead, total = min(first.year - launch, MAX_YEARS_AHEAD), first.counts.sum()
     gaps = np.abs(np.log(total / trend[[0, ahead]].sum(axis=(1, 2))))

@@ -1,22 +1,22 @@
 """A finished projection, and its folder."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from popsynth.core.arrays import Bools, Floats, coded
+from popsynth.core.arrays import Bools, Floats, Ints, coded, sum_by
 from popsynth.core.ranges import Range, parse_range
 from popsynth.errors import InputError, Problem, check_format, listing
-from popsynth.files import finish_replacing, replacing
+from popsynth.files import check_replaceable, replacing
 from popsynth.projection import ages, wording
 from popsynth.projection.backtest import Backtest
-from popsynth.projection.history import Counts, History
+from popsynth.projection.history import Counts, ZoneHistory
 from popsynth.projection.plans import Plans, capped
 from popsynth.projection.region import Region
 from popsynth.projection.uncertainty import Uncertainty
@@ -34,13 +34,14 @@ CONTROLS_FILES: dict[Variant, str] = {
 _NAMES = (CELLS_FILE, *CONTROLS_FILES.values(), BACKTEST_FILE, RECORD_FILE)
 EVERY_AGE = Range(0, np.inf)
 Zones = Iterable[str] | None
-"""Their codes, or None for all."""
+"""Some zones' codes, or None for all zones."""
 # A percentage of fewer people than this would say little, and would set a map's scale.
 _MIN_FOR_GROWTH = 10
+NO_DISTRICT = "(other zones)"
 
 
-class Record(BaseModel):
-    """projection.json: with projection.csv, all that a scenario needs."""
+class ProjectionRecord(BaseModel):
+    """The content of projection.json. A scenario needs only this and projection.csv."""
 
     format_version: int = FORMAT_VERSION
     launch: int
@@ -59,7 +60,7 @@ class Record(BaseModel):
             found = json.loads(path.read_bytes())
             check_format(found["format_version"], FORMAT_VERSION, path.name)
             return cls.model_validate(found)
-        except (OSError, ValueError, KeyError, TypeError, ValidationError):
+        except (OSError, ValueError, KeyError, TypeError):
             cause = f"This is not a readable {RECORD_FILE}."
             remedy = "Name one that popsynth projection wrote."
             raise InputError(Problem(cause, remedy, str(path))) from None
@@ -69,9 +70,9 @@ class Record(BaseModel):
 class Projection:
     """Each zone's people by age and sex, in years ahead. `popsynth.project` gives one."""
 
-    history: History
+    history: ZoneHistory
     years: list[int]
-    """Those that were asked for."""
+    """The years that were asked for."""
     steps: Counts
     region: Region
     plans: Plans
@@ -106,7 +107,7 @@ class Projection:
         return pd.concat([self._whole(year, variant) for year in self.years], ignore_index=True)
 
     def people(self, year: int, variant: Variant = "middle") -> Floats:
-        """Zones x sexes x bands, in a year of the history or one ahead."""
+        """Return zones x sexes x bands, for a year of the history or one ahead."""
         history = self.history
         if variant not in SIDES:
             raise InputError(
@@ -126,59 +127,57 @@ class Projection:
         return capped(self.uncertainty.variant(people, ahead, SIDES[variant]), self.plans.ceilings)
 
     def with_year(self, year: int) -> Self:
-        """As if this year had been asked for too."""
+        """Return a copy that also has this year."""
         return replace(self, years=sorted({*self.years, year}))
 
     def pyramid(self, year: int, zones: Zones = None, variant: Variant = "middle") -> Floats:
-        """Sexes x bands, of some zones or all."""
+        """Return the people of some zones, or of all, as sexes x bands."""
         found: Floats = self.people(year, variant)[self._inside(zones)].sum(axis=0)
         return found
 
     def series(
         self, zones: Zones = None, span: Range | str = EVERY_AGE, variant: Variant = "middle"
     ) -> pd.DataFrame:
-        """By `year`, past and ahead: the `count` of some ages in some zones, `low` and `high`.
+        """Count some ages in some zones for every year, past and ahead, with `low` and `high`.
 
-        Those are of the middle variant. Any other adds a column of its own name. `span` is a
-        range of ages, such as "6-17" or "75+".
+        `span` is a range of whole bands, such as "5-19" or "75+". A variant other than the middle
+        one adds a column of its own.
         """
-        history, rows = self.history, self._inside(zones) - 1
-        shares, found = self._shares(span), {}
-        for year in sorted({*history.years, *self.years}):
-            people, ahead = self.people(year), year - history.launch
-            count, reach = people[rows == 0].sum(axis=(0, 1)) @ shares, 0.0
-            if ahead > 0:
-                reach = self.uncertainty.of_sums(people, ahead, people * shares, rows, 1)[0]
-            high = min(count + reach, max(self.plans.ceilings[rows == 0].sum(), count))
-            found[year] = {"count": count, "low": max(count - reach, 0), "high": high}
+        rows, found = self._inside(zones) - 1, {}
+        for year in sorted({*self.history.years, *self.years}):
+            found[year] = {name: own[0] for name, own in self._sums(year, span, rows).items()}
             if variant != "middle":
-                own = self.pyramid(year, zones, variant).sum(axis=0) @ shares
-                found[year][f"{variant} variant"] = own
+                people = self.pyramid(year, zones, variant).sum(axis=0)
+                found[year][f"{variant} variant"] = people @ self._bands_in(span)
         return pd.DataFrame.from_dict(found, "index").rename_axis("year")
 
     def by_zone(
-        self, year: int, span: Range | str = EVERY_AGE, variant: Variant = "middle"
+        self,
+        year: int,
+        span: Range | str = EVERY_AGE,
+        variant: Variant = "middle",
+        *,
+        districts: "Mapping[str, str] | pd.Series[str] | None" = None,
     ) -> pd.DataFrame:
-        """Each zone's people aged `span`: `before`, at the launch, and in `year`."""
-        history, people = self.history, self.people(year)
-        shares, zones = self._shares(span), np.arange(len(people))
-        ahead = year - history.launch
-        reach = self.uncertainty.of_sums(people, ahead, people * shares, zones, len(zones))
-        before, middle, count = (
-            own.sum(axis=1) @ shares
-            for own in (history.counts[history.launch], people, self.people(year, variant))
-        )
-        columns = {
-            "before": before,
-            "count": count,
-            "low": np.maximum(middle - reach, 0),
-            "high": np.minimum(middle + reach, np.maximum(self.plans.ceilings, middle)),
-            "growth": 100 * (count / np.where(before >= _MIN_FOR_GROWTH, before, np.nan) - 1),
-        }
-        return pd.DataFrame(columns, history.zones.rename("zone"))
+        """Count the people of some ages in each zone, or in each district if those are given.
+
+        `districts` maps zones to any larger areas. The columns are `before` (at the launch),
+        `count`, the middle variant's 80% interval as `low` and `high`, and `growth` in %.
+        """
+        labels = self.history.zones.rename("zone")
+        if districts is not None:
+            areas = pd.Series(districts).astype(str).rename(str)
+            self._inside(areas.index)
+            labels = pd.Index(areas.reindex(labels, fill_value=NO_DISTRICT), name=areas.name)
+        rows, names = labels.factorize(sort=districts is not None)
+        table = pd.DataFrame(self._sums(year, span, rows), names.rename(labels.name))
+        table["count"] = self._counts(year, span, rows, variant)
+        table.insert(0, "before", self._counts(self.history.launch, span, rows))
+        base = table["before"].where(table["before"] >= _MIN_FOR_GROWTH)
+        return table.assign(growth=100 * (table["count"] / base - 1))
 
     def summary(self) -> str:
-        """The region's totals, how the method did on the history, and what it rests on."""
+        """Describe the region's totals, the test on the history, and the assumptions."""
         lines = [wording.headline(self.series(), self.history.launch, self.years[-1])]
         lines += [
             wording.verdict(self.backtest, self.history),
@@ -205,13 +204,13 @@ class Projection:
         """Write projection.csv and projection.json for some years."""
         history, ceilings = self.history, self.plans.ceilings
         limited = np.isfinite(ceilings)
-        record = Record(
+        record = ProjectionRecord(
             launch=history.launch,
             years=years,
             sexes=history.sexes,
             bands=history.bands,
             ceilings=dict(zip(history.zones[limited], ceilings[limited], strict=True)),
-            is_tested=bool(self.backtest.misses),
+            is_tested=bool(self.backtest.hindcasts),
             uncertainty=self.uncertainty,
             problems=self.problems,
         )
@@ -228,18 +227,39 @@ class Projection:
             raise InputError(Problem(f"The history has no zone {listing(unknown)}.", remedy))
         return known.isin(wanted)
 
-    def _shares(self, span: Range | str) -> Floats:
-        """The share of each band that has those ages."""
-        found = span if isinstance(span, Range) else parse_range(str(span))
-        if found is None or not isinstance(span, Range | str):
-            remedy = 'Write it as "6-17" or "75+".'
+    def _bands_in(self, span: Range | str) -> Bools:
+        """Mark the bands that make up a range of ages. One that cuts a band is refused."""
+        found = parse_range(span) if isinstance(span, str) else span
+        if not isinstance(found, Range):
+            remedy = 'Write it as "5-19" or "75+".'
             raise InputError(Problem(f"{span!r} is not a range of ages.", remedy))
-        return ages.within([found], len(self.history.bands))[:, 0]
+        shares = ages.within([found], len(self.history.bands))[:, 0].round(9)
+        if (cut := shares % 1 > 0).any():
+            cause = f"The projection does not divide the ages {self.history.bands[cut.argmax()]}."
+            remedy = "Ask for whole bands, or make the year's population and estimate from that."
+            raise InputError(Problem(cause, remedy))
+        return np.asarray(shares > 0)
+
+    def _counts(
+        self, year: int, span: Range | str, rows: Ints, variant: Variant = "middle"
+    ) -> Floats:
+        """Add up some ages over groups of zones. `rows` gives each zone its group, or -1."""
+        return _added(self.people(year, variant).sum(axis=1) @ self._bands_in(span), rows)
+
+    def _sums(self, year: int, span: Range | str, rows: Ints) -> dict[str, Floats]:
+        """Return `_counts` with the `low` and `high` ends of their intervals."""
+        count, ahead = self._counts(year, span, rows), year - self.history.launch
+        margin = np.zeros_like(count)
+        if ahead > 0:
+            parts = (people := self.people(year)) * self._bands_in(span)
+            margin = self.uncertainty.of_sums(people, ahead, parts, rows, len(count))
+        high = np.minimum(count + margin, np.maximum(_added(self.plans.ceilings, rows), count))
+        return {"count": count, "low": np.maximum(count - margin, 0), "high": high}
 
     def _cells(self, year: int) -> pd.DataFrame:
         people = self.people(year)
-        reach = self.uncertainty.of_cells(people, year - self.history.launch)
-        columns = {"count": people, "low": np.maximum(people - reach, 0), "high": people + reach}
+        margin = self.uncertainty.of_cells(people, year - self.history.launch)
+        columns = {"count": people, "low": np.maximum(people - margin, 0), "high": people + margin}
         return self._frame(year, {name: own.round(3) for name, own in columns.items()})
 
     def _whole(self, year: int, variant: Variant) -> pd.DataFrame:
@@ -260,9 +280,9 @@ class Projection:
 
 
 def whole_people(people: Floats) -> Floats:
-    """Rounded so that the region keeps each cell's total, and each zone nearly its own.
+    """Round so that the region keeps each cell's total, and each zone nearly keeps its own.
 
-    Zones are the first axis. In each cell, those that are owed most so far are rounded up.
+    Zones are the first axis. In each cell, the zones that have lost most so far are rounded up.
     """
     flat = people.reshape(len(people), -1)
     whole, owed = np.floor(flat), np.zeros(len(flat))
@@ -273,6 +293,10 @@ def whole_people(people: Floats) -> Floats:
         whole[up, cell] += 1
         owed[up] -= 1
     return whole.reshape(people.shape)
+
+
+def _added(by_zone: Floats, rows: Ints) -> Floats:
+    return sum_by(rows + 1, by_zone, max(rows.max(), 0) + 2)[1:]
 
 
 def _write(frames: Iterable[pd.DataFrame], path: Path) -> None:
@@ -289,12 +313,4 @@ def check_years(years: Iterable[int], launch: int, last: int) -> None:
 
 
 def check_folder(out: Path, inputs: Iterable[Path]) -> None:
-    """Refuse a folder in which saving would overwrite anything but an earlier projection."""
-    if out.is_file():
-        raise InputError(Problem("This is a file.", "Name a folder for the results.", str(out)))
-    finish_replacing(out)
-    read, is_earlier = {path.resolve() for path in inputs}, (out / RECORD_FILE).exists()
-    present = (name for name in _NAMES if (out / name).exists())
-    if taken := [name for name in present if not is_earlier or (out / name).resolve() in read]:
-        cause = f"The folder holds {listing(taken)}, which this projection would overwrite."
-        raise InputError(Problem(cause, "Choose another folder.", str(out)))
+    check_replaceable(out, _NAMES, RECORD_FILE, inputs, "projection")

@@ -10,7 +10,7 @@ from popsynth.tables.frames import Frame, TableInput
 from popsynth.tables.layout import Layout
 
 MAX_YEARS_AHEAD = 30
-PERSONS_PER_HOME = 2.3
+Jumps = Literal["trend", "leave-out"]
 
 
 class ProjectionSettings(Document):
@@ -21,14 +21,14 @@ class ProjectionSettings(Document):
     history: tuple[TableInput, ...] = ()
     """Age by sex by zone: one table of all past years, or one a year."""
     years: tuple[int, ...] = ()
-    """Unset means every fifth, up to 30 ahead."""
+    """The years to project. The default is every fifth, up to 30 ahead."""
     regional: TableInput | None = None
     """The projection of all the zones together, by age and sex or as totals."""
     capacity: TableInput | None = None
     """By zone, the `homes` that are planned, or the `capacity` or `room` in people."""
     migration: TableInput | None = None
     """A forecast of net migration by zone, which replaces the trend in its years."""
-    persons_per_home: Annotated[float, Field(gt=0, le=20)] = PERSONS_PER_HOME
+    persons_per_home: Annotated[float, Field(gt=0, le=20)] = 2.3
 
     first_year: int | None = None
     """Earlier years are not used."""
@@ -36,6 +36,8 @@ class ProjectionSettings(Document):
     missing_zones: Literal["empty", "unknown"] | None = None
     missing_cells: Literal["zero", "estimate"] | None = None
     changed_bands: Literal["regroup"] | None = None
+    jumps: Jumps | None = None
+    """What to do with all jumps in zones' totals. Unset leaves out those that were one-off."""
     regional_as: Literal["counts", "growth"] | None = None
     migration_as: Literal["people"] | None = None
     add_up: tuple[str, ...] = ()

@@ -1,6 +1,6 @@
-"""How far a projection may be off: in one cell, in any sum of cells, and in its variants.
+"""The errors of a projection: in one cell, in any sum of cells, and in its variants.
 
-A *reach* is how far an 80% interval goes on each side. Reaches add as standard deviations do.
+A *margin* is half the width of an 80% interval. Margins add as standard deviations do.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from popsynth.projection.ages import WIDTH
 from popsynth.projection.region import Given, Region
 
 DEVIATIONS = 1.2816
-"""The standard deviations in a reach, if errors are normal."""
+"""The standard deviations in a margin, if errors are normal."""
 # Both standards are round figures for three countries' errors: see docs/projection.md.
 _STANDARD = (1.0, 0.5, 0.45, 0.55, 0.9, 0.7, 0.65, 0.55, 0.45, *[0.4] * 9)
 _HORIZON_POWER = 0.8
@@ -26,12 +26,12 @@ _NEIGHBOURS = 0.3
 _WITHOUT_TREND = 2.0
 # The standard figures count for as much as this many zones of the backtest.
 _PRIOR_ZONES = 10
-# For the region's sex ratio they are a judgement, and count for as much as one of its misses.
+# For the region's sex ratio they are a judgement, and count for as much as one of its hindcasts.
 _STANDARD_OF_SEXES = (0.005, 0.02)
 
 
-class Miss(NamedTuple):
-    """One backtest's result, this many years after its launch."""
+class Hindcast(NamedTuple):
+    """A projection from a past year, `ahead` years on, beside what really happened."""
 
     ahead: int
     projected: Floats
@@ -42,14 +42,14 @@ class Uncertainty(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     typical: list[float]
-    """For each band, the reach of a cell of size 1, five years ahead."""
+    """For each band, the margin of a cell of size 1, five years ahead."""
     correlation: list[list[float]]
     """Of one zone's errors, among its sexes x bands."""
     given: Given | None = None
     given_until: int = 0
     """What the regional figures fix, and for how many years ahead. None: the region is known."""
     of_sexes: tuple[float, float] = _STANDARD_OF_SEXES
-    """The reach of the region's log sex ratio in five years: in all bands alike, and in each."""
+    """The margin of the region's log sex ratio in five years: in all bands alike, and in each."""
     has_sexes: bool = False
     """Whether the regional figures give men and women apart."""
 
@@ -60,9 +60,12 @@ class Uncertainty(BaseModel):
         typical = np.array(_STANDARD[:bands]) * (1 if has_trend else _WITHOUT_TREND)
         return cls(typical=typical.tolist(), correlation=correlation.tolist())
 
-    def in_region(self, region: Region, misses: Sequence[Miss] = ()) -> Self:
-        """With the region's own error, as far as it has no given figures. `misses` are its own."""
-        sizes = [_STANDARD_OF_SEXES, *(_of_ratio(own) for own in misses if len(own.actual) == 2)]
+    def in_region(self, region: Region, hindcasts: Sequence[Hindcast] = ()) -> Self:
+        """Add the region's own error, where no figures fix it. `hindcasts` are the region's."""
+        sizes = [
+            _STANDARD_OF_SEXES,
+            *(_sex_ratio_error(own) for own in hindcasts if len(own.actual) == 2),
+        ]
         changes = {
             "given": region.given,
             "given_until": region.given_until,
@@ -71,19 +74,20 @@ class Uncertainty(BaseModel):
         }
         return self.model_copy(update=changes)
 
-    def fitted(self, misses: Sequence[Miss]) -> Self:
-        """With the sizes and correlations of these errors. Empty zones say nothing of them."""
+    def fitted(self, hindcasts: Sequence[Hindcast]) -> Self:
+        """Fit the errors' sizes and correlations to these hindcasts, ignoring empty zones."""
         errors = np.concatenate(
             [
-                ((own.actual - own.projected) / (self._alone(own.projected, own.ahead) + 1e-9))[
-                    own.projected.sum(axis=(1, 2)) >= 1
-                ]
-                for own in misses
+                (
+                    (own.actual - own.projected)
+                    / (self._cell_margins(own.projected, own.ahead) + 1e-9)
+                )[own.projected.sum(axis=(1, 2)) >= 1]
+                for own in hindcasts
             ]
         )
         if not len(errors):
             return self
-        zones = len(errors) / len(misses)
+        zones = len(errors) / len(hindcasts)
         own = zones / (zones + _PRIOR_ZONES)
         by_band = np.array([conformal(np.abs(band)) for band in errors.T])
         by_band = own * by_band + (1 - own) * by_band.mean() + 1e-9
@@ -100,10 +104,10 @@ class Uncertainty(BaseModel):
         return self.model_copy(update=changes)
 
     def of_cells(self, people: Floats, ahead: int) -> Floats:
-        """Each cell's reach."""
-        region = np.diag(self._of_region(people, ahead))
-        region = region + _swings(people) ** 2 * np.diag(self._of_sexes(people, ahead))
-        return np.sqrt(self._alone(people, ahead) ** 2 + region * people**2)
+        """Return each cell's margin."""
+        region = np.diag(self._region_covariance(people, ahead))
+        region = region + _sex_effects(people) ** 2 * np.diag(self._sex_covariance(people, ahead))
+        return np.sqrt(self._cell_margins(people, ahead) ** 2 + region * people**2)
 
     def of_sums(
         self,
@@ -114,69 +118,74 @@ class Uncertainty(BaseModel):
         count: int,
         zones: Ints | None = None,
     ) -> Floats:
-        """The reach of `count` sums. Each of `parts` is sexes x bands, and goes to its row or -1.
+        """Return the margins of `count` sums of parts of cells.
 
-        There is one for each zone, or for each of `zones`. It is off by the same share as its cell.
+        `parts` has sexes x bands for each zone, or for each of `zones`, and `rows` gives each its
+        sum, or -1. A part has the same relative error as its cell.
         """
         own = np.s_[:] if zones is None else zones
-        reach = self._of_zones(people, ahead)
-        errors = parts * (reach / np.maximum(people, 1e-9))[own]
+        margin = self._raw_margins(people, ahead)
+        errors = parts * (margin / np.maximum(people, 1e-9))[own]
         # The zones add up to the region, so what a sum shares with the region's cancels.
-        shared = errors * reach[own] / np.sqrt((reach**2).sum(axis=0) + 1e-300)
+        shared = errors * margin[own] / np.sqrt((margin**2).sum(axis=0) + 1e-300)
         each = self._squared(errors).clip(min=0)
         apart = _by_row(each, rows, count)
         effective = _by_row(np.sqrt(each), rows, count) ** 2 / np.maximum(apart, 1e-300)
         squares = (apart - self._squared(_by_row(shared, rows, count))) * effective**_NEIGHBOURS
         by_band = _by_row(parts.sum(axis=1), rows, count)
-        region = (by_band @ self._of_region(people, ahead) * by_band).sum(axis=1)
-        swung = _by_row((parts * _swings(people)).sum(axis=1), rows, count)
-        region += (swung @ self._of_sexes(people, ahead) * swung).sum(axis=1)
+        region = (by_band @ self._region_covariance(people, ahead) * by_band).sum(axis=1)
+        swung = _by_row((parts * _sex_effects(people)).sum(axis=1), rows, count)
+        region += (swung @ self._sex_covariance(people, ahead) * swung).sum(axis=1)
         return np.asarray(np.sqrt(squares.clip(min=0) + region.clip(min=0)))
 
     def variant(self, people: Floats, ahead: int, side: int) -> Floats:
-        """Every zone's total at one end of its interval, and its cells as they go with that."""
+        """Move every zone's total to one end of its interval, and its cells along with it."""
         zones = np.arange(len(people))
-        reach = self._alone(people, ahead).reshape(len(people), -1)
-        along = (reach * (reach @ np.array(self.correlation))).reshape(people.shape)
-        along += people * (people.sum(axis=1) @ self._of_region(people, ahead))[:, None]
+        margin = self._cell_margins(people, ahead).reshape(len(people), -1)
+        along = (margin * (margin @ np.array(self.correlation))).reshape(people.shape)
+        along += people * (people.sum(axis=1) @ self._region_covariance(people, ahead))[:, None]
         along = np.maximum(along, 0) * (people > 0)
         total = self.of_sums(people, ahead, people, zones, len(zones))
         along *= (total / np.maximum(along.sum(axis=(1, 2)), 1e-300))[:, None, None]
         return np.asarray(np.maximum(people + side * along, 0))
 
-    def _of_zones(self, people: Floats, ahead: int) -> Floats:
+    def _raw_margins(self, people: Floats, ahead: int) -> Floats:
         horizon = (ahead / WIDTH) ** _HORIZON_POWER
-        reach: Floats = np.array(self.typical) * horizon * people**SIZE_POWER
-        return reach
+        margin: Floats = np.array(self.typical) * horizon * people**SIZE_POWER
+        return margin
 
-    def _alone(self, people: Floats, ahead: int) -> Floats:
-        """Each cell's reach if the region's is right: none, where one zone is the whole region."""
-        squares = self._of_zones(people + people.any(axis=(1, 2), keepdims=True), ahead) ** 2
+    def _cell_margins(self, people: Floats, ahead: int) -> Floats:
+        """Return each cell's margin given the region's figures, which is 0 for a lone zone."""
+        squares = self._raw_margins(people + people.any(axis=(1, 2), keepdims=True), ahead) ** 2
         return np.asarray(
             np.sqrt(squares * (1 - squares / np.maximum(squares.sum(axis=0), 1e-300)))
         )
 
-    def _squared(self, reaches: Floats) -> Floats:
-        flat = reaches.reshape(len(reaches), -1)
+    def _squared(self, margins: Floats) -> Floats:
+        flat = margins.reshape(len(margins), -1)
         squared: Floats = (flat @ np.array(self.correlation) * flat).sum(axis=1)
         return squared
 
-    def _of_region(self, people: Floats, ahead: int) -> Floats:
-        """Bands x bands: the covariance of the region's relative errors, in reaches.
+    def _region_covariance(self, people: Floats, ahead: int) -> Floats:
+        """Return bands x bands: the covariance of the region's relative errors, in margins.
 
-        One region's own backtest has too few errors to say, so these are standard.
+        The sizes are standard, because one region's backtest has too few errors to fit.
         """
         by_band = people.sum(axis=(0, 1))
-        beyond = _regional(len(by_band), max(ahead - self.given_until, 0) if self.given else 0)
+        beyond = _standard_covariance(
+            len(by_band), max(ahead - self.given_until, 0) if self.given else 0
+        )
         if self.given != "totals":
             return beyond
         # Given the total, one band can gain only what the others lose.
         rest = np.eye(len(by_band)) - by_band / by_band.sum()
-        held: Floats = rest @ _regional(len(by_band), min(ahead, self.given_until)) @ rest.T
+        held: Floats = (
+            rest @ _standard_covariance(len(by_band), min(ahead, self.given_until)) @ rest.T
+        )
         return held + beyond
 
-    def _of_sexes(self, people: Floats, ahead: int) -> Floats:
-        """Bands x bands: the covariance of the errors of the region's log sex ratios."""
+    def _sex_covariance(self, people: Floats, ahead: int) -> Floats:
+        """Return bands x bands: the covariance of the errors of the region's log sex ratios."""
         ahead = ahead if self.given else 0
         beyond = max(ahead - self.given_until, 0) if self.has_sexes else ahead
         years = np.array([beyond, beyond if self.given == "ages" else ahead])
@@ -188,23 +197,23 @@ class Uncertainty(BaseModel):
         return covariance
 
 
-def _swings(people: Floats) -> Floats:
-    """Sexes x bands: how each cell moves with the log sex ratio, while its band's total stays."""
+def _sex_effects(people: Floats) -> Floats:
+    """Return sexes x bands: how each cell moves with the log sex ratio, at a fixed band total."""
     region = people.sum(axis=0)
     swings: Floats = np.eye(len(region))[:, :1] - region[0] / np.maximum(region.sum(axis=0), 1e-300)
     return swings
 
 
-def _of_ratio(miss: Miss) -> tuple[float, float]:
-    """One miss of a region as `Uncertainty.of_sexes` would have it."""
-    errors = np.diff(np.log((miss.actual + 1) / (miss.projected + 1)), axis=0)[0]
-    errors, weights = DEVIATIONS * errors * WIDTH / miss.ahead, miss.actual.sum(axis=0) + 1
+def _sex_ratio_error(hindcast: Hindcast) -> tuple[float, float]:
+    """Express the error of one regional hindcast as `Uncertainty.of_sexes` does."""
+    errors = np.diff(np.log((hindcast.actual + 1) / (hindcast.projected + 1)), axis=0)[0]
+    errors, weights = DEVIATIONS * errors * WIDTH / hindcast.ahead, hindcast.actual.sum(axis=0) + 1
     alike = np.average(errors, weights=weights)
     return float(abs(alike)), float(np.sqrt(np.average((errors - alike) ** 2, weights=weights)))
 
 
-def _regional(bands: int, ahead: int) -> Floats:
-    """Migration moves all ages, births those who are not yet born, and mortality the old."""
+def _standard_covariance(bands: int, ahead: int) -> Floats:
+    """Combine errors in migration (all ages), births (the unborn) and mortality (the old)."""
     steps, band = ahead / WIDTH, np.arange(bands)
     migration = np.full(bands, 0.025 * steps)
     births = 0.11 * np.maximum(steps - band, 0) ** 0.7
@@ -215,7 +224,7 @@ def _regional(bands: int, ahead: int) -> Floats:
 
 
 def _by_row(values: Floats, rows: Ints, count: int) -> Floats:
-    """Zones added up into rows, leaving out those of row -1."""
+    """Add zones up into rows, leaving out those of row -1."""
     sums = np.zeros((count + 1, *values.shape[1:]))
     np.add.at(sums, rows, values)
     return sums[:-1]

@@ -1,18 +1,18 @@
-"""What a projection says of itself, on the page and on the command line alike."""
-
-import math
+"""The sentences that describe a projection, on the page and on the command line."""
 
 import pandas as pd
 
-from popsynth.core.ranges import Range
-from popsynth.projection import ages
 from popsynth.projection.backtest import CONSTANT_SHARES, HAMILTON_PERRY, OURS, Backtest
-from popsynth.projection.history import History
+from popsynth.projection.history import ZoneHistory
 from popsynth.projection.region import Region
 
 NO_IDENTITY = (
     "Each year's population is made on its own: individuals do not keep their identity from year "
     "to year. A household that keeps its id stands for one like it, and has not aged."
+)
+WHOLE_BANDS = (
+    "The projection is in five-year bands. For other ages, such as 6 to 17, make the population "
+    "and explore it."
 )
 
 
@@ -25,7 +25,7 @@ def headline(series: pd.DataFrame, launch: int, year: int, who: str = "people") 
     return f"{count:,.0f} {who} in {year}{change}{interval}.{''.join(variants)}"
 
 
-def verdict(backtest: Backtest, history: History) -> str:
+def verdict(backtest: Backtest, history: ZoneHistory) -> str:
     if backtest.gap is None:
         return (
             f"The history is too short to test: that takes three years, {history.step} apart. "
@@ -49,7 +49,7 @@ def verdict(backtest: Backtest, history: History) -> str:
     )
 
 
-def basis(region: Region, history: History) -> str:
+def basis(region: Region, history: ZoneHistory) -> str:
     until = history.launch + region.given_until
     if region.given == "ages":
         return f"The zones add up to the regional figures, which are taken as true up to {until}."
@@ -58,21 +58,11 @@ def basis(region: Region, history: History) -> str:
             f"The zones add up to the regional totals, which are taken as true up to {until}. "
             "The region's ages follow its own cohorts."
         )
-    if history.launch - history.step not in history.counts:
+    if not history.has_trend:
         return (
             "With no regional figures either, the region has a standard life table, today's "
             "children for each woman, and no migration."
         )
     return (
         "The region follows its own history. Its own error is in the intervals, at a standard size."
-    )
-
-
-def part_bands(span: Range) -> str:
-    """Empty unless the ages cut a five-year band."""
-    if all(end % ages.WIDTH == 0 for end in span if math.isfinite(end)):
-        return ""
-    return (
-        "Here a five-year band is shared evenly among its ages. A population shares it as the "
-        "sample does, so its count of these ages will differ somewhat."
     )

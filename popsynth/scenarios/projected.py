@@ -18,7 +18,7 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.files import digest
 from popsynth.projection import ages
 from popsynth.projection.plans import capped
-from popsynth.projection.result import SIDES, Record, whole_people
+from popsynth.projection.result import SIDES, ProjectionRecord, whole_people
 from popsynth.projection.wording import NO_IDENTITY
 from popsynth.scenarios.baseline import Baseline, by_row, ratio
 from popsynth.scenarios.draft import Draft
@@ -35,7 +35,7 @@ _PRIOR_HOUSEHOLDS = 2
 
 
 class ProjectedYear(NamedTuple):
-    record: Record
+    record: ProjectionRecord
     year: int
     zones: pd.Index
     people: Floats
@@ -55,7 +55,7 @@ class ProjectedYear(NamedTuple):
 
 def read_year(lever: Projected) -> ProjectedYear:
     require_files([lever.file, lever.record])
-    record = Record.load(lever.record)
+    record = ProjectionRecord.load(lever.record)
     year = record.years[0] if lever.year is None and len(record.years) == 1 else lever.year
     if year is None or year not in record.years:
         cause = f"It has the years {listing(record.years, most=12)}."
@@ -63,7 +63,7 @@ def read_year(lever: Projected) -> ProjectedYear:
     return ProjectedYear(record, year, *_cells(lever.file, record, year))
 
 
-def _cells(file: Path, record: Record, year: int) -> tuple[pd.Index, Floats]:
+def _cells(file: Path, record: ProjectionRecord, year: int) -> tuple[pd.Index, Floats]:
     table = read_table(file, ["zone", "year", "age", "sex", "count"])
     frame = table.frame if "sex" in table.frame else table.frame.assign(sex=record.sexes[0])
     if len(frame.columns) == 5:

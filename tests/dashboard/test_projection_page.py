@@ -63,3 +63,17 @@ def test_a_forecast_that_may_be_a_rate_is_a_question_for_each_new_table(tmp_path
         assert not tab.words("error")
         task.change(tab.stored, migration=None)
         tab.reload()
+
+
+def test_school_age_by_the_districts_of_the_crosswalk(tmp_path):
+    tab = Tab("Projection")
+    crosswalk = tab.stored.add_file("zones.csv", b"zone,district\nAsh,East\nElm,West\nOak,West\n")
+    tab.stored.update(geography={"crosswalk": crosswalk})
+    tab.upload("history", written(steady(), tmp_path / "past.csv"))
+    tab.app.session_state["ages-85"] = "School age"
+    tab.set("selectbox", "For each", "district")
+    shown = tab.app.dataframe[0].value.set_index("district")
+    assert shown["count in 2020"].to_dict() == {"East": 6060, "West": 6000}
+    assert shown.eval("low < `count in 2040` < high").all()
+    tab.set("multiselect", "Only", ["West"])
+    assert any("aged 5-19 in West in 2040" in text for text in tab.words("markdown"))

@@ -5,13 +5,15 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from popsynth import project
+from popsynth.core.geography import Geography
 from popsynth.core.ranges import Range
 from popsynth.demo.history import simulated_history
 from popsynth.errors import InputError, InputWarning
+from popsynth.projection.districts import districts_of
 from popsynth.projection.projecting import make_projection
 from popsynth.projection.result import whole_people
 from popsynth.projection.settings import ProjectionSettings
-from popsynth.projection.uncertainty import Miss, Uncertainty
+from popsynth.projection.uncertainty import Hindcast, Uncertainty
 from tests.projection.towns import BANDS, settled, steady, table, totals
 
 
@@ -127,9 +129,10 @@ def test_planned_homes_fill_an_empty_zone_and_limits_hold():
 
 def test_zones_are_named_by_their_codes_and_ages_by_a_label():
     projection = project(steady(), 2030)
-    assert projection.by_zone(2030, "6-17")["count"]["Oak"] == pytest.approx(
-        12 * 2 * 400 / 5, rel=0.01
-    )
+    assert projection.by_zone(2030, "5-19")["count"]["Oak"] == pytest.approx(6 * 400, rel=0.01)
+    for span, band in (("6-17", "5-9"), ("90+", r"85\+")):
+        with pytest.raises(InputError, match=f"does not divide the ages {band}"):
+            projection.by_zone(2030, span)
     assert projection.series(["Elm", "Oak"], "0-4")["count"][2020] == pytest.approx(2000)
     for wrong in ({"zones": ["Fir"]}, {"span": "young"}, {"span": (6, 17)}, {"variant": "hi"}):
         with pytest.raises(InputError):
@@ -206,7 +209,7 @@ def test_intervals_of_sums_hold_four_in_five_of_simulated_errors():
     def drawn():
         return people + rng.normal(0, 10, (2000, 1, 1)) + rng.normal(0, 10, people.shape)
 
-    fitted = Uncertainty.standard(2, 18, has_trend=True).fitted([Miss(5, people, drawn())])
+    fitted = Uncertainty.standard(2, 18, has_trend=True).fitted([Hindcast(5, people, drawn())])
     errors, young = drawn() - people, np.arange(18) < 3
     assert (np.abs(errors) < fitted.of_cells(people, 5)).mean() == pytest.approx(0.8, abs=0.02)
     reach = fitted.of_sums(people, 5, people * young, np.arange(2000), 2000)
@@ -247,3 +250,63 @@ def test_the_sex_ratio_is_as_unsure_as_its_trend_has_been_unless_it_is_given():
     assert reach(wild, 1) == pytest.approx(reach(calm, 1), rel=0.05)
     regional = calm.query("year == 2020").groupby(["sex", "age"], as_index=False)["count"].sum()
     assert reach(wild, regional=regional.assign(year=2030)) == pytest.approx(0, abs=1e-4)
+
+
+def test_districts_add_up_their_zones_and_have_intervals_of_their_own():
+    projection = project(steady(Fir=lambda _: settled(200)), 2040)
+    crosswalk = {
+        "zone": ["ASH", "ELM", "OAK", "Yew"],
+        "district": ["North", "North", "South", "South"],
+        "name": list("abcd"),
+    }
+    geography = Geography(pd.DataFrame(crosswalk, dtype="category"), np.ones(4))
+    (districts,) = districts_of(projection.history.zones, geography).values()
+    table = projection.by_zone(2040, "5-19", districts=districts)
+    assert table.index.name == "district"
+    assert table["count"].to_dict() == pytest.approx(
+        {"North": 6 * 1610, "South (in part)": 6 * 400, "(other zones)": 6 * 200}, rel=0.01
+    )
+    north = projection.series(["Ash", "Elm"], "5-19").loc[2040]
+    assert table.loc["North", north.index].tolist() == pytest.approx(north.tolist())
+    apart = projection.by_zone(2040, "5-19").eval("high - count")[["Ash", "Elm"]]
+    assert apart.max() < north["high"] - north["count"] < apart.sum()
+
+
+def moved(years, since, **gains):
+    """The steady town, in which some zones have more people, or fewer, from one year on."""
+    sizes = {"Ash": 1030, "Elm": 600, "Oak": 400, "Fir": 800, "Yew": 700}
+    return table(
+        {
+            year: {z: settled(n + gains.get(z, 0) * (year >= since)) for z, n in sizes.items()}
+            for year in years
+        }
+    )
+
+
+@pytest.mark.parametrize(
+    ("years", "since", "gains"),
+    [
+        ((2010, 2015, 2020), 2020, {"Oak": 150, "Elm": -150}),
+        ((2000, 2010, 2020), 2010, {"Oak": 150, "Elm": -150}),
+        ((2010, 2020), 2020, {"Oak": 150, "Elm": -150}),
+        (range(2008, 2021), 2018, {"Oak": 150, "Elm": -150}),
+        ((2001, 2011, 2020), 2020, {"Oak": 150, "Elm": -150}),
+        ((2010, 2015, 2020), 2020, {"Oak": 150}),  # From outside the region.
+    ],
+)
+def test_a_boundary_that_moved_is_no_trend(years, since, gains):
+    history = moved(years, since, **gains)
+    with pytest.warns(InputWarning, match="jumps from .* left out of the trend"):
+        projection = project(history, 2040, missing_years="interpolate")
+    assert projection.by_zone(2040)["growth"].abs().max() < 1
+
+
+def test_a_jump_that_may_be_growth_is_for_the_planner_to_settle():
+    history = moved((2010, 2020), 2020, Oak=200)
+    projection = make_projection(asked := ProjectionSettings(history=[history]))
+    ((answer,),) = (problem.remedies for problem in projection.problems if "Oak" in problem.cause)
+    assert projection.by_zone(2040)["growth"]["Oak"] > 30
+    growth = make_projection(answer.applied(asked)).by_zone(2040)["growth"]
+    assert growth["Oak"] == pytest.approx(growth["Ash"], abs=1)
+    real = project(moved((2010, 2015, 2020), 2020, Oak=150), 2040, jumps="trend")
+    assert real.by_zone(2040)["growth"]["Oak"] > 30

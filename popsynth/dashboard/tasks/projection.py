@@ -14,7 +14,14 @@ from popsynth.study.scenario import Scenario
 if TYPE_CHECKING:
     from popsynth.projection.result import Projection
 
-_ABOUT_HISTORY = ("first_year", "missing_years", "missing_zones", "missing_cells", "changed_bands")
+_ABOUT_HISTORY = (
+    "first_year",
+    "missing_years",
+    "missing_zones",
+    "missing_cells",
+    "changed_bands",
+    "jumps",
+)
 _ANSWERS = (*_ABOUT_HISTORY, "regional_as", "migration_as", "add_up", "year_of", "layouts")
 
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,24 +11,31 @@ import streamlit as st
 from popsynth.core.geography import Geography
 from popsynth.core.ranges import Range
 from popsynth.dashboard import ui
+from popsynth.dashboard.ui import forecast_tables
 from popsynth.dashboard.ui.projection.people import make_population
+from popsynth.dashboard.ui.projection.tables import show_problems
+from popsynth.dashboard.ui.state import review_of
 from popsynth.dashboard.ui.validation.parts import written
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.demo.history import HISTORY_FILE
-from popsynth.errors import InputError
+from popsynth.errors import InputError, listing
 from popsynth.export.downloads import zipped
 from popsynth.files import scratch
+from popsynth.inputs.crosswalk import read_crosswalk
 from popsynth.inputs.zone_shapes import ZoneShapes, zone_shapes
 from popsynth.plots import projection as plots
 from popsynth.plots.zone_map import zone_map
 from popsynth.projection import ages, wording
 from popsynth.projection.backtest import TITLES
+from popsynth.projection.districts import districts_of
 from popsynth.projection.result import EVERY_AGE, SIDES, Projection
 from popsynth.run.rows import write_frame
 from popsynth.study.scenario import ProjectedVariant
+from popsynth.study.study import Study
 
-_AGES = {"All ages": EVERY_AGE, "School age": Range(6, 18), "75+": Range(75, np.inf)}
-_OTHER = "Other"
+_AGES = {"All ages": EVERY_AGE, "School age": Range(5, 20), "75+": Range(75, np.inf)}
+_OTHER, _ZONE = "Other", "zone"
+_KEPT: dict[str, Any] = {"persist_state": "session"}
 _USUAL_YEARS_AHEAD = 20
 _MAX_ZONES_LISTED = 5000
 
@@ -35,17 +43,18 @@ _MAX_ZONES_LISTED = 5000
 def heading(projection: Projection) -> None:
     history = projection.history
     years = " to ".join(map(str, dict.fromkeys((history.years[0], history.launch))))
-    is_simulated = any(file.name == HISTORY_FILE for file in projection.files)
-    badge = " :violet-badge[Simulated data]" if is_simulated else ""
-    st.markdown(f"From **{len(history.zones):,} zones** in {years}.{badge}")
+    forecast_tables.heading(
+        f"From **{len(history.zones):,} zones** in {years}.",
+        is_simulated=any(file.name == HISTORY_FILE for file in projection.files),
+    )
 
 
 def ahead(stored: StoredStudy, projection: Projection) -> None:
-    history = projection.history
-    ui.problems(own for own in projection.problems if own.severity == "warning")
+    history, launch = projection.history, projection.history.launch
+    show_problems(stored, (own for own in projection.problems if own.severity == "warning"))
     with st.container(horizontal=True, vertical_alignment="top"):
-        year = _choose_year(history.launch, projection.years[-1])
-        span = _choose_ages()
+        year = _choose_year(launch, projection.years[-1])
+        span = _choose_ages(history.bands)
         variant: ProjectedVariant = st.segmented_control(
             "Variant",
             list(SIDES),
@@ -54,75 +63,114 @@ def ahead(stored: StoredStudy, projection: Projection) -> None:
             required=True,
             key="variant",
             help="Low and high put every zone at that end of its own 80% interval.",
-            persist_state="session",
+            **_KEPT,
         )
-        zones, where = _choose_zones(history.zones)
+        districts = _choose_level(stored, history.zones)
+        zones, where = _choose_zones(history.zones, districts)
     who = "people" if span == EVERY_AGE else f"people aged {ages.span_label(span)}"
     series = projection.with_year(year).series(zones, span, variant)
-    said = wording.headline(series, history.launch, year, f"{who}{where}")
+    said = wording.headline(series, launch, year, f"{who}{where}")
     st.markdown(f"##### {ui.escape(said)}", anchors=False)
+    by_area = projection.by_zone(year, span, variant, districts=districts)
+    table = _with_titles(by_area, launch, year)
+    if districts is not None:
+        left, right = st.columns(2, vertical_alignment="center")
+        with left:
+            ui.chart(plots.districts(by_area, launch, year), key="districts")
+        with right:
+            whole = st.column_config.NumberColumn(format="%,.0f")
+            ui.table(table, column_config=dict.fromkeys(table.columns[1:-1], whole))
     left, right = st.columns([4, 3])
     with left:
-        ui.chart(plots.fan(series, history.launch, year), key="fan")
+        ui.chart(plots.fan(series, launch, year), key="fan")
+        if districts is None:
+            _growth(stored, by_area["growth"], f"Growth, {launch} to {year} (%)")
     with right:
-        shown = {own: projection.pyramid(own, zones, variant) for own in (history.launch, year)}
+        shown = {own: projection.pyramid(own, zones, variant) for own in (launch, year)}
         widest = max(projection.pyramid(own, zones).max() for own in projection.steps)
         widest = max(1.1 * widest, shown[year].max())
         ui.chart(plots.pyramid(shown, history.sexes, history.bands, widest), key="pyramid")
-    by_zone = projection.by_zone(year, span, variant)
-    left, right = st.columns([4, 3])
-    with left:
-        _growth(stored, by_zone["growth"], f"Growth, {history.launch} to {year} (%)")
-    with right:
         make_population(stored, projection, year, variant, span)
         with st.container(horizontal=True, gap="xsmall"):
-            table = partial(_zones_csv, by_zone, history.launch, year)
-            ui.download("By zone", table, f"{who} in {year}.csv")
+            label = f"By {ui.escape(by_area.index.name)}"
+            ui.download(label, partial(_csv, table), f"{who} in {year}.csv")
             ui.download("The whole projection", partial(_zip, projection, year), "projection.zip")
-    st.caption(f"{wording.basis(projection.region, history)} {wording.part_bands(span)}")
+    st.caption(f"{wording.basis(projection.region, history)} {wording.WHOLE_BANDS}")
 
 
 def _choose_year(launch: int, last: int) -> int:
     usual = (launch + _USUAL_YEARS_AHEAD + 5) // 10 * 10
-    return st.slider(
-        "Year", launch + 1, last, usual, key=f"year-{launch}", width=190, persist_state="session"
-    )
+    return st.slider("Year", launch + 1, last, usual, key=f"year-{launch}", width=170, **_KEPT)
 
 
-def _choose_ages() -> Range:
-    options = [*_AGES, _OTHER]
+def _choose_ages(bands: list[str]) -> Range:
+    """Offer whole bands only: part of one would be a guess, and would differ from Explore's."""
+    top = (len(bands) - 1) * ages.WIDTH
+    options = [*(name for name, span in _AGES.items() if span.low <= top), _OTHER]
     chosen = st.segmented_control(
-        "Ages", options, default=options[0], required=True, key="ages", persist_state="session"
+        "Ages", options, default=options[0], required=True, key=f"ages-{top}", **_KEPT
     )
     if chosen != _OTHER:
         return _AGES[chosen]
-    first, last = st.slider(
-        "From and to", 0, 100, (18, 64), key="span", width=200, persist_state="session"
+    ends = st.select_slider(
+        "From and to", bands, (bands[1], bands[2]), key=f"span-{top}", width=220, **_KEPT
     )
-    return Range(first, last + 1 if last < 100 else np.inf)
+    first, last = (bands.index(band) * ages.WIDTH for band in ends)
+    return Range(first, last + ages.WIDTH if last < top else np.inf)
 
 
-def _choose_zones(zones: pd.Index) -> tuple[list[str] | None, str]:
-    """Which are chosen, and words for them. A very long list gives way to typing."""
-    key = f"zones-{len(zones)}-{zones[0]}"
+def _choose_level(stored: StoredStudy, zones: pd.Index) -> "pd.Series[str] | None":
+    """Return each zone's district at the chosen level, or None for the zones themselves."""
+    study = stored.study
+    key = study.model_dump_json(include={"geography", "controls"}), _digest(zones)
+    if not (levels := _levels(key, study, zones)):
+        return None
+    name = st.selectbox(
+        "For each", [_ZONE, *levels], key=f"level-{'-'.join(levels)}", width=130, **_KEPT
+    )
+    return levels.get(name)
+
+
+@st.cache_resource(max_entries=4, ttl="1h", show_spinner="Reading the zones")
+def _levels(key: object, _study: Study, _zones: pd.Index) -> dict[str, "pd.Series[str]"]:
+    try:
+        if _study.geography.crosswalk:  # This is quicker, since it needs no sample.
+            return districts_of(_zones, read_crosswalk(_study.geography)[0])
+        geography = review_of(_study).geography if _study.controls else None
+    except InputError:  # The Controls page says what is wrong.
+        return {}
+    return districts_of(_zones, geography) if geography else {}
+
+
+def _choose_zones(
+    zones: pd.Index, districts: "pd.Series[str] | None"
+) -> tuple[list[str] | None, str]:
+    """Return the chosen zones and words for them. Those beyond a long list have to be typed."""
+    areas = zones.to_series() if districts is None else districts
+    names = pd.Index(areas.unique())
     chosen = st.multiselect(
-        "Zones",
-        zones[:_MAX_ZONES_LISTED].tolist(),
-        key=key,
+        "Only",
+        names[:_MAX_ZONES_LISTED].tolist(),
+        key=f"zones-{len(names)}-{names[0]}",
         placeholder="All",
-        accept_new_options=len(zones) > _MAX_ZONES_LISTED,
+        accept_new_options=len(names) > _MAX_ZONES_LISTED,
         select_all=False,
-        width=190 if len(max(zones[:_MAX_ZONES_LISTED], key=len)) < 7 else 520,
-        persist_state="session",
+        width=170 if len(max(names[:_MAX_ZONES_LISTED], key=len)) < 9 else 520,
+        **_KEPT,
     )
-    if not (inside := [zone for zone in chosen if zone in zones]):
+    if not (chosen := [name for name in chosen if name in names]):
         return None, ""
-    return inside, f" in {inside[0] if len(inside) == 1 else f'{len(inside):,} zones'}"
+    inside = areas.index[areas.isin(chosen)].tolist()
+    return inside, f" in {listing(chosen) if len(chosen) < 4 else f'{len(inside):,} zones'}"
+
+
+def _digest(zones: pd.Index) -> int:
+    return int(pd.util.hash_pandas_object(zones).sum())
 
 
 def _growth(stored: StoredStudy, growth: "pd.Series[float]", title: str) -> None:
     path, zones = stored.study.geography.shapes, growth.index
-    shapes = path and _shapes(path, int(pd.util.hash_pandas_object(zones).sum()), zones)
+    shapes = path and _shapes(path, _digest(zones), zones)
     if not shapes:
         ui.chart(plots.growth_bars(growth, title), key="growth")
         st.caption("For a map, give these zones' shapes on the Controls page.")
@@ -134,7 +182,7 @@ def _growth(stored: StoredStudy, growth: "pd.Series[float]", title: str) -> None
 
 @st.cache_resource(max_entries=2, ttl="1h", show_spinner="Reading the shapes")
 def _shapes(path: Path, key: int, _zones: pd.Index) -> ZoneShapes | None:
-    """None if the study's shapes are of other zones."""
+    """Return the study's shapes, or None if they are of other zones."""
     try:
         zones = pd.DataFrame({"zone": pd.Categorical(_zones, _zones)})
         return zone_shapes(path, Geography(zones, np.ones(len(zones))))
@@ -142,12 +190,15 @@ def _shapes(path: Path, key: int, _zones: pd.Index) -> ZoneShapes | None:
         return None
 
 
-def _zones_csv(by_zone: pd.DataFrame, launch: int, year: int) -> bytes:
+def _with_titles(by_area: pd.DataFrame, launch: int, year: int) -> pd.DataFrame:
     names = {"before": f"count in {launch}", "count": f"count in {year}", "growth": "growth (%)"}
+    return by_area.round(1).rename(columns=names).reset_index(allow_duplicates=True)
+
+
+def _csv(table: pd.DataFrame) -> bytes:
     with scratch() as folder:
-        frame = by_zone.round(1).rename(columns=names).reset_index().astype({"zone": "category"})
-        write_frame(frame, folder / "zones.csv")
-        return (folder / "zones.csv").read_bytes()
+        write_frame(table, folder / "table.csv")
+        return (folder / "table.csv").read_bytes()
 
 
 def _zip(projection: Projection, year: int) -> bytes:
@@ -158,12 +209,8 @@ def _zip(projection: Projection, year: int) -> bytes:
 
 def test(projection: Projection) -> None:
     backtest = projection.backtest
-    opening, _, figures = wording.verdict(backtest, projection.history).partition(". ")
-    show, icon = (st.success, "verified") if backtest.has_skill else (st.warning, "warning")
-    show(
-        f"**{ui.escape(opening.rstrip('.'))}.**  \n{ui.escape(figures)}", icon=f":material/{icon}:"
-    )
-    if not backtest.misses:
+    forecast_tables.show_verdict(backtest.has_skill, wording.verdict(backtest, projection.history))
+    if not backtest.hindcasts:
         return
     ui.chart(plots.errors_by_horizon(backtest.by_horizon[list(TITLES)].rename(columns=TITLES)))
     st.caption(
