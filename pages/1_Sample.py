@@ -30,4 +30,4 @@ with ui.guard():
     sample.reading(stored)
     shaping.shaping(stored, files, read)
     if read:
-        sample.preparing(stored, read)
+        shaping.preparing(stored, read.pool)

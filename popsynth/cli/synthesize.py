@@ -15,7 +15,7 @@ from popsynth.errors import InputError, Problem, listing
 from popsynth.extras import install_line
 from popsynth.files import scratch
 from popsynth.generators.methods import METHODS, method_named
-from popsynth.inputs.following import with_another_sample
+from popsynth.inputs.sample.edits import with_another_sample
 from popsynth.pipeline import given, synthesize
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE

@@ -137,11 +137,8 @@ def _match(labels: Sequence[str], categories: Sequence[str], *, is_sex: bool) ->
         spellings = {key: spellings[normalize_label(ours[sex])] for key, sex in worded} | spellings
     spelt = {
         label: Match(frozenset(own), "spelling")
-        for label in labels
-        if (
-            own := spellings.get(normalize_label(label))
-            or spellings.get(unaccented(normalize_label(label)))
-        )
+        for label, key in zip(labels, map(normalize_label, labels), strict=True)
+        if (own := spellings.get(key) or spellings.get(unaccented(key)))
     }
     if len(spelt) == len(labels):
         return spelt | matches

@@ -21,11 +21,8 @@ def normalize_name(name: str) -> str:
 
 def named(name: str, names: Collection[str]) -> str | None:
     """The one of `names` that is `name`, exactly if possible, else in another case or spacing."""
-    return (
-        name
-        if name in names
-        else next((n for n in names if normalize_name(n) == normalize_name(name)), None)
-    )
+    alike = (other for other in names if normalize_name(other) == normalize_name(name))
+    return name if name in names else next(alike, None)
 
 
 def free_name(name: str, is_taken: Callable[[str], bool], *, of_file: bool = False) -> str:

@@ -142,7 +142,9 @@ def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
     the end belongs to the higher one.
     """
     labels = list(labels)
-    found = _packed(labels) or _understood({n: span for n in labels if (span := parse_range(n))})
+    found = _packed(labels) or _without_misread(
+        {n: span for n in labels if (span := parse_range(n))}
+    )
     lows = {span.low for span in found.values()}
 
     def fitted(span: Range) -> Range:
@@ -169,7 +171,7 @@ def _packed(labels: list[str]) -> dict[str, Range]:
     return {label: span for label, span in others.items() if span} | packed
 
 
-def _understood(spans: dict[str, Range]) -> dict[str, Range]:
+def _without_misread(spans: dict[str, Range]) -> dict[str, Range]:
     """Drop a single number among bands that is probably a misread band.
 
     Such a label has words that the bands lack, as "65 and over" has in an unknown language, or is

@@ -160,9 +160,8 @@ class Schema:
         rows = [
             (name, code, own.labels[code])
             for name, own in self.attributes.items()
-            for code in (
-                own.categories.intersection(list(own.labels), sort=False) if own.labels else ()
-            )
+            if own.labels
+            for code in own.categories.intersection(list(own.labels), sort=False)
         ]
         return pd.DataFrame(rows, columns=["variable", "code", "label"])
 
@@ -237,9 +236,8 @@ def _guessed_type(attribute: Attribute) -> Type:
         is_whole = not np.nansum(attribute.numbers % 1) and len(values) <= _MAX_WHOLE_VALUES
         return "integer" if is_whole and attribute.role != "income" else "amount"
     spans = attribute.ranges.values() if len(values) <= _MAX_BANDS else ()
-    return (
-        "ordered" if len(spans) == len(values) > 1 and not all(map(is_lone, spans)) else "category"
-    )
+    are_bands = len(spans) == len(values) > 1 and not all(map(is_lone, spans))
+    return "ordered" if are_bands else "category"
 
 
 def _are_numbers(labels: "pd.Index[str]") -> bool:

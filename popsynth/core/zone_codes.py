@@ -26,12 +26,12 @@ STATE_NAMES = ("state", "ST", "STATEFP", "STATEFIP")
 _CENSUS_NAME = re.compile(rf"({'|'.join(CENSUS_WIDTHS)})(a|fp|ce|fips?|code|id)?\d*")
 
 
-def bare(code: str) -> str:
+def unprefixed(code: str) -> str:
     """A code without the US Census Bureau's summary level: 1400000US49001100100."""
     return _CENSUS_PREFIX.sub("", code)
 
 
-def _plain(code: str) -> str:
+def _normalize(code: str) -> str:
     return " ".join(caseless(code).split())
 
 
@@ -40,7 +40,7 @@ def in_one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
     labels = column.cat.categories
     if labels.str.isdecimal().all():
         return column
-    zones, distinct = pd.factorize(labels.map(_plain))
+    zones, distinct = pd.factorize(labels.map(_normalize))
     if len(distinct) == len(labels):
         return column
     order = np.argsort(-np.bincount(column.cat.codes, minlength=len(labels)), kind="stable")
@@ -50,28 +50,28 @@ def in_one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
 
 def _unpadded(code: str) -> str:
     """Without the zeros that a spreadsheet drops: 0101.10 is 101.1, and 102.00 is 102."""
-    code = _plain(bare(code))
+    code = _normalize(unprefixed(code))
     return (code.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(code) else code).lstrip("0")
 
 
 def _letters(code: str) -> str:
     """A name without accents or punctuation. Marks between digits stay: 1-12 is not 11-2."""
-    return _MARKS.sub("", unaccented(_plain(code))) if any(map(str.isalpha, code)) else code
+    return _MARKS.sub("", unaccented(_normalize(code))) if any(map(str.isalpha, code)) else code
 
 
 def _code_part(code: str) -> str:
-    return _unpadded(_CODE_AND_NAME.sub(r"\1", _plain(code)))
+    return _unpadded(_CODE_AND_NAME.sub(r"\1", _normalize(code)))
 
 
 def _name_part(code: str) -> str:
-    return _CODE_AND_NAME.sub(r"\2", _plain(code))
+    return _CODE_AND_NAME.sub(r"\2", _normalize(code))
 
 
 def _without_ending(codes: Sequence[str]) -> Callable[[str], str]:
     """A function that drops footnote marks, and an ending like ", Utah" if there is no other."""
 
     def unmarked(code: str) -> str:
-        return _FOOTNOTE.sub("", _plain(code))
+        return _FOOTNOTE.sub("", _normalize(code))
 
     endings = {"".join(unmarked(code).rpartition(",")[1:]) for code in codes if "," in code}
     ending = endings.pop() if len(endings) == 1 else ""
@@ -88,14 +88,14 @@ def _readings(
         return
     yield from ((how, reading, reading) for how, reading in _READINGS.items())
     # One side at a time, since "Salem, MA" is not "Salem, OR".
-    yield "without their ending", _without_ending(codes), _plain
-    yield "without their ending", _plain, _without_ending(known)
+    yield "without their ending", _without_ending(codes), _normalize
+    yield "without their ending", _normalize, _without_ending(known)
 
 
 _READINGS: dict[str, Callable[[str], str]] = {
-    "ignoring letter case and spacing": _plain,
-    "without the Census prefix": bare,
-    "ignoring leading zeros": lambda code: _plain(bare(code)).lstrip("0"),
+    "ignoring letter case and spacing": _normalize,
+    "without the Census prefix": unprefixed,
+    "ignoring leading zeros": lambda code: _normalize(unprefixed(code)).lstrip("0"),
     "ignoring zeros after the point": _unpadded,
     "ignoring accents and punctuation": _letters,
     "by the code before the name": _code_part,

@@ -17,17 +17,17 @@ from popsynth.core.words import Words
 from popsynth.core.zone_codes import (
     CENSUS_WIDTHS,
     CodeMatch,
-    bare,
     census_pieces,
     columns_of,
     joined,
     kind_of,
     match_codes,
+    unprefixed,
 )
 from popsynth.errors import InputError, Problem, listing
 
 # Short codes, such as 1 to 20, turn up in any level by chance.
-_TELLING_LENGTH = 5
+_LONG_CODE = 5
 _MAX_JOINED = 5
 _PUMA_WIDTH = 5
 _IN_ONE_STATE = Words(r"(town(ship)?|city|village|place|municipality|puma)(name|\d*ce\d*|\d*)")
@@ -64,10 +64,6 @@ class Location(NamedTuple):
         return of_labels, int(self.column.cat.categories.isin(labels).sum()), of_level
 
 
-def level_named(zones: pd.DataFrame, name: str) -> str | None:
-    return named(name, zones.columns)
-
-
 def at_level(zones: pd.DataFrame, level: str, labels: Sequence[str]) -> Location:
     return Location(level, zones[level], match_codes(labels, zones[level].cat.categories.tolist()))
 
@@ -80,18 +76,18 @@ def locate(
     Short codes under another name have to share `least` of their zones with a level. Districts 1
     to 5 are not zones 1 to 5 of 90, so a tie goes to the level that the codes fill.
     """
-    level = level_named(zones, name)
+    level = named(name, zones.columns)
     by_name = at_level(zones, level, labels) if level else None
     if by_name and by_name.match.matched and max(by_name.fit) >= min(least, 0.5):
         return by_name
-    telling = min(len(bare(label)) for label in labels) >= _TELLING_LENGTH
+    is_long = min(len(unprefixed(label)) for label in labels) >= _LONG_CODE
     by_level = (at_level(zones, other, labels) for other in zones.columns if other != level)
     for search in (by_level, _within_codes(zones, labels)):
         found = [
             one
             for one in search
             if one.match.matched
-            and (max(one.fit) >= min(least, 0.5) if telling else min(one.fit) >= least)
+            and (max(one.fit) >= min(least, 0.5) if is_long else min(one.fit) >= least)
         ]
         if found:
             return max(found, key=lambda location: location.closeness(labels))
@@ -107,7 +103,7 @@ def select_zones(geography: Geography, labels: Sequence[str], level: str | None 
     columns, chosen = geography.columns, np.full(len(geography), not labels)
     if labels and columns.columns.empty:
         raise InputError(Problem("There are no zones to choose from.", "Leave the zones out."))
-    if labels and level and (level := level_named(columns, level) or level) not in columns:
+    if labels and level and (level := named(level, list(columns)) or level) not in columns:
         cause = f'There is no level "{level}".'
         raise InputError(Problem(cause, f"The levels are {listing(geography.levels)}."))
     left = list(dict.fromkeys(labels))
@@ -127,14 +123,14 @@ def _at_levels(zones: pd.DataFrame, labels: Sequence[str]) -> list[Location]:
     found = [at_level(zones, level, labels) for level in zones.columns]
     if max((one.match.matched for one in found), default=len(labels)) == len(labels):
         return found
-    telling = max(len(bare(label)) for label in labels) >= _TELLING_LENGTH
-    return found + [one for one in _within_codes(zones, labels) if telling and one.level]
+    is_long = max(len(unprefixed(label)) for label in labels) >= _LONG_CODE
+    return found + [one for one in _within_codes(zones, labels) if is_long and one.level]
 
 
 def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Location]:
     """Levels that nested codes imply: a county's code starts its tracts', or spans two columns."""
-    width = max(len(bare(label)) for label in labels)
-    texts = {level: zones[level].cat.categories.map(bare) for level in zones.columns}
+    width = max(len(unprefixed(label)) for label in labels)
+    texts = {level: zones[level].cat.categories.map(unprefixed) for level in zones.columns}
     widths = {level: int(text.str.len().max()) for level, text in texts.items()}
     spelt = {level: texts[level].str.zfill(widths[level]) for level in texts}
 
@@ -152,7 +148,7 @@ def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Locati
     levels = list(zones.columns)
     for at, level in enumerate(levels):
         # The longest code may itself have lost a leading zero.
-        nested = texts[level].str.len().min() >= max(widths[level] - 1, _TELLING_LENGTH)
+        nested = texts[level].str.len().min() >= max(widths[level] - 1, _LONG_CODE)
         for length in range(width, min(width + 2, widths[level])) if nested else ():
             starts = spelt[level].str[:length][codes(zones[level])]
             yield located(starts, f"as the first {length} characters of {level}")
@@ -212,13 +208,13 @@ def in_own_state(location: Location, zones: pd.DataFrame, parts: pd.DataFrame) -
     labels = parts[theirs].cat.categories
     states = at_level(zones, ours, labels.tolist()).match.positions
     # A state that is not found may only be written another way: 17, IL, Illinois.
-    is_told = (states >= 0) | _forms(labels).isin(_forms(zones[ours].cat.categories))
+    is_comparable = (states >= 0) | _forms(labels).isin(_forms(zones[ours].cat.categories))
     own, positions = codes(parts[theirs]), location.match.positions
     known = pd.MultiIndex.from_arrays([codes(location.column), codes(zones[ours])])
     is_there = pd.MultiIndex.from_arrays([positions, states[own]]).isin(known)
-    is_astray = ~is_there & (is_told & (labels != ""))[own]
-    match = location.match._replace(positions=np.where(is_astray, -1, positions))
-    return location._replace(match=match) if is_astray.any() else location
+    is_elsewhere = ~is_there & (is_comparable & (labels != ""))[own]
+    match = location.match._replace(positions=np.where(is_elsewhere, -1, positions))
+    return location._replace(match=match) if is_elsewhere.any() else location
 
 
 def state_column(names: Iterable[str]) -> str | None:

@@ -16,13 +16,7 @@ from popsynth.core.names import named, normalize_name
 from popsynth.core.pool import APART, Pool, codes
 from popsynth.core.schema import MISSING
 from popsynth.core.zone_codes import CodeMatch, kind_of, match_codes
-from popsynth.core.zone_matching import (
-    level_named,
-    locate_parts,
-    namesakes,
-    same_zones,
-    state_column,
-)
+from popsynth.core.zone_matching import locate_parts, namesakes, same_zones, state_column
 from popsynth.errors import InputError, Problem, listing
 from popsynth.inputs.controls.checks import WHOLE_SAMPLE
 from popsynth.study.sections import GeographySettings
@@ -59,8 +53,8 @@ def find_area(
         return None
     if settings.sample_area:
         # The level `state + PUMA` is made below, from the last of its parts.
-        chosen = level_named(geography.zones, settings.sample_area.rpartition(" + ")[2])
-        if (chosen := chosen or level_named(geography.zones, settings.sample_area)) is None:
+        chosen = named(settings.sample_area.rpartition(" + ")[2], geography.zones.columns)
+        if (chosen := chosen or named(settings.sample_area, geography.zones.columns)) is None:
             cause = f'The sample area is "{settings.sample_area}", which is not a level.'
             remedy = f"The levels are {listing(levels)}." if levels else "Add a crosswalk."
             raise InputError(Problem(cause, remedy))
@@ -135,7 +129,7 @@ def _with_states(area: SampleArea, pool: Pool) -> SampleArea | None:
     elsewhere = parts[level].astype(str) + ", " + parts[ours].astype(str)
     if not same_zones(codes(zones[level]), codes(location.column)):
         at, name = zones.columns.tolist().index(level), f"{ours} + {level}"
-        if (level := level_named(zones, name) or name) not in zones:
+        if (level := named(name, zones.columns) or name) not in zones:
             zones = zones.copy(deep=False)
             zones.insert(at, level, location.column)
     found, (_, first) = location.match.positions, group_rows([codes(location.column)], len(zones))
@@ -174,21 +168,23 @@ def with_borrowed(
     """Lend records to areas with no sample and, if `wider` is set, to cells with too little."""
     if pool.areas is None or geography.sample_area is None:
         return pool
-    if wider and level_named(geography.zones, wider) is None:
+    if wider and named(wider, geography.zones.columns) is None:
         cause = f'Sample is to be borrowed from "{wider}", which is not a level.'
         raise InputError(Problem(cause, f"The levels are {listing(geography.levels)}."))
     names = geography.zones[geography.sample_area].cat.categories
-    bare = names.difference(pool.areas.categories[np.unique(pool.areas.codes)])
-    if wider is None and bare.empty:
+    unsampled = names.difference(pool.areas.categories[np.unique(pool.areas.codes)])
+    if wider is None and unsampled.empty:
         return pool
-    categories = pool.areas.categories.append(bare.difference(pool.areas.categories))
+    categories = pool.areas.categories.append(unsampled.difference(pool.areas.categories))
     pool = replace(pool, areas=pool.areas.set_categories(categories))
     parts = [pool]
     for area, part in _loans(pool, geography, tables if wider is not None else [], wider):
         parts.append(replace(part, areas=coded(np.full(len(part), area), categories)))
     source = f"the same {wider}" if wider else "the whole sample"
-    if len(bare):
-        cause = f"The sample has nobody in {geography.sample_area} {listing(bare)}, whose zones"
+    if len(unsampled):
+        cause = (
+            f"The sample has nobody in {geography.sample_area} {listing(unsampled)}, whose zones"
+        )
         problems.append(Problem(f"{cause} draw on {source}.", severity="warning"))
     if wider is not None:
         cause = f"As the study asks, {len(parts) - 1:,} sample areas with empty or thin cells "
@@ -202,7 +198,7 @@ def _loans(
 ) -> Iterator[tuple[int, Pool]]:
     """Each area that needs records, with those that it gets."""
     own, zone_areas, count = areas_of(pool, geography)
-    level = level_named(geography.zones, wider) if wider else None
+    level = named(wider, geography.zones.columns) if wider else None
     regions = codes(geography.zones[level]) if level else None
     needs: dict[int, list[Bools]] = {int(area): [] for area in np.setdiff1d(zone_areas, own)}
     for table in tables:
@@ -226,7 +222,7 @@ def _loans(
             yield area, loan
 
 
-def _some(candidates: Bools, most: int, rng: np.random.Generator) -> Ints:
+def _draw(candidates: Bools, most: int, rng: np.random.Generator) -> Ints:
     return np.sort(rng.permutation(np.flatnonzero(candidates))[:most])
 
 
@@ -237,13 +233,13 @@ def _for_cells(
     weights = np.zeros(len(pool))
     usual = pool.weights[own].mean()
     for members in needs:
-        lent = _some(members & lenders, _MAX_LENT_TO_A_CELL, rng)
+        lent = _draw(members & lenders, _MAX_LENT_TO_A_CELL, rng)
         weights[lent] += usual * pool.weights[lent] / pool.weights[lent].sum()
     return replace(pool, weights=weights).take(np.flatnonzero(weights))
 
 
 def _for_area(pool: Pool, lenders: Bools, areas: Ints, rng: np.random.Generator) -> Pool:
     """The loan weighs as much as a usual area's sample."""
-    lent = pool.take(_some(lenders, _MAX_LENT_TO_AN_AREA, rng))
+    lent = pool.take(_draw(lenders, _MAX_LENT_TO_AN_AREA, rng))
     usual = pool.weights.sum() / len(np.unique(areas))
     return replace(lent, weights=lent.weights * usual / lent.weights.sum())

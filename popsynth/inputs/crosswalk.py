@@ -98,7 +98,6 @@ def _shares(table: PlainTable, column: str) -> Floats:
     if len(wrong := np.flatnonzero(~((shares >= 0) & (shares <= LARGEST)))):
         cause = f'{column} is "{table.frame[column].iloc[wrong[0]]}", which is not a share.'
         places = listing((table.place(row) for row in wrong.tolist()), most=5)
-        raise InputError(
-            Problem(cause, f"Give a number from 0 to {LARGEST:,}.", table.name, places)
-        )
+        remedy = f"Give a number from 0 to {LARGEST:,}."
+        raise InputError(Problem(cause, remedy, table.name, places))
     return shares

@@ -59,7 +59,7 @@ def read_existing(study: Study) -> Existing:
     households, persons = open_sources(settings, problems)
     key = _household_key(households, persons, settings.household_id)
     person_key = _person_key(persons, key, settings.person_id)
-    apart = _housed(households, persons, key) if key else pd.Index([])
+    apart = _add_resident_records(households, persons, key) if key else pd.Index([])
     for file in filter(None, (households, persons)):
         _warn_of_weights(file)
     raise_errors(problems)
@@ -134,7 +134,7 @@ def _person_key(persons: SampleFile, household_key: str, given: str | None) -> s
     return ""
 
 
-def _housed(households: SampleFile | None, persons: SampleFile, key: str) -> pd.Index:
+def _add_resident_records(households: SampleFile | None, persons: SampleFile, key: str) -> pd.Index:
     """Give each person whose household id is empty a record of their own, and return its id."""
     column = persons.frame[key]
     apart = (column == MISSING).to_numpy()

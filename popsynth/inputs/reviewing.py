@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial, reduce
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,20 +23,18 @@ from popsynth.inputs import areas
 from popsynth.inputs.areas import stem, with_borrowed
 from popsynth.inputs.binding import coverage_of, match_dimensions, read_control
 from popsynth.inputs.controls import adjust
-from popsynth.inputs.controls.account import account
 from popsynth.inputs.controls.checks import check_controls, check_zones
 from popsynth.inputs.controls.label_column import LabelColumn
 from popsynth.inputs.controls.misspelt import check_categories
 from popsynth.inputs.controls.quarters import hold_group_quarters
 from popsynth.inputs.controls.raw import RawControl, with_file_years, with_target_years
 from popsynth.inputs.controls.source import Source, sources_of
-from popsynth.inputs.controls.targets import Control, make_controls
+from popsynth.inputs.controls.targets import Control, account, make_controls
 from popsynth.inputs.crosswalk import read_crosswalk
 from popsynth.inputs.sample.meanings import with_aliases
 from popsynth.inputs.sample.preparation import prepare, region_of
 from popsynth.inputs.sample.read import Sample, read_sample
-from popsynth.inputs.sample.residents import with_residents_attributes
-from popsynth.inputs.sample.shaping import without
+from popsynth.inputs.sample.shaping import with_residents_attributes, without
 from popsynth.inputs.tables_alone import stand_in
 from popsynth.inputs.zoning import PlacedTables, zoning_of
 from popsynth.study import Study
@@ -120,12 +118,9 @@ class StudyFiles:
                 self.marginals = dict(zip(self.sources, self.marginals.values(), strict=True))
         self.needed += [name for table in self.raw for name in table.labels.columns]
         # Only now is it known whether a table is by a column that the sample had left out.
-        in_use = {
-            normalize_name(name) for name in [*self.needed, *(t.zone or "" for t in self.raw)]
-        }
-        left_out = (
-            [c.name for c in self.sample.columns if c.use != "attribute"] if self.sample else []
-        )
+        in_use = set(map(normalize_name, [*self.needed, *(t.zone or "" for t in self.raw)]))
+        in_files = self.sample.columns if self.sample else ()
+        left_out = [column.name for column in in_files if column.use != "attribute"]
         if more := {name for name in left_out if normalize_name(name) in in_use}:
             self._read_sample(columns | more)
         self.problems[:0] = self.sample.problems if self.sample else []
@@ -142,10 +137,9 @@ class StudyFiles:
     def _read_sample(self, columns: set[str]) -> None:
         settings = self.study.sample
         read = partial(read_sample, settings, sorted(columns))
+        files = [settings.persons, settings.households, settings.codebook]
         with collecting(self.problems):
-            self.sample = self._recall(
-                _LAST_SAMPLE, [settings.persons, settings.households, settings.codebook], read
-            )
+            self.sample = self._recall(_LAST_SAMPLE, files, read)
 
     def _raw(self, source: Source, known: Known) -> list[RawControl]:
         settings, sample = source.settings, self.study.sample
@@ -155,17 +149,12 @@ class StudyFiles:
 
         def marginals(*given: Any, **hints: Any) -> Marginals:
             read = partial(read_marginals, *given, **hints)
-            self.marginals[source] = with_target_years(
-                self._recall(_LAST_TABLES, [settings.file], read)
-            )
+            table = self._recall(_LAST_TABLES, [settings.file], read)
+            self.marginals[source] = with_target_years(table)
             return self.marginals[source]
 
         raw = read_control(
-            source,
-            known,
-            self.problems,
-            marginals=marginals,
-            plain_table=self._plain_table,
+            source, known, self.problems, marginals=marginals, plain_table=self._plain_table
         )
         return [raw] if raw else []
 
@@ -210,9 +199,8 @@ class Review(StudyFiles):
 
         whole, geography = self._in_areas(with_aliases(self.sample.pool, study.categories), zoning)
         self.geography = geography
-        whole, notes = prepare(
-            whole, study.preparation, [attribute_named(whole, n) or n for n in self.needed]
-        )
+        needed = [attribute_named(whole, name) or name for name in self.needed]
+        whole, notes = prepare(whole, study.preparation, needed)
         problems += notes
         region = region_of(whole, study.preparation.region)
         self.pool = pool = whole.having(region)
@@ -263,10 +251,8 @@ class Review(StudyFiles):
                 return source.settings.counts == "households"
             if stated := source.settings.counts or raw.unit:
                 return stated == "households"
-            matched = (
-                d.attribute
-                for d in match_dimensions(raw, with_aliases(sample.pool, self.study.categories), [])
-            )
+            pool = with_aliases(sample.pool, self.study.categories)
+            matched = (column.attribute for column in match_dimensions(raw, pool, []))
             if names := [*source.columns_read, *filter(None, matched)]:
                 return all(units.get(normalize_name(name)) == "households" for name in names)
             return raw.labels.columns.empty and not raw.is_about_people
@@ -320,29 +306,21 @@ def reviewed(study: Study, *, remember: bool) -> Review:
     """A file of several tables gives them all, if each then fits the study. If not, it is asked."""
     review = tried = Review(study, remember=remember)
     for _ in range(_MAX_SPLITS):
-        whole = [
-            problem.remedies[0]
-            for problem in tried.errors
-            if problem.setting == SEVERAL and problem.remedies
-        ]
-        if not whole:
+        splits = [p.remedies[0] for p in tried.errors if p.setting == SEVERAL and p.remedies]
+        if not splits:
             break
         # An entry may have two such questions, of which the second waits for the next round.
-        once = {next(iter(remedy.edits))[:2]: remedy for remedy in reversed(whole)}
-        apart = reduce(
-            lambda own, remedy: remedy.applied(own), reversed(once.values()), tried.study
-        )
-        tried = Review(apart, remember=remember)
+        once = {next(iter(remedy.edits))[:2]: remedy for remedy in reversed(splits)}
+        for remedy in reversed(once.values()):
+            study = remedy.applied(study)
+        tried = Review(study, remember=remember)
     if tried is review or tried.errors:
         return review
     # Its remedies name the tables by their new numbers, so each has to take them apart first.
     first: dict[Key, object] = {("controls",): [own.model_dump() for own in tried.study.controls]}
     tried.problems = [
-        replace(
-            problem,
-            remedies=tuple(replace(r, edits=first | dict(r.edits)) for r in problem.remedies),
-        )
-        for problem in tried.problems
+        replace(own, remedies=tuple(replace(r, edits=first | dict(r.edits)) for r in own.remedies))
+        for own in tried.problems
     ]
     return tried
 

@@ -40,11 +40,8 @@ def wider_zones(geography: Geography | None) -> list[str]:
     """Study areas to offer, as `LEVEL=ZONE`: the zones of each level that has few."""
     levels = geography.zones.items() if geography else ()
     few = ((name, own.cat.categories) for name, own in levels if 1 < own.nunique() <= _MAX_OFFERED)
-    return [
-        f"{name}={zone}"
-        for name, zones in sorted(few, key=lambda own: len(own[1]))
-        for zone in zones
-    ]
+    widest_first = sorted(few, key=lambda own: len(own[1]))
+    return [f"{name}={zone}" for name, zones in widest_first for zone in zones]
 
 
 def _by_code(name: str, zones: pd.DataFrame) -> Bools | None:

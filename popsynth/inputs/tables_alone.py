@@ -62,9 +62,9 @@ class _Variable:
 
 
 def _next_whole(high: float) -> float:
-    return (
-        high if high == math.inf else math.floor(high) + 1 if is_closed(high) else math.ceil(high)
-    )
+    if high == math.inf:
+        return high
+    return math.floor(high) + 1 if is_closed(high) else math.ceil(high)
 
 
 def stand_in(
@@ -80,10 +80,8 @@ def stand_in(
     if (count := math.prod(map(len, categories.values()))) > MAX_COMBINATIONS:
         cause = f"Its tables have {count:,} combinations, and the limit is {MAX_COMBINATIONS:,}."
         raise InputError(Problem(cause, "Use fewer tables, or add a sample."))
-    frame = pd.MultiIndex.from_product([*categories.values()], names=list(categories)).to_frame(
-        False
-    )
-    frame = frame.astype("category")
+    combined = pd.MultiIndex.from_product([*categories.values()], names=list(categories))
+    frame = combined.to_frame(index=False).astype("category")
     counted = {table: _counted(table, variables, frame) for table in tables}
     weights = np.ones(len(frame))
     for each in variables:
@@ -104,7 +102,7 @@ def _refusal(table: RawControl) -> Problem | None:
     own = table.source.settings
     is_of_homes = _HOMES.within(f"{table.source.name} {table.about}") and not table.is_about_people
     unit = own.counts or table.unit or ("households" if is_of_homes else "persons")
-    if unit == "households" or own.cells or own.sum_of or own.mean_of:
+    if unit == "households" or own.cells or table.source.measure:
         cause = "Without a sample, only persons can be made, and only from tables that count them."
         answers = [table.source.setting("It counts persons", counts="persons")] * bool(is_of_homes)
         return table.source.problem(cause, "Add a sample, or remove this table.", *answers)
@@ -152,15 +150,10 @@ def _variables(tables: Sequence[RawControl]) -> list[_Variable]:
                 role = "age" if span_a_life(labels) else "sex" if sexes(list(labels)) else ""
                 name = role or table.variable or sheet or table.source.name
             keys: list[object] = [normalize_name(name), *(role_named(name) or ())[:1]]
-            if (
-                len(labels) > 1
-                and not labels.str.isdecimal().any()
-                and "yes" not in labels.str.lower()
-            ):
+            are_generic = labels.str.isdecimal().any() or "yes" in labels.str.lower()
+            if len(labels) > 1 and not are_generic:
                 keys.append(frozenset(sex_of(own) or normalize_label(own) for own in labels))
-            taken = {
-                each.name for each in found.values() if any(t is table for t, _ in each.columns)
-            }
+            taken = {n for n, each in found.items() if any(t is table for t, _ in each.columns)}
             name = next((owners[k] for k in keys if k in owners and owners[k] not in taken), name)
             name = f"{name} {column}" if name in taken else name
             owners = dict.fromkeys(keys, name) | owners
@@ -172,9 +165,8 @@ def _counted(table: RawControl, variables: list[_Variable], frame: pd.DataFrame)
     """Which combinations the table counts."""
     counted = np.ones(len(frame), bool)
     for each in variables:
-        for labels in (
-            own for (t, _), own in zip(each.columns, each.labels, strict=True) if t is table
-        ):
+        for name in (name for owner, name in each.columns if owner is table):
+            labels = table.labels[name].cat.categories.tolist()
             matches = match_labels(labels, _attribute(frame[each.name]))
             if len(matches) == len(labels):
                 counted &= frame[each.name].isin({v for m in matches.values() for v in m.values})
@@ -204,10 +196,8 @@ def _tied(table: RawControl, variables: list[_Variable], *, is_part: bool) -> Ra
     settings = table.source.settings
     own = {name: each.name for each in variables for t, name in each.columns if t is table}
     covers_all = False if is_part and settings.covers_all is None else settings.covers_all
-    settings = settings.model_copy(
-        update={"attributes": own | settings.attributes, "covers_all": covers_all}
-    )
-    return replace(table, source=replace(table.source, settings=settings))
+    edits = {"attributes": own | settings.attributes, "covers_all": covers_all}
+    return replace(table, source=replace(table.source, settings=settings.model_copy(update=edits)))
 
 
 def _assumed(tables: Sequence[RawControl], variables: list[_Variable]) -> Problem:

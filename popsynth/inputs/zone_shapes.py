@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from popsynth.core.arrays import Ints, split_by
 from popsynth.core.geography import Geography
+from popsynth.core.names import named
 from popsynth.core.pool import codes
-from popsynth.core.zone_matching import Location, level_named, locate, locate_parts, namesakes
+from popsynth.core.zone_matching import Location, locate, locate_parts, namesakes
 from popsynth.errors import InputError, Problem, listing
 from popsynth.tables.shapes import read_shapes
 
@@ -79,7 +80,7 @@ def _key(properties: pd.DataFrame, geography: Geography, file: str) -> tuple[str
     """The column that pairs most zones. One named as a level wins a tie, and is tried first."""
     best: tuple[str, Location] | None = None
     zones = geography.zones
-    for name in sorted(properties.columns, key=lambda name: not level_named(zones, name)):
+    for name in sorted(properties.columns, key=lambda name: not named(name, zones.columns)):
         labels = properties[name].cat.categories.tolist()
         if best and min(len(labels), zones.iloc[:, 0].nunique()) <= best[1].match.matched:
             continue

@@ -1,7 +1,7 @@
 """Laying the controls' zones and years over the crosswalk, or making one from them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -10,13 +10,13 @@ import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, coded
 from popsynth.core.geography import WHOLE, YEAR, Geography, dated, tidied
+from popsynth.core.names import named
 from popsynth.core.pool import codes
 from popsynth.core.population import OWN_COLUMNS
 from popsynth.core.zone_matching import (
     Location,
     at_level,
     in_own_state,
-    level_named,
     locate,
     locate_parts,
     namesakes,
@@ -44,7 +44,7 @@ _REMEDIES: dict[ZonesFrom, tuple[str, str]] = {
 }
 
 
-def _name(table: RawControl) -> str:
+def _level_name(table: RawControl) -> str:
     """What the table or the study calls its level."""
     unnamed = table.zone in (HEADS, "row")
     return table.source.settings.level or ("zone" if unnamed else str(table.zone))
@@ -66,8 +66,8 @@ def zones_of_controls(tables: Sequence[RawControl]) -> pd.DataFrame:
     """
     if not tables:
         return pd.DataFrame(index=pd.RangeIndex(1))
-    finest, known = max(map(_united, by_subject(tables)), key=lambda united: len(united[1]))
-    level = _name(finest)
+    finest, known = max(map(_zones_of_files, by_subject(tables)), key=lambda united: len(united[1]))
+    level = _level_name(finest)
     parts = _parts(finest) if finest.is_joined else pd.DataFrame()
     zones = parts.astype(object).reindex(range(len(known)), fill_value="").astype("category")
     return zones.assign(**{level: pd.Categorical(known, known)})
@@ -80,13 +80,13 @@ def by_subject(tables: Iterable[RawControl]) -> list[list[RawControl]]:
     return list(groups.values())
 
 
-def _united(files: Sequence[RawControl]) -> tuple[RawControl, list[str]]:
+def _zones_of_files(files: Sequence[RawControl]) -> tuple[RawControl, list[str]]:
     """The file with most zones, and those zones followed by the others' on that level."""
     finest = max(files, key=lambda table: len(zone_labels(table)))
     known = zone_labels(finest)
     for table in (table for table in files if table is not finest):
-        zones = pd.DataFrame({_name(finest): pd.Categorical(known, known)})
-        location = locate(zones, zone_labels(table), _name(table))
+        zones = pd.DataFrame({_level_name(finest): pd.Categorical(known, known)})
+        location = locate(zones, zone_labels(table), _level_name(table))
         if location and location.level and not location.how:
             known = [*known, *np.array(zone_labels(table), object)[location.match.positions < 0]]
     return finest, known
@@ -95,8 +95,8 @@ def _united(files: Sequence[RawControl]) -> tuple[RawControl, list[str]]:
 def _best_location(table: RawControl, zones: pd.DataFrame, least: float) -> Location | None:
     """By its zone codes or, if some of those are not found, by its zones' other names."""
     labels = zone_labels(table)
-    best = locate(zones, labels, _name(table), least=least)
-    stated = level_named(zones, table.source.settings.level or "")
+    best = locate(zones, labels, _level_name(table), least=least)
+    stated = named(table.source.settings.level or "", zones.columns)
     if stated and not (best and best.level == stated):
         best = at_level(zones, stated, labels)
     if _is_closer(joint := locate_parts(zones, _parts(table)), best):
@@ -134,11 +134,10 @@ def locate_table(
     if location is None or not location.match.matched:
         examples = listing((f"{level} {zones[level].iloc[0]}" for level in zones.columns), most=5)
         cause = f"Its zones, such as {column} {labels[0]}, are not those of {known} ({examples})."
-        remedy = if_all_lost
         likely = (n for n in zones.columns if at_level(zones, n, zone_labels(table)).fit[0] >= 0.5)
         choices = [source.setting(f"They are zones of {level}", level=level) for level in likely]
-        remedy += " If they are of one of those levels, give the table that level." * bool(choices)
-        problems.append(source.problem(cause, remedy, *choices, place=table.place(0)))
+        hint = " If they are of one of those levels, give the table that level." if choices else ""
+        problems.append(source.problem(cause, if_all_lost + hint, *choices, place=table.place(0)))
         return None
     used = np.isin(codes(location.column), location.match.positions)
     if location.level and (twin := namesakes(zones, location.level, used)):
@@ -149,7 +148,7 @@ def locate_table(
     if ways := [*filter(None, [location.how]), *location.match.liberties]:
         level = location.level or "a level of their own"
         problems.append(source.note(f"Its zones were matched to {level}, {listing(ways)}."))
-    elif location.level != _name(table) and location.level:
+    elif location.level != _level_name(table) and location.level:
         problems.append(source.note(f"Its {column} was taken as the level {location.level}."))
     counts = np.bincount(codes(table.rows[column])[table.row], np.nan_to_num(np.abs(table.values)))
     lost = location.match.positions < 0
@@ -171,21 +170,20 @@ def locate_table(
 
 
 def new_level(table: RawControl, zones: pd.DataFrame, location: Location) -> str:
-    name = _name(table)
-    if level_named(zones, name):
+    name = _level_name(table)
+    if named(name, zones.columns):
         name = f"{name}_{len(location.column.iloc[0])}"
     zones[name] = location.column
     return name
 
 
-@dataclass(frozen=True, eq=False)
-class PlacedTables:
+class PlacedTables(NamedTuple):
     geography: Geography
     placements: dict[RawControl, Placement]
     """A table whose zones could not be found has none."""
 
 
-class _Found(NamedTuple):
+class _OnLevel(NamedTuple):
     """Where a table lies, before its years are laid over the zones."""
 
     level: str | None
@@ -207,20 +205,20 @@ def zoning_of(
     zoned = [table for table in tables if table.zone]
     zones = crosswalk.zones.copy(deep=False) if crosswalk else zones_of_controls(zoned)
     shares = crosswalk.shares if crosswalk else np.ones(len(zones))
-    everywhere = _Found(None, np.zeros(len(zones), np.int64))
+    everywhere = _OnLevel(None, np.zeros(len(zones), np.int64))
     found = {table: everywhere for table in tables if not table.zone}
     known: ZonesFrom = "the crosswalk" if crosswalk else "the other controls"
-    said: dict[RawControl, list[Problem]] = {table: [] for table in zoned}
+    findings: dict[RawControl, list[Problem]] = {table: [] for table in zoned}
     for table in zoned:
-        if location := locate_table(table, zones, known, said[table]):
+        if location := locate_table(table, zones, known, findings[table]):
             level = location.level or new_level(table, zones, location)
-            found[table] = _Found(level, location.label_of_zone)
+            found[table] = _OnLevel(level, location.label_of_zone)
     if only and len(found) == len(tables):
         inside = study_area(only, zones, {table: found[table].own for table in zoned})
-        found = _within(inside, found, said)
+        found = _within(inside, found, findings)
         zones, shares = tidied(zones[inside]), shares[inside]
         tables, zoned = list(found), [table for table in found if table.zone]
-    problems += chain(*said.values())
+    problems += chain(*findings.values())
     kept = np.arange(len(zones))
     if zoned and len(found) == len(tables):
         kept = np.flatnonzero(np.any([found[table].own >= 0 for table in zoned], axis=0))
@@ -230,8 +228,8 @@ def zoning_of(
         problems.append(Problem(f"{cause}{listing(dropped, most=3)}.", severity="note"))
     zones = tidied(zones.take(kept))
     zones = zones[_finest_first(zones, {level for level, _ in found.values()})]
-    found = {table: _Found(level, own[kept]) for table, (level, own) in found.items()}
-    problems += _oddities(zones, shares[kept])
+    found = {table: _OnLevel(level, own[kept]) for table, (level, own) in found.items()}
+    problems += _check_levels(zones, shares[kept])
     for table, (name, own) in found.items():
         if name and len(absent := zones[name][own < 0].unique()):
             cause = f"It lacks {len(absent):,} of the zones of {name}: {listing(absent, most=3)}."
@@ -241,12 +239,12 @@ def zoning_of(
 
 
 def _within(
-    inside: Bools, found: dict[RawControl, _Found], said: dict[RawControl, list[Problem]]
-) -> dict[RawControl, _Found]:
+    inside: Bools, found: dict[RawControl, _OnLevel], findings: dict[RawControl, list[Problem]]
+) -> dict[RawControl, _OnLevel]:
     """The tables that have a zone within the study area, on its rows alone."""
-    cut = {t: _cut(t, own, inside, said[t]) if t.zone else own for t, own in found.items()}
+    cut = {t: _cut(t, own, inside, findings[t]) if t.zone else own for t, own in found.items()}
     kept = {
-        t: _Found(level, own[inside]) for t, (level, own) in cut.items() if own[inside].max() >= 0
+        t: _OnLevel(level, own[inside]) for t, (level, own) in cut.items() if own[inside].max() >= 0
     }
     if not any(table.zone for table in kept):
         cause = "No control has a zone that lies within the study area."
@@ -254,20 +252,20 @@ def _within(
     return kept
 
 
-def _cut(table: RawControl, found: _Found, inside: Bools, said: list[Problem]) -> _Found:
+def _cut(table: RawControl, found: _OnLevel, inside: Bools, findings: list[Problem]) -> _OnLevel:
     """Less the table's zones that reach beyond the study area, whose counts are not its own."""
     own = found.own
     if (own[inside] >= 0).all():
         # It has the whole area, so zones that the crosswalk lacks lie outside.
-        said[:] = [problem for problem in said if not problem.zones]
+        findings[:] = [problem for problem in findings if not problem.zones]
     if len(split := np.intersect1d(own[inside & (own >= 0)], own[~inside])):
         names = listing(np.array(zone_labels(table))[split], most=3)
         cause = f"{table.zone} {names} reaches beyond the study area, so its counts are not used."
-        said.append(table.source.problem(cause, severity="warning"))
+        findings.append(table.source.problem(cause, severity="warning"))
     return found._replace(own=np.where(np.isin(own, split), -1, own))
 
 
-def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
+def _check_levels(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
     for level in zones.columns:
         if level in OWN_COLUMNS:
             cause = f"A level cannot be called {level}, which is a column of the output."
@@ -286,9 +284,8 @@ def _oddities(zones: pd.DataFrame, shares: Floats) -> Iterator[Problem]:
         if len(twice := finest[finest.duplicated()].unique()):
             cause = f"{finest.name} {listing(twice, most=3)} is in several rows of the crosswalk, "
             cause += "and is split evenly between them where no control decides."
-            yield Problem(
-                cause, "To split it otherwise, add a column of shares.", severity="warning"
-            )
+            remedy = "To split it otherwise, add a column of shares."
+            yield Problem(cause, remedy, severity="warning")
 
 
 def _finest_first(zones: pd.DataFrame, controlled: set[str | None]) -> list[str]:
@@ -296,7 +293,7 @@ def _finest_first(zones: pd.DataFrame, controlled: set[str | None]) -> list[str]
 
 
 def _by_year(
-    geography: Geography, found: dict[RawControl, _Found], problems: list[Problem]
+    geography: Geography, found: dict[RawControl, _OnLevel], problems: list[Problem]
 ) -> PlacedTables:
     """Repeat the zones for each target year. A table with no year holds for all of them."""
     years = sorted({year for table in found for year in table.years})
@@ -343,9 +340,8 @@ def _placement(table: RawControl, level: str | None, own: Ints, geography: Geogr
     origins[groups] = _rows_by_year(table, years)[year, own]
     used = origins >= 0
     row_of_zone = np.where(used, np.cumsum(used) - 1, -1)[groups]
-    return Placement(
-        level or WHOLE, tuple(np.array(labels, object)[used]), row_of_zone, origins[used]
-    )
+    zones = tuple(np.array(labels, object)[used])
+    return Placement(level or WHOLE, zones, row_of_zone, origins[used])
 
 
 def _lacking_years(tables: Iterable[RawControl], years: list[str]) -> Iterator[Problem]:

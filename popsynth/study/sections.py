@@ -232,7 +232,7 @@ class AllocationSettings(Section):
         return bool(self.max_factor or self.max_copies)
 
 
-class Rule(Section):
+class CodeRule(Section):
     """The first rule that a person meets gives the code."""
 
     code: int
@@ -247,7 +247,7 @@ class ActivitySimSettings(Section):
     """The attribute or level that each column is made from, or "" for none. It may add columns."""
     values: dict[Mapped, dict[str, int]] = {}
     """The number for a label, where the label does not say it."""
-    rules: dict[Ruled, list[Rule]] = {}
+    rules: dict[Ruled, list[CodeRule]] = {}
     consecutive_ids: bool = False
     """Number households and persons 1, 2, ... in place of the run's own ids."""
     price_factor: Annotated[float, Field(ge=1 / LARGEST, le=LARGEST)] | None = None

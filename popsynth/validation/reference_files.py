@@ -18,8 +18,7 @@ from popsynth.errors import InputError, Key, Problem, Remedy, Severity, blaming,
 from popsynth.inputs.areas import stem
 from popsynth.inputs.binding import read_alone
 from popsynth.inputs.controls.matching import match_dimension, suggest
-from popsynth.inputs.controls.raw import RawControl
-from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
+from popsynth.inputs.controls.raw import SEEMS_SHARES, RawControl, add_up_as_shares
 from popsynth.inputs.controls.title import doubtful_title
 from popsynth.inputs.sample.membership import looks_like_id
 from popsynth.inputs.sample.read import open_sources, read_sample

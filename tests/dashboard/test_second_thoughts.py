@@ -8,8 +8,8 @@ from popsynth import inputs, synthesize
 from popsynth.dashboard import jobs, tasks
 from popsynth.dashboard.tasks import synthesize as run_task
 from popsynth.dashboard.workspace import Workspace
-from popsynth.inputs import following
 from popsynth.inputs.controls.edits import with_control_files, without_control
+from popsynth.inputs.sample import edits
 from popsynth.inputs.sample.edits import band_starts
 from popsynth.study import Study
 from popsynth.study.sections import SampleSettings
@@ -69,11 +69,11 @@ def test_matching_and_region_follow_a_rename_and_back(tmp_path):
     also = MATCHED | {"preparation": {"region": {"TENURE": ["own", "rent"]}}}
     some = ("zone,count\na,6\nb,3", {"where": "TENURE == 'own'"})
     study = study_in(tmp_path, homes=OWNERS, some=some, crosswalk=CROSSWALK, also=also)
-    changed = following.renamed(following.renamed(study, "TENURE", "OWN"), "district", "part")
+    changed = edits.renamed(edits.renamed(study, "TENURE", "OWN"), "district", "part")
     assert changed.preparation.region == {"OWN": ["own", "rent"]}
     assert inputs.load(changed).geography.sample_area == "district"
     assert targets(changed, "homes")["a"] == {"OWN=Owners": 6, "OWN=Tenants": 4}
-    assert targets(following.renamed(changed, "OWN", "TENURE"), "homes") == targets(study, "homes")
+    assert targets(edits.renamed(changed, "OWN", "TENURE"), "homes") == targets(study, "homes")
 
 
 def test_matching_and_region_follow_a_merge_and_back(tmp_path):
@@ -81,14 +81,14 @@ def test_matching_and_region_follow_a_merge_and_back(tmp_path):
     study = study_in(
         tmp_path, sizes=sizes, also={"preparation": {"region": {"SIZE": ["1", "2", "3"]}}}
     )
-    changed = following.merged(study, "SIZE", ["2", "3"], "several")
+    changed = edits.merged(study, "SIZE", ["2", "3"], "several")
     assert changed.preparation.region == {"SIZE": ["1", "several"]}
     assert synthesize(changed).households.SIZE.value_counts().to_dict() == {"several": 8, "1": 2}
-    assert following.unmerged(changed, "SIZE", "several") == study
+    assert edits.unmerged(changed, "SIZE", "several") == study
 
 
 def test_a_rename_that_another_needs_cannot_be_removed_first(village):
-    village.change(lambda own: following.renamed(following.renamed(own, "SEX", "G"), "WORK", "SEX"))
+    village.change(lambda own: edits.renamed(edits.renamed(own, "SEX", "G"), "WORK", "SEX"))
     before, tab = village.study, Tab("Sample", village)
     tab.click("step-SEX is renamed G.")
     assert village.study == before

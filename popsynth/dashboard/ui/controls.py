@@ -67,14 +67,7 @@ def _add_controls(stored: StoredStudy, paths: list[Path]) -> None:
 
 def _use_geography(key: str, stored: StoredStudy, paths: list[Path]) -> None:
     """Settings that name a crosswalk's columns go when it does."""
-    columns = (
-        "encoding",
-        "levels",
-        "share",
-        "sample_area",
-        "sample_column",
-        "borrow_from",
-    )
+    columns = "encoding", "levels", "share", "sample_area", "sample_column", "borrow_from"
     gone = dict.fromkeys(columns if key == "crosswalk" and not paths else ())
     gone |= {"sheet": None} if key == "crosswalk" else {}
     stored.update(geography=gone | {key: next(iter(paths), None)})

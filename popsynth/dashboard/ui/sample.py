@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import pandas as pd
@@ -14,13 +15,12 @@ from popsynth.dashboard.ui import meaning
 from popsynth.dashboard.ui.controls import with_remedies
 from popsynth.dashboard.ui.home import templates_button
 from popsynth.dashboard.ui.messages import counted
-from popsynth.dashboard.ui.preparation import preparation_settings
-from popsynth.dashboard.ui.state import open_study, save_changes
+from popsynth.dashboard.ui.state import open_study
 from popsynth.dashboard.ui.table_reading import ENCODING_WORDS
 from popsynth.dashboard.ui.widgets import file_card, key_of, pick
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, Problem, listing
-from popsynth.inputs.following import with_sample_file
+from popsynth.inputs.sample.edits import with_sample_file
 from popsynth.inputs.sample.profile import FileOutline, outline, profile
 from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.plots.fit import category_shares
@@ -158,13 +158,8 @@ def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
             stored.update(sample={key: chosen})
             st.rerun()
 
-    choose(
-        "weight",
-        "Weight",
-        everything,
-        "None: all rows weigh alike",
-        "How many each row stands for.",
-    )
+    hint = "How many each row stands for."
+    choose("weight", "Weight", everything, "None: all rows weigh alike", hint)
     alone = "" if "households" in found else "None: persons only"
     choose("household_id", "Household id", personal, alone, "Says who lives together.")
     if settings.household_id:
@@ -208,14 +203,6 @@ def confidentiality(stored: StoredStudy, sample: Sample) -> None:
         st.rerun()
 
 
-def preparing(stored: StoredStudy, sample: Sample) -> None:
-    if (fold := panel("Missing values, region and balancing", "balance")).open:
-        study = stored.study
-        key = key_of(stored, (study.preparation, study.training))
-        with fold:
-            save_changes(stored, study, preparation_settings(study, sample.pool, key=key))
-
-
 def problems(stored: StoredStudy, found: Sequence[Problem]) -> None:
     for number, problem in enumerate(own for own in found if own.remedies):
         with_remedies(stored, stored.study, problem, key=f"problem-{number}")
@@ -256,13 +243,8 @@ def preview(found: Files) -> None:
 def _summary(attribute: Attribute, shares: "pd.Series[float]") -> dict[str, object]:
     known = attribute.categories[~attribute.is_missing]
     labels = known[:_LISTED_LENGTH].map(attribute.label_of).append(known[_LISTED_LENGTH:])
-    fitting = (
-        (labels[:_LISTED_LENGTH].astype(str).str.len() + 2)
-        .to_series()
-        .cumsum()
-        .le(_LISTED_LENGTH)
-        .sum()
-    )
+    ends = accumulate(len(label) + len(", ") for label in labels[:_LISTED_LENGTH])
+    fitting = sum(end <= _LISTED_LENGTH for end in ends)
     return {
         "Attribute": attribute.name,
         "Describes": attribute.unit,

@@ -1,4 +1,4 @@
-"""Shaping the sample: the expert's part of the Sample page."""
+"""The Sample page's panels for shaping the sample, and for preparing it before a method sees it."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,17 +8,19 @@ import streamlit as st
 
 from popsynth.core.members import Derived
 from popsynth.core.names import named
+from popsynth.core.pool import Pool
 from popsynth.core.schema import shown
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui.sample import Files, columns_of, panel
 from popsynth.dashboard.ui.state import save_changes
+from popsynth.dashboard.ui.widgets import key_of, pick
 from popsynth.dashboard.workspace import StoredStudy
 from popsynth.errors import InputError, Problem, listing
-from popsynth.inputs import following
 from popsynth.inputs.sample import edits
+from popsynth.inputs.sample.preparation import missing_shares
 from popsynth.inputs.sample.read import Sample, read_sample
 from popsynth.study import Study
-from popsynth.study.sections import SampleSettings
+from popsynth.study.sections import MAX_BANDS, SampleSettings
 
 Definition = TypeVar("Definition")
 _REPLACE = "Replace it"
@@ -35,6 +37,17 @@ _HOW: dict[Literal["count", "sum", "max", "min", "first"], str] = {
     "first": "The first member's",
 }
 _MAX_CATEGORIES = 2000
+_MISSING = {
+    "keep": 'Keep "missing" as a category',
+    "iterative": "Impute from all other attributes in turn",
+    "nearest": "Impute from the most similar row",
+}
+_BALANCING = {
+    "weights": "By the survey weights",
+    "duplicate": "By duplicating rows",
+    "top-up": "By topping up to outside marginals",
+}
+_MAX_REGIONS = 500
 
 
 def shaping(stored: StoredStudy, files: Files, sample: Sample | None) -> None:
@@ -86,8 +99,8 @@ def _forms(study: Study, files: Files, sample: Sample | None) -> Study:
     if banding:
         changed = edits.with_bands(changed, banding[0], edits.band_starts(banding[1]))
     chosen = study.updated(sample=changed)
-    chosen = following.renamed(chosen, *renaming) if renaming else chosen
-    return following.merged(chosen, *merging) if merging else chosen
+    chosen = edits.renamed(chosen, *renaming) if renaming else chosen
+    return edits.merged(chosen, *merging) if merging else chosen
 
 
 def _if_free(typed: tuple[str, Definition, bool], columns: list[str]) -> tuple[str, Definition]:
@@ -186,7 +199,7 @@ def _steps(study: Study) -> Iterator[tuple[str, Callable[[], Study]]]:
         return partial(study.updated, sample=sample)
 
     for old, new in settings.rename.items():
-        yield f"{old} is renamed {new}.", partial(following.renamed, study, new, old)
+        yield f"{old} is renamed {new}.", partial(edits.renamed, study, new, old)
     for key, (label, _) in _CONDITIONS.items():
         if condition := getattr(settings, key):
             yield f"{label} {condition}.", having(settings.model_copy(update={key: None}))
@@ -202,4 +215,89 @@ def _steps(study: Study) -> Iterator[tuple[str, Callable[[], Study]]]:
     for name, merges in settings.merge.items():
         for label, olds in merges.items():
             text = f"In {name}, {label} takes in {listing(map(shown, olds))}."
-            yield text, partial(following.unmerged, study, name, label)
+            yield text, partial(edits.unmerged, study, name, label)
+
+
+def preparing(stored: StoredStudy, sample: Pool) -> None:
+    """Show the options for missing values, a region and balancing, and save any change."""
+    if (fold := panel("Missing values, region and balancing", "balance")).open:
+        study = stored.study
+        key = key_of(stored, (study.preparation, study.training))
+        with fold:
+            chosen = _region(_missing_values(study, sample, key), sample, key)
+            save_changes(stored, study, _balancing(chosen, key))
+
+
+def _missing_values(study: Study, sample: Pool, key: str) -> Study:
+    settings = study.preparation
+    left, right = st.columns(2)
+    with left:
+        hint = 'Imputing also fills gaps that mean "does not apply", such as a child\'s income.'
+        missing = pick(
+            "Missing values", settings.missing, _MISSING, key=f"missing-{key}", help=hint
+        )
+    percent = right.number_input(
+        "Leave out attributes with more missing than (%)",
+        0.0,
+        100.0,
+        None if settings.drop_above is None else 100 * settings.drop_above,
+        5.0,
+        "%g",
+        key=f"drop-above-{key}",
+        placeholder="Keep all",
+    )
+    limit = None if percent is None else round(percent / 100, 6)
+    if limit is not None:
+        shares = missing_shares(sample)
+        over = listing(shares.index[shares > limit]) or "none"
+        right.caption(f"Over this limit: {ui.escape(over)}. Those that a control needs are kept.")
+    return study.updated(preparation={"missing": missing, "drop_above": limit})
+
+
+def _region(study: Study, sample: Pool, key: str) -> Study:
+    region = study.preparation.region
+    names = [name for name in sample.attributes if len(sample.categories(name)) <= _MAX_REGIONS]
+    before = next(iter(region), "")
+    left, right = st.columns(2)
+    with left:
+        hint, words = "A model still learns from the whole sample.", {"": "None: the whole sample"}
+        name = pick("Extract a region by", before, words, names, key=f"by-{key}", help=hint)
+    # What the sample no longer has stays, for the checks to name: a region never goes unasked.
+    options = sample.categories(name) if name in sample.attributes else []
+    options = list(dict.fromkeys([*options, *region.get(name, [])]))
+    chosen = right.multiselect(
+        "Regions to keep",
+        options,
+        region.get(name, []),
+        key=f"region-{name}-{key}",
+        disabled=not name,
+    )
+    # A study file may name further attributes, which the page leaves as they are.
+    others = {n: labels for n, labels in region.items() if n != before}
+    return study.updated(preparation={"region": ({name: chosen} if chosen else {}) | others})
+
+
+def _balancing(study: Study, key: str) -> Study:
+    settings = study.training
+    left, right = st.columns(2)
+    with left:
+        hint = "How the rows that a model trains on are made to stand for the population."
+        label = "Balancing before training"
+        balancing = pick(label, settings.balancing, _BALANCING, key=f"balance-{key}", help=hint)
+    bands = right.number_input(
+        "Bands of a numeric attribute in a GAN",
+        2,
+        MAX_BANDS,
+        settings.bands,
+        key=f"bands-{key}",
+        help="Each band comes back as numbers, drawn from the sample's values in it.",
+    )
+    if balancing == "top-up":
+        ui.upload(
+            "Outside marginals, such as age by sex by education",
+            lambda stored, files: stored.update(training={"marginals": files[0]}),
+            key="marginals",
+        )
+        if settings.marginals:
+            st.caption(f"Topping up to {ui.escape(settings.marginals.name)}.")
+    return study.updated(training={"balancing": balancing, "bands": bands})

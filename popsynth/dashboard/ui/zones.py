@@ -60,12 +60,9 @@ def _map(review: Review, shapes: ZoneShapes) -> object:
     for table in (c.table for c in review.controls if c.table.level == shapes.level):
         sums = np.append(table.targets.sum(axis=1), np.nan)
         values[shapes.row_of_zone], title = sums[table.row_of_zone], f"Total of {table.name}"
-        # Of several target years, the last one written is the last.
-        title += (
-            f" in {years[-1]}"
-            if review.geography and (years := review.geography.year_labels)
-            else ""
-        )
+        # Each target year overwrites the one before, so the map shows the last.
+        if review.geography and (years := review.geography.year_labels):
+            title += f" in {years[-1]}"
         break
     figure = zone_map(shapes, values, title).update_layout(height=400)
     return figure if title else figure.update_traces(marker_showscale=False)
@@ -106,10 +103,8 @@ def _sample_area(review: Review, key: str) -> dict[str, object]:
     settings, zones = review.study.geography, review.geography
     if zones is None or review.sample is None or not review.study.sample.persons:
         return {}
-    found = (
-        f": {zones.sample_area or _WHOLE_SAMPLE.lower()}" if settings.sample_area is None else ""
-    )
-    words = {None: GUESS + found, "": _WHOLE_SAMPLE}
+    guess = f"{GUESS}: {zones.sample_area or _WHOLE_SAMPLE.lower()}"
+    words = {None: guess if settings.sample_area is None else GUESS, "": _WHOLE_SAMPLE}
     label = "Sample area, whose records a zone draws on"
     chosen: dict[str, object] = {}
     chosen["sample_area"] = pick(
@@ -145,6 +140,5 @@ def _crosswalk(review: Review, key: str) -> dict[str, object]:
             "Levels", now, now, key=f"levels-{key}", help="Clear it to use all."
         )
         encoding = pick("Encoding", settings.encoding, ENCODING_WORDS, key=f"encoding-{key}")
-    return {"share": share, "encoding": encoding} | (
-        {} if levels == now else {"levels": levels or None}
-    )
+    kept = settings.levels if levels == now else levels or None
+    return {"share": share, "encoding": encoding, "levels": kept}

@@ -14,14 +14,14 @@ from popsynth.core.controls import ControlTable
 from popsynth.core.pool import Pool
 from popsynth.core.ranges import label_numbers
 from popsynth.errors import InputError, Problem, Remedy, collecting, listing
-from popsynth.inputs.controls.shares import SEEMS_SHARES, add_up_as_shares
+from popsynth.inputs.controls.raw import SEEMS_SHARES, add_up_as_shares
 from popsynth.inputs.controls.source import Source
 from popsynth.inputs.controls.targets import Control
 
 _Change = Callable[[Source, ControlTable, Sequence[ControlTable], Pool], tuple[Floats, str]]
 """A table's new targets, given all the tables, with a note on what was done."""
 # Shares may lack a small remainder. In fewer zones than this, totals just under 100 may be chance.
-_TELLING_ZONES = 10
+_MIN_ZONES = 10
 # Totals of 100 are counts if the other tables imply as much, to within this factor.
 _PLAUSIBLE = 1.5
 _PERCENT = re.compile(r"percent|pct|share|%|prozent|anteil|pourcent|porcent", re.IGNORECASE)
@@ -70,9 +70,9 @@ def _holding_shares(controls: Sequence[Control], pool: Pool, problems: list[Prob
 
     def is_sure(control: Control) -> bool:
         table = control.table
-        if _is_telling(control):
+        if _suggests_shares(control):
             return True
-        ratios = np.concatenate([[], *(_implied(table, other, pool) for other in counts)])
+        ratios = np.concatenate([[], *(_implied_ratios(table, other, pool) for other in counts)])
         if len(ratios):
             return bool(abs(np.log(ratios)).max() > np.log(_PLAUSIBLE))
         if len(table.zones) > 1 and control.raw.says_counts:
@@ -90,18 +90,18 @@ def _may_hold_shares(control: Control) -> bool:
     settings, table = control.source.settings, control.table
     if settings.cells or settings.layout.scale or table.sum_of or len(table.cells) < 2:
         return False
-    raw, exactly = control.raw, not _is_telling(control)
+    raw, exactly = control.raw, not _suggests_shares(control)
     return add_up_as_shares(raw.row, raw.values, exactly=exactly)
 
 
-def _is_telling(control: Control) -> bool:
+def _suggests_shares(control: Control) -> bool:
     raw = control.raw
     is_named = raw.is_percent or _PERCENT.search(f"{control.table.name} {raw.about}")
     zones = np.count_nonzero(np.bincount(raw.row, raw.values) > 0)
-    return bool(is_named or (zones >= _TELLING_ZONES and not raw.says_counts))
+    return bool(is_named or (zones >= _MIN_ZONES and not raw.says_counts))
 
 
-def _implied(table: ControlTable, other: ControlTable, pool: Pool) -> Floats:
+def _implied_ratios(table: ControlTable, other: ControlTable, pool: Pool) -> Floats:
     """In each area of both, the total that `other` and the sample imply, over the table's own."""
     own, theirs = (each.weighted_totals(pool).sum() for each in (table, other))
     ratios = _factors(table, other, Overlay.of(table, other)) * own / max(theirs, 1e-9)
@@ -113,9 +113,9 @@ def _shares_as_counts(
     source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
 ) -> tuple[Floats, str]:
     """Multiply by each zone's total in a table of counts: the one to scale to, or the finest."""
-    asked, reach = source.settings.scale_to, _reach(table, pool)
+    asked, counted = source.settings.scale_to, _contributions(table, pool)
     for other in sorted(tables, key=lambda other: (other.name != asked, -len(other.zones))):
-        if other.counts != table.counts or not np.array_equal(_reach(other, pool), reach):
+        if other.counts != table.counts or not np.array_equal(_contributions(other, pool), counted):
             continue
         overlay = Overlay.of(table, other)
         if len(np.unique(overlay.areas[0])) == len(table.zones) and overlay.covered.any():
@@ -131,11 +131,11 @@ def _shares_as_counts(
     raise InputError(source.problem(SEEMS_SHARES, remedy, counts))
 
 
-def _reach(table: ControlTable, pool: Pool) -> Floats:
+def _contributions(table: ControlTable, pool: Pool) -> Floats:
     """How much each of the sample's records adds to the sum of a row."""
     groups, amounts = table.amounts(pool)
-    reach: Floats = amounts.sum(axis=1)[groups]
-    return reach
+    counted: Floats = amounts.sum(axis=1)[groups]
+    return counted
 
 
 def _scaled(

@@ -103,7 +103,7 @@ def _unlike_sample(source: Source, column: LabelColumn, pool: Pool) -> Problem |
     settings, name = source.settings, str(column.attribute)
     ranged = [label for label, match in column.matches.items() if match.how == "range"]
     whole = sum(column.totals.values())
-    if settings.where or settings.sum_of or settings.mean_of or not (ranged and whole):
+    if settings.where or source.measure or not (ranged and whole):
         return None
     shares = weighted_shares(pool, name)
     held = {label: sum(shares[value] for value in column.matches[label].values) for label in ranged}

@@ -8,8 +8,9 @@ import numpy as np
 from popsynth.core.conflicts import THIN_BELOW, Conflict, SizeGap
 from popsynth.core.controls import ControlTable
 from popsynth.core.geography import Geography
+from popsynth.core.names import named
 from popsynth.core.pool import Pool, codes, weighted_shares
-from popsynth.core.zone_matching import level_named, straddling
+from popsynth.core.zone_matching import straddling
 from popsynth.errors import Key, Problem, Remedy, listing
 from popsynth.inputs.controls.coverage import REST
 from popsynth.inputs.controls.label_column import LabelColumn
@@ -220,7 +221,7 @@ def borrowing(geography: Geography, borrowed_from: str | None) -> list[Remedy]:
     area, zones = geography.sample_area, geography.zones
     if area is None or borrowed_from == "":
         return []
-    tried = geography.levels.index(level_named(zones, borrowed_from or area) or area)
+    tried = geography.levels.index(named(borrowed_from or area, zones.columns) or area)
     wider = [
         level
         for level in geography.levels[tried + 1 :]
@@ -246,18 +247,15 @@ def merging(control: Control, cells: list[int], pool: Pool) -> list[Remedy]:
         titles[d] = {d.title(group): group for group in groups}
     rare: dict[LabelColumn, set[int]] = {}
     for cell in cells:
-        named = control.table.cells[cell].categories
-        at = {d: titles[d][named[str(d.attribute)]] for d in options}
+        labels_of_cell = control.table.cells[cell].categories
+        at = {d: titles[d][labels_of_cell[str(d.attribute)]] for d in options}
         rarest = min((shares[d][group], n) for n, (d, group) in enumerate(at.items()))[1]
         rare.setdefault(options[rarest], set()).add(at[options[rarest]])
     edits: dict[Key, object] = {}
     words = []
     for d, marked in rare.items():
-        hosts = [
-            g
-            for g, share in enumerate(shares[d])
-            if share and g not in marked and d.groups[g] != [REST]
-        ]
+        sampled = (group for group, share in enumerate(shares[d]) if share)
+        hosts = [group for group in sampled if group not in marked and d.groups[group] != [REST]]
         merged: dict[int, list[str]] = {}
         for group in sorted(marked) if hosts else []:
             host = min((abs(other - group), other) for other in hosts)[1]

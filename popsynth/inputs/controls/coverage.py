@@ -50,9 +50,7 @@ def completed(
     else:
         shares = weighted_shares(pool, name)
         share = sum(shares[value] for value in rest)
-        is_part = (
-            settings.where or settings.sum_of or settings.mean_of or _is_cut(source, dimension)
-        )
+        is_part = settings.where or source.measure or _has_left_out(source, dimension)
         if is_part or not {*rest} <= {*MISSING_LABELS} or not 0 < share < _MAX_UNANSWERED:
             return dimension
         cause = f"The {share:.1%} of the sample with no {name} are in no label, and are not drawn."
@@ -76,13 +74,17 @@ def check_coverage(
     *each, total = replace(table, cells=cells, sum_of=None).weighted_totals(pool)
     if not total:
         return
-    if not (table.sum_of or _is_cut(source, dimension)) and (bands := _bands(dimension, pool)):
+    if not (table.sum_of or _has_left_out(source, dimension)) and (
+        bands := _bands(dimension, pool)
+    ):
         yield _as_bands(source, dimension, bands, pool)
         return
     values = [value for value, weight in zip(rest, each, strict=False) if weight] or rest
     # Ranges such as "16-64" and "65+" plainly leave others out.
     by_range = any(m.how == "range" and len(m.values) > 1 for m in dimension.matches.values())
-    is_subset = _is_cut(source, dimension) or (by_range and not {*values} <= {*MISSING_LABELS})
+    is_subset = _has_left_out(source, dimension) or (
+        by_range and not {*values} <= {*MISSING_LABELS}
+    )
     yield source.problem(
         f"No label covers the sample's {name} {listing(map(shown, values))} ({total:,.0f} "
         f"{table.counts}, weighted), so the table neither limits them nor gives a total.",
@@ -102,11 +104,11 @@ def _typos(rest: list[str], pool: Pool, name: str) -> dict[str, str]:
         odd: usual
         for odd in rest[:_MAX_NAMED]
         for usual in covered
-        if 2 * shares[odd] < shares[usual] and _is_slip(odd.casefold(), usual.casefold())
+        if 2 * shares[odd] < shares[usual] and _is_typo(odd.casefold(), usual.casefold())
     }
 
 
-def _is_slip(one: str, other: str) -> bool:
+def _is_typo(one: str, other: str) -> bool:
     """One letter dropped, added, changed or swapped with the next. `Class A` is not `Class B`."""
     start = _in_common(one, other)
     a, b = one[start:], other[start:]
@@ -118,8 +120,8 @@ def _is_slip(one: str, other: str) -> bool:
 
 
 def _in_common(one: str, other: str) -> int:
-    """How many first letters they share."""
-    return sum(1 for _ in takewhile(bool, map(str.__eq__, one, other)))
+    """Count the first letters that they share."""
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _as_typos(source: Source, name: str, typos: dict[str, str]) -> Problem:
@@ -144,9 +146,7 @@ def _bands(dimension: LabelColumn, pool: Pool) -> dict[str, frozenset[str]]:
     if only the last label has words, as "85 and over" has in a language not known here.
     """
     name, matches = str(dimension.attribute), dimension.matches
-    spans = {
-        label: span for label, span in parse_ranges(matches).items() if label in dimension.totals
-    }
+    spans = {n: span for n, span in parse_ranges(matches).items() if n in dimension.totals}
     rest = pd.Index(uncovered(dimension, pool))
     numbers, starts = label_numbers(rest), [span.low for span in spans.values()]
     bands = {}
@@ -185,6 +185,6 @@ def _as_bands(
     )
 
 
-def _is_cut(source: Source, dimension: LabelColumn) -> bool:
+def _has_left_out(source: Source, dimension: LabelColumn) -> bool:
     """Whether the planner has left labels out, which makes it a table of a subset."""
     return bool(source.settings.leave_out.get(dimension.name))

@@ -74,11 +74,9 @@ def matching_table(source: Source, dimension: LabelColumn, pool: Pool) -> pd.Dat
     for label, total in dimension.totals.items():
         values = match.values if (match := dimension.matches.get(label)) else frozenset()
         share = sum(shares[value] for value in values) if match else None
-        picked = (
-            [own.label_of(c) for c in known if c in values]
-            if own.labels
-            else summary(values, known)
-        )
+        picked = summary(values, known)
+        if own.labels:
+            picked = [own.label_of(category) for category in known if category in values]
         rows[label] = (True, shown(label), picked, total / whole, share)
     for label in source.settings.leave_out.get(dimension.name, []):
         rows[label] = (False, shown(label), [], float("nan"), None)

@@ -29,9 +29,7 @@ class LabelColumn:
         return self.matches[self.groups[group][0]].values
 
     def title(self, group: int) -> str:
-        labels = list(
-            {normalize_label(label): shown(label) for label in self.groups[group]}.values()
-        )
+        labels = list({normalize_label(own): shown(own) for own in self.groups[group]}.values())
         return " + ".join(labels) if len(labels) < 4 else f"{labels[0]} … {labels[-1]}"
 
     def overlapping(self) -> list[int]:

@@ -91,7 +91,7 @@ def _attribute(
     if not asked and found and found[0].is_safe and not any(one.is_safe for one in found[1:]):
         problems.append(source.note(f"{name} was matched to the sample's {found[0].attribute}."))
         return found[0].attribute
-    remedies = [_taking(source, name, one) for one in found[:_SUGGESTED]]
+    remedies = [_matching_to(source, name, one) for one in found[:_SUGGESTED]]
     labels = listing(map(shown, totals), most=4)
     cause = f'"{asked or name}" is not an attribute of the sample. Its labels are {labels}.'
     if name == HEADS and not asked:
@@ -135,7 +135,7 @@ def _as_zones(raw: RawControl, name: str) -> list[Remedy]:
     return [replace(raw.source.setting("They are zones", zone=name), outcome=outcome)]
 
 
-def _taking(source: Source, name: str, one: Suggestion) -> Remedy:
+def _matching_to(source: Source, name: str, one: Suggestion) -> Remedy:
     edits: dict[Key, object] = {("controls", source.number, "attributes", name): one.attribute}
     edits |= {("categories", one.attribute, label): code for label, code in one.codes.items()}
     return Remedy(f"Match it to {one.attribute}{_spelt_out(one.codes, ': ')}", edits)
@@ -167,10 +167,9 @@ def _unmatched(raw: RawControl, dimension: LabelColumn, pool: Pool) -> Iterator[
         for label in labels[:10]
         if not parse_range(label) and (close := difflib.get_close_matches(label, known, 1))
     }
-    remedies = (
-        [Remedy(_spelt_out(guess, "Take it that "), dimension.choosing(guess))] if guess else []
-    )
-    remedies += _as_zones(raw, name)
+    remedies = _as_zones(raw, name)
+    if guess:
+        remedies.insert(0, Remedy(_spelt_out(guess, "Take it that "), dimension.choosing(guess)))
     if len(labels) < len(dimension.totals):
         remedies.append(source.leaving_out(f"Leave out {listing(labels, most=2)}", name, labels))
     quoted = listing(f'"{shown(label)}"' for label in labels)
@@ -202,9 +201,8 @@ def _remarks(source: Source, dimension: LabelColumn, attribute: Attribute) -> It
     if not source.has_confirmed("real_value", dimension.qualified(odd)):
         cause = f"Its ranges take in {attribute.name} {listing(odd)}, which may mean no answer."
         missing = sorted({*attribute.missing, *odd})
-        blank = Remedy(
-            "It means missing", {("sample", "columns", attribute.name, "missing"): missing}
-        )
+        key = "sample", "columns", attribute.name, "missing"
+        blank = Remedy("It means missing", {key: missing})
         real = source.confirming("It is a real value", "real_value", dimension.qualified(odd))
         yield source.problem(cause, "Does it?", blank, real, setting="sample.columns")
     if unknown := [entry for match in matches.values() for entry in match.unknown]:
@@ -227,12 +225,11 @@ def summary(values: frozenset[str], known: list[str]) -> list[str]:
 
 def _is_named_for(name: str, attribute: Attribute) -> bool:
     shorter, longer = sorted((normalize_name(name), normalize_name(attribute.name)), key=len)
-    return (attribute.role == "age" and AGE.within(name)) or (
-        len(shorter) >= 3 and shorter in longer
-    )
+    is_age = attribute.role == "age" and AGE.within(name)
+    return is_age or (len(shorter) >= 3 and shorter in longer)
 
 
-def _speak_of(labels: list[str], attribute: Attribute) -> bool:
+def _name_their_subject(labels: list[str], attribute: Attribute) -> bool:
     """Whether most labels say what they are ranges of, as `2 people` and `$10,000 or more` do."""
     words = _ROLE_WORDS.get(attribute.role or "")
     own = normalize_name(attribute.name)
@@ -262,15 +259,9 @@ def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggesti
         found_few = 2 * sum(bool(match.values) for match in matches.values()) <= len(labels)
         if found_few and not _are_words(matches):
             continue
-        found.append(
-            Suggestion(
-                attribute,
-                _distance(totals, matches, weighted_shares(pool, attribute)),
-                guessed,
-                by_words=_are_words(matches),
-                by_name=_is_named_for(name, own) or _speak_of(labels, own),
-            )
-        )
+        distance = _distance(totals, matches, weighted_shares(pool, attribute))
+        by_name = _is_named_for(name, own) or _name_their_subject(labels, own)
+        found.append(Suggestion(attribute, distance, guessed, _are_words(matches), by_name))
     return sorted(found, key=lambda one: (not one.by_words, one.distance - _NEAR * one.by_name))
 
 

@@ -19,12 +19,12 @@ _LIKENESS = 0.75
 def check_left_out(source: Source, columns: Mapping[str, Collection[str]]) -> Iterator[Problem]:
     """`columns` are the table's, each with its labels."""
     left = source.settings.leave_out
-    idle = partial(_idle, file=source.settings.file.name)
+    check = partial(_unknown_entries, file=source.settings.file.name)
 
     def leaving(kept: Mapping[str, list[str]]) -> Remedy:
         return source.setting("Remove it", leave_out=kept)
 
-    yield from idle("leave_out", left, columns, normalize_name, "the table", leaving)
+    yield from check("leave_out", left, columns, normalize_name, "the table", leaving)
     for name, labels in left.items():
         if column := named(name, columns):
 
@@ -32,7 +32,7 @@ def check_left_out(source: Source, columns: Mapping[str, Collection[str]]) -> It
                 return leaving(left | {name: list(kept)})
 
             entries = dict.fromkeys(labels)
-            yield from idle(
+            yield from check(
                 "leave_out", entries, columns[column], normalize_label, column, leaving_labels
             )
 
@@ -45,7 +45,7 @@ def check_categories(
 
     used = {attribute_named(pool, name): name for name in categories}
     known = [used.get(name, name) for name in pool.attributes]
-    yield from _idle(
+    yield from _unknown_entries(
         "[categories]", categories, known, normalize_name, "the sample", partial(setting, ())
     )
     for attribute, name in used.items():
@@ -58,12 +58,12 @@ def check_categories(
         ]
         if attribute and labels:
             owner, removing = f"the controls' {attribute}", partial(setting, (name,))
-            yield from _idle(
+            yield from _unknown_entries(
                 "[categories]", categories[name], labels, normalize_label, owner, removing
             )
 
 
-def _idle(
+def _unknown_entries(
     setting: str,
     entries: Mapping[str, Any],
     known: Collection[str],
@@ -74,22 +74,24 @@ def _idle(
 ) -> Iterator[Problem]:
     """An error for an entry that looks misspelt. Any other may be left from an earlier table."""
     spellings = {key(name): name for name in known}
-    if not (idle := [entry for entry in entries if key(entry) not in spellings]):
+    if not (unknown := [entry for entry in entries if key(entry) not in spellings]):
         return
     free = sorted(spellings.keys() - set(map(key, entries)))
-    slips = {}
-    for entry in idle[:10]:
+    typos = {}
+    for entry in unknown[:10]:
         # Zone 1012 is no misspelling of zone 1013.
         alike = [name for name in free if _digits(name) == _digits(entry)]
         for close in difflib.get_close_matches(key(entry), alike, 1, _LIKENESS):
-            slips[entry] = spellings[close]
-    names = listing(f'"{entry}"' for entry in slips or idle)
+            typos[entry] = spellings[close]
+    names = listing(f'"{entry}"' for entry in typos or unknown)
     cause = f"In the study, {setting} names {names}, which {owner} does not have."
-    meant = listing(f'"{name}"' for name in slips.values())
-    remedy = f"Correct it to {meant}, or remove it." if slips else "It changes no control."
-    removal = keeping({name: own for name, own in entries.items() if name not in (slips or idle)})
+    meant = listing(f'"{name}"' for name in typos.values())
+    remedy = f"Correct it to {meant}, or remove it." if typos else "It changes no control."
+    removal = keeping(
+        {name: own for name, own in entries.items() if name not in (typos or unknown)}
+    )
     yield Problem(
-        cause, remedy, file, severity="error" if slips else "warning", remedies=(removal,)
+        cause, remedy, file, severity="error" if typos else "warning", remedies=(removal,)
     )
 
 

@@ -20,10 +20,7 @@ _SAME_POPULATION = (0.8, 1.25)
 
 
 def hold_group_quarters(
-    tables: Sequence[ControlTable],
-    pool: Pool,
-    geography: Geography,
-    notes: list[Problem],
+    tables: Sequence[ControlTable], pool: Pool, geography: Geography, notes: list[Problem]
 ) -> list[ControlTable]:
     """A control for each sample area and year, unless the study has one on group quarters.
 

@@ -15,7 +15,6 @@ from popsynth.core.pool import codes
 from popsynth.core.schema import MISSING_LABELS, Unit, shown
 from popsynth.core.zone_codes import in_one_spelling
 from popsynth.errors import APPEND, InputError, Problem, Remedy, listing, raise_errors
-from popsynth.inputs.controls.shares import adds_up_to
 from popsynth.inputs.controls.source import Source
 from popsynth.inputs.crosswalk import columns_named
 from popsynth.tables.layout import SEVERAL
@@ -32,6 +31,8 @@ _UNITS: dict[Unit, re.Pattern[str]] = {
     "persons": re.compile(r"(tot(al)?|num)?(pop(ulation)?|persons?|people|residents)(total)?"),
 }
 _MAX_YEARS_UNASKED = 12
+SEEMS_SHARES = "Each of its zones adds up to 100 or to 1, so it seems to hold shares, not counts."
+_SMALL_REST = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +75,8 @@ class RawControl:
         """What it counts, which the files of one table for different areas or years share."""
         own, names = self.source.settings, sorted(map(normalize_name, self.labels.columns))
         heads = self.labels[HEADS].cat.categories.tolist() if HEADS in self.labels else []
-        what = sorted(
-            [*(A_YEAR.sub("", normalize_name(n)) for n in heads), *(c.label for c in own.cells)]
-        )
+        undated = [A_YEAR.sub("", normalize_name(head)) for head in heads]
+        what = sorted([*undated, *(cell.label for cell in own.cells)])
         unit = own.counts or self.unit or (not names and self.is_about_people)
         return (*names, *what, unit, own.where, own.sum_of, own.mean_of)
 
@@ -116,9 +116,7 @@ class RawControl:
 
 
 def unit_named(word: str) -> Unit | None:
-    return next(
-        (unit for unit, name in _UNITS.items() if name.fullmatch(normalize_name(word))), None
-    )
+    return next((unit for unit in _UNITS if _UNITS[unit].fullmatch(normalize_name(word))), None)
 
 
 def questions(source: Source, table: Marginals) -> list[Problem]:
@@ -129,9 +127,8 @@ def questions(source: Source, table: Marginals) -> list[Problem]:
         answers = [answer.under(*section) for answer in asked.remedies]
         if asked.setting == SEVERAL:
             answers.insert(0, all_tables(source, asked.remedies))
-        found.append(
-            replace(asked, setting=asked.setting or "controls.layout", remedies=tuple(answers))
-        )
+        setting = asked.setting or "controls.layout"
+        found.append(replace(asked, setting=setting, remedies=tuple(answers)))
     return found
 
 
@@ -152,9 +149,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         zones = in_one_spelling(table.labels[table.zone])
         table = replace(table, labels=table.labels.assign(**{table.zone: zones}))
     columns = set(map(normalize_name, table.labels.columns))
-    if unknown := [
-        name for name in source.settings.attributes if normalize_name(name) not in columns
-    ]:
+    if unknown := [n for n in source.settings.attributes if normalize_name(n) not in columns]:
         cause = f"The study has settings for {listing(unknown)}, which the table does not have."
         remedy = f"It has {listing(table.labels.columns)}."
         problems.append(source.problem(cause, remedy, severity="warning"))
@@ -182,7 +177,7 @@ def from_marginals(source: Source, table: Marginals, problems: list[Problem]) ->
         lambda entry: table.place(int(entries[entry])),
         about=" ".join([table.title, *(f"{k}={v};" for k, v in table.fixed.items())]),
         title=table.title,
-        unit=None if source.settings.sum_of or source.settings.mean_of else next(units, None),
+        unit=None if source.measure else next(units, None),
         parts=table.parts,
         is_joined=table.is_joined,
         is_percent=table.is_percent,
@@ -231,12 +226,11 @@ def from_columns(source: Source, table: PlainTable, problems: list[Problem]) -> 
     row, first = groups_in_order([codes(table.frame[key])[lines] for key in keys], len(lines))
     errors = []
     if keys and len(repeats := np.setdiff1d(np.arange(len(lines)), first)):
-        cause = (
-            f"{keys[0]} {listing(table.frame[keys[0]].take(lines[repeats]).unique())} came before."
-        )
+        zones = table.frame[keys[0]].take(lines[repeats]).unique()
+        cause = f"{keys[0]} {listing(zones)} came before."
         place = table.place(int(lines[repeats[0]]))
         errors.append(source.problem(cause, "Give each zone one row.", place=place))
-    least = -np.inf if settings.sum_of or settings.mean_of else 0
+    least = -np.inf if source.measure else 0
     for column, numbers in dict(zip(columns, values.T, strict=True)).items():
         text = table.frame[column].take(lines)
         if len(wrong := np.flatnonzero(~(numbers >= least) & ~text.isin(MISSING_LABELS))):
@@ -290,13 +284,10 @@ def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bo
     wanted = np.ones(len(labels), bool)
     for name, left in source.settings.leave_out.items():
         keys = set(map(normalize_label, left))
-        for column in (
-            column for column in labels.columns if normalize_name(column) == normalize_name(name)
-        ):
+        for column in (n for n in labels.columns if normalize_name(n) == normalize_name(name)):
             categories = labels[column].cat.categories
-            if (
-                out := np.array([normalize_label(label) in keys for label in categories], bool)
-            ).any():
+            out = np.array([normalize_label(label) in keys for label in categories], bool)
+            if out.any():
                 wanted &= ~out[codes(labels[column])]
                 names = listing(f'"{label}"' for label in categories[out])
                 cause = f"As the study asks, {column} {names} is left out."
@@ -336,11 +327,8 @@ def with_file_years(tables: Sequence[RawControl], problems: list[Problem]) -> li
 
     def shape(table: RawControl) -> tuple[str, ...]:
         name = "" if A_YEAR.search(table.about) else A_YEAR.sub("", table.source.name)
-        return (
-            name,
-            normalize_name(table.zone or ""),
-            *sorted(map(normalize_name, table.labels.columns)),
-        )
+        columns = sorted(map(normalize_name, table.labels.columns))
+        return name, normalize_name(table.zone or ""), *columns
 
     years = {
         table: found[0]
@@ -352,7 +340,26 @@ def with_file_years(tables: Sequence[RawControl], problems: list[Problem]) -> li
         for table, year in years.items()
         if year in stated or any(shape(table) == shape(o) and year != years[o] for o in years)
     }
-    problems += [
-        table.source.note(f"It was taken as the table of {years[table]}.") for table in dated
-    ]
+    problems += (own.source.note(f"It was taken as the table of {years[own]}.") for own in dated)
     return [dated.get(table, table) for table in tables]
+
+
+def add_up_as_shares(rows: Ints, values: Floats, *, exactly: bool = False) -> bool:
+    """Whether the values of each row add up to 1, or those of each row to 100."""
+    return any(adds_up_to(whole, rows, values, exactly=exactly) for whole in (1, 100))
+
+
+def adds_up_to(whole: int, rows: Ints, values: Floats, *, exactly: bool = False) -> bool:
+    """Whether the values of each row do, but for rounding and, unless `exactly`, a small rest.
+
+    Rows of zeros and rows with an unknown value do not count.
+    """
+    sums, cells = np.bincount(rows, values), np.bincount(rows).max(initial=0)
+    sums, values = sums[sums > 0], values[~np.isnan(values)]
+    if not len(sums) or sums.max() > 1.5 * whole:
+        return False
+    step = next((10.0**-n for n in range(3) if np.allclose(values, values.round(n))), 1e-3)
+    # The rounding errors of many cells mostly cancel: this is over four standard deviations.
+    rounding = step * min(cells / 2, 1.2 * cells**0.5) + 1e-6
+    least = whole - max(rounding, 0 if exactly else _SMALL_REST * whole)
+    return bool(rounding < whole / 2 and least <= sums.min() and sums.max() <= whole + rounding)

@@ -51,10 +51,14 @@ class Source:
         return Remedy(answer, {("controls", self.number, "confirmed", doubt): known})
 
     @property
+    def measure(self) -> str | None:
+        """The attribute whose sums or means the table gives, if it does not give counts."""
+        return self.settings.sum_of or self.settings.mean_of
+
+    @property
     def columns_read(self) -> list[str]:
         """The sample's columns that its conditions read, and that it adds up."""
-        settings = self.settings
-        names = [settings.sum_of or settings.mean_of]
+        settings, names = self.settings, [self.measure]
         with blaming(settings.file.name):
             for condition in [settings.where, *(cell.expression for cell in settings.cells)]:
                 names += expressions.columns(condition) if condition else []

@@ -1,4 +1,4 @@
-"""From a file's figures, its matched labels and its zones to a `ControlTable`."""
+"""Making a `ControlTable` from a file's numbers, its matched labels and its zones."""
 
 import math
 from collections import Counter
@@ -13,6 +13,7 @@ import pandas as pd
 from popsynth.core import expressions
 from popsynth.core.arrays import Floats, Ints, group_rows, sum_by
 from popsynth.core.controls import DEFAULT_IMPORTANCE, Cell, ControlTable
+from popsynth.core.geography import Geography
 from popsynth.core.names import normalize_label
 from popsynth.core.pool import Pool, attribute_named, codes, numbers
 from popsynth.core.schema import Unit
@@ -87,7 +88,7 @@ def make_controls(
         zones=placement.zones,
         targets=targets[placement.origins],
         row_of_zone=placement.row_of_zone,
-        sum_of=attributes.get(settings.sum_of or settings.mean_of or ""),
+        sum_of=attributes.get(source.measure or ""),
     )
     _try_on_sample(source, table, pool)
     if settings.importance:
@@ -141,8 +142,7 @@ def _crossed(raw: RawControl, dimensions: Sequence[LabelColumn]) -> tuple[list[C
     # Where labels overlap, a combination that the file never gives is not a zero.
     ragged = any(dimension.overlapping() for dimension in dimensions)
     kept = (given.sum(axis=0) > 0) | (not ragged)
-    measure = settings.sum_of or settings.mean_of
-    lead = [*filter(None, [measure and f"sum of {measure}", settings.where])]
+    lead = [*filter(None, [source.measure and f"sum of {source.measure}", settings.where])]
     importance = settings.importance or DEFAULT_IMPORTANCE
     cells = []
     for groups, keep in zip(product(*map(range, sizes)), kept, strict=True):
@@ -253,3 +253,27 @@ def unit_counted(
     unit: Unit = "persons" if raw.is_about_people else "households"
     notes.append(source.note(f"It names no attribute, and was taken to count {unit}."))
     return unit
+
+
+def account(control: Control, geography: Geography) -> str:
+    """`ages: 9 zones, 8,101 persons by AGE. Not counted: totals (All).`"""
+    table, raw, years = control.table, control.raw, geography.by_year()
+    rows = {year: own for year, inside in years.items() if len(own := table.rows_in(inside))}
+    what = f"as the sum of {table.sum_of}" if table.sum_of else table.counts
+    counts = listing(
+        f"{np.nansum(table.targets[own]):,.0f} {what}{year and f' in {year}'}"
+        for year, own in rows.items()
+    )
+    zones = list(dict.fromkeys(table.zones))
+    where = "the whole area"
+    if raw.zone:
+        where = f"{len(zones):,} zone{'s' * (len(zones) != 1)} ({listing(zones, most=2)})"
+    by = listing(str(column.attribute) for column in control.dimensions)
+    unused, settings = list(raw.unused), control.source.settings
+    if len(outside := np.setdiff1d(np.arange(len(raw.rows)), control.origins)):
+        count = np.nansum(raw.values[np.isin(raw.row, outside)])
+        unused.append(f"{count:,.0f} in zones outside the study")
+    text = f"{table.name}: {where}, {counts}{by and f' by {by}'}"
+    text += f", scaled to {settings.scale_to}" if settings.scale_to else ""
+    text += f". Unknown cells: {gaps:,}" if (gaps := np.isnan(raw.values).sum()) else ""
+    return f"{text}. Not counted: {'; '.join(unused)}." if unused else f"{text}."

@@ -28,7 +28,7 @@ def doubtful_title(
 ) -> Iterator[Problem]:
     """Ask if the title names another unit than the table would count, or only some people."""
     source, settings = raw.source, raw.source.settings
-    if settings.cells or settings.sum_of or settings.mean_of:
+    if settings.cells or source.measure:
         return
     for line in raw.title.splitlines():
         subject, by, _ = line.casefold().partition(" by ")

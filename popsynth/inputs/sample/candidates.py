@@ -12,9 +12,8 @@ from popsynth.errors import InputError, Problem, raise_errors
 from popsynth.inputs.sample.membership import (
     MAX_MEMBERS,
     household_id,
-    is_unique,
+    id_column,
     link,
-    looks_like_id,
     member_column,
     report_missing,
     report_repeats,
@@ -30,7 +29,7 @@ from popsynth.study.sections import SampleSettings
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class Candidates:
     """A pool that still has every column of the files, and what was chosen to make it."""
 
     pool: Pool
@@ -42,7 +41,7 @@ class Units:
     member: str | None = None
 
 
-def lone_persons(persons: SampleFile, settings: SampleSettings) -> Units:
+def lone_persons(persons: SampleFile, settings: SampleSettings) -> Candidates:
     weight = _weight_column(persons, settings.weight)
     weights = read_weights(persons, weight) if weight else np.ones(len(persons.frame))
     raise_errors(persons.problems)
@@ -51,20 +50,19 @@ def lone_persons(persons: SampleFile, settings: SampleSettings) -> Units:
         remedy = "To keep households together, name it as the household id."
         persons.report(f"Each row is taken as one person, and {named} is not used.", remedy, "note")
     frame = persons.frame
-    ids = (name for name in frame.columns if looks_like_id(frame[name]) and is_unique(frame[name]))
-    if (name := next(ids, None)) is not None:
+    if (name := id_column(frame)) is not None:
         donors = pd.Categorical(frame[name])
     else:
         rows = pd.Index(frame.index + 1).astype("string[pyarrow]")
         donors = coded(np.arange(len(frame)), rows)
     pool = Pool.of_persons(frame, weights, donors)
     pool = pool if weights.all() else pool.take(np.flatnonzero(weights))
-    return Units(pool, pool.weights, {"weight": weight}, frame.index.to_numpy()[weights > 0])
+    return Candidates(pool, pool.weights, {"weight": weight}, frame.index.to_numpy()[weights > 0])
 
 
 def households_with_members(
     households: SampleFile | None, persons: SampleFile, settings: SampleSettings
-) -> Units:
+) -> Candidates:
     """Link the two files. With a person file alone, group it by the household id."""
     if households is None:
         assert settings.household_id
@@ -86,58 +84,60 @@ def households_with_members(
     if settings.keep_households:
         wanted = households.where(settings.keep_households)
     personal = sum_by(owners, own_weights, len(sizes))
-    apart = _group_quarters(households, settings, weights, sizes, personal)
+    in_quarters = _group_quarters(households, settings, weights, sizes, personal)
     if settings.keep_persons:
         cause = "Households with no person to keep are left out."
         households.report(cause, severity="note", rows=wanted & (sizes == 0))
     else:
         has_id = (households.frame[name] != MISSING).to_numpy()
         report_missing(households, persons, sizes, wanted & has_id)
-    _report_unweighted(households, wanted & (sizes > 0) & (weights == 0) & ~apart)
+    _report_unweighted(households, wanted & (sizes > 0) & (weights == 0) & ~in_quarters)
     cause = f"A household has more than {MAX_MEMBERS} members."
     remedy = "Check the household id, or mark such records as group quarters."
-    households.report(cause, remedy, rows=wanted & ~apart & (sizes > MAX_MEMBERS))
+    households.report(cause, remedy, rows=wanted & ~in_quarters & (sizes > MAX_MEMBERS))
     raise_errors(persons.problems)
 
     own_weights = weights[owners] if not own_weights.any() else own_weights
     if settings.persons_only:
         _report_unweighted(persons, (wanted & (weights > 0))[owners] & (own_weights == 0))
-    unit_weights = np.where(apart[owners], own_weights, weights[owners])
+    unit_weights = np.where(in_quarters[owners], own_weights, weights[owners])
     rows = np.flatnonzero(wanted[owners] & (unit_weights > 0))
     member = member_column(persons)
     rows = rows[np.lexsort((persons.numbers(member)[rows] if member else rows, owners[rows]))]
     # Each resident of group quarters is a candidate of their own.
-    starts = np.flatnonzero(np.diff(owners[rows], prepend=-1).astype(bool) | apart[owners[rows]])
+    starts = np.flatnonzero(
+        np.diff(owners[rows], prepend=-1).astype(bool) | in_quarters[owners[rows]]
+    )
     homes = owners[rows[starts]]
     pool = Pool(
         households=households.frame.take(homes).reset_index(drop=True),
         persons=persons.frame.take(rows).reset_index(drop=True),
         sizes=np.diff(starts, append=len(rows)),
         weights=unit_weights[rows[starts]],
-        is_household=~apart[homes],
+        is_household=~in_quarters[homes],
         donors=pd.Categorical(households.frame[name])[homes],
     )
     in_file = persons.frame.index.to_numpy()[rows]
-    return Units(pool, own_weights[rows], chosen | {"household_id": name}, in_file, member)
+    return Candidates(pool, own_weights[rows], chosen | {"household_id": name}, in_file, member)
 
 
-def _weight_column(source: SampleFile, given: str | None) -> str:
+def _weight_column(file: SampleFile, given: str | None) -> str:
     if given is not None:
-        return given and source.require(given, "the weight")
-    found = guess_weight(source)
+        return given and file.require(given, "the weight")
+    found = guess_weight(file)
     if found is None:
         remedy = "If the survey has weights, name the column."
         cause = "No column looks like a weight, so all rows weigh alike."
-        source.report(cause, remedy, "note", setting="sample.weight")
-        distinct = [len(column.cat.categories) for _, column in source.frame.items()]
+        file.report(cause, remedy, "note", setting="sample.weight")
+        distinct = [len(column.cat.categories) for _, column in file.frame.items()]
         if len(distinct) > 10 and np.median(distinct) > 50:
             remedy = "If it is, give it as a control."
-            source.report("It looks like a table of counts, not a sample.", remedy, "warning")
+            file.report("It looks like a table of counts, not a sample.", remedy, "warning")
     else:
-        source.report(f"{found} is taken as the weight.", severity="note")
-        if source.find("zone") and not looks_like_weight(found):
+        file.report(f"{found} is taken as the weight.", severity="note")
+        if file.find("zone") and not looks_like_weight(found):
             cause = "It has zones and counts, so it looks like a table of counts, not a sample."
-            source.report(cause, "If it is, give it as a control.", "warning")
+            file.report(cause, "If it is, give it as a control.", "warning")
     return found or ""
 
 
@@ -171,30 +171,23 @@ def _group_quarters(
         given = settings.group_quarters
         return households.where(given) if given else np.zeros(len(sizes), bool)
     # Census files give each resident a record with no weight of its own.
-    apart: Bools = (weights == 0) & (personal > 0)
-    if apart.sum() < 10 or (sizes[apart] > 1).any():
+    in_quarters: Bools = (weights == 0) & (personal > 0)
+    if in_quarters.sum() < 10 or (sizes[in_quarters] > 1).any():
         return np.zeros(len(sizes), bool)
     cause = (
-        f"{apart.sum():,} one-person records have a person weight and no household weight, so "
-        "they are taken as residents of group quarters, who count as persons only."
+        f"{in_quarters.sum():,} one-person records have a person weight and no household weight, "
+        "so they are taken as residents of group quarters, who count as persons only."
     )
     households.report(cause, severity="note")
-    return apart
+    return in_quarters
 
 
 def _grouped(persons: SampleFile, name: str) -> tuple[SampleFile, Ints]:
     """Split the columns that never differ within a household off into a table of households."""
     frame = persons.frame
     owners, first = group_rows([codes(frame[name])], len(frame))
-    shared = [
-        column
-        for column in frame.columns
-        if column == name
-        or (
-            len(first) < len(frame)
-            and (codes(frame[column])[first][owners] == codes(frame[column])).all()
-        )
-    ]
+    may_be_shared = frame.columns if len(first) < len(frame) else [name]
+    shared = [n for n in may_be_shared if (codes(frame[n])[first[owners]] == codes(frame[n])).all()]
     households = persons.split_off(shared, first)
     return households, np.where(frame[name] == MISSING, -1, owners)
 
@@ -202,11 +195,11 @@ def _grouped(persons: SampleFile, name: str) -> tuple[SampleFile, Ints]:
 def _without_residents(persons: SampleFile, owners: Ints, name: str) -> Ints:
     """An imported population that serves as a sample has no record for those with no household."""
     own = persons.find(name)
-    apart = (persons.frame[own] == MISSING).to_numpy() if own else owners < 0
+    in_quarters = (persons.frame[own] == MISSING).to_numpy() if own else owners < 0
     cause = "Persons with no household are not copied, so a zone that is made again has none."
-    persons.report(cause, severity="warning", rows=apart)
-    persons.keep(~apart)
-    return owners[~apart]
+    persons.report(cause, severity="warning", rows=in_quarters)
+    persons.keep(~in_quarters)
+    return owners[~in_quarters]
 
 
 def _without_orphans(persons: SampleFile, owners: Ints, households: str) -> Ints:
@@ -221,6 +214,6 @@ def _without_orphans(persons: SampleFile, owners: Ints, households: str) -> Ints
     return owners[~lost]
 
 
-def _report_unweighted(source: SampleFile, rows: Bools) -> None:
+def _report_unweighted(file: SampleFile, rows: Bools) -> None:
     cause = "Rows whose weight is zero or missing stand for nobody, and are left out."
-    source.report(cause, "Give them a weight to keep them.", "warning", rows=rows)
+    file.report(cause, "Give them a weight to keep them.", "warning", rows=rows)

@@ -101,7 +101,7 @@ def with_codebooks(
 ) -> SampleSettings:
     """The settings with what the codebooks add. A survey's files, persons last, are set right."""
     if settings.codebook is not None:
-        settings = _described(settings, _brought(settings, files, problems), files)
+        settings = _described(settings, _read_codebook(settings, files, problems), files)
     for book in _codebooks():
         survey = _Survey(book, settings, files)
         if all(survey.name_in(files[-1], name) for name in book.recognized_by):
@@ -133,12 +133,9 @@ class _Survey:
         for file in self.files:
             for name, new in book.recode.items():
                 if own := self.name_in(file, name):
-                    labels = [
-                        new.get(_bare(old).lower(), old) for old in file.frame[own].cat.categories
-                    ]
-                    file.frame = file.frame.assign(
-                        **{own: relabelled(codes(file.frame[own]), labels)}
-                    )
+                    column = file.frame[own]
+                    labels = [new.get(_unpadded(old).lower(), old) for old in column.cat.categories]
+                    file.frame = file.frame.assign(**{own: relabelled(codes(column), labels)})
         self._pool_samples(problems)
         for factor, amounts in book.factors.items():
             self._adjust(factor, amounts, problems)
@@ -154,17 +151,12 @@ class _Survey:
         book, settings = self.book, self.settings
         own_weight = self.name_in(self.files[-1], book.person_weight)
         # Whoever weighs a rectangular file by its persons wants persons.
-        is_grouped = book.rectangular and not (
-            settings.weight and self.name(settings.weight) == own_weight
-        )
-        if len(self.files) == 1 and not (
-            settings.household_id or (is_grouped and settings.household_id is None)
-        ):
+        by_persons = settings.weight and self.name(settings.weight) == own_weight
+        is_grouped = book.rectangular and not by_persons and settings.household_id is None
+        if len(self.files) == 1 and not (settings.household_id or is_grouped):
             return {"weight": own_weight}
         conditions = (
-            expressions.renamed(
-                text, lambda column: column._replace(name=self.name(column.name) or "")
-            )
+            expressions.renamed(text, lambda own: own._replace(name=self.name(own.name) or ""))
             for text in book.group_quarters
             if all(self.name_in(self.files[0], name) for name in expressions.columns(text))
         )
@@ -175,10 +167,6 @@ class _Survey:
             "household_id": self.name(book.household_id),
             "group_quarters": next(conditions, None) if has_both else None,
         }
-
-    def _mentions(self, *names: str) -> bool:
-        """Whether one of the planner's expressions reads any of these columns."""
-        return any(self._read_with(name) for name in names)
 
     def _read_with(self, name: str) -> set[str]:
         """The columns that the planner's expressions combine with this one, in any step."""
@@ -199,7 +187,7 @@ class _Survey:
             return
         years = sorted(file.frame[names[0]].cat.categories, reverse=True)
         has_money = any(self.name(name) for name in book.factors[book.price_index])
-        is_settled = self.name(book.price_index) or self._mentions(*book.samples)
+        is_settled = self.name(book.price_index) or any(map(self._read_with, book.samples))
         if len(years) > 1 and has_money and not is_settled:
             raise InputError(self._which_year(names[0], years))
         serial = str(self.name_in(file, book.household_id))
@@ -218,7 +206,8 @@ class _Survey:
             problems.append(Problem(cause, file=file.name, severity="note"))
 
     def _which_year(self, name: str, years: list[str]) -> Problem:
-        before = self.settings.keep_persons
+        key, before = ("sample", "keep_persons"), self.settings.keep_persons
+        also = f"({before}) and " if before else ""
         conditions = {f"Only {year}": f"{name} == {year}" for year in years}
         conditions["All of them, in each year's own dollars"] = f"{name} >= {years[-1]}"
         return Problem(
@@ -226,12 +215,7 @@ class _Survey:
             "dollars to one year. Which are to be used?",
             file=self.files[-1].name,
             setting="sample.keep_persons",
-            remedies=tuple(
-                Remedy(
-                    label, {("sample", "keep_persons"): f"({before}) and {own}" if before else own}
-                )
-                for label, own in conditions.items()
-            ),
+            remedies=tuple(Remedy(label, {key: also + own}) for label, own in conditions.items()),
         )
 
     def _adjust(self, factor: str, amounts: list[str], problems: list[Problem]) -> None:
@@ -257,7 +241,7 @@ class _Survey:
             problems.append(Problem(cause, severity="note"))
 
 
-def _bare(code: str) -> str:
+def _unpadded(code: str) -> str:
     """Files pad codes with zeros, or not."""
     return (code.lstrip("0") or "0") if code.isdecimal() else code
 
@@ -287,10 +271,10 @@ def _in_codes_of(described: ColumnSettings, known: pd.Index, merged: set[str]) -
     own = described.model_dump()
     if not (described.labels or described.missing):
         return own
-    spelt = {_bare(code): code for code in known}
+    spelt = {_unpadded(code): code for code in known}
 
     def present(codes: Sequence[str]) -> Iterator[str]:
-        return (spelt[_bare(code)] for code in codes if _bare(code) in spelt)
+        return (spelt[_unpadded(code)] for code in codes if _unpadded(code) in spelt)
 
     labels = {code: text for key, text in described.labels.items() for code in present([key])}
     return own | {
@@ -300,7 +284,7 @@ def _in_codes_of(described: ColumnSettings, known: pd.Index, merged: set[str]) -
     }
 
 
-def _brought(
+def _read_codebook(
     settings: SampleSettings, files: Sequence[SampleFile], problems: list[Problem]
 ) -> dict[str, ColumnSettings]:
     """The planner's table of variable, code and label, with optional `missing` and `role`."""
@@ -324,9 +308,8 @@ def _brought(
         if (name := next(filter(None, (file.find(renamed) for file in files)), None)) is None:
             unknown.append(variable)
             continue
-        labelled = own[(own["code"] != "") & (own["label"] != "")].drop_duplicates(
-            ["code", "label"]
-        )
+        labelled = own[(own["code"] != "") & (own["label"] != "")]
+        labelled = labelled.drop_duplicates(["code", "label"])
         if len(twice := labelled["code"][labelled["code"].duplicated()]):
             cause = f"It gives {variable} {twice.iloc[0]} two labels."
             raise InputError(Problem(cause, "Keep one.", table.name, table.place(twice.index[0])))

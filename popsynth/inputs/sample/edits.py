@@ -1,32 +1,153 @@
-"""Changes to the sample's settings that keep the other settings in step."""
+"""The planner's edits to the sample. Each also changes the settings that name what it edits."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
+from popsynth import inputs
 from popsynth.core import expressions
-from popsynth.core.expressions import Column
 from popsynth.core.members import Derived
-from popsynth.core.schema import ColumnSettings
+from popsynth.core.names import named
+from popsynth.core.schema import ColumnSettings, Unit
 from popsynth.errors import InputError, Problem
-from popsynth.study.sections import SampleSettings
+from popsynth.inputs.controls.label_column import LabelColumn
+from popsynth.inputs.sample.read import read_sample
+from popsynth.study import Study
+from popsynth.study.sections import OutputSettings, RuleSettings, SampleSettings
 
 Value = TypeVar("Value")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+")
 _NAMES = ("weight", "person_weight", "household_id")
 _CONDITIONS = ("keep_households", "keep_persons", "group_quarters")
+Chosen = Mapping[str, list[str]]
+"""Categories for each of some attributes."""
+_UNKNOWN_SOURCE: dict[str, Any] = {"simulated": False, "sample": {"public": None}}
+
+
+def with_another_sample(study: Study) -> Study:
+    """That one sample was simulated, or public, says nothing of the one that takes its place."""
+    has_one = study.sample.persons or study.sample.households
+    return study.updated(**_UNKNOWN_SOURCE) if has_one else study
+
+
+def with_sample_file(study: Study, unit: Unit, path: Path | None) -> Study:
+    """A file that goes takes with it all that was said about the sample's columns.
+
+    Only what was said about the persons alone outlives a household file.
+    """
+    if path not in (None, getattr(study.sample, unit)):
+        study = study.updated(**_UNKNOWN_SOURCE)
+    if getattr(study.sample, unit) in (None, path):
+        return study.updated(sample={unit: path})
+    files = study.sample.model_dump(include={"persons", "households"}) | {unit: path}
+    sheets = {own: sheet for own, sheet in study.sample.sheets.items() if own != unit}
+    if unit == "households":
+        with suppress(InputError):
+            kept = study.updated(sample=files | {"sheets": sheets})
+            names = read_sample(kept.sample).pool.attributes
+            return kept.updated(
+                categories={name: own for name, own in kept.categories.items() if name in names}
+            )
+    return study.updated(
+        sample=SampleSettings(**files, sheets=sheets),
+        categories={},
+        controls=[own.model_dump() | {"attributes": {}} for own in study.controls],
+        preparation={"region": {}},
+        geography={"sample_column": None},
+        rules=RuleSettings(learn=study.rules.learn),
+        outputs=OutputSettings(crs=study.outputs.crs),
+    )
+
+
+def renamed(study: Study, old: str, new: str) -> Study:
+    sample = with_name(study.sample, old, new)
+    name, condition = _renamers(old, new.strip())
+    controls = [own.model_dump() for own in study.controls]
+    for number, column in _matched(study, old):
+        controls[number]["attributes"][column.name] = old
+    for own in controls:
+        own["attributes"] = {column: name(to) for column, to in own["attributes"].items()}
+        own |= {key: name(own[key]) for key in ("sum_of", "mean_of")}
+        own["where"] = condition(own["where"])
+        own["cells"] = [c | {"expression": condition(c["expression"])} for c in own["cells"]]
+    geography = inputs.review(study).geography
+    area = study.geography.sample_column or (geography and geography.sample_area)
+    model = study.outputs.activitysim.model_dump()
+    model["columns"] = {key: name(own) for key, own in model["columns"].items()}
+    for rule in (rule for rules in model["rules"].values() for rule in rules):
+        rule["where"] = condition(rule["where"])
+    asked = [
+        dict(own)
+        | {"by": [*map(name, own.by)], "mean": name(own.mean), "where": condition(own.where)}
+        for own in study.questions
+    ]
+    study = study.updated(questions=asked)
+    return _with_chosen(study, lambda own: {name(key): own[key] for key in own}).updated(
+        sample=sample,
+        controls=controls,
+        categories={name(key): own for key, own in study.categories.items()},
+        geography={"sample_column": name(old)} if area and named(area, [old]) else {},
+        outputs={"activitysim": model},
+    )
+
+
+def merged(study: Study, attribute: str, categories: Sequence[str], label: str) -> Study:
+    """A control's label that stood for one of the categories now stands for the merged one."""
+    sample = with_merge(study.sample, attribute, categories, label)
+    matching = dict(study.categories.get(attribute, {}))
+    for _, column in _matched(study, attribute):
+        touched = {n: own for n, own in column.matches.items() if own.values & {*categories}}
+        matching |= {name: sorted(own.values) for name, own in touched.items()}
+    becomes = {old: [label.strip()] for old in categories}
+    return _recoded(study, attribute, becomes, matching).updated(sample=sample)
+
+
+def unmerged(study: Study, attribute: str, label: str) -> Study:
+    """Labels that stood for the merged category are matched afresh."""
+    becomes = {label: study.sample.merge[attribute][label]}
+    matching = {
+        n: own for n, own in study.categories.get(attribute, {}).items() if label not in own
+    }
+    sample = without_merge(study.sample, attribute, label)
+    return _recoded(study, attribute, becomes, matching).updated(sample=sample)
+
+
+def _recoded(study: Study, attribute: str, becomes: Chosen, matching: Chosen) -> Study:
+    def recoded(values: list[str]) -> list[str]:
+        return list(dict.fromkeys(new for old in values for new in becomes.get(old, [old])))
+
+    def change(own: Chosen) -> Chosen:
+        return {
+            name: recoded(values) if name == attribute else values for name, values in own.items()
+        }
+
+    categories = study.categories | {attribute: {n: recoded(own) for n, own in matching.items()}}
+    return _with_chosen(study, change).updated(
+        categories={name: own for name, own in categories.items() if own}
+    )
+
+
+def _with_chosen(study: Study, change: Callable[[Chosen], Chosen]) -> Study:
+    rules = {key: list(map(change, getattr(study.rules, key))) for key in ("add", "lift")}
+    questions = [dict(own) | {"who": change(own.who)} for own in study.questions]
+    region = change(study.preparation.region)
+    return study.updated(preparation={"region": region}, rules=rules, questions=questions)
+
+
+def _matched(study: Study, attribute: str) -> Iterator[tuple[int, LabelColumn]]:
+    """The controls' columns that count the attribute, each with its control's number."""
+    review = inputs.review(study)
+    for control in review.controls if review.study.controls == study.controls else ():
+        own = (column for column in control.dimensions if column.attribute == attribute)
+        yield from ((control.source.number, column) for column in own)
 
 
 def with_name(settings: SampleSettings, old: str, new: str) -> SampleSettings:
     """Rename the column now called `old`, in every setting. Its name in the file undoes that."""
     new = _required(new, "new name")
-
-    def name(text: Any) -> Any:
-        return new if text == old else text
-
-    def condition(text: str | None) -> str | None:
-        return text and expressions.renamed(text, lambda c: Column(c.table, name(c.name)))
-
+    name, condition = _renamers(old, new)
     in_file = next((key for key, value in settings.rename.items() if value == old), old)
     changes: dict[str, Any] = {
         "rename": _without(settings.rename, in_file) | ({} if new == in_file else {in_file: new}),
@@ -43,6 +164,18 @@ def with_name(settings: SampleSettings, old: str, new: str) -> SampleSettings:
     changes |= {key: name(getattr(settings, key)) for key in _NAMES}
     changes |= {key: condition(getattr(settings, key)) for key in _CONDITIONS}
     return settings.model_copy(update=changes)
+
+
+def _renamers(old: str, new: str) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+    """Return a function that renames a column, and one that renames it within a condition."""
+
+    def name(text: Any) -> Any:
+        return new if text == old else text
+
+    def condition(text: str | None) -> str | None:
+        return text and expressions.renamed(text, lambda own: own._replace(name=name(own.name)))
+
+    return name, condition
 
 
 def with_merge(
@@ -69,9 +202,8 @@ def without_merge(settings: SampleSettings, attribute: str, label: str) -> Sampl
 def with_bands(settings: SampleSettings, attribute: str, starts: Sequence[float]) -> SampleSettings:
     """Band an attribute, or undo that with no `starts`. Merges of its old categories go."""
     bands = _without(settings.bands, attribute) | ({attribute: sorted(starts)} if starts else {})
-    return settings.model_copy(
-        update={"bands": bands, "merge": _without(settings.merge, attribute)}
-    )
+    merge = _without(settings.merge, attribute)
+    return settings.model_copy(update={"bands": bands, "merge": merge})
 
 
 def with_column(settings: SampleSettings, name: str, **changes: Any) -> SampleSettings:

@@ -78,9 +78,7 @@ def _in_order(frame: pd.DataFrame, declared: Mapping[str, ColumnSettings]) -> pd
     frame = frame.copy(deep=False)
     for name in (name for name in frame.columns if name in declared and declared[name].order):
         known = frame[name].cat.categories
-        code_of = {
-            label: code for code, label in declared[name].labels.items() if label not in known
-        }
+        code_of = {text: code for code, text in declared[name].labels.items() if text not in known}
         listed = dict.fromkeys(code_of.get(each, each) for each in declared[name].order)
         first = [category for category in listed if category in known]
         frame[name] = frame[name].cat.reorder_categories([*first, *known.drop(first)])

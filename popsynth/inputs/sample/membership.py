@@ -30,7 +30,7 @@ MEMBER_NAMES = (
 )
 PERSON_ID_NAMES = ("person_id", "per_id", "pid", "rb030")
 # With no column of sizes to go by, fewer empty households at the file's end may be vacant homes.
-_TELLING_RUN = 5
+_MIN_CUT_OFF = 5
 _MAX_LOST = 0.05
 _MAX_VACANT = 0.25
 
@@ -49,6 +49,11 @@ def looks_like_id(column: "pd.Series[str]") -> bool:
         return False
     values = pd.to_numeric(column.iloc[:50].astype(str), errors="coerce")
     return bool(values.isna().all() or (np.diff(values) == 1).all())
+
+
+def id_column(frame: pd.DataFrame) -> str | None:
+    """Return the first column that looks like an id and tells every row apart."""
+    return next((n for n in frame.columns if looks_like_id(frame[n]) and is_unique(frame[n])), None)
 
 
 def household_id(households: SampleFile, persons: SampleFile, given: str | None) -> str:
@@ -144,14 +149,14 @@ def link(households: SampleFile, persons: SampleFile, name: str) -> Ints:
 def _rows(own: "pd.Series[str]", theirs: "pd.Series[str]") -> Ints:
     labels, wanted = own.cat.categories, theirs.cat.categories
     found = labels.get_indexer(wanted)
-    if (found < 0).any() and (loose := labels.map(_loosely)).is_unique:
-        found = np.where(found < 0, loose.get_indexer(wanted.map(_loosely)), found)
+    if (found < 0).any() and (loose := labels.map(_normalize_id)).is_unique:
+        found = np.where(found < 0, loose.get_indexer(wanted.map(_normalize_id)), found)
     row_of_label = np.full(len(labels) + 1, -1)
     row_of_label[codes(own)] = np.arange(len(own))
     return row_of_label[found][codes(theirs)]
 
 
-def _loosely(label: str) -> str:
+def _normalize_id(label: str) -> str:
     """An id without the letter case and leading zeros that a spreadsheet may have changed."""
     return label.casefold().lstrip("0") or label[:1]
 
@@ -180,9 +185,8 @@ def report_repeats(persons: SampleFile, owners: Ints) -> None:
     repeated = (first[groups] != np.arange(len(owners))) & (column != MISSING).to_numpy()
     if repeated.any():
         cause = f"{name} {column[repeated].iloc[0]} is on an earlier row of the same household too."
-        persons.report(
-            cause, "Keep one row a person, or choose another household id.", rows=repeated
-        )
+        remedy = "Keep one row a person, or choose another household id."
+        persons.report(cause, remedy, rows=repeated)
 
 
 def report_missing(households: SampleFile, persons: SampleFile, sizes: Ints, used: Bools) -> None:
@@ -198,7 +202,7 @@ def report_missing(households: SampleFile, persons: SampleFile, sizes: Ints, use
         is_cut = (lost & at_end).any() or lost.sum() > _MAX_LOST * used.sum()
     else:
         lost = empty
-        is_cut = lost.sum() >= _TELLING_RUN and at_end[lost].all()
+        is_cut = lost.sum() >= _MIN_CUT_OFF and at_end[lost].all()
     if is_cut:
         why = f"though their {name} is over 0" if name else "and all come last"
         cause = f"These households have no person in {persons.name}, {why}."
@@ -207,9 +211,8 @@ def report_missing(households: SampleFile, persons: SampleFile, sizes: Ints, use
         return
     cause = "Households with no person, such as vacant homes, are left out."
     if empty.sum() > _MAX_VACANT * used.sum():
-        remedy = (
-            f"That is {empty.sum() / used.sum():.0%} of them: check that {persons.name} is whole."
-        )
+        share = empty.sum() / used.sum()
+        remedy = f"That is {share:.0%} of them: check that {persons.name} is whole."
         households.report(cause, remedy, "warning", rows=empty)
     else:
         households.report(cause, severity="note", rows=empty)

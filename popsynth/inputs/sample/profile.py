@@ -11,7 +11,7 @@ from popsynth.inputs.sample.read import open_sources
 from popsynth.study.sections import SampleSettings
 from popsynth.tables.sheet import each_column
 
-PREVIEW_ROWS = 100
+_FIRST_ROWS = 100
 
 
 def profile(pool: Pool) -> dict[str, "pd.Series[float]"]:
@@ -31,12 +31,6 @@ class FileOutline:
 def outline(settings: SampleSettings) -> dict[Unit, FileOutline]:
     """Each file's length and first rows, with its columns renamed."""
     return {
-        source.unit: FileOutline(
-            len(source.frame),
-            source.frame.head(PREVIEW_ROWS).astype(str),
-            source.sheet,
-            source.sheets,
-        )
-        for source in reversed(open_sources(settings, []))
-        if source is not None
+        f.unit: FileOutline(len(f.frame), f.frame.head(_FIRST_ROWS).astype(str), f.sheet, f.sheets)
+        for f in filter(None, reversed(open_sources(settings, [])))
     }

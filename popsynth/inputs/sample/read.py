@@ -13,11 +13,12 @@ from popsynth.core.names import normalize_name
 from popsynth.core.order import in_display_order
 from popsynth.core.pool import PERSONAL, Pool, codes
 from popsynth.core.population import OWN_COLUMNS
+from popsynth.core.ranges import label_numbers
 from popsynth.core.schema import ColumnSettings, Unit
 from popsynth.core.words import SIZE_NAMES, role_named
 from popsynth.errors import InputError, Problem, Remedy, collecting, listing, raise_errors
 from popsynth.inputs.sample import shaping
-from popsynth.inputs.sample.candidates import Units, households_with_members, lone_persons
+from popsynth.inputs.sample.candidates import Candidates, households_with_members, lone_persons
 from popsynth.inputs.sample.codebook import columns_of_codebooks, with_codebooks
 from popsynth.inputs.sample.meanings import declared_columns, with_meanings
 from popsynth.inputs.sample.membership import (
@@ -82,23 +83,15 @@ def sample_from(
     needed: Collection[str] | None = None,
     *,
     roles: bool = False,
-) -> tuple[Sample, Units]:
+) -> tuple[Sample, Candidates]:
     """The sample in files that are open, and its candidates with every column as it was read."""
     files = [file for file in (households, persons) if file]
     if households is None and all(map(persons.has_sheet_of, get_args(Unit))):
         cause = "Its sheet of households is not in use."
         remedy = "Give the same file as the households too."
         both = Remedy("Use that sheet too", {("sample", "households"): settings.persons})
-        problems.append(
-            Problem(
-                cause,
-                remedy,
-                persons.name,
-                severity="warning",
-                setting="sample.households",
-                remedies=(both,),
-            )
-        )
+        warning = Problem(cause, remedy, persons.name, severity="warning", remedies=(both,))
+        problems.append(replace(warning, setting="sample.households"))
     if idle := [old for old, new in settings.rename.items() if not any(f.find(new) for f in files)]:
         cause = f"The study renames {listing(idle)}, which the sample does not have."
         problems.append(Problem(cause, "Correct or remove it.", severity="warning"))
@@ -110,29 +103,28 @@ def sample_from(
     if settings.keep_persons:
         persons.keep(persons.where(settings.keep_persons))
     if persons.frame.empty:
-        units = None
+        linked = None
     elif households is None and not settings.household_id:
-        units = lone_persons(persons, settings)
+        linked = lone_persons(persons, settings)
     else:
-        units = households_with_members(households, persons, settings)
-    if units is None or len(units.pool) == 0:
+        linked = households_with_members(households, persons, settings)
+    if linked is None or len(linked.pool) == 0:
         remedy = "Check the weight column and any conditions on the rows to keep."
         raise InputError(Problem("No row of the sample is left.", remedy, persons.name))
 
     doubts = {}
-    if settings.weight is None and not units.chosen["weight"]:
+    if settings.weight is None and not linked.chosen["weight"]:
         described = [*settings.columns, *settings.bands, *settings.merge, *settings.compute]
         found = ((n, file) for file in files for n in possible_weights(file, described))
         doubts = {name: weight_doubt(name, file.name) for name, file in found}
         problems += doubts.values()
 
-    pool = _with_distinct_names(units, problems)
+    pool = _with_distinct_names(linked, problems)
     declared = declared_columns(pool, settings, problems)
     missing = {name: column.missing for name, column in declared.items()}
-    # Before, so that no code is banded or added up; and after, for the categories that makes.
-    pool = shaping.blanked(
-        _shaped(shaping.blanked(pool, missing), settings, formulas, problems), missing
-    )
+    # Missing codes go before shaping, so that none is banded, and again for the new categories.
+    pool = _shaped(shaping.blanked(pool, missing), settings, formulas, problems)
+    pool = shaping.blanked(pool, missing)
     needed = [*(needed or ()), *(name for name in pool.attributes if roles and role_named(name))]
     # Residents keep the type of their quarters, whatever else the study keeps.
     has_residents = pool.has_households and not pool.is_household.all()
@@ -142,13 +134,13 @@ def sample_from(
         if (declared[name].role if name in declared else (role_named(name) or [""])[0])
         == "group_quarters"
     ]
-    columns = _uses(pool, units, settings, [*needed, *quarters], problems)
+    columns = _column_uses(pool, linked, settings, [*needed, *quarters], problems)
     raise_errors(problems)
     attributes = [column.name for column in columns if column.use == "attribute"]
     pool = replace(
         pool,
-        households=_finished(pool.households, attributes, settings, problems),
-        persons=_finished(pool.persons, attributes, settings, problems),
+        households=_tidy_attributes(pool.households, attributes, settings, problems),
+        persons=_tidy_attributes(pool.persons, attributes, settings, problems),
     )
     pool = with_meanings(pool, declared, settings, problems)
     raise_errors(problems)
@@ -161,19 +153,23 @@ def sample_from(
     if settings.persons_only:
         frame = pool.frame(pool.attributes, "persons")
         donors = None if pool.donors is None else pool.donors[pool.owners]
-        pool = replace(Pool.of_persons(frame, units.person_weights, donors), meanings=pool.meanings)
+        pool = replace(
+            Pool.of_persons(frame, linked.person_weights, donors), meanings=pool.meanings
+        )
         pool = pool.take(np.flatnonzero(pool.weights))
-    weight = (settings.persons_only and units.chosen.get("person_weight")) or units.chosen["weight"]
+    weight = (settings.persons_only and linked.chosen.get("person_weight")) or linked.chosen[
+        "weight"
+    ]
     if weight:
         source = next((file for file in files if weight in file.frame), persons)
         problems += extreme_weights(source, weight, pool)
     wanted = None
     if settings.attributes is not None:
         wanted = (*settings.attributes, *settings.derive, *settings.compute, *quarters)
-    keys = {key: own for key, own in units.chosen.items() if not (key == "weight" and doubts)}
+    keys = {key: own for key, own in linked.chosen.items() if not (key == "weight" and doubts)}
     changes = {**keys, "attributes": attributes, "columns": declared | settled}
     filled = given.model_copy(update=changes | {"public": settings.public})
-    return Sample(pool, filled, tuple(columns), tuple(problems), wanted, doubts), units
+    return Sample(pool, filled, tuple(columns), tuple(problems), wanted, doubts), linked
 
 
 def open_sources(
@@ -181,9 +177,8 @@ def open_sources(
 ) -> tuple[SampleFile | None, SampleFile]:
     """The household file, if there is one, and the person file, with their columns renamed."""
     if settings.persons is None:
-        raise InputError(
-            Problem("The sample has no persons yet.", "Give them.", setting="sample.persons")
-        )
+        cause = "The sample has no persons yet."
+        raise InputError(Problem(cause, "Give them.", setting="sample.persons"))
     sources: dict[Unit, SampleFile] = {}
     for unit in get_args(Unit):
         if path := getattr(settings, unit):
@@ -194,7 +189,7 @@ def open_sources(
     is_one_sheet = households and households.sheet == persons.sheet and len(persons.sheets) > 1
     if households and is_one_sheet and settings.households == settings.persons:
         unsure = persons if "persons" not in settings.sheets else households
-        raise InputError(unsure.which_sheet(persons.sheets))
+        raise InputError(unsure.which_sheet())
     return households, persons
 
 
@@ -214,21 +209,24 @@ def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[st
     return {form for name in names if name for form in (name, name.removeprefix(PERSONAL))}
 
 
-def _with_distinct_names(units: Units, problems: list[Problem]) -> Pool:
+def _with_distinct_names(linked: Candidates, problems: list[Problem]) -> Pool:
     """A column of both files is the household's; a person's differing one gets a prefix."""
-    pool, persons = units.pool, dict(units.pool.persons.items())
+    pool, persons = linked.pool, dict(linked.pool.persons.items())
     in_households = {normalize_name(name): name for name in pool.households.columns}
     for name in pool.persons.columns:
         if (twin := in_households.get(normalize_name(name))) is None:
             continue
         theirs, own = pool.households[twin], persons.pop(name)
         as_theirs = theirs.cat.categories.get_indexer(own.cat.categories)[codes(own)]
-        if twin != units.chosen["household_id"] and (as_theirs != codes(theirs)[pool.owners]).any():
+        if (
+            twin != linked.chosen["household_id"]
+            and (as_theirs != codes(theirs)[pool.owners]).any()
+        ):
             persons[PERSONAL + name] = own
             if not looks_like_weight(name):
                 cause = f"Both sample files have {name}, so the persons' is called person_{name}."
                 problems.append(Problem(cause, severity="note"))
-    if "member" in persons and not _numeric(persons["member"]):
+    if "member" in persons and not _is_numeric(persons["member"]):
         persons["sample_member"] = persons.pop("member")
         cause = "The sample's member is written as sample_member, since the output has its own."
         problems.append(Problem(cause, severity="note"))
@@ -272,18 +270,16 @@ def _shaped(
     return replace(pool, households=frames[0], persons=frames[1])
 
 
-def _uses(
+def _column_uses(
     pool: Pool,
-    units: Units,
+    linked: Candidates,
     settings: SampleSettings,
-    needed: Collection[str],
+    needed: list[str],
     problems: list[Problem],
 ) -> list[FileColumn]:
-    asked = {
-        normalize_name(name)
-        for name in [*needed, *(settings.attributes or []), *settings.derive, *settings.compute]
-    }
-    weights = (units.chosen["weight"], units.chosen.get("person_weight"))
+    wanted = [*needed, *(settings.attributes or []), *settings.derive, *settings.compute]
+    asked = set(map(normalize_name, wanted))
+    weights = (linked.chosen["weight"], linked.chosen.get("person_weight"))
     has = {normalize_name(name) for name in pool.attributes}
     if unknown := [name for name in settings.attributes or [] if normalize_name(name) not in has]:
         problems.append(_unknown(unknown, pool))
@@ -295,10 +291,10 @@ def _uses(
             return "attribute"
         if name in weights:
             return "weight"
-        if name in (units.chosen.get("household_id"), units.member) or looks_like_id(column):
+        if name in (linked.chosen.get("household_id"), linked.member) or looks_like_id(column):
             return "id"
         body_weight = normalize_name(name) == "weight" and "height" in has
-        spare_weight = looks_like_weight(name) and not body_weight and _numeric(column)
+        spare_weight = looks_like_weight(name) and not body_weight and _is_numeric(column)
         return "attribute" if settings.attributes is None and not spare_weight else "left out"
 
     frames: dict[Unit, pd.DataFrame] = {"households": pool.households, "persons": pool.persons}
@@ -318,13 +314,11 @@ def _uses(
     return columns
 
 
-def _numeric(column: "pd.Series[str]") -> bool:
-    return bool(
-        pd.to_numeric(column.cat.categories[:20].to_series(), errors="coerce").notna().mean() > 0.5
-    )
+def _is_numeric(column: "pd.Series[str]") -> bool:
+    return bool(np.isfinite(label_numbers(column.cat.categories[:20])).mean() > 0.5)
 
 
-def _finished(
+def _tidy_attributes(
     frame: pd.DataFrame, attributes: list[str], settings: SampleSettings, problems: list[Problem]
 ) -> pd.DataFrame:
     """Just the attributes, each with its categories in one spelling and in display order."""
@@ -337,11 +331,8 @@ def _finished(
                 cause = f"In {name}, {listing(given_up)} and the same word in another form are one."
                 remedy = f"To keep them apart, give {name} an empty merge."
                 apart = Remedy("Keep them apart", {("sample", "merge", name): {}})
-                problems.append(
-                    Problem(
-                        cause, remedy, severity="warning", setting="sample.merge", remedies=(apart,)
-                    )
-                )
+                warning = Problem(cause, remedy, severity="warning", setting="sample.merge")
+                problems.append(replace(warning, remedies=(apart,)))
                 column = pd.Series(respelt)
         columns[name] = in_display_order(column)
     return pd.DataFrame(columns, index=frame.index, copy=False)

@@ -9,7 +9,7 @@ import pandas as pd
 from popsynth.core.arrays import Floats, Ints
 from popsynth.core.pool import Pool
 from popsynth.core.schema import Unit
-from popsynth.inputs.sample.membership import is_unique, looks_like_id
+from popsynth.inputs.sample.membership import id_column
 from popsynth.inputs.sample.survey_file import SampleFile
 from popsynth.inputs.sample.weights import looks_like_weight
 from popsynth.study.sections import SampleSettings
@@ -62,10 +62,7 @@ def _families(file: SampleFile) -> list[list[str]]:
 def _rows_of(file: SampleFile, settings: SampleSettings, donors: pd.Categorical) -> Ints:
     """Each candidate's row of the file, or -1, found by the id that `candidates` gave it."""
     frame = file.frame
-    unique = (
-        name for name in frame.columns if looks_like_id(frame[name]) and is_unique(frame[name])
-    )
-    name = file.find(settings.household_id) if settings.household_id else next(unique, None)
+    name = file.find(settings.household_id) if settings.household_id else id_column(frame)
     ids = pd.Index(frame[name] if name else frame.index + 1).astype(str)
     first = np.flatnonzero(~ids.duplicated())
     rows: Ints = np.append(first, -1)[ids[first].get_indexer(donors.categories)]

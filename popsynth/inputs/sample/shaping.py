@@ -1,4 +1,4 @@
-"""Computing columns, and blanking, merging and banding the sample's categories."""
+"""Computing, copying and dropping columns, and blanking, merging and banding their categories."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from popsynth.core.arrays import coded
 from popsynth.core.comparisons import Spellings
 from popsynth.core.members import from_numbers, numbers_only, relabelled, spelt_number
 from popsynth.core.names import caseless, named
-from popsynth.core.pool import Pool, codes
+from popsynth.core.pool import PERSONAL, Pool, codes
 from popsynth.core.schema import MISSING, ColumnSettings
 from popsynth.errors import InputError, Problem, blaming, listing
 from popsynth.study.sections import SampleSettings
@@ -61,9 +61,7 @@ def banded(column: "pd.Series[str]", starts: Sequence[float]) -> pd.Categorical:
     def label(low: float, end: float) -> str:
         if not whole:
             return f"{spelt_number(low)} to under {spelt_number(end)}"
-        return (
-            spelt_number(low) if end - low == 1 else f"{spelt_number(low)}-{spelt_number(end - 1)}"
-        )
+        return spelt_number(low) + (f"-{spelt_number(end - 1)}" if end - low > 1 else "")
 
     inner = [label(*pair) for pair in pairwise(edges)]
     labels = [f"Under {spelt_number(edges[0])}", *inner, f"{spelt_number(edges[-1])}+", MISSING]
@@ -74,9 +72,7 @@ def banded(column: "pd.Series[str]", starts: Sequence[float]) -> pd.Categorical:
 def in_one_case(column: "pd.Series[str]") -> tuple[pd.Categorical, list[str]]:
     """Spell `male`, `Male` and `male.` the commonest way; also return the spellings given up."""
     labels = column.cat.categories
-    if len(labels) > _MAX_RESPELT:
-        return pd.Categorical(column), []
-    if (keys := labels.map(caseless)).is_unique:
+    if len(labels) > _MAX_RESPELT or (keys := labels.map(caseless)).is_unique:
         return pd.Categorical(column), []
     rarest_first = np.argsort(np.bincount(codes(column), minlength=len(labels)))
     spelling = dict(zip(keys[rarest_first], labels[rarest_first], strict=True))
@@ -90,9 +86,8 @@ def spellings_under(settings: SampleSettings) -> Spellings:
     def spellings(column: "pd.Series[str]") -> list["pd.Index[str]"]:
         name, raw = str(column.name), column.cat.categories
         stated = settings.columns.get(named(name, settings.columns) or name, ColumnSettings())
-        shown = pd.Series(
-            raw.where(~raw.isin(stated.missing), MISSING), name=name, dtype="category"
-        )
+        answers = raw.where(~raw.isin(stated.missing), MISSING)
+        shown = pd.Series(answers, name=name, dtype="category")
         if name in settings.bands:
             shown = pd.Series(banded(shown, settings.bands[name]))
         if name in settings.merge:
@@ -124,3 +119,28 @@ def computed(
                 frame[name] = from_numbers(values.round(_DECIMALS))
                 done.append(name)
     return frame, done
+
+
+def with_residents_attributes(pool: Pool, own: Collection[str], fixed: Collection[str]) -> Pool:
+    """They are written as persons alone, so persons get what tells residents apart.
+
+    The type of quarters becomes a person attribute, unless a condition has `fixed` it. Any other
+    household attribute of `own` in which residents differ is copied as `person_NAME`.
+    """
+    if not pool.has_households or pool.is_household.all():
+        return pool
+    households, persons = pool.households.copy(deep=False), pool.persons.copy(deep=False)
+    meanings, apart = dict(pool.meanings), ~pool.is_household
+    for name in pool.households.columns:
+        column, meaning = pool.households[name], pool.schema[name]
+        if meaning.role == "group_quarters" and name not in fixed:
+            persons[name] = households.pop(name).array.take(pool.owners)
+        elif name in own and PERSONAL + name not in persons:
+            used, positions = np.unique(codes(column)[apart], return_inverse=True)
+            if (labels := column.cat.categories[used]).drop(MISSING, errors="ignore").size > 1:
+                labels = labels.append(pd.Index([MISSING]).difference(labels))
+                values = np.full(len(pool), labels.get_loc(MISSING))
+                values[apart] = positions
+                persons[PERSONAL + name] = coded(values[pool.owners], labels)
+                meanings[PERSONAL + name] = replace(meaning, role=None)
+    return replace(pool, households=households, persons=persons, meanings=meanings)

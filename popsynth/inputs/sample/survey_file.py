@@ -52,6 +52,7 @@ class SampleFile:
                 asking=self._asking,
             )
         self.unit, self.problems = unit, problems
+        self.name, self.sheet = self._table.name, self._table.sheet
         self.frame, self.sheets = self._table.frame, self._table.sheets
         self.spellings: Spellings | None = None
         """What the page calls its categories, which conditions may name."""
@@ -67,16 +68,8 @@ class SampleFile:
     def has_sheet_of(self, unit: Unit) -> bool:
         return any(re.fullmatch(SHEETS[unit], normalize_name(name)) for name in self._table.sheets)
 
-    def which_sheet(self, sheets: Iterable[str]) -> Problem:
-        return self._asking.which_sheet(list(sheets), self.name)
-
-    @property
-    def sheet(self) -> str:
-        return self._table.sheet
-
-    @property
-    def name(self) -> str:
-        return self._table.name
+    def which_sheet(self) -> Problem:
+        return self._asking.which_sheet(list(self.sheets), self.name)
 
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its letter case and spacing."""
@@ -97,10 +90,8 @@ class SampleFile:
         with blaming(self.name, expression):
             return expressions.evaluate(expression, self.frame, self.spellings)
 
-    def keep(self, rows: Bools | Ints) -> None:
-        if rows.dtype != bool:
-            self.frame = self.frame.take(rows)
-        elif not rows.all():
+    def keep(self, rows: Bools) -> None:
+        if not rows.all():
             self.frame = self.frame.take(np.flatnonzero(rows))
 
     def split_off(self, columns: list[str], rows: Ints) -> Self:

@@ -41,22 +41,22 @@ def looks_like_weight(name: str) -> bool:
     return bool(_WEIGHT.search(name)) and not _OF_A_BODY.search(name)
 
 
-def weight_columns(source: SampleFile) -> list[str]:
+def weight_columns(file: SampleFile) -> list[str]:
     """The columns that could be the weight, without its numbered replicates."""
-    named = [name for name in source.frame.columns if looks_like_weight(name)]
+    named = [name for name in file.frame.columns if looks_like_weight(name)]
     stems = [name.lower().rstrip("0123456789") for name in named]
     single = [n for n, s in zip(named, stems, strict=True) if stems.count(s) < 5 or s == n.lower()]
-    return [name for name in single if (source.numbers(name) > 0).any()]
+    return [name for name in single if (file.numbers(name) > 0).any()]
 
 
-def guess_weight(source: SampleFile) -> str | None:
+def guess_weight(file: SampleFile) -> str | None:
     """The weight column, if the file has one; an `InputError` asks where that is in doubt."""
-    found = weight_columns(source)
-    named = source.find("weight")
+    found = weight_columns(file)
+    named = file.find("weight")
     doubt = f"{listing(found)} each look like the weight."
     if named is not None:
-        values, others = source.numbers(named), [name for name in found if name != named]
-        if source.find("height") and (others or np.nanmedian(values) < 400):
+        values, others = file.numbers(named), [name for name in found if name != named]
+        if file.find("height") and (others or np.nanmedian(values) < 400):
             doubt = f"{named} stands beside a height, so it may be what people weigh."
         elif others and (values == values[0]).all():
             doubt = f"{named} is the same in every row, and {listing(others)} may be the weight."
@@ -65,25 +65,24 @@ def guess_weight(source: SampleFile) -> str | None:
         else:
             return named
     elif len(found) < 2:
-        return found[0] if found else frequency_column(source)
-    labels = {name: f"{name} is the weight" for name in found} | {"": "All rows weigh alike"}
-    answers = tuple(Remedy(label, {("sample", "weight"): name}) for name, label in labels.items())
+        return found[0] if found else frequency_column(file)
+    answers = _as_weight(found)
     remedy = f"Choose {listing([*found, 'none'], last='or')} as the weight."
-    raise InputError(Problem(doubt, remedy, source.name, setting="sample.weight", remedies=answers))
+    raise InputError(Problem(doubt, remedy, file.name, setting="sample.weight", remedies=answers))
 
 
-def read_weights(source: SampleFile, column: str) -> Floats:
+def read_weights(file: SampleFile, column: str) -> Floats:
     """The weights, with 0 for one that is missing. A weight that is wrong is reported."""
-    weights = source.numbers(column)
-    blank = source.frame[column].isin(MISSING_LABELS).to_numpy()
+    weights = file.numbers(column)
+    blank = file.frame[column].isin(MISSING_LABELS).to_numpy()
     wrong = ~blank & ~((weights >= 0) & (weights <= LARGEST))
     if wrong.any():
-        cause = f'{column} is "{source.frame[column][wrong].iloc[0]}", which cannot be a weight.'
-        source.report(cause, f"A weight is a number from 0 to {LARGEST:,}.", rows=wrong)
+        cause = f'{column} is "{file.frame[column][wrong].iloc[0]}", which cannot be a weight.'
+        file.report(cause, f"A weight is a number from 0 to {LARGEST:,}.", rows=wrong)
     return np.where(blank | wrong, 0.0, weights)
 
 
-def extreme_weights(source: SampleFile, column: str, pool: Pool) -> Iterator[Problem]:
+def extreme_weights(file: SampleFile, column: str, pool: Pool) -> Iterator[Problem]:
     """A warning if a few of the pool's weights, read from this column, are much of their sum."""
     if len(weights := pool.weights) < _MIN_ROWS:
         return
@@ -91,7 +90,7 @@ def extreme_weights(source: SampleFile, column: str, pool: Pool) -> Iterator[Pro
     if (share := extreme.sum() / weights.sum()) < _EXTREME_SHARE:
         return
     # A cross-table's largest cells rightly hold most of its people.
-    is_table = not pool.has_households and _is_cross_table(source.frame, column, filled=0.2)
+    is_table = not pool.has_households and _is_cross_table(file.frame, column, filled=0.2)
     if is_table or _FREQUENCY.are(column):
         return
     holds = "records holds" if len(extreme) == 1 else "records hold"
@@ -100,28 +99,28 @@ def extreme_weights(source: SampleFile, column: str, pool: Pool) -> Iterator[Pro
         f"{len(extreme):,} of {len(weights):,} {holds} {share:.0%} of all the weight, so much of "
         f"the population will be alike. {column} reaches {largest}, and its median is {median}.",
         "Check for a typing error or a code for a missing weight, or trim the largest weights.",
-        source.name,
+        file.name,
         severity="warning",
         setting="sample.weight",
     )
 
 
-def frequency_column(source: SampleFile) -> str | None:
+def frequency_column(file: SampleFile) -> str | None:
     """The column that is named as a count, in a file whose other columns never repeat."""
-    named = [name for name in source.frame.columns if _FREQUENCY.are(name)]
-    is_table = len(named) == 1 and _is_cross_table(source.frame, named[0], filled=0)
-    return named[0] if is_table and (source.numbers(named[0]) >= 0).all() else None
+    named = [name for name in file.frame.columns if _FREQUENCY.are(name)]
+    is_table = len(named) == 1 and _is_cross_table(file.frame, named[0], filled=0)
+    return named[0] if is_table and (file.numbers(named[0]) >= 0).all() else None
 
 
-def possible_weights(source: SampleFile, described: Collection[str]) -> Iterator[str]:
+def possible_weights(file: SampleFile, described: Collection[str]) -> Iterator[str]:
     """Columns of no known meaning whose numbers are those of a weight or of a frequency."""
-    for name, column in source.frame.items():
+    for name, column in file.frame.items():
         name = str(name)
         if name in described or names_code(name) or CODE.within(name):
             continue
         # Beside every combination of the other columns, even `Value` or `persons` is a count.
         is_known = role_named(name) or names_attribute(name) or _MEASURES.within(name)
-        if is_known and not (_AMOUNTS.are(name) and source.frame.shape[1] > 2):
+        if is_known and not (_AMOUNTS.are(name) and file.frame.shape[1] > 2):
             continue
         values = label_numbers(column.cat.categories)
         if not (values >= 0).all() or looks_like_id(column):
@@ -130,7 +129,7 @@ def possible_weights(source: SampleFile, described: Collection[str]) -> Iterator
         # Codes and years fill a range of whole numbers, and weights thin out toward a long tail.
         is_sparse = (values % 1).any() or values.max() > 2 * np.median(values[codes(column)]) + 20
         is_counted = len(values) > 2 and values.max() > 2 * len(values)
-        is_counted = is_counted and _is_cross_table(source.frame, name, filled=0.8)
+        is_counted = is_counted and _is_cross_table(file.frame, name, filled=0.8)
         if _FREQUENCY.are(name) or (is_varied and is_sparse and not is_known) or is_counted:
             yield name
 
@@ -145,14 +144,16 @@ def _is_cross_table(frame: pd.DataFrame, name: str, *, filled: float) -> bool:
 
 
 def weight_doubt(name: str, file: str) -> Problem:
-    answers = {f"{name} is the weight": name, "All rows weigh alike": ""}
     return Problem(
         f"No column is named as a weight, but the numbers of {name} look like one.",
         "Say whether each row stands for that many.",
         file,
         severity="warning",
         setting="sample.weight",
-        remedies=tuple(
-            Remedy(label, {("sample", "weight"): own}) for label, own in answers.items()
-        ),
+        remedies=_as_weight([name]),
     )
+
+
+def _as_weight(names: list[str]) -> tuple[Remedy, ...]:
+    labels = {name: f"{name} is the weight" for name in names} | {"": "All rows weigh alike"}
+    return tuple(Remedy(label, {("sample", "weight"): name}) for name, label in labels.items())
