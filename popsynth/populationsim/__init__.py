@@ -1,1 +1,1 @@
-"""PopulationSim projects in, and the files that they ask for out."""
+"""Reads PopulationSim projects, and writes the files that they ask for."""

@@ -1,4 +1,4 @@
-"""controls.csv as a study's control tables."""
+"""Turns a project's controls.csv into a study's control tables."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -108,7 +108,7 @@ class _Group:
     cells: list[CellSettings] = field(default_factory=list)
 
     def takes(self, other: "_Group") -> bool:
-        """Whether the other counts different people by one of the same columns."""
+        """Tell whether the other counts different people by one of the same columns."""
         return (
             (self.level, self.unit) == (other.level, other.unit)
             and not (self.sum_of or other.sum_of)
@@ -120,7 +120,7 @@ class _Group:
 def control_tables(
     controls: list[ProjectControl], seeds: Seeds, data: dict[str, ProjectInput]
 ) -> list[ControlSettings]:
-    """A table for each total, each sum, and each set of controls that do not overlap."""
+    """Make a table for each total, each sum, and each set of controls that do not overlap."""
     groups: list[_Group] = []
     problems: list[Problem] = []
     for control in controls:
@@ -155,7 +155,7 @@ def control_tables(
 
 
 def _alone(control: ProjectControl, seeds: Seeds, data: ProjectInput) -> _Group:
-    """A group of one control: a total, a sum, or the count of those who meet a condition."""
+    """Make a group of one control: a total, a sum, or the count of those who meet a condition."""
     expression = seeds.expression(control.expression, control.unit, control.file, control.place)
     frame, columns = seeds.frames[control.unit], expressions.columns(expression)
     cell = CellSettings(

@@ -1,4 +1,4 @@
-"""Finding a project's files, in a folder or a zip, without ever leaving it."""
+"""Finds a project's files, in a folder or a zip, and never looks outside it."""
 
 import re
 import tempfile
@@ -22,7 +22,7 @@ _LAYOUT = f"A project is a folder with {CONFIGS}/{SETTINGS} and data/ in it."
 
 @dataclass(frozen=True)
 class ProjectFolder:
-    """Letter case does not count in any name, as on Windows, where most projects are written."""
+    """A project's folder. Letter case is ignored in names, as most projects come from Windows."""
 
     root: Path
     configs: list[str]
@@ -32,7 +32,7 @@ class ProjectFolder:
 
     @classmethod
     def open(cls, source: Path, scratch: Path) -> "ProjectFolder":
-        """`source` is the project, a zip of it, or the one of its folders of settings to use."""
+        """Open a project's folder, a zip of it, or one of its folders of settings."""
         scratch.mkdir(parents=True, exist_ok=True)
         if source.name.lower() == SETTINGS:
             source = source.parent
@@ -48,7 +48,7 @@ class ProjectFolder:
         return cls(root, list(dict.fromkeys([inner.as_posix(), inner.parts[0], CONFIGS])), scratch)
 
     def unread_settings(self) -> list[str]:
-        """Folders of settings beside those in use, such as configs_mp."""
+        """Name the folders of settings that are not in use, such as configs_mp."""
         used = [name.lower() for name in self.configs]
         found = _settings_folders([*self.root.glob("*"), *self.root.glob("*/*")])
         names = (
@@ -57,7 +57,7 @@ class ProjectFolder:
         return [name for name in names if name.lower() not in used]
 
     def find_all(self, name: str, folders: Sequence[str | Path], setting: str) -> list[Path]:
-        """The file that a setting names, in each of `folders` that has it. One at least does.
+        """Return the file that a setting names from each of `folders` that has it, or raise.
 
         A folder that the project names is text. A `Path` is the planner's, and may be anywhere.
         """
@@ -74,7 +74,7 @@ class ProjectFolder:
         raise InputError(Problem(cause, "Add it, or correct the name.", SETTINGS, setting))
 
     def table(self, name: str, folders: Sequence[str | Path], setting: str) -> Path:
-        """The first such file, or a copy without its comments: a row behind a # is switched off."""
+        """Return the first such file, or a copy without the rows that a # switches off."""
         path = self.find_all(name, folders, setting)[0]
         if path.suffix.lower() != ".csv" or b"#" not in path.read_bytes():
             return path
@@ -87,7 +87,7 @@ class ProjectFolder:
 
 
 def inside(name: str, place: str) -> PurePosixPath:
-    """A relative path in either system's spelling, refused if it leads out of the project."""
+    """Parse a Windows or POSIX relative path, and refuse one that leads out of the project."""
     if not stays_inside(name):
         cause = f'"{name}" is a path outside the project.'
         raise InputError(Problem(cause, "Keep all its files in its own folders.", SETTINGS, place))
@@ -99,12 +99,12 @@ def _new_folder(parent: Path) -> Path:
 
 
 def _is_input(path: PurePosixPath) -> bool:
-    """A zip often holds old results too, which can be far larger than the inputs."""
+    """Tell whether to unpack a file. A zip's old results can be far larger than its inputs."""
     return path.suffix.lower() not in HDF5 and path.parent.name.lower() != "output"
 
 
 def _file(folder: Path, relative: PurePosixPath) -> Path | None:
-    """The file at a path in any letter case; an exact spelling comes first."""
+    """Find a file in any letter case, preferring the exact spelling."""
     for part in relative.parts:
         alike = (path for path in folder.glob("*") if path.name.lower() == part.lower())
         folder = folder / part if (folder / part).exists() else min(alike, default=folder / part)
@@ -121,12 +121,12 @@ def _is_configs(path: Path) -> bool:
 
 
 def _root_of(settings: Path) -> Path:
-    """The project of a folder of settings, which may be nested as configs/HH is."""
+    """Return the project of a folder of settings, which may be nested, as configs/HH is."""
     return settings.parent if _is_configs(settings) else settings.parents[1]
 
 
 def _chosen(paths: Iterable[Path], source: str) -> Path:
-    """The outermost folder of settings; of several side by side, the one called `configs`."""
+    """Choose the outermost folder of settings, and `configs` if several stand side by side."""
     if not (found := _settings_folders(paths)):
         raise InputError(Problem(f"There is no {CONFIGS}/{SETTINGS}.", _LAYOUT, source))
     depth = min(len(folder.parts) for folder in found)

@@ -1,4 +1,4 @@
-"""Writing the files that a project's settings ask for, beside the run's own."""
+"""Writes the files that a project's settings ask for, beside the run's own."""
 
 from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
@@ -11,7 +11,7 @@ from popsynth.allocation.weighting import Weighting
 from popsynth.core.pool import Pool
 from popsynth.core.population import Population, Rows
 from popsynth.errors import Problem, listing
-from popsynth.populationsim.tables import EXPANDED, ProjectTables, Result
+from popsynth.populationsim.output_tables import EXPANDED, FittedPool, ProjectTables
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.record import RECORD_FILE, REPORT_FILE
@@ -32,12 +32,12 @@ def write_outputs(
     files, made = _Files(folder, study.project, notes), weighting or run.population
     if isinstance(made, Population) and run.pool.has_households:
         files.write_population(made, progress)
-    elif unmade := [
-        file.name for file in (study.project.households, study.project.persons) if file
-    ]:
+    elif unmade := [own.name for own in (study.project.households, study.project.persons) if own]:
         cause = f"This run makes no households, so the project's {listing(unmade)} cannot be made."
         notes.append(Problem(cause, severity="warning"))
-    files.write_tables(Result(run.pool, run.geography, run.controls, run.achieved, made), progress)
+    files.write_tables(
+        FittedPool(run.pool, run.geography, run.controls, run.achieved, made), progress
+    )
     return notes
 
 
@@ -47,7 +47,7 @@ class _Files:
         self._ours = {RECORD_FILE, REPORT_FILE, *(p.name.lower() for p in folder.iterdir())}
         self._written: set[str] = set()
 
-    def write_tables(self, result: Result, progress: Progress) -> None:
+    def write_tables(self, result: FittedPool, progress: Progress) -> None:
         project, makers = self._project, ProjectTables(self._project, result).makers()
         asked = project.tables
         if project.skip_tables:
@@ -64,9 +64,8 @@ class _Files:
                     progress.check()
                     writer.write(batch)
         if unmade := [name for name in asked if name not in {*makers, *self._written}]:
-            self._warn(
-                f"Of the output tables, {listing(unmade, most=20)} cannot be made for this run."
-            )
+            names = listing(unmade, most=20)
+            self._warn(f"Of the output tables, {names} cannot be made for this run.")
 
     def write_population(self, population: Population, progress: Progress) -> None:
         project = self._project
@@ -96,7 +95,7 @@ class _Files:
         self._written |= set(writers)
 
     def _identified(self, rows: Rows, done: int) -> dict[str, pd.DataFrame]:
-        """A batch in which persons have their donor too, and ids are as the project wants them."""
+        """Give a batch's persons their donor's id, and renumber households if that is asked for."""
         households, persons = rows
         assert households is not None
         home = pd.Index(households.household_id).get_indexer(persons.household_id)
@@ -110,7 +109,7 @@ class _Files:
     def _laid_out(
         self, kind: str, frame: pd.DataFrame, levels: list[str], columns: dict[str, str]
     ) -> pd.DataFrame:
-        """The file's columns, under PopulationSim's names and in its order."""
+        """Return a file's columns under PopulationSim's names and in its order."""
         own_id = {} if kind == EXPANDED else {self._project.household_id: "household_id"}
         zones = {level: level for level in levels}
         first = zones | own_id if kind == "persons" else own_id | zones
@@ -119,7 +118,7 @@ class _Files:
         return pd.DataFrame(laid, copy=False)
 
     def _available(self, file: SyntheticFile, pool: Pool) -> dict[str, str]:
-        """The file's columns, less those that an edit or the method has taken away."""
+        """Return a file's columns, and warn of those that an edit or the method took away."""
         attributes = pool.persons if file is self._project.persons else pool.households
         has = {*attributes.columns, *([] if pool.donors is None else [DONOR])}
         if lost := [name for name, own in file.columns.items() if own not in has]:
@@ -127,13 +126,11 @@ class _Files:
         return {name: own for name, own in file.columns.items() if own in has}
 
     def _path(self, name: str) -> Path:
-        """Where a file goes: aside, if it would replace one of the run's own."""
+        """Return where a file goes: in a subfolder, if it would replace one of the run's own."""
         parts = PureWindowsPath(name).parts
         if parts[0].lower() in self._ours:
             parts = (_ASIDE, *parts)
-            self._warn(
-                f"{name} is a name of popsynth's own, so the project's is {'/'.join(parts)}."
-            )
+            self._warn(f"popsynth writes its own {name}, so the project's is {'/'.join(parts)}.")
         path = self._folder.joinpath(*parts)
         path.parent.mkdir(parents=True, exist_ok=True)
         return path

@@ -1,4 +1,4 @@
-"""A PopulationSim project as an ordinary study."""
+"""Turns a PopulationSim project into an ordinary study."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,8 +13,7 @@ from popsynth.errors import InputError, Problem, collecting, listing, raise_erro
 from popsynth.files import stays_inside
 from popsynth.populationsim.controls import ProjectControl, control_tables, read_controls
 from popsynth.populationsim.folder import SETTINGS, ProjectFolder, inside
-from popsynth.populationsim.imported import as_seed
-from popsynth.populationsim.seeds import Seeds
+from popsynth.populationsim.seeds import Seeds, as_seed
 from popsynth.populationsim.settings import (
     InputTable,
     ProjectYaml,
@@ -23,8 +22,8 @@ from popsynth.populationsim.settings import (
     unhonoured,
 )
 from popsynth.populationsim.sources import (
+    InputFiles,
     ProjectInput,
-    Sources,
     controlled_zones,
     saved_zones,
     stray_zones,
@@ -132,7 +131,7 @@ def read_project(
 
 def _sources(
     folder: ProjectFolder, settings: ProjectYaml, steps: Steps, data: list[Path]
-) -> Sources:
+) -> InputFiles:
     entries = settings.input_table_list
     for argument in steps.get("input_pre_processor", []):
         if argument == "table_list=repop_input_table_list":
@@ -148,7 +147,7 @@ def _sources(
         if not each.is_dir()
     )
     by_name = {entry.tablename: entry for entry in entries}
-    return Sources(folder, data, settings.data_dir, by_name, {})
+    return InputFiles(folder, data, settings.data_dir, by_name, {})
 
 
 def _inherited(base: Study | None) -> dict[str, tuple[Path, InputTable]]:
@@ -169,9 +168,9 @@ def _inherited(base: Study | None) -> dict[str, tuple[Path, InputTable]]:
 
 
 def _read_tables(
-    sources: Sources, settings: ProjectYaml, controls: list[ProjectControl]
+    sources: InputFiles, settings: ProjectYaml, controls: list[ProjectControl]
 ) -> dict[str, ProjectInput]:
-    """The seeds and the crosswalk under their names, and each control file under its level."""
+    """Read the seeds and the crosswalk by their names, and each control file by its level."""
     wanted = {_CROSSWALK: settings.geographies}
     for unit in _UNITS:
         written = getattr(settings.output_synthetic_population, unit)
@@ -226,9 +225,8 @@ def _skipped_levels(settings: ProjectYaml, steps: Steps, levels: list[str]) -> I
             balanced = level != widest or seed == 0 or "meta_control_factoring" in steps
         if not balanced:
             cause = f"No step balances {level}, and yet popsynth meets its controls."
-            yield Problem(
-                cause, "Remove them if they are not wanted.", SETTINGS, severity="warning"
-            )
+            remedy = "Remove them if they are not wanted."
+            yield Problem(cause, remedy, SETTINGS, severity="warning")
 
 
 def _allocation(settings: ProjectYaml, steps: Steps) -> dict[str, Any]:
@@ -254,7 +252,7 @@ def _mode(steps: Steps, notes: list[Problem]) -> Literal["add", "replace"]:
 
 
 def _project(settings: ProjectYaml, seeds: Seeds, notes: list[Problem]) -> dict[str, Any]:
-    """The settings of [project]: the files and tables to write."""
+    """Return the settings of [project], which say what files and tables to write."""
     project: dict[str, Any] = {
         "levels": settings.geographies,
         "seed_level": settings.seed_geography,

@@ -1,18 +1,25 @@
-"""The seed households and persons as a study's sample."""
+"""Turns a project's seed households and persons, or an imported base, into a study's sample."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from popsynth.core import expressions
+from popsynth.core.arrays import coded
 from popsynth.core.expressions import Column
-from popsynth.core.names import normalize_name
+from popsynth.core.names import named, normalize_name
 from popsynth.core.pool import codes
 from popsynth.core.population import OWN_COLUMNS
-from popsynth.core.schema import Unit
-from popsynth.populationsim.folder import SETTINGS
+from popsynth.core.schema import MISSING, Unit
+from popsynth.core.zone_codes import match_codes
+from popsynth.errors import InputError, Problem
+from popsynth.inputs.existing import read_existing
+from popsynth.populationsim.folder import SETTINGS, ProjectFolder
 from popsynth.populationsim.settings import ProjectYaml
 from popsynth.populationsim.sources import ProjectInput
+from popsynth.run.rows import write_frame
+from popsynth.study import Study
 from popsynth.study.sections import DONOR, SampleSettings
 
 
@@ -47,7 +54,7 @@ class Seeds:
         }
 
     def _names(self, unit: Unit) -> dict[str, str]:
-        """The study's name for each of the file's columns."""
+        """Return the study's name for each of the file's columns."""
         source = self.sources[unit]
         ours = {normalize_name(name) for name in (*OWN_COLUMNS, *self.settings.geographies)}
         in_households = {normalize_name(name) for name in self.sources["households"].names.values()}
@@ -62,7 +69,7 @@ class Seeds:
         return names
 
     def _renames(self, unit: Unit) -> dict[str, str]:
-        """The entries of `sample.rename`. A column whose name another takes becomes unused_NAME."""
+        """Return `sample.rename`. A column whose name another takes becomes unused_NAME."""
         source = self.sources[unit]
         keys = {self.ids[unit], *((self.area, self.weight) if unit == "households" else ())}
         renames = {
@@ -79,7 +86,7 @@ class Seeds:
         return {f"{unit}.{column}": name for column, name in renames.items()}
 
     def expression(self, expression: str, unit: Unit, file: str, place: str) -> str:
-        """A project's expression in the study's names."""
+        """Rewrite a project's expression in the study's names."""
 
         def renamed(column: Column) -> Column:
             own = self.sources[unit].column(column.name, file, place)
@@ -98,7 +105,7 @@ class Seeds:
         return self.attributes[-1]
 
     def sample(self, base: SampleSettings | None) -> dict[str, Any]:
-        """The settings of [sample]. A repopulation keeps its base's rows and attributes."""
+        """Return the settings of [sample]. A repopulation keeps its base's rows and attributes."""
         self.attributes[:0] = (base and base.attributes) or []
         weight = self.names["households"][self.weight]
         settings = {
@@ -118,3 +125,57 @@ class Seeds:
             "person_weight": "",
             "group_quarters": "",
         }
+
+
+def as_seed(
+    base: Study, zones: pd.DataFrame | None, settings: ProjectYaml, folder: ProjectFolder
+) -> Study:
+    """Return an imported population's study, with its people saved as a project's seed files.
+
+    Each household weighs 1, and `zones`, the project's crosswalk, gives it any level that it lacks.
+    """
+    population, base, _, member = read_existing(base.updated(scenarios=[]))
+    households, persons = population.rows(np.arange(len(population.slots)))
+    if households is None:
+        cause = "The base run is of persons, and a project makes households."
+        raise InputError(Problem(cause, "Import the households too.", SETTINGS))
+    own = population.geography.zones
+    added: dict[str, Any] = {settings.household_weight_col: 1}
+    added |= {} if zones is None else _wider(households[own.columns], zones)
+    added = {name: new for name, new in added.items() if not named(name, households.columns)}
+    names = {
+        "household_id": settings.household_id_col,
+        "person_id": base.sample.person_id or "person_id",
+        "member": member or "member",
+    }
+    frames = {
+        "households": households.drop(columns="sample_id").assign(**added),
+        "persons": persons[persons["household_id"].notna()].drop(columns=own.columns),
+        "zones": own,
+    }
+    files = {name: folder.new_file(f"{name}.parquet") for name in frames}
+    for name, frame in frames.items():
+        frame = frame.rename(columns=names)
+        write_frame(frame.loc[:, ~frame.columns.duplicated()], files[name])
+    meaning = base.sample.model_dump(include={"attributes", "columns", "public"})
+    return Study(
+        simulated=base.simulated,
+        sample=meaning | {unit: files[unit] for unit in ("households", "persons")},
+        geography={"crosswalk": files["zones"], "shapes": base.geography.shapes},
+        outputs=base.outputs,
+    )
+
+
+def _wider(places: pd.DataFrame, zones: pd.DataFrame) -> dict[str, pd.Categorical]:
+    """Return each household's zone at the crosswalk's wider levels, where the crosswalk has it."""
+    level = next((name for name in zones.columns if named(name, places.columns)), None)
+    if level is None:
+        return {}
+    homes = places[str(named(level, places.columns))]
+    zones = zones.loc[:, level:].drop_duplicates(level).astype(str)
+    rows = match_codes(list(homes.cat.categories), list(zones[level])).positions
+    return {
+        name: coded(found.codes[codes(homes)], found.categories)
+        for name in zones.columns
+        for found in [pd.Categorical(np.append(zones[name], MISSING)[rows])]
+    }

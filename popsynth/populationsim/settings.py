@@ -1,4 +1,4 @@
-"""settings.yaml: what is honoured, what makes no difference here, and what is neither."""
+"""Reads a project's settings.yaml, and names the settings that are not honoured."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -129,7 +129,7 @@ class ProjectYaml(_Part):
         return given
 
     def steps(self, *, has_base: bool) -> Steps:
-        """With a base run, those under `repop` if there are any."""
+        """Return the steps to run. With a base run, they are those under `repop`, if any."""
         section = self.repop if has_base and self.repop else self.run_list
         steps: Steps = {}
         for step in section.steps if section and section.steps else self.models:
@@ -163,7 +163,7 @@ def read_settings(folder: ProjectFolder) -> ProjectYaml:
 
 
 def _merged(folder: ProjectFolder, name: str, reading: tuple[str, ...]) -> dict[Any, Any]:
-    """A settings file, filled in from those that it includes or inherits from.
+    """Read a settings file, filled in from those that it includes or inherits from.
 
     As in PopulationSim, `inherit_settings: True` means the file of that name in the next folder.
     """
@@ -200,12 +200,11 @@ def _read(path: Path) -> dict[Any, Any]:
 
 
 def unhonoured(settings: ProjectYaml, steps: Steps) -> Iterator[Problem]:
-    """Every setting and step that popsynth does not act on, unless it cannot matter."""
+    """Report each setting and step that popsynth does not act on, unless it cannot matter."""
     extra = settings.model_extra or {}
     if solver := [name for name in extra if name in _SOLVER.split()]:
-        cause = (
-            f"{listing(solver, most=20)}: these tune PopulationSim's solvers, which are not used."
-        )
+        tuning = listing(solver, most=20)
+        cause = f"{tuning}: these tune PopulationSim's solvers, which are not used."
         yield Problem(cause, file=SETTINGS, severity="note")
     names = [name for name in extra if name not in (_SOLVER + _HOUSEKEEPING).split()]
     population = settings.output_synthetic_population

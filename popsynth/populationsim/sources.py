@@ -1,4 +1,4 @@
-"""A project's input tables and its crosswalk, under the names that its settings give them."""
+"""Reads a project's input tables and crosswalk, under the names that its settings give them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class ProjectInput:
 
     @classmethod
     def read(cls, path: Path, entry: InputTable, wanted: Collection[str]) -> "ProjectInput":
-        """Of the columns, only those that the project calls `wanted` are loaded."""
+        """Read a table, loading only the `wanted` columns, as the project names them."""
         mapped = {
             normalize_name(old): entry.rename_columns.get(new, new)
             for old, new in entry.column_map.items()
@@ -48,20 +48,20 @@ class ProjectInput:
         return cls(path, table, names)
 
     def find(self, name: str) -> str | None:
-        """The file's column that the project calls `name`."""
+        """Return the file's column that the project calls `name`, or None."""
         found = self._columns.get(name) or self._columns.get(normalize_name(name))
         return found or (name if name in self.names else None)
 
     @cached_property
     def _columns(self) -> dict[str, str]:
-        """By exact name and by plain name. A column renamed to a name wins over one that had it."""
+        """Columns by exact and by normalized name. A renamed one beats one that had the name."""
         pairs = sorted(self.names.items(), key=lambda pair: pair[0] != pair[1])
         return {normalize_name(own): column for column, own in pairs} | {
             own: column for column, own in pairs
         }
 
     def column(self, name: str, file: str, place: str) -> str:
-        """As `find`, for a column that `file` cannot do without."""
+        """Return the file's column that the project calls `name`, or blame `file` for it."""
         if (column := self.find(name)) is None:
             cause = f"{self.table.name} has no column {name}."
             remedy = f"It has {listing(self.names.values(), most=20)}."
@@ -70,7 +70,7 @@ class ProjectInput:
 
 
 @dataclass(frozen=True)
-class Sources:
+class InputFiles:
     """The entries of `input_table_list`."""
 
     folder: ProjectFolder
@@ -100,7 +100,7 @@ class Sources:
         return ProjectInput.read(self._path(entry.filename, tablename), entry, wanted)
 
     def _path(self, name: str, tablename: str) -> Path:
-        """A project cannot send popsynth to files outside it. Only the planner can."""
+        """Find a table's file. Only the planner, and not the project, can point outside it."""
         if self.data or stays_inside(self.data_dir):
             own = list(dict.fromkeys(["data", self.data_dir]))
             return self.folder.table(name, self.data or own, tablename)
@@ -113,7 +113,7 @@ class Sources:
 
 
 def zone_table(crosswalk: ProjectInput, levels: list[str]) -> pd.DataFrame:
-    """The crosswalk's distinct rows, finest level first, under the project's names."""
+    """Return the crosswalk's distinct rows, finest level first, under the project's names."""
     columns = {
         level: crosswalk.table.frame[crosswalk.column(level, SETTINGS, "geographies")]
         for level in reversed(levels)
@@ -122,7 +122,7 @@ def zone_table(crosswalk: ProjectInput, levels: list[str]) -> pd.DataFrame:
 
 
 def controlled_zones(zones: pd.DataFrame, level: str, data: ProjectInput) -> pd.DataFrame:
-    """The zones that the finest control file lists."""
+    """Return the zones that the finest control file lists."""
     labels = zones[level].cat.categories
     matched = match_codes(list(labels), _listed(data, level)).positions >= 0
     if not matched.any():
@@ -132,7 +132,7 @@ def controlled_zones(zones: pd.DataFrame, level: str, data: ProjectInput) -> pd.
 
 
 def stray_zones(zones: pd.DataFrame, level: str, data: ProjectInput) -> list[str]:
-    """The zones of a control file that are not among `zones`."""
+    """Return the zones of a control file that are not among `zones`."""
     listed = _listed(data, level)
     positions = match_codes(listed, list(zones[level].unique())).positions
     return [listed[at] for at in np.flatnonzero(positions < 0)]

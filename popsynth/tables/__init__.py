@@ -1,1 +1,1 @@
-"""Files in, tidy frames out."""
+"""Reads tables and zone shapes from files, however people have saved them."""

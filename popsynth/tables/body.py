@@ -1,4 +1,4 @@
-"""Telling a plain table's header and records from the titles and notes around them."""
+"""Tells a plain table's header and records from the titles and notes around them."""
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ _EDGE = 200
 
 
 def find_body(sheet: Sheet, file: str) -> tuple[int, Ints, list[Problem]]:
-    """In a stripped sheet, the header's row, the records' rows and notes on rows left out."""
+    """Return the header's row, the records' rows, and notes on the rows that were left out."""
     filled = np.zeros(len(sheet), np.int16)
     for column in sheet.columns:
         filled += column.filled()
@@ -50,12 +50,12 @@ def find_body(sheet: Sheet, file: str) -> tuple[int, Ints, list[Problem]]:
 
 
 def _first(sheet: Sheet, row: int) -> str:
-    """A row's first cell that is not empty."""
+    """Return a row's first cell that is not empty."""
     return next(filter(None, (column[row] for column in sheet.columns)))
 
 
 def _names_columns(sheet: Sheet, row: int) -> bool:
-    """Whether a row has no number but years, and no label that its column repeats."""
+    """Tell whether a row has no number but years, and no label that its column repeats."""
     used = [column for column in sheet.columns if column[row]]
     cells = pa.array([column[row] for column in used])
     counts = numbers.is_number(cells) & ~numbers.matches(cells, r"^(19|20)\d\d$")
@@ -64,7 +64,7 @@ def _names_columns(sheet: Sheet, row: int) -> bool:
 
 
 def _header(sheet: Sheet, rows: Ints, filled: Ints) -> int:
-    """The first of the fullest rows, unless it is a record, a title or a row of group names."""
+    """Return the first of the fullest rows, unless it is a record, a title or names of groups."""
     rows = np.array([r for r in rows[:20] if not _is_remark(sheet, r, filled)] + list(rows[20:]))
     if not len(rows):
         return int(filled.argmax())
@@ -90,7 +90,7 @@ def _known_names(sheet: Sheet, row: int) -> int:
 
 
 def _is_remark(sheet: Sheet, row: int, filled: Ints) -> bool:
-    """Whether a row is a `# comment`, Excel's `sep=;` or a line such as `Source:,ours`."""
+    """Tell whether a row is a `# comment`, Excel's `sep=;` or a line such as `Source:,ours`."""
     if filled[row] > 2:
         return False
     first = _first(sheet, row)
@@ -98,7 +98,7 @@ def _is_remark(sheet: Sheet, row: int, filled: Ints) -> bool:
 
 
 def _over_numbers(sheet: Sheet, row: int) -> bool:
-    """Whether some column turns from words to numbers only below this row."""
+    """Tell whether some column turns from words to numbers only below this row."""
     return any(
         numbers.is_number(column.take(slice(row + 1, row + 2)).labels).any()
         and not numbers.is_number(column.take(slice(row)).labels).any()
@@ -107,7 +107,7 @@ def _over_numbers(sheet: Sheet, row: int) -> bool:
 
 
 def _comments(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
-    """The rows that start with #, if some are too short to be records."""
+    """Return the rows that start with #, if some are too short to be records."""
     if sheet.widths is None:
         return rows[:0]
     first = sheet.columns[0]
@@ -116,7 +116,7 @@ def _comments(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
 
 
 def _footer(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
-    """The last rows, where they are words that leave most columns empty."""
+    """Return the last rows, if they are words that leave most columns empty."""
     start = len(rows)
     for at in range(len(rows) - 1, max(0, len(rows) - _EDGE), -1):
         row = rows[at]
@@ -133,7 +133,7 @@ def _footer(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
 
 
 def _total(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
-    """The last row, if it is called a total and some column adds up to it."""
+    """Return the last row, if it is called a total and some column adds up to it."""
     if len(rows) > 2 and TOTAL.within(_first(sheet, rows[-1])):
         for column in sheet.columns:
             mark = numbers.shown_mark(column.labels) or "."
@@ -144,7 +144,7 @@ def _total(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
 
 
 def _second_header(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
-    """The first row, if it has units or longer names: words that stand over numbers."""
+    """Return the first row, if it holds units or longer names: words that stand over numbers."""
     if len(rows) < 3 or filled[header] < 2 or not _names_columns(sheet, rows[0]):
         return rows[:0]
     over_numbers = []

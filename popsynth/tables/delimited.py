@@ -1,4 +1,4 @@
-"""CSV and its relatives."""
+"""Reads CSV and other text with separators."""
 
 import csv
 import io
@@ -67,7 +67,7 @@ def _read_utf8(stream: Any, file: str) -> Sheet:
 
 
 def _fitness(start: str, separator: str) -> float:
-    """How many rows of one length a separator makes; whole fields and numbers count for more.
+    """Score a separator by how many rows of one length it makes, and how clean their fields are.
 
     Sniffers expect every line to be a record, so titles and decimal commas mislead them.
     """
@@ -84,13 +84,13 @@ def _fitness(start: str, separator: str) -> float:
 
 
 def _rows(utf8: bytes, separator: str, padded: bool) -> Iterator[list[str]]:
-    """`padded` is whether a space stands between separators and quoted fields."""
+    """Parse with the csv module. `padded` means that a space precedes quoted fields."""
     lines = io.TextIOWrapper(io.BytesIO(utf8), "utf-8-sig", newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=padded)
 
 
 def _by_arrow(stream: Any, separator: str, first: list[str], file: str) -> _Grid | None:
-    """The grid, if the stream is UTF-8 and its lines have one length but for those at its ends."""
+    """Read with pyarrow, or return None if lines in the middle of the file differ in length."""
     try:
         head, tail, span = _ends(stream, separator)
         width = len(head[-1] if span else first)
@@ -126,7 +126,7 @@ def _by_arrow(stream: Any, separator: str, first: list[str], file: str) -> _Grid
 
 
 def _ends(stream: Any, separator: str) -> tuple[_Rows, _Rows, tuple[int, int] | None]:
-    """The first rows and the last, where titles and footers are, and the bytes between them.
+    """Return the first and last rows, where titles and footers are, and the bytes between them.
 
     Those are a start and a length, or None if the file is short or a cut is inside a quoted field.
     """
@@ -141,7 +141,7 @@ def _ends(stream: Any, separator: str) -> tuple[_Rows, _Rows, tuple[int, int] | 
 
 
 def _types(rows: _Rows, width: int) -> dict[str, Any]:
-    """Dictionary-encoded text, but for ids and amounts, which that would only hash twice."""
+    """Read columns as dictionaries, except ids and amounts, which would be hashed twice."""
     types = dict.fromkeys(map(str, range(width)), pa.dictionary(pa.int32(), pa.string()))
     for number, cells in enumerate(zip(*(row for row in rows if len(row) == width), strict=True)):
         if len(set(cells)) > 0.8 * len(cells):

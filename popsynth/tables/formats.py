@@ -1,4 +1,4 @@
-"""Any table file as sheets of text."""
+"""Opens a table file of any format as sheets of text."""
 
 import datetime
 import gzip
@@ -25,11 +25,11 @@ from popsynth.tables.zero_padding import is_zipped, padded_cells
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _TABLES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", ".px", *WORKBOOKS, *STATISTICAL}
 EXTENSIONS = sorted(suffix[1:] for suffix in {*_TABLES, ".zip", ".gz"})
-"""For a file picker."""
+"""The extensions that a file picker should accept."""
 
 
 def read_sheets(path: Path | Frame, encoding: str | None = None) -> list[Sheet]:
-    """The sheets of a workbook, the tables of an archive, or the one table of anything else."""
+    """Return a workbook's sheets, an archive's tables, or the one table of any other file."""
     if isinstance(path, Frame):
         sheets = [read_arrow(path.table, path.name)]
     else:
@@ -62,7 +62,7 @@ def refusing_damage(path: Path) -> Iterator[None]:
 
 
 def _read(path: Path, file: str, encoding: str | None) -> list[Sheet]:
-    """`file` is the name for messages, which for an unpacked copy is the archive's."""
+    """Read a file by its suffix. Messages call it `file`, which may be the name of its archive."""
     suffix = path.suffix.lower()
     if suffix in (".geojson", ".gpkg", ".shp"):
         remedy = "Give it as the zones' shapes, and a table such as a CSV file here."
@@ -112,7 +112,7 @@ def _gunzip(path: Path, folder: Path) -> dict[str, Path]:
 
 
 def _read_workbook(path: Path, file: str) -> list[Sheet]:
-    """The visible sheets."""
+    """Read the visible sheets."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     if is_zipped(path):

@@ -1,4 +1,4 @@
-"""Labels that a spreadsheet would run as formulas, if a CSV file held them as they are."""
+"""Keeps a spreadsheet from running the labels in a CSV file as formulas."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,11 +13,11 @@ _ORDINARY = r"^'*\s*([-+=@]+|[-+][$€£]?\.?\d([\pL\d\s.,:%$€£<>–-]|[eE]\+
 
 
 def are_formulas(texts: Any) -> Any:
-    """For each string of an Arrow array. One that has the mark already counts, to keep it apart."""
-    starts, ordinary = (
-        pc.match_substring_regex(texts, own) for own in (_STARTS_FORMULA, _ORDINARY)
-    )
-    return pc.and_not(starts, ordinary)
+    """Mark the formulas in an Arrow array, escaped ones too, so that escaping can be undone."""
+    starts = pc.match_substring_regex(texts, _STARTS_FORMULA)
+    if not pc.any(starts).as_py():  # The other pattern is slow to compile.
+        return starts
+    return pc.and_not(starts, pc.match_substring_regex(texts, _ORDINARY))
 
 
 def has_formulas(labels: Sequence[str]) -> bool:
@@ -25,13 +25,13 @@ def has_formulas(labels: Sequence[str]) -> bool:
 
 
 def harmless(texts: Any) -> Any:
-    """With an apostrophe before each formula, which makes a spreadsheet show it as text."""
+    """Put an apostrophe before each formula, which makes a spreadsheet show it as text."""
     if not pc.any(found := are_formulas(texts)).as_py():
         return texts
     return pc.if_else(found, pc.utf8_replace_slice(texts, 0, 0, _MARK), texts)
 
 
 def restored(texts: Any) -> Any:
-    """The texts as they were before `harmless`."""
+    """Undo `harmless`."""
     marked = pc.and_(are_formulas(texts), pc.starts_with(texts, _MARK))
     return pc.if_else(marked, pc.utf8_slice_codeunits(texts, 1), texts)

@@ -1,4 +1,4 @@
-"""A DataFrame in place of a file. It is read as the Parquet file that a saved run keeps of it."""
+"""Lets a DataFrame stand in for a file. It is read just as its saved Parquet copy will be."""
 
 import filecmp
 import re
@@ -50,7 +50,7 @@ class Frame:
 
 
 def _flat(frame: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
-    """With its index as columns, as `groupby`, `crosstab` and `set_index` leave labels there."""
+    """Move the index into columns, since `groupby`, `crosstab` and `set_index` put labels there."""
     # After `reset_index` the columns still have their name, though some now hold labels.
     is_reset = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
     if isinstance(frame, pd.DataFrame) and all(frame.columns.names) and not is_reset:
@@ -63,7 +63,7 @@ def _flat(frame: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
 
 
 def with_zones(counts: "pd.DataFrame | pd.Series[Any]") -> "pd.DataFrame | pd.Series[Any]":
-    """A table of nothing but counts has its zones in its index, even one of unnamed numbers."""
+    """Name the index `zone` if the table has nothing but counts, and so no other zones."""
     if isinstance(counts, pd.Series) or any(counts.index.names) or counts.index.nlevels > 1:
         return counts
     names = map(str, counts.columns)
@@ -75,7 +75,7 @@ def with_zones(counts: "pd.DataFrame | pd.Series[Any]") -> "pd.DataFrame | pd.Se
 
 
 def _arrow(column: "pd.Series[Any]") -> Any:
-    """Numbers as they are, and anything else as its text."""
+    """Convert a column to Arrow, keeping numbers and turning anything else into text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         labels = _arrow(column.cat.categories.to_series())
         return labels.take(pa.array(column.cat.codes, mask=column.isna().to_numpy()))

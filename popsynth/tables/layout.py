@@ -1,4 +1,4 @@
-"""The planner's corrections to how a marginal table is read."""
+"""The planner's corrections to how a control table is read."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,12 +11,12 @@ from popsynth.errors import Key, Problem, Remedy
 from popsynth.tables.text import Encoding
 
 SEVERAL = "controls"
-"""The setting that mends a file of several tables, by getting an entry for each."""
+"""The setting named when a file holds several tables: each needs an entry of its own there."""
 AREA = r"^([A-Za-z]{0,3})(\d*):([A-Za-z]{0,3})(\d*)$"
 
 
 class Layout(Section):
-    """What is left unset is guessed. Names and labels match whatever their case and spacing."""
+    """Corrections to a reading. What is unset is guessed. Case and spacing in names are ignored."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -40,7 +40,7 @@ class Layout(Section):
     """What to multiply by: 1000 for a table in thousands."""
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
-        """A checked copy. `keep` and `totals` change only for the dimensions named.
+        """Return a checked copy. `keep` and `totals` change only for the dimensions named.
 
         None for a dimension takes its correction back.
         """
@@ -54,7 +54,7 @@ class Layout(Section):
 
 
 def question(text: str, answers: Mapping[str, Mapping[str, Any]]) -> Problem:
-    """An error for a table with several readings. Each answer holds its changes to the `Layout`."""
+    """Make a question about a table. Each answer holds its changes to the `Layout`."""
 
     def edits(changes: Mapping[str, Any]) -> Iterator[tuple[Key, Any]]:
         for name, value in changes.items():
@@ -67,5 +67,5 @@ def question(text: str, answers: Mapping[str, Mapping[str, Any]]) -> Problem:
 
 
 def several(text: str, answers: Mapping[str, Mapping[str, Any]]) -> Problem:
-    """The question for a file of several tables. A study may also take them all."""
+    """Make the question for a file of several tables, all of which a study may also take."""
     return replace(question(f"{text} Which is to be read?", answers), setting=SEVERAL)

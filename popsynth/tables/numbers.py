@@ -1,4 +1,4 @@
-"""Numbers as they are written around the world."""
+"""Reads numbers with any country's decimal and thousands marks."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -17,7 +17,7 @@ _OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
 
 
 def _pattern(mark: Mark) -> str:
-    """A number with that decimal mark, in groups of three or India's groups, or ungrouped."""
+    """Return the pattern of a number with this decimal mark: plain, in threes or as in India."""
     group = f"[{_OTHER[mark]}{_SPACES}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})"
     return rf"^[-+−]?({whole}([{mark}]\d+)?|[{mark}]\d+)([eE][-+]?\d+)?$"
@@ -29,24 +29,24 @@ def matches(labels: Labels, pattern: str) -> Bools:
 
 
 def is_number(labels: Labels) -> Bools:
-    """Which labels are numbers, with either decimal mark."""
+    """Mark the labels that are numbers, with either decimal mark."""
     return matches(labels, f"{_pattern('.')}|{_pattern(',')}")
 
 
 def shown_mark(labels: Labels) -> Mark | None:
-    """The decimal mark, if some label can be read in one way only: 1,5 can and 1,500 cannot."""
+    """Return the decimal mark if the labels show it: 1,5 does, and 1,500 does not."""
     point, comma = matches(labels, _pattern(".")), matches(labels, _pattern(","))
     lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
     return None if lead == 0 else "." if lead > 0 else ","
 
 
 def doubtful(labels: Labels) -> Bools:
-    """Which labels are a thousand times larger with one decimal mark than with the other."""
+    """Mark the labels that are a thousand times larger with one decimal mark than the other."""
     return matches(labels, r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$")
 
 
 def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -> Mark | None:
-    """The decimal mark of `labels`, given what the file's other columns show. None is a toss-up."""
+    """Guess the decimal mark with the help of the other columns, or return None if in doubt."""
     if mark := shown_mark(labels):
         return mark
     unsure = labels.filter(doubtful(labels))
@@ -67,14 +67,14 @@ def likely_mark(labels: Labels, others: Iterable[Mark | None], separator: str) -
 
 
 def readings(example: str) -> dict[str, Mark]:
-    """The two numbers that a doubtful label may be, each with the decimal mark that gives it."""
+    """Return the two numbers that a doubtful label may be, each with its decimal mark."""
     used: Mark = "," if "," in example else "."
     small = float(example.replace(used, ".").replace("−", "-"))
     return {example.replace(used, ""): _OTHER[used], f"About {small:.1f}": used}
 
 
 def respelled(labels: Labels, mark: Mark) -> Labels:
-    """Numbers with no thousands marks, a decimal point and no idle `.0`; other labels untouched."""
+    """Rewrite numbers as 1234.5, with no thousands marks or needless `.0`. Other labels stay."""
     odd = matches(labels, rf"[,−{_SPACES}]|[eE]\+|" + (r"\.0+$" if mark == "." else r"\."))
     if not odd.any():
         return labels
@@ -92,5 +92,5 @@ def respelled(labels: Labels, mark: Mark) -> Labels:
 
 
 def signed(labels: Labels) -> Labels:
-    """With the accountant's `(123)` and `123-` as `-123`."""
+    """Rewrite the accountant's `(123)` and `123-` as `-123`."""
     return pc.replace_substring_regex(labels, r"^\((\d[^()]*)\)$|^(\d.*)-$", r"-\1\2")

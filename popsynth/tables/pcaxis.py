@@ -1,4 +1,4 @@
-"""PC-Axis, the format of PxWeb."""
+"""Reads PC-Axis, the format of PxWeb."""
 
 import itertools
 import math
@@ -23,7 +23,7 @@ Entries = dict[tuple[str, str], list[str]]
 
 
 def read_pcaxis(path: Path, file: str, encoding: str | None) -> Sheet:
-    """One row a cell, in the file's first language."""
+    """Return one row for each cell, labelled in the file's first language."""
     entries, data = _entries(read_text(path, encoding))
     names = entries.get(("STUB", ""), []) + entries.get(("HEADING", ""), [])
     labels = {name: entries.get(("VALUES", name), []) for name in names}
@@ -67,7 +67,7 @@ def _keyed_values(data: str, entries: Entries, cells: int) -> list[str]:
 
 
 def _entries(text: str) -> tuple[Entries, str]:
-    """The keywords before DATA, and the text of DATA."""
+    """Return the keywords before DATA, and the text of DATA."""
     entries = {}
     at = 0
     while (entry := _ENTRY.match(text, at)) and entry[1] != "DATA":

@@ -1,4 +1,4 @@
-"""A plain table: one header, then a record a row."""
+"""Reads a plain table, such as a sample or a crosswalk: one header, then one record a row."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -23,11 +23,11 @@ from popsynth.tables.sheet import Sheet, SheetColumn, column_letters, each_colum
 _LABELS_SEEN = 500
 _HEADER_WITHIN = 30
 NOTES = ".*(code|label|note|dictionary|variable|about|summary)"
-"""How the name of a sheet goes that only describes the data."""
+"""The pattern for the name of a sheet that only describes the data."""
 
 
 class AnswerKeys(NamedTuple):
-    """What a file is for, and the settings that take the answers to its questions, if any do."""
+    """What a file holds, and the keys of the settings that answer questions about it."""
 
     holds: str = "table"
     sheet: Key = ()
@@ -69,7 +69,7 @@ class PlainTable:
     problems: tuple[Problem, ...]
     """Notes and warnings on what was left out or guessed."""
     doubts: Mapping[str, Problem]
-    """The question for each column whose decimal mark nothing shows. It stays as it is written."""
+    """A question for each column whose decimal mark is in doubt. It is left as written."""
     _sheet: Sheet
     _rows: Ints
     _marks: Mapping[str, numbers.Mark]
@@ -84,15 +84,15 @@ class PlainTable:
         return self._sheet.name
 
     def place(self, row: int) -> str:
-        """Where a row of `frame` is in the file: `row 14`."""
+        """Return where a row of `frame` is in the file, such as `row 14`."""
         return self._sheet.place(int(self._rows[row]))
 
     def column(self, name: str) -> str | None:
-        """The column of that name, whatever its letter case and spacing."""
+        """Return the column of that name, whatever its letter case and spacing."""
         return named(name, self.frame.columns)
 
     def numbers(self, column: str) -> Floats:
-        """A column's values, with NaN where a cell is not a number.
+        """Return a column's values, with NaN where a cell is not a number.
 
         `(123)` and `123-` are negative only here: as labels they may be a code and an open class.
         """
@@ -131,18 +131,18 @@ def read_table(
     sheet
         The sheet, or the file in an archive, that has to be read.
     encoding
-        That of a text file. By default it is detected.
+        A text file's encoding. By default it is detected.
     decimal
         The decimal mark of the columns that do not show their own.
     fits
-        Whether these normalized names can be the header of the sheet to read.
+        A test of whether a row of normalized names can be the header of the sheet to read.
     asking
         The settings that answer the file's questions.
 
     Returns
     -------
     PlainTable
-        Its `frame` holds the cells as text, and `problems` what was skipped or guessed.
+        Its `frame` holds the cells as text, and `problems` says what was skipped or guessed.
 
     Examples
     --------
@@ -167,7 +167,7 @@ def read_table(
 
 
 def sheet_named(sheets: list[Sheet], name: str | None) -> list[Sheet]:
-    """All the sheets, or the one that the planner has named."""
+    """Return only the sheet that the planner named, or all sheets if none was named."""
     names = [sheet.name for sheet in sheets]
     if name is None or len(sheets) == 1:
         return sheets
@@ -177,7 +177,7 @@ def sheet_named(sheets: list[Sheet], name: str | None) -> list[Sheet]:
 
 
 def _with_parts_joined(sheets: list[Sheet]) -> list[Sheet]:
-    """Files with one header, whose names differ only in numbers or a last letter, are one table."""
+    """Stack the files that share a header and whose names differ only in numbers or a letter."""
     tables: dict[object, list[Sheet]] = {}
     for sheet in sheets:
         stem = re.sub(r"\d+|[a-z](?=\.\w+$)", "", sheet.name.lower())
@@ -215,7 +215,7 @@ def _table(
 def _names(
     sheet: Sheet, header: int, rows: Ints | slice, file: str, problems: list[Problem]
 ) -> dict[str, int]:
-    """A name of its own for each column that holds anything."""
+    """Give a distinct name to each column that holds anything, and return each one's number."""
     names: dict[str, int] = {}
     for number, column in enumerate(sheet.columns):
         name, letters = " ".join(column[header].split()), column_letters(number)
@@ -231,7 +231,7 @@ def _names(
 def _likely_sheets(
     sheets: list[Sheet], prefer: str, fits: Callable[[set[str]], bool] | None
 ) -> list[Sheet]:
-    """The sheets that may hold the table: by their header, then their name, then their size."""
+    """Return the sheets that may hold the table, judged by header, then name, then size."""
     if len(sheets) == 1:
         return sheets
     sheets = [own for own in sheets if fits and any(map(fits, _top_rows(own)))] or sheets
@@ -252,7 +252,7 @@ def _top_rows(sheet: Sheet) -> list[set[str]]:
 def respell(
     body: dict[str, SheetColumn], separator: str, decimal: numbers.Mark | None = None
 ) -> tuple[dict[str, numbers.Mark], dict[str, str]]:
-    """Respell in place. Returns each column's decimal mark, or else a number that is in doubt."""
+    """Write numbers one way, in place. Return each column's decimal mark, or a doubtful number."""
     seen = {name: numbers.signed(column.labels[:_LABELS_SEEN]) for name, column in body.items()}
     # A third of the labels leaves room for "", "NA" and the like.
     numeric = {

@@ -1,6 +1,7 @@
-"""Formats whose columns have names and types: Parquet, Stata, SPSS and SAS."""
+"""Reads the formats whose columns have names and types: Parquet, Stata, SPSS and SAS."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,7 @@ def read_statistical(path: Path, file: str) -> Sheet:
 
 
 def _catalog(path: Path) -> Mapping[str, Mapping[Any, str]]:
-    """The labels of each format in the catalog of a SAS file's name, or else in any beside it."""
+    """Read value labels from the SAS catalog of the same name, or else from any beside the file."""
     import pyreadstat
 
     catalogs = sorted(path.parent.glob("*.sas7bcat"), key=lambda c: (c.stem != path.stem, c))
@@ -75,9 +76,12 @@ def _check(file: str, rows: int, columns: int) -> None:
 
 
 def typed_column(name: str, values: Any, names: Mapping[Any, str] | None = None) -> SheetColumn:
-    """Typed values as text, with `name` in row 0. `names` gives labels for some values."""
+    """Turn typed values into text, with `name` in row 0. `names` gives labels for some values."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
+    if pa.types.is_binary(values.type):
+        with suppress(pa.ArrowInvalid):  # Some databases do not mark their text as text.
+            values = values.cast(pa.string())
     if pa.types.is_nested(values.type) or pa.types.is_binary(values.type):
         values = pa.nulls(len(values), pa.string())
     distinct = SheetColumn.of(pc.dictionary_encode(values, null_encoding="encode"))

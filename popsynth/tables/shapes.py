@@ -1,4 +1,4 @@
-"""Zone shapes from GeoJSON, a zipped Shapefile or a GeoPackage.
+"""Reads zone shapes from GeoJSON, a zipped Shapefile or a GeoPackage.
 
 GDAL follows links inside the formats that it sniffs. So GeoJSON never reaches it, and it is given
 only a private copy of a file that begins as a Shapefile or a GeoPackage does.
@@ -74,7 +74,7 @@ def read_shapes(path: Path | str) -> Shapes:
 
 
 def _private_copy(path: Path, folder: Path, problems: list[Problem]) -> Path:
-    """The file to read, with a Shapefile's other parts beside it."""
+    """Return the file to read. One for GDAL is copied into `folder`, with its other parts."""
     suffix = path.suffix.lower()
     if suffix == ".zip":
         return _unzip(path, folder, problems)
@@ -160,7 +160,7 @@ def _gdal(source: Path, path: Path, problems: list[Problem]) -> Layer:
 
 
 def _refuse_links(source: Path, file: str) -> None:
-    """A GeoPackage's virtual tables, but for its spatial index, can read other files."""
+    """Refuse a GeoPackage's virtual tables, bar its spatial index: they can read other files."""
     with closing(sqlite3.connect(source)) as database:
         query = "SELECT sql FROM sqlite_master WHERE type = 'table' AND NOT coalesce(rootpage, 0)"
         tables = [sql for (sql,) in database.execute(query)]

@@ -1,4 +1,4 @@
-"""A grid of text, as every format is first read: nothing is yet a header or a number."""
+"""A grid of text. Every format is first read as one, before headers and numbers are found."""
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,19 +20,19 @@ Made = TypeVar("Made")
 Labels = Any
 """A pyarrow array of strings."""
 _EARLY_ROWS = 20_000
-"""So many rows of a long column nearly always show all its categories."""
+"""A long column nearly always shows all its categories within this many rows."""
 
 
 @dataclass(frozen=True, eq=False)
 class SheetColumn:
-    """Text stored as codes, so that work is done once a distinct label rather than once a row."""
+    """A column of text stored as codes, so that work is done once for each distinct label."""
 
     codes: Ints
     labels: Labels
 
     @classmethod
     def of(cls, text: Any) -> Self:
-        """From a pyarrow array of strings, which may be chunked or dictionary-encoded."""
+        """Encode a pyarrow array of strings, which may be chunked or dictionary-encoded."""
         if len(text) > _EARLY_ROWS and pa.types.is_string(text.type) and _are_rising_ids(text):
             labels = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
             return cls(np.arange(len(text), dtype=np.int32), labels)
@@ -48,14 +48,14 @@ class SheetColumn:
         return str(self.labels[self.codes[row]].as_py())
 
     def relabelled(self, labels: Labels) -> "SheetColumn":
-        """With new labels, of which equal ones merge."""
+        """Return the column with new labels, merging those that are now equal."""
         if labels.equals(self.labels):
             return self
         merged = SheetColumn.of(labels)
         return SheetColumn(merged.codes[self.codes], merged.labels)
 
     def stripped(self) -> "SheetColumn":
-        """Without spaces around its labels, and with each character in one Unicode form."""
+        """Return the column with its labels trimmed and in one Unicode form."""
         text = np.frombuffer(self.labels.buffers()[2] or b"", np.int8)
         if text.min(initial=127) > ord(" "):  # No space, and nothing beyond ASCII.
             return self
@@ -67,7 +67,7 @@ class SheetColumn:
         return self.relabelled(labels)
 
     def take(self, rows: Ints | slice) -> "SheetColumn":
-        """Some rows, keeping only the labels that they use, in order of appearance."""
+        """Return some rows, keeping only the labels that they use, in order of appearance."""
         kept = self.codes[rows]
         if len(kept) > _EARLY_ROWS:
             # Most long columns show all their labels early, or never repeat one.
@@ -82,7 +82,7 @@ class SheetColumn:
         return SheetColumn(_narrow(codes, len(used)), self.labels.take(used))
 
     def filled(self) -> Bools:
-        """Which rows are not empty."""
+        """Mark the rows that are not empty."""
         filled: Bools = self.codes != pc.index(self.labels, "").as_py()
         return filled
 
@@ -94,7 +94,7 @@ class SheetColumn:
 
 
 def _are_rising_ids(text: Any) -> bool:
-    """Whether the values below the header rise, which shows them distinct without hashing."""
+    """Tell whether the values below the header rise, which shows them distinct without hashing."""
     for body in (text[1:100], text[1:]):
         longer = pc.pairwise_diff(pa.array(np.asarray(pc.binary_length(body))))[1:]
         later = pc.and_(pc.equal(longer, 0), pc.less(body[:-1], body[1:]))
@@ -131,13 +131,13 @@ class Sheet:
         return len(self.columns[0]) if self.columns else 0
 
     def place(self, row: int) -> str:
-        """A row as the planner finds it in the file."""
+        """Name a row as the planner finds it in the file."""
         place = f"row {row if self.records else row + 1}"
         return f"{self.name}, {place}" if self.name else place
 
 
 def stacked(parts: Sequence[Sheet]) -> Sheet:
-    """Sheets with one header, as one sheet."""
+    """Stack sheets that have the same header into one."""
 
     def end_to_end(columns: Sequence[SheetColumn]) -> SheetColumn:
         merged = SheetColumn.of(pa.concat_arrays([column.labels for column in columns]))
@@ -160,7 +160,7 @@ def stacked(parts: Sequence[Sheet]) -> Sheet:
 
 
 def each_column(make: Callable[[Item], Made], items: Sequence[Item], rows: int) -> list[Made]:
-    """`make` for each item, on several threads if the columns are long."""
+    """Call `make` on each item, on several threads if the columns are long."""
     if rows < 200_000:
         return list(map(make, items))
     with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as threads:
@@ -168,7 +168,7 @@ def each_column(make: Callable[[Item], Made], items: Sequence[Item], rows: int) 
 
 
 def from_rows(rows: Iterable[Sequence[str]], file: str) -> tuple[list[SheetColumn], Ints]:
-    """The columns of rows of any lengths, and those lengths."""
+    """Turn rows of any lengths into columns, and return those lengths too."""
     chunks: list[list[Any]] = []
     widths: list[int] = []
     rows = iter(rows)
@@ -193,6 +193,6 @@ def column_number(letters: str) -> int:
 
 
 def column_letters(column: int) -> str:
-    """A column as a spreadsheet names it: 0 is A and 26 is AA."""
+    """Name a column as a spreadsheet does: 0 is A, and 26 is AA."""
     rest, last = divmod(column, 26)
     return (column_letters(rest - 1) if rest else "") + chr(ord("A") + last)

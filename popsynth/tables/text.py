@@ -57,7 +57,7 @@ def detect_encoding(path: Path, file: str) -> str:
 
 
 def code_page_note(text: str, encoding: str, file: str) -> list[Problem]:
-    """If a code page was guessed: words by which the planner can judge it."""
+    """Say which code page was guessed, with some words by which the planner can judge it."""
     if encoding.startswith("utf"):
         return []
     accented = re.finditer(r"\w*[^\x00-\x7f]\w*", text[:1_000_000])
@@ -70,7 +70,7 @@ def code_page_note(text: str, encoding: str, file: str) -> list[Problem]:
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
-    """A text file in any ordinary encoding, with plain line ends."""
+    """Return a file's text, with plain line ends."""
     try:
         encoding = encoding or detect_encoding(path, path.name)
         return path.read_text(encoding).removeprefix("\ufeff")

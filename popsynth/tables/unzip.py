@@ -1,4 +1,4 @@
-"""Unpacking a zip that somebody else made."""
+"""Unpacks a zip from someone else, within the size limits and inside one folder."""
 
 import zipfile
 import zlib

@@ -1,6 +1,6 @@
 """What tables call their totals, margins, zones and dates, in the languages of many offices.
 
-A word says that a label may be a total, and its sums then have to agree.
+A word only suggests that a label is a total. The sums then have to agree.
 """
 
 import re
@@ -36,7 +36,7 @@ NO_VALUE = Words(r"n_?a nan null none missing unknown")
 SERIAL = Words(r"index unnamed_0 x row(_?(id|no|number))? (object|f|o)id s[lr]?_no")
 """What programs and printers call the column that numbers the rows."""
 ERROR = Words(r"moe r?se cv")
-"""Also a town, a country or a compass point, where there are many labels."""
+"""Short names for measures of error. Among many labels, they are more likely places."""
 REMARK = Words(r"""
     remarks? comments? (foot)?notes? (obs_)?flags? obs_status symbols? is_total source_cell vector
     coordinate conf_status value_q
@@ -84,13 +84,13 @@ def names_code(name: str) -> bool:
 
 
 def names_attribute(name: str) -> bool:
-    """Whether a name says what its labels are categories of, as `Age group` does."""
+    """Tell whether a name says what its labels are categories of, as `Age group` does."""
     has_topic = AGE.within(name) or SEX.within(name) or TOPIC.within(name)
     return has_topic and not ZONE.within(name)
 
 
 def names_dimension(name: str) -> bool:
-    """Whether a text could head a column of labels, and could not be one of them."""
+    """Tell whether a text could head a column of labels, and could not be one of them."""
     kinds = (ZONE, CODE, TIME, AGE, SEX, TOPIC)
     parts = bare_words(name).split()
     # `Zone 7` is a label, and `Age group 3` a name with a footnote.
@@ -100,7 +100,7 @@ def names_dimension(name: str) -> bool:
 
 
 def holds_years(name: str, column: "pd.Series[str]") -> bool:
-    """Target years, which the year that a home was built is not."""
+    """Tell whether a column holds target years, and not, say, the year that a home was built."""
     bare = re.sub(r"(?i)^(target|forecast|projection|model|scenario|plan)", "", name)
     labels = column.cat.categories
     # Heads such as own2020 and rent2020 are categories.

@@ -35,7 +35,7 @@ def test_a_file_past_a_limit(study, tmp_path, name, text, said):
 
 
 def test_a_table_of_too_many_rows(study, monkeypatch):
-    monkeypatch.setitem(limits.MOST, "rows", 6)
+    monkeypatch.setitem(limits.MAX_SIZES, "rows", 6)
     with pytest.raises(InputError, match=r"persons\.csv: .* rows, and the limit is 6"):
         inputs.load(study)
 

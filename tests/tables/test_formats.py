@@ -65,6 +65,12 @@ def test_sas_takes_its_labels_from_its_own_catalog(tmp_path):
     assert columns(tmp_path / data.name)["sex"] == ["1", "2", ""]
 
 
+def test_parquet_text_that_is_stored_as_bytes_is_text(tmp_path):
+    frame = pd.DataFrame({"town": ["Åre".encode(), b"Ash"], "shape": [b"\x01\xff", b"\x01"]})
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert columns(tmp_path / "t.parquet") == {"town": ["Åre", "Ash"], "shape": ["", ""]}
+
+
 def test_spss_portable(tmp_path):
     frame = pd.DataFrame({"CODE": ["007", "B"], "WEIGHT": [1234.56, np.nan]})
     pyreadstat.write_por(frame, str(tmp_path / "t.por"))

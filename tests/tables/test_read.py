@@ -223,7 +223,7 @@ def test_an_archive_is_refused_by_its_unpacked_size(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "t.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("t.csv", text)
     (tmp_path / "t.gz").write_bytes(gzip.compress(text))
-    monkeypatch.setitem(limits.MOST, "bytes", 10_000)
+    monkeypatch.setitem(limits.MAX_SIZES, "bytes", 10_000)
     for name in ("t.zip", "t.gz"):
         with pytest.raises(InputError, match="40,004 bytes, and the limit is 10,000"):
             read_table(tmp_path / name)

@@ -1,4 +1,4 @@
-"""How a marginal table was read, as a preview that the planner can correct."""
+"""Shows how a control table was read, and lets the planner correct it."""
 
 from typing import Any
 
@@ -27,9 +27,9 @@ _CHOICES: dict[str, tuple[str, dict[Any, str]]] = {
 def table_reading(marginals: Marginals | None, layout: Layout, *, key: str) -> Layout:
     """Show the reading and its questions, and return the layout as the planner changed it.
 
-    `marginals` is None if the file could not be read, when the corrections may be the way out.
+    `marginals` is None if the file could not be read, which a correction may mend.
     """
-    # Other corrections make other widgets, so that none keeps a choice that no longer applies.
+    # The key changes with the layout, so that no widget keeps a choice that no longer applies.
     key = f"{key}-{hash(layout.model_dump_json())}"
     changes: dict[str, Any] = {}
     if marginals:

@@ -1,4 +1,4 @@
-"""Finding the marginal table in a file, as a statistical office or a planner laid it out.
+"""Finds the control table in a file, however a statistical office or a planner laid it out.
 
 `reading` takes these steps, in which a *dimension* is one way of breaking the counts down:
 
@@ -7,10 +7,10 @@
 3. `stub` makes dimensions of the labels at its side, and `heads` of those above it.
 4. `choice` picks one table, and `pieces` joins its pieces into one list of labelled cells.
 5. `counts` reads their numbers, and drops margins of error and percentages.
-6. `variables` finds several tables in one grid, and `zone_column` the dimension of the zones.
+6. `choice` also finds several tables in one grid, and `zone_column` finds the zones.
 7. `subtotals` marks the totals on each axis, from words, `nesting` and `sums`.
 
-Where the study's sample and crosswalk are `known`, they decide. What nothing decides is a question.
+The study's sample and crosswalk (`known`) settle what they can, and the planner is asked the rest.
 """
 
 from popsynth.tables.marginals.known import Known

@@ -1,4 +1,4 @@
-"""Finding the tables in a sheet: where each one's header and rows begin and end."""
+"""Finds the tables in a sheet: where each one's header and rows begin and end."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ import numpy as np
 from popsynth.core.arrays import Ints
 from popsynth.tables import words
 from popsynth.tables.layout import Layout
-from popsynth.tables.marginals.column_roles import Roles, assign_roles
+from popsynth.tables.marginals.column_roles import ColumnRoles, assign_roles
 from popsynth.tables.marginals.grid import (
     EMPTY,
     NUMBER,
@@ -40,7 +40,7 @@ class Block:
     header: list[int]
     rows: Ints
     """Those below the header that are not empty: counts, and headings between them."""
-    roles: Roles
+    roles: ColumnRoles
     header_is_guess: bool
     """Whether a row of ordinary numbers had to serve as header."""
 
@@ -51,7 +51,7 @@ class Block:
         return int(head[self.grid.kinds[head][:, self.roles.values].any(axis=1).argmax()])
 
     def unused(self) -> list[str]:
-        """The columns of numbers that are neither labels nor counts."""
+        """Name the columns of numbers that are neither labels nor counts."""
         has_numbers = self.grid.numeric[self.rows[:_SEEN]].sum(axis=0)
         has_numbers[[*self.roles.labels, *self.roles.values]] = 0
         return [
@@ -78,7 +78,7 @@ def find_blocks(grid: Grid, layout: Layout, known: Known) -> Iterator[Block]:
 
 
 def _rows_with_counts(grid: Grid) -> Ints:
-    """Numbers that look like years count only in a sheet that has no others."""
+    """Return the rows that hold counts. Years count only in a sheet with no other numbers."""
     is_number = grid.kinds == NUMBER
     if not is_number[grid.filled > 1].any():
         is_number = grid.numeric & (np.cumsum(grid.filled > 1) > 1)[:, None]
@@ -94,7 +94,7 @@ def _rows_with_counts(grid: Grid) -> Ints:
 def _block(
     grid: Grid, top: int, counted: Ints, layout: Layout, known: Known
 ) -> tuple[Block | None, int]:
-    """The table that starts at or after the first of `counted`, and the row at which to go on."""
+    """Return the table that starts at or after `counted[0]`, and the row to go on from."""
     widths = (grid.kinds[counted[:50]] > TEXT).sum(axis=1)
     first = int(counted[(widths * 2 >= np.median(widths)).argmax()])
     end = _next_header(grid, first, counted)
@@ -120,7 +120,7 @@ def _block(
 
 
 def _next_header(grid: Grid, first: int, counted: Ints) -> int:
-    """The next row that stands apart with words where the counts below it are."""
+    """Return where the next table starts: a row set apart, with words over the counts below."""
     apart = first + 1 + np.flatnonzero(grid.filled[first:-1] <= 1)
     wordy = apart[(grid.filled[apart] > 1) & ~(grid.kinds[apart] == NUMBER).any(axis=1)]
     for row in wordy[wordy < counted[-1]]:
@@ -135,7 +135,7 @@ def _next_header(grid: Grid, first: int, counted: Ints) -> int:
 
 
 def _repeated_header(grid: Grid, header: list[int], first: int) -> int:
-    """The next row that starts as the header does."""
+    """Return the next row that starts as the header does."""
     if not header or first == len(grid):
         return len(grid)
     row = header[-1]
@@ -156,7 +156,7 @@ def _repeated_header(grid: Grid, header: list[int], first: int) -> int:
 def _header(
     grid: Grid, top: int, first: int, counted: Ints, values: list[int], layout: Layout
 ) -> tuple[list[int], int, bool]:
-    """The header's rows, the first row below it, and whether it is only a guess."""
+    """Return the header's rows, the first row below it, and whether it is only a guess."""
     if layout.header_rows is not None and layout.area:
         rows = top + np.flatnonzero(grid.filled[top : first + _EDGE])
         header = [int(row) for row in rows[: layout.header_rows]]
@@ -183,7 +183,7 @@ def _header(
 
 
 def _first_row(grid: Grid, top: int, first: int, counted: Ints, values: list[int]) -> int:
-    """Rows of suppressed cells, mistakes or counts like 2019 may stand above the first number."""
+    """Extend the table upward over rows of suppressed cells, mistakes or counts like 2019."""
     for row in range(first - 1, top, -1):
         kinds = grid.kinds[row, values]
         if not kinds.any():
@@ -202,19 +202,19 @@ def _first_row(grid: Grid, top: int, first: int, counted: Ints, values: list[int
 
 
 def _is_whole(grid: Grid, header: list[int], values: list[int]) -> bool:
-    """Whether a header tells every column of counts from the others."""
+    """Tell whether a header tells every column of counts from the others."""
     return bool(header) and len(set(zip(*spread(grid, header, values), strict=True))) == len(values)
 
 
 def _names_numbers(grid: Grid, row: int, values: list[int], header: list[int]) -> bool:
-    """Whether the first row of numbers is the last row of the header: sizes, ages or zones."""
+    """Tell whether the first row of numbers is the last row of the header: sizes, ages or zones."""
     if not header:
         return len(values) > 1 or _is_heading(grid, row, values)
     return not _is_whole(grid, header, values) and _is_heading(grid, row, values)
 
 
 def _numbers_columns(grid: Grid, rows: Ints, values: list[int]) -> bool:
-    """Whether the first of two rows only numbers the columns, as in a printed table."""
+    """Tell whether the first of two rows only numbers the columns, as in a printed table."""
     if len(rows) < 2 or len(values) < 3:
         return False
     first, second = ([grid.text(row, column) for column in values] for row in rows)
@@ -223,7 +223,7 @@ def _numbers_columns(grid: Grid, rows: Ints, values: list[int]) -> bool:
 
 
 def _is_heading(grid: Grid, row: int, values: list[int]) -> bool:
-    """Whether a row with numbers in it reads as a header."""
+    """Tell whether a row with numbers in it reads as a header."""
     labels = [grid.text(row, c) for c in grid.beside(row, values)]
     kinds = grid.kinds[row, values]
     cells = [grid.text(row, column) for column in values]
@@ -236,8 +236,8 @@ def _is_heading(grid: Grid, row: int, values: list[int]) -> bool:
     return bool(not labels or named or counts_up or years or TEXT in kinds)
 
 
-def _last_row(grid: Grid, counted: Ints, end: int, roles: Roles) -> int:
-    """The last row of counts, which may be suppressed, empty or mistyped."""
+def _last_row(grid: Grid, counted: Ints, end: int, roles: ColumnRoles) -> int:
+    """Return the last row of counts, whose cells may be suppressed, empty or mistyped."""
     tail = counted[-_EDGE:]
     last = int(max(tail[grid.numeric[tail][:, roles.values].any(axis=1)], default=tail[-1]))
     for row in (last + 1 + np.flatnonzero(grid.filled[last + 1 : end])).tolist():

@@ -1,4 +1,4 @@
-"""Which columns of a table hold labels, and which hold counts."""
+"""Decides which columns of a table hold labels, and which hold counts."""
 
 from dataclasses import dataclass
 
@@ -19,8 +19,8 @@ _YEAR_WITHIN = 4
 
 
 @dataclass(frozen=True)
-class Roles:
-    """Column numbers."""
+class ColumnRoles:
+    """The numbers of the columns of labels, and of the columns of counts."""
 
     labels: list[int]
     values: list[int]
@@ -28,8 +28,10 @@ class Roles:
     """Whether the counts are in one column named `count`, as in a table made for popsynth."""
 
 
-def assign_roles(grid: Grid, header: list[int], rows: Ints, layout: Layout, study: Known) -> Roles:
-    """Columns that are in neither list are stray notes, flags or measures of error."""
+def assign_roles(
+    grid: Grid, header: list[int], rows: Ints, layout: Layout, study: Known
+) -> ColumnRoles:
+    """Find the labels and the counts. Any other column holds notes, flags or measures of error."""
     rows, known = rows[:_SEEN], study.names | study.levels
     kinds = grid.kinds[rows]
     filled, numeric = np.count_nonzero(kinds, axis=0), grid.numeric[rows].sum(axis=0)
@@ -68,7 +70,7 @@ def assign_roles(grid: Grid, header: list[int], rows: Ints, layout: Layout, stud
         wanted -= {normalize_name(names[column]) for column in chosen}
         values = sorted([*chosen, *(c for c in names if column_letters(c).lower() in wanted)])
     labels = _without_serial(grid, rows, [c for c in labels if c not in values], names, known)
-    return Roles(labels, values, len(values) == 1 and values == counts)
+    return ColumnRoles(labels, values, len(values) == 1 and values == counts)
 
 
 def _are_alike(heads: list[str], known: Known) -> bool:
@@ -87,7 +89,7 @@ def _values(
     names: dict[int, str],
     known: frozenset[str],
 ) -> list[int]:
-    """Those of the `figures` that are counts, and not codes, ages or years."""
+    """Return those columns of numbers that are counts, and not codes, ages or years."""
     if not figures:
         return []
     codes = [c for c in figures if _is_code(grid, rows, c, names[c])]
@@ -129,7 +131,7 @@ def _values(
 def _without_serial(
     grid: Grid, rows: Ints, labels: list[int], names: dict[int, str], known: frozenset[str]
 ) -> list[int]:
-    """Less the columns that only number the rows of a long table, as R and offices' APIs write."""
+    """Drop the columns that only number the rows of a long table, as R and offices' APIs write."""
     ids = [column for column in labels if len(labels) > 2 and _is_key(grid, rows, [column])]
     rest = [column for column in labels if column not in ids]
     # Beside a column of categories, something that differs in every row is not the zone.
@@ -157,7 +159,7 @@ def _is_code(grid: Grid, rows: Ints, column: int, name: str) -> bool:
 
 
 def _is_year(grid: Grid, rows: Ints, column: int, *, is_keyed: bool) -> bool:
-    """Whether a column has a few years, each in many rows, whatever it is called."""
+    """Tell whether a column has a few years, each in many rows, whatever it is called."""
     are_years = (grid.kinds[rows, column] == YEAR).all()
     years = len(np.unique(grid.columns[column].codes[rows]))
     # Where the rows are told apart already, it takes more to rule out counts of about 2,000.
@@ -165,7 +167,7 @@ def _is_year(grid: Grid, rows: Ints, column: int, *, is_keyed: bool) -> bool:
 
 
 def _are_twins(grid: Grid, rows: Ints, one: int, other: int) -> bool:
-    """Whether two columns change together, as the year of an era does with the common year."""
+    """Tell whether two columns change together, as the year of an era does with the common year."""
     sides = [grid.columns[column].codes[rows] for column in (one, other)]
     return one >= 0 and distinct(sides) == distinct(sides[:1]) == distinct(sides[1:])
 
@@ -178,13 +180,13 @@ def _is_fraction(grid: Grid, rows: Ints, column: int, name: str) -> bool:
 
 
 def _is_key(grid: Grid, rows: Ints, columns: list[int]) -> bool:
-    """Whether there are such columns, and they tell nearly all the rows apart."""
+    """Tell whether there are such columns, and they tell nearly all the rows apart."""
     codes = [grid.columns[column].codes[rows] for column in columns]
     return bool(codes) and distinct(codes) > 0.9 * len(rows)
 
 
 def _is_crossed(grid: Grid, rows: Ints, column: int, labels: list[int]) -> bool:
-    """Whether a column's numbers come round again and again, as ages do and counts do not."""
+    """Tell whether a column's numbers come round again and again, as ages do and counts do not."""
     own = grid.columns[column].codes[rows]
     times = np.bincount(own)[own]
     usual = np.median(times)

@@ -1,4 +1,4 @@
-"""The numbers in a table's cells, and the cells that hold no count."""
+"""Reads the numbers in a table's cells, and finds the cells that hold no count."""
 
 import itertools
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _MAX_MEASURES = 5_000
 def read_values(
     cells: CountCells, layout: Layout, is_tidy: bool, problems: list[Problem]
 ) -> Floats:
-    """NaN where a cell is no number."""
+    """Return each cell's number, or NaN. Ask if the decimal mark is in doubt."""
     labels = unflagged(cells.text.labels)
     mark = layout.decimal or numbers.shown_mark(labels)
     if mark is None:
@@ -31,20 +31,16 @@ def read_values(
         # Counts with just three decimals are rarer than a file with 1.234 for 1234.
         has_decimals = mark and doubtful and mark in doubtful[0]
         if not mark or (has_decimals and (len(doubtful) > 2 or not is_tidy)):
-            _ask_mark(doubtful[0], problems)
+            answers = {n: {"decimal": own} for n, own in numbers.readings(doubtful[0]).items()}
+            problems.append(question(f"What number is {doubtful[0]}?", answers))
     values = label_numbers(numbers.respelled(labels, mark or "."))
     return np.where(numbers.matches(labels, NO_FIGURE), np.nan, values)[cells.text.codes]
-
-
-def _ask_mark(example: str, problems: list[Problem]) -> None:
-    answers = {number: {"decimal": mark} for number, mark in numbers.readings(example).items()}
-    problems.append(question(f"What number is {example}?", answers))
 
 
 def are_counts(
     cells: CountCells, values: Floats, layout: Layout, problems: list[Problem]
 ) -> tuple[Bools, list[str]]:
-    """Which cells are not margins of error, percentages, medians and the like, and their labels."""
+    """Mark the cells that are counts, and name what is not: margins, percentages, medians."""
     kept = np.ones(len(cells), bool)
     signed = numbers.matches(cells.text.labels, r"%$|^(±|\+/-)")[cells.text.codes]
     chosen = [
@@ -67,13 +63,13 @@ def are_counts(
 
 
 def is_percent(cells: CountCells, values: Floats, among: Bools) -> bool:
-    """Whether every number above 0 has a % sign."""
+    """Tell whether every number above 0 has a % sign."""
     signed = numbers.matches(cells.text.labels, "%$")[cells.text.codes[among & (values > 0)]]
     return bool(len(signed) and signed.all())
 
 
 def _worded(dimension: Dimension) -> Bools:
-    """The labels that name something other than a count."""
+    """Mark the labels that name something other than a count."""
     if dimension.size > _MAX_MEASURES or words.ZONE.are(dimension.name):
         return np.zeros(dimension.size, bool)
     few = dimension.size <= 3
@@ -84,7 +80,7 @@ def _worded(dimension: Dimension) -> Bools:
 
 
 def _shaped(dimension: Dimension, values: Floats, signed: Bools, kept: Bools) -> Bools:
-    """The labels whose cells have signs, or are a column of fractions among whole numbers."""
+    """Mark the labels whose cells have % or ± signs, or are fractions among whole numbers."""
     known = _by_label(dimension, kept & (values > 0))
     other: Bools = _by_label(dimension, kept & signed) > 0.9 * known
     fractions = _by_label(dimension, kept & (values % 1 > 0))
@@ -99,32 +95,28 @@ def _shaped(dimension: Dimension, values: Floats, signed: Bools, kept: Bools) ->
 
 
 def _by_label(dimension: Dimension, chosen: Bools) -> Ints:
-    """How many of the `chosen` cells have each label."""
+    """Count the `chosen` cells that have each label."""
     return np.bincount(dimension.codes[chosen], minlength=dimension.size)
 
 
 def check_cells(cells: CountCells, values: Floats, problems: list[Problem]) -> None:
-    """Report cells that are no number, out of range or repeated. Those out of range become NaN."""
+    """Report cells that are not numbers, out of range or repeated. Bad numbers become NaN."""
     unread = np.isnan(values)
     if unread.any():
         unread &= ~np.isin(kinds_of(cells.text.labels), (EMPTY, SUPPRESSED))[cells.text.codes]
-    for cell in _listed(np.flatnonzero(unread), "are not numbers", problems):
-        remedy = "Give a count, or leave the cell empty if it is unknown."
-        problems.append(
-            Problem(f'"{cells.text[cell]}" is not a number.', remedy, place=cells.place(cell))
-        )
-    for cell in _listed(np.flatnonzero(values < 0), "are negative", problems):
-        remedy = "Give a count of 0 or more, or leave the cell empty if it is unknown."
-        problems.append(
-            Problem(f"The count {cells.text[cell]} is negative.", remedy, place=cells.place(cell))
-        )
-    for cell in _listed(np.flatnonzero(values > LARGEST), "are too large", problems):
-        cause = f"The count {cells.text[cell]} is above {LARGEST:,}."
-        problems.append(Problem(cause, "Correct it.", place=cells.place(cell)))
+    empty = ", or leave the cell empty if it is unknown."
+    for wrong, fault, cause, remedy in (
+        (unread, "not numbers", '"{}" is not a number.', f"Give a count{empty}"),
+        (values < 0, "negative", "The count {} is negative.", f"Give a count of 0 or more{empty}"),
+        (values > LARGEST, "too large", f"The count {{}} is above {LARGEST:,}.", "Correct it."),
+    ):
+        for cell in _listed(np.flatnonzero(wrong), fault, problems):
+            place = cells.place(cell)
+            problems.append(Problem(cause.format(cells.text[cell]), remedy, place=place))
     values[(values < 0) | (values > LARGEST)] = np.nan
     groups, first = group_rows((own.codes for own in cells.dimensions), len(cells))
     again = np.flatnonzero(first[groups] != np.arange(len(cells)))
-    for cell in _listed(again, "are repeated", problems):
+    for cell in _listed(again, "repeated", problems):
         labels = ", ".join(filter(None, (own.labels[cell] for own in cells.dimensions)))
         cause = f"The cell {labels} is repeated: it is also in {cells.place(first[groups[cell]])}."
         remedy = "Keep one, or add a column that tells them apart."
@@ -132,7 +124,7 @@ def check_cells(cells: CountCells, values: Floats, problems: list[Problem]) -> N
 
 
 def _listed(cells: Ints, fault: str, problems: list[Problem]) -> Iterator[int]:
-    """The first few of some faulty cells, after which the rest are counted."""
+    """Yield the first few faulty cells, then report how many more there are."""
     yield from cells[:_MAX_LISTED].tolist()
     if len(cells) > _MAX_LISTED:
-        problems.append(Problem(f"{len(cells) - _MAX_LISTED:,} more cells {fault}."))
+        problems.append(Problem(f"{len(cells) - _MAX_LISTED:,} more cells are {fault}."))

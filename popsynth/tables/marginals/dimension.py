@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
 
@@ -17,7 +17,7 @@ from popsynth.core.words import AGE, SEXES, TIME, TOTAL
 from popsynth.tables import words
 from popsynth.tables.sheet import SheetColumn
 
-SECTION, COLUMN, NUMBERED = "section", "column", "row number"
+SECTION, COLUMN, NUMBERED = "section", words.HEADS, "row number"
 _SEEN = 120
 _DATE = re.compile(
     r"(\d\d?[./-]\d\d?[./-]|\D{0,12}\s|\d\d?\.? \w+ )?(19|20)\d\d(\D{1,3}\d{0,2}){0,2}"
@@ -29,7 +29,7 @@ _LINES = 60
 
 
 def categorical(labels: Iterable[str]) -> pd.Categorical:
-    """With categories in order of appearance."""
+    """Make a categorical with its categories in order of appearance."""
     codes, categories = pd.factorize(np.array(list(labels), object))
     return coded(codes, pd.Index(categories, dtype=object))
 
@@ -37,14 +37,14 @@ def categorical(labels: Iterable[str]) -> pd.Categorical:
 @dataclass(eq=False)
 class Dimension:
     name: str
-    """As the file gives it, so perhaps ""."""
+    """The name that the file gives it, which may be empty."""
     labels: pd.Categorical
     """One for each row, column or cell."""
     source: str = "row"
     """Where the labels stand, which names a dimension that has no better name."""
     is_level: bool = False
     """Whether it is one level of an outline, in which a blank marks a parent."""
-    parents: frozenset[str] = field(default_factory=frozenset)
+    parents: frozenset[str] = frozenset()
     """Labels with others indented under them."""
 
     @property
@@ -60,15 +60,15 @@ class Dimension:
         return self.where(self.labels.categories == "")
 
     def where(self, chosen: Sequence[bool] | Bools) -> Bools:
-        """Which entries have one of the chosen categories."""
+        """Mark the entries that have one of the chosen categories."""
         return np.asarray(chosen, bool)[self.codes]
 
     def take(self, entries: Ints) -> "Dimension":
         codes, used = pd.factorize(self.codes[entries])
         return replace(self, labels=coded(codes, self.labels.categories[used]))
 
-    def folded(self) -> "Dimension":
-        """With labels that differ only in letter case spelt as the first of them."""
+    def case_merged(self) -> "Dimension":
+        """Merge labels that differ only in letter case, under the first spelling."""
         labels = self.labels.categories
         merged, spellings = pd.factorize(labels.str.casefold())
         if len(spellings) == len(labels):
@@ -77,13 +77,13 @@ class Dimension:
         return replace(self, labels=coded(merged[self.codes], first))
 
     def split(self, paths: Sequence[Sequence[str]]) -> list["Dimension"]:
-        """A dimension for each level of an outline, given each entry's path through it."""
+        """Make a dimension for each level of an outline, given each entry's path through it."""
         levels = zip_longest(*paths, fillvalue="")
         return [Dimension("", categorical(level), self.source, is_level=True) for level in levels]
 
     @cached_property
     def _own(self) -> list[str]:
-        """Some labels, without totals."""
+        """The first labels that are not totals."""
         labels = self.labels.categories[:_SEEN]
         return [label for label in labels if label and not TOTAL.within(label)]
 
@@ -110,12 +110,12 @@ class Dimension:
 
 
 def distinct(columns: Sequence[Ints]) -> int:
-    """How many different rows some columns of codes have."""
+    """Count the different rows in some columns of codes."""
     return len(group_rows(columns, len(columns[0]))[1])
 
 
 def repeats(dimensions: list[Dimension]) -> float:
-    """The share of entries whose labels an earlier entry has."""
+    """Return the share of entries that repeat an earlier entry's labels."""
     return 1 - distinct([own.codes for own in dimensions]) / len(dimensions[0].codes)
 
 
@@ -133,7 +133,7 @@ def _kind(dimension: Dimension) -> str:
 
 
 @dataclass(eq=False)
-class Axis:
+class TableAxis:
     """Dimensions that go together, such as a zone's code, its name and its county.
 
     Each combination of their labels is one label of the axis. `others` cross it.
@@ -144,7 +144,7 @@ class Axis:
 
     @cached_property
     def main(self) -> Dimension:
-        """The finest. Categories go by their names: a sample's codes may not be the office's."""
+        """The finest dimension. Names beat codes, as a sample's codes may not be the office's."""
         size = max(own.size for own in self.dimensions)
         finest = [own for own in self.dimensions if own.size == size]
         named = (
@@ -170,18 +170,18 @@ class Axis:
 
     @cached_property
     def lines(self) -> Ints:
-        """Cells that differ only along this axis are one line."""
+        """Each cell's line. Cells that differ only along this axis are in one line."""
         return group_rows((other.codes for other in self.others), len(self.codes))[0]
 
     def of(self, dimension: Dimension) -> Ints:
-        """Each label's code in one of the dimensions."""
+        """Return each label's code in one of the dimensions."""
         return dimension.codes[self._groups[1]]
 
     def names(self, labels: Ints | list[int]) -> list[str]:
         return list(dict.fromkeys(self.main.labels.categories[self.of(self.main)[labels]]))
 
     def worded(self, *tests: Callable[[str], bool]) -> Bools:
-        """Which labels pass some test in some dimension, whatever their digits."""
+        """Mark the labels that pass some test in some dimension, whatever their digits."""
         found = np.zeros(len(self._groups[1]), bool)
         for codes, forms in self._forms:
             found |= np.array([any(test(form) for test in tests) for form in forms])[codes]
@@ -189,23 +189,22 @@ class Axis:
 
     @cached_property
     def _forms(self) -> list[tuple[Ints, list[str]]]:
-        """Labels with every digit as 0, so that thousands of codes are tested as one."""
+        """The labels with every digit as 0, so that thousands of codes are tested as one."""
         found = []
         for own in (own for own in self.dimensions if own.source != SECTION):
-            forms = SheetColumn.of(
-                pc.replace_substring_regex(pa.array(own.labels.categories), r"\d", "0")
-            )
+            labels = pa.array(own.labels.categories)
+            forms = SheetColumn.of(pc.replace_substring_regex(labels, r"\d", "0"))
             found.append((forms.codes[self.of(own)], forms.labels.to_pylist()))
         return found
 
     def among(self, labels: Collection[str]) -> Bools:
-        """Which labels are one of `labels` in some dimension."""
+        """Mark the labels that are one of `labels` in some dimension."""
         chosen = [own.labels.categories.isin(labels)[self.of(own)] for own in self.dimensions]
         found: Bools = np.logical_or.reduce(chosen)
         return found
 
     def counts(self, values: Floats) -> Floats:
-        """Labels x some lines, taking the lines with the fewest suppressed cells."""
+        """Return the counts, labels x lines, of some lines with the fewest suppressed cells."""
         unknown = np.bincount(self.lines, np.isnan(values))
         usable = np.flatnonzero(np.bincount(self.lines, np.nan_to_num(values)) > 0)
         most = np.sort(unknown[usable])[: _LINES // 5].max(initial=0)
@@ -219,7 +218,7 @@ class Axis:
         return counts
 
 
-def find_axes(dimensions: list[Dimension]) -> list[Axis]:
+def find_axes(dimensions: list[Dimension]) -> list[TableAxis]:
     """Group the dimensions that nest. One with a single label is on no axis."""
     varied = [dimension for dimension in dimensions if dimension.size > 1]
     groups: list[list[Dimension]] = []
@@ -227,9 +226,9 @@ def find_axes(dimensions: list[Dimension]) -> list[Axis]:
         tied = [group for group in groups if any(is_nested(dimension, own) for own in group)]
         groups = [group for group in groups if group not in tied]
         groups.append([*(own for group in tied for own in group), dimension])
-    return [Axis(group, [own for own in varied if own not in group]) for group in groups]
+    return [TableAxis(group, [own for own in varied if own not in group]) for group in groups]
 
 
 def is_nested(one: Dimension, other: Dimension) -> bool:
-    """Whether two dimensions make a tree rather than a cross."""
+    """Tell whether two dimensions make a tree rather than a cross."""
     return distinct([one.codes, other.codes]) < one.size + other.size

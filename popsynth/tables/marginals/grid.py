@@ -1,4 +1,4 @@
-"""A sheet with the kind of each cell, and the names that its header gives the columns."""
+"""Finds the kind of each cell in a sheet, and the labels that a header gives the columns."""
 
 import re
 from functools import cached_property
@@ -31,12 +31,12 @@ _MAX_ROWS = 8
 
 
 def unflagged(labels: Labels) -> Labels:
-    """Numbers without the flags and signs around them."""
+    """Remove the flags and signs around numbers."""
     return pc.replace_substring_regex(labels, _FLAGGED, r"\1")
 
 
 def kinds_of(labels: Labels) -> Ints:
-    """For each label, `EMPTY`, `TEXT`, `NUMBER`, `YEAR` or `SUPPRESSED`."""
+    """Classify each label as `EMPTY`, `TEXT`, `NUMBER`, `YEAR` or `SUPPRESSED`."""
     kinds = np.full(len(labels), TEXT, np.int8)
     kinds[numbers.matches(labels, _SUPPRESSED)] = SUPPRESSED
     # Taking flags off is slow, and most labels of a long column are plain digits.
@@ -70,16 +70,16 @@ class Grid:
         return " ".join(self.columns[column][row].split()) if self.kinds[row, column] else ""
 
     def cells(self, row: int) -> list[str]:
-        """A row's cells that are not empty."""
+        """Return a row's cells that are not empty."""
         return [self.text(row, int(column)) for column in np.flatnonzero(self.kinds[row])]
 
     def recurs(self, row: int, column: int, rows: Ints) -> bool:
-        """Whether a cell's text is also in some of `rows`."""
+        """Tell whether a cell's text is also in some of `rows`."""
         codes = self.columns[column].codes
         return bool(self.kinds[row, column] and (codes[rows[rows != row]] == codes[row]).any())
 
     def indents(self, column: int, rows: Ints) -> Ints:
-        """How far each label is set in. One space is a slip, not an indent."""
+        """Return each label's indent. A single space is taken for a typing slip."""
         raw = self.sheet.columns[column]
         lengths = pc.utf8_length(raw.labels).to_numpy()
         indents = lengths - pc.utf8_length(pc.utf8_ltrim_whitespace(raw.labels)).to_numpy()
@@ -88,7 +88,7 @@ class Grid:
         return found
 
     def beside(self, row: int, columns: list[int]) -> list[int]:
-        """The other columns in which a row has something."""
+        """Return the columns, other than `columns`, in which a row has something."""
         return [c for c in np.flatnonzero(self.kinds[row]).tolist() if c not in columns]
 
     @cached_property
@@ -105,7 +105,7 @@ class Grid:
 
 
 def header_above(grid: Grid, top: int, first: int, values: list[int]) -> list[int]:
-    """The unbroken run of rows that speaks of the columns `values`, above row `first`."""
+    """Return the unbroken run of rows above row `first` that labels the columns `values`."""
     left = int((grid.kinds[first : first + 20] != 0).any(axis=0).argmax())
     labels_last = left in values and TEXT in grid.kinds[first : first + 1, values[-1] + 1 :]
     header: list[int] = []
@@ -123,7 +123,7 @@ def header_above(grid: Grid, top: int, first: int, values: list[int]) -> list[in
 
 
 def spread(grid: Grid, header: list[int], columns: list[int]) -> list[list[str]]:
-    """Each header row's label for each of `columns`: a label over several is given to them all."""
+    """Return each header row's label for each column. A label over several goes to them all."""
     span = list(range(min(columns), max(columns) + 1))
     if _is_mirrored(grid, header, span):
         span.reverse()
@@ -154,7 +154,7 @@ def _is_mirrored(grid: Grid, header: list[int], span: list[int]) -> bool:
 
 
 def _centred(labels: list[str], below: list[str]) -> list[str]:
-    """Labels that stand somewhere over each run of the labels below, not at its start."""
+    """Spread the labels that are centred over a group of columns, or return [] if they are not."""
     if labels[0] or not below or not below[0]:
         return []
     starts = [at for at, label in enumerate(below) if label == below[0]]
@@ -165,6 +165,6 @@ def _centred(labels: list[str], below: list[str]) -> list[str]:
 
 
 def column_name(grid: Grid, header: list[int], column: int) -> str:
-    """The lowest text that the header has in a column, but for the column's number or letter."""
+    """Return a column's lowest header text, passing over one-character numbers and letters."""
     texts = [text for row in header if (text := grid.text(row, column))]
     return next((text for text in texts[::-1] if len(text) > 1), "".join(texts[-1:]))

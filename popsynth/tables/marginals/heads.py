@@ -1,4 +1,4 @@
-"""The labels over a table's columns, taken apart where one says several things."""
+"""Makes dimensions of a table's column heads, splitting those that say several things."""
 
 import math
 import re
@@ -20,7 +20,7 @@ _YEAR = re.compile(r"(?<![^\W_]|[$£€.,-])((?:19|20)\d\d)(?![^\W_]|[.,-])")
 
 
 def column_dimensions(block: Block, header: list[int]) -> list[Dimension]:
-    """Labels for each column of counts."""
+    """Return the dimensions that label the columns of counts."""
     grid, roles = block.grid, block.roles
     if not header or roles.is_tidy:
         return []
@@ -39,7 +39,7 @@ def column_dimensions(block: Block, header: list[int]) -> list[Dimension]:
 
 
 def _code_rows(rows: dict[int, list[str]]) -> list[int]:
-    """Rows of variable codes or column numbers, where the other rows say it all in words."""
+    """Return the header row of codes or column numbers, if the other rows say it in words."""
     for row, labels in rows.items():
         others = [own for other, own in rows.items() if other != row]
         coded = all(re.fullmatch(r"\S*\d\S*", label) for label in labels)
@@ -65,7 +65,7 @@ def _parts(dimension: Dimension) -> list[Dimension]:
 
 
 def _listed(labels: list[str]) -> Parts:
-    """`Sex: Male; Age: 0 to 4`, or `Male/0 to 4`: as many items in each, which come again."""
+    """Split heads that list items, such as `Sex: Male; Age: 0 to 4` or `Male/0 to 4`."""
     for separator in [";", "|", "/", *([" - "] if all(": " in label for label in labels) else [])]:
         items = [[item.strip() for item in label.split(separator)] for label in labels]
         if len({len(own) for own in items}) == 1 and len(items[0]) > 1:
@@ -83,7 +83,7 @@ def _named(labels: list[str]) -> tuple[str, list[str]]:
 
 
 def _dated(labels: list[str]) -> Parts:
-    """`Men 2019 Population`: the year, and what stands on each side of it."""
+    """Split heads such as `Men 2019 Population` into the year and the words on each side."""
     pieces = {label: [piece.strip(" ,()_") for piece in _YEAR.split(label)] for label in labels}
     dated = [own for own in pieces.values() if len(own) == 3]
     undated = [label for label, own in pieces.items() if len(own) != 3]
@@ -101,7 +101,7 @@ def _dated(labels: list[str]) -> Parts:
 
 
 def _crossed(labels: list[str]) -> list[tuple[str, str]]:
-    """`male_0_4`, `M0_14` or `0-4 Both sexes`: a sex at one end, and rests that come again."""
+    """Split heads such as `male_0_4`, `M0_14` or `0-4 Both sexes` into a sex and the rest."""
     for pattern in _ENDS:
         splits = {label: _split_sex(label, pattern) for label in labels}
         rests = Counter(split[1] for split in splits.values() if split)
@@ -116,21 +116,21 @@ def _crossed(labels: list[str]) -> list[tuple[str, str]]:
 
 
 def _without_stem(labels: list[str]) -> list[str]:
-    """Less a word with which they all begin, as `pop_m_0_4` and `pop_f_0_4` do."""
+    """Remove a word with which all labels begin, as `pop_m_0_4` and `pop_f_0_4` do."""
     stem = "".join(labels[0].partition("_")[:2])
     is_shared = all(label.startswith(stem) for label in labels)
     return [label.removeprefix(stem) for label in labels] if is_shared else labels
 
 
 def _are_ages(dimension: Dimension) -> bool:
-    """Beside the sexes, bare numbers that run from childhood into old age."""
+    """Tell whether the labels are bare numbers that run from childhood into old age."""
     labels = (own for own in dimension.labels.categories if own and not TOTAL.within(own))
     starts = [int(band[2]) if (band := _BARE_BAND.fullmatch(own)) else -1 for own in labels]
     return bool(starts) and 0 <= min(starts) <= 18 and 60 <= max(starts) <= 120
 
 
 def _as_total(label: str) -> tuple[str, str] | None:
-    """`Total` or `Total males`, as the parent of other labels."""
+    """Split a head such as `Total` or `Total males` into its sex and an empty rest."""
     tokens = re.findall(r"[^\W_]+", label)
     sexes = [token for token in tokens if SEXES.are(token)]
     if TOTAL.within(label) or words.PERHAPS_TOTAL.within(label) or sexes == tokens:

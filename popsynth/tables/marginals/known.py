@@ -1,4 +1,4 @@
-"""What the study already knows, which is the reader's evidence: the sample and the zones."""
+"""The study's attributes and zones, which the reader uses as evidence."""
 
 import hashlib
 import re
@@ -31,7 +31,7 @@ class Known:
     """More names of categories: the sample's other columns, and those that the study matches."""
 
     def __repr__(self) -> str:
-        """The same for the same evidence, so that a reading can be remembered under it."""
+        """Equal evidence has an equal repr, so that a reading can be cached under it."""
         return f"<Known {self._digest}>"
 
     @cached_property
@@ -42,7 +42,7 @@ class Known:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """Of attributes, normalized."""
+        """The normalized names of the attributes and the other columns."""
         return frozenset(map(normalize_name, [*self.attributes, *self.columns]))
 
     @cached_property
@@ -58,11 +58,11 @@ class Known:
         ]
 
     def names_attribute(self, label: str) -> bool:
-        """Whether a label is the name of an attribute, as in a column of variables."""
+        """Tell whether a label is the name of an attribute, as in a column of variables."""
         return normalize_name(label) in self.names or bool(role_named(label))
 
     def owners(self, labels: Iterable[str]) -> dict[str, str]:
-        """The attribute that each label is a category of, or is named for, as `age_0_17` is.
+        """Return the attribute that each label is a category of, or is named for (`age_0_17`).
 
         Bare numbers are the categories of too many attributes to tell anything, and so is one word.
         """
@@ -87,7 +87,7 @@ class Known:
         return found
 
     def _named_in(self, label: str) -> str | None:
-        """The attribute whose name starts a label."""
+        """Return the attribute whose name starts a label."""
         stem = bare_words(re.split(r"\d", label)[0])
         stem = stem.removesuffix(" under").removesuffix(" over")
         role = (role_named(stem) or [None])[0] if stem else None
@@ -95,12 +95,12 @@ class Known:
         return named(stem, self.attributes) or next(by_role, None)
 
     def are_categories(self, labels: Iterable[str]) -> bool:
-        """Whether most labels, totals aside, belong to attributes of the sample."""
+        """Tell whether most labels, totals aside, belong to attributes of the sample."""
         own = [text for text in labels if text.isdecimal() or (text and not TOTAL.within(text))]
         return 2 * len(self.owners(own)) > len(own)
 
     def find_zones(self, labels: Sequence[str], name: str) -> tuple[Bools, Bools]:
-        """Which labels are zones of the level that has most of them, and which of a wider level."""
+        """Mark the labels that are zones of the best-fitting level, and those of wider levels."""
         inside = wider = np.zeros(len(labels), bool)
         # Small numbers turn up in any level by chance, and words do not.
         least = 0.9 if all(map(str.isdecimal, labels)) else 0.1

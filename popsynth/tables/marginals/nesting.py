@@ -1,4 +1,4 @@
-"""Labels that say of themselves that they hold others: by their codes, names or ranges."""
+"""Finds the labels whose codes, names or ranges say that they contain other labels."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _MAX_RANGES = 300
 
 
 def by_codes(labels: Sequence[str], counts: Floats) -> Bools:
-    """The codes that start others and are their sum: 49 or 49000 over 49001 and 49003.
+    """Mark the codes that start others and are their sum: 49 or 49000 over 49001 and 49003.
 
     Zone 25 starts zones 250 to 259 too, so most labels have to lie under such sums.
     """
@@ -42,7 +42,7 @@ def by_codes(labels: Sequence[str], counts: Floats) -> Bools:
 
 
 def by_words(labels: Sequence[str]) -> Bools:
-    """The labels that begin another's path, as `White` does `White: Irish`, or hold its range."""
+    """Mark the labels that start others (`White` and `White: Irish`) or contain their ranges."""
     heads = {label[: cut.start()] for label in labels for cut in _PATH.finditer(label)}
     spans = parse_ranges(labels) if len(labels) <= _MAX_RANGES else {}
     heads |= {
@@ -54,7 +54,7 @@ def by_words(labels: Sequence[str]) -> Bools:
 
 
 def are_plain_codes(labels: Sequence[str]) -> Bools:
-    """Which labels have digits, and the form that most have: a total does not look like that."""
+    """Mark the ordinary codes: labels with digits, in the form that most labels have."""
     forms = np.array([re.sub(r"\d+", "0", label) for label in labels], object)
     distinct, uses = np.unique(forms, return_counts=True)
     usual = distinct[uses.argmax()]

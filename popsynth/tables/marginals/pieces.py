@@ -1,4 +1,4 @@
-"""From the tables found in a file to one list of labelled cells."""
+"""Joins the pieces of a table into one list of labelled cells."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,8 +19,8 @@ from popsynth.tables.sheet import Labels, Sheet, SheetColumn, column_letters
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """One table, with the labels of its rows and of its columns of counts."""
+class Piece:
+    """One piece of a table, with the labels of its rows and of its columns of counts."""
 
     block: Block
     rows: Ints
@@ -28,7 +28,7 @@ class Part:
     heads: list[Dimension]
 
     @classmethod
-    def of(cls, block: Block) -> "Part":
+    def of(cls, block: Block) -> "Piece":
         header, rows = block.header, block.rows
         if len(header) > 1 and _is_section(block, header[-1]):
             header, rows = header[:-1], np.insert(rows, 0, header[-1])
@@ -40,7 +40,7 @@ class Part:
 
     @property
     def shape(self) -> tuple[object, ...]:
-        """What tables have in common when they are pieces of one."""
+        """What all the pieces of one table have in common."""
         several = [head for head in self.heads if head.size > 1 and not head.is_time]
         heads = [tuple(map(normalize_name, head.labels.categories)) for head in several]
         return tuple(normalize_name(side.name) for side in self.sides), len(self.heads), *heads
@@ -51,7 +51,7 @@ class Part:
 
 
 def _is_section(block: Block, row: int) -> bool:
-    """Whether a header's last row is one word over the counts, as others are further down."""
+    """Tell whether a header's last row is one word over the counts, as others are further down."""
     grid = block.grid
     if grid.filled[row] > 1:
         return False
@@ -84,31 +84,33 @@ class CountCells:
         return f"{place}, column {column_letters(column)}" if self.is_wide else place
 
 
-def join(parts: list[Part], file: str) -> CountCells:
-    """The cells of tables of one shape, with a dimension for whatever tells the tables apart."""
-    check_size(file, rows=sum(map(len, parts)))
-    pieces, places = [], []
-    for number, part in enumerate(parts):
-        values = np.array(part.block.roles.values)
-        row, column = np.divmod(np.arange(len(part), dtype=np.int32), len(values))
-        pieces.append([*(d.take(row) for d in part.sides), *(d.take(column) for d in part.heads)])
-        places.append(np.column_stack([np.full_like(row, number), part.rows[row], values[column]]))
-    part_of = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    dimensions = [dimension.take(part_of) for dimension in _differences(parts)]
-    dimensions += map(_end_to_end, zip(*pieces, strict=True))
-    folded = [dimension.folded() for dimension in dimensions]
+def join(pieces: list[Piece], file: str) -> CountCells:
+    """Join pieces of one shape, adding a dimension for whatever tells them apart."""
+    check_size(file, rows=sum(map(len, pieces)))
+    labelled, places = [], []
+    for number, piece in enumerate(pieces):
+        values = np.array(piece.block.roles.values)
+        row, column = np.divmod(np.arange(len(piece), dtype=np.int32), len(values))
+        labelled.append([d.take(row) for d in piece.sides] + [d.take(column) for d in piece.heads])
+        places.append(np.column_stack([np.full_like(row, number), piece.rows[row], values[column]]))
+    piece_of = np.repeat(np.arange(len(pieces)), [len(piece) for piece in pieces])
+    dimensions = [dimension.take(piece_of) for dimension in _differences(pieces)]
+    dimensions += map(_end_to_end, zip(*labelled, strict=True))
+    merged = [dimension.case_merged() for dimension in dimensions]
     return CountCells(
-        folded if folded != dimensions and not repeats(folded) else dimensions,
-        SheetColumn.of(pa.chunked_array([_text(part) for part in parts])),
-        [part.block.grid.sheet for part in parts],
+        merged if merged != dimensions and not repeats(merged) else dimensions,
+        SheetColumn.of(pa.chunked_array([_text(piece) for piece in pieces])),
+        [piece.block.grid.sheet for piece in pieces],
         np.concatenate(places).astype(np.int32),
-        any(len(part.block.roles.values) > 1 for part in parts),
+        any(len(piece.block.roles.values) > 1 for piece in pieces),
     )
 
 
-def _text(part: Part) -> Labels:
-    """A table's cells, row by row."""
-    columns = [part.block.grid.columns[value].take(part.rows) for value in part.block.roles.values]
+def _text(piece: Piece) -> Labels:
+    """Return a piece's cells, row by row."""
+    columns = [
+        piece.block.grid.columns[value].take(piece.rows) for value in piece.block.roles.values
+    ]
     offsets = starts_of(np.array([len(own.labels) for own in columns]))[:-1]
     codes = np.column_stack([own.codes for own in columns]) + offsets
     distinct = SheetColumn.of(pa.concat_arrays([own.labels for own in columns]))
@@ -122,14 +124,14 @@ def _end_to_end(pieces: Sequence[Dimension]) -> Dimension:
     return replace(pieces[0], labels=labels, parents=parents)
 
 
-def _differences(parts: list[Part]) -> list[Dimension]:
-    """What the titles of several tables say differently, or else their sheets' names."""
-    sheets = categorical(part.block.grid.sheet.name for part in parts)
+def _differences(pieces: list[Piece]) -> list[Dimension]:
+    """Make dimensions of the pieces' sheet names, and of what differs in their titles."""
+    sheets = categorical(piece.block.grid.sheet.name for piece in pieces)
     found = [Dimension("", sheets, "sheet")] if len(sheets.categories) > 1 else []
-    if len(sheets.categories) == len(parts):
+    if len(sheets.categories) == len(pieces):
         return found
     # Counted from the table upward, since only the first has the file's own title.
-    for lines in zip(*(part.titles[::-1] for part in parts), strict=False):
+    for lines in zip(*(piece.titles[::-1] for piece in pieces), strict=False):
         pairs = [line if len(line) > 1 else line[0].split(": ", 1) for line in lines]
         named = len({pair[0] for pair in pairs}) == 1 and all(len(pair) > 1 for pair in pairs)
         labels = categorical(

@@ -1,4 +1,4 @@
-"""The steps from a file to its marginals."""
+"""Runs the steps that turn a file into `Marginals`."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -17,7 +17,7 @@ from popsynth.tables import words
 from popsynth.tables.formats import read_sheets
 from popsynth.tables.frames import Frame, as_input
 from popsynth.tables.layout import Layout, question
-from popsynth.tables.marginals.choice import choose
+from popsynth.tables.marginals.choice import ask_variable, choose, variable_of
 from popsynth.tables.marginals.counts import are_counts, check_cells, is_percent, read_values
 from popsynth.tables.marginals.dimension import (
     COLUMN,
@@ -28,10 +28,9 @@ from popsynth.tables.marginals.dimension import (
     give_names,
 )
 from popsynth.tables.marginals.known import Known
-from popsynth.tables.marginals.pieces import CountCells, Part, join
+from popsynth.tables.marginals.pieces import CountCells, Piece, join
 from popsynth.tables.marginals.subtotals import mark_totals
 from popsynth.tables.marginals.table import Marginals
-from popsynth.tables.marginals.variables import ask_variable, variable_of
 from popsynth.tables.marginals.zone_column import (
     describe,
     guess_zone,
@@ -44,7 +43,7 @@ from popsynth.tables.sheet import Sheet
 _UNIT = re.compile(r"(?<=\S)\s*(\([^()]*\)|\[[^][]*\]|,[^,]*[^\d,][^,]*|['’]000s?)$")
 _MAX_ANSWERS = 60
 _MAX_ANSWERS_TRIED, _MAX_TRIED = 6, 100_000
-"""Each answer is tried out by reading the table again, if there are this few and it this small."""
+"""Each answer is tried by reading the table again, up to this many answers and cells."""
 
 
 def read_marginals(
@@ -85,7 +84,7 @@ def read_marginals(
 
 
 def _tried(asked: Problem, layout: Layout, read: Callable[[Layout], Marginals]) -> Problem:
-    """The question with the zones and the total that each answer leads to."""
+    """Add to each answer of a question the zones and the total that it leads to."""
 
     def with_outcome(answer: Remedy) -> Remedy:
         try:
@@ -112,12 +111,8 @@ def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Margi
     if whole:
         cells.dimensions.insert(0, whole)
         layout = layout.updated({"zone": whole.name})
-        problems.append(
-            Problem(
-                f"Each zone is given by {listing(own.name for own in parts)} together.",
-                severity="note",
-            )
-        )
+        cause = f"Each zone is given by {listing(own.name for own in parts)} together."
+        problems.append(Problem(cause, severity="note"))
     choices = {own.name: own.labels.categories for own in cells.dimensions}
     layout = _spelt_as_in(cells, layout, problems)
 
@@ -134,7 +129,7 @@ def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Margi
     cells.dimensions[:] = [own for own in cells.dimensions if not own.blank.all()]
     check_cells(cells, values, problems)
 
-    # Until one of several tables is chosen, the doubts about their sum are beside the point.
+    # Until one of several tables is chosen, questions about their zones and totals can wait.
     mixed = ask_variable(cells.dimensions, layout, study)
     doubts = [] if mixed else problems
     problems += filter(None, [mixed])
@@ -163,12 +158,8 @@ def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Margi
     if layout.scale is None:
         _ask_scale([title, *fixed.values(), *units], problems)
     if unknown := int(np.isnan(values[~is_total]).sum()):
-        problems.append(
-            Problem(
-                f"Suppressed or empty cells are unknown, not zero: {unknown:,} here.",
-                severity="note",
-            )
-        )
+        cause = f"Suppressed or empty cells are unknown, not zero: {unknown:,} here."
+        problems.append(Problem(cause, severity="note"))
     ordered = [*([zone] if zone else []), *(own for own in cells.dimensions if own is not zone)]
     return Marginals(
         name=file,
@@ -197,7 +188,7 @@ def _read(file: str, sheets: list[Sheet], study: Known, layout: Layout) -> Margi
 
 
 def _without_units(dimensions: list[Dimension]) -> list[str]:
-    """Take `('000)` off the heads, if all heads of counts have it. Returns one as it was."""
+    """Take a unit such as `('000)` off the heads if all have it, and return one head as it was."""
     for own in (own for own in dimensions if own.source == COLUMN and own.size > 1):
         heads = own.labels.categories.tolist()
         counted = [head for head in heads if not words.NO_COUNT.within(head)]
@@ -210,7 +201,7 @@ def _without_units(dimensions: list[Dimension]) -> list[str]:
 
 
 def _spelt_as_in(cells: CountCells, layout: Layout, problems: list[Problem]) -> Layout:
-    """The layout with its names and labels as the file spells them."""
+    """Return the layout with its names and labels spelt as in the file."""
     dimensions = {own.name: own for own in cells.dimensions}
 
     def spelt(names: list[str], among: Collection[str], what: str) -> list[str]:
@@ -233,7 +224,7 @@ def _spelt_as_in(cells: CountCells, layout: Layout, problems: list[Problem]) -> 
 
 
 def _kept(cells: CountCells, layout: Layout) -> Bools:
-    """The cells that `layout.keep` allows."""
+    """Mark the cells that `layout.keep` allows."""
     kept = np.ones(len(cells), bool)
     for own in cells.dimensions:
         if own.name in layout.keep:
@@ -242,7 +233,7 @@ def _kept(cells: CountCells, layout: Layout) -> Bools:
 
 
 def _is_fixed(dimension: Dimension, layout: Layout, attributes: frozenset[str]) -> bool:
-    """Whether a dimension has one label, which selects no category."""
+    """Tell whether a dimension has one label, which selects no category."""
     if dimension.size > 1:
         return False
     label = dimension.labels[0]
@@ -253,7 +244,7 @@ def _is_fixed(dimension: Dimension, layout: Layout, attributes: frozenset[str]) 
     return dimension.is_time or is_all or not selects
 
 
-def _title(part: Part) -> str:
+def _title(part: Piece) -> str:
     return part.block.grid.sheet.title or "\n".join(" ".join(line) for line in part.titles)
 
 
@@ -261,19 +252,13 @@ def _ask_date(
     dimensions: list[Dimension], layout: Layout, attributes: frozenset[str], problems: list[Problem]
 ) -> None:
     for own in dimensions:
-        if (
-            own.is_time
-            and own.name not in layout.keep
-            and normalize_name(own.name) not in attributes
-        ):
+        is_settled = own.name in layout.keep or normalize_name(own.name) in attributes
+        if own.is_time and not is_settled:
             dates = sorted(own.labels.categories, reverse=True)
             answers = {date: {"keep": {own.name: [date]}} for date in dates[:_MAX_ANSWERS] if date}
             answers["All of them"] = {"keep": {own.name: dates}}
-            problems.append(
-                question(
-                    f"It has counts for {listing(dates, most=3)}. Which are to be used?", answers
-                )
-            )
+            text = f"It has counts for {listing(dates, most=3)}. Which are to be used?"
+            problems.append(question(text, answers))
 
 
 def _ask_scale(texts: list[str], problems: list[Problem]) -> None:

@@ -1,4 +1,4 @@
-"""The labels at the side of a table: blanks that mean "as above", headings and indents."""
+"""Makes dimensions of the labels at a table's side, with their blanks, headings and indents."""
 
 import re
 
@@ -18,7 +18,7 @@ _NUMBERED = re.compile(
 
 
 def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
-    """Which of `rows` hold counts, and their labels."""
+    """Return those of `rows` that hold counts, and the dimensions that label them."""
     grid, roles = block.grid, block.roles
     names = {column: column_name(grid, block.header, column) for column in roles.labels}
     if len(rows) > 1 and _is_units(block, rows[0]):
@@ -44,13 +44,13 @@ def row_dimensions(block: Block, rows: Ints) -> tuple[Ints, list[Dimension]]:
 
 
 def _is_units(block: Block, row: int) -> bool:
-    """Whether a row has marks such as dashes, and neither labels nor numbers."""
+    """Tell whether a row has marks such as dashes, and neither labels nor numbers."""
     kinds = block.grid.kinds[row]
     return SUPPRESSED in kinds and bool(np.isin(kinds, (EMPTY, SUPPRESSED)).all())
 
 
 def _headings(block: Block, rows: Ints) -> Bools:
-    """The rows that have words and no counts, unless they are rows whose counts are missing."""
+    """Mark the rows that have words and no counts, unless their counts are only missing."""
     grid, roles = block.grid, block.roles
     values = grid.kinds[rows][:, roles.values]
     labels = np.count_nonzero(grid.kinds[rows][:, roles.labels], axis=1)
@@ -68,14 +68,14 @@ def _headings(block: Block, rows: Ints) -> Bools:
 
 
 def _names_labels(block: Block, row: int, names: dict[int, str]) -> bool:
-    """Whether a lone heading under the header is the names of the columns of labels."""
+    """Tell whether a lone heading under the header is the names of the columns of labels."""
     cells = [block.grid.text(row, column) for column in names]
     is_zone = any(map(words.ZONE.within, cells))
     return all(cells) and (len(cells) > 1 or is_zone or not any(names.values()))
 
 
 def _sections(block: Block, rows: Ints, is_heading: Bools) -> list[Dimension]:
-    """The headings that each row stands under. Headings in a run are levels, outermost first."""
+    """Return the headings over each row. Headings in a run are levels, outermost first."""
     at = np.flatnonzero(is_heading)
     if not len(at):
         return []
@@ -95,7 +95,7 @@ def _cells(block: Block, row: int) -> list[str]:
 
 
 def _unpacked(dimension: Dimension) -> list[Dimension]:
-    """Several columns written as one: `unit,age,geo` over `NR,Y15-64,AT`."""
+    """Split several columns that are written as one: `unit,age,geo` over `NR,Y15-64,AT`."""
     names = dimension.name.partition("\\")[0].split(",")
     if len(names) > 1 and ", " not in dimension.name:
         parts = [label.split(",") for label in dimension.labels.categories]
@@ -108,7 +108,7 @@ def _unpacked(dimension: Dimension) -> list[Dimension]:
 
 
 def _self_named(dimensions: list[Dimension]) -> list[Dimension]:
-    """German flat files number their dimensions, and give each one's name in a column."""
+    """Name the numbered dimensions of a German flat file, which has each name in a column."""
     names, kept = {}, []
     for own in dimensions:
         found = _NUMBERED.fullmatch(own.name)
@@ -122,7 +122,7 @@ def _self_named(dimensions: list[Dimension]) -> list[Dimension]:
 
 
 def _fill_down(dimensions: list[Dimension], sections: list[Dimension]) -> None:
-    """Give the blanks at the start of a row the labels above, where blanks are used so."""
+    """Fill the blanks at the start of a row from the row above, if they mean "as above"."""
     if len(dimensions) < 2 or not any(blank.any() for blank in (d.blank for d in dimensions[:-1])):
         return
     leading = np.logical_and.accumulate([dimension.blank for dimension in dimensions])
@@ -136,7 +136,7 @@ def _fill_down(dimensions: list[Dimension], sections: list[Dimension]) -> None:
 
 
 def _outline(dimension: Dimension, indents: Ints, others: list[Dimension]) -> list[Dimension]:
-    """Labels that recur under several parents become a dimension for each level."""
+    """Split an outline into a dimension for each level, if labels recur under several parents."""
     if repeats([*others, dimension]) < 0.2:
         is_parent = np.append(np.diff(indents) > 0, False)
         dimension.parents = frozenset(dimension.labels[is_parent])

@@ -1,4 +1,4 @@
-"""Which cells are totals or subtotals.
+"""Decides which cells are totals or subtotals.
 
 A total is what a label, an outline, nested codes or the crosswalk say is one, or the exact sum of
 all the rest. Any other sum is at most a question. A known zone or category is never a total.
@@ -16,7 +16,7 @@ from popsynth.errors import Problem, listing
 from popsynth.tables import numbers, words
 from popsynth.tables.layout import Layout, question, several
 from popsynth.tables.marginals import nesting
-from popsynth.tables.marginals.dimension import COLUMN, SECTION, Axis, Dimension
+from popsynth.tables.marginals.dimension import COLUMN, SECTION, Dimension, TableAxis
 from popsynth.tables.marginals.grid import DASH
 from popsynth.tables.marginals.known import Known
 from popsynth.tables.marginals.pieces import CountCells
@@ -26,21 +26,21 @@ _MAX_SUMMED, _MAX_SUMMED_TIDY = 300_000, 1_000
 """Among more labels than this, subtotals are sought only if some label sounds like one."""
 _MAX_BROKEN_DOWN = 5
 _LARGE = 200
-"""Counts so large are hardly ever an exact sum by chance."""
+"""A count this large is hardly ever an exact sum by chance."""
 _FEW = 4
-"""So many labels may add up to another by chance, or by design."""
+"""Up to this many labels may add up to another by chance, or by design."""
 
 
 @dataclass(eq=False)
-class Totals:
-    """The search on one axis. Labels are numbered as in `Axis.codes`."""
+class TotalSearch:
+    """The search for totals on one axis. Labels are numbered as in `TableAxis.codes`."""
 
-    axis: Axis
+    axis: TableAxis
     lines: Floats
     """Labels x some lines, NaN where suppressed."""
     is_zone: bool
     is_tidy: bool
-    """A tidy table is taken at its word, unless sums that no chance could make say otherwise."""
+    """In a tidy table, only sums far beyond chance raise a question about an ordinary label."""
     declared: frozenset[str]
     known: Known
     problems: list[Problem]
@@ -60,7 +60,7 @@ class Totals:
         self._parents |= wider
 
     def _in_study(self) -> tuple[Bools, Bools]:
-        """The labels that are the crosswalk's zones or the sample's categories, and wider zones."""
+        """Mark the labels that are known zones or categories, and those that are wider zones."""
         axis, nobody = self.axis, np.zeros(len(self._labels), bool)
         if not self.is_zone:
             owners = self.known.owners(axis.main.labels.categories)
@@ -73,7 +73,7 @@ class Totals:
         return best
 
     def find(self) -> tuple[Bools, int | None]:
-        """Which labels are totals, and the one that stands for all the others."""
+        """Mark the labels that are totals, and return the grand total's too, if there is one."""
         if not self.counts.size:
             return self._named, None
         nested = self._nested()
@@ -103,7 +103,7 @@ class Totals:
         return is_total, whole
 
     def _hinted(self) -> Bools:
-        """The labels whose words or place say that they may be totals."""
+        """Mark the labels whose words or place say that they may be totals."""
         ends = [":"] if self.is_tidy and self.is_zone else [":", ""]
         hinted = self.axis.worded(words.PERHAPS_TOTAL.within, lambda label: label[-1:] in ends)
         if not self.is_zone:
@@ -117,7 +117,7 @@ class Totals:
         return found & ~self._listed
 
     def _marks(self, sums: Sums, said: Bools) -> Bools:
-        """The labels that are `said` to be totals, where sums bear that out or do not deny it."""
+        """Mark the labels that are `said` to be totals, unless the sums deny it."""
         counts, sizes = self.counts, self._sizes
         is_total: Bools = self._named & self._could_be_total()
         if self._named.sum() == 1:
@@ -133,7 +133,7 @@ class Totals:
     def _exact_whole(
         self, sums: Sums, is_total: Bools, unsaid: dict[int, list[int]], whole: int | None
     ) -> int | None:
-        """The largest label if it is the exact sum of all the rest, and not by chance."""
+        """Return the largest label if it is the exact sum of all the rest, beyond chance."""
         top = int(self._sizes.argmax())
         if whole is not None or is_total[top] or self._listed[top]:
             return None
@@ -148,7 +148,7 @@ class Totals:
         return None
 
     def _is_settled_by(self, whole: int, sums: Sums, is_total: Bools, unsaid: list[int]) -> bool:
-        """Whether the whole is made up of all the rest, or of the rest less the unsaid sums."""
+        """Tell whether the rest make up the grand total. Mark `unsaid` if they must go for that."""
         counted = np.flatnonzero(~is_total)
         for rest in (counted, np.setdiff1d(counted, unsaid)):
             if len(rest) and sums.is_exact(whole, rest):
@@ -178,12 +178,9 @@ class Totals:
             is_whole = is_odd and (sums.is_exact(top, rest) or sums.bits(top, rest) >= DOUBTFUL)
             is_sum = {top: is_whole} | dict.fromkeys(sums.exact, self.is_zone or is_whole)
             weak = weak if unsaid else [label for label in weak if is_sum.get(label)]
-        self._ask(
-            is_total,
-            np.array(sorted({*unsaid, *weak, *worded}), int),
-            "may be a total of other labels",
-        )
-        return bool(unsaid or weak or len(worded))
+        doubted = np.array(sorted({*unsaid, *weak, *worded}), int)
+        self._ask(is_total, doubted, "may be a total of other labels")
+        return len(doubted) > 0
 
     def _ask_breakdown(self, sums: Sums, is_total: Bools, unsaid: Iterable[int]) -> bool:
         """Ask which to read, if a total is broken down twice: by size and then by income."""
@@ -208,13 +205,13 @@ class Totals:
         return False
 
     def _could_be_total(self) -> Bools:
-        """A total is no smaller than a label beside it; a category named `Total` may be."""
+        """Mark the labels that are as large as a neighbour, as any total must be."""
         sizes = np.concatenate([[np.inf], self._sizes, [np.inf]])
         could: Bools = (self._sizes == 0) | (self._sizes >= np.minimum(sizes[:-2], sizes[2:]))
         return could
 
     def _whole(self, sums: Sums, is_total: Bools) -> int | None:
-        """The grand total, if just one label can be it."""
+        """Return the grand total, if just one label can be it."""
         tops = np.intersect1d(sums.tops, np.flatnonzero(is_total & (self._sizes > 0))).tolist()
         for kind in (self._named, self._worded):
             if wholes := [top for top in tops if kind[top]]:
@@ -222,7 +219,7 @@ class Totals:
         return tops[0] if tops == sums.tops and len(tops) == 1 else None
 
     def _check_whole(self, sums: Sums, is_total: Bools, whole: int) -> None:
-        """The labels that are left should add up to the whole."""
+        """Report it if the counted labels do not add up to the grand total."""
         given = self.counts[whole] > 0
         total, rest = self.counts[whole, given], self.counts[~is_total].sum(axis=0)[given]
         slack = sums.slack(total, int((~is_total).sum())) + 0.01 * total
@@ -235,17 +232,15 @@ class Totals:
         elif whole in sums.parts and not self.is_zone:
             self._set_aside(sums, is_total, whole)
         elif self.is_tidy or whole in sums.parts:
-            self.problems.append(
-                Problem(f"{cause}.", "Check that none of them is a subtotal.", severity="warning")
-            )
+            remedy = "Check that none of them is a subtotal."
+            self.problems.append(Problem(f"{cause}.", remedy, severity="warning"))
         else:
             answers = {"No other label is a total": self._answer(is_total)}
-            self.problems.append(
-                question(f"{cause}, so some may overlap. Which are totals?", answers)
-            )
+            text = f"{cause}, so some may overlap. Which are totals?"
+            self.problems.append(question(text, answers))
 
     def _set_aside(self, sums: Sums, is_total: Bools, whole: int) -> None:
-        """Labels beside those that make up the whole may break it down in another way."""
+        """Set aside, or ask about, labels that overlap those that make up the grand total."""
         inside = sums.below([whole])
         outside = np.setdiff1d(np.arange(len(is_total)), inside)
         sections = [self.axis.of(own) for own in self.axis.dimensions if own.source == SECTION]
@@ -283,9 +278,8 @@ class Totals:
                 "No: it is a total or an overlap": self._answer(marked),
                 "Yes: count it": self._answer(is_total),
             }
-            self.problems.append(
-                question(f"{self._quoted(labels)} {doubt}. Is it to be counted?", answers)
-            )
+            text = f"{self._quoted(labels)} {doubt}. Is it to be counted?"
+            self.problems.append(question(text, answers))
 
     def _answer(self, is_total: Bools) -> dict[str, object]:
         return {"totals": {self.axis.main.name: self.axis.names(np.flatnonzero(is_total))}}
@@ -297,14 +291,14 @@ class Totals:
 def mark_totals(
     cells: CountCells,
     values: Floats,
-    axes: list[Axis],
+    axes: list[TableAxis],
     zone: Dimension | None,
     layout: Layout,
     is_tidy: bool,
     known: Known,
     problems: list[Problem],
 ) -> tuple[Bools, dict[str, list[str]]]:
-    """Which cells are totals, and their labels. Dashes that prove to be zeros are set so."""
+    """Mark the cells that are totals, and list their labels. Set proven dashes to zero."""
     dashes = numbers.matches(cells.text.labels, DASH)[cells.text.codes]
     labels, is_parent = _of_a_sex(cells, layout)
     is_parent |= _parents(axes, np.where(is_parent, 0, values))
@@ -317,7 +311,9 @@ def mark_totals(
                 labels[own.name] = layout.totals[own.name]
         elif not axis.main.is_time:
             declared, is_zone = cells.sheets[0].totals, zone in axis.dimensions
-            totals = Totals(axis, axis.counts(summed), is_zone, is_tidy, declared, known, problems)
+            totals = TotalSearch(
+                axis, axis.counts(summed), is_zone, is_tidy, declared, known, problems
+            )
             marked, whole = totals.find()
             is_total |= marked[axis.codes]
             found = [*labels.get(axis.main.name, []), *axis.names(np.flatnonzero(marked))]
@@ -335,7 +331,7 @@ def mark_totals(
 
 
 def _of_a_sex(cells: CountCells, layout: Layout) -> tuple[dict[str, list[str]], Bools]:
-    """Labels such as `All men` among the ages, in a table that has the sexes apart already."""
+    """Find totals such as `All men` among the ages, in a table that also has a sex dimension."""
     dimensions, labels, found = cells.dimensions, {}, np.zeros(len(cells), bool)
     others = [own for own in dimensions if not own.is_sex and own.name not in layout.totals]
     for own in others if any(own.is_sex for own in dimensions) else ():
@@ -352,8 +348,10 @@ def _of_a_sex(cells: CountCells, layout: Layout) -> tuple[dict[str, list[str]], 
     return labels, found
 
 
-def _add_up(axis: Axis, values: Floats, marked: Bools, whole: int, dashes: Bools) -> list[bool]:
-    """For each line with a dash in it, whether it adds up with the dash as zero."""
+def _add_up(
+    axis: TableAxis, values: Floats, marked: Bools, whole: int, dashes: Bools
+) -> list[bool]:
+    """Tell, for each line with a dash in it, whether it adds up with the dash as zero."""
     is_part = ~marked[axis.codes]
     parts = np.bincount(axis.lines, np.where(is_part, values, 0))
     total = np.bincount(axis.lines, np.where(axis.codes == whole, values, 0))
@@ -367,8 +365,8 @@ def _shares_row(cells: CountCells, dashes: Bools, values: Floats) -> bool:
     return bool(np.isin(rows[dashes], rows[~np.isnan(values)]).any())
 
 
-def _parents(axes: list[Axis], values: Floats) -> Bools:
-    """The cells with blank labels that stand for all the cells with labels there."""
+def _parents(axes: list[TableAxis], values: Floats) -> Bools:
+    """Mark the cells whose blank label stands for the sum over all labels of that dimension."""
     dimensions = [own for axis in axes for own in axis.dimensions]
     gapped = [own for own in dimensions if own.blank.any() and own.source != SECTION]
     found = np.zeros(len(values), bool)

@@ -1,4 +1,4 @@
-"""Finding the labels whose counts are the sums of other labels' counts."""
+"""Finds the labels whose counts are the sums of other labels' counts."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -22,8 +22,7 @@ class Sums:
     """The sums among the rows of `counts`: labels x some lines, NaN where suppressed.
 
     For a `hinted` label, whose wording or place suggests a total, it is enough that sums agree.
-    A `barred` one is known to be none.
-    Without `subtotals`, only a total of everything is sought.
+    A `barred` label is known not to be a total. Without `subtotals`, only a grand total is sought.
     """
 
     def __init__(
@@ -61,14 +60,14 @@ class Sums:
             self.parts[largest], self.tops = rest, [largest]
 
     def below(self, labels: Iterable[int]) -> list[int]:
-        """Some labels with their parts, and the parts of those."""
+        """Return the labels with their parts, and the parts of those."""
         found = list(labels)
         for label in found:
             found += self.parts.get(label, [])
         return found
 
     def far_totals(self, leaves: Ints) -> dict[int, list[int]]:
-        """Those of `leaves` that are the sum of a run of others, anywhere in the table."""
+        """Find the `leaves` that are the sum of a run of others, anywhere in the table."""
         totals: dict[int, list[int]] = {}
         largest = leaves[np.argsort(-self._sizes[leaves])]
         for label in largest[: min(200, _FAR_WORK // max(len(leaves), 1))].tolist():
@@ -80,7 +79,7 @@ class Sums:
         return totals
 
     def tiling(self, labels: Ints) -> dict[int, list[int]]:
-        """Sums of runs that take in all of `labels`, as regions do their towns; or none.
+        """Find totals whose parts take in all the other `labels`, as regions do their towns.
 
         Each may be small or rounded enough for chance, but not all of them together.
         """
@@ -93,7 +92,7 @@ class Sums:
         return {}
 
     def _tiles(self, order: Ints) -> dict[int, list[int]]:
-        """Totals that each stand before their parts, from the first label to the last."""
+        """Split `order` into runs that each start with their total, or return {}."""
         running = np.cumsum(self._sizes[order])
         ways: dict[int, tuple[int, ...]] = {0: ()}
         while ways and len(order) not in ways:
@@ -112,7 +111,7 @@ class Sums:
         return bool((errors <= np.minimum(slack, 0.15 * total) + 1e-6).all())
 
     def equal_runs(self, labels: Ints) -> list[list[int]]:
-        """Runs of labels that each add up to the same in every line, as tables side by side do."""
+        """Split labels into runs with equal sums in every line, as tables side by side have."""
         running = np.cumsum(self._counts[labels], axis=0)
         for count in range(min(len(labels) // 2, _MAX_RUNS), 1, -1):
             aims = np.outer(np.arange(1, count + 1) / count, running[-1])
@@ -124,13 +123,13 @@ class Sums:
         return []
 
     def slack(self, total: Floats, parts: int, *, hinted: bool = True) -> Floats:
-        """How far rounding, or the noise that offices add for privacy, may move a sum."""
+        """Return how far rounding, or the noise that offices add for privacy, may move a sum."""
         rounding = max(3.0, 1.25 * self._unit) * np.sqrt(parts + 1)
         slack: Floats = np.minimum(rounding + 0.005 * hinted * total, 0.1 * total + self._unit)
         return slack
 
     def run_making(self, label: int, others: Ints) -> list[int]:
-        """Some of `others`, next to each other, that surely add up to a label; or none."""
+        """Return a run of `others` that surely adds up to a label, or []."""
         lines = np.column_stack([self._sizes[others], self._counts[others, :5]])
         running = np.cumsum(np.insert(lines, 0, 0, axis=0), axis=0)
         total = [self._sizes[label], *self._counts[label, :5]]
@@ -174,7 +173,7 @@ class Sums:
         return False
 
     def bits(self, label: int, parts: list[int]) -> float:
-        """How unlikely it is that the sums agree by chance; minus infinity if they do not agree."""
+        """Return the evidence that the sums agree beyond chance, or -inf if they do not agree."""
         total, pieces = self._counts[label], self._counts[parts]
         short = total - pieces.sum(axis=0)
         errors = np.abs(short)
@@ -202,7 +201,7 @@ class Sums:
         return found if room[:-1].any() else min(found, DOUBTFUL + (found >= 2 * DOUBTFUL))
 
     def is_exact(self, label: int, parts: list[int] | Ints) -> bool:
-        """Whether a label is the sum of these in every line that has no suppressed cell."""
+        """Tell whether a label is the sum of these in every line that has no suppressed cell."""
         whole = ~(self._unknown[label] | self._unknown[parts].any(axis=0))
         total = self._counts[label, whole]
         sums = self._counts[parts].sum(axis=0)[whole]

@@ -14,7 +14,7 @@ from popsynth.tables.words import holds_years
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Marginals:
-    """One entry a cell, in the file's order. Margins of error, percentages and such are gone."""
+    """A control table's cells, in the file's order, without margins of error or percentages."""
 
     name: str
     """The file's name."""
@@ -51,11 +51,11 @@ class Marginals:
     """All the file's sheets, if it has several."""
     title: str
     left_out: tuple[str, ...]
-    """The columns and labels whose numbers are no counts: margins, percentages, stray figures."""
+    """The columns and labels whose numbers are not counts: margins, percentages, stray figures."""
     variable: str
     """The attribute that the file says it is about, in a file that has several."""
     problems: tuple[Problem, ...]
-    """Errors (cells that are negative, repeated or no number), warnings and notes."""
+    """Errors (cells that are negative, repeated or not numbers), warnings and notes."""
     questions: tuple[Problem, ...]
     """Errors for what could be read in several ways. Their remedies apply to the `Layout`."""
 
@@ -64,13 +64,13 @@ class Marginals:
         return f"<Marginals {self.name}: {len(self.values):,} cells, by {names}>"
 
     def tidy(self, cells: int | None = None) -> pd.DataFrame:
-        """One row a cell, or for the first `cells`: `zone`, the labels, `count` and `is_total`."""
+        """Return a row for each cell (or the first `cells`): zone, labels, `count`, `is_total`."""
         names = {name: f"{name} label" for name in ("zone", "count", "is_total")}
         frame = self.labels[:cells].rename(columns=names | {self.zone: "zone"})
         return frame.assign(count=self.values[:cells], is_total=self.is_total[:cells])
 
     def summary(self) -> list[str]:
-        """What was understood, in a few lines."""
+        """Say what was understood, in a few lines."""
         counted = ~self.is_total
 
         def labels(name: str) -> str:
@@ -81,9 +81,8 @@ class Marginals:
         lines = [f"Zones: {labels(self.zone) if self.zone else 'none.'}"]
         lines += [f"Categories: {labels(name)}" for name in self.dimensions]
         for name, totals in self.totals.items():
-            lines.append(
-                f"Totals in {name}: {listing((t or '(missing)' for t in totals), most=4)}."
-            )
+            shown = listing((label or "(missing)" for label in totals), most=4)
+            lines.append(f"Totals in {name}: {shown}.")
         if self.left_out:
             lines.append(f"Left out, as not counts: {listing(self.left_out, most=4)}.")
         if any(asked.setting == SEVERAL for asked in self.questions):
@@ -91,7 +90,7 @@ class Marginals:
         return [*lines, f"Without totals, {counted.sum():,} cells add up to {self._sum()}."]
 
     def extent(self) -> str:
-        """`9 zones, total 8,101`."""
+        """Describe the table's size, such as `9 zones, total 8,101`."""
         zones = self.labels[self.zone][~self.is_total].nunique() if self.zone else 1
         return f"{zones:,} zone{'s' * (zones != 1)}, total {self._sum()}"
 

@@ -1,4 +1,4 @@
-"""Which dimension holds the zones, perhaps joined from several columns, and which describe it."""
+"""Finds the dimension that holds the zones, and those that only describe them."""
 
 import math
 
@@ -14,8 +14,8 @@ from popsynth.tables.layout import Layout, question
 from popsynth.tables.marginals.dimension import (
     COLUMN,
     SECTION,
-    Axis,
     Dimension,
+    TableAxis,
     categorical,
     distinct,
     find_axes,
@@ -24,16 +24,13 @@ from popsynth.tables.marginals.dimension import (
 from popsynth.tables.marginals.known import Known
 
 _CROSSED = 0.8
-"""With more of their pairs than this, two columns may be a zone and a category."""
+"""If more of their possible pairs than this occur, two columns may be a zone and a category."""
 
 
 def guess_zone(
-    dimensions: list[Dimension],
-    axes: list[Axis],
-    known: Known,
-    problems: list[Problem] | None,
+    dimensions: list[Dimension], axes: list[TableAxis], known: Known, problems: list[Problem] | None
 ) -> Dimension | None:
-    """By its name or the crosswalk's codes, or else the likeliest, asking through `problems`."""
+    """Find the zones by name or in the crosswalk. Otherwise take the likeliest, and ask."""
     may_ask, attributes = problems is not None, known.names
     named = [own for own in dimensions if normalize_name(own.name) in {*known.levels, "zone"}]
     named = named or [own for own in dimensions if _is_named_zone(own, attributes)]
@@ -63,19 +60,16 @@ def guess_zone(
             f"{own.name} ({listing(own.labels.categories, most=2)})": {"zone": own.name}
             for own in likely
         }
-        problems.append(
-            question(
-                f"Which holds the zones: {' or '.join(names)}?"
-                if len(names) > 1
-                else "Are its columns zones? They are no categories of the sample.",
-                answers | {"None of them" if len(names) > 1 else "It has no zones": {"zone": ""}},
-            )
-        )
+        text, none = f"Which holds the zones: {' or '.join(names)}?", "None of them"
+        if len(names) == 1:
+            text = "Are its columns zones? They are not categories of the sample."
+            none = "It has no zones"
+        problems.append(question(text, answers | {none: {"zone": ""}}))
     return likely[0]
 
 
 def in_own_zones(dimensions: list[Dimension], values: Floats) -> Bools:
-    """All cells but the zeros that only pad a table of districts by their blocks."""
+    """Mark all cells except the zeros that only pad a table of districts by their blocks."""
     filled, kept = values != 0, np.ones(len(values), bool)
     for wide in (own for own in dimensions if own.size > 1 and _is_place(own, frozenset())):
         for fine in dimensions:
@@ -90,7 +84,7 @@ def in_own_zones(dimensions: list[Dimension], values: Floats) -> Bools:
 def zone_above(
     titles: list[list[str]], dimensions: list[Dimension], attributes: frozenset[str]
 ) -> list[Dimension]:
-    """The one zone of a table that has no zones in it, from a line such as `Geography,Canada`."""
+    """Take the zone of a table that has no zones in it from a title such as `Geography,Canada`."""
     lines = (Dimension(line[0], categorical(line[1:])) for line in titles if len(line) == 2)
     zones = [line for line in lines if _is_named_zone(line, attributes)]
     if not zones or not dimensions or any(_is_named_zone(own, attributes) for own in dimensions):
@@ -103,21 +97,15 @@ def zone_above(
 def _is_named_zone(dimension: Dimension, attributes: frozenset[str]) -> bool:
     name = dimension.name
     about = any(kind.within(name) for kind in (AGE, SEX, words.ABOUT_PLACE))
-    return (
-        words.ZONE.within(name)
-        and not about
-        and not (normalize_name(name) in attributes and not words.ZONE.are(name))
-    )
+    is_attribute = normalize_name(name) in attributes and not words.ZONE.are(name)
+    return words.ZONE.within(name) and not (about or is_attribute)
 
 
 def _is_in_crosswalk(dimension: Dimension, known: Known) -> bool:
-    """Sizes 1 to 5 are not zones 1 to 5, so a column of numbers must not be named otherwise."""
+    """Tell whether most labels are zones. Sizes 1 to 5 are not taken for zones 1 to 5."""
     labels = dimension.labels.categories
-    if dimension.size < 2 or (
-        labels.str.isdecimal().all()
-        and _is_attribute(dimension, known.names)
-        and labels.str.len().max() < 4
-    ):
+    is_short = labels.str.isdecimal().all() and labels.str.len().max() < 4
+    if dimension.size < 2 or (is_short and _is_attribute(dimension, known.names)):
         return False
     return bool(known.find_zones(labels.tolist(), dimension.name)[0].mean() > 0.5)
 
@@ -127,14 +115,14 @@ def _is_named_code(dimension: Dimension) -> bool:
 
 
 def _is_attribute(dimension: Dimension, attributes: frozenset[str]) -> bool:
-    """Whether its name or its labels show that it holds categories or dates."""
+    """Tell whether its name or its labels show that it holds categories or dates."""
     if normalize_name(dimension.name) in attributes or words.names_attribute(dimension.name):
         return True
     return dimension.is_time or dimension.is_sex or dimension.is_age or dimension.is_ranges
 
 
 def _has_places(dimension: Dimension) -> bool:
-    """Whether its labels look like zones: `Tract 12`, or long codes."""
+    """Tell whether its labels look like zones: `Tract 12`, or long codes."""
     labels = dimension.labels.categories[:50]
     coded = [words.ZONE.within(own) or sum(map(str.isdecimal, own)) >= 4 for own in labels]
     return bool(np.mean(coded) > 0.5) or words.CODE.within(dimension.name)
@@ -147,20 +135,20 @@ def _may_be_place(dimension: Dimension) -> bool:
     return not is_worded and not _is_attribute(dimension, frozenset())
 
 
-def _is_attribute_axis(axis: Axis, attributes: frozenset[str]) -> bool:
+def _is_attribute_axis(axis: TableAxis, attributes: frozenset[str]) -> bool:
     telling = (own for own in axis.dimensions if own.source != SECTION or own is axis.main)
     return any(_is_attribute(own, attributes) for own in telling)
 
 
 def describe(
-    axes: list[Axis],
+    axes: list[TableAxis],
     zone: Dimension | None,
     counted: Bools,
     layout: Layout,
     is_tidy: bool,
     attributes: frozenset[str],
 ) -> tuple[Dimension | None, dict[str, str]]:
-    """The zone at its finest level, and the details (`Marginals.details`) of it and of others."""
+    """Return the zone at its finest level, and the columns that are `Marginals.details`."""
     described = {}
     for axis in axes:
         main, is_zone = axis.main, zone in axis.dimensions
@@ -184,8 +172,8 @@ def describe(
     return zone, described
 
 
-def _details(axis: Axis, main: Dimension, counted: Bools) -> list[Dimension]:
-    """The axis's dimensions whose label follows from that of `main`, totals aside."""
+def _details(axis: TableAxis, main: Dimension, counted: Bools) -> list[Dimension]:
+    """Return the axis's dimensions whose label follows from that of `main`, totals aside."""
     codes = main.codes[counted]
     if main.blank[counted].any():
         return []
@@ -196,7 +184,7 @@ def _details(axis: Axis, main: Dimension, counted: Bools) -> list[Dimension]:
 def join_zones(
     dimensions: list[Dimension], chosen: str | None, levels: frozenset[str]
 ) -> tuple[list[Dimension], Dimension | None]:
-    """The dimensions that place a zone, widest first, and their join if none is enough alone.
+    """Return the dimensions that place a zone, widest first, and their join if it is needed.
 
     `chosen` is the planner's name for the zone, which may be `State + Town`.
     """
@@ -227,13 +215,13 @@ def _join(parts: list[Dimension]) -> Dimension | None:
 
 
 def _is_finer(dimension: Dimension, whole: Dimension, levels: frozenset[str]) -> bool:
-    """Whether it holds smaller zones, of which the census codes only say where they lie."""
+    """Tell whether it holds smaller zones, of which the census codes only say where they lie."""
     is_zone = _is_place(dimension, levels) or is_nested(dimension, whole)
     return dimension.size > whole.size and is_zone
 
 
 def _is_place(dimension: Dimension, levels: frozenset[str]) -> bool:
-    """By a name such as `Town` or `State code`. `Work zone` and an urban `Area` are categories."""
+    """Tell whether its name is a place's: `Town` is, and `Work zone` or an urban `Area` is not."""
     name, label = dimension.name, dimension.labels.categories[-1]
     is_named = words.ZONE.within(name) and words.names_dimension(name)
     is_named |= dimension.source == SECTION and words.ZONE.within(label)
@@ -244,7 +232,7 @@ def _is_place(dimension: Dimension, levels: frozenset[str]) -> bool:
 
 
 def _needed(parts: list[Dimension], others: list[Dimension], *, is_sure: bool) -> list[Dimension]:
-    """The last part, and those that tell its namesakes apart, unless some code does so."""
+    """Return the last part and those that tell its namesakes apart, unless a code does that."""
     if len(parts) < 2:
         return []
     labels = parts[-1].labels.categories

@@ -1,4 +1,4 @@
-"""The tables of `output_tables`, under PopulationSim's names and with its columns."""
+"""Makes the tables of `output_tables`, under PopulationSim's names and with its columns."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ Batches = Iterator[pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class FittedPool:
     pool: Pool
     geography: Geography
     controls: Sequence[ControlTable]
@@ -39,13 +39,13 @@ class Result:
 
     @property
     def donors(self) -> pd.Categorical:
-        """A generated candidate has no id in the sample, and goes by its number."""
+        """Each candidate's id in the sample, or its number if it was generated."""
         if self.pool.donors is None:
             return pd.Categorical(np.arange(1, len(self.pool) + 1).astype(str))
         return self.pool.donors
 
     def by_level(self, level: str) -> "csr_array":
-        """The level's zones x candidates: how much of each candidate is in each."""
+        """Return how much of each candidate is in each zone of a level, as zones x candidates."""
         from scipy.sparse import csr_array
 
         zones, count = self.geography.zones[level], len(self.geography)
@@ -72,7 +72,7 @@ class ProjectTables:
     Here there is one stage, so those columns all hold the final weight.
     """
 
-    def __init__(self, project: ProjectSettings, result: Result) -> None:
+    def __init__(self, project: ProjectSettings, result: FittedPool) -> None:
         self._project, self._result = project, result
         self._zones = result.geography.zones
         self._levels = [level for level in project.levels if level in self._zones]
@@ -83,7 +83,7 @@ class ProjectTables:
         self._below = self._levels[self._levels.index(seed) + 1 :] if seed in self._levels else []
 
     def makers(self) -> dict[str, Callable[[], pd.DataFrame | Batches]]:
-        """Every table that can be made, but for the expanded ids, which go with the households."""
+        """Return a function for each table, except the expanded ids: those go with households."""
         makers: dict[str, Callable[[], pd.DataFrame | Batches]] = {
             "crosswalk": lambda: self._zones[self._levels],
             "control_spec": self._specification,
@@ -109,7 +109,7 @@ class ProjectTables:
         return makers
 
     def _fit_of(self, level: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Targets and results, zones x controls, of this level's controls and all finer ones."""
+        """Return targets and results, zones x controls, for this level and all finer ones."""
         labels = self._zones[level].cat.categories
         targets, results = [pd.DataFrame(index=labels)], [pd.DataFrame(index=labels)]
         for table, achieved in zip(self._result.controls, self._result.achieved, strict=True):
@@ -129,7 +129,7 @@ class ProjectTables:
         return known.iloc[:, order], pd.concat(results, axis=1).loc[known.index].iloc[:, order]
 
     def _in_order(self, controls: Iterable[str]) -> list[int]:
-        """Their positions as the project lists them. Any that were added since come last."""
+        """Return the positions that put controls in the project's order, with new ones last."""
         ranks = {target: rank for rank, target in enumerate(self._project.fields)}
         own = [ranks.get(name, len(ranks)) for name in controls]
         return sorted(range(len(own)), key=own.__getitem__)
@@ -137,7 +137,7 @@ class ProjectTables:
     def _shared_out(
         self, table: ControlTable, achieved: Floats
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Targets and results of a wider control by seed zone, the target split as the result."""
+        """Split a wider control among the seed zones, sharing the target as the result is."""
         seed, pool = self._project.seed_level, self._result.pool
         amounts = table.incidence(pool) * self._result.weights[:, None]
         zones = self._zones[table.row_of_zone >= 0].drop_duplicates(seed)
@@ -194,9 +194,8 @@ class ProjectTables:
         areas, seed = self._area(), self._project.seed_level
         if areas and (widest := self._levels[0]) != seed:
             region = dict(zip(self._zones[seed], self._zones[widest], strict=True))
-            areas[widest] = pd.Categorical(
-                pd.Series(areas[seed]).map(region).astype(object).fillna("")
-            )
+            regions = pd.Series(areas[seed]).map(region)
+            areas[widest] = pd.Categorical(regions.astype(object).fillna(""))
         return self._by_household(columns | areas | {"sample_weight": pool.weights})
 
     def _seed_weights(self) -> pd.DataFrame:
@@ -221,15 +220,13 @@ class ProjectTables:
         )
 
     def _zone_weights(self, level: str, only: str | None = None) -> Batches:
-        """A row for each household that a zone uses."""
+        """Yield batches with a row for each household that a zone uses."""
         entries, donors = self._result.by_level(level).tocoo(), self._result.donors
         zones = self._zones.drop_duplicates(level)
         first = pd.Index(codes(zones[level])).get_indexer(entries.row)
-        rows = (
-            np.arange(entries.nnz)
-            if only is None
-            else np.flatnonzero((zones[level] == only).to_numpy()[first])
-        )
+        rows = np.arange(entries.nnz)
+        if only is not None:
+            rows = np.flatnonzero((zones[level] == only).to_numpy()[first])
         *others, parent = self._levels[: self._levels.index(level)]
         for start in range(0, max(len(rows), 1), _BATCH_ROWS):
             batch = rows[start : start + _BATCH_ROWS]
@@ -244,13 +241,10 @@ class ProjectTables:
         return [f"{level}_{stage}" for level in levels for stage in self._stages]
 
     def _area(self) -> dict[str, Any]:
-        """The column of each candidate's seed zone, where the pool has one."""
+        """Return the column of each candidate's seed zone, if the pool has one."""
         areas, seed = self._result.pool.areas, self._project.seed_level
-        return (
-            {seed: areas}
-            if areas is not None and self._result.geography.sample_area == seed
-            else {}
-        )
+        has_area = areas is not None and self._result.geography.sample_area == seed
+        return {seed: areas} if has_area else {}
 
     def _by_household(self, columns: dict[str, Any]) -> pd.DataFrame:
         return pd.DataFrame({self._project.seed_id: self._result.donors} | columns)
