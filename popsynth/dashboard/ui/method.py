@@ -87,7 +87,7 @@ def _summary(inputs: Inputs, *, has_sample: bool) -> None:
 
 
 def _method(study: Study) -> Study:
-    """The first few methods and the chosen one, or on request all."""
+    """Offer the first few methods and the chosen one, or all of them on request."""
     now = study.method.lower() if study.method.lower() in METHODS else Study().method
     choice, names = st.container(), list(METHODS)
     if not st.toggle(f"Show all {len(METHODS)} methods"):
@@ -100,7 +100,7 @@ def _method(study: Study) -> Study:
         captions=[_caption(METHODS[name]) for name in names],
         label_visibility="collapsed",
     )
-    # Doing without households is a choice about one method, and another may well make them.
+    # Persons only is reset with the method, as the new one may make households.
     return study.updated(method=name, sample={} if name == now else {"persons_only": False})
 
 
@@ -143,7 +143,7 @@ def _settings(study: Study, key: str) -> Study:
 
 
 def _as_run(study: Study, inputs: Inputs) -> Study:
-    """Persons only is never saved for a method's sake, or the next would lose its households."""
+    """Return the study to run. Persons only is not saved, or the next method would inherit it."""
     if study.allocation.weights_only and study.method != "resample":
         return study.updated(method="resample")
     lacking = inputs.sample.has_households and not method_named(study.method).models_households
@@ -151,7 +151,7 @@ def _as_run(study: Study, inputs: Inputs) -> Study:
 
 
 def _persons_offer(study: Study, inputs: Inputs) -> bool:
-    """False while the planner has yet to accept a run of persons only."""
+    """Ask the planner to accept a run of persons only, if needed, and return whether to go on."""
     if _as_run(study, inputs) is study:
         return True
     method = method_named(study.method)
@@ -176,9 +176,7 @@ def _more_settings(study: Study, key: str, *, has_households: bool) -> Study:
         )
         persons_only = study.sample.persons_only
         if persons_only or has_households:
-            hint = (
-                "Household controls are left out, and persons carry their household's attributes."
-            )
+            hint = "Household controls are left out. Persons carry their household's attributes."
             persons_only = st.toggle("No households", persons_only, help=hint)
         weights_only = st.toggle(
             "Survey weighting: new weights in place of a population", study.allocation.weights_only

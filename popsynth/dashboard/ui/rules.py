@@ -1,4 +1,4 @@
-"""Parts of the Synthesize page: the recommended method, and the rules of generated people."""
+"""Parts of the Synthesize page: the recommended method, and the editor of rules."""
 
 import streamlit as st
 
@@ -22,7 +22,7 @@ _LIST_HEIGHT = 340
 
 
 def recommendation(study: Study) -> Study:
-    """Say which method suits the study and why; the study comes back with it if it is taken."""
+    """Show the recommended method and why. Return the study, with that method if it is chosen."""
     method, reasons = cached(_recommend, study.updated(method="resample", seed=0))
     with st.container(border=True, gap="xsmall", key="recommendation"):
         st.markdown(f":material/lightbulb: **Recommended: {escape(method.title)}**")

@@ -1,4 +1,4 @@
-"""Training as the planner sees it: its settings, and a model while it learns."""
+"""The training settings on the Synthesize page, and the view of a model while it trains."""
 
 import streamlit as st
 
@@ -26,10 +26,9 @@ def preset(study: Study, *, key: str) -> Study:
 
 
 def epochs_and_device(study: Study, *, key: str) -> Study:
-    # Only a box that is made empty can be emptied again, so its number comes through the session.
-    st.session_state.setdefault(
-        box := f"epochs-{study.training.preset}-{key}", study.training.epochs
-    )
+    # Streamlit lets a box be cleared only if its default is None, so the session holds the number.
+    box = f"epochs-{study.training.preset}-{key}"
+    st.session_state.setdefault(box, study.training.epochs)
     with st.container(horizontal=True):
         epochs = st.number_input(
             "Epochs",
@@ -53,7 +52,7 @@ def epochs_and_device(study: Study, *, key: str) -> Study:
 
 
 def live_training(job: Job, progress: Progress) -> None:
-    """For `ui.job_status`: the curves so far, the device, and a way to stop early."""
+    """Show the curves so far, the device and a button to stop early, for `ui.job_status`."""
     if not (curves := list(progress.curves)):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -86,7 +85,7 @@ def training_curves(curves: plots.Curves, *, key: str) -> None:
 
 
 def offer_cpu(job: Job) -> None:
-    """After a job that failed on the GPU, a button that runs its study on the CPU."""
+    """Offer to run the study on the CPU, if the job failed on the GPU."""
 
     def start_on_cpu() -> None:
         job.study.updated(training={"device": "cpu"}).save(job.folder / STUDY_FILE)
