@@ -1,4 +1,4 @@
-"""Controls that no population could meet. They warn before a run, and explain misses after it."""
+"""Finding controls that no population could meet, to warn before a run and explain misses after."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -71,7 +71,7 @@ class Overlay(NamedTuple):
         return cls((first[:-1], second[:-1]), covered)
 
     def sums(self, side: int, values: Floats) -> Floats:
-        """A value for each row of one table, added up by area; NaN where not comparable."""
+        """Add up a value for each row of one table by area. An area that either lacks gets NaN."""
         return np.where(
             self.covered, np.bincount(self.areas[side], values, len(self.covered)), np.nan
         )
@@ -80,7 +80,7 @@ class Overlay(NamedTuple):
 def find_conflicts(
     tables: Sequence[ControlTable], pool: Pool, geography: Geography, *, bounded: bool = False
 ) -> tuple[list[Conflict], list["SizeGap"]]:
-    """Each target year's conflicts, and its size tables that contradict the person controls.
+    """Return each year's conflicts, and its size tables that contradict the person controls.
 
     Size tables are not looked at if the use of donors is `bounded`. The tables in the results hold
     only their year's targets.
@@ -101,7 +101,7 @@ def find_conflicts(
 
 
 def _only(table: ControlTable, zones: Bools) -> ControlTable:
-    """The table with its targets unknown outside these zones."""
+    """Return the table with its targets made unknown outside these zones."""
     if zones.all():
         return table
     inside = np.isin(np.arange(len(table.zones)), table.rows_in(zones))
@@ -123,7 +123,7 @@ def _between(complete: list[ControlTable], reconciled: Reconciled, pool: Pool) -
 def _where(
     kind: Kind, table: ControlTable, other: ControlTable, overlay: Overlay, limit: Floats
 ) -> Iterator[Conflict]:
-    """A conflict where the table's total differs from `limit`. An area with NaN is skipped."""
+    """Yield a conflict where the table's total differs from `limit`, skipping areas with NaN."""
     given = overlay.sums(0, table.targets.sum(axis=1))
     if (wrong := np.abs(given - limit) >= 0.5).any():
         marked = np.broadcast_to(wrong[overlay.areas[0], None], table.targets.shape)
@@ -134,7 +134,7 @@ def _where(
 def _totals(
     table: ControlTable, kept: ControlTable, tables: Sequence[ControlTable]
 ) -> Iterator[Conflict]:
-    """Where a table's totals differ from the kept ones: a conflict for each table of origin."""
+    """Yield a conflict with each table whose kept totals differ from this table's."""
     overlay = Overlay.of(table, kept)
     totals = overlay.sums(1, kept.targets[:, 0])
     totals[~(np.abs(overlay.sums(0, table.targets.sum(axis=1)) - totals) >= 0.5)] = np.nan
@@ -151,7 +151,7 @@ def _totals(
 
 
 def _margins(table: ControlTable, other: ControlTable) -> Iterator[Conflict]:
-    """Tables with equal totals may still differ on a category that both break down by."""
+    """Compare two tables on each attribute that both have, since equal totals are not enough."""
     shared = [name for name in table.cells[0].values if name in other.cells[0].values]
     for name in shared if table.counts == other.counts else []:
         overlay = Overlay.of(table, other)
@@ -171,7 +171,7 @@ def _margins(table: ControlTable, other: ControlTable) -> Iterator[Conflict]:
 def _housing(
     people: ControlTable, households: ControlTable, tables: list[ControlTable], pool: Pool
 ) -> Iterator[Conflict]:
-    """Person totals against the fewest and the most people that the households can hold."""
+    """Compare person totals with the fewest and the most people that the households can hold."""
     overlay = Overlay.of(people, households)
     count = overlay.sums(1, households.targets[:, 0])
     yield from _where("no households", people, households, overlay, np.where(count, np.nan, 0))
@@ -189,7 +189,7 @@ def _housing(
 
 
 def _sizes(table: ControlTable, pool: Pool) -> tuple[Floats, Floats]:
-    """The smallest and the largest household in each cell; any size where a cell has none."""
+    """Return the smallest and largest household of each cell. An empty cell allows any size."""
     groups, amounts = table.amounts(pool)
     cells = amounts.argmax(axis=1)[groups[pool.is_household]]
     sizes = pool.sizes[pool.is_household]
@@ -200,7 +200,7 @@ def _sizes(table: ControlTable, pool: Pool) -> tuple[Floats, Floats]:
 
 
 def areas_of(pool: Pool, geography: Geography) -> tuple[Ints, Ints, int]:
-    """The sample area of each candidate and of each zone, and how many there are."""
+    """Return each candidate's sample area, each zone's, and the number of areas."""
     if pool.areas is None or geography.sample_area is None:
         return np.zeros(len(pool), np.int64), np.zeros(len(geography), np.int64), 1
     # Zones whose area has no sample share one more area, which is empty.
@@ -209,7 +209,7 @@ def areas_of(pool: Pool, geography: Geography) -> tuple[Ints, Ints, int]:
 
 
 def records_behind(table: ControlTable, pool: Pool, areas: Ints, count: int) -> Floats:
-    """Areas x cells: how many of the pool's households or persons add to the cell."""
+    """Count, by area and cell, the pool's households or persons that add to the cell."""
     groups, amounts = table.amounts(pool)
     areas = areas[pool.owners] if table.counts == "persons" else areas
     pairs, first = group_rows([areas, groups], len(groups))
@@ -220,7 +220,7 @@ def records_behind(table: ControlTable, pool: Pool, areas: Ints, count: int) -> 
 
 
 def sparse_cells(table: ControlTable, pool: Pool, geography: Geography) -> Iterator[Conflict]:
-    """The targets with no record behind them in their sample area, and those with very few."""
+    """Yield the targets that have no record in their sample area, and those that have very few."""
     candidate_areas, zone_areas, count = areas_of(pool, geography)
     by_area = records_behind(table, pool, candidate_areas, count)
     if by_area[np.unique(zone_areas)].min() >= THIN_BELOW:
@@ -270,7 +270,7 @@ class SizeGap:
 def _size_gaps(
     complete: list[ControlTable], reconciled: Reconciled, unhoused: float, pool: Pool
 ) -> list[SizeGap]:
-    """A size table stands as given if it is more important than the person controls."""
+    """Check each size table, except one that is more important than the person controls."""
     most = max(table.importance for table in complete if table.counts == "persons")
     found = (
         _gap(table, scaled.targets, reconciled.totals["persons"], unhoused, pool)
@@ -281,7 +281,7 @@ def _size_gaps(
 
 
 def _unhoused(tables: Sequence[ControlTable], pool: Pool) -> float:
-    """How many people live in group quarters, or NaN if no table is of them alone."""
+    """Return the number of people in group quarters, or NaN if no table counts just them."""
     if pool.is_household.all():
         return 0.0
     return next((float(np.nansum(t.targets)) for t in tables if t.group_quarters), np.nan)

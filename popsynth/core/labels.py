@@ -1,4 +1,4 @@
-"""Which of an attribute's categories a label stands for, in a control, a lever or a reference."""
+"""Matching the labels of a control, a lever or a reference to an attribute's categories."""
 
 import math
 import re
@@ -32,7 +32,7 @@ class Match(NamedTuple):
 
 
 def match_labels(labels: Sequence[str], attribute: Attribute) -> dict[str, Match]:
-    """The labels that could be matched. The planner's aliases may hold labels and ranges too."""
+    """Return the categories of each label that can be matched. The planner's aliases come first."""
     found = _match_attribute(labels, attribute)
     choices = {normalize_label(label): entries for label, entries in attribute.aliases.items()}
     matches = dict(found)
@@ -54,7 +54,7 @@ def match_labels(labels: Sequence[str], attribute: Attribute) -> dict[str, Match
 
 
 def categories_meant(label: str, attribute: Attribute) -> list[str]:
-    """The categories of a label that the planner typed, as in a lever, or an `InputError`."""
+    """Return the categories of a label that the planner typed, or raise an `InputError`."""
     if not (match := match_labels([label], attribute).get(label)) or not match.values:
         known = listing(map(attribute.label_of, attribute.categories), most=_MAX_LISTED)
         cause = f'The sample has no {attribute.name} "{label}".'
@@ -63,7 +63,7 @@ def categories_meant(label: str, attribute: Attribute) -> list[str]:
 
 
 def range_of(label: str) -> tuple[float, float] | None:
-    """The ends of a range such as `20..64` or `75..`, which are both in it."""
+    """Return the two ends of a range such as `20..64` or `75..`. Both ends are in the range."""
     low, dots, high = (part.strip() for part in label.partition(RANGE))
     if not (dots and (low or high)):
         return None
@@ -73,7 +73,7 @@ def range_of(label: str) -> tuple[float, float] | None:
 
 
 def categories_picked(attribute: Attribute, labels: Sequence[str]) -> Bools:
-    """Which categories the planner means by these labels and ranges, or an `InputError`."""
+    """Mark the categories that these labels and ranges stand for, or raise an `InputError`."""
     picked = attribute.categories.isin(labels)
     for label in (label for label in labels if label not in attribute.categories):
         if ends := range_of(label):
@@ -84,7 +84,7 @@ def categories_picked(attribute: Attribute, labels: Sequence[str]) -> Bools:
 
 
 def _within(attribute: Attribute, label: str, low: float, high: float) -> Bools:
-    """The numbers in a range, and bands such as `85+` too. A band that it cuts is an error."""
+    """Mark the numbers and the bands inside a range. A range that cuts a band is an error."""
     inside = (attribute.numbers >= low) & (attribute.numbers <= high)
     bands = {name: span for name in attribute.words if (span := attribute.ranges.get(name))}
     if not bands and np.isnan(attribute.numbers).all():
@@ -103,7 +103,7 @@ def _within(attribute: Attribute, label: str, low: float, high: float) -> Bools:
 
 
 def _match_attribute(labels: Sequence[str], attribute: Attribute) -> dict[str, Match]:
-    """Match to the categories. Where those are codes with labels, match to the labels first."""
+    """Match labels to the categories. If those are codes with labels, try their labels first."""
     categories = attribute.categories.tolist()
     matches = _match(labels, categories, is_sex=attribute.role == "sex")
     if attribute.labels and not {*labels} <= {*categories}:
@@ -123,7 +123,7 @@ def _match_attribute(labels: Sequence[str], attribute: Attribute) -> dict[str, M
 
 
 def _match(labels: Sequence[str], categories: Sequence[str], *, is_sex: bool) -> dict[str, Match]:
-    """By the same text, else by another spelling of it, else as ranges of numbers."""
+    """Match by the same text, else by another spelling of it, else as ranges of numbers."""
     known = set(categories)
     matches = {label: Match(frozenset([label]), "same") for label in labels if label in known}
     if len(matches) == len(labels):
@@ -158,7 +158,7 @@ def _match(labels: Sequence[str], categories: Sequence[str], *, is_sex: bool) ->
 
 
 def _by_range(spans: dict[str, Range], categories: Sequence[str]) -> dict[str, frozenset[str]]:
-    """The categories inside each range. They may be plain numbers, bands, or some of each."""
+    """Return the categories inside each range. They may be numbers, bands or some of each."""
     if not spans:
         return {}
     names = np.array(categories, object)
@@ -210,20 +210,20 @@ def _with_bands(
 
 
 def _grid(spans: list[Range]) -> int:
-    """The power of ten that makes every end a whole number."""
+    """Return the power of ten that makes every end a whole number."""
     ends = [round(end, 6) for span in spans for end in span if math.isfinite(end)]
     return next(int(10**n) for n in range(7) if all(round(end, n) == end for end in ends))
 
 
 def _on_grid(span: Range, grid: int) -> Range:
-    """The range in whole steps of the grid, so that "over 5" and "6 or more" are the same."""
+    """Express a range in steps of the grid, so that "over 5" and "6 or more" are the same."""
     return Range(*(round(e * grid) + is_closed(e) if math.isfinite(e) else e for e in span))
 
 
 def cells_of(matches: Mapping[str, Match], categories: Sequence[str]) -> list[list[str]]:
-    """Labels in the sample's order, grouped where their counts have to be added up.
+    """Group the labels into cells, in the sample's order.
 
-    Those are labels for the same categories, unless their ranges overlap, as 85+ and 85-89 do.
+    Labels for the same categories make one cell, unless their ranges overlap as 85+ and 85-89 do.
     """
     spans = parse_ranges(matches)
     rank = {category: at for at, category in enumerate(categories)}

@@ -89,7 +89,7 @@ def _value(number: re.Match[str]) -> float:
 
 
 def parse_range(label: str) -> Range | None:
-    """The numbers that one label names, read literally; None if it names none."""
+    """Return the range that one label names, or None if it names no numbers."""
     text = " ".join(label.casefold().translate(_DASHES).split())
     if _NO_ANSWER.match(text) or A_DATE.fullmatch(text):
         return None
@@ -111,7 +111,7 @@ def parse_range(label: str) -> Range | None:
 
 
 def _around(value: float, before: str, after: str) -> Range:
-    """The range of a label with one number, by the words on either side of it."""
+    """Return the range of a label with one number, going by the words on either side of it."""
     before, after = before.replace("_", " ").strip(), after.replace("_", " ").strip()
     if _BELOW.search(before) or before.endswith("<") or after.endswith("未満"):
         return Range(-math.inf, value)
@@ -136,7 +136,7 @@ def _between(first: re.Match[str], second: re.Match[str], link: str) -> Range | 
 
 
 def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
-    """The labels of one attribute that are ranges, each read in the light of its neighbours.
+    """Return the ranges among one attribute's labels, reading each beside its neighbours.
 
     "0-4" before "5-9" takes in 4.5. Where ranges share their ends, as "0-25k" and "25-50k" do,
     the end belongs to the higher one.
@@ -161,7 +161,7 @@ def parse_ranges(labels: Iterable[str]) -> dict[str, Range]:
 
 
 def _packed(labels: list[str]) -> dict[str, Range]:
-    """AGE0004, AGE0519, AGE20P: bands with nothing between their ends, each after the last."""
+    """Read labels such as AGE0004, AGE0519 and AGE20P, if each band starts after the last."""
     ends = {n: (int(m[1]), int(m[2])) for n in labels if (m := _PACKED.fullmatch(n))}
     if len(ends) < 2 or any(a[1] + 1 != b[0] for a, b in pairwise(sorted(ends.values()))):
         return {}
@@ -193,7 +193,7 @@ def _without_misread(spans: dict[str, Range]) -> dict[str, Range]:
 
 
 def span_a_life(labels: Collection[str]) -> bool:
-    """Whether the labels are bands from childhood to old age, which marks them as ages."""
+    """Tell whether the labels are bands from childhood to old age, and so are ages."""
     starts = [span.low for span in parse_ranges(labels).values()]
     return len(starts) == len(labels) > 2 and min(starts) <= 18 and 60 <= max(starts) <= 120
 
@@ -203,17 +203,17 @@ def words_of(label: str) -> list[str]:
 
 
 def is_lone(span: Range) -> bool:
-    """Whether it is a single number."""
+    """Tell whether a range holds a single number."""
     return span.high == _after(span.low)
 
 
 def is_closed(end: float) -> bool:
-    """Whether an end lies just after the number written, as that of "0-4" does."""
+    """Tell whether a range's upper end includes the number written, as in "0-4"."""
     return math.isfinite(end) and end != round(end, 6)
 
 
 def label_numbers(labels: Any) -> Floats:
-    """Text labels as numbers, with NaN for the rest. They may be an Arrow array."""
+    """Convert labels, which may be an Arrow array, to numbers. Other text becomes NaN."""
     text = labels if isinstance(labels, pa.Array) else pa.array(labels, pa.string())
     numbers = pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None)
     found: Floats = numbers.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)

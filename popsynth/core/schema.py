@@ -36,7 +36,7 @@ _QUANTITIES: tuple[Role, ...] = ("age", "income", "household_size", "vehicles")
 
 
 class ColumnSettings(Section):
-    """The planner's word on one attribute. What is left unset is guessed."""
+    """What the planner says about one attribute. Anything left unset is guessed."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -76,7 +76,7 @@ class Attribute:
 
     @cached_property
     def is_missing(self) -> Bools:
-        """For each category."""
+        """Whether each category means that there is no value."""
         return self.categories.isin([MISSING, *self.missing])
 
     @cached_property
@@ -108,14 +108,14 @@ class Attribute:
         return not self.words or names_classification(self.name) or not _are_numbers(numbers)
 
     def holding(self, name: str, unit: Unit, categories: "pd.Index[str]") -> "Attribute":
-        """The same meaning for another pool's column. Words among its values stay words."""
+        """Return this meaning for another pool's column, as a category if that column has words."""
         if categories is self.categories and (name, unit) == (self.name, self.unit):
             return self
         other = replace(self, name=name, unit=unit, categories=categories)
         return replace(other, type="category") if other.type in NUMERIC and other.words else other
 
     def typed(self, column: "pd.Series[str]") -> Any:
-        """A column of its categories as users get it: numbers as numbers, and gaps as nulls."""
+        """Return a column as users get it, with numbers as numbers and missing values as nulls."""
         rows, values, gaps = column.cat.codes.to_numpy(), self.numbers, self.is_missing
         if self.type not in NUMERIC:
             # Parquet stores every category, and an unused number may be a respondent's own.
@@ -147,7 +147,7 @@ class Schema:
         return f"<Schema: {listing(typed, most=6)}>"
 
     def table(self) -> pd.DataFrame:
-        """A row an attribute: its unit, type, role, number of values and missing codes."""
+        """Tabulate each attribute's unit, type, role, number of values and missing codes."""
         rows = {
             name: (own.unit, own.type, own.role, (~own.is_missing).sum(), sorted(own.missing))
             for name, own in self.attributes.items()
@@ -156,7 +156,7 @@ class Schema:
         return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("attribute")
 
     def codebook(self) -> pd.DataFrame:
-        """A row for each code that has a label."""
+        """Return a row for each code that has a label."""
         rows = [
             (name, code, own.labels[code])
             for name, own in self.attributes.items()
@@ -167,14 +167,14 @@ class Schema:
 
 
 def shown(category: str) -> str:
-    """A category or a table's label, as pages, messages and files name it."""
+    """Return a category or a table's label as pages, messages and files show it."""
     return category.removesuffix(":") or "(missing)"
 
 
 def settle(
     frames: Mapping[Unit, pd.DataFrame], declared: Mapping[str, ColumnSettings]
 ) -> dict[str, Attribute]:
-    """Each column's meaning: as declared, or else by its name and its values."""
+    """Decide what each column means: as the planner declared, or else by its name and values."""
     attributes, stated = {}, {}
     for unit, frame in frames.items():
         for name in frame.columns:
@@ -195,7 +195,7 @@ def settle(
 
 
 def _claim(attribute: Attribute) -> tuple[tuple[bool, int], Role, str] | None:
-    """The role that an attribute could have, after a key that puts the likeliest holder first."""
+    """Return the role that an attribute could have, after a rank that puts the likeliest first."""
     values = attribute.categories[~attribute.is_missing]
     named = role_named(attribute.name)
     # Without a name to go by, M and W may be married and widowed.
@@ -215,7 +215,7 @@ def _claim(attribute: Attribute) -> tuple[tuple[bool, int], Role, str] | None:
 
 
 def _with_type(attribute: Attribute, stated: ColumnSettings) -> Attribute:
-    """Among numbers, the usual words for no value mean missing. Among words, NA may be Namibia."""
+    """Set the type. Among numbers NA means missing, but among words it may be Namibia."""
     categories = attribute.categories
     gaps = attribute.missing.union(categories.intersection(pd.Index(MISSING_LABELS[1:])))
     numeric = replace(attribute, missing=gaps)

@@ -58,7 +58,7 @@ def _by_trust(tables: list[ControlTable]) -> list[ControlTable]:
 
 
 def _kept_totals(ranked: list[ControlTable]) -> ControlTable:
-    """Each zone's total comes from the first table that gives one for it."""
+    """Take each zone's total from the first table that gives one for it."""
     row_of_zone = np.full(len(ranked[0].row_of_zone), -1)
     totals: list[float] = []
     labels: list[str] = []
@@ -80,7 +80,7 @@ def _kept_totals(ranked: list[ControlTable]) -> ControlTable:
 
 
 def _totals_by_row(kept: ControlTable, table: ControlTable) -> Floats:
-    """The kept total for each row of `table`; NaN where kept totals do not nest in the row."""
+    """Return each row's kept total, or NaN where the kept zones do not nest in the row."""
     inside = table.row_of_zone >= 0
     pairs = (kept.row_of_zone[inside] + 1) * len(table.zones) + table.row_of_zone[inside]
     pairs, shared = np.unique(pairs, return_counts=True)
@@ -92,7 +92,7 @@ def _totals_by_row(kept: ControlTable, table: ControlTable) -> Floats:
 
 
 def _scaled(targets: Floats, totals: Floats) -> Floats:
-    """A row of zeros cannot be scaled up, so it becomes unknown."""
+    """Scale each row to its total. A row of zeros cannot be scaled up, so it becomes unknown."""
     given = targets.sum(axis=1)
     differs = np.abs(given - totals) > 0
     factor = np.where(differs, totals / np.where(given > 0, given, np.nan), 1.0)

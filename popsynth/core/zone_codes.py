@@ -27,7 +27,7 @@ _CENSUS_NAME = re.compile(rf"({'|'.join(CENSUS_WIDTHS)})(a|fp|ce|fips?|code|id)?
 
 
 def unprefixed(code: str) -> str:
-    """A code without the US Census Bureau's summary level: 1400000US49001100100."""
+    """Drop the US Census Bureau's summary level from a code such as 1400000US49001100100."""
     return _CENSUS_PREFIX.sub("", code)
 
 
@@ -36,7 +36,7 @@ def _normalize(code: str) -> str:
 
 
 def in_one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
-    """Codes that differ only in letter case or spacing, under their commonest spelling."""
+    """Give codes that differ only in letter case or spacing their commonest spelling."""
     labels = column.cat.categories
     if labels.str.isdecimal().all():
         return column
@@ -49,13 +49,13 @@ def in_one_spelling(column: "pd.Series[str]") -> "pd.Series[str]":
 
 
 def _unpadded(code: str) -> str:
-    """Without the zeros that a spreadsheet drops: 0101.10 is 101.1, and 102.00 is 102."""
+    """Drop the zeros that a spreadsheet drops: 0101.10 becomes 101.1, and 102.00 becomes 102."""
     code = _normalize(unprefixed(code))
     return (code.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(code) else code).lstrip("0")
 
 
 def _letters(code: str) -> str:
-    """A name without accents or punctuation. Marks between digits stay: 1-12 is not 11-2."""
+    """Drop a name's accents and punctuation. Marks between digits stay, as 1-12 is not 11-2."""
     return _MARKS.sub("", unaccented(_normalize(code))) if any(map(str.isalpha, code)) else code
 
 
@@ -68,7 +68,7 @@ def _name_part(code: str) -> str:
 
 
 def _without_ending(codes: Sequence[str]) -> Callable[[str], str]:
-    """A function that drops footnote marks, and an ending like ", Utah" if there is no other."""
+    """Return a function that drops footnote marks, and an ending like ", Utah" that all share."""
 
     def unmarked(code: str) -> str:
         return _FOOTNOTE.sub("", _normalize(code))
@@ -81,7 +81,7 @@ def _without_ending(codes: Sequence[str]) -> Callable[[str], str]:
 def _readings(
     codes: Sequence[str], known: Sequence[str]
 ) -> Iterator[tuple[str, Callable[[str], str], Callable[[str], str]]]:
-    """Each looser way to match: its name, and how it normalizes the codes and the known ones."""
+    """Yield ever looser ways to match: a description, and a normalizer for each list."""
     if "".join([*codes, *known]).isdecimal():
         # All that can differ between codes of digits alone, and quicker to try.
         yield "ignoring leading zeros", methodcaller("lstrip", "0"), methodcaller("lstrip", "0")
@@ -142,7 +142,7 @@ def _unambiguous(
 
 
 def kind_of(name: str) -> str:
-    """A column's plain name, in which STATEFP20 and STATEA are both `state`."""
+    """Return what kind of zone a column's name stands for: STATEFP20 and STATEA are `state`."""
     found = _CENSUS_NAME.fullmatch(normalize_name(name).replace("blkgrp", "blockgroup"))
     return found[1] if found else "state" if normalize_name(name) == "st" else normalize_name(name)
 
@@ -152,7 +152,7 @@ def columns_of(frame: pd.DataFrame) -> dict[str, pd.Categorical]:
 
 
 def census_pieces(columns: Mapping[str, pd.Categorical]) -> dict[str, str]:
-    """For each piece of a US census code, widest first, the column that holds it."""
+    """Find the column that holds each piece of a US census code, widest first."""
     found = {
         kind: name
         for kind, most in CENSUS_WIDTHS.items()
@@ -165,7 +165,7 @@ def census_pieces(columns: Mapping[str, pd.Categorical]) -> dict[str, str]:
 
 
 def joined(parts: Mapping[str, pd.Categorical]) -> pd.Categorical:
-    """One label from parts given widest first: `49001100100`, or `Springfield, IL`.
+    """Join parts, given widest first, into one label: `49001100100` or `Springfield, IL`.
 
     Codes are run together only where each has a fixed width, so no two zones get one label.
     """
@@ -187,7 +187,7 @@ def joined(parts: Mapping[str, pd.Categorical]) -> pd.Categorical:
 
 
 def _digits(column: pd.Categorical) -> Ints:
-    """The length of each code in a column; none if it has words other than totals."""
+    """Return the length of each code in a column, or nothing if it has words other than totals."""
     labels = column.categories
     is_code = labels.str.fullmatch(r"\d[\dA-Z]*")
     has_words = any(label and not TOTAL.within(label) for label in labels[~is_code])

@@ -59,7 +59,7 @@ class Location(NamedTuple):
         return found
 
     def closeness(self, labels: Sequence[str]) -> tuple[float, int, float]:
-        """A sort key for the best match. Exact spelling wins, so 2 is district 2 before zone 02."""
+        """Rank this match. Exact spelling wins, so that 2 is district 2 before it is zone 02."""
         of_labels, of_level = self.fit
         return of_labels, int(self.column.cat.categories.isin(labels).sum()), of_level
 
@@ -71,7 +71,7 @@ def at_level(zones: pd.DataFrame, level: str, labels: Sequence[str]) -> Location
 def locate(
     zones: pd.DataFrame, labels: Sequence[str], name: str = "", *, least: float = 0.9
 ) -> Location | None:
-    """The level of a column of distinct zone codes: by the column's `name`, else by the codes.
+    """Find the level of some distinct zone codes: by their column's `name`, else by the codes.
 
     Short codes under another name have to share `least` of their zones with a level. Districts 1
     to 5 are not zones 1 to 5 of 90, so a tie goes to the level that the codes fill.
@@ -95,7 +95,7 @@ def locate(
 
 
 def select_zones(geography: Geography, labels: Sequence[str], level: str | None = None) -> Bools:
-    """The rows that lie in any of the zones that the planner has named, or all if none is.
+    """Mark the rows that lie in any of the named zones, or all rows if no zone is named.
 
     Without `level`, zones of any levels may be named, and a label of two levels means the finer.
     A target year among them stands for all its zones.
@@ -128,7 +128,7 @@ def _at_levels(zones: pd.DataFrame, labels: Sequence[str]) -> list[Location]:
 
 
 def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Location]:
-    """Levels that nested codes imply: a county's code starts its tracts', or spans two columns."""
+    """Match to implied levels: a county's code starts its tracts' codes, or spans two columns."""
     width = max(len(unprefixed(label)) for label in labels)
     texts = {level: zones[level].cat.categories.map(unprefixed) for level in zones.columns}
     widths = {level: int(text.str.len().max()) for level, text in texts.items()}
@@ -160,7 +160,7 @@ def _within_codes(zones: pd.DataFrame, labels: Sequence[str]) -> Iterator[Locati
 
 
 def level_of(zones: pd.DataFrame, column: "pd.Series[str]") -> str | None:
-    """The level that groups the smallest zones as a column of other codes does.
+    """Find the level that groups the smallest zones as this column of other codes does.
 
     Several may, as state and county do in one county. The one whose code ends the column's wins.
     """
@@ -170,7 +170,7 @@ def level_of(zones: pd.DataFrame, column: "pd.Series[str]") -> str | None:
 
 
 def straddling(inner: Ints, outer: Ints) -> Ints:
-    """The zones of `inner` that lie in several of `outer`. Both hold a code a smallest zone."""
+    """Return the zones of `inner` that lie in several of `outer`, given both by smallest zone."""
     _, first = group_rows([inner, outer], len(inner))
     return np.flatnonzero(np.bincount(inner[first]) > 1)
 
@@ -180,7 +180,7 @@ def same_zones(one: Ints, other: Ints) -> bool:
 
 
 def locate_parts(zones: pd.DataFrame, parts: pd.DataFrame) -> Location | None:
-    """Each row of `parts` among `zones`, by two or more columns that are named as levels."""
+    """Find each row of `parts` among `zones`, by two or more columns that are named as levels."""
     found: dict[str, tuple[str, Location]] = {}
     for name in parts.columns:
         alike = [level for level in zones.columns if kind_of(level) == kind_of(name)]
@@ -226,7 +226,7 @@ def _forms(states: pd.Index) -> pd.Index:
 
 
 def namesakes(zones: pd.DataFrame, name: str, used: Bools) -> tuple[str, str] | None:
-    """A code in the column `name` that means several zones, and the level in which they differ.
+    """Find a code in column `name` that means several zones, and the level where they differ.
 
     Only the rows `used` count, and only kinds of zone that cannot straddle a border.
     """

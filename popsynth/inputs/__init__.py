@@ -1,4 +1,4 @@
-"""From a study to what the allocator needs: the sample, the zones and the controls."""
+"""Turning a study into what the allocator needs: the sample, the zones and the controls."""
 
 from popsynth.core.inputs import Inputs
 from popsynth.errors import Problem
@@ -9,7 +9,7 @@ __all__ = ["Review", "check", "load", "review", "reviewed"]
 
 
 def review(study: Study) -> Review:
-    """As much as can be understood of the study, with every problem. It never raises."""
+    """Read as much of a study as its errors allow, and collect its problems without raising."""
     return reviewed(study, remember=True)
 
 
@@ -36,5 +36,5 @@ def check(study: Study) -> list[Problem]:
 
 
 def load(study: Study) -> Inputs:
-    """The inputs, or one `InputError` with every error."""
+    """Read a study's inputs, or raise one `InputError` that has every error."""
     return reviewed(study, remember=False).required()

@@ -1,4 +1,4 @@
-"""Which part of the sample each zone draws on, and what an area with too little borrows."""
+"""Choosing the part of the sample that each zone draws on, and lending records to thin areas."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ class SampleArea(NamedTuple):
 
 
 def stem(name: str) -> str:
-    """A level's name without the ending that marks a code: PUMA5CE and puma_id are both `puma`."""
+    """Drop the ending that marks a level's code, so that PUMA5CE and puma_id are both `puma`."""
     return re.sub(r"(?<=\w{3})(\d|ce|fp|id|code)+$", "", normalize_name(name))
 
 
@@ -48,7 +48,7 @@ def find_area(
     settings: GeographySettings,
     problems: list[Problem],
 ) -> SampleArea | None:
-    """The level that the study names, or else the first of `levels` that the sample covers."""
+    """Choose the sample areas' level: the study's, or the first that the sample covers."""
     if settings.sample_area == "":
         return None
     if settings.sample_area:
@@ -99,7 +99,7 @@ def _area(
 
 
 def _apart_from_namesakes(area: SampleArea, pool: Pool, problems: list[Problem]) -> SampleArea:
-    """Two states' PUMAs of one number are not to share their sample."""
+    """Keep apart the samples of areas that share a code, such as PUMAs in two states."""
     geography, column, level = area.geography, area.column, str(area.geography.sample_area)
     sample = pool.households if column in pool.households else pool.persons
     for where, frame, name in (("crosswalk", geography.zones, level), ("sample", sample, column)):
@@ -117,7 +117,7 @@ def _apart_from_namesakes(area: SampleArea, pool: Pool, problems: list[Problem])
 
 
 def _with_states(area: SampleArea, pool: Pool) -> SampleArea | None:
-    """The areas by state as well, if the crosswalk and the sample have states in common."""
+    """Split the areas by state, if the crosswalk and the sample have states in common."""
     zones, level = area.geography.zones, str(area.geography.sample_area)
     ours, theirs = state_column(zones.columns), state_column(pool.attributes)
     if not ours or not theirs:
@@ -196,7 +196,7 @@ def with_borrowed(
 def _loans(
     pool: Pool, geography: Geography, tables: Sequence[ControlTable], wider: str | None
 ) -> Iterator[tuple[int, Pool]]:
-    """Each area that needs records, with those that it gets."""
+    """Yield each area that needs records, with the records that it borrows."""
     own, zone_areas, count = areas_of(pool, geography)
     level = named(wider, geography.zones.columns) if wider else None
     regions = codes(geography.zones[level]) if level else None
@@ -229,7 +229,7 @@ def _draw(candidates: Bools, most: int, rng: np.random.Generator) -> Ints:
 def _for_cells(
     pool: Pool, own: Bools, lenders: Bools, needs: list[Bools], rng: np.random.Generator
 ) -> Pool:
-    """Each cell's loan weighs as one of the area's records, so the area's shares hardly move."""
+    """Lend records to thin cells. Each loan weighs as one record, so shares hardly move."""
     weights = np.zeros(len(pool))
     usual = pool.weights[own].mean()
     for members in needs:
@@ -239,7 +239,7 @@ def _for_cells(
 
 
 def _for_area(pool: Pool, lenders: Bools, areas: Ints, rng: np.random.Generator) -> Pool:
-    """The loan weighs as much as a usual area's sample."""
+    """Lend records to an empty area, with the total weight of an average area."""
     lent = pool.take(_draw(lenders, _MAX_LENT_TO_AN_AREA, rng))
     usual = pool.weights.sum() / len(np.unique(areas))
     return replace(lent, weights=lent.weights * usual / lent.weights.sum())

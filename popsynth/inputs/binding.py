@@ -48,7 +48,7 @@ def read_control(
     marginals: Callable[..., Marginals] = _read_marginals,
     plain_table: Callable[..., PlainTable] = read_table,
 ) -> RawControl | None:
-    """A table's numbers, or None while it has an open question. The readers may be caches."""
+    """Read a table's numbers, or return None if it has a question. The readers may be caches."""
     settings = source.settings
     if settings.cells:
         own = settings.layout
@@ -90,7 +90,7 @@ def coverage_of(controls: Sequence[Control], pool: Pool, *, has_total: bool) -> 
 def read_alone(
     settings: ControlSettings, pool: Pool, geography: Geography, problems: list[Problem]
 ) -> RawControl:
-    """A table that is none of a study's controls, or an `InputError`."""
+    """Read a table that is not one of a study's controls, or raise an `InputError`."""
     (source,) = sources_of([settings])
     with collecting(problems):
         raw = read_control(source, Known(pool.schema, geography.zones), problems)
@@ -102,7 +102,7 @@ def read_alone(
 def bind_table(
     settings: ControlSettings, pool: Pool, geography: Geography, year: int | None = None
 ) -> tuple[list[ControlTable], list[Problem]]:
-    """One table on a pool and a settled geography, with its warnings, or an `InputError`.
+    """Tie one table to a pool and a run's geography. Return it with its warnings, or raise.
 
     `year` picks one of the file's years, whose numbers then hold in every year of the geography.
     A second table comes back where the file has suppressed cells and states their totals.
@@ -123,7 +123,7 @@ def bind_table(
 
 
 def top_up_table(marginals: Path | Frame | None, sample: Pool) -> ControlTable:
-    """The outside table that a top-up adds generated rows to meet."""
+    """Read the outside table that a top-up adds generated rows to meet."""
     if marginals is None:
         cause = "Topping up needs a table of outside marginals."
         raise InputError(Problem(cause, "Give one.", setting="training.marginals"))
@@ -155,6 +155,6 @@ def _refuse(problems: list[Problem]) -> None:
 
 
 def _outside_study(problem: Problem) -> Problem:
-    """The table is no control of a study, so no change to a study's controls mends it."""
+    """Drop the remedies, which would change the study's controls and not this table."""
     setting = "" if problem.setting.startswith("controls") else problem.setting
     return replace(problem, setting=setting, remedies=())

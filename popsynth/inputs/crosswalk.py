@@ -26,7 +26,7 @@ _MIN_SHARE = 1e-9
 
 
 def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem]]:
-    """The crosswalk's distinct rows in its own order, and notes on how it was read."""
+    """Return the crosswalk's distinct rows in its own order, and notes on how it was read."""
     assert settings.crosswalk is not None
     stated = [*(settings.levels or ()), settings.share, settings.sample_area]
     needed = {normalize_name(name) for name in stated if name}
@@ -66,7 +66,7 @@ def read_crosswalk(settings: GeographySettings) -> tuple[Geography, list[Problem
 
 
 def columns_named(table: PlainTable, names: list[str]) -> list[str]:
-    """The file's own spelling of columns that the study names."""
+    """Return the file's own spelling of columns that the study names."""
     remedy = f"Name one of {listing(table.frame.columns, most=20)}."
     raise_errors(
         Problem(f'There is no column "{name}".', remedy, table.name)

@@ -53,7 +53,7 @@ class Existing(NamedTuple):
 
 
 def read_existing(study: Study) -> Existing:
-    """The study's sample as a population. A person who cannot be placed is an error."""
+    """Read the study's sample as a population. A person who cannot be placed is an error."""
     problems: list[Problem] = []
     settings = study.sample.model_copy(update=_AS_IT_IS)
     households, persons = open_sources(settings, problems)
@@ -103,7 +103,7 @@ def _is_id(name: str) -> bool:
 
 
 def _household_key(households: SampleFile | None, persons: SampleFile, given: str | None) -> str:
-    """The column that holds households together, or "" if there are only persons."""
+    """Return the column that holds households together, or "" if there are only persons."""
     if households:
         return persons.require(household_id(households, persons, given), "the household id")
     if given is not None:
@@ -113,7 +113,7 @@ def _household_key(households: SampleFile | None, persons: SampleFile, given: st
 
 
 def _person_key(persons: SampleFile, household_key: str, given: str | None) -> str:
-    """The column of the persons' ids, or "" if they go by their rows."""
+    """Return the column of the persons' ids, or "" if they are to be numbered by row."""
     if given is None:
         names = filter(None, map(persons.find, (*PERSON_ID_NAMES, "id")))
         found = [name for name in names if name != household_key]
@@ -163,7 +163,7 @@ def _add_resident_records(households: SampleFile | None, persons: SampleFile, ke
 
 
 def _household_ids(pool: Pool, person_ids: Ids) -> Ids:
-    """Someone with no household has their own id in its place."""
+    """Return each household's id. A person with no household gets their own id instead."""
     assert pool.donors is not None
     ids, own = ids_from(pool.donors[pool.is_household]), person_ids[pool.starts[:-1]]
     if not len(ids):
@@ -182,7 +182,7 @@ def _warn_of_weights(file: SampleFile) -> None:
 def _zones(
     pool: Pool, settings: GeographySettings, problems: list[Problem]
 ) -> tuple[Geography, Ints, list[str]]:
-    """The geography, each candidate's zone in it, and the files' columns of zones, finest first."""
+    """Return the geography, each candidate's zone, and the columns of zones, finest first."""
     crosswalk = None
     if settings.crosswalk:
         crosswalk, notes = read_crosswalk(settings)
@@ -222,7 +222,7 @@ def _zones(
 
 
 def _zone_columns(pool: Pool, given: str | None, levels: list[str]) -> list[str]:
-    """Those that are named as a level or as a home's zone: the given one, and then the finest."""
+    """List the columns named as a level or a home's zone: the given one, then the finest."""
     names = list(dict.fromkeys([*pool.households.columns, *pool.persons.columns]))
     if given == "":
         return []
@@ -244,7 +244,7 @@ def _is_zone(name: str) -> bool:
 
 
 def _at_home(pool: Pool, name: str) -> "pd.Series[str]":
-    """A column of zones with a value a candidate, from whichever file has it."""
+    """Return each candidate's zone in this column, from whichever file has it."""
     if name in pool.households:
         column = pool.households[name]
     else:
@@ -253,7 +253,7 @@ def _at_home(pool: Pool, name: str) -> "pd.Series[str]":
 
 
 def _nesting(levels: pd.DataFrame, zones: Ints) -> list[str]:
-    """The levels that divide none of these zones."""
+    """Return the levels that split none of these zones."""
     return [name for name in levels.columns if not len(straddling(zones, codes(levels[name])))]
 
 

@@ -50,7 +50,7 @@ _MAX_SPLITS = 3
 
 @dataclass(frozen=True)
 class _Request:
-    """A reading, which a cache knows by its key alone."""
+    """A call that reads a file. The cache compares requests by `key` alone."""
 
     key: str
     read: Callable[[], Any] = field(compare=False)
@@ -82,7 +82,7 @@ class StudyFiles:
         return [problem for problem in self.problems if problem.severity == "error"]
 
     def _read(self) -> None:
-        """The crosswalk and the sample come first, since their names help to read the controls."""
+        """Read the crosswalk and the sample first, since their names help to read the controls."""
         study, readable = self.study, []
         if study.geography.crosswalk:
             with collecting(self.problems):
@@ -126,7 +126,7 @@ class StudyFiles:
         self.problems[:0] = self.sample.problems if self.sample else []
 
     def _recall(self, memory: Any, files: list[Path | Frame | None], read: "partial[Read]") -> Read:
-        """What `read` gives, from `memory` if its arguments and its files are as they were."""
+        """Call `read`, or reuse its result if its arguments and its files have not changed."""
         paths = [file for file in files if isinstance(file, Path) and file.is_file()]
         if not self._remember or len(paths) < len([*filter(None, files)]):
             return read()
@@ -176,19 +176,19 @@ class Review(StudyFiles):
 
     @property
     def accounts(self) -> list[str]:
-        """A line for each table that could be read: its zones, its people and what else it held."""
+        """A line for each table that was read: its zones, its total and what else its file held."""
         first = {control.raw: control for control in reversed(self.controls)}
         own = (control for control in self.controls if control is first[control.raw])
         return [account(control, self.geography) for control in own if self.geography]
 
     def required(self) -> Inputs:
-        """The inputs, or one `InputError` with every error."""
+        """Return the inputs, or raise one `InputError` that has every error."""
         raise_errors(self.problems)
         assert self.inputs is not None
         return self.inputs
 
     def _join(self) -> None:
-        """The zones, then the sample, then the controls, and last the checks across them."""
+        """Settle the zones, then the sample, then the controls, and then check them together."""
         study, files, problems = self.study, self.raw, self.problems
         if self.sample and study.sample.persons_only:
             files = self._without_household_controls(self.sample)
@@ -234,7 +234,7 @@ class Review(StudyFiles):
             )
 
     def _settle_weight(self, sample: Sample) -> None:
-        """A column that a control counts by is no weight. Any other doubt has to be answered."""
+        """Make each possible weight column a question, unless a control counts by it."""
         used = {name for control in self.controls for name in control.table.attributes}
         for name, doubt in sample.doubts.items():
             self.problems.remove(doubt)
@@ -242,7 +242,7 @@ class Review(StudyFiles):
                 self.problems.append(replace(doubt, severity="error"))
 
     def _without_household_controls(self, sample: Sample) -> list[RawControl]:
-        """The pool is of persons by now, so it is the sample's files that tell them apart."""
+        """Leave out the household controls. Only the files still tell whose a column is."""
         units = {normalize_name(column.name): column.unit for column in sample.columns}
 
         def counts_households(raw: RawControl) -> bool:
@@ -284,7 +284,7 @@ class Review(StudyFiles):
         return areas.apart_from_levels(pool, geography.column_names, self.problems), geography
 
     def _controls(self, raw: RawControl, zoning: PlacedTables, pool: Pool) -> list[Control]:
-        """None for a file with errors, which would only be found again in other words."""
+        """Make a file's controls, or none if it has errors, which would only be repeated."""
         errors_before, read = len(self.errors), self.marginals.get(raw.source)
         dimensions = self.dimensions[raw.source] = match_dimensions(raw, pool, self.problems)
         misread = read and {*read.problems} & {*self.errors}
@@ -303,7 +303,7 @@ class Review(StudyFiles):
 
 
 def reviewed(study: Study, *, remember: bool) -> Review:
-    """A file of several tables gives them all, if each then fits the study. If not, it is asked."""
+    """Review a study. A file of several tables is split without asking if all of them fit."""
     review = tried = Review(study, remember=remember)
     for _ in range(_MAX_SPLITS):
         splits = [p.remedies[0] for p in tried.errors if p.setting == SEVERAL and p.remedies]

@@ -20,7 +20,7 @@ _SETTING = "geography.only"
 def study_area(
     names: Sequence[str], zones: pd.DataFrame, tables: Mapping[RawControl, Ints]
 ) -> Bools:
-    """Which smallest zones lie in the named places. `tables` give each one's zone in a control."""
+    """Mark the smallest zones in the named places. `tables` give their zones in each control."""
     inside = np.zeros(len(zones), bool)
     for name in names:
         found = _by_code(name, zones)
@@ -37,7 +37,7 @@ def study_area(
 
 
 def wider_zones(geography: Geography | None) -> list[str]:
-    """Study areas to offer, as `LEVEL=ZONE`: the zones of each level that has few."""
+    """List study areas to offer, as `LEVEL=ZONE`, from each level that has few zones."""
     levels = geography.zones.items() if geography else ()
     few = ((name, own.cat.categories) for name, own in levels if 1 < own.nunique() <= _MAX_OFFERED)
     widest_first = sorted(few, key=lambda own: len(own[1]))
@@ -45,7 +45,7 @@ def wider_zones(geography: Geography | None) -> list[str]:
 
 
 def _by_code(name: str, zones: pd.DataFrame) -> Bools | None:
-    """A zone of some level, perhaps as `LEVEL=ZONE`, or one that longer codes imply."""
+    """Find a zone by its code or as `LEVEL=ZONE`, also on a level that longer codes imply."""
     level, _, code = (part.strip() for part in name.rpartition("="))
     try:
         found = select_zones(Geography(zones, np.ones(len(zones))), [code], level or None)
@@ -60,7 +60,7 @@ def _by_code(name: str, zones: pd.DataFrame) -> Bools | None:
 
 
 def _by_name(name: str, table: RawControl, own: Ints) -> Bools | None:
-    """A zone's other name in a control, or part of it: `Tract 1; Salt Lake County; Utah`."""
+    """Find a zone by a name in a control, or part of one: `Tract 1; Salt Lake County; Utah`."""
     rows = table.rows.drop_duplicates(table.zone)
     for column in rows.columns.drop([key for key in (table.zone, table.year) if key]):
         parts = rows[column].astype(str).str.split(r"\s*[;,]\s*", regex=True)

@@ -44,7 +44,7 @@ class _Variable:
         return [raw.labels[name].cat.categories.tolist() for raw, name in self.columns]
 
     def categories(self) -> list[str]:
-        """The labels of the finest table or, where bands differ, every piece between their ends."""
+        """Return the finest table's labels. If the tables' bands differ, cut at every end."""
         finest, spans = max(self.labels, key=len), [parse_ranges(own) for own in self.labels]
         are_bands = all(len(read) == len(own) for read, own in zip(spans, self.labels, strict=True))
         if not are_bands or len({*map(frozenset, self.labels)}) == 1:
@@ -70,7 +70,7 @@ def _next_whole(high: float) -> float:
 def stand_in(
     tables: Sequence[RawControl], settings: SampleSettings
 ) -> tuple[Sample, list[RawControl]]:
-    """The sample, and the tables with each of their columns tied to one of its attributes."""
+    """Return the stand-in sample, and the tables with their columns tied to its attributes."""
     raise_errors(filter(None, (_refusal(own) or _side_by_side(own) for own in tables)))
     variables = _variables(tables)
     if not variables:
@@ -110,7 +110,7 @@ def _refusal(table: RawControl) -> Problem | None:
 
 
 def _side_by_side(table: RawControl) -> Problem | None:
-    """With no sample to tell heads apart, words and equal sums are the signs of several tables."""
+    """Ask if the columns may be several tables, as shown by their words or by equal sums."""
     source = table.source
     name = max(table.labels, key=lambda own: table.labels[own].nunique(), default=None)
     if name is None or table.says_counts:
@@ -135,7 +135,7 @@ def _side_by_side(table: RawControl) -> Problem | None:
 
 
 def _variables(tables: Sequence[RawControl]) -> list[_Variable]:
-    """Columns are one attribute if they have the same name, the same role or the same words."""
+    """Group the columns into attributes, by the same name, the same role or the same labels."""
     found: dict[str, _Variable] = {}
     owners: dict[object, str] = {}
     for table in tables:
@@ -162,7 +162,7 @@ def _variables(tables: Sequence[RawControl]) -> list[_Variable]:
 
 
 def _counted(table: RawControl, variables: list[_Variable], frame: pd.DataFrame) -> Bools:
-    """Which combinations the table counts."""
+    """Mark the combinations that the table counts."""
     counted = np.ones(len(frame), bool)
     for each in variables:
         for name in (name for owner, name in each.columns if owner is table):
@@ -181,7 +181,7 @@ def _attribute(column: "pd.Series[str]") -> Attribute:
 
 
 def _shares(variable: _Variable, column: "pd.Series[str]") -> Floats:
-    """Each row's share by the variable's first table."""
+    """Return the share of each row's category in the variable's first table."""
     table, name = variable.columns[0]
     totals = sum_by(codes(table.labels[name]), np.nan_to_num(table.values)) + 1
     shares = pd.Series(totals.mean(), column.cat.categories)

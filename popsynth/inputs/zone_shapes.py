@@ -35,7 +35,7 @@ class ZoneShapes:
 
 
 def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
-    """The shapes of the finest level that a column of the file names. A zone's parts are united."""
+    """Join a file's shapes to the finest level that it names, uniting each zone's parts."""
     import shapely
 
     shapes = read_shapes(path)
@@ -72,12 +72,12 @@ def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
 
 
 def _pairing(owners: Ints) -> tuple[int, int]:
-    """More is better: the zones that get a shape, and then the shapes that are not theirs."""
+    """Rank a join by the zones that get a shape, and then by the shapes that it rules out."""
     return len(np.unique(owners[owners >= 0])), int((owners < 0).sum())
 
 
 def _key(properties: pd.DataFrame, geography: Geography, file: str) -> tuple[str, Location]:
-    """The column that pairs most zones. One named as a level wins a tie, and is tried first."""
+    """Find the column that matches most zones. One that is named as a level wins a tie."""
     best: tuple[str, Location] | None = None
     zones = geography.zones
     for name in sorted(properties.columns, key=lambda name: not named(name, zones.columns)):

@@ -1,4 +1,4 @@
-"""Laying the controls' zones and years over the crosswalk, or making one from them."""
+"""Placing the controls' zones and years on the crosswalk, or making a crosswalk from them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -45,7 +45,7 @@ _REMEDIES: dict[ZonesFrom, tuple[str, str]] = {
 
 
 def _level_name(table: RawControl) -> str:
-    """What the table or the study calls its level."""
+    """Return what the study, or else the table, calls the table's level."""
     unnamed = table.zone in (HEADS, "row")
     return table.source.settings.level or ("zone" if unnamed else str(table.zone))
 
@@ -59,10 +59,9 @@ def _parts(table: RawControl) -> pd.DataFrame:
 
 
 def zones_of_controls(tables: Sequence[RawControl]) -> pd.DataFrame:
-    """The zones of the table that has most, in all its files, with any joined parts.
+    """Make a crosswalk from the table that has most zones, which may come in several files.
 
-    A zone that only some other table has may be one of these under another name, so it is left
-    for `locate_table` to refuse.
+    A zone that only another table has may be one of these misspelt, so `locate_table` refuses it.
     """
     if not tables:
         return pd.DataFrame(index=pd.RangeIndex(1))
@@ -81,7 +80,7 @@ def by_subject(tables: Iterable[RawControl]) -> list[list[RawControl]]:
 
 
 def _zones_of_files(files: Sequence[RawControl]) -> tuple[RawControl, list[str]]:
-    """The file with most zones, and those zones followed by the others' on that level."""
+    """Return the file with most zones, and all the zones that the files have on its level."""
     finest = max(files, key=lambda table: len(zone_labels(table)))
     known = zone_labels(finest)
     for table in (table for table in files if table is not finest):
@@ -93,7 +92,7 @@ def _zones_of_files(files: Sequence[RawControl]) -> tuple[RawControl, list[str]]
 
 
 def _best_location(table: RawControl, zones: pd.DataFrame, least: float) -> Location | None:
-    """By its zone codes or, if some of those are not found, by its zones' other names."""
+    """Locate a table by its zone codes or, if some are not found, by its zones' names."""
     labels = zone_labels(table)
     best = locate(zones, labels, _level_name(table), least=least)
     stated = named(table.source.settings.level or "", zones.columns)
@@ -114,7 +113,7 @@ def _best_location(table: RawControl, zones: pd.DataFrame, least: float) -> Loca
 
 
 def _is_closer(joint: Location | None, alone: Location | None) -> bool:
-    """Whether a zone's parts tell a table's zones apart, and more zones than its code does."""
+    """Tell whether a zone's parts together identify it more finely than its code alone does."""
     if joint is None:
         return False
     paired = joint.match.positions[joint.match.positions >= 0]
@@ -125,7 +124,7 @@ def _is_closer(joint: Location | None, alone: Location | None) -> bool:
 def locate_table(
     table: RawControl, zones: pd.DataFrame, known: ZonesFrom, problems: list[Problem]
 ) -> Location | None:
-    """The table's location, with a note on how it was found and errors for what was not."""
+    """Find a table's zones, with a note on how and an error for any that are not found."""
     source, column, labels = table.source, str(table.zone), np.array(zone_labels(table), object)
     # A table for a finished run may well be of only a few of its zones.
     location = _best_location(table, zones, 0 if known == "the run" else 0.9)
@@ -184,7 +183,7 @@ class PlacedTables(NamedTuple):
 
 
 class _OnLevel(NamedTuple):
-    """Where a table lies, before its years are laid over the zones."""
+    """A table's level and zones, before the zones are repeated for each year."""
 
     level: str | None
     """None for a table of the whole study area."""
@@ -198,9 +197,9 @@ def zoning_of(
     problems: list[Problem],
     only: Sequence[str] = (),
 ) -> PlacedTables:
-    """The zones that some control reaches, once for each target year, and each table's place.
+    """Place the tables on the zones that they reach, once for each target year.
 
-    `only` names a study area, to which they are cut down.
+    If `only` names a study area, the zones are cut down to it.
     """
     zoned = [table for table in tables if table.zone]
     zones = crosswalk.zones.copy(deep=False) if crosswalk else zones_of_controls(zoned)
@@ -241,7 +240,7 @@ def zoning_of(
 def _within(
     inside: Bools, found: dict[RawControl, _OnLevel], findings: dict[RawControl, list[Problem]]
 ) -> dict[RawControl, _OnLevel]:
-    """The tables that have a zone within the study area, on its rows alone."""
+    """Keep the tables that have a zone in the study area, and cut them down to it."""
     cut = {t: _cut(t, own, inside, findings[t]) if t.zone else own for t, own in found.items()}
     kept = {
         t: _OnLevel(level, own[inside]) for t, (level, own) in cut.items() if own[inside].max() >= 0
@@ -253,7 +252,7 @@ def _within(
 
 
 def _cut(table: RawControl, found: _OnLevel, inside: Bools, findings: list[Problem]) -> _OnLevel:
-    """Less the table's zones that reach beyond the study area, whose counts are not its own."""
+    """Drop the table's zones that reach beyond the study area, since they count outsiders too."""
     own = found.own
     if (own[inside] >= 0).all():
         # It has the whole area, so zones that the crosswalk lacks lie outside.
@@ -321,7 +320,7 @@ def _by_year(
 def place_table(
     table: RawControl, geography: Geography, problems: list[Problem]
 ) -> Placement | None:
-    """Where a table with no years lies in a geography that is already settled, as a run's is."""
+    """Place a table that has no years on a geography that is already settled, as a run's is."""
     if not table.zone:
         return _placement(table, None, np.zeros(len(geography), np.int64), geography)
     zones = geography.zones.copy(deep=False)
@@ -332,7 +331,7 @@ def place_table(
 
 
 def _placement(table: RawControl, level: str | None, own: Ints, geography: Geography) -> Placement:
-    """`own` is, for each row of the geography, the position of its zone among the table's."""
+    """Place a table, given the position among its zones (`own`) of each row of the geography."""
     groups, labels = geography.rows_by([level])
     years = geography.year_labels
     year = 0 if geography.years is None else pd.Index(years).get_indexer(pd.Index(geography.years))
@@ -360,7 +359,7 @@ def _lacking_years(tables: Iterable[RawControl], years: list[str]) -> Iterator[P
 
 
 def _rows_by_year(table: RawControl, years: list[str]) -> Ints:
-    """Years x the table's zones: its row, or -1. A last column of -1 is for zones that it lacks."""
+    """Return the table's row for each year and zone, or -1. The last column is for other zones."""
     zone = codes(table.rows[table.zone]) if table.zone else np.zeros(len(table.rows), int)
     rows = np.full((max(len(years), 1), int(zone.max()) + 2), -1)
     when = np.searchsorted(years, table.rows[table.year].tolist()) if table.year else slice(None)

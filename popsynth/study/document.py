@@ -21,13 +21,13 @@ _UP_TO_VALUE = re.compile(r"^[^\"'=\n]*=\s*", re.MULTILINE)
 
 
 class Document(Section):
-    """Immutable: `updated` makes a changed copy. In the file, paths are relative to the file."""
+    """Settings that never change: `updated` makes a copy. In the file, paths are relative to it."""
 
     FILE: ClassVar[str]
 
     @classmethod
     def load(cls, path: Path | str, *, confined: bool = False) -> Self:
-        """`confined` refuses a file that names any input outside its own folder."""
+        """Read a TOML file. With `confined`, refuse one that names an input outside its folder."""
         path = Path(path).absolute()
         try:
             settings = tomllib.loads(_UP_TO_VALUE.sub(_plain_spaces, read_text(path)))
@@ -51,7 +51,7 @@ class Document(Section):
         return document.with_paths(lambda file: (path.parent / file).resolve())
 
     def from_format_1(self) -> Self:
-        """What these settings meant in a file of format 1."""
+        """Return the settings as a file of format 1 meant them."""
         return self
 
     def save(self, path: Path | str) -> None:
@@ -65,7 +65,7 @@ class Document(Section):
         write_whole(path, text)
 
     def updated(self, **changes: Any) -> Self:
-        """A checked copy. A dict changes some keys of a section: `sample={"weight": "WGTP"}`."""
+        """Return a checked copy. A dict changes part of a section: `sample={"weight": "WGTP"}`."""
         settings = self.model_dump()
         for key, value in changes.items():
             partial = isinstance(value, dict) and isinstance(getattr(self, key, None), Section)
@@ -84,11 +84,11 @@ class Document(Section):
         return [each for each in self.inputs if isinstance(each, Path)]
 
     def with_paths(self, change: Callable[[Any], Path]) -> Self:
-        """With another path for each of its inputs."""
+        """Return a copy in which `change` has replaced the path of each input."""
         return self.model_validate(_map_inputs(self.model_dump(), change))
 
     def input_names(self) -> dict[Path | Frame, str]:
-        """Where a copy keeps each input. Two of one name get folders, as a name names a table."""
+        """Name each input's file in a copy. Namesakes get folders, since a table takes the name."""
         names: dict[Path | Frame, str] = {}
         for number, each in enumerate(self.inputs):
             name = each.file_name if isinstance(each, Frame) else each.name
@@ -115,7 +115,7 @@ class Document(Section):
 
 
 def _relative(file: Path, folder: Path) -> str:
-    """The way from where the folder really is, since `load` follows links as the system does."""
+    """Return the path from the folder's real place, since `load` follows symbolic links."""
     try:
         return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
     except ValueError:  # Windows has no way from one drive to another.
@@ -123,7 +123,7 @@ def _relative(file: Path, folder: Path) -> str:
 
 
 def _plain_spaces(key: re.Match[str]) -> str:
-    """Text pasted from a web page brings no-break spaces, which TOML refuses."""
+    """Replace the no-break spaces of text pasted from a web page, which TOML refuses."""
     return key[0].replace("\u00a0", " ")
 
 

@@ -81,7 +81,7 @@ class Study(Document):
     @field_validator("controls", mode="before")
     @classmethod
     def _tables_alone(cls, controls: Any) -> Any:
-        """A control may be just its table. DataFrames are named by a dict's keys, or numbered."""
+        """Accept a bare table as a control. Name DataFrames by a dict's keys, or number them."""
         if isinstance(controls, Mapping) and "file" not in controls:
             controls = [_as_control(own) | {"name": name} for name, own in controls.items()]
         listed = map(_as_control, controls if isinstance(controls, list | tuple) else [controls])
@@ -104,13 +104,13 @@ class Study(Document):
         return self.is_import or bool(self.base and self.base.rests_on_import)
 
     def in_encoding(self, encoding: str) -> Self:
-        """With every text file of the sample, the controls and the crosswalk read in it."""
+        """Return a copy that reads the sample, the controls and the crosswalk in this encoding."""
         own = {"encoding": encoding}
         controls = [dict(each) | {"layout": dict(each.layout) | own} for each in self.controls]
         return self.updated(sample=own, geography=own, controls=controls)
 
     def from_format_1(self) -> Self:
-        """There was one seed, for training too, and every column was kept."""
+        """Convert from format 1, which trained with the study's seed and kept every column."""
         every = self.sample.attributes is None
         sample = {"every_attribute": every, "recognize": self.project is None}
         return self.updated(training={"seed": self.seed}, sample=sample)

@@ -30,7 +30,7 @@ _COVERAGE = {
 
 
 def details(stored: StoredStudy, review: Review) -> None:
-    """One table at a time. As errors are mended, the choice moves on to the next that has one."""
+    """Show one table. As errors are mended, move on to the next table that has one."""
     sources = {source.name: source for source in review.sources}
     key = f"table-{stored.id}"
     files = {error.file for error in review.errors}

@@ -38,7 +38,7 @@ def apply(stored: StoredStudy, seen: Study, remedy: Remedy) -> None:
 
 
 def remove_button(stored: StoredStudy, source: Source, label: str) -> None:
-    """Each table's button has its own key, so that a second click cannot remove the next table."""
+    """Show a button with its table's own key, so that a second click cannot remove the next."""
     remove = ui.guarded(lambda: stored.change(lambda study: without_control(study, source)))
     key = f"{label}-{key_of(stored, (source.number, source.settings))}"
     st.button(label, key, on_click=remove, icon=":material/delete:")
@@ -66,7 +66,7 @@ def _add_controls(stored: StoredStudy, paths: list[Path]) -> None:
 
 
 def _use_geography(key: str, stored: StoredStudy, paths: list[Path]) -> None:
-    """Settings that name a crosswalk's columns go when it does."""
+    """Set or remove a file. Removing the crosswalk clears the settings that name its columns."""
     columns = "encoding", "levels", "share", "sample_area", "sample_column", "borrow_from"
     gone = dict.fromkeys(columns if key == "crosswalk" and not paths else ())
     gone |= {"sheet": None} if key == "crosswalk" else {}
@@ -74,7 +74,7 @@ def _use_geography(key: str, stored: StoredStudy, paths: list[Path]) -> None:
 
 
 def size(stored: StoredStudy) -> bool:
-    """With no controls, ask for a size. Returns whether there is one."""
+    """Ask for a size, in a study with no controls. Return whether it has one."""
     text = (
         "A table from a statistical office will do as it is, and so will a file with a column for "
         "the zone, one for each attribute and one for the count. Without any, give a size."
@@ -103,7 +103,7 @@ def size(stored: StoredStudy) -> bool:
 
 
 def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> None:
-    """Errors, then warnings, each with its remedies; then the notes. Many warnings are folded."""
+    """Show errors and warnings with their remedies, then notes. Many warnings are folded."""
     errors, warnings = ([p for p in found if p.severity == kind] for kind in ("error", "warning"))
     if errors:
         _problem_count(stored, review, errors)
@@ -124,7 +124,7 @@ def checks(stored: StoredStudy, review: Review, found: Sequence[Problem]) -> Non
 
 
 def _problem_count(stored: StoredStudy, review: Review, errors: list[Problem]) -> None:
-    """With a way to remove each faulty table, which may simply be the wrong file."""
+    """Count the errors, and offer to remove each faulty table in case it is the wrong file."""
     files = {error.file for error in errors}
     faulty = [source for source in review.sources if source.settings.file.name in files]
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -157,7 +157,7 @@ def _remedies(stored: StoredStudy, study: Study, problem: Problem) -> None:
 
 
 def overview(review: Review) -> None:
-    """A row a table, and with target years a row for each of its years."""
+    """Show a row for each table and target year."""
     tables = {control.table.name: control.table for control in review.controls}
     years = review.geography.by_year() if review.geography else {}
     rows: list[dict[str, object]] = []

@@ -40,7 +40,7 @@ _UPLOADS: dict[Unit, str] = {
 
 
 def files(stored: StoredStudy | None) -> Files:
-    """The two uploads. Returns what they hold, or nothing if they cannot be read yet."""
+    """Show the two uploads. Return what they hold, or nothing if they cannot be read yet."""
     settings = stored.study.sample if stored else SampleSettings()
     found: Files = {}
     slots = st.columns(2, border=True)
@@ -89,7 +89,7 @@ def panel(title: str, icon: str) -> ExpanderContainer:
 
 
 def reading(stored: StoredStudy) -> None:
-    """The planner's codebook, and the settings that are seldom needed."""
+    """Show the codebook upload, and the reading settings that are seldom needed."""
     settings = stored.study.sample
     if not (fold := panel("Codebook and encoding", "menu_book")).open:
         return
@@ -130,13 +130,13 @@ def attempt(settings: SampleSettings) -> tuple[Sample | None, Sequence[Problem]]
 
 
 def columns_of(found: Files, *units: Unit) -> list[str]:
-    """The columns of these files, or of all."""
+    """List the columns of these files, or of all files."""
     heads = (file.head for unit, file in found.items() if unit in units or not units)
     return list(dict.fromkeys(name for head in heads for name in head.columns))
 
 
 def roles(stored: StoredStudy, found: Files, sample: Sample | None) -> None:
-    """The guesses, to confirm or change. Only what the planner changes is saved."""
+    """Show the guessed weight, id and attributes, and save only what the planner changes."""
     settings = sample.settings if sample else stored.study.sample
     everything, personal = columns_of(found), columns_of(found, "persons")
     slots = iter(st.columns(3))

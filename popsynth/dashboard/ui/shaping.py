@@ -192,7 +192,7 @@ def _row() -> st.delta_generator.DeltaGenerator:
 
 
 def _steps(study: Study) -> Iterator[tuple[str, Callable[[], Study]]]:
-    """Each shaping step in words, with a function that returns the study without it."""
+    """Yield each shaping step in words, with a function that returns the study without it."""
     settings = study.sample
 
     def having(sample: SampleSettings) -> Callable[[], Study]:

@@ -53,7 +53,7 @@ def geography(stored: StoredStudy, review: Review, shapes: ZoneShapes | None) ->
 
 
 def _map(review: Review, shapes: ZoneShapes) -> object:
-    """Shaded by the first control on the shapes' level, which shows a wrong join at a glance."""
+    """Shade the shapes by the first control on their level, so that a wrong join stands out."""
     from popsynth.plots.zone_map import zone_map
 
     values, title = np.full(len(shapes.zones), np.nan), ""

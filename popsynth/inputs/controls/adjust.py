@@ -1,4 +1,4 @@
-"""Targets that depend on another table: shares and counts scaled to it, and means made sums."""
+"""Adjusting targets by another table: shares to counts, counts to its totals, and means to sums."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -28,7 +28,7 @@ _PERCENT = re.compile(r"percent|pct|share|%|prozent|anteil|pourcent|porcent", re
 
 
 def adjusted(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[Control]:
-    """Shares become counts, then counts are scaled, and last means become sums."""
+    """Turn shares into counts, then scale counts, and then turn means into sums."""
     by_name = {control.table.name: control for control in controls}
     shares = _holding_shares(controls, pool, problems)
 
@@ -51,7 +51,7 @@ def adjusted(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -
 
 
 def _scaling_order(controls: Sequence[Control]) -> list[str]:
-    """The tables to scale, each after the one that it is scaled to."""
+    """List the tables to scale, each after the one that it is scaled to."""
     sources = {c.table.name: c.source for c in controls if c.source.settings.scale_to}
     follows = {name: [str(source.settings.scale_to)] for name, source in sources.items()}
     try:
@@ -64,7 +64,7 @@ def _scaling_order(controls: Sequence[Control]) -> list[str]:
 
 
 def _holding_shares(controls: Sequence[Control], pool: Pool, problems: list[Problem]) -> list[str]:
-    """The tables whose zones all add up to 100 or to 1, with more to show it than chance."""
+    """Name the tables whose zones all add up to 100 or to 1, and not by chance."""
     likely = [control for control in controls if _may_hold_shares(control)]
     counts = [c.table for c in controls if c not in likely and not c.table.sum_of]
 
@@ -102,7 +102,7 @@ def _suggests_shares(control: Control) -> bool:
 
 
 def _implied_ratios(table: ControlTable, other: ControlTable, pool: Pool) -> Floats:
-    """In each area of both, the total that `other` and the sample imply, over the table's own."""
+    """Divide each area's total, as `other` and the sample imply it, by the table's own."""
     own, theirs = (each.weighted_totals(pool).sum() for each in (table, other))
     ratios = _factors(table, other, Overlay.of(table, other)) * own / max(theirs, 1e-9)
     found: Floats = ratios[ratios > 0]
@@ -112,7 +112,7 @@ def _implied_ratios(table: ControlTable, other: ControlTable, pool: Pool) -> Flo
 def _shares_as_counts(
     source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
 ) -> tuple[Floats, str]:
-    """Multiply by each zone's total in a table of counts: the one to scale to, or the finest."""
+    """Multiply shares by each zone's total in the table to scale to, or else in the finest."""
     asked, counted = source.settings.scale_to, _contributions(table, pool)
     for other in sorted(tables, key=lambda other: (other.name != asked, -len(other.zones))):
         if other.counts != table.counts or not np.array_equal(_contributions(other, pool), counted):
@@ -132,7 +132,7 @@ def _shares_as_counts(
 
 
 def _contributions(table: ControlTable, pool: Pool) -> Floats:
-    """How much each of the sample's records adds to the sum of a row."""
+    """Return how much each of the sample's records adds to a zone's total in this table."""
     groups, amounts = table.amounts(pool)
     counted: Floats = amounts.sum(axis=1)[groups]
     return counted
@@ -141,7 +141,7 @@ def _contributions(table: ControlTable, pool: Pool) -> Floats:
 def _scaled(
     source: Source, table: ControlTable, tables: Sequence[ControlTable], pool: Pool
 ) -> tuple[Floats, str]:
-    """Scale in the least areas that are whole zones of both tables, where both are known."""
+    """Scale to the trusted table, in the smallest areas that are whole zones of both."""
     name, undo = source.settings.scale_to, source.setting("Do not scale it", scale_to=None)
     trusted = next((other for other in tables if other.name == name), None)
     if trusted is None:
@@ -161,7 +161,7 @@ def _scaled(
 
 
 def _factors(table: ControlTable, trusted: ControlTable, overlay: Overlay) -> Floats:
-    """As a column, what brings each row to the trusted totals; NaN where nothing does."""
+    """Return the factor that brings each row to the trusted total, or NaN if there is none."""
     own, theirs = (overlay.sums(i, t.targets.sum(axis=1)) for i, t in enumerate((table, trusted)))
     return (theirs / np.where(own > 0, own, np.nan))[overlay.areas[0], None]
 
@@ -182,7 +182,7 @@ def _means_as_sums(
 
 
 def _share_with_value(table: ControlTable, name: str, pool: Pool) -> Floats:
-    """A mean is over those who have a value, whose share of each cell only the sample tells."""
+    """Estimate from the sample what share of each cell has a value, since a mean is of those."""
     labels = pd.Index(pool.categories(name))
     numeric = frozenset(labels[~np.isnan(label_numbers(labels))])
     cells = tuple(
@@ -194,7 +194,7 @@ def _share_with_value(table: ControlTable, name: str, pool: Pool) -> Floats:
 
 
 def _counts(table: ControlTable, other: ControlTable, pool: Pool) -> Floats | None:
-    """The table's zones x cells as sums of the other's, if its zones and cells are made of them."""
+    """Add up the other table into this one's zones and cells. Return None if they do not nest."""
     overlay = Overlay.of(table, other)
     if len(np.unique(overlay.areas[0])) < len(table.zones) or not overlay.covered.any():
         return None

@@ -1,4 +1,4 @@
-"""Labels that match, but seem to mean something else: they overlap, or hardly anyone is in them."""
+"""Questions on bands that match the sample but may be misread: overlaps, and wrong units."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -38,7 +38,7 @@ def doubtful_bands(source: Source, column: LabelColumn, pool: Pool) -> Iterator[
 
 
 def _in_months(source: Source, column: LabelColumn, pool: Pool) -> Problem | None:
-    """The question for ages in months, where the sample does not say that its own are."""
+    """Ask about ages in months, unless the sample says that its own are in months too."""
     attribute = pool.schema[str(column.attribute)]
     spans = {
         label: span
@@ -60,7 +60,7 @@ def _in_months(source: Source, column: LabelColumn, pool: Pool) -> Problem | Non
 
 
 def _whole_years(spans: Mapping[str, Range]) -> dict[str, list[str]]:
-    """The years that bands of months lie in. Bands that share a year get the same, and add up."""
+    """Convert bands of months to years. Bands that share a year become one, and are added up."""
     runs: list[tuple[list[str], Range]] = []
     for label, span in sorted(spans.items(), key=lambda each: each[1]):
         labels, low = [label], max(span.low, 0) // 12
@@ -99,7 +99,7 @@ def _overlap(source: Source, column: LabelColumn, _: Pool) -> Problem | None:
 
 
 def _unlike_sample(source: Source, column: LabelColumn, pool: Pool) -> Problem | None:
-    """The question for ranges that hold most of the table and almost none of the sample."""
+    """Ask about ranges that hold much of the table and almost none of the sample."""
     settings, name = source.settings, str(column.attribute)
     ranged = [label for label, match in column.matches.items() if match.how == "range"]
     whole = sum(column.totals.values())
@@ -125,7 +125,7 @@ def _unlike_sample(source: Source, column: LabelColumn, pool: Pool) -> Problem |
 
 
 def _in_other_units(column: LabelColumn, pool: Pool, shares: Mapping[str, float]) -> list[Remedy]:
-    """The readings that bring the table's shares near the sample's, nearest first."""
+    """Offer the units that bring the table's shares near the sample's, nearest first."""
     spans, attribute = parse_ranges(column.totals), pool.schema[str(column.attribute)]
     counts = np.array([column.totals[label] for label in spans])
     found = []

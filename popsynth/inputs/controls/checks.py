@@ -1,4 +1,4 @@
-"""The checks before a run: each conflict in words, with its zones, its size and its remedies."""
+"""Putting each conflict between controls into words, with its zones, its size and its remedies."""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -30,7 +30,7 @@ def check_controls(
     geography: Geography,
     borrowed_from: str | None,
 ) -> Iterator[Problem]:
-    """The warnings on conflicts. With target years, the place of each is its year."""
+    """Yield a warning for each conflict. With target years, its `place` is its year."""
     by_name, given = {c.table.name: c for c in controls}, [c.table for c in controls]
     yield from _nesting(controls, geography)
     most = max((table.importance for table in given if table.counts == "persons"), default=0)
@@ -97,7 +97,7 @@ def check_zones(tables: Sequence[ControlTable], geography: Geography) -> Iterato
 
 
 def _sizes(gap: SizeGap, control: Control, pool: Pool, most_important: float) -> Problem:
-    """The difference is put as the mean size of the top class, which a planner can judge."""
+    """Word a size gap as the mean size of the top class, which a planner can judge."""
     table, top = gap.table, int(gap.mean_sizes.argmax())
     usual, zones = gap.mean_sizes[top], [table.zones[row] for row in gap.rows]
     cause = (
@@ -182,7 +182,7 @@ def _too_little_sample(
 
 
 def lowering(what: str, *controls: Control) -> list[Remedy]:
-    """Offered once: only for tables whose importance the planner has not set."""
+    """Offer to lower the importance of those tables for which the planner has set none."""
     edits: dict[Key, object] = {
         ("controls", c.source.number, "importance"): c.table.importance * _LOWER
         for c in controls
@@ -192,7 +192,7 @@ def lowering(what: str, *controls: Control) -> list[Remedy]:
 
 
 def scaling(control: Control, kept: Control, peers: Sequence[Control]) -> list[Remedy]:
-    """Scale a table to the one whose totals are kept, or all its `peers` to it."""
+    """Offer to scale a table to the one whose totals are kept, or all its `peers` to it."""
     source, name = control.source, kept.source.name
     edits: dict[Key, object] = {
         ("controls", c.source.number, "scale_to"): source.name for c in peers
@@ -217,7 +217,7 @@ def leaving_zones_out(control: Control, conflict: Conflict) -> list[Remedy]:
 
 
 def borrowing(geography: Geography, borrowed_from: str | None) -> list[Remedy]:
-    """From the next level that holds whole sample areas, or from the whole sample."""
+    """Offer to borrow from the next level made of whole sample areas, or the whole sample."""
     area, zones = geography.sample_area, geography.zones
     if area is None or borrowed_from == "":
         return []
@@ -236,7 +236,7 @@ def borrowing(geography: Geography, borrowed_from: str | None) -> list[Remedy]:
 
 
 def merging(control: Control, cells: list[int], pool: Pool) -> list[Remedy]:
-    """Merge the rarest label of each cell with the nearest that has sample and is not so marked."""
+    """Offer to merge each thin cell's rarest label with the nearest label that is not thin."""
     options = [dimension for dimension in control.dimensions if len(dimension.groups) > 1]
     if not options or control.source.settings.mean_of:
         return []

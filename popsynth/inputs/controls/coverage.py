@@ -38,9 +38,9 @@ def uncovered(dimension: LabelColumn, pool: Pool) -> list[str]:
 def completed(
     source: Source, dimension: LabelColumn, pool: Pool, notes: list[Problem]
 ) -> LabelColumn:
-    """With one more label for the uncovered categories, if the table counts everyone.
+    """If the table counts everyone, add a label with target 0 for the uncovered categories.
 
-    The file has no figure for that label, so its targets are 0.
+    Nobody is then made in those categories.
     """
     settings, name, rest = source.settings, str(dimension.attribute), uncovered(dimension, pool)
     if not rest or settings.covers_all is False:
@@ -62,7 +62,7 @@ def completed(
 def check_coverage(
     source: Source, table: ControlTable, dimension: LabelColumn, pool: Pool, *, has_total: bool
 ) -> Iterator[Problem]:
-    """An error if no table counts everyone, since the population's size then hangs on it."""
+    """Report uncovered categories: as an error if the population's size depends on them."""
     settings, name, rest = source.settings, str(dimension.attribute), uncovered(dimension, pool)
     if not rest or settings.covers_all is False:
         return
@@ -97,7 +97,7 @@ def check_coverage(
 
 
 def _typos(rest: list[str], pool: Pool, name: str) -> dict[str, str]:
-    """The uncovered categories that are one slip of the hand from a far commoner covered one."""
+    """Find uncovered categories that are one letter off a far commoner covered one."""
     shares = weighted_shares(pool, name)
     covered = [own for own in shares if own not in rest][:_MAX_NAMED]
     return {
@@ -109,7 +109,7 @@ def _typos(rest: list[str], pool: Pool, name: str) -> dict[str, str]:
 
 
 def _is_typo(one: str, other: str) -> bool:
-    """One letter dropped, added, changed or swapped with the next. `Class A` is not `Class B`."""
+    """Tell whether one letter was dropped, added, changed or swapped. `Class A` is no `Class B`."""
     start = _in_common(one, other)
     a, b = one[start:], other[start:]
     end = _in_common(a[::-1], b[::-1])
@@ -140,7 +140,7 @@ def _as_typos(source: Source, name: str, typos: dict[str, str]) -> Problem:
 
 
 def _bands(dimension: LabelColumn, pool: Pool) -> dict[str, frozenset[str]]:
-    """The band that each lone number would start, if the labels are likelier meant that way.
+    """Return the band that each single number starts, if the labels seem to be meant that way.
 
     They are if the counts are more like the sample's in those bands than at the numbers alone, or
     if only the last label has words, as "85 and over" has in a language not known here.
@@ -186,5 +186,5 @@ def _as_bands(
 
 
 def _has_left_out(source: Source, dimension: LabelColumn) -> bool:
-    """Whether the planner has left labels out, which makes it a table of a subset."""
+    """Tell whether the planner has left labels out, which makes it a table of a subset."""
     return bool(source.settings.leave_out.get(dimension.name))

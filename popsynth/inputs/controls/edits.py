@@ -24,9 +24,9 @@ _OF_ONE_VERSION = {"area", "header_rows", "totals", "scale", "dash"}
 
 
 def with_control_files(study: Study, paths: Sequence[Path]) -> Study:
-    """A corrected file takes the place of the one of its name, and is read afresh.
+    """Add control files. One that has the name of an earlier file replaces it.
 
-    It keeps the settings that go by names, which are checked against it.
+    The new file is read afresh, and keeps only the settings that name its columns and labels.
     """
     new, kept = {path.name: path for path in paths}, list[dict[str, Any]]()
     for control in study.controls:
@@ -45,7 +45,7 @@ def with_control_files(study: Study, paths: Sequence[Path]) -> Study:
 
 
 def without_control(study: Study, source: Source) -> Study:
-    """Its labels' matching goes with it, and tables that were scaled to it keep their totals."""
+    """Remove a table with its labels' matching, and stop scaling other tables to it."""
     if source.settings not in study.controls:
         return study
     controls = [control.model_dump() for control in study.controls]
@@ -67,7 +67,7 @@ def without_control(study: Study, source: Source) -> Study:
 
 
 def matching_table(source: Source, dimension: LabelColumn, pool: Pool) -> pd.DataFrame:
-    """One row a label, indexed by it. The two shares side by side show a wrong match at once."""
+    """Return a row for each label, with its shares of table and sample to show a wrong match."""
     shares = weighted_shares(pool, str(dimension.attribute))
     known, whole = list(shares), sum(dimension.totals.values()) or 1
     own, rows = pool.schema[str(dimension.attribute)], {}
@@ -87,7 +87,7 @@ def matching_table(source: Source, dimension: LabelColumn, pool: Pool) -> pd.Dat
 def matching_edits(
     source: Source, dimension: LabelColumn, pool: Pool, before: pd.DataFrame, after: pd.DataFrame
 ) -> Remedy:
-    """Emptying a label's values hands it back to the automatic matching."""
+    """Turn the edited matching into settings. An emptied label is matched automatically again."""
     own = pool.schema[str(dimension.attribute)]
     known = {own.label_of(category): category for category in own.categories}
     chosen = dict(dimension.chosen)
@@ -103,6 +103,6 @@ def matching_edits(
 
 
 def _entries(text: str, known: dict[str, str]) -> list[str]:
-    """A picked category, or typed text split at semicolons and at commas outside a number."""
+    """Return a picked category, or split typed text at semicolons and commas outside a number."""
     parts = [text] if text in known else map(str.strip, re.split(r";|,(?!\d{3}\b)", text))
     return [known.get(part, part) for part in parts if part]

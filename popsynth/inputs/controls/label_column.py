@@ -12,7 +12,7 @@ from popsynth.errors import Key
 
 @dataclass(frozen=True, eq=False)
 class LabelColumn:
-    """One column of labels."""
+    """A column of labels, with the sample's attribute and categories that they match."""
 
     name: str
     totals: dict[str, float]
@@ -33,7 +33,7 @@ class LabelColumn:
         return " + ".join(labels) if len(labels) < 4 else f"{labels[0]} … {labels[-1]}"
 
     def overlapping(self) -> list[int]:
-        """The groups that share a category with another."""
+        """Return the groups that share a category with another group."""
         groups = range(len(self.groups))
         uses = Counter(value for group in groups for value in self.values(group))
         return [group for group in groups if any(uses[v] > 1 for v in self.values(group))]
@@ -43,5 +43,5 @@ class LabelColumn:
         return [f"{self.name}={label}" for label in labels]
 
     def choosing(self, entries: Mapping[str, list[str]]) -> dict[Key, object]:
-        """The edits that make labels stand for these entries."""
+        """Return the edits to the study that make labels stand for these entries."""
         return {("categories", str(self.attribute)): {**self.chosen, **entries}}

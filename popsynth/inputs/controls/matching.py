@@ -1,4 +1,4 @@
-"""A table's columns of labels, each tied to a sample attribute and its categories."""
+"""Matching a table's columns of labels to the sample's attributes and their categories."""
 
 import difflib
 import re
@@ -75,7 +75,7 @@ def match_dimension(raw: RawControl, name: str, pool: Pool, problems: list[Probl
 def _attribute(
     raw: RawControl, name: str, totals: dict[str, float], pool: Pool, problems: list[Problem]
 ) -> str | None:
-    """The study's choice, else the one of its name, else one that is safe to guess."""
+    """Choose a column's attribute: the study's, else the one of its name, else a safe guess."""
     source = raw.source
     stated = source.settings.attributes
     if (asked := stated.get(named(name, stated) or name)) == "":
@@ -108,7 +108,7 @@ def _attribute(
 
 
 def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
-    """Columns such as `households` and `population` are each a table. `jobs` beside them is not."""
+    """Offer to make a table of each column such as `households` or `population`."""
     units = {head: unit for head in heads if (unit := unit_named(head))}
     if units:
         first, *others = (
@@ -128,7 +128,7 @@ def _as_totals(source: Source, heads: list[str]) -> Iterator[Remedy]:
 
 
 def _as_zones(raw: RawControl, name: str) -> list[Remedy]:
-    """In a table with no zones, labels that the sample lacks may be the zones."""
+    """Offer to take unknown labels as the zones, if the table has none."""
     if raw.zone or raw.source.settings.zone is not None:
         return []
     outcome = f"{len(raw.labels[name].cat.categories):,} zones, total {np.nansum(raw.values):,.0f}"
@@ -185,7 +185,7 @@ def _unmatched(raw: RawControl, dimension: LabelColumn, pool: Pool) -> Iterator[
 
 
 def _remarks(source: Source, dimension: LabelColumn, attribute: Attribute) -> Iterator[Problem]:
-    """Notes on how the labels were matched, and doubts where that looks wrong."""
+    """Note how the labels were matched, and ask if a range takes in a code for no answer."""
     matches, known = dimension.matches, attribute.categories.tolist()
     for how, words in _MANNERS.items():
         if labels := [label for label, match in matches.items() if match.how == how]:
@@ -214,7 +214,7 @@ def _remarks(source: Source, dimension: LabelColumn, attribute: Attribute) -> It
 
 
 def summary(values: frozenset[str], known: list[str]) -> list[str]:
-    """Categories as a planner would type them: a long unbroken run of numbers as a range."""
+    """List categories as a planner would type them, with a long run of numbers as a range."""
     at = [position for position, category in enumerate(known) if category in values]
     if len(at) > 3 and at[-1] - at[0] == len(at) - 1:
         ends = pd.Index([known[at[0]], known[at[-1]]])
@@ -230,7 +230,7 @@ def _is_named_for(name: str, attribute: Attribute) -> bool:
 
 
 def _name_their_subject(labels: list[str], attribute: Attribute) -> bool:
-    """Whether most labels say what they are ranges of, as `2 people` and `$10,000 or more` do."""
+    """Tell whether most labels say what they measure, as `2 people` and `$10,000 or more` do."""
     words = _ROLE_WORDS.get(attribute.role or "")
     own = normalize_name(attribute.name)
     speaking = sum(
@@ -242,7 +242,7 @@ def _name_their_subject(labels: list[str], attribute: Attribute) -> bool:
 
 
 def sex_codes(labels: list[str], attribute: Attribute) -> dict[str, list[str]]:
-    """1 for male and 2 for female, as in ISO 5218 and nearly every survey: an offer, no more."""
+    """Suggest 1 for male and 2 for female, as in ISO 5218. It is offered, and never assumed."""
     words, is_unlabelled = sexes(labels), attribute.role == "sex" and not attribute.labels
     if words and is_unlabelled and {"1", "2"} <= {*attribute.categories}:
         return {words["male"]: ["1"], words["female"]: ["2"]}
@@ -250,7 +250,7 @@ def sex_codes(labels: list[str], attribute: Attribute) -> dict[str, list[str]]:
 
 
 def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggestion]:
-    """Attributes that take most of the labels, likeliest first. `totals` are the labels' counts."""
+    """List the attributes that have most of the labels, likeliest first. `totals` are counts."""
     labels, found = list(totals), []
     for attribute in pool.attributes:
         own = pool.schema[attribute]
@@ -266,7 +266,7 @@ def suggest(name: str, totals: Mapping[str, float], pool: Pool) -> list[Suggesti
 
 
 def _are_words(matches: Mapping[str, Match]) -> bool:
-    """Codes such as 1, 2 and 3 are the labels of too many attributes to tell anything."""
+    """Tell whether the labels matched as words. Codes such as 1, 2 and 3 fit many attributes."""
     literal = all(match.how in ("same", "spelling", "label") for match in matches.values())
     spans = [parse_range(label) for label in matches]
     return literal and sum(not span or span.high - span.low >= 1 for span in spans) > 1

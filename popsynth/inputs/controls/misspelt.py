@@ -17,7 +17,7 @@ _LIKENESS = 0.75
 
 
 def check_left_out(source: Source, columns: Mapping[str, Collection[str]]) -> Iterator[Problem]:
-    """`columns` are the table's, each with its labels."""
+    """Check `leave_out` against the table's `columns`, each given with its labels."""
     left = source.settings.leave_out
     check = partial(_unknown_entries, file=source.settings.file.name)
 
@@ -72,7 +72,7 @@ def _unknown_entries(
     keeping: Callable[[Mapping[str, Any]], Remedy],
     file: str = "",
 ) -> Iterator[Problem]:
-    """An error for an entry that looks misspelt. Any other may be left from an earlier table."""
+    """Report entries that name nothing: as an error if one looks misspelt, else a warning."""
     spellings = {key(name): name for name in known}
     if not (unknown := [entry for entry in entries if key(entry) not in spellings]):
         return

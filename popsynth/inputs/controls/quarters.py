@@ -1,4 +1,4 @@
-"""Holding people outside households near their number in the sample."""
+"""Keeping the residents of group quarters near their number in the sample."""
 
 from collections.abc import Sequence
 
@@ -22,9 +22,9 @@ _SAME_POPULATION = (0.8, 1.25)
 def hold_group_quarters(
     tables: Sequence[ControlTable], pool: Pool, geography: Geography, notes: list[Problem]
 ) -> list[ControlTable]:
-    """A control for each sample area and year, unless the study has one on group quarters.
+    """Add a control on group quarters for each sample area and year, unless the study has one.
 
-    Without it they soak up the fit: they meet any person control at no cost to a household one.
+    Without it the fit would overuse residents, who meet person controls at no cost in households.
     """
     if not (tables and pool.has_households) or pool.is_household.all() or _controlled(tables, pool):
         return []
@@ -59,7 +59,7 @@ def hold_group_quarters(
 
 
 def _controlled(tables: Sequence[ControlTable], pool: Pool) -> bool:
-    """Whether some cell counts only people who have no household."""
+    """Tell whether the study has cells that count only people with no household."""
     housed = pool.is_household[pool.owners]
     for table in tables:
         if table.counts == "persons" and not table.sum_of:
@@ -73,7 +73,7 @@ def _controlled(tables: Sequence[ControlTable], pool: Pool) -> bool:
 
 
 def _growth(total: ControlTable, geography: Geography, rows: Ints, sampled: Floats) -> Floats:
-    """Controls over the weighted sample, where the two describe populations of unlike size."""
+    """Divide each area's controls by its weighted sample. A ratio near 1 is taken as 1."""
     own = total.row_of_zone
     part = geography.shares / sum_by(own + 1, geography.shares)[own + 1]
     sizes = np.append(total.targets[:, 0], np.nan)[own] * part

@@ -93,7 +93,7 @@ class RawControl:
         return replace(self, rows=self.rows.assign(**{YEAR: column}), year=YEAR)
 
     def only_year(self, year: str) -> "RawControl":
-        """One of its years, as a table that has none."""
+        """Return one of its years as a table that has no years."""
         assert self.year is not None
         rows = np.flatnonzero(self.rows[self.year] == year)
         entries = np.flatnonzero(np.isin(self.row, rows))
@@ -109,7 +109,7 @@ class RawControl:
         )
 
     def place_of(self, column: str, label: str) -> str:
-        """Where a label first stands."""
+        """Say where in the file a label first stands."""
         if column in self.labels:
             return self.place(int(np.argmax(self.labels[column] == label)))
         return self.place(int(np.argmax((self.rows[column] == label).to_numpy()[self.row])))
@@ -120,7 +120,7 @@ def unit_named(word: str) -> Unit | None:
 
 
 def questions(source: Source, table: Marginals) -> list[Problem]:
-    """The reader's questions, with answers that change the study."""
+    """Return the reader's questions, with answers that change the study."""
     section = "controls", source.number, "layout"
     found = []
     for asked in table.questions:
@@ -133,7 +133,7 @@ def questions(source: Source, table: Marginals) -> list[Problem]:
 
 
 def all_tables(source: Source, tables: Sequence[Remedy]) -> Remedy:
-    """The entry becomes the first table's, and the others get one each."""
+    """Offer to use every table of a file: this entry gets the first, and new entries the rest."""
     first, *others = (
         {"name": f"{source.name} {own.label}", "layout": own.applied(source.settings.layout)}
         for own in tables
@@ -144,7 +144,7 @@ def all_tables(source: Source, tables: Sequence[Remedy]) -> Remedy:
 
 
 def from_marginals(source: Source, table: Marginals, problems: list[Problem]) -> RawControl:
-    """The figures of a table as the reader found it, less what the study leaves out."""
+    """Take the numbers of a table as the reader found it, except what the study leaves out."""
     if table.zone:
         zones = in_one_spelling(table.labels[table.zone])
         table = replace(table, labels=table.labels.assign(**{table.zone: zones}))
@@ -216,7 +216,7 @@ def _unused(source: Source, table: Marginals) -> Iterator[str]:
 
 
 def from_columns(source: Source, table: PlainTable, problems: list[Problem]) -> RawControl:
-    """The figures of cells that the study gives one by one."""
+    """Take the numbers of the cells that the study lists one by one."""
     settings = source.settings
     zone = settings.zone if settings.zone is not None else settings.level or table.frame.columns[0]
     names = columns_named(table, [*filter(None, [zone]), *(cell.column for cell in settings.cells)])
@@ -255,7 +255,7 @@ def from_columns(source: Source, table: PlainTable, problems: list[Problem]) -> 
 
 
 def _checked(raw: RawControl) -> RawControl:
-    """Refuse figures that cannot be used, and give the others the study's year."""
+    """Refuse numbers and zones that cannot be used, and apply the study's year."""
     source = raw.source
     if not len(raw.values):
         remedy = "Leave less of it out, or remove the table."
@@ -296,7 +296,7 @@ def _wanted(source: Source, labels: pd.DataFrame, problems: list[Problem]) -> Bo
 
 
 def _stated_totals(raw: RawControl, table: Marginals, groups: Ints, used: Ints) -> Floats | None:
-    """Each row's largest total, if the rows that are known in full show that to be their sum."""
+    """Return each row's stated total, if the rows with no unknown cell add up to theirs."""
     largest = np.full(groups.max() + 1, np.nan)
     np.fmax.at(largest, groups[table.is_total], table.values[table.is_total])
     totals, sums = largest[used], np.bincount(raw.row, raw.values)
@@ -305,7 +305,7 @@ def _stated_totals(raw: RawControl, table: Marginals, groups: Ints, used: Ints) 
 
 
 def with_target_years(table: Marginals) -> Marginals:
-    """A few years in a tidy table are all wanted. Of an office's series, the reader asks."""
+    """Take all the years of a tidy table that has few. For a long series the question stays."""
     if not table.questions or table.is_wide:
         return table
     few = {
@@ -322,7 +322,7 @@ def with_target_years(table: Marginals) -> Marginals:
 
 
 def with_file_years(tables: Sequence[RawControl], problems: list[Problem]) -> list[RawControl]:
-    """Files of one table for different years, told apart by a year in them or in their names."""
+    """Date the files of one table for different years, by a year in their titles or names."""
     stated = {year for table in tables for year in table.years}
 
     def shape(table: RawControl) -> tuple[str, ...]:
@@ -345,12 +345,12 @@ def with_file_years(tables: Sequence[RawControl], problems: list[Problem]) -> li
 
 
 def add_up_as_shares(rows: Ints, values: Floats, *, exactly: bool = False) -> bool:
-    """Whether the values of each row add up to 1, or those of each row to 100."""
+    """Tell whether every row adds up to 1, or every row to 100."""
     return any(adds_up_to(whole, rows, values, exactly=exactly) for whole in (1, 100))
 
 
 def adds_up_to(whole: int, rows: Ints, values: Floats, *, exactly: bool = False) -> bool:
-    """Whether the values of each row do, but for rounding and, unless `exactly`, a small rest.
+    """Tell whether each row adds up to `whole`, but for rounding and (unless `exactly`) a rest.
 
     Rows of zeros and rows with an unknown value do not count.
     """

@@ -1,4 +1,4 @@
-"""One [[controls]] entry: its name, and how its problems and remedies are addressed."""
+"""One [[controls]] entry, which makes the problems and remedies that concern it."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class Source:
         return self.problem(cause, severity="note")
 
     def setting(self, label: str, **changes: Any) -> Remedy:
-        """The remedy that changes some keys of this entry."""
+        """Return a remedy that changes some keys of this entry."""
         return Remedy(label, {("controls", self.number, k): v for k, v in changes.items()})
 
     def leaving_out(self, label: str, column: str, labels: Iterable[str]) -> Remedy:
@@ -66,7 +66,7 @@ class Source:
 
 
 def sources_of(controls: Sequence[ControlSettings]) -> list[Source]:
-    """Every entry under a name of its own."""
+    """Give each entry a name that no other has."""
     sources: dict[str, Source] = {}
     for number, settings in enumerate(controls):
         name = settings.name or settings.file.stem

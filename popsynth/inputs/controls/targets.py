@@ -61,7 +61,7 @@ def make_controls(
     pool: Pool,
     problems: list[Problem],
 ) -> list[Control]:
-    """The file's table and, where cells are suppressed, a second one of the totals it states."""
+    """Make the file's table and, if cells are suppressed, a second one of its stated totals."""
     source, settings = raw.source, raw.source.settings
     if settings.sum_of and settings.mean_of:
         raise InputError(source.problem("It has both sum_of and mean_of.", "Remove one of them."))
@@ -99,7 +99,7 @@ def make_controls(
 
 
 def _in_pool(source: Source, names: list[str], pool: Pool) -> dict[str, str]:
-    """The pool's own name for each column that the settings name."""
+    """Return the pool's own name for each column that the settings name."""
     found = {name: own for name in names if (own := attribute_named(pool, name))}
     if unknown := [name for name in names if name not in found]:
         remedy = f"It has {listing(pool.attributes, most=20)}."
@@ -108,7 +108,7 @@ def _in_pool(source: Source, names: list[str], pool: Pool) -> dict[str, str]:
 
 
 def _listed(raw: RawControl) -> tuple[list[Cell], Floats]:
-    """The cells that the study gives one by one, with rows x cells of targets."""
+    """Return the cells that the study lists one by one, and their targets by row."""
     settings, cells = raw.source.settings, []
     if twice := [n for n, uses in Counter(c.label for c in settings.cells).items() if uses > 1]:
         cause = f"Several of its cells have the label {listing(twice)}."
@@ -122,7 +122,7 @@ def _listed(raw: RawControl) -> tuple[list[Cell], Floats]:
 
 
 def _crossed(raw: RawControl, dimensions: Sequence[LabelColumn]) -> tuple[list[Cell], Floats]:
-    """A cell for each combination of the dimensions' labels, with rows x cells of targets."""
+    """Return a cell for each combination of the columns' labels, and their targets by row."""
     source, settings = raw.source, raw.source.settings
     _refuse_repeats(raw, dimensions)
     cell = np.zeros(len(raw.values), np.int64)
@@ -157,7 +157,7 @@ def _crossed(raw: RawControl, dimensions: Sequence[LabelColumn]) -> tuple[list[C
 
 
 def _added_up(raw: RawControl, cell: Ints, width: int) -> tuple[Floats, Ints]:
-    """Rows x cells: the targets, and how many of the file's values went into each."""
+    """Return the targets by row and cell, and how many of the file's values went into each."""
     rows = len(raw.rows)
     if width > MAX_CELLS or rows * width > MAX_TARGETS:
         cause = f"It has {width:,} cells in {rows:,} zones. The limits are {MAX_CELLS:,} cells "
@@ -171,7 +171,7 @@ def _added_up(raw: RawControl, cell: Ints, width: int) -> tuple[Floats, Ints]:
 
 
 def _refuse_repeats(raw: RawControl, dimensions: Sequence[LabelColumn]) -> None:
-    """Two columns for one attribute, or one cell under two spellings."""
+    """Refuse two columns for one attribute, and one cell under two spellings."""
     source, attributes = raw.source, [dimension.attribute for dimension in dimensions]
     if twice := [d for d in dimensions if attributes.count(d.attribute) > 1]:
         cause = f"{listing(d.name for d in twice)} are both matched to {twice[0].attribute}."
@@ -187,7 +187,7 @@ def _refuse_repeats(raw: RawControl, dimensions: Sequence[LabelColumn]) -> None:
 
 
 def _try_on_sample(source: Source, table: ControlTable, pool: Pool) -> None:
-    """Meet now any failure that the conditions or the sum would cause in the run."""
+    """Try the table's conditions and sum on the sample, so that they cannot fail in the run."""
     if name := table.sum_of:
         column = pool.frame([name], table.counts)[name]
         values = numbers(column)
@@ -207,7 +207,7 @@ def _try_on_sample(source: Source, table: ControlTable, pool: Pool) -> None:
 
 
 def _suppressed(control: Control, problems: list[Problem]) -> Iterator[Control]:
-    """A control on the totals of the rows that have an unknown cell, if the file states them."""
+    """Yield a control on the stated totals of the rows that have an unknown cell."""
     raw, table = control.raw, control.table
     if not (unknown := np.isnan(table.targets)).any() or raw.source.settings.mean_of:
         return
@@ -233,7 +233,7 @@ def _suppressed(control: Control, problems: list[Problem]) -> Iterator[Control]:
 def unit_counted(
     raw: RawControl, attributes: Sequence[str], pool: Pool, notes: list[Problem]
 ) -> Unit:
-    """As the study or the file says, else as the attributes imply, else by the file's name."""
+    """Decide whom a table counts: as stated, else by its attributes, else by its name."""
     source, natural = raw.source, pool.unit_of(attributes)
     # In a sample of one file, the rows may themselves be the households that the table names.
     said = None if attributes and not pool.has_households else raw.unit
@@ -256,7 +256,7 @@ def unit_counted(
 
 
 def account(control: Control, geography: Geography) -> str:
-    """`ages: 9 zones, 8,101 persons by AGE. Not counted: totals (All).`"""
+    """Sum a table up in a line: `ages: 9 zones, 8,101 persons by AGE. Not counted: totals.`"""
     table, raw, years = control.table, control.raw, geography.by_year()
     rows = {year: own for year, inside in years.items() if len(own := table.rows_in(inside))}
     what = f"as the sum of {table.sum_of}" if table.sum_of else table.counts

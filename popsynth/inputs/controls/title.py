@@ -1,4 +1,4 @@
-"""What a table's title says about whom it counts, where that differs from how it would be used."""
+"""Questions on a table whose title says that it counts other people than it would be taken to."""
 
 import math
 import re
@@ -55,7 +55,7 @@ def doubtful_title(
 def _universes(
     line: str, words: list[str], columns: Sequence[LabelColumn], pool: Pool
 ) -> Iterator[str]:
-    """The conditions that the title names, and that some of those whom the table takes in fail."""
+    """Yield each condition in the title that would leave out someone whom the table counts."""
     used = {str(column.attribute): column for column in columns}
     for name in (name for name in pool.attributes if name not in used):
         for condition in _conditions(name, line, words, pool):

@@ -30,7 +30,7 @@ from popsynth.study.sections import SampleSettings
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """A pool that still has every column of the files, and what was chosen to make it."""
+    """A pool that still has every column of the files, and the columns chosen to make it."""
 
     pool: Pool
     person_weights: Floats
@@ -144,7 +144,7 @@ def _weight_column(file: SampleFile, given: str | None) -> str:
 def _weights(
     households: SampleFile, persons: SampleFile, owners: Ints, settings: SampleSettings
 ) -> tuple[Floats, Floats, dict[str, str]]:
-    """The households' weights, and the persons' own, which are all 0 if they have none."""
+    """Return the households' weights, the persons' (all 0 if none), and the columns used."""
     given, count = settings.weight, len(households.frame)
     own = weight_columns(persons)
     from_members = persons.find(given) and not households.find(given) if given else False
@@ -193,7 +193,7 @@ def _grouped(persons: SampleFile, name: str) -> tuple[SampleFile, Ints]:
 
 
 def _without_residents(persons: SampleFile, owners: Ints, name: str) -> Ints:
-    """An imported population that serves as a sample has no record for those with no household."""
+    """Drop an imported population's persons with no household, who cannot serve as a sample."""
     own = persons.find(name)
     in_quarters = (persons.frame[own] == MISSING).to_numpy() if own else owners < 0
     cause = "Persons with no household are not copied, so a zone that is made again has none."

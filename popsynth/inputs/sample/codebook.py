@@ -68,7 +68,7 @@ def _codebooks() -> list[Codebook]:
 
 
 def columns_of_codebooks() -> set[str]:
-    """Those that have to be read for a survey to be recognized and set right."""
+    """List the columns that are needed to recognize and adjust a known survey."""
     return {
         name
         for book in _codebooks()
@@ -82,7 +82,7 @@ def columns_of_codebooks() -> set[str]:
 
 
 def travel_columns(settings: SampleSettings) -> dict[str, list[str]]:
-    """For each of the codebooks' `travel` keys, the surveys' columns, after any renaming."""
+    """List the known surveys' columns for each `travel` key, after any renaming."""
     renamed = {normalize_name(old.rpartition(".")[2]): new for old, new in settings.rename.items()}
     found: dict[str, list[str]] = {}
     for key, name in (pair for book in _codebooks() for pair in book.travel.items()):
@@ -91,7 +91,7 @@ def travel_columns(settings: SampleSettings) -> dict[str, list[str]]:
 
 
 def survey_labels(name: str) -> dict[str, str]:
-    """What the codes of a survey's column mean, for a sample that was read with no codebook."""
+    """Return the labels of a known survey's column, for a sample that was read without them."""
     described = (book.columns.get(named(name, book.columns) or "") for book in _codebooks())
     return next((own.labels for own in described if own), {})
 
@@ -99,7 +99,7 @@ def survey_labels(name: str) -> dict[str, str]:
 def with_codebooks(
     settings: SampleSettings, files: Sequence[SampleFile], problems: list[Problem]
 ) -> SampleSettings:
-    """The settings with what the codebooks add. A survey's files, persons last, are set right."""
+    """Fill in the settings from the codebooks, and adjust a known survey's `files` in place."""
     if settings.codebook is not None:
         settings = _described(settings, _read_codebook(settings, files, problems), files)
     for book in _codebooks():
@@ -118,7 +118,7 @@ class _Survey:
         self.book, self.settings, self.files = book, settings, files
 
     def name_in(self, file: SampleFile, name: str) -> str | None:
-        """What one of the survey's columns is called in this file, after any renaming."""
+        """Return what one of the survey's columns is called in this file, after any renaming."""
         renamed = {
             normalize_name(old.removeprefix(f"{file.unit}.")): new
             for old, new in self.settings.rename.items()
@@ -169,7 +169,7 @@ class _Survey:
         }
 
     def _read_with(self, name: str) -> set[str]:
-        """The columns that the planner's expressions combine with this one, in any step."""
+        """Return the columns that the planner's formulas and filters combine with this one."""
         own = self.settings
         texts = [*own.compute.items(), ("", own.keep_households), ("", own.keep_persons)]
         groups = [{made, *expressions.columns(text)} - {""} for made, text in texts if text]
@@ -242,14 +242,14 @@ class _Survey:
 
 
 def _unpadded(code: str) -> str:
-    """Files pad codes with zeros, or not."""
+    """Drop the leading zeros that only some files give a code."""
     return (code.lstrip("0") or "0") if code.isdecimal() else code
 
 
 def _described(
     settings: SampleSettings, book: Mapping[str, ColumnSettings], files: Sequence[SampleFile]
 ) -> SampleSettings:
-    """The settings with the codebook's word on each column, under the planner's own."""
+    """Add a codebook's description of each column to the settings. The planner's own wins."""
     columns = dict(settings.columns)
     taken = {own.role for own in columns.values()}
     for name, described in book.items():
@@ -267,7 +267,7 @@ def _described(
 
 
 def _in_codes_of(described: ColumnSettings, known: pd.Index, merged: set[str]) -> dict[str, Any]:
-    """With the codes as the file spells them. One that a merge has taken over loses its label."""
+    """Spell a column's codes as the file does. A code that names a merge loses its label."""
     own = described.model_dump()
     if not (described.labels or described.missing):
         return own
@@ -287,7 +287,7 @@ def _in_codes_of(described: ColumnSettings, known: pd.Index, merged: set[str]) -
 def _read_codebook(
     settings: SampleSettings, files: Sequence[SampleFile], problems: list[Problem]
 ) -> dict[str, ColumnSettings]:
-    """The planner's table of variable, code and label, with optional `missing` and `role`."""
+    """Read the planner's table of variable, code and label, with optional `missing` and `role`."""
     assert settings.codebook is not None
     table = read_table(settings.codebook, prefer=_SHEET, encoding=settings.encoding)
     names = list(table.frame.columns)

@@ -27,15 +27,15 @@ _UNKNOWN_SOURCE: dict[str, Any] = {"simulated": False, "sample": {"public": None
 
 
 def with_another_sample(study: Study) -> Study:
-    """That one sample was simulated, or public, says nothing of the one that takes its place."""
+    """Forget that the sample was simulated or public, since its replacement may not be."""
     has_one = study.sample.persons or study.sample.households
     return study.updated(**_UNKNOWN_SOURCE) if has_one else study
 
 
 def with_sample_file(study: Study, unit: Unit, path: Path | None) -> Study:
-    """A file that goes takes with it all that was said about the sample's columns.
+    """Set or remove a file of the sample, and drop the settings about the old file's columns.
 
-    Only what was said about the persons alone outlives a household file.
+    If only the household file changes, the settings stay as long as the sample can still be read.
     """
     if path not in (None, getattr(study.sample, unit)):
         study = study.updated(**_UNKNOWN_SOURCE)
@@ -62,6 +62,7 @@ def with_sample_file(study: Study, unit: Unit, path: Path | None) -> Study:
 
 
 def renamed(study: Study, old: str, new: str) -> Study:
+    """Rename a column of the sample, in every section of the study."""
     sample = with_name(study.sample, old, new)
     name, condition = _renamers(old, new.strip())
     controls = [own.model_dump() for own in study.controls]
@@ -94,7 +95,7 @@ def renamed(study: Study, old: str, new: str) -> Study:
 
 
 def merged(study: Study, attribute: str, categories: Sequence[str], label: str) -> Study:
-    """A control's label that stood for one of the categories now stands for the merged one."""
+    """Merge categories. A control's label for one of them then stands for the merged one."""
     sample = with_merge(study.sample, attribute, categories, label)
     matching = dict(study.categories.get(attribute, {}))
     for _, column in _matched(study, attribute):
@@ -105,7 +106,7 @@ def merged(study: Study, attribute: str, categories: Sequence[str], label: str) 
 
 
 def unmerged(study: Study, attribute: str, label: str) -> Study:
-    """Labels that stood for the merged category are matched afresh."""
+    """Undo a merge. Labels that stood for the merged category are matched afresh."""
     becomes = {label: study.sample.merge[attribute][label]}
     matching = {
         n: own for n, own in study.categories.get(attribute, {}).items() if label not in own
@@ -137,7 +138,7 @@ def _with_chosen(study: Study, change: Callable[[Chosen], Chosen]) -> Study:
 
 
 def _matched(study: Study, attribute: str) -> Iterator[tuple[int, LabelColumn]]:
-    """The controls' columns that count the attribute, each with its control's number."""
+    """Yield the controls' columns that count the attribute, each with its control's number."""
     review = inputs.review(study)
     for control in review.controls if review.study.controls == study.controls else ():
         own = (column for column in control.dimensions if column.attribute == attribute)
@@ -145,7 +146,7 @@ def _matched(study: Study, attribute: str) -> Iterator[tuple[int, LabelColumn]]:
 
 
 def with_name(settings: SampleSettings, old: str, new: str) -> SampleSettings:
-    """Rename the column now called `old`, in every setting. Its name in the file undoes that."""
+    """Rename a column in the sample's settings. Giving its name in the file undoes a rename."""
     new = _required(new, "new name")
     name, condition = _renamers(old, new)
     in_file = next((key for key, value in settings.rename.items() if value == old), old)
@@ -200,14 +201,14 @@ def without_merge(settings: SampleSettings, attribute: str, label: str) -> Sampl
 
 
 def with_bands(settings: SampleSettings, attribute: str, starts: Sequence[float]) -> SampleSettings:
-    """Band an attribute, or undo that with no `starts`. Merges of its old categories go."""
+    """Band an attribute, or undo that with no `starts`. Its earlier merges are dropped."""
     bands = _without(settings.bands, attribute) | ({attribute: sorted(starts)} if starts else {})
     merge = _without(settings.merge, attribute)
     return settings.model_copy(update={"bands": bands, "merge": merge})
 
 
 def with_column(settings: SampleSettings, name: str, **changes: Any) -> SampleSettings:
-    """Correct what an attribute means. A role is taken from the attribute that was given it."""
+    """Correct what an attribute means. Any other attribute loses the role that this one gets."""
     columns = {
         other: own.model_copy(update={"role": None})
         if own.role and own.role == changes.get("role")
@@ -221,7 +222,7 @@ def with_column(settings: SampleSettings, name: str, **changes: Any) -> SampleSe
 
 
 def band_starts(text: str) -> list[float]:
-    """The numbers of a list as typed, such as `0, 18, 65`."""
+    """Read a typed list of numbers, such as `0, 18, 65`."""
     remedy = "List plain numbers with a comma and a space between them, such as 0, 18, 65."
     words = [word.strip(",") for word in text.replace(";", " ").split()]
     # With no space, commas part the numbers, unless they can be those of 12,500.
@@ -249,7 +250,7 @@ def with_computed(settings: SampleSettings, name: str, formula: str) -> SampleSe
 
 
 def without_derived(settings: SampleSettings, name: str) -> SampleSettings:
-    """Less a derived or a computed attribute."""
+    """Remove a derived or a computed attribute."""
     attributes = settings.attributes and [kept for kept in settings.attributes if kept != name]
     changes: dict[str, Any] = {
         "derive": _without(settings.derive, name),

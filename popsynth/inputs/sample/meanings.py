@@ -18,7 +18,7 @@ _SETTING = "sample.columns"
 def declared_columns(
     pool: Pool, settings: SampleSettings, problems: list[Problem]
 ) -> dict[str, ColumnSettings]:
-    """`settings.columns` under the sample's own names, with the order of ordered categoricals."""
+    """Key `settings.columns` by the sample's own names, adding DataFrames' category orders."""
     names, declared = [*pool.attributes, *settings.derive, *settings.compute], {}
     for name, column in settings.columns.items():
         declared[named(name, names) or name] = column
@@ -44,7 +44,7 @@ def with_meanings(
     settings: SampleSettings,
     problems: list[Problem],
 ) -> Pool:
-    """The pool with its categories in any declared order, and its attributes settled."""
+    """Settle what the pool's attributes mean, and put their categories in any declared order."""
     frames: dict[Unit, pd.DataFrame] = {
         "persons": _in_order(pool.persons, declared),
         "households": _in_order(pool.households, declared),
@@ -65,7 +65,7 @@ def with_meanings(
 
 
 def with_aliases(pool: Pool, categories: Mapping[str, Mapping[str, list[str]]]) -> Pool:
-    """The pool with the study's [categories], which then hold wherever a label is matched."""
+    """Attach the study's [categories] to the pool, so that they hold for every label matched."""
     meanings = {
         name: replace(own, aliases=categories.get(named(name, categories) or name, {}))
         for name, own in pool.schema.items()
@@ -74,7 +74,7 @@ def with_aliases(pool: Pool, categories: Mapping[str, Mapping[str, list[str]]]) 
 
 
 def _in_order(frame: pd.DataFrame, declared: Mapping[str, ColumnSettings]) -> pd.DataFrame:
-    """Categories that an order does not name follow those that it does."""
+    """Reorder the categories as declared. Those that an order does not name come last."""
     frame = frame.copy(deep=False)
     for name in (name for name in frame.columns if name in declared and declared[name].order):
         known = frame[name].cat.categories

@@ -1,4 +1,4 @@
-"""Ids, which persons belong to which household, and whether all members are there."""
+"""Finding ids, linking persons to their households, and checking that all members are there."""
 
 import re
 from itertools import product
@@ -41,7 +41,7 @@ def is_unique(column: "pd.Series[str]") -> bool:
 
 
 def looks_like_id(column: "pd.Series[str]") -> bool:
-    """Named like an id with nearly a value a row, or text or row numbers that never repeat."""
+    """Tell an id by its name and many values, or by text or row numbers that never repeat."""
     labels = column.cat.categories
     if _ID.search(str(column.name)):
         return len(labels) >= len(column) / 8 and len(labels) > min(20, len(column) - 1)
@@ -57,7 +57,7 @@ def id_column(frame: pd.DataFrame) -> str | None:
 
 
 def household_id(households: SampleFile, persons: SampleFile, given: str | None) -> str:
-    """The link's name. Where the files name it differently, the households get the persons'."""
+    """Return the column that links the files. If its names differ, both get the persons'."""
     pairs = _differently_named(households, persons, given)
     if len(pairs) > 1:
         cause = (
@@ -80,7 +80,7 @@ def household_id(households: SampleFile, persons: SampleFile, given: str | None)
 def _differently_named(
     households: SampleFile, persons: SampleFile, given: str | None
 ) -> list[tuple[str, str]]:
-    """The pairs of columns that could be the link, by their names and by their values.
+    """Return the pairs of columns that could be the link, by their names and their values.
 
     A plain `id` in both files is seldom the link: each file has numbered its own rows.
     """
@@ -134,7 +134,7 @@ def _in_common(households: SampleFile, persons: SampleFile) -> str:
 
 
 def link(households: SampleFile, persons: SampleFile, name: str) -> Ints:
-    """Each person's row among the households, or -1. Ids that cannot link are reported."""
+    """Return each person's row among the households, or -1. Report blank and repeated ids."""
     own = households.frame[households.require(name, "the household id")]
     theirs = persons.frame[persons.require(name, "the household id")]
     blank = (own == MISSING).to_numpy()
@@ -157,21 +157,21 @@ def _rows(own: "pd.Series[str]", theirs: "pd.Series[str]") -> Ints:
 
 
 def _normalize_id(label: str) -> str:
-    """An id without the letter case and leading zeros that a spreadsheet may have changed."""
+    """Drop the letter case and leading zeros that a spreadsheet may have changed."""
     return label.casefold().lstrip("0") or label[:1]
 
 
 def member_column(persons: SampleFile) -> str | None:
-    """The column that numbers the members of each household."""
+    """Find the column that numbers the members of each household."""
     found = filter(None, map(persons.find, MEMBER_NAMES))
     return next((name for name in found if (persons.numbers(name) >= 0).all()), None)
 
 
 def report_repeats(persons: SampleFile, owners: Ints) -> None:
-    """A person who is on two rows, as in a file pasted together or one with a row a trip."""
+    """Report a person on two rows, as in a file pasted together or one with a row a trip."""
 
     def tells_apart(name: str) -> bool:
-        """A code such as a party id has few values, and not the first in every household."""
+        """Tell a person id from a code such as a party id, which has few values and may lack 1."""
         column = persons.frame[name]
         if 2 * len(column.cat.categories) > owners.max(initial=0) and name in ids:
             return True
@@ -222,7 +222,7 @@ def report_missing(households: SampleFile, persons: SampleFile, sizes: Ints, use
 
 
 def _stated_sizes(households: SampleFile, sizes: Ints) -> tuple[str | None, Floats]:
-    """The column that gives each household's size, known by its name and by its values."""
+    """Find the column that gives each household's size, by its name and its values."""
     for name in filter(None, map(households.find, SIZE_NAMES)):
         stated = households.numbers(name)
         spare = (stated - sizes)[(sizes > 0) & ~np.isnan(stated)]

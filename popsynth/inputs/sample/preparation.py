@@ -1,4 +1,4 @@
-"""The EU-SILC paper's steps before training: missing values, and the region to synthesize."""
+"""Preparing the sample for a method: missing values, held-out records and the region."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -44,7 +44,7 @@ def prepare(
 
 
 def is_held_out(pool: Pool, share: float) -> Bools:
-    """For each candidate. It goes by the id, so every method and seed loses the same records."""
+    """Mark candidates by a hash of their id, so that every method and seed loses the same ones."""
     if pool.donors is None:
         return np.zeros(len(pool), bool)
     draws = pd.util.hash_array(pool.donors.categories.astype(str).to_numpy(object)) / 2.0**64
@@ -77,7 +77,7 @@ def _without_gaps(
 
 
 def missing_shares(pool: Pool) -> "pd.Series[float]":
-    """The share of rows without a value, for each attribute."""
+    """Return each attribute's share of rows without a value."""
     frames = pool.persons, pool.households[pool.is_household]
     shares = {
         name: pool.schema[name].is_missing[codes(frame[name])].mean()
@@ -88,7 +88,7 @@ def missing_shares(pool: Pool) -> "pd.Series[float]":
 
 
 def region_of(pool: Pool, region: Mapping[str, Sequence[str]]) -> dict[str, frozenset[str]]:
-    """The study's region, in the sample's own names and categories."""
+    """Return the study's region in the sample's own names and categories."""
     found = {}
     with blaming(place=_REGION):
         for name, labels in region.items():
@@ -101,7 +101,7 @@ def region_of(pool: Pool, region: Mapping[str, Sequence[str]]) -> dict[str, froz
 
 
 def imputed(pool: Pool, how: How) -> Pool:
-    """Households first, so that their attributes help to impute their members'."""
+    """Fill in missing values. Households come first, since they help to impute their members."""
     rng = np.random.default_rng(0)  # The sample is the same for every run of a study.
     pool = replace(pool, households=_filled(pool.households, pool.is_household, how, rng))
     everyone = np.ones(len(pool.persons), bool)
@@ -110,7 +110,7 @@ def imputed(pool: Pool, how: How) -> Pool:
 
 
 def _filled(frame: pd.DataFrame, rows: Bools, how: How, rng: np.random.Generator) -> pd.DataFrame:
-    """Fill the gaps of `rows`; the others, such as those with no household, have no values."""
+    """Fill the gaps in `rows`. Other rows, such as those with no household, stay empty."""
     gaps = (frame[rows] == MISSING).to_numpy(bool)
     columns = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
     if not len(columns):
@@ -128,7 +128,7 @@ def _filled(frame: pd.DataFrame, rows: Bools, how: How, rng: np.random.Generator
 
 
 def _features(column: "pd.Series[str]") -> Floats:
-    """A number as its rank, and words as an indicator each for the commonest; 0 in a gap."""
+    """Encode a number as its rank, and the commonest words as indicators. A gap is 0."""
     labels = column.cat.categories
     counts = np.bincount(codes(column), minlength=len(labels)) * (labels != MISSING)
     shares, values = counts / max(counts.sum(), 1), label_numbers(labels)
@@ -146,7 +146,7 @@ def _features(column: "pd.Series[str]") -> Floats:
 def _by_trees(
     features: list[Floats], gaps: Bools, columns: Ints, rng: np.random.Generator
 ) -> dict[int, Ints]:
-    """Chained equations: in turn, a tree predicts an attribute from the rest as filled so far.
+    """Impute by chained equations: a tree predicts each attribute in turn from the others.
 
     A gap takes the value of a random row in its leaf, which keeps the attribute's spread.
     """
@@ -169,7 +169,7 @@ def _by_trees(
 def _by_distance(
     features: list[Floats], gaps: Bools, columns: Ints, rng: np.random.Generator
 ) -> dict[int, Ints]:
-    """A gap takes the value of the nearest row that has one; ties are broken at random."""
+    """Fill each gap from the nearest row that has a value, breaking ties at random."""
     donors = {}
     for position in columns:
         gap, others = np.flatnonzero(gaps[:, position]), _others(features, position)
@@ -187,6 +187,6 @@ def _by_distance(
 
 
 def _others(features: list[Floats], position: int) -> Floats:
-    """Every other attribute's features, with a constant so that there is always one."""
+    """Stack the other attributes' features, with a constant so that there is always one."""
     constant = np.zeros((len(features[position]), 1), np.float32)
     return np.hstack([constant, *features[:position], *features[position + 1 :]])

@@ -15,7 +15,7 @@ _FIRST_ROWS = 100
 
 
 def profile(pool: Pool) -> dict[str, "pd.Series[float]"]:
-    """Each attribute's weighted shares by category. A household's is counted over households."""
+    """Return each attribute's weighted shares. A household attribute counts households."""
     shares = each_column(partial(weighted_shares, pool), pool.attributes, len(pool.persons))
     return dict(zip(pool.attributes, map(pd.Series, shares), strict=True))
 
@@ -29,7 +29,7 @@ class FileOutline:
 
 
 def outline(settings: SampleSettings) -> dict[Unit, FileOutline]:
-    """Each file's length and first rows, with its columns renamed."""
+    """Return each file's length and first rows, with its columns renamed."""
     return {
         f.unit: FileOutline(len(f.frame), f.frame.head(_FIRST_ROWS).astype(str), f.sheet, f.sheets)
         for f in filter(None, reversed(open_sources(settings, [])))

@@ -84,7 +84,7 @@ def sample_from(
     *,
     roles: bool = False,
 ) -> tuple[Sample, Candidates]:
-    """The sample in files that are open, and its candidates with every column as it was read."""
+    """Make the sample from open files. Also return its candidates with all their columns."""
     files = [file for file in (households, persons) if file]
     if households is None and all(map(persons.has_sheet_of, get_args(Unit))):
         cause = "Its sheet of households is not in use."
@@ -175,7 +175,7 @@ def sample_from(
 def open_sources(
     settings: SampleSettings, problems: list[Problem], columns: Collection[str] | None = None
 ) -> tuple[SampleFile | None, SampleFile]:
-    """The household file, if there is one, and the person file, with their columns renamed."""
+    """Open the household file, if there is one, and the person file, and rename their columns."""
     if settings.persons is None:
         cause = "The sample has no persons yet."
         raise InputError(Problem(cause, "Give them.", setting="sample.persons"))
@@ -194,7 +194,7 @@ def open_sources(
 
 
 def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[str] | None:
-    """The only columns worth reading, once nothing is left to guess from the others."""
+    """List the columns to read, or return None for all while anything is left to guess."""
     keys = settings.weight, settings.person_weight, settings.household_id
     if settings.households is None or settings.attributes is None or None in keys:
         return None
@@ -210,7 +210,7 @@ def _columns_in_use(settings: SampleSettings, needed: Collection[str]) -> set[st
 
 
 def _with_distinct_names(linked: Candidates, problems: list[Problem]) -> Pool:
-    """A column of both files is the household's; a person's differing one gets a prefix."""
+    """Keep a column of both files as the household's. If the persons' differs, prefix it."""
     pool, persons = linked.pool, dict(linked.pool.persons.items())
     in_households = {normalize_name(name): name for name in pool.households.columns}
     for name in pool.persons.columns:
@@ -236,9 +236,9 @@ def _with_distinct_names(linked: Candidates, problems: list[Problem]) -> Pool:
 def _shaped(
     pool: Pool, settings: SampleSettings, formulas: Mapping[str, str], problems: list[Problem]
 ) -> Pool:
-    """Derived attributes, then the `formulas` that no file could work out alone, then the rest.
+    """Derive attributes, compute the `formulas` that need both files, then band and merge.
 
-    The first two see the members' own values, and a condition also their merged names and bands.
+    Derived and computed attributes thus see the members' own values, before bands and merges.
     """
     frames = [pool.households.copy(deep=False), pool.persons.copy(deep=False)]
     spellings = shaping.spellings_under(settings)
@@ -321,7 +321,7 @@ def _is_numeric(column: "pd.Series[str]") -> bool:
 def _tidy_attributes(
     frame: pd.DataFrame, attributes: list[str], settings: SampleSettings, problems: list[Problem]
 ) -> pd.DataFrame:
-    """Just the attributes, each with its categories in one spelling and in display order."""
+    """Keep just the attributes, with their categories in one spelling and in display order."""
     columns = {}
     for name in frame.columns.intersection(attributes, sort=False):
         column = frame[name]

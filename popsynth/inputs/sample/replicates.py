@@ -29,7 +29,7 @@ class Replicates(NamedTuple):
 
 
 def read_replicates(settings: SampleSettings, sample: Pool) -> Replicates | None:
-    """Numbered weight columns of the file that holds the sample's weight, if there are any."""
+    """Read the numbered weight columns beside the sample's weight, if there are any."""
     if not (settings.weight and settings.persons and sample.donors is not None):
         return None
     unit: Unit = "households" if settings.households else "persons"
@@ -60,7 +60,7 @@ def _families(file: SampleFile) -> list[list[str]]:
 
 
 def _rows_of(file: SampleFile, settings: SampleSettings, donors: pd.Categorical) -> Ints:
-    """Each candidate's row of the file, or -1, found by the id that `candidates` gave it."""
+    """Return each candidate's row in the file, or -1, going by its id."""
     frame = file.frame
     name = file.find(settings.household_id) if settings.household_id else id_column(frame)
     ids = pd.Index(frame[name] if name else frame.index + 1).astype(str)
@@ -70,7 +70,7 @@ def _rows_of(file: SampleFile, settings: SampleSettings, donors: pd.Categorical)
 
 
 def _scale(measured: float, count: int) -> float:
-    """Each method scales so that a lone record's variance is its square, which tells them apart.
+    """Choose the variance scale, given the one at which a lone record's variance is its square.
 
     Calibrating the replicates blurs that, so a scale near a usual one is taken to be that one:
     successive differences or Fay's method as in the ACS, the bootstrap, or the jackknife.

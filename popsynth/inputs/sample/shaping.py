@@ -22,7 +22,7 @@ _DECIMALS = 6
 
 
 def without(pool: Pool, names: Collection[str]) -> Pool:
-    """The pool without these attributes. Unlike `DataFrame.drop`, it copies no column."""
+    """Drop attributes from a pool. Unlike `DataFrame.drop`, this copies no column."""
     households, persons = (
         pd.DataFrame({n: frame[n] for n in frame if n not in names}, frame.index, copy=False)
         for frame in (pool.households, pool.persons)
@@ -31,7 +31,7 @@ def without(pool: Pool, names: Collection[str]) -> Pool:
 
 
 def blanked(pool: Pool, missing: Mapping[str, Collection[str]]) -> Pool:
-    """The pool with a missing value in place of these codes of each attribute."""
+    """Replace these codes of each attribute by a missing value."""
     households, persons = pool.households.copy(deep=False), pool.persons.copy(deep=False)
     for frame in (households, persons):
         for name in (name for name in frame.columns if missing.get(name)):
@@ -54,7 +54,7 @@ def merged(column: "pd.Series[str]", merges: Mapping[str, Sequence[str]]) -> pd.
 
 
 def banded(column: "pd.Series[str]", starts: Sequence[float]) -> pd.Categorical:
-    """Bands that each begin at one of `starts`, with one more for anything below the first."""
+    """Cut numbers into bands that begin at `starts`, with one more for anything below the first."""
     values, edges = numbers_only(column), np.unique(starts)
     whole = not np.nansum(values % 1) and not (edges % 1).any() and (edges >= 0).all()
 
@@ -81,7 +81,7 @@ def in_one_case(column: "pd.Series[str]") -> tuple[pd.Categorical, list[str]]:
 
 
 def spellings_under(settings: SampleSettings) -> Spellings:
-    """For conditions on a file's own values: what the page will call each, and its label."""
+    """Let conditions name a file's values as the page shows them: merged, banded or labelled."""
 
     def spellings(column: "pd.Series[str]") -> list["pd.Index[str]"]:
         name, raw = str(column.name), column.cat.categories
@@ -109,7 +109,7 @@ def spellings_under(settings: SampleSettings) -> Spellings:
 def computed(
     frame: pd.DataFrame, formulas: Mapping[str, str], spellings: Spellings
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The frame with each column that it has the values for, in turn, and their names."""
+    """Add each column whose formula the frame can supply. Return the frame and their names."""
     done = []
     for name, formula in formulas.items():
         with blaming(place=f"computed column {name}"):
@@ -122,7 +122,7 @@ def computed(
 
 
 def with_residents_attributes(pool: Pool, own: Collection[str], fixed: Collection[str]) -> Pool:
-    """They are written as persons alone, so persons get what tells residents apart.
+    """Give persons the household attributes of group quarters, whose residents have no household.
 
     The type of quarters becomes a person attribute, unless a condition has `fixed` it. Any other
     household attribute of `own` in which residents differ is copied as `person_NAME`.

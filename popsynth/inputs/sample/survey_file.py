@@ -29,7 +29,7 @@ SHEETS = {
 
 
 class SampleFile:
-    """`frame` keeps the file's row numbers as its index, so that a problem can name its rows."""
+    """An open file. `frame` is indexed by the file's row numbers, so a problem can name them."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class SampleFile:
         return self._asking.which_sheet(list(self.sheets), self.name)
 
     def find(self, name: str) -> str | None:
-        """The column of that name, whatever its letter case and spacing."""
+        """Return the column of that name, whatever its letter case and spacing."""
         return named(name, self.frame.columns)
 
     def require(self, name: str, role: str) -> str:
@@ -86,7 +86,7 @@ class SampleFile:
         return numbers(self.frame[column])
 
     def where(self, expression: str) -> Bools:
-        """Which rows meet the condition."""
+        """Mark the rows that meet the condition."""
         with blaming(self.name, expression):
             return expressions.evaluate(expression, self.frame, self.spellings)
 
@@ -95,7 +95,7 @@ class SampleFile:
             self.frame = self.frame.take(np.flatnonzero(rows))
 
     def split_off(self, columns: list[str], rows: Ints) -> Self:
-        """Move these columns, at these rows, to a source of their own."""
+        """Move these columns, at these rows, to a file of their own."""
         other = copy(self)
         other.frame, self.frame = self.frame[columns].take(rows), self.frame.drop(columns=columns)
         return other

@@ -1,4 +1,4 @@
-"""Which column of a sample file is its weight, and whether its weights are sound."""
+"""Finding a sample file's weight column, and checking its weights."""
 
 import math
 import re
@@ -42,7 +42,7 @@ def looks_like_weight(name: str) -> bool:
 
 
 def weight_columns(file: SampleFile) -> list[str]:
-    """The columns that could be the weight, without its numbered replicates."""
+    """List the columns that could be the weight, leaving out numbered replicates."""
     named = [name for name in file.frame.columns if looks_like_weight(name)]
     stems = [name.lower().rstrip("0123456789") for name in named]
     single = [n for n, s in zip(named, stems, strict=True) if stems.count(s) < 5 or s == n.lower()]
@@ -50,7 +50,7 @@ def weight_columns(file: SampleFile) -> list[str]:
 
 
 def guess_weight(file: SampleFile) -> str | None:
-    """The weight column, if the file has one; an `InputError` asks where that is in doubt."""
+    """Return the weight column or None. Where there is doubt, ask by raising an `InputError`."""
     found = weight_columns(file)
     named = file.find("weight")
     doubt = f"{listing(found)} each look like the weight."
@@ -72,7 +72,7 @@ def guess_weight(file: SampleFile) -> str | None:
 
 
 def read_weights(file: SampleFile, column: str) -> Floats:
-    """The weights, with 0 for one that is missing. A weight that is wrong is reported."""
+    """Return the weights, with 0 for a missing one, and report any that cannot be a weight."""
     weights = file.numbers(column)
     blank = file.frame[column].isin(MISSING_LABELS).to_numpy()
     wrong = ~blank & ~((weights >= 0) & (weights <= LARGEST))
@@ -83,7 +83,7 @@ def read_weights(file: SampleFile, column: str) -> Floats:
 
 
 def extreme_weights(file: SampleFile, column: str, pool: Pool) -> Iterator[Problem]:
-    """A warning if a few of the pool's weights, read from this column, are much of their sum."""
+    """Warn if a few of the pool's weights, read from this column, are much of their sum."""
     if len(weights := pool.weights) < _MIN_ROWS:
         return
     extreme = weights[weights > _EXTREME_FACTOR * np.quantile(weights, 0.95)]
@@ -106,14 +106,14 @@ def extreme_weights(file: SampleFile, column: str, pool: Pool) -> Iterator[Probl
 
 
 def frequency_column(file: SampleFile) -> str | None:
-    """The column that is named as a count, in a file whose other columns never repeat."""
+    """Find the column that is named as a count, in a file whose other columns never repeat."""
     named = [name for name in file.frame.columns if _FREQUENCY.are(name)]
     is_table = len(named) == 1 and _is_cross_table(file.frame, named[0], filled=0)
     return named[0] if is_table and (file.numbers(named[0]) >= 0).all() else None
 
 
 def possible_weights(file: SampleFile, described: Collection[str]) -> Iterator[str]:
-    """Columns of no known meaning whose numbers are those of a weight or of a frequency."""
+    """Yield the columns of no known meaning whose numbers look like weights or frequencies."""
     for name, column in file.frame.items():
         name = str(name)
         if name in described or names_code(name) or CODE.within(name):
@@ -135,7 +135,7 @@ def possible_weights(file: SampleFile, described: Collection[str]) -> Iterator[s
 
 
 def _is_cross_table(frame: pd.DataFrame, name: str, *, filled: float) -> bool:
-    """Whether the other columns never repeat, and have this share of all their combinations."""
+    """Tell whether the other columns never repeat, and fill this share of their combinations."""
     others = [frame[other] for other in frame.columns if other != name]
     cells = math.prod(len(column.cat.categories) for column in others)
     if not others or not filled * cells <= len(frame) <= cells or any(map(looks_like_id, others)):
