@@ -7,6 +7,7 @@ import argparse
 import json
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import pandas as pd
 from benchmarks.harness import POPSYNTH, SHARED, print_table, timed
 from popsynth import project
 from popsynth.core.ranges import Range
+from popsynth.errors import InputWarning
 from popsynth.projection.ages import band_labels, within
 
 PANELS = SHARED / "data/panels"
@@ -93,6 +95,7 @@ def speed(folder):
 PARTS = {part.__name__: part for part in (scored, earlier, sums, speed)}
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", InputWarning)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     for name in parser.parse_args().parts or PARTS:

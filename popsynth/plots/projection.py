@@ -1,4 +1,4 @@
-"""A projection's figures: a fan, a pyramid, zones' growth, districts and the backtest."""
+"""A projection's figures: a fan, a pyramid, counts by area and the backtest."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +10,7 @@ from popsynth.core.arrays import Floats
 from popsynth.plots import theme
 
 _FAN = "rgba(42, 127, 201, 0.2)"
-_AT_EACH_END = 10
+_MAX_AREAS = 20
 
 
 def fan(series: pd.DataFrame, launch: int, year: int) -> go.Figure:
@@ -98,27 +98,9 @@ def pyramid(
     )
 
 
-def growth_bars(growth: "pd.Series[float]", title: str) -> go.Figure:
-    """Plot the zones that grow most and least, where there is no map."""
-    ranked = growth.dropna().sort_values()
-    if len(ranked) > 2 * _AT_EACH_END:
-        ranked = pd.concat([ranked.iloc[:_AT_EACH_END], ranked.iloc[-_AT_EACH_END:]])
-    bars = go.Bar(
-        x=ranked,
-        y=theme.labels(ranked.index),
-        orientation="h",
-        marker_color=np.where(ranked < 0, theme.ACTUAL, theme.SYNTHETIC),
-        hovertext=theme.labels(ranked.index),
-        hovertemplate="%{hovertext}: %{x:+.1f}%<extra></extra>",
-    )
-    axis = theme.category_axis(ranked.index) | {"dtick": 1}
-    gap = theme.bar_gap(len(ranked))
-    return theme.figure(bars, xaxis={"title": title}, yaxis=axis, bargap=gap, height=440)
-
-
-def districts(table: pd.DataFrame, launch: int, year: int) -> go.Figure:
-    """Plot the largest districts' counts, with their intervals and their counts at the launch."""
-    table = table[table["count"].rank(method="first", ascending=False) <= 2 * _AT_EACH_END]
+def by_area(table: pd.DataFrame, launch: int, year: int) -> go.Figure:
+    """Plot the largest areas' counts, with their intervals and their counts at the launch."""
+    table = table[table["count"].rank(method="first", ascending=False) <= _MAX_AREAS]
     names = theme.labels(table.index)
     interval = go.Bar(
         x=table["high"] - table["low"],

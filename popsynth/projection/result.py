@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from popsynth.core.arrays import Bools, Floats, Ints, coded, sum_by
+from popsynth.core.arrays import Bools, Floats, Ints, coded
 from popsynth.core.ranges import Range, parse_range
 from popsynth.errors import InputError, Problem, check_format, listing
 from popsynth.files import check_replaceable, replacing
@@ -19,7 +19,7 @@ from popsynth.projection.backtest import Backtest
 from popsynth.projection.history import Counts, ZoneHistory
 from popsynth.projection.plans import Plans, capped
 from popsynth.projection.region import Region
-from popsynth.projection.uncertainty import Uncertainty
+from popsynth.projection.uncertainty import Uncertainty, sum_rows
 from popsynth.run.rows import RowWriter, write_frame
 from popsynth.study.scenario import ProjectedVariant as Variant
 
@@ -170,7 +170,7 @@ class Projection:
             self._inside(areas.index)
             labels = pd.Index(areas.reindex(labels, fill_value=NO_DISTRICT), name=areas.name)
         rows, names = labels.factorize(sort=districts is not None)
-        table = pd.DataFrame(self._sums(year, span, rows), names.rename(labels.name))
+        table = pd.DataFrame(self._sums(year, span, rows), pd.Index(names, name=labels.name))
         table["count"] = self._counts(year, span, rows, variant)
         table.insert(0, "before", self._counts(self.history.launch, span, rows))
         base = table["before"].where(table["before"] >= _MIN_FOR_GROWTH)
@@ -244,7 +244,8 @@ class Projection:
         self, year: int, span: Range | str, rows: Ints, variant: Variant = "middle"
     ) -> Floats:
         """Add up some ages over groups of zones. `rows` gives each zone its group, or -1."""
-        return _added(self.people(year, variant).sum(axis=1) @ self._bands_in(span), rows)
+        by_zone = self.people(year, variant).sum(axis=1) @ self._bands_in(span)
+        return sum_rows(by_zone, rows, max(rows.max(), 0) + 1)
 
     def _sums(self, year: int, span: Range | str, rows: Ints) -> dict[str, Floats]:
         """Return `_counts` with the `low` and `high` ends of their intervals."""
@@ -253,7 +254,7 @@ class Projection:
         if ahead > 0:
             parts = (people := self.people(year)) * self._bands_in(span)
             margin = self.uncertainty.of_sums(people, ahead, parts, rows, len(count))
-        high = np.minimum(count + margin, np.maximum(_added(self.plans.ceilings, rows), count))
+        high = np.clip(sum_rows(self.plans.ceilings, rows, len(count)), count, count + margin)
         return {"count": count, "low": np.maximum(count - margin, 0), "high": high}
 
     def _cells(self, year: int) -> pd.DataFrame:
@@ -293,10 +294,6 @@ def whole_people(people: Floats) -> Floats:
         whole[up, cell] += 1
         owed[up] -= 1
     return whole.reshape(people.shape)
-
-
-def _added(by_zone: Floats, rows: Ints) -> Floats:
-    return sum_by(rows + 1, by_zone, max(rows.max(), 0) + 2)[1:]
 
 
 def _write(frames: Iterable[pd.DataFrame], path: Path) -> None:

@@ -129,12 +129,12 @@ class Uncertainty(BaseModel):
         # The zones add up to the region, so what a sum shares with the region's cancels.
         shared = errors * margin[own] / np.sqrt((margin**2).sum(axis=0) + 1e-300)
         each = self._squared(errors).clip(min=0)
-        apart = _by_row(each, rows, count)
-        effective = _by_row(np.sqrt(each), rows, count) ** 2 / np.maximum(apart, 1e-300)
-        squares = (apart - self._squared(_by_row(shared, rows, count))) * effective**_NEIGHBOURS
-        by_band = _by_row(parts.sum(axis=1), rows, count)
+        apart = sum_rows(each, rows, count)
+        effective = sum_rows(np.sqrt(each), rows, count) ** 2 / np.maximum(apart, 1e-300)
+        squares = (apart - self._squared(sum_rows(shared, rows, count))) * effective**_NEIGHBOURS
+        by_band = sum_rows(parts.sum(axis=1), rows, count)
         region = (by_band @ self._region_covariance(people, ahead) * by_band).sum(axis=1)
-        swung = _by_row((parts * _sex_effects(people)).sum(axis=1), rows, count)
+        swung = sum_rows((parts * _sex_effects(people)).sum(axis=1), rows, count)
         region += (swung @ self._sex_covariance(people, ahead) * swung).sum(axis=1)
         return np.asarray(np.sqrt(squares.clip(min=0) + region.clip(min=0)))
 
@@ -223,7 +223,7 @@ def _standard_covariance(bands: int, ahead: int) -> Floats:
     return covariance
 
 
-def _by_row(values: Floats, rows: Ints, count: int) -> Floats:
+def sum_rows(values: Floats, rows: Ints, count: int) -> Floats:
     """Add zones up into rows, leaving out those of row -1."""
     sums = np.zeros((count + 1, *values.shape[1:]))
     np.add.at(sums, rows, values)

@@ -13,7 +13,7 @@ def test_from_the_demo_to_school_places_and_the_people_of_2040(app):
     app.open("Projection", stored)
     app.click("Use the demo town's history")
     app.view("School age")
-    said = app.page.get_by_text("people aged 5-19 in 2040").inner_text()
+    said = app.page.get_by_text("people aged 5-14 in 2040").inner_text()
     by_zone = pd.read_csv(app.download("By zone"))
     assert abs(by_zone["count in 2040"].sum() - int(said.split()[0].replace(",", ""))) < 3
     expect(app.page.get_by_test_id("stPlotlyChart")).to_have_count(3)

@@ -73,7 +73,7 @@ def test_school_age_by_the_districts_of_the_crosswalk(tmp_path):
     tab.app.session_state["ages-85"] = "School age"
     tab.set("selectbox", "For each", "district")
     shown = tab.app.dataframe[0].value.set_index("district")
-    assert shown["count in 2020"].to_dict() == {"East": 6060, "West": 6000}
+    assert shown["count in 2020"].to_dict() == {"East": 4040, "West": 4000}
     assert shown.eval("low < `count in 2040` < high").all()
-    tab.set("multiselect", "Only", ["West"])
-    assert any("aged 5-19 in West in 2040" in text for text in tab.words("markdown"))
+    tab.set("multiselect", "Focus on", ["West"])
+    assert any("aged 5-14 in West in 2040" in text for text in tab.words("markdown"))

@@ -16,7 +16,7 @@ from popsynth.projection.wording import NO_IDENTITY
 
 
 def make_population(
-    stored: StoredStudy, projection: Projection, year: int, variant: str, span: Range
+    stored: StoredStudy, projection: Projection, year: int, variant: str, span: Range, level: object
 ) -> None:
     run = ui.current_run()
     with st.container(border=True), ui.guard(stop=False):
@@ -56,7 +56,10 @@ def make_population(
             people = ui.escape(made.record.people)
             st.markdown(f"**The population of {year} is ready**  \n:gray[{people}.]")
             with st.container(horizontal=True):
-                question = people_aged(made, span).model_dump_json(exclude_defaults=True)
+                asked = people_aged(made, span)
+                if level != "zone" and level in made.geography.levels:
+                    asked = asked.model_copy(update={"level": level})
+                question = asked.model_dump_json(exclude_defaults=True)
                 # Its own numbers come first, and not the change from the base run.
                 ui.link("Explore", "Explore it", run=job, question=question, against=job.id)
                 ui.link("Results", "Share or download it", run=job)

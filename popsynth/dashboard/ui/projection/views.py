@@ -29,11 +29,12 @@ from popsynth.projection import ages, wording
 from popsynth.projection.backtest import TITLES
 from popsynth.projection.districts import districts_of
 from popsynth.projection.result import EVERY_AGE, SIDES, Projection
-from popsynth.run.rows import write_frame
+from popsynth.run.rows import csv_bytes
 from popsynth.study.scenario import ProjectedVariant
 from popsynth.study.study import Study
 
-_AGES = {"All ages": EVERY_AGE, "School age": Range(5, 20), "75+": Range(75, np.inf)}
+# School age stops at 14, because in a college town ages 15-19 are mostly students.
+_AGES = {"All ages": EVERY_AGE, "School age": Range(5, 15), "75+": Range(75, np.inf)}
 _OTHER, _ZONE = "Other", "zone"
 _KEPT: dict[str, Any] = {"persist_state": "session"}
 _USUAL_YEARS_AHEAD = 20
@@ -76,31 +77,32 @@ def ahead(stored: StoredStudy, projection: Projection) -> None:
     if districts is not None:
         left, right = st.columns(2, vertical_alignment="center")
         with left:
-            ui.chart(plots.districts(by_area, launch, year), key="districts")
+            ui.chart(plots.by_area(by_area, launch, year), key="districts")
         with right:
-            whole = st.column_config.NumberColumn(format="%,.0f")
-            ui.table(table, column_config=dict.fromkeys(table.columns[1:-1], whole))
+            forms = dict.fromkeys(table.columns[1:], "%,.0f") | {"growth (%)": "%+.1f"}
+            config = {name: st.column_config.NumberColumn(format=f) for name, f in forms.items()}
+            ui.table(table, column_config=config)
     left, right = st.columns([4, 3])
     with left:
         ui.chart(plots.fan(series, launch, year), key="fan")
         if districts is None:
-            _growth(stored, by_area["growth"], f"Growth, {launch} to {year} (%)")
+            _zone_chart(stored, by_area, launch, year)
     with right:
         shown = {own: projection.pyramid(own, zones, variant) for own in (launch, year)}
         widest = max(projection.pyramid(own, zones).max() for own in projection.steps)
         widest = max(1.1 * widest, shown[year].max())
         ui.chart(plots.pyramid(shown, history.sexes, history.bands, widest), key="pyramid")
-        make_population(stored, projection, year, variant, span)
+        make_population(stored, projection, year, variant, span, by_area.index.name)
         with st.container(horizontal=True, gap="xsmall"):
             label = f"By {ui.escape(by_area.index.name)}"
-            ui.download(label, partial(_csv, table), f"{who} in {year}.csv")
+            ui.download(label, partial(csv_bytes, table), f"{who} in {year}.csv")
             ui.download("The whole projection", partial(_zip, projection, year), "projection.zip")
     st.caption(f"{wording.basis(projection.region, history)} {wording.WHOLE_BANDS}")
 
 
 def _choose_year(launch: int, last: int) -> int:
     usual = (launch + _USUAL_YEARS_AHEAD + 5) // 10 * 10
-    return st.slider("Year", launch + 1, last, usual, key=f"year-{launch}", width=170, **_KEPT)
+    return st.slider("Year", launch + 1, last, usual, key=f"year-{launch}", width=135, **_KEPT)
 
 
 def _choose_ages(bands: list[str]) -> Range:
@@ -113,7 +115,7 @@ def _choose_ages(bands: list[str]) -> Range:
     if chosen != _OTHER:
         return _AGES[chosen]
     ends = st.select_slider(
-        "From and to", bands, (bands[1], bands[2]), key=f"span-{top}", width=220, **_KEPT
+        "From and to", bands, (bands[1], bands[3]), key=f"span-{top}", width=220, **_KEPT
     )
     first, last = (bands.index(band) * ages.WIDTH for band in ends)
     return Range(first, last + ages.WIDTH if last < top else np.inf)
@@ -126,7 +128,7 @@ def _choose_level(stored: StoredStudy, zones: pd.Index) -> "pd.Series[str] | Non
     if not (levels := _levels(key, study, zones)):
         return None
     name = st.selectbox(
-        "For each", [_ZONE, *levels], key=f"level-{'-'.join(levels)}", width=130, **_KEPT
+        "For each", [_ZONE, *levels], key=f"level-{'-'.join(levels)}", width=115, **_KEPT
     )
     return levels.get(name)
 
@@ -149,13 +151,13 @@ def _choose_zones(
     areas = zones.to_series() if districts is None else districts
     names = pd.Index(areas.unique())
     chosen = st.multiselect(
-        "Only",
+        "Focus on",
         names[:_MAX_ZONES_LISTED].tolist(),
         key=f"zones-{len(names)}-{names[0]}",
         placeholder="All",
         accept_new_options=len(names) > _MAX_ZONES_LISTED,
         select_all=False,
-        width=170 if len(max(names[:_MAX_ZONES_LISTED], key=len)) < 9 else 520,
+        width=160 if len(max(names[:_MAX_ZONES_LISTED], key=len)) < 9 else 520,
         **_KEPT,
     )
     if not (chosen := [name for name in chosen if name in names]):
@@ -168,16 +170,15 @@ def _digest(zones: pd.Index) -> int:
     return int(pd.util.hash_pandas_object(zones).sum())
 
 
-def _growth(stored: StoredStudy, growth: "pd.Series[float]", title: str) -> None:
-    path, zones = stored.study.geography.shapes, growth.index
-    shapes = path and _shapes(path, _digest(zones), zones)
-    if not shapes:
-        ui.chart(plots.growth_bars(growth, title), key="growth")
-        st.caption("For a map, give these zones' shapes on the Controls page.")
-        return
-    values = growth.reindex(list(shapes.zones))
-    figure = zone_map(shapes, values.to_numpy(), title, centred=True)
-    ui.chart(figure.update_layout(height=440), key="growth-map")
+def _zone_chart(stored: StoredStudy, by_zone: pd.DataFrame, launch: int, year: int) -> None:
+    path, zones = stored.study.geography.shapes, by_zone.index
+    if shapes := path and _shapes(path, _digest(zones), zones):
+        growth = by_zone["growth"].reindex(list(shapes.zones)).to_numpy()
+        figure = zone_map(shapes, growth, f"Growth, {launch} to {year} (%)", centred=True)
+        ui.chart(figure.update_layout(height=440), key="growth-map")
+    else:
+        ui.chart(plots.by_area(by_zone, launch, year), key="zones")
+        st.caption("These are the largest zones. For a map, give their shapes on Controls.")
 
 
 @st.cache_resource(max_entries=2, ttl="1h", show_spinner="Reading the shapes")
@@ -193,12 +194,6 @@ def _shapes(path: Path, key: int, _zones: pd.Index) -> ZoneShapes | None:
 def _with_titles(by_area: pd.DataFrame, launch: int, year: int) -> pd.DataFrame:
     names = {"before": f"count in {launch}", "count": f"count in {year}", "growth": "growth (%)"}
     return by_area.round(1).rename(columns=names).reset_index(allow_duplicates=True)
-
-
-def _csv(table: pd.DataFrame) -> bytes:
-    with scratch() as folder:
-        write_frame(table, folder / "table.csv")
-        return (folder / "table.csv").read_bytes()
 
 
 def _zip(projection: Projection, year: int) -> bytes:
