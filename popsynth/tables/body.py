@@ -124,7 +124,7 @@ def _footer(sheet: Sheet, rows: Ints, filled: Ints, header: int) -> Ints:
             break
         text = " ".join(filter(None, (column[row] for column in sheet.columns)))
         short = sheet.widths is not None and sheet.widths[row] < filled[header]
-        prose = len(text.split()) > filled[row] + 1 or ": " in text or not text.strip("_-=*")
+        prose = len(text.split()) > filled[row] + 1 or ": " in text or not text.strip("_-=*`")
         apart = not filled[row - 1] and not numbers.is_number(pa.array(text.split())).all()
         alone = filled[row] == 1 and (short or filled[header] > 2)
         if (prose and alone) or (apart and (prose or alone)):
