@@ -11,12 +11,12 @@ import pandas as pd
 
 from popsynth.errors import InputError, Problem, blaming, warn_of
 from popsynth.inputs import load
-from popsynth.inputs.following import with_another_sample
+from popsynth.inputs.sample.edits import with_another_sample
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.builder import RunBuilder
-from popsynth.run.imported import drawing_on, imported_run
+from popsynth.run.imported import imported_run, with_import_as_sample
 from popsynth.run.run import saved_to
 from popsynth.study import Study
 from popsynth.study.sections import RepopulateSettings
@@ -101,7 +101,7 @@ def synthesize(
         **given(controls=controls),
     )
     if base:
-        study = drawing_on(base.study, study.updated(base=None))
+        study = with_import_as_sample(base.study, study.updated(base=None))
     progress = progress or Progress()
     folder = None if models is None else Path(models)
     builder = RunBuilder(study, progress, folder, base, workers, scheduler)
@@ -180,12 +180,12 @@ def run_methods(
 
 
 def given(**arguments: Any) -> dict[str, Any]:
-    """The arguments that were given, so that the others leave a study as it is."""
+    """Return the arguments that are not None, so that the others leave a study as it is."""
     return {name: value for name, value in arguments.items() if value is not None}
 
 
 def _make(builder: RunBuilder) -> Run:
-    """Any base that the study holds, its own population, and then each of its scenarios."""
+    """Make the study's base run if it has one, then its population, then its scenarios."""
     study = builder.study
     if study.scenarios:
         _check_scenarios(study, builder.base)

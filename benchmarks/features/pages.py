@@ -75,6 +75,10 @@ def _results(watch: Stopwatch) -> Iterator[Time]:
     yield watch.download("study bundle", "Study bundle")
     for title in TITLES.values():
         watch.view("Results", title)
+        if title == "ActivitySim":
+            watch.page.get_by_label("Price factor").fill("1")
+            watch.page.keyboard.press("Enter")
+            watch.app.settle()
         yield watch.job(f"export {title}", f"Make the {title} files", _EXPORTED)
     yield watch.job("share: measure the risk", "Share this population", "Make the shared folder")
     yield watch.job("share", "Make the shared folder", "Download the shared folder")

@@ -48,8 +48,8 @@ def command(
     """Count people in a run, with 90% intervals, and print the answer as CSV."""
     from popsynth.estimates import ask
     from popsynth.estimates.wording import notes
-    from popsynth.export.answers import answer_csv
     from popsynth.run import Run
+    from popsynth.run.rows import csv_bytes
     from popsynth.study.questions import Question
 
     run = Run.open(run_dir)
@@ -58,7 +58,7 @@ def command(
         | {"share": share and share.value}
     )
     found = ask(run, question, against)
-    sys.stdout.buffer.write(answer_csv(found.table))
+    sys.stdout.buffer.write(csv_bytes(found.table))
     sys.stdout.flush()
     for note in notes(found):
         typer.echo(f"Note: {note}", err=True)

@@ -20,3 +20,8 @@ def count_respondents(sample: Pool, name: str) -> Ints:
     whose = whose[sample.owners] if name in sample.persons else whose
     _, first = group_rows([codes(column), whose], len(column))
     return np.bincount(codes(column)[first], minlength=len(column.cat.categories))
+
+
+def size_limit(sample: Pool) -> int:
+    """Return the size of the survey's third largest household. A larger one could be recognized."""
+    return int(np.sort(sample.sizes)[-MIN_RESPONDENTS:][0])

@@ -3,24 +3,28 @@
 import io
 import shutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import IO
 
 import pandas as pd
 
-from popsynth.core.population import Population
 from popsynth.errors import InputError, Problem, listing
 from popsynth.files import scratch
 from popsynth.populationsim.outputs import write_outputs
 from popsynth.progress import Progress
 from popsynth.run import Run
-from popsynth.run.record import RECORD_FILE
-from popsynth.run.rows import write_frame, write_population
+from popsynth.run.rows import ROW_FILES, write_frame, write_population
 from popsynth.run.shared import read_as_written
 from popsynth.run.write import RSSZ_FILE, contents_of, write_descriptions
 from popsynth.scenarios.result import ADDED, REMOVED, SHIFTS_FILE
-from popsynth.sharing.screening import Screen, screened, screened_rows, without_ids
+from popsynth.sharing.screening import (
+    Screen,
+    screened,
+    screened_rows,
+    without_ids,
+    without_references,
+)
 from popsynth.study.study import STUDY_FILE, Study
 from popsynth.tables.unzip import unzip
 
@@ -41,49 +45,47 @@ def persons_by_area(run: Run, level: str) -> "pd.Series[int]":
 
 
 def run_zip(run: Run, suffix: str) -> bytes:
-    """All that the run wrote but private/, with the population as `csv` or `parquet`.
+    """Zip the run's folder without private/, with the population as `csv` or `parquet`.
 
     A confidential sample's population is screened. Its weights are not: they are for its owner.
     """
     run.require_files()
-    if run.is_confidential and run.has_population:
-        with scratch() as folder:
+    with scratch() as folder:
+        if run.is_confidential and run.has_population:
             _write_screened(run, folder, suffix)
             return zipped(folder)
-    public = {*run.record.files, RECORD_FILE}
-    files = {n: file for n, file in files_in(run.folder).items() if n.split("/")[0] in public}
-    written = run.study.output_format
-    if suffix == written or not run.has_population:
-        return zipped(files)
-    for stem in ("households", "persons"):
-        files.pop(f"{stem}.{written}", None)
-    return _with_rows(run.population, suffix, files)
+        files, written = _files_under(run, run.record.files), run.study.output_format
+        if run.has_population and suffix != written:
+            files = {name: file for name, file in files.items() if name not in ROW_FILES}
+            write_population(run.population, folder, suffix)
+        without_references(run).save(folder)
+        return zipped(files | files_in(folder))
 
 
 def area_zip(run: Run, suffix: str, level: str, area: str) -> bytes:
-    """The households and persons of one area, under the ids that they have in the whole."""
+    """Zip the households and persons of one area, with the ids that they have in the run."""
     inside = (run.geography.zones[level] == area).to_numpy()
     population = without_ids(screened(run).population) if run.is_confidential else run.population
-    return _with_rows(population.in_zones(inside), suffix, {})
+    with scratch() as folder:
+        write_population(population.in_zones(inside), folder, suffix)
+        return zipped(folder)
 
 
 def changes_zip(run: Run) -> bytes:
-    """The rows that a scenario added and removed."""
+    """Zip the rows that a scenario added and removed."""
     if not run.is_confidential:
-        return zipped(_changes(run))
+        return zipped(_files_under(run, (ADDED, REMOVED)))
     with scratch() as folder:
         _write_changes(run, folder)
         return zipped(folder)
 
 
-def _changes(run: Run) -> dict[str, Path]:
-    return {
-        n: file for n, file in files_in(run.folder).items() if n.split("/")[0] in (ADDED, REMOVED)
-    }
+def _files_under(run: Run, names: Collection[str]) -> dict[str, Path]:
+    return {n: file for n, file in files_in(run.folder).items() if n.split("/")[0] in names}
 
 
 def _write_changes(run: Run, folder: Path) -> None:
-    for name, file in _changes(run).items():
+    for name, file in _files_under(run, (ADDED, REMOVED)).items():
         rows = (
             read_as_written(file)
             if file.suffix == ".csv"
@@ -94,7 +96,7 @@ def _write_changes(run: Run, folder: Path) -> None:
 
 
 def _write_screened(run: Run, folder: Path, suffix: str) -> None:
-    """Only files that are known to be safe, so that a new kind cannot slip through."""
+    """Write only the files that are known to be safe, so that a new kind cannot slip through."""
     passed = screened(run)
     passed.population = without_ids(passed.population)
     passed.pool = passed.population.pool
@@ -108,12 +110,6 @@ def _write_screened(run: Run, folder: Path, suffix: str) -> None:
     _write_changes(run, folder)
     write_outputs(passed, None, folder, run.study, Progress())
     passed.record.model_copy(update=contents_of(folder)).save(folder)
-
-
-def _with_rows(population: Population, suffix: str, files: dict[str, Path]) -> bytes:
-    with scratch() as folder:
-        write_population(population, folder, suffix)
-        return zipped(files_in(folder) | files)
 
 
 def files_in(folder: Path) -> dict[str, Path]:

@@ -17,6 +17,7 @@ from popsynth.errors import Problem, listing
 from popsynth.export.zone_totals import summarised, tally, zone_summary
 from popsynth.progress import Progress
 from popsynth.run import Run
+from popsynth.run.record import COUNTS
 from popsynth.run.summary import misses
 from popsynth.run.weights import weight_spread
 from popsynth.sharing.screening import WITHHELD, Screen, screened
@@ -25,12 +26,6 @@ from popsynth.validation.reference import original_weights
 MAX_ROWS = 1_048_575
 MAX_CELLS = 10_000_000
 _NAME_LENGTH = 31
-_COUNTS = {
-    "households": "Households",
-    "persons": "Persons",
-    "control_error": "Control error",
-    "control_total": "Control total",
-}
 
 
 def write_excel(run: Run, folder: Path, progress: Progress) -> list[Problem]:
@@ -91,9 +86,9 @@ def _sheets(run: Run) -> Iterator[tuple[str, pd.DataFrame]]:
         ("Seed", record.seed),
         ("Zones", record.zones),
         *(
-            (f"{title}{year and f' in {year}'}", round(getattr(own.record, name), 3))
+            (name.replace("_", " ").capitalize() + (year and f" in {year}"), round(count, 3))
             for year, own in years.items()
-            for name, title in _COUNTS.items()
+            for name, count in own.record.model_dump(include=COUNTS).items()
         ),
         *((problem.severity.capitalize(), str(problem)) for problem in record.problems),
     ]
@@ -139,7 +134,7 @@ def _shares(run: Run) -> pd.DataFrame:
 
 
 def _in_sample(run: Run, name: str) -> dict[str, float | str]:
-    """The weighted sample's share of each of the pool's categories, if it may be told."""
+    """Return the weighted sample's share of each category, or `WITHHELD` for a rare one."""
     categories = run.pool.schema[name].categories
     if not run.has_sample:
         return dict.fromkeys(categories, math.nan)

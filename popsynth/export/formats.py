@@ -20,13 +20,20 @@ TITLES: dict[Format, str] = {
     "excel": "Excel",
 }
 NEEDS_SHAPES: tuple[Format, ...] = ("matsim", "geojson")
+_INCOME_WARNINGS = ("INCOMES_ARE_INVENTED.txt", "INCOMES_ARE_AT_SURVEY_PRICES.txt")
 _FILES: dict[Format, tuple[str, ...]] = {
-    "activitysim": ("households.csv", "persons.csv", "mapping.toml", "zones.csv"),
+    "activitysim": (
+        "households.csv",
+        "persons.csv",
+        "mapping.toml",
+        "zones.csv",
+        *_INCOME_WARNINGS,
+    ),
     "matsim": ("population.xml.gz", "households.xml.gz"),
     "geojson": ("zones.geojson",),
     "excel": ("summary.xlsx",),
 }
-_FOR_ALL_YEARS = ("mapping.toml", "zones.csv", "summary.xlsx")
+_FOR_ALL_YEARS = ("mapping.toml", "zones.csv", "summary.xlsx", *_INCOME_WARNINGS)
 
 
 def export(
@@ -129,8 +136,8 @@ def _write(
 
         return write_activitysim(run, folder, settings.activitysim, progress)
 
-    from popsynth.export.geojson import write_geojson
     from popsynth.export.matsim import write_matsim
+    from popsynth.export.zone_totals import write_geojson
     from popsynth.inputs.zone_shapes import zone_shapes
 
     if shapes is None:

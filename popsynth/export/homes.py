@@ -21,7 +21,7 @@ _SETTING = "outputs.crs"
 
 
 class HomePoints:
-    """Each shape is cut into triangles, so that a point takes three draws whatever the shape."""
+    """Draws points inside the zones. Each shape is cut into triangles, so no draw is rejected."""
 
     def __init__(self, shapes: ZoneShapes, inhabited: Bools, crs: str | None) -> None:
         self._row_of_zone = shapes.row_of_zone
@@ -42,7 +42,8 @@ class HomePoints:
         self._ends = np.cumsum(areas / totals[owners])
         self._last = np.searchsorted(owners, np.arange(len(needed)), "right") - 1
         self._number = np.searchsorted(needed, np.arange(len(shapes.zones)))
-        centre = _centre(shapes)
+        centres = shapely.get_coordinates(shapely.centroid(shapes.geometry))
+        centre = np.quantile(centres, 0.5, axis=0, method="nearest")
         self.crs = _projected(crs or _utm_zone(*centre))
         _check(self.crs, *centre)
         self._project = pyproj.Transformer.from_crs(_LON_LAT, self.crs, always_xy=True).transform
@@ -61,14 +62,8 @@ class HomePoints:
         return np.asarray(x).round(2), np.asarray(y).round(2)
 
 
-def _centre(shapes: ZoneShapes) -> tuple[float, float]:
-    centres = shapely.get_coordinates(shapely.centroid(shapes.geometry))
-    longitude, latitude = np.quantile(centres, 0.5, axis=0, method="nearest")
-    return longitude, latitude
-
-
 def _check(crs: pyproj.CRS, longitude: float, latitude: float) -> None:
-    """MATSim takes coordinates for metres, and a system of another region distorts distances."""
+    """Refuse a coordinate system that is not in metres, or that is made for another region."""
     remedy = f"Choose one in metres for this region, such as {_utm_zone(longitude, latitude)}."
     if (unit := crs.axis_info[0]).unit_conversion_factor != 1:
         cause = f"The unit of {crs.name} is the {unit.unit_name}, and MATSim reads metres."

@@ -76,7 +76,7 @@ def write_matsim(
             positions = np.arange(start, min(start + step, slots))
             households, persons = population.rows(positions)
             texts = _persons(persons, population.keys(positions), of_persons, homes)
-            # Arrow and ISA-L let go of the interpreter, so the two files are made side by side.
+            # Arrow and ISA-L release the GIL, so the two files are made side by side.
             writing = helper.submit(_write, persons_file, texts)
             if households is not None:
                 _write(households_file, _households(households, persons, of_households))
@@ -112,9 +112,9 @@ def _households(households: pd.DataFrame, persons: pd.DataFrame, elements: Eleme
 
 
 def _elements(frame: pd.DataFrame, classes: dict[str, str]) -> Elements:
-    """A column gets the class that `classes` gives it, or else the narrowest that holds it.
+    """Return each category's XML, in the Java class from `classes` or else the narrowest one.
 
-    One that its given class cannot hold, such as ages in bands, is renamed to NAME_label.
+    A column that its given class cannot hold, such as ages in bands, is renamed to NAME_label.
     """
     elements = {}
     for column in frame.columns:
@@ -150,13 +150,13 @@ def _document(path: Path, opening: str, closing: str) -> Iterator[IO[bytes]]:
 
 
 def _write(file: IO[bytes], texts: Texts) -> None:
-    """Arrow keeps a new array's strings end to end in one buffer, which is the document's text."""
+    """Write the strings straight from Arrow's buffer, which holds them end to end."""
     if len(texts):
         file.write(texts.buffers()[2][: pc.sum(pc.binary_length(texts)).as_py()])
 
 
 def _text(values: Any) -> Texts:
-    """Numbers, or the ids of an import, which may be any text."""
+    """Return numbers, or an import's ids of any text, as strings that are safe in XML."""
     if values.dtype != object:
         return pa.array(values).cast(pa.string())
     texts = pa.array(values, pa.string())

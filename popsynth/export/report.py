@@ -1,6 +1,8 @@
 """A run's report: one HTML file that opens offline, prints, and holds no sample rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,13 +12,17 @@ import plotly.io
 import tomli_w
 from plotly.offline import get_plotlyjs
 
-from popsynth.errors import Problem, collecting, raise_errors
-from popsynth.export.report_questions import question_sections
+from popsynth.errors import InputError, Problem, collecting, raise_errors
+from popsynth.estimates import ask, wording
+from popsynth.estimates.answers import Against, Answer, answer
+from popsynth.estimates.views import View
+from popsynth.export.answer_files import passed_on
 from popsynth.files import ASSETS, write_whole
 from popsynth.generators.methods import method_named
 from popsynth.generators.recommend import privacy_note
 from popsynth.inputs.zone_shapes import zone_shapes
 from popsynth.plots import agreement, theme
+from popsynth.plots import estimates as answer_plots
 from popsynth.plots.fairness import MAX_GROUPS, ratio_intervals
 from popsynth.plots.zone_map import zone_map
 from popsynth.progress import Progress
@@ -44,7 +50,7 @@ from popsynth.validation.verdict import verdict
 from popsynth.validation.wording import aids, as_text
 
 _MAX_BAR_CHARTS = 6
-_MAX_ROWS = 10
+_MAX_ROWS, _MAX_ANSWER_ROWS = 10, 25
 _MAX_IN_HEAT_MAP = 20
 # In pixels. Two plots or three bar charts fill a printed page.
 _PLOT_HEIGHT = 380
@@ -98,9 +104,9 @@ def report_html(
     risk: Risk | Problem | None = None,
     changes: Sequence[str] = (),
 ) -> str:
-    """`now` is the study as it is today. Its name and shapes may be newer than the run.
+    """Return the report. `now` is the study today, whose name and shapes may be newer.
 
-    `risk` is what was measured, or why nothing was, and `changes` how shared files were coarsened.
+    `risk` is what was measured, or why nothing was. `changes` says how shared files were coarsened.
     """
     if references or validation.run.is_confidential:
         validation = for_others(validation)
@@ -110,15 +116,14 @@ def report_html(
     judged = screened_verdict(run, verdict(validation, outside, unusable), is_brief=bool(changes))
     by_year = years.by_year(validation, references)
     yearly = {comparison.reference.title for comparison in by_year.values()}
-    is_made = run.has_controls
     # Whatever names a category would give back the detail that coarsening took away.
     in_detail = not changes
-    sections = [*_scenario(run), *_questions(run, now)] if in_detail else []
-    sections += [_fit(run)] if is_made else []
+    sections = [*_scenario(run), *question_sections(run, now)] if in_detail else []
+    sections += [_fit(run)] if run.has_controls else []
     sections += [_against(own, in_detail) for own in outside if own.reference.title not in yearly]
     sections += [_years(by_year)] if by_year else []
-    sections += [_against(validation.against("sample"), in_detail)] if is_made else []
-    sections += [_fairness(validation)] if is_made and in_detail else []
+    sections += [_against(validation.against("sample"), in_detail)] if run.has_controls else []
+    sections += [_fairness(validation)] if run.has_controls and in_detail else []
     sections += [_risk(run, risk, changes)] if risk or run.is_confidential else []
     if in_detail and run.has_population and now.geography.shapes:
         with collecting(unusable):
@@ -127,9 +132,6 @@ def report_html(
         screen = Screen.of(run).problems
         sections = [own._replace(problems=screen(own.problems)) for own in sections]
         unusable = screen(unusable)
-    settings = record.settings | {"name": now.name}
-    if unusable or any(own.reference.is_confidential for own in outside):
-        settings.pop("references", None)  # They may name a survey's rare categories.
     method = method_named(run.record.method)
     return _template("report").render(
         run=run,
@@ -142,7 +144,7 @@ def report_html(
         unusable=unusable,
         has_outside=bool(outside),
         privacy=privacy_note(method) if run.study.sample.persons else "",
-        settings=tomli_w.dumps(_stated(settings)),
+        settings=tomli_w.dumps(_without_unset(record.settings | {"name": now.name})),
         plotly=get_plotlyjs(),
     )
 
@@ -154,7 +156,7 @@ def risk_html(
     files: Mapping[str, str] = {},
     name: str = "",
 ) -> str:
-    """The risk sheet: a page to print and sign. `files` are the digests of those that it is for."""
+    """Return the risk sheet, a page to sign. `files` has the digests of the files it covers."""
     return _template("risk").render(
         run=run,
         record=run.record,
@@ -180,6 +182,7 @@ def _risk(run: Run, risk: Risk | Problem | None, changes: Sequence[str]) -> Repo
     blocks: list[Topic | Plot] = []
     if isinstance(risk, Risk):
         finding, lead = risk.headline, f"{risk.method} {NO_GUARANTEE}"
+        grade = {"none": "Good", "some": "Fair"}.get(risk.finding, "Poor")
         blocks.append(
             Topic("Each measure, beside what chance gives", in_tenths(risk.table()), risk.aids)
         )
@@ -188,14 +191,9 @@ def _risk(run: Run, risk: Risk | Problem | None, changes: Sequence[str]) -> Repo
     else:
         finding = COPIES if run.copies_records and run.has_survey else "It was not measured."
         lead = risk.cause if risk else "Measure it before passing the population on."
+        grade = "Poor" if run.copies_records else "Fair"
     said = [Problem(note, severity="note") for note in notes]
-    return ReportSection("Disclosure risk", lead, blocks, said, (_colour(run, risk), finding))
-
-
-def _colour(run: Run, risk: Risk | Problem | None) -> str:
-    if isinstance(risk, Risk):
-        return {"none": "Good", "some": "Fair"}.get(risk.finding, "Poor")
-    return "Poor" if run.copies_records else "Fair"
+    return ReportSection("Disclosure risk", lead, blocks, said, (grade, finding))
 
 
 def _scenario(run: Run) -> Iterator[ReportSection]:
@@ -210,10 +208,68 @@ def _scenario(run: Run) -> Iterator[ReportSection]:
         yield ReportSection(f"Scenario: {run.study.scenarios[-1].name}", lead, topics)
 
 
-def _questions(run: Run, now: Study) -> Iterator[ReportSection]:
-    for title, lead, blocks, problems in question_sections(run, now):
-        shown = [own if isinstance(own, Topic) else Plot(*own) for own in blocks]
-        yield ReportSection(title, lead, shown, problems)
+def question_sections(run: Run, now: Study) -> Iterator[ReportSection]:
+    """Answer the saved questions of `now`, the study as it is today.
+
+    A scenario answers each twice: for itself, and as the change from its base.
+    """
+    for number, question in enumerate(now.questions, 1):
+        try:
+            found = ask(run, question, None, now.references)
+            yield _answered(found, now)
+            if found.prepared.change:
+                base = Against(found.prepared.before)
+                yield _answered(answer(found.prepared, question, base), now)
+        except InputError as error:
+            problems = [replace(own, severity="warning") for own in error.problems]
+            if run.is_confidential:
+                problems = Screen.of(run).problems(problems)
+            title = question.title or f"Question {number}"
+            yield ReportSection(title, "This run cannot answer it.", [], problems)
+
+
+def _answered(found: Answer, now: Study) -> ReportSection:
+    help_texts = {"Intervals": " ".join(wording.notes(found))}
+    if found.has_intervals and found.against:
+        help_texts["Beyond doubt"] = wording.BEYOND_DOUBT
+    elif found.has_intervals:
+        help_texts["Too unsure"] = wording.TOO_UNSURE
+    asked, (found, withheld) = found.question, passed_on(found)
+    kept = found.table["estimate"].notna().to_numpy()
+    found = replace(found, table=found.table[kept], records=found.records[kept])
+    title = wording.title(found.question, found.prepared.run.pool)
+    title += ": the change from the base" if found.against else ""
+    if found.table.empty:
+        return ReportSection(title, withheld or View(found).sentence(), [])
+    view = View.first(found)
+    blocks: list[Topic | Plot] = []
+    if len(view.rows) > 1:
+        blocks += _answer_plots(view, now.geography.shapes)
+    table = wording.readable(found)
+    heading = (
+        "The figures"
+        if len(table) <= _MAX_ANSWER_ROWS
+        else f"The first {_MAX_ANSWER_ROWS} of {len(table):,}"
+    )
+    blocks.append(Topic(heading, table.head(_MAX_ANSWER_ROWS), help_texts))
+    # A total beside its other parts would give away a part that is left out.
+    sentence = view.sentence(overall=not withheld and found.question == asked)
+    lead = f"{view.heading()}. {sentence} {withheld}".strip()
+    return ReportSection(title, lead, blocks)
+
+
+def _answer_plots(view: View, path: Path | None) -> Iterator[Plot]:
+    found = view.whole
+    if path and (level := found.question.level):
+        # The report's own maps say what is wrong with the shapes.
+        with suppress(InputError):
+            if shapes := answer_plots.level_shapes(path, found.prepared.run.geography, level):
+                what = "has no clear change" if found.against else "is too unsure to use"
+                help_texts = {"Hatching": f"A hatched zone {what}, and a grey one has no figure."}
+                yield Plot(f"By {level}", answer_plots.answer_map(view, shapes), help_texts)
+    most, count = answer_plots.MAX_RANKED, len(view.rows)
+    heading = f"The top {most} of {count:,}" if count > most else "Ranked"
+    yield Plot(heading, answer_plots.ranked_chart(view), {})
 
 
 def _fit(run: Run) -> ReportSection:
@@ -249,9 +305,9 @@ def _plots(comparison: Comparison) -> Iterator[Topic | Plot]:
     cells = screened_cells(joint_cells(comparison, 2))
     if not len(cells.cells):
         return
-    yield Plot("Frequencies of 2-way cells", _fitted(agreement.joint_scatter(cells)), {})
+    yield Plot("Frequencies of 2-way cells", _sized(agreement.joint_scatter(cells)), {})
     how = aids("Bland-Altman", *(["Thinning"] if len(cells.cells) > MAX_POINTS else []))
-    yield Plot("Bland-Altman", _fitted(agreement.bland_altman(cells)), how)
+    yield Plot("Bland-Altman", _sized(agreement.bland_altman(cells)), how)
     if len(outliers := cells.outliers()):
         yield Topic("The largest outliers", outliers.head(_MAX_ROWS), {})
     errors = scores.pair_errors(comparison)
@@ -292,32 +348,32 @@ def _maps(path: Path, run: Run, outside: Sequence[Comparison]) -> ReportSection:
     for year, inside in run.geography.by_year().items():
         when, errors = year and f" in {year}", zone_fit.control_errors(run, shapes, inside)
         figure = zone_map(shapes, errors, "Absolute error")
-        blocks.append(Plot(f"Control error{when}", _fitted(figure), {}))
+        blocks.append(Plot(f"Control error{when}", _sized(figure), {}))
         if zoned:
             name = zoned.uncontrolled_first[0]
             errors = zone_fit.reference_errors(zoned, shapes, name, inside)
             figure = zone_map(shapes, errors, "In the wrong category (%)")
             blocks.append(
-                Plot(f"{name} against “{zoned.reference.title}”{when}", _fitted(figure), {})
+                Plot(f"{name} against “{zoned.reference.title}”{when}", _sized(figure), {})
             )
     lead = f"By {shapes.level}. Grey means that there is no figure."
     return ReportSection("Maps", lead, blocks, shapes.problems)
 
 
-def _fitted(figure: go.Figure) -> go.Figure:
+def _sized(figure: go.Figure) -> go.Figure:
     return figure.update_layout(height=_PLOT_HEIGHT)
 
 
 def _drawn(figure: go.Figure) -> str:
-    """Safe as it stands: plotly writes < as an escape in the figure's JSON."""
+    """Return the figure's HTML. It needs no escaping, as plotly escapes < in its JSON."""
     return str(plotly.io.to_html(figure, theme.CONFIG, include_plotlyjs=False, full_html=False))
 
 
-def _stated(settings: Any) -> Any:
+def _without_unset(settings: Any) -> Any:
     """Settings without those that are unset, which TOML cannot spell."""
     if isinstance(settings, list):
-        return [_stated(each) for each in settings]
+        return [_without_unset(each) for each in settings]
     if not isinstance(settings, dict):
         return settings
-    stated = {key: _stated(value) for key, value in settings.items()}
+    stated = {key: _without_unset(value) for key, value in settings.items()}
     return {key: value for key, value in stated.items() if value not in (None, {}, [])}

@@ -1,4 +1,4 @@
-"""The run folder: one versioned format, for `--out` and the workspace alike."""
+"""A run: making one, and its folder, which is the same for `--out` and the workspace."""
 
 from popsynth.run.run import Run
 

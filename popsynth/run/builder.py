@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from popsynth.allocation.entropy import allocate
 from popsynth.allocation.fbs_co import swap_search
 from popsynth.allocation.household_sizes import with_sizes_shifted
 from popsynth.allocation.weighting import Weighting
+from popsynth.core.conflicts import areas_of, records_behind
 from popsynth.core.fit import achieved_in
 from popsynth.core.inputs import Inputs
 from popsynth.core.pool import Pool
+from popsynth.core.respondents import size_limit
 from popsynth.errors import InputError, Problem, Remedy, listing, raise_errors
 from popsynth.generators.base import Generator
 from popsynth.generators.cells import with_categories_of
@@ -18,20 +22,20 @@ from popsynth.generators.methods import Method, method_named
 from popsynth.inputs import reviewed
 from popsynth.inputs.binding import top_up_table
 from popsynth.progress import Progress
-from popsynth.run.base_study import with_base
-from popsynth.run.repopulate import Repopulation
+from popsynth.run.parts import is_public
+from popsynth.run.repopulate import Repopulation, with_base
 from popsynth.run.run import Run
 from popsynth.run.weights import spread_note, too_many_zone_weights, weight_spread, zone_weights_of
 from popsynth.study import Study
 from popsynth.study.document import require_files
 from popsynth.study.sections import TrainingStop
 
-_SETTLED = {"weight", "person_weight", "household_id", "columns", "public"}
+_GUESSED_SETTINGS = {"weight", "person_weight", "household_id", "columns", "public"}
 
 
 @dataclass
 class RunBuilder:
-    """Nothing is written, except a trained model where `models` names a folder for it."""
+    """Makes a run in memory. It writes only a trained model, if `models` names a folder."""
 
     study: Study
     progress: Progress
@@ -60,7 +64,7 @@ class RunBuilder:
             contents = {file: file.read_bytes() for file in self.study.files}
         self.progress.tell(self.accounts)
         assert review.sample is not None
-        settled = _SETTLED if self.study.sample.persons else {"columns"}
+        settled = _GUESSED_SETTINGS if self.study.sample.persons else {"columns"}
         self.study = self.study.updated(sample=review.sample.settings.model_dump(include=settled))
         del review
         if self.base:
@@ -159,29 +163,50 @@ class RunBuilder:
         return run
 
     def _trained(self, inputs: Inputs) -> tuple[Generator, TrainingStop | None]:
-        from popsynth.generators.rules import planners_rules
-        from popsynth.generators.store import stop_of, trained
+        from popsynth.generators.rules import read_rules
+        from popsynth.generators.store import load_or_train, training_stop
 
-        settings, progress, whole = (
-            self.study.generator_settings,
-            self.progress,
-            inputs.whole_sample,
-        )
-        planners_rules(inputs.sample, settings.rules)  # refuses a mistyped rule before training
+        settings, progress = self.study.generator_settings, self.progress
+        whole = inputs.whole_sample
+        read_rules(inputs.sample, settings.rules)  # refuses a mistyped rule before training
         tops_up = settings.training.balancing == "top-up"
         top_up = top_up_table(settings.training.marginals, whole) if tops_up else None
         with progress.stage("train", "Training the model"):
-            generator = trained(self.method, whole, settings, self.models, progress, top_up)
-        return generator, stop_of(settings.training, progress)
+            generator = load_or_train(self.method, whole, settings, self.models, progress, top_up)
+        return generator, training_stop(settings.training, progress)
 
     def _drawn(self, generator: Generator, inputs: Inputs) -> tuple[Pool, Inputs]:
-        from popsynth.generators.pools import generated
+        from popsynth.generators.pools import generate_pool
 
         settings, progress = self.study.generator_settings, self.progress
         with progress.stage("generate", "Drawing candidates"):
-            return generated(generator, inputs, settings, self.study.seed, self.method, progress)
+            pool, inputs = generate_pool(
+                generator, inputs, settings, self.study.seed, self.method, progress
+            )
+        return (pool, inputs) if is_public(self.study) else _without_rare_sizes(pool, inputs)
 
     def _problems(self, inputs: Inputs, notes: Sequence[Problem]) -> list[Problem]:
         accounts = (Problem(line, severity="note") for line in self.accounts)
         project = self.study.project.notes if self.study.project else []
         return [*accounts, *inputs.problems, *notes, *project]
+
+
+def _without_rare_sizes(pool: Pool, inputs: Inputs) -> tuple[Pool, Inputs]:
+    """Drop the candidates over the size limit, unless no other can fill a control's cell.
+
+    Screening cannot do this later, since it would have to take people out of the population.
+    """
+    is_rare = pool.sizes > size_limit(inputs.whole_sample)
+    if not is_rare.any():
+        return pool, inputs
+    areas, _, count = areas_of(pool, inputs.geography)
+    rare, common = pool.take(np.flatnonzero(is_rare)), pool.take(np.flatnonzero(~is_rare))
+    is_needed = np.full(len(rare), not len(common))
+    for table in inputs.controls if len(common) else ():
+        is_empty = records_behind(table, common, areas[~is_rare], count) == 0
+        unmet = is_empty[areas[is_rare]] & (table.targets > 0).any(axis=0)
+        is_needed |= (unmet & (table.incidence(rare) != 0)).any(axis=1)
+    is_rare[is_rare] = ~is_needed
+    cause = "As the survey is confidential, no household is larger than its third largest"
+    note = Problem(f"{cause}, unless a control needs one.", severity="note")
+    return pool.take(np.flatnonzero(~is_rare)), replace(inputs, problems=(*inputs.problems, note))

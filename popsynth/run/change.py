@@ -21,12 +21,12 @@ _FORMAT_VERSION = 1
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Change:
-    """Since the run that the first of the scenarios started from."""
+    """All that scenarios changed since the run that the first of them started from."""
 
     copies: "csr_array"
     """Zones x candidates: how many were added, less those who were removed."""
     asked: tuple[ControlTable, ...]
-    """The numbers that levers set. A scenario's other targets were inferred, so are not known."""
+    """The targets that levers set. A scenario's other targets are estimates."""
 
     @classmethod
     def of(
@@ -36,7 +36,7 @@ class Change:
         asked: Sequence[ControlTable],
         earlier: Self | None,
     ) -> Self:
-        """`before` has any new zones, empty. `earlier` is the change that the base already held."""
+        """Compare the copies before and after a scenario, and add its base's `earlier` change."""
         copies = (after - before).astype(float)
         if earlier is None:
             return cls(copies, tuple(asked))
@@ -44,7 +44,7 @@ class Change:
         return cls(earlier.copies + copies, (*earlier.asked, *asked))
 
     def padded(self, zones: int) -> Self:
-        """With new zones at the end, in which it changes nothing."""
+        """Return the change with new zones at the end, in which nothing changed."""
         copies, new = self.copies.copy(), zones - self.copies.shape[0]
         copies.resize((zones, copies.shape[1]))
         asked = tuple(
@@ -63,7 +63,7 @@ class Change:
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        """None for a run that is no scenario, or one from before changes were stored."""
+        """Return None for a run that is no scenario, or that was saved without its change."""
         from scipy.sparse import csr_array, load_npz
 
         if not folder.is_dir():

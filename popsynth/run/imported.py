@@ -13,7 +13,7 @@ from popsynth.study import Study
 
 
 def imported_run(study: Study, progress: Progress) -> Run:
-    """Its sample is the population itself, so that newcomers to it are copies of its people."""
+    """Read a population as a run. It is its own sample, so newcomers are copies of its people."""
     notes = []
     if study.controls or study.size:
         cause = "An import takes the population as it is, so the controls are not used."
@@ -32,7 +32,7 @@ def imported_run(study: Study, progress: Progress) -> Run:
 
 
 def _own_counts(population: Population) -> ControlTable:
-    """Its controls are unknown. Its zones' sizes stand in, for scenarios to start from."""
+    """Return each zone's size as a control table, which gives scenarios a starting point."""
     pool, geography = population.pool, population.geography
     counts = population.sum_by_zone(pool.is_household * 1 if pool.has_households else pool.sizes)
     rows, zones = geography.rows_by(geography.levels[:1])
@@ -41,8 +41,8 @@ def _own_counts(population: Population) -> ControlTable:
     return ControlTable(name, level, pool.unit, (Cell(name),), zones, targets, rows)
 
 
-def drawing_on(base: Study, study: Study) -> Study:
-    """A study that changes zones of an import and has no sample takes the population as one."""
+def with_import_as_sample(base: Study, study: Study) -> Study:
+    """Give a study that changes an import's zones, and has no sample, that population as one."""
     if study.is_import:
         study = study.updated(method=Study().method)
     if study.sample.persons or study.sample.households or not base.rests_on_import:

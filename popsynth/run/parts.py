@@ -49,19 +49,19 @@ NO_SAMPLE = Problem(
 
 
 class RunParts:
-    """What a `Run` holds. One that was just made has each part set, and so reads nothing."""
+    """Holds a run's data. A run that was just made has each part set, and so reads no file."""
 
     def __init__(self, record: RunRecord, folder: Path | None = None) -> None:
         self.record, self._folder = record, folder
 
     @property
     def has_sample(self) -> bool:
-        """False for a shared folder, whose `sample` stayed with its owner."""
+        """False for a shared folder, whose sample stayed with its owner."""
         return self.record.shared is None
 
     @property
     def has_survey(self) -> bool:
-        """False where no respondents are known: shared, imported or made from tables alone."""
+        """False for a run with no respondents: one that is shared, imported or made from tables."""
         return self.study.sample.persons is not None and not self.study.rests_on_import
 
     @property
@@ -71,7 +71,7 @@ class RunParts:
 
     @property
     def is_confidential(self) -> bool:
-        """Whether what is passed on has to be screened, because its sample may not be seen."""
+        """Whether its sample is confidential, so that files for others have to be screened."""
         return bool(self._confidential)
 
     @property
@@ -109,7 +109,7 @@ class RunParts:
 
     @cached_property
     def study(self) -> Study:
-        """As it was run, with what was guessed about the sample filled in."""
+        """The study as it was run, with the guesses about the sample filled in."""
         if not (study := Study.load(self.private / STUDY_FILE)).files:
             raise self._damaged(f"Its {STUDY_FILE} is empty.")
         # A run of format 1 was made without any codebook.
@@ -173,7 +173,7 @@ class RunParts:
 
     @cached_property
     def zone_weights(self) -> "csr_array":
-        """Zones x candidates: the copies of each there or, in survey weighting, its weight."""
+        """Zones x candidates: each one's number of copies or, in survey weighting, its weight."""
         if self.has_population:
             return self.population.counts
         if problem := too_many_zone_weights(self.sample, self.geography):
@@ -185,12 +185,12 @@ class RunParts:
 
     @cached_property
     def change(self) -> Change | None:
-        """What scenarios changed, if it is one."""
+        """What scenarios changed, or None if the run is no scenario."""
         return self._load(Change.load, CHANGE) if self.has_sample else None
 
     @cached_property
     def save_model(self) -> Callable[[Path], object] | None:
-        """What writes the trained model into an empty folder, if there is a model."""
+        """A function that writes the trained model into an empty folder, or None."""
         model = self.private / MODEL
         return partial(shutil.copytree, model, dirs_exist_ok=True) if model.is_dir() else None
 
@@ -205,7 +205,7 @@ class RunParts:
 
     @property
     def achieved(self) -> tuple[Floats, ...]:
-        """For each control table, zones x cells."""
+        """For each control table, the run's totals as zones x cells."""
         return self._fitted[1]
 
     @cached_property
@@ -217,7 +217,7 @@ class RunParts:
 
     @property
     def _confidential(self) -> list[Study]:
-        """Of its study and those of its base runs, the ones with a confidential sample."""
+        """Those of its own study and its base runs' studies that have a confidential sample."""
         studies = [self.study]
         while base := studies[-1].base:
             studies.append(base)
@@ -234,5 +234,5 @@ class RunParts:
 
 
 def is_public(study: Study) -> bool:
-    """Once its sample has been read, which marks a public-use file that it recognizes."""
+    """Whether the sample is public or simulated. Reading it marks a known public-use file."""
     return study.simulated if study.sample.public is None else study.sample.public

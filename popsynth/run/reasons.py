@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from popsynth.core.arrays import Bools, Floats, sum_by
-from popsynth.core.conflicts import Conflict, SizeGap, find_conflicts, sparse_cells
+from popsynth.core.arrays import Bools, Floats, Ints, sum_by
+from popsynth.core.conflicts import Conflict, SizeGap, areas_of, find_conflicts, sparse_cells
 from popsynth.core.controls import ControlTable
 from popsynth.core.fit import MET_WITHIN
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
 from popsynth.errors import listing
-from popsynth.run.feasibility import Feasibility
 from popsynth.study.sections import AllocationSettings
 
 UNSAMPLED = "Not in the sample"
@@ -30,6 +29,10 @@ _HOUSING = {
 }
 # A solver is asked about the worst few zones, and about none in a run with very many targets.
 _MAX_PROOFS, _MAX_TARGETS = 12, 50_000
+# The most candidates x cells in the pool, and in all zones' integer programs together.
+_MAX_VALUES, _MAX_PROBLEM = 4_000_000, 25_000
+_SOLVER_LIMITS = {"node_limit": 20, "time_limit": 0.25}
+_SOLVED, _INFEASIBLE = 0, 2
 
 Reason = tuple[str, Bools | bool]
 """A sentence, and the zones x cells of a table that it applies to."""
@@ -44,9 +47,9 @@ def explain(
     *,
     sample: Pool | None = None,
 ) -> NDArray[np.object_]:
-    """For each row of the fit, a sentence if it missed its target, and "" if it did not.
+    """Return a sentence for each row of the fit: why it missed its target, or "" if it did not.
 
-    `sample` is what a model learnt from, if one made the `pool`.
+    `sample` is what the model was trained on, if a model made the `pool`.
     """
     evidence = _Evidence(
         dict(zip(tables, achieved, strict=True)), pool, sample, geography, settings
@@ -87,7 +90,7 @@ class _Evidence:
         self.gaps = {table: np.abs(own - table.targets) for table, own in achieved.items()}
 
     def known(self, table: ControlTable) -> Iterator[Reason]:
-        """What the tables and the pool show at a glance, the surest first."""
+        """Yield the reasons that need no solver, the surest first."""
         conflicts, size_gaps = self._conflicts
         for kind, words, hole in self._holes:
             if hole.table.name == table.name:
@@ -114,14 +117,14 @@ class _Evidence:
     def proofs(
         self, unexplained: dict[ControlTable, Bools]
     ) -> Iterator[tuple[ControlTable, Reason]]:
-        """A reason for each of the worst zones where a solver shows that a miss had to be."""
+        """Yield a reason for each of the worst zones where a solver proves a miss unavoidable."""
         if sum(table.targets.size for table in self._tables) > _MAX_TARGETS:
             return
         counts = [table for table in self._tables if not table.sum_of]
         errors = {t: np.where(unexplained[t], self.gaps[t], 0).sum(axis=1) for t in counts}
         rows = [(table, row) for table in counts for row in np.flatnonzero(errors[table])]
         pool, sample = (
-            Feasibility(self._tables, each, self._geography, whole=self._whole)
+            _Feasibility(self._tables, each, self._geography, whole=self._whole)
             for each in (self._pool, self._sample)
         )
         asked: dict[bytes, str] = {}
@@ -132,7 +135,7 @@ class _Evidence:
             if asked.get(key):
                 yield table, (asked[key], np.arange(len(table.zones))[:, None] == row)
 
-    def _proof(self, zones: Bools, pool: Feasibility, sample: Feasibility) -> str:
+    def _proof(self, zones: Bools, pool: "_Feasibility", sample: "_Feasibility") -> str:
         if pool.can_meet(zones) is not False:
             return ""
         if self._sample is not self._pool and sample.can_meet(zones):
@@ -141,7 +144,7 @@ class _Evidence:
         return f"{CONFLICT}: no {self._mix} meets all of this zone's together."
 
     def unproven(self, table: ControlTable) -> Iterator[Reason]:
-        """The last applies to all."""
+        """Yield the fallback reasons. The last one applies to every cell."""
         if self._whole and table.sum_of:
             yield f"{ROUNDING}: whole {self._pool.unit} seldom add up to an exact sum.", True
         others = "the zone's other controls"
@@ -154,13 +157,13 @@ class _Evidence:
 
     @cached_property
     def _conflicts(self) -> tuple[list[Conflict], list[SizeGap]]:
-        """As they were found before the run, so on the sample."""
+        """The conflicts that the checks before the run found, on the sample."""
         bounded = self._settings.limits_use
         return find_conflicts(self._tables, self._sample, self._geography, bounded=bounded)
 
     @cached_property
     def _holes(self) -> list[tuple[str, str, Conflict]]:
-        """The cells that were left empty for want of any candidate, with whose fault that is."""
+        """The cells that no candidate could fill, each with its reason."""
         found = []
         for table, achieved in self._achieved.items():
             # A target under a half would be rounded to nobody anyway.
@@ -210,10 +213,73 @@ def _disagreements(table: ControlTable, conflicts: list[Conflict]) -> Iterator[R
 
 
 def _sharing_zones(table: ControlTable, conflict: Conflict) -> Bools:
-    """The table's rows, as a column, that lie mostly in the conflict's zones.
+    """Mark the table's rows that lie mostly in the conflict's zones.
 
-    One tract's trouble does not explain its county's misses.
+    A conflict in one tract does not explain its county's misses.
     """
     marked = np.isin(conflict.table.row_of_zone, conflict.rows)
     balance = sum_by(table.row_of_zone + 1, np.where(marked, 1, -1), len(table.zones) + 1)
     return balance[1:, None] >= 0
+
+
+class _Feasibility:
+    """Asks a solver whether any mix of candidates meets the controls within some zones.
+
+    Wider controls and bounds on use are left out, so a "no" is a proof and a "yes" is not.
+    """
+
+    def __init__(
+        self, tables: Sequence[ControlTable], pool: Pool, geography: Geography, *, whole: bool
+    ) -> None:
+        self._tables = [table for table in tables if not (table.sum_of or table.group_quarters)]
+        self._pool, self._geography, self._whole = pool, geography, whole
+        self._left = _MAX_PROBLEM
+
+    def can_meet(self, zones: Bools) -> bool | None:
+        """Return None if unknown. With whole copies, a fractional target may round either way."""
+        if not 0 < len(self._pool) * sum(len(t.cells) for t in self._tables) <= _MAX_VALUES:
+            return None
+        targets = np.concatenate([_within(table, zones) for table in self._tables])
+        if not (known := ~np.isnan(targets)).any():
+            return None
+        targets = targets[known].round(6)
+        low, high = targets - MET_WITHIN, targets + MET_WITHIN
+        own_areas, zone_areas = self._areas
+        adds = self._incidence[np.ix_(np.isin(own_areas, zone_areas[zones]), known)]
+        if self._whole:
+            low, high = np.floor(targets), np.ceil(targets)
+            adds = adds[(adds <= high).all(axis=1)]
+        if not len(adds):
+            return bool((low <= 0).all())
+        # One number a row finds the distinct ones far quicker than comparing the rows.
+        keys = (adds * np.random.default_rng(0).random(len(targets))).sum(axis=1)
+        adds = adds[np.unique(keys, return_index=True)[1]]
+        if adds.size > self._left:
+            return None
+        self._left -= adds.size
+        from scipy.optimize import LinearConstraint, milp
+
+        found = milp(
+            np.zeros(len(adds)),
+            constraints=LinearConstraint(adds.T, low, high),
+            integrality=int(self._whole),
+            options=dict(_SOLVER_LIMITS),
+        )
+        return {_SOLVED: True, _INFEASIBLE: False}.get(found.status)
+
+    @cached_property
+    def _incidence(self) -> Floats:
+        return np.hstack([table.incidence(self._pool) for table in self._tables])
+
+    @cached_property
+    def _areas(self) -> tuple[Ints, Ints]:
+        return areas_of(self._pool, self._geography)[:2]
+
+
+def _within(table: ControlTable, zones: Bools) -> Floats:
+    """Sum each cell's target over these zones. It is NaN unless whole rows cover just them."""
+    rows = table.rows_in(zones)
+    if not np.array_equal(np.isin(table.row_of_zone, rows), zones):
+        return np.full(len(table.cells), np.nan)
+    summed: Floats = table.targets[rows].sum(axis=0)
+    return summed

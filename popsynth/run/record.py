@@ -5,6 +5,7 @@ import platform
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,14 +15,14 @@ from popsynth import __version__
 from popsynth.core.geography import Geography
 from popsynth.core.schema import ColumnSettings, Unit
 from popsynth.errors import InputError, Problem, check_format
-from popsynth.files import finish_replacing
+from popsynth.files import digest, finish_replacing
 from popsynth.progress import Progress
 from popsynth.study.study import Study
 
 FORMAT_VERSION = 2
 RECORD_FILE = "run.json"
 REPORT_FILE = "report.html"
-"""Made from a run after it finished, so the record does not list it."""
+"""It is written after the run, so the record does not list it."""
 COUNTS = {"households", "persons", "control_error", "control_total"}
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "numba", "scipy", "torch")
 STAGES = ("read", "train", "generate", "allocate", "write")
@@ -39,7 +40,7 @@ class FittedTable(BaseModel):
 
 
 class Outline(BaseModel):
-    """What a shared folder says of its own files, in place of private/."""
+    """The schema, zones and tables of a shared folder, which has no private/ to hold them."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -68,7 +69,7 @@ class RunRecord(BaseModel):
     persons: int
     control_error: float
     control_total: float
-    """These four are of all that the files hold."""
+    """These four counts cover all rows in the files, in all years."""
     years: dict[str, dict[str, int | float]] = {}
     """The same four for each target year, if there are several."""
     problems: list[Problem]
@@ -91,7 +92,7 @@ class RunRecord(BaseModel):
         return f"{households}{self.persons:,} persons"
 
     def by_year(self) -> dict[str, Self]:
-        """The record with each target year's own counts. A lone year is ""."""
+        """Return a record with each target year's own counts. With one year, the key is ""."""
         return {year: self.model_copy(update=own) for year, own in self.years.items()} or {"": self}
 
     @classmethod
@@ -114,7 +115,7 @@ class RunRecord(BaseModel):
 def new_record(
     study: Study, geography: Geography, problems: Iterable[Problem], progress: Progress
 ) -> RunRecord:
-    """The record of a run that was just made, still without its counts and its files."""
+    """Return the record of a run that was just made, still without its counts and its files."""
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if sys.modules.get(name)}
     return RunRecord(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -137,6 +138,41 @@ def new_record(
 
 
 def settings_of(study: Study) -> dict[str, Any]:
-    """The study with its inputs under their names alone: a path may say whose computer it is."""
+    """Return the study with file names for paths, as a path may say whose computer it is."""
     names = study.input_names()
     return study.with_paths(lambda each: Path(names[each])).model_dump(mode="json")
+
+
+def digests_in(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Return the SHA-256 of each of these files, and of each file in these folders."""
+    paths = (path for name in names for path in (folder / name, *(folder / name).rglob("*")))
+    return {p.relative_to(folder).as_posix(): digest(p) for p in sorted(paths) if p.is_file()}
+
+
+def changed_in(folder: Path, record: RunRecord) -> list[str]:
+    """List the files that are gone or differ. With no digests, only lost rows can be detected."""
+    rows = {"households.csv": record.households, "persons.csv": record.persons}
+
+    def is_changed(name: str) -> bool:
+        path = folder / name
+        try:
+            status = path.stat()
+            version = status.st_size, status.st_mtime_ns
+            if name in record.digests:
+                return _digest(path, version) != record.digests[name]
+            return name in rows and _lines(path, version) <= rows[name]
+        except OSError:
+            return True
+
+    return sorted(filter(is_changed, {*record.files, *record.digests}))
+
+
+@lru_cache(maxsize=512)
+def _digest(path: Path, _version: tuple[int, int]) -> str:
+    return digest(path)
+
+
+@lru_cache(maxsize=512)
+def _lines(path: Path, _version: tuple[int, int]) -> int:
+    with path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(partial(file.read, 2**20), b""))

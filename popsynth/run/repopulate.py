@@ -1,7 +1,8 @@
 """Making some zones of a base run again, or adding to them, while the others stay as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -20,11 +21,13 @@ from popsynth.core.totals import reconcile
 from popsynth.core.zone_codes import match_codes
 from popsynth.core.zone_matching import select_zones
 from popsynth.errors import InputError, Problem, blaming, listing
-from popsynth.generators.cells import counting
+from popsynth.generators.cells import extend_table
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.study import Study
+from popsynth.study.document import require_files
 from popsynth.study.sections import RepopulateSettings
+from popsynth.tables.frames import Frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +46,7 @@ class Repopulation:
 
     @classmethod
     def of(cls, inputs: Inputs, study: Study, base: Run | None, progress: Progress) -> Self | None:
-        """None if there is no base run."""
+        """Cut the inputs down to the chosen zones. Return None if there is no base run."""
         if base is None:
             if study.repopulate:
                 cause = "This study changes some zones of an earlier run."
@@ -66,7 +69,7 @@ class Repopulation:
         if settings.mode == "add":
             tables = aims = tuple(_share_of(table, own, inputs) for table in inputs.controls)
         else:
-            tables, aims = inputs.controls, _aims(inputs, progress)
+            tables, aims = inputs.controls, _reconciled(inputs, progress)
         for table, aim in zip(tables, aims, strict=True):
             if not (table.row_of_zone[own] >= 0).any():
                 continue
@@ -75,7 +78,7 @@ class Repopulation:
             row_of_zone[numbers] = table.row_of_zone
             controls.append(replace(table, row_of_zone=row_of_zone))
             counted = slots if settings.mode == "replace" else slots[:0]
-            knowing = counting(controls[-1], inputs.sample, kept.pool)[0]
+            knowing = extend_table(controls[-1], inputs.sample, kept.pool)[0]
             already.append(achieved(knowing, kept.pool, counted, starts))
             left = np.maximum(rows_of(aim, own).targets - already[-1], 0)
             narrowed.append(replace(table, targets=left, row_of_zone=table.row_of_zone[own]))
@@ -97,7 +100,7 @@ class Repopulation:
         return cls(inputs, population, numbers[own], tuple(controls), tuple(already))
 
     def merged(self, new: Population) -> tuple[Population, tuple[ControlTable, ...], list[Floats]]:
-        """The whole population, the controls on its zones, and what each of them achieved."""
+        """Return the kept and new households together, with the controls and their totals."""
         kept, arrivals = self._kept, new.slots
         pool = kept.pool
         if new.pool is not pool:
@@ -106,14 +109,18 @@ class Repopulation:
         sample = self.inputs.sample
         totals: list[Floats] = [
             already
-            + achieved(counting(table, sample, new.pool)[0], new.pool, new.slots, new.starts)
+            + achieved(extend_table(table, sample, new.pool)[0], new.pool, new.slots, new.starts)
             for table, already in zip(self.inputs.controls, self._already, strict=True)
         ]
-        return whole, tuple(counting(table, sample, pool)[0] for table in self._controls), totals
+        return (
+            whole,
+            tuple(extend_table(table, sample, pool)[0] for table in self._controls),
+            totals,
+        )
 
 
 def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -> Population:
-    """Add candidates, listed zone after zone as slots are, to these zones.
+    """Add candidates to these zones. `firsts` gives each zone's start among the `arrivals`.
 
     They take slots after all that a zone has ever had, so no id is used twice.
     """
@@ -127,11 +134,11 @@ def with_arrivals(kept: Population, zones: Ints, arrivals: Ints, firsts: Ints) -
     return replace(kept, slots=slots, starts=starts)
 
 
-def _aims(inputs: Inputs, progress: Progress) -> tuple[ControlTable, ...]:
-    """What a run of all the zones would aim at.
+def _reconciled(inputs: Inputs, progress: Progress) -> tuple[ControlTable, ...]:
+    """Return the reconciled targets that a run of all the zones would use.
 
-    Where tables disagree, the kept zones miss a wider one on purpose. Taken as given, it would
-    leave the chosen zones to make up for all of that.
+    Where tables disagree, the kept zones miss a wider table on purpose. With its raw targets,
+    the chosen zones would have to make up for all of that.
     """
     shifted = with_sizes_shifted(inputs, progress)
     return reconcile(shifted, inputs.sample, whole=False).tables
@@ -143,10 +150,7 @@ def _finest(inputs: Inputs) -> ControlTable | None:
 
 
 def _share_of(table: ControlTable, chosen: Ints, inputs: Inputs) -> ControlTable:
-    """The chosen zones' part of a wider table, since those who join its other zones are not made.
-
-    The finest table gives the parts.
-    """
+    """Scale a wider table to the chosen zones' share of it, by the finest table's totals."""
     finest = _finest(inputs)
     if finest is None or finest.level == table.level:
         return table
@@ -170,7 +174,7 @@ def _note(settings: RepopulateSettings, chosen: int, zones: int) -> Problem:
 
 
 def chosen_zones(inputs: Inputs, settings: RepopulateSettings) -> Bools:
-    """The zones that the settings name, or else those of the finest controls."""
+    """Mark the zones that the settings name, or else those of the finest controls."""
     with blaming(place="repopulate.zones"):
         chosen = [
             select_zones(inputs.geography, own, at) for at, own in settings.zones.items() if own
@@ -184,7 +188,7 @@ def chosen_zones(inputs: Inputs, settings: RepopulateSettings) -> Bools:
 
 
 def in_terms_of(base: Population, sample: Pool) -> Population:
-    """The base with the sample's attributes, which may be more if it is the same survey."""
+    """Return the base population with the sample's attributes. The same survey may add more."""
     old = base.pool
     if old.has_households != sample.has_households:
         cause = f"The base run is of {old.unit}, and this study makes {sample.unit}."
@@ -192,7 +196,7 @@ def in_terms_of(base: Population, sample: Pool) -> Population:
     if old.donors is not None and sample.donors is not None:
         rows = donor_rows(old.donors, sample.donors)
         used = np.flatnonzero(base.copies)
-        if (rows[used] >= 0).all() and _is_part_of(old.take(used), sample.take(rows[used])):
+        if (rows[used] >= 0).all() and _has_same_values(old.take(used), sample.take(rows[used])):
             slots = np.append(rows, RETIRED).astype(base.slots.dtype)[base.slots]
             return replace(base, pool=sample, slots=slots)
     differing = {*old.households.columns} ^ {*sample.households.columns}
@@ -203,7 +207,7 @@ def in_terms_of(base: Population, sample: Pool) -> Population:
 
 
 def donor_rows(donors: pd.Categorical, among: pd.Categorical) -> Ints:
-    """Where each donor is among the others, or -1. Those who share an id go by their order."""
+    """Return each donor's position among the others, or -1. Equal ids are paired in order."""
     return _ranked(among).get_indexer(_ranked(donors))
 
 
@@ -212,8 +216,8 @@ def _ranked(donors: pd.Categorical) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([np.asarray(donors), ranks])
 
 
-def _is_part_of(old: Pool, new: Pool) -> bool:
-    """Whether the same candidates have all the old attributes, with the old values."""
+def _has_same_values(old: Pool, new: Pool) -> bool:
+    """Whether the new pool's candidates have all the old attributes, with the old values."""
     if (old.sizes != new.sizes).any() or (old.is_household != new.is_household).any():
         return False
     for before, after in ((old.households, new.households), (old.persons, new.persons)):
@@ -227,7 +231,7 @@ def _is_part_of(old: Pool, new: Pool) -> bool:
 
 
 def concatenated(old: Pool, new: Pool) -> Pool:
-    """Both pools as one, whose categories are the new pool's and then any others of the old."""
+    """Join two pools. The new pool's categories come first, then any others of the old."""
     kinds = {
         name: pd.CategoricalDtype(list(dict.fromkeys(new.categories(name) + old.categories(name))))
         for name in new.attributes
@@ -257,7 +261,7 @@ def concatenated(old: Pool, new: Pool) -> Pool:
 
 
 def joined(base: Geography, new: Geography) -> tuple[Geography, Ints]:
-    """The base's zones followed by any new ones, and the number of each of `new`'s among them."""
+    """Return the base's zones followed by any new ones, and where each zone of `new` is."""
     if (base.years is None) != (new.years is None):
         cause = f"Only the {'study' if base.years is None else 'base run'} has target years."
         raise InputError(Problem(cause, "Give both their controls by year, or neither."))
@@ -269,7 +273,7 @@ def joined(base: Geography, new: Geography) -> tuple[Geography, Ints]:
     # A smallest zone is known by its own code, unless the crosswalk splits such zones.
     keys = [*base.levels[:1], *year]
     keys = list(old.columns) if keys and old.duplicated(keys).any() else keys
-    _require(keys or ["no level"], respelt, base)
+    _require_levels(keys or ["no level"], respelt, base)
     if respelt.duplicated(keys).any():
         cause = f"This study divides the base run's zones ({listing(keys)}) further."
         raise InputError(Problem(cause, "Use the base run's crosswalk."))
@@ -278,7 +282,7 @@ def joined(base: Geography, new: Geography) -> tuple[Geography, Ints]:
     added = numbers < 0
     if not added.any():
         return base, numbers
-    _require(base.levels, respelt, base)
+    _require_levels(base.levels, respelt, base)
     numbers[added] = len(base) + np.arange(added.sum())
     zones = tidied(
         pd.concat([old.astype(str), respelt[added]], ignore_index=True).astype("category")
@@ -288,7 +292,7 @@ def joined(base: Geography, new: Geography) -> tuple[Geography, Ints]:
     return replace(base, zones=zones, shares=shares, years=years), numbers
 
 
-def _require(levels: Sequence[str], zones: pd.DataFrame, base: Geography) -> None:
+def _require_levels(levels: Sequence[str], zones: pd.DataFrame, base: Geography) -> None:
     if absent := [level for level in levels if level not in zones]:
         cause = (
             f"The study's zones cannot be placed among the base run's without {listing(absent)}."
@@ -303,3 +307,23 @@ def _spelt_as(base: "pd.Series[str]", new: "pd.Series[str]") -> pd.Index:
     own, known = new.cat.categories, base.cat.categories
     found = match_codes(list(own), list(known)).positions
     return own.where(found < 0, known[found])[codes(new)]
+
+
+def with_base(
+    study: Study, contents: Mapping[Path, bytes], base: Run
+) -> tuple[Study, dict[Path, bytes]]:
+    """Put the base run's study inside this one, so that the run can be repeated alone.
+
+    Also return the files of both as they were read. A file that both have is kept once.
+    """
+    earlier, both = base.study.updated(references=[]), dict(contents)
+    require_files(file for file in earlier.files if file not in base.contents)
+    places: dict[Path | Frame, Path] = {}
+    for file in earlier.files:
+        read = base.contents[file] if file in base.contents else file.read_bytes()
+        place = next((own for own in both if own.name == file.name and both[own] == read), file)
+        # The file was edited between the two runs, so its path cannot stand for both versions.
+        while both.setdefault(place, read) != read:
+            place = place.parent / "as the base read it" / place.name
+        places[file] = place
+    return study.updated(base=earlier.with_paths(lambda each: places.get(each, each))), both

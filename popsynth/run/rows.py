@@ -1,11 +1,11 @@
 """Writing a population's rows as CSV or Parquet, a batch at a time."""
 
+import io
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
+from typing import Any, BinaryIO
 
 import pandas as pd
 import pyarrow as pa
@@ -21,36 +21,26 @@ ROW_FILES = tuple(
 )
 
 
-class RowWriter:
+class RowWriter(ExitStack):
     """Appends frames of the same columns and categories to a file, in the format of its suffix."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | BinaryIO) -> None:
+        super().__init__()
         self._path = path
-        self._open = ExitStack()
+        self._is_csv = not isinstance(path, Path) or path.suffix != ".parquet"
         self._writer: Any = None
         self._labels: dict[str, Any] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
-        self._open.close()
 
     def write(self, frame: pd.DataFrame) -> None:
         names = self._text(pa.array(frame.columns, pa.string())).to_pylist()
         table = pa.table([self._column(frame[name]) for name in frame.columns], names)
         if self._writer is None:
-            self._writer = self._open.enter_context(self._start(table))
+            self._writer = self.enter_context(self._start(table))
         self._writer.write_table(table)
 
     def _text(self, texts: Any) -> Any:
-        """A spreadsheet that opens a CSV file must not run a label as a formula."""
-        return harmless(texts) if self._path.suffix == ".csv" else texts
+        """Escape CSV labels that a spreadsheet would run as formulas."""
+        return harmless(texts) if self._is_csv else texts
 
     def _column(self, column: "pd.Series[Any]") -> Any:
         if not isinstance(column.dtype, pd.CategoricalDtype):
@@ -71,7 +61,7 @@ class RowWriter:
         )
 
     def _start(self, table: Any) -> Any:
-        if self._path.suffix == ".parquet":
+        if not self._is_csv:
             from pyarrow import parquet
 
             ids = [
@@ -86,7 +76,7 @@ class RowWriter:
                 column_encoding=dict.fromkeys(ids, "DELTA_BINARY_PACKED"),
                 write_statistics=ids,
             )
-        # Arrow quotes all text or none, and travel models read bare values most happily.
+        # Arrow quotes all text or none, and travel models prefer unquoted values.
         loose = any(pa.types.is_string(field.type) for field in table.schema)
         texts = [pa.array(table.column_names), *self._labels.values()]
         quote = loose or any(
@@ -97,10 +87,16 @@ class RowWriter:
         return csv.CSVWriter(self._path, table.schema, write_options=options)
 
 
-def write_frame(frame: pd.DataFrame, path: Path) -> None:
+def write_frame(frame: pd.DataFrame, path: Path | BinaryIO) -> None:
     text = frame.select_dtypes(object).columns
     with RowWriter(path) as writer:
         writer.write(frame.astype(dict.fromkeys(text, "category")))
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    """Return the frame as CSV, written like the run's own files."""
+    write_frame(frame, stream := io.BytesIO())
+    return stream.getvalue()
 
 
 def write_population(
@@ -109,7 +105,7 @@ def write_population(
     suffix: str,
     on_persons: Callable[[int], None] = lambda _: None,
 ) -> None:
-    """CSV has the sample's own text, and Parquet has numbers as numbers."""
+    """Write the population's rows. CSV has the sample's own text, and Parquet has numbers."""
     write_rows(population.batches(typed=suffix == "parquet"), folder, suffix, on_persons)
 
 
@@ -122,7 +118,7 @@ def write_rows(
         RowWriter(folder / f"persons.{suffix}") as persons,
         ThreadPoolExecutor(1) as helper,
     ):
-        # Arrow lets go of the interpreter, so one batch is written while the next is made.
+        # Arrow releases the GIL, so one batch is written while the next is made.
         writing: Future[None] = helper.submit(lambda: None)
         done = 0
         for rows in batches:

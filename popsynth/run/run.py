@@ -20,12 +20,9 @@ from popsynth.core.population import Population, Rows
 from popsynth.core.schema import Schema, Unit
 from popsynth.errors import InputError, Problem, listing, warn_of
 from popsynth.progress import Progress
-from popsynth.run.digests import changed_in
 from popsynth.run.parts import Fitted, RunParts
-from popsynth.run.record import COUNTS, RunRecord, new_record
-from popsynth.run.storage import (
-    building,
-)
+from popsynth.run.record import COUNTS, RunRecord, changed_in, new_record
+from popsynth.run.storage import building
 from popsynth.run.write import Writer, copy_other_files, write_run
 from popsynth.study.questions import Question, Share
 from popsynth.study.references import ReferenceSettings
@@ -46,12 +43,10 @@ class Run(RunParts):
         super().__init__(record, folder)
         self.contents: Mapping[Path, bytes] = {}
         """The input files as they were read, for `save`: by then they may have changed."""
-        self.writers: Sequence[Writer] = (
-            [partial(copy_other_files, record, folder)] if folder else []
-        )
-        """What adds further files to the run's folder."""
+        self.writers: list[Writer] = [partial(copy_other_files, record, folder)] if folder else []
+        """Functions that add further files to the run's folder."""
         self.year = ""
-        """The one year that it shows, if `in_year` gave it."""
+        """The target year, in a run that `in_year` returned."""
 
     @classmethod
     def of(
@@ -64,7 +59,7 @@ class Run(RunParts):
         problems: Sequence[Problem],
         progress: Progress,
     ) -> Self:
-        """A run in memory. `made` is its population or, in survey weighting, the new weights."""
+        """Make a run in memory. `made` is its population or, in survey weighting, its weights."""
         run = cls(new_record(study, geography, problems, progress))
         run.study, run.sample, run.geography, run._fitted = study, sample, geography, fitted
         if isinstance(made, Population):
@@ -234,7 +229,7 @@ class Run(RunParts):
         100 persons in one zone. Total error: 0 on targets of 100.
         """
         zones = "one zone" if self.record.zones == 1 else f"{self.record.zones:,} zones"
-        if self.study.is_import:
+        if not self.has_controls:
             return f"{self.record.people} in {zones}, imported."
         return "\n".join(
             f"{year and f'{year}: '}{own.people} in {zones}. "
@@ -306,16 +301,13 @@ class Run(RunParts):
         part.study, part.change, part.geography = self.study, self.change, self.geography
         if self.has_sample:
             part.sample = self.sample
-        part.pool, part.population, part.year = (
-            self.pool,
-            self.population.in_zones(inside),
-            str(year),
-        )
+        part.pool, part.year = self.pool, str(year)
+        part.population = self.population.in_zones(inside)
         part.record = self.record.model_copy(update=part._counts())
         return part
 
     def require_whole(self) -> None:
-        """Refuse to save or build on what `in_year` gave, which would lose the other years."""
+        """Refuse to save or build on one year of a run, which would lose the other years."""
         if self.year:
             raise InputError(Problem("This is one year of a run.", "Use the whole run."))
 
@@ -355,7 +347,7 @@ class Run(RunParts):
 def saved_to(
     out: Path | str | None, inputs: Iterable[Path], make: Callable[[], Run], progress: Progress
 ) -> Run:
-    """The run that `make` gives, saved to any `out`. A folder that will not do is refused first."""
+    """Call `make`, and save its run to `out` if given. An unusable folder is refused first."""
     if out is None:
         return make()
     with building(Path(out).absolute(), inputs) as folder:

@@ -32,14 +32,14 @@ _ASK_AGAIN = "Use the folder as it was shared, or ask its owner for it again."
 
 
 class _NamedTable(ControlTable):
-    """Its cells have names alone: who counts toward each was said in the survey's terms."""
+    """A control table whose cells have only names, since their definitions quote the survey."""
 
     def amounts(self, pool: Pool) -> NoReturn:
         raise InputError(NO_SAMPLE)
 
 
 class SharedRun(Run):
-    """It can be explored and exported. Whatever needs the sample is refused in words."""
+    """A run that can be explored and exported. Whatever needs the sample raises `InputError`."""
 
     def __init__(self, record: RunRecord, folder: Path | None = None) -> None:
         super().__init__(record, folder)
@@ -75,8 +75,8 @@ class SharedRun(Run):
             housed = persons["household_id"].notna().to_numpy()[first]
             homes, keys = self._read("households.csv"), ids[first] // MEMBERS_PER_HOUSEHOLD
             # Those who have no household take row -1, which is a missing value in every column.
-            households = _described(homes, columns["households"], np.cumsum(housed) * housed - 1)
-        people = _described(persons, columns["persons"], np.arange(len(ids)))
+            households = _attributes(homes, columns["households"], np.cumsum(housed) * housed - 1)
+        people = _attributes(persons, columns["persons"], np.arange(len(ids)))
         frames: dict[Unit, pd.DataFrame] = {"persons": people, "households": households}
         pool = Pool(
             households=households,
@@ -128,7 +128,7 @@ class SharedRun(Run):
         return self.record.shared
 
     def _read(self, name: str) -> pd.DataFrame:
-        """Exactly as it was written, which its digest vouches for. Nothing has to be guessed."""
+        """Read one of the folder's files, once its digest shows that it has not changed."""
         if name in (changed := self.changed_files()):
             cause = f"Since it was shared, these have changed or gone: {listing(changed)}."
             raise InputError(Problem(cause, _ASK_AGAIN, str(self.folder)))
@@ -139,7 +139,7 @@ class SharedRun(Run):
 
 
 def read_as_written(path: Path, numbers: Collection[str] = ()) -> pd.DataFrame:
-    """A CSV file of popsynth's own, with every column but `numbers` as a categorical of text."""
+    """Read a CSV file that popsynth wrote, with every column but `numbers` as categories."""
     parse = csv.ParseOptions(newlines_in_values=True)
     with csv.open_csv(path, parse_options=parse) as reader:
         heads = reader.schema.names
@@ -150,16 +150,16 @@ def read_as_written(path: Path, numbers: Collection[str] = ()) -> pd.DataFrame:
     table = csv.read_csv(path, parse_options=parse, convert_options=types)
     frame: pd.DataFrame = table.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
     for name in frame.columns.difference(list(numbers)):
-        frame[name] = frame[name].cat.rename_categories(_as_it_was(frame[name].cat.categories))
-    return frame.set_axis(_as_it_was(heads), axis="columns")
+        frame[name] = frame[name].cat.rename_categories(_unescaped(frame[name].cat.categories))
+    return frame.set_axis(_unescaped(heads), axis="columns")
 
 
-def _as_it_was(texts: Any) -> list[str]:
+def _unescaped(texts: Any) -> list[str]:
     return list(restored(pa.array(texts, pa.string())).to_pylist())
 
 
-def _described(rows: pd.DataFrame, columns: dict[str, ColumnSettings], at: Ints) -> pd.DataFrame:
-    """These rows' attributes, with categories in the owner's order, and numbers in their own."""
+def _attributes(rows: pd.DataFrame, columns: dict[str, ColumnSettings], at: Ints) -> pd.DataFrame:
+    """Return these rows' attributes, with categories in the owner's order and numbers rising."""
     made = {}
     for name, stated in columns.items():
         column = rows[name].array.take(at, allow_fill=True)
@@ -172,7 +172,7 @@ def _described(rows: pd.DataFrame, columns: dict[str, ColumnSettings], at: Ints)
 
 
 def _slots(keys: Ints, zone_count: int) -> tuple[Ints, Ints]:
-    """Slots and starts as the ids give them, so that the receiver's exports equal the owner's."""
+    """Rebuild slots and starts from the ids, so that the receiver's exports equal the owner's."""
     zones, places = np.divmod(keys - SLOTS_PER_ZONE - 1, SLOTS_PER_ZONE)
     sizes = np.zeros(zone_count, np.int64)
     are_in_zones = ((zones >= 0) & (zones < zone_count)).all()

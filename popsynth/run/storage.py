@@ -1,4 +1,4 @@
-"""A run's folder: putting it in place whole, and the parts of private/, which are never pickles."""
+"""Putting a run's folder in place whole, and saving and loading the files of private/."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,26 +39,18 @@ def building(out: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     planners = {file.name for file in inputs if file.parent.resolve() == out.resolve()}
 
     def earlier(names: Iterable[str]) -> set[str]:
-        ours = _earlier_run(out) - planners
-        _refuse_to_overwrite(out, names, ours)
+        ours = set[str]()
+        if (out / RECORD_FILE).exists():
+            listed = {*RunRecord.load(out).files, PRIVATE, RECORD_FILE, REPORT_FILE} - planners
+            ours = {path.name for path in out.iterdir()} & listed
+        if taken := [name for name in names if name not in ours and (out / name).exists()]:
+            cause = f"The folder holds {listing(taken)}, which this run would overwrite."
+            raise InputError(Problem(cause, "Choose another folder.", str(out)))
         return ours
 
     with replacing(out, earlier, marker=RECORD_FILE) as folder:
-        earlier(_USUAL)
+        earlier(_USUAL)  # Refuses a clash before the run is made.
         yield folder
-
-
-def _earlier_run(out: Path) -> set[str]:
-    if not (out / RECORD_FILE).exists():
-        return set()
-    listed = {*RunRecord.load(out).files, PRIVATE, RECORD_FILE, REPORT_FILE}
-    return {path.name for path in out.iterdir()} & listed
-
-
-def _refuse_to_overwrite(out: Path, names: Iterable[str], ours: set[str]) -> None:
-    if taken := [name for name in names if name not in ours and (out / name).exists()]:
-        cause = f"The folder holds {listing(taken)}, which this run would overwrite."
-        raise InputError(Problem(cause, "Choose another folder.", str(out)))
 
 
 def save_pool(pool: Pool, folder: Path) -> None:
@@ -121,7 +113,7 @@ def load_geography(folder: Path) -> Geography:
 
 
 def from_format_1(table: ControlTable, geography: Geography) -> ControlTable:
-    """Format 1 named a row `0012 / 2030`, or `2030` in a table of the whole area."""
+    """Take the year out of the rows' names. Format 1 wrote `0012 / 2030`, or just `2030`."""
     pairs = zip(table.zones, table.years(geography), strict=True)
     zones = (WHOLE if year and z == year else z.removesuffix(f" / {year}") for z, year in pairs)
     return replace(table, zones=tuple(zones))

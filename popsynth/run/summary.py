@@ -1,6 +1,6 @@
 """A run's fit, added up by table and by zone, and why each miss was missed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from popsynth.run.run import Run
 
 
 def alike_in_controls(runs: Mapping[str, Run]) -> list[list[str]]:
-    """The runs' names, in groups that had the same targets, whatever their tables are called."""
+    """Group the names of runs that had the same targets, whatever their tables are called."""
     groups: dict[frozenset[object], list[str]] = {}
     for name, run in runs.items():
         targets = frozenset(
@@ -27,7 +27,7 @@ def alike_in_controls(runs: Mapping[str, Run]) -> list[list[str]]:
 
 
 def by_table(run: Run) -> pd.DataFrame:
-    """A row a control table: its targets, how many are `met`, and their `total` and `error`.
+    """Return a row for each control table: its `targets`, those `met`, `total` and `error`.
 
     With several target years, each has rows of its own and there is a column `year`.
     """
@@ -52,26 +52,16 @@ def by_table(run: Run) -> pd.DataFrame:
 
 
 def by_zone(table: ControlTable, achieved: Floats) -> pd.DataFrame:
-    """A row a zone of the table, the worst first. Cells with no known target do not count."""
-    columns = {
-        "zone": table.zones,
-        "total": np.nansum(table.targets, axis=1),
-        "achieved": _where_known(table, achieved).sum(axis=1),
-        "error": np.nansum(np.abs(achieved - table.targets), axis=1),
-    }
-    return _with_share(pd.DataFrame(columns)).sort_values("error", ascending=False, kind="stable")
+    """Return a row for each zone of the table, the worst first. Unknown targets are left out."""
+    sums = _summed(table.targets, achieved, 1, zone=table.zones)
+    return sums.sort_values("error", ascending=False, kind="stable")
 
 
 def by_control(table: ControlTable, achieved: Floats, zone: str | None = None) -> pd.DataFrame:
-    """A row a cell of the table, over all its zones or in one. Errors never cancel out."""
+    """Return a row for each cell of the table, in all zones or in one. Errors are absolute."""
     rows = slice(None) if zone is None else [table.zones.index(zone)]
-    columns = {
-        "control": [cell.title for cell in table.cells],
-        "total": np.nansum(table.targets[rows], axis=0),
-        "achieved": _where_known(table, achieved)[rows].sum(axis=0),
-        "error": np.nansum(np.abs(achieved - table.targets)[rows], axis=0),
-    }
-    return _with_share(pd.DataFrame(columns))
+    titles = [cell.title for cell in table.cells]
+    return _summed(table.targets[rows], achieved[rows], 0, control=titles)
 
 
 def misses(run: Run) -> pd.DataFrame:
@@ -88,8 +78,11 @@ def misses(run: Run) -> pd.DataFrame:
     return fit.sort_values("error", ascending=False, kind="stable")
 
 
-def _where_known(table: ControlTable, achieved: Floats) -> Floats:
-    return np.where(np.isnan(table.targets), 0.0, achieved)
+def _summed(targets: Floats, achieved: Floats, axis: int, **names: Sequence[str]) -> pd.DataFrame:
+    known = np.where(np.isnan(targets), 0.0, achieved)
+    parts = {"total": targets, "achieved": known, "error": np.abs(achieved - targets)}
+    sums = {name: np.nansum(own, axis) for name, own in parts.items()}
+    return _with_share(pd.DataFrame(names).assign(**sums))
 
 
 def _with_share(frame: pd.DataFrame) -> pd.DataFrame:

@@ -15,8 +15,7 @@ from popsynth.files import digest
 from popsynth.generators.methods import method_named
 from popsynth.progress import Progress
 from popsynth.run.change import CHANGE
-from popsynth.run.digests import digests_in
-from popsynth.run.record import FORMAT_VERSION, RECORD_FILE, RunRecord, settings_of
+from popsynth.run.record import FORMAT_VERSION, RECORD_FILE, RunRecord, digests_in, settings_of
 from popsynth.run.rows import ROW_FILES, write_frame, write_population
 from popsynth.run.storage import (
     MODEL,
@@ -77,7 +76,7 @@ def write_run(run: "Run", study: Study, folder: Path, progress: Progress) -> Run
 
 
 def write_descriptions(run: "Run", folder: Path) -> None:
-    """fit.csv and, if codes have labels, codebook.csv."""
+    """Write fit.csv and, if codes have labels, codebook.csv."""
     write_fit(run, folder)
     if len(codebook := run.schema.codebook()):
         write_frame(codebook, folder / "codebook.csv")
@@ -89,13 +88,13 @@ def write_fit(run: "Run", folder: Path) -> None:
 
 
 def contents_of(folder: Path) -> dict[str, Any]:
-    """The `files` and `digests` of a record, for all that is in this folder so far."""
+    """Return a record's `files` and `digests` for all that is in this folder so far."""
     files = sorted({path.name for path in folder.iterdir()} - {PRIVATE, RECORD_FILE})
     return {"files": files, "digests": digests_in(folder, files)}
 
 
 def formula_notes(run: "Run") -> list[Problem]:
-    """Which of its CSV files' columns have labels that were kept from running as formulas."""
+    """Return a note that names the columns whose CSV labels were escaped as formulas."""
     frames = run.pool.households, run.pool.persons, run.geography.columns
     marked = [
         name
@@ -111,7 +110,7 @@ def formula_notes(run: "Run") -> list[Problem]:
 
 
 def copy_other_files(record: RunRecord, source: Path, folder: Path, *_: object) -> list[Problem]:
-    """The `Writer` of a run that was opened: what else its folder has, such as shifts.csv."""
+    """Copy an opened run's further files, such as shifts.csv. It is that run's `Writer`."""
     for name in record.files:
         if name not in ROW_FILES and not (folder / name).exists():
             copy = shutil.copytree if (source / name).is_dir() else shutil.copyfile

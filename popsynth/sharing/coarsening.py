@@ -39,7 +39,7 @@ class Coarsening(Section):
     """For an attribute, each new category and the categories that it replaces."""
 
     def fitted_to(self, run: Run) -> Self:
-        """In the run's own spelling. What cannot be done to it is refused."""
+        """Return it with names as the run spells them. Refuse what cannot be done to the run."""
         pool, names = run.pool, [*run.pool.attributes, *run.geography.levels]
         if unknown := [name for name in self.drop if not named(name, names)]:
             cause = f"There is no attribute or level {listing(unknown)} to leave out."
@@ -64,7 +64,7 @@ class Coarsening(Section):
         return fitted
 
     def in_words(self) -> Iterator[str]:
-        """A sentence a change. Merged categories are not named, as they may be the rare ones."""
+        """Yield a sentence for each change. Merged categories may be rare, so are not named."""
         if self.drop:
             yield f"Left out of the shared files: {listing(self.drop, most=50)}."
         for name, starts in self.bands.items():
@@ -74,7 +74,7 @@ class Coarsening(Section):
             yield f"Categories of {name} were merged into {listing(merges, most=50)}."
 
     def hidden_in(self, pool: Pool) -> dict[str, list[str]]:
-        """For an attribute, the categories whose names it takes away."""
+        """Return each attribute's categories that are merged away or left out."""
         renamed = {
             name: [old for new, olds in merges.items() for old in olds if old != new]
             for name, merges in self.merge.items()
@@ -102,7 +102,7 @@ class Coarsening(Section):
         return replace(coarser, meanings=meanings)
 
     def of_exposure(self, exposure: Exposure, geography: Geography) -> Exposure:
-        """Sample areas that the remaining zones cannot tell apart are one place."""
+        """Coarsen both sides. Join the sample areas that no remaining level tells apart."""
         real, made = self.of_pool(exposure.respondents), self.of_pool(exposure.made)
         kept = [level for level in geography.levels if level not in self.drop]
         if not (exposure.place and kept):
@@ -120,7 +120,7 @@ class Coarsening(Section):
         return Exposure(real, exposure.is_held_out, made, level)
 
     def of_population(self, population: Population) -> tuple[Population, Ints]:
-        """Also returns each old zone's new one. Its ids say no more of a home than its zones do."""
+        """Return the coarser population and each old zone's new one. Ids hide the dropped zones."""
         old, pool = population.geography, self.of_pool(population.pool)
         kept = replace(old, zones=old.zones.drop(columns=self.drop, errors="ignore"))
         zones, first = groups_in_order(map(codes, (c for _, c in kept.columns.items())), len(old))
@@ -138,7 +138,7 @@ class Coarsening(Section):
         return Population(pool, geography, slots, starts), zones
 
     def _in_bands(self, attribute: Attribute) -> "pd.Series[str]":
-        """Each of its categories, or that one's band. Words and missing codes stay as they are."""
+        """Return each category's band. Words and missing codes stay as they are."""
         categories = attribute.categories
         labels, order = categories.to_numpy(object, copy=True), categories
         if starts := self.bands.get(attribute.name):
@@ -151,7 +151,7 @@ class Coarsening(Section):
 
 
 def starts_in(text: str) -> list[float]:
-    """The starts of bands, as the planner types them: `18, 65`."""
+    """Read the starts of bands from text such as `18, 65`."""
     parts = [own for own in re.split(r"[\s,;]+", text) if own]
     starts = label_numbers(pd.Index(parts, dtype=object))
     # 20,000 would otherwise be read as 20 and 0.
@@ -164,9 +164,9 @@ def starts_in(text: str) -> list[float]:
 def fit_in(
     geography: Geography, zones: Ints, table: ControlTable, achieved: Floats
 ) -> tuple[ControlTable, Floats]:
-    """A table's fit in a coarser geography, where `zones` gives each of the old zones its new one.
+    """Return a table's fit in a coarser geography. `zones` gives each old zone its new one.
 
-    One whose level is gone is added up to the finest level that its zones lie within.
+    A table whose level is gone is added up to the finest level that its zones lie within.
     """
     stays = table.level in (*geography.levels, WHOLE)
     old, inside = table.row_of_zone, table.row_of_zone >= 0

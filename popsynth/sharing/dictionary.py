@@ -15,7 +15,7 @@ _MANY_NUMBERS = 200
 
 
 def dictionary(run: Run) -> pd.DataFrame:
-    """A row a column and, for one of categories, a row a category."""
+    """Return the data dictionary, with a row for each column and for each category."""
     pool, geography = run.pool, run.geography
     ids: dict[str, dict[str, str]] = {"persons": {"person_id": "The person's number."}}
     if pool.has_households:
@@ -81,7 +81,7 @@ def _has_numbers(attribute: Attribute) -> bool:
 
 
 def _listed(attribute: Attribute) -> list[str]:
-    """Its categories but for plain numbers, which speak for themselves."""
+    """Return the categories to list, which leaves out plain numbers."""
     categories = attribute.categories
     if not _has_numbers(attribute):
         return list(categories)

@@ -1,4 +1,4 @@
-"""Validation for others to see: no rare value in a name, and no figure of a few respondents."""
+"""Validation figures for others: labels have no rare value, and thin cells are left out."""
 
 from dataclasses import replace
 from functools import cached_property, partial
@@ -78,7 +78,7 @@ def _screens(run: Run, reference: Reference) -> list[Screen]:
 
 
 def screened_verdict(run: Run, verdict: Verdict, *, is_brief: bool = False) -> Verdict:
-    """One that `is_brief`, for a coarser population, has no details whatever the sample is."""
+    """Remove the checks' details if the sample is confidential or the verdict `is_brief`."""
     if not (run.is_confidential or is_brief):
         return verdict
     return verdict._replace(checks=[own._replace(detail="") for own in verdict.checks])
@@ -92,14 +92,14 @@ def screened_shares(comparison: Comparison, attribute: str) -> pd.DataFrame:
 
 
 def screened_cells(cells: CellShares) -> CellShares:
-    """For cells of one or two attributes."""
+    """Drop the one-way or two-way cells that rest on too few households."""
     kept = ~_Respondents(cells.comparison).thin_cells(cells.cells)
     sides = cells.actual[kept], cells.synthetic[kept], cells.resample[kept]
     return CellShares(cells.comparison, cells.cells[kept], *sides)
 
 
 def screened_groups(groups: JudgedGroups) -> pd.DataFrame:
-    """A group may have rows enough to be judged, and yet be one large household."""
+    """Hide the groups of too few households. Many rows may be one large household."""
     return groups.table(hidden=_Respondents(groups.comparison).thin_cells(groups.cells))
 
 
@@ -137,7 +137,7 @@ class _Respondents:
         return (found > 0) & (found < MIN_RESPONDENTS)
 
     def thin_cells(self, cells: Ints) -> Bools:
-        """Of cells x 2, with each category as its row in `Records.pairs`."""
+        """Mark the thin ones among pairs of categories, numbered as in `Records.pairs`."""
         codes, sizes, starts = self._actual.codes, self._actual.sizes, self._actual.starts
         if not len(self._rows):
             return np.zeros(len(cells), bool)

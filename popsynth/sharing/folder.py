@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from popsynth.errors import InputError, Problem, listing, warn_of
 from popsynth.export.report import report_html, risk_html
@@ -14,7 +14,7 @@ from popsynth.run.rows import write_frame, write_population
 from popsynth.run.write import contents_of, formula_notes, write_fit
 from popsynth.sharing.coarsening import Coarsening, fit_in
 from popsynth.sharing.dictionary import dictionary, outline
-from popsynth.sharing.risk import check_attributes, coarsening_of, measure_risk, risk_or_reason
+from popsynth.sharing.risk import checked_choices, measures_of, risk_of, risk_or_reason
 from popsynth.sharing.screening import screened, screening_notes, without_ids
 from popsynth.study import Study
 from popsynth.tables.unzip import unzip
@@ -28,7 +28,7 @@ DICTIONARY_FILE = "dictionary.csv"
 class Shared(NamedTuple):
     folder: Path
     risk: Risk | Problem
-    """That of the files as they were written, or why it was not measured."""
+    """The risk of the files as they were written, or why it was not measured."""
     notes: list[Problem]
 
 
@@ -86,17 +86,15 @@ def share(
     run.require_whole()
     run.require_sample()
     _ = run.population  # Refuses survey weighting, which has none.
-    coarsening = coarsening_of(run, drop, bands, merge)
-    check_attributes(run, coarsening, sensitive, known)
+    coarsening = checked_choices(run, sensitive, known, drop=drop, bands=bands, merge=merge)
     if run.copies_records and not allow_copies:
         (warning,) = screening_notes(run)
         remedy = f"{warning.remedy} Or allow the copies, if the receiver may see the survey."
         raise InputError(Problem(warning.cause, remedy, setting="allow_copies"))
     _earlier_files(out)
-    asked: dict[str, Any] = {"sensitive": sensitive, "known": known, "trial": trial} | dict(
-        coarsening
+    risk = risk_or_reason(
+        lambda: risk_of(run, measures_of(run, trial, coarsening, progress), sensitive, known)
     )
-    risk = risk_or_reason(lambda: measure_risk(run, **asked, progress=progress))
     with (
         progress.stage("write", "Writing the shared folder"),
         replacing(out, lambda _: _earlier_files(out), marker=RECORD_FILE) as folder,
@@ -125,7 +123,7 @@ def share(
 
 
 def unpack(archive: IO[bytes], name: str, folder: Path) -> Run:
-    """The shared folder in a zip, unpacked into `folder` and read to see that it is whole."""
+    """Unzip a shared folder into `folder`, check that it is whole, and return its run."""
     remedy = "Use a zip of the folder that was shared, with its files as they were."
     unzip(archive, name, folder, remedy)
     found = sorted(folder.rglob(RECORD_FILE), key=lambda path: len(path.parts))
@@ -151,7 +149,7 @@ def _coarser(run: Run, coarsening: Coarsening, progress: Progress) -> Run:
 
 
 def _earlier_files(out: Path) -> list[str]:
-    """Those of an earlier share. Anything else there would be handed over with the folder."""
+    """List the files of an earlier share. Refuse any others, which would be handed over too."""
     if out.is_file():
         raise InputError(Problem("This is a file.", "Name a folder.", str(out)))
     present = [own.name for own in out.glob("*") if not own.name.startswith(".")]

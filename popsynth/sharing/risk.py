@@ -50,26 +50,16 @@ def measure_risk(
     >>> measure_risk(run).finding
     'full'
     """
-    coarsening = coarsening_of(run, drop, bands, merge)
-    check_attributes(run, coarsening, sensitive, known)
-    trial = trial or trial_of(run, progress or Progress())
-    return risk_of(run, measures_of(run, trial, coarsening), sensitive, known)
+    coarsening = checked_choices(run, sensitive, known, drop=drop, bands=bands, merge=merge)
+    return risk_of(run, measures_of(run, trial, coarsening, progress), sensitive, known)
 
 
-def coarsening_of(
-    run: Run,
-    drop: Sequence[str],
-    bands: Mapping[str, Sequence[float]],
-    merge: Mapping[str, Mapping[str, Sequence[str]]],
+def checked_choices(
+    run: Run, sensitive: str | None, known: Sequence[str] | None, **asked: object
 ) -> Coarsening:
-    names = [drop] if isinstance(drop, str) else drop
-    return Coarsening.checked({"drop": names, "bands": bands, "merge": merge}).fitted_to(run)
-
-
-def check_attributes(
-    run: Run, coarsening: Coarsening, sensitive: str | None, known: Sequence[str] | None
-) -> None:
-    """Before a trial takes its time."""
+    """Return the coarsening that is asked for. A wrong name is refused before any long work."""
+    asked["drop"] = [drop] if isinstance(drop := asked["drop"], str) else drop
+    coarsening = Coarsening.checked(asked).fitted_to(run)
     names = [run.pool.attribute(own).name for own in filter(None, [sensitive, *(known or ())])]
     for name in names:
         if name in coarsening.drop:
@@ -77,9 +67,13 @@ def check_attributes(
             raise InputError(Problem(cause, "Name another attribute."))
     if sensitive and names[0] in names[1:]:
         raise InputError(Problem(f"{names[0]} cannot be both known and sensitive."))
+    return coarsening
 
 
-def measures_of(run: Run, trial: Run, coarsening: Coarsening) -> Measures:
+def measures_of(
+    run: Run, trial: Run | None, coarsening: Coarsening, progress: Progress | None = None
+) -> Measures:
+    trial = trial or trial_of(run, progress or Progress())
     return Measures(coarsening.of_exposure(exposure_of(run, trial), trial.geography))
 
 
@@ -90,7 +84,7 @@ def risk_of(
 
 
 def risk_or_reason(measure: Callable[[], Risk]) -> Risk | Problem:
-    """A report is still worth having where the risk cannot be measured, if it says so."""
+    """Return the risk or, so that a report can still be written, why it cannot be measured."""
     try:
         return measure()
     except CannotMeasureError as error:

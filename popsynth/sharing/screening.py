@@ -1,4 +1,4 @@
-"""The one way out: a run without what its confidential sample must not give away.
+"""Screening: taking out of a run what would give its confidential sample away.
 
 The download, the exports, the report and a shared folder are all made from `screened(run)`.
 """
@@ -21,8 +21,8 @@ from popsynth.core.members import spelt_number
 from popsynth.core.pool import Pool, codes
 from popsynth.core.population import RETIRED, Population
 from popsynth.core.ranges import label_numbers
-from popsynth.core.respondents import MIN_RESPONDENTS, count_respondents
-from popsynth.core.schema import MISSING
+from popsynth.core.respondents import MIN_RESPONDENTS, count_respondents, size_limit
+from popsynth.core.schema import MISSING, Attribute
 from popsynth.errors import Problem, listing
 from popsynth.generators.cells import conditions_of
 from popsynth.run import Run
@@ -32,6 +32,7 @@ from popsynth.study.sections import DONOR
 
 WITHHELD = "(withheld)"
 _NEARLY_ALWAYS = 0.9
+_MAX_COUNT_SPAN = 128
 COPIES = Problem(
     "These rows are copies of confidential survey records, though without their ids.",
     "To pass a population on, make it with a generative method, such as autoregressive.",
@@ -70,18 +71,18 @@ class Screen:
         return _SCREENS[run.sample]
 
     def respondents(self, attribute: str, categories: "pd.Index[str]") -> Ints:
-        """How many gave each of these."""
+        """Count the survey's households that have each of these categories."""
         at = self._schema[attribute].categories.get_indexer(categories)
         return np.append(self._counts[attribute], 0)[at]
 
     def rare_words(self, attribute: str) -> "pd.Index[str]":
-        """Its rare categories that are no quantities. Codes count as words."""
+        """Return the rare categories that are words or codes, and not quantities."""
         own, counts = self._schema[attribute], self._counts[attribute]
         is_word = (np.isnan(own.numbers) | own.is_code) & ~own.is_missing
         return own.categories[is_word & (counts > 0) & (counts < MIN_RESPONDENTS)]
 
     def above_top_code(self, attribute: str) -> dict[str, str]:
-        """Each number that is over the third highest, with that one."""
+        """Map each number over the survey's third highest to that third highest."""
         own, values = self._schema[attribute], np.sort(self._numbers[attribute])
         if len(values) < MIN_RESPONDENTS:
             return {}
@@ -90,20 +91,20 @@ class Screen:
         return dict.fromkeys(own.categories[numbers > top], tops[0]) if len(tops) else {}
 
     def label(self, attribute: str, label: str) -> str:
-        """The name of a category, or of a band such as `120 to 98765`, with no rare value in it."""
+        """Return a category's label, or a band's such as `120 to 98765`, without rare values."""
         rare = self.rare_words(attribute)
         parts = [label] if label in rare else _BETWEEN_LABELS.split(label)
         return "".join(WITHHELD if own in rare else self._number(attribute, own) for own in parts)
 
     def rows(self, rows: pd.DataFrame, attribute: str, category: str) -> pd.DataFrame:
-        """A table whose rows are named in these two columns, with each `label` screened."""
+        """Screen a table's `category` column, whose attributes are in its `attribute` column."""
         pairs = zip(rows[attribute], rows[category], strict=True)
         labels = [self.label(name, own) if name in self._schema else own for name, own in pairs]
         return rows.assign(**{category: labels})
 
     def control(self, table: ControlTable) -> ControlTable:
-        """A lever's table has the survey's own categories and bands, where a control is public."""
-        if not _is_of_lever(table):
+        """Screen the labels of a lever's table, which come from the survey. A control is public."""
+        if not _is_from_lever(table):
             return table
         cells, seen = [], Counter[str]()
         for cell in table.cells:
@@ -119,18 +120,18 @@ class Screen:
         return replace(table, cells=tuple(cells))
 
     def lever(self, text: str) -> str:
-        """A lever in words. Its own figures stay, but not the rare values that it names."""
+        """Screen a lever's description. Its own figures stay, and rare values go."""
         for name in (name for name in self._schema if name in text):
             text = _BAND.sub(partial(self._band, name), text)
         return self._without_words(text, WITHHELD)
 
     def text(self, text: str) -> str:
-        """Free text, with dots for every figure, quotation and rare category."""
+        """Put dots in place of every figure, quotation and rare category in free text."""
         text, names = self._without_words(text, "…"), self._schema.keys()
         return _QUOTED_OR_FIGURE.sub(lambda it: it[0] if it[0].strip('"') in names else "…", text)
 
     def problems(self, problems: Iterable[Problem]) -> list[Problem]:
-        """A warning stays, without its figures. A note that has any is left out."""
+        """Keep warnings without their figures and quotations, and drop notes that have any."""
         kept, changed = [], 0
         for own in problems:
             cause, remedy, place = map(self.text, (own.cause, own.remedy, own.place))
@@ -182,46 +183,60 @@ class Screen:
 
 
 def screened(run: Run, spared: Spared = _NONE) -> Run:
-    """A copy for writing out, or the run itself if its sample is public.
+    """Return a copy of the run that is safe to write out. Write its rows `without_ids`.
 
-    Its record quotes nothing, and its pool lists no rare value that nobody in it has. A trained
-    method's rare values are replaced. Rows that are written must be `without_ids`.
+    With a confidential sample, the record quotes nothing, the pool lists no unused rare value,
+    and a trained method's rare values are replaced.
     """
-    if not run.is_confidential:
-        return run
     passed = copy(run)
     passed.record = screened_record(run, spared)
-    if run.has_population:
+    if run.is_confidential and run.has_population:
         for name in ("schema", "zone_weights", "_rows", "fit"):
             vars(passed).pop(name, None)
         vars(passed)["_fitted"] = tuple(map(Screen.of(run).control, run.controls)), run.achieved
-        passed.population = _population(run, spared)
+        passed.population = _screened_population(run, spared)
         passed.pool = passed.population.pool
     return passed
 
 
 def screened_record(run: Run, spared: Spared = _NONE) -> RunRecord:
+    record = without_references(run)
     if not run.is_confidential:
-        return run.record
+        return record
     changes: dict[str, Any] = {
         "settings": {k: own for k, own in run.record.settings.items() if k in _PASSED_SETTINGS},
         "problems": [*screening_notes(run, spared), *Screen.of(run).problems(run.record.problems)],
     }
-    return run.record.model_copy(update=changes)
+    return record.model_copy(update=changes)
+
+
+def without_references(run: Run) -> RunRecord:
+    """Return the record without the references' settings and file names, which may be secret."""
+    names, record = run.study.input_names(), run.record
+    theirs = {
+        names.get(file) for own in run.study.references for file in (own.file, own.households)
+    }
+    inputs = {name: digest for name, digest in record.inputs.items() if name not in theirs}
+    settings = {key: own for key, own in record.settings.items() if key != "references"}
+    return record.model_copy(update={"inputs": inputs, "settings": settings})
 
 
 def screening_notes(run: Run, spared: Spared = _NONE) -> list[Problem]:
-    """What whoever passes its files on has to know."""
+    """Return the warnings and notes for whoever passes the run's files on."""
     if run.copies_records:
         return [_IMPORTED if run.study.rests_on_import else COPIES]
     used = {n: own for n, own in _replacements(run, spared).items() if _has_any(run, n, own)}
     notes, why = [], "as the survey is confidential."
     if blanked := [name for name, own in used.items() if MISSING in own.values()]:
-        cause = f"Categories of {listing(blanked)} that under {MIN_RESPONDENTS} respondents have"
+        cause = f"Values of {listing(blanked)} that under {MIN_RESPONDENTS} respondents have"
         notes.append(Problem(f"{cause} are written as missing values, {why}", severity="warning"))
     if capped := [name for name in used if name not in blanked]:
         cause = f"In {listing(capped)}, values over the survey's third highest are written as that"
         notes.append(Problem(f"{cause} one, {why}", severity="note"))
+    if run.is_confidential and run.copies @ (run.pool.sizes > size_limit(run.whole_sample)):
+        cause = "Some households are larger than the survey's third largest, and may be recognized."
+        remedy = "Make the run again, with no control that needs them."
+        notes.append(Problem(cause, remedy, severity="warning"))
     return notes
 
 
@@ -230,47 +245,60 @@ def without_ids(population: Population) -> Population:
 
 
 def screened_rows(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows that a confidential run wrote beside its population, as `screened` would have them."""
+    """Screen rows that a confidential run wrote beside its population, such as a scenario's."""
     rows, replacements = rows.drop(columns=DONOR, errors="ignore"), _replacements(run, _NONE)
     for name, column in rows.items():
         own = replacements.get(str(name), {})
         if isinstance(column.dtype, pd.CategoricalDtype):
             new = column.astype(object).replace(dict(own))
             rows[name] = new.mask(column.isin([*own]) & (new == MISSING)).astype("category")
-        elif numbers := {int(float(old)): int(float(to)) for old, to in own.items() if to}:
+        elif own and pd.api.types.is_numeric_dtype(column):
+            numbers = {int(float(old)): int(float(to)) if to else pd.NA for old, to in own.items()}
             rows[name] = column.replace(numbers)
     return rows
 
 
 def _replacements(run: Run, spared: Spared) -> dict[str, dict[str, str]]:
-    """What each rare value that a model may repeat is written as.
+    """Map each rare value that a model may repeat to what is written in its place.
 
-    A category becomes a missing value, and the highest ages are top-coded. Amounts have had
-    stand-ins since training.
+    A category becomes a missing value, and the highest ages and counts are top-coded. Amounts
+    already got stand-ins in training.
     """
     if run.copies_records or not run.is_confidential:
         return {}
     screen, found = Screen.of(run), dict[str, dict[str, str]]()
     for name, own in run.pool.schema.items():
-        new = dict.fromkeys(screen.rare_words(name), MISSING)
-        if own.role in ("age", "sex"):
-            new = screen.above_top_code(name) if own.type == "integer" else {}
-        new = _unasked(run, name, new)
+        new = {} if own.role in ("age", "sex") else dict.fromkeys(screen.rare_words(name), MISSING)
+        if name not in found and _is_age_or_count(own):
+            new = screen.above_top_code(name)
+            # Without such evidence it may hold codes, and the next lower code would be false.
+            is_controlled = any(name in table.attributes for table in run.controls)
+            if not (is_controlled or own.role in ("age", "vehicles")):
+                new = dict.fromkeys(new, MISSING)
+        new = _keeping_controls(run, name, new)
         found[name] = found.get(name, {}) | new
-        if own.role == "age" and new and name in run.sample.persons:
+        if own.role == "age" and name in run.sample.persons:
             for twin in _copies_of_age(run.sample, name):
-                found[twin] = found.get(twin, {}) | _unasked(run, twin, new)
+                found[twin] = found.get(twin, {}) | _keeping_controls(run, twin, new)
     for name, new in found.items():
         found[name] = {old: to for old, to in new.items() if old not in spared.get(name, ())}
     return {name: new for name, new in found.items() if new}
 
 
-def _unasked(run: Run, name: str, new: dict[str, str]) -> dict[str, str]:
-    """The replacements that leave every public control as it was met."""
+def _is_age_or_count(attribute: Attribute) -> bool:
+    """Wider numbers got stand-ins in training, and a household's size shows in its rows anyway."""
+    if attribute.type != "integer" or attribute.role in ("sex", "household_size"):
+        return False
+    numbers = pd.Series(attribute.numbers[~attribute.is_missing])
+    return attribute.role == "age" or bool(numbers.max() - numbers.min() <= _MAX_COUNT_SPAN)
+
+
+def _keeping_controls(run: Run, name: str, new: dict[str, str]) -> dict[str, str]:
+    """Keep only the replacements that leave the public controls as they were met."""
     tables = [own for own in run.controls if new and name in own.attributes]
-    for cell in (cell for table in tables if not _is_of_lever(table) for cell in table.cells):
+    for cell in (cell for table in tables if not _is_from_lever(table) for cell in table.cells):
         asked = conditions_of(cell, run.sample).get(name, frozenset())
-        new = {old: to for old, to in new.items() if not _is_asked_for(old, to, asked)}
+        new = {old: to for old, to in new.items() if not _changes_cell(old, to, asked)}
     return new
 
 
@@ -287,12 +315,12 @@ def _copies_of_age(sample: Pool, age: str) -> Iterator[str]:
                 yield name
 
 
-def _is_of_lever(table: ControlTable) -> bool:
+def _is_from_lever(table: ControlTable) -> bool:
     return table.name.startswith(LEVER_TABLE)
 
 
-def _is_asked_for(old: str, new: str, cell: Collection[str]) -> bool:
-    """A category that a control names is public, and an age has to stay in its control's band."""
+def _changes_cell(old: str, new: str, cell: Collection[str]) -> bool:
+    """Whether a control names this very category, or the new number would leave its band."""
     return {*cell} == {old} if new == MISSING else (old in cell) != (new in cell)
 
 
@@ -302,7 +330,7 @@ def _has_any(run: Run, attribute: str, categories: Collection[str]) -> bool:
     return bool(copies[pool.column(attribute).isin(list(categories))].any())
 
 
-def _population(run: Run, spared: Spared) -> Population:
+def _screened_population(run: Run, spared: Spared) -> Population:
     population, screen, replacements = run.population, Screen.of(run), _replacements(run, spared)
     # Nobody living in a run still leaves it a candidate.
     used = np.flatnonzero(population.copies) if population.copies.any() else np.zeros(1, int)

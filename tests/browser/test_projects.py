@@ -62,11 +62,15 @@ def test_a_project_is_opened_run_exported_and_changed(app, tmp_path):
 
     app.view("ActivitySim")
     app.choose("Cars", "NP")
+    page.get_by_label("Price factor").fill("0.5")
+    page.keyboard.press("Enter")
+    app.settle()
     app.click("Make the ActivitySim files")
     households = read(app.download("Download the files"), "households.csv")
     assert list(households.auto_ownership) == list(before.NP)
     assert app.stored.study.outputs.activitysim.model_dump(exclude_defaults=True) == {
-        "columns": {"auto_ownership": "NP"}
+        "columns": {"auto_ownership": "NP"},
+        "price_factor": 0.5,
     }
     app.screenshot("export-activitysim")
 

@@ -5,7 +5,7 @@ import io
 import pytest
 
 from popsynth.dashboard import jobs
-from popsynth.dashboard.tasks import share, synthesize, trial
+from popsynth.dashboard.tasks import export, share, synthesize, trial
 from popsynth.dashboard.workspace import Workspace
 from popsynth.export.downloads import zipped
 from tests.dashboard.tab import Tab
@@ -67,3 +67,23 @@ def test_a_population_is_coarsened_shared_and_opened_by_its_receiver(stored):
         assert not tab.words("error")
     assert downloads(tab) == ["Report", "Risk sheet"]
     assert "shared without its survey" in Tab("Scenarios", theirs).words("error")[0]
+
+
+def test_activitysim_files_wait_for_an_answer_about_incomes(stored):
+    tab = Tab("Results", stored)
+    tab.app.checkbox[0].check()
+    tab.reload()
+    (formats,) = (own for own in tab.app.get("button_group") if own.label == "Format")
+    formats.set_value("activitysim")
+    tab.reload()
+    for income in (("income",), ("",)):
+        tab.set("selectbox", "Household income (`income`)", income)
+        tab.click("Make the ActivitySim files")
+        assert "First answer" in tab.words("error")[0]
+        assert not jobs.latest(stored, export.KIND)
+    tab.set("number_input", "Invented income", 30_000)
+    tab.click("Make the ActivitySim files")
+    assert ended(job := jobs.latest(stored, export.KIND)) == "done"
+    assert "30,000" in (job.output / export.FILES / "INCOMES_ARE_INVENTED.txt").read_text()
+    tab.reload()
+    assert "Download the files" in downloads(tab)

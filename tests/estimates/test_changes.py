@@ -8,7 +8,7 @@ import popsynth
 from popsynth.errors import InputError
 from popsynth.estimates.prepared import prepared
 from popsynth.estimates.previews import shift_intervals
-from popsynth.export.report_questions import question_sections
+from popsynth.export.report import question_sections
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.scenarios.baseline import Baseline
 from popsynth.scenarios.preview import preview

@@ -9,8 +9,9 @@ import popsynth
 from popsynth.errors import InputError
 from popsynth.estimates import ask
 from popsynth.estimates.views import View
-from popsynth.export.answers import answer_csv, answer_excel, passed_on
-from popsynth.export.report_questions import question_sections
+from popsynth.export.answer_files import answer_excel, passed_on
+from popsynth.export.report import question_sections
+from popsynth.run.rows import csv_bytes
 from popsynth.study import Study
 from popsynth.study.questions import Question
 from tests.faults.village import exit_code
@@ -85,7 +86,7 @@ def test_a_label_is_never_a_formula_in_a_download():
     found = ask(
         popsynth.synthesize(persons=persons, size=90, sample={"public": True}), Question(by=["job"])
     )
-    assert b"'=SUM(A1)" in answer_csv(found.table)
+    assert b"'=SUM(A1)" in csv_bytes(found.table)
     sheet = pd.read_excel(io.BytesIO(answer_excel(found)))
     assert dict(zip(sheet.job, sheet.Persons, strict=True)) == dict.fromkeys(persons.job, 30)
 
@@ -109,6 +110,6 @@ def test_a_download_blanks_what_rests_on_a_few_confidential_respondents(region, 
     for found in (ask(run, question), ask(run, question, region.run(seed=1))):
         is_thin = found.records < 3
         assert 0 < is_thin.sum() < len(is_thin)
-        csv = pd.read_csv(io.BytesIO(answer_csv(passed_on(found)[0].table)))
+        csv = pd.read_csv(io.BytesIO(csv_bytes(passed_on(found)[0].table)))
         for table in (csv, pd.read_excel(io.BytesIO(answer_excel(found)))):
             assert table.set_index("zone").isna().eq(is_thin, axis=0).all(axis=None)

@@ -4,7 +4,7 @@ import pytest
 from popsynth import synthesize
 from popsynth.core.schema import Attribute
 from popsynth.errors import InputError
-from popsynth.export.activitysim.values import Values
+from popsynth.export.activitysim.values import LabelNumbers
 from popsynth.export.formats import export
 from popsynth.study.sections import OutputSettings
 
@@ -12,7 +12,7 @@ from popsynth.study.sections import OutputSettings
 def numbers(column, values, given=None, labels=None):
     series = pd.Series(values, name="BAND", dtype="category")
     meaning = Attribute("BAND", "persons", series.cat.categories, labels=labels or {})
-    return Values.of(column, series, meaning, given or {}).at(series).tolist()
+    return LabelNumbers.of(column, series, meaning, given or {}).at(series).tolist()
 
 
 @pytest.mark.parametrize("column", ["age", "income"])

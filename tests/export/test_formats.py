@@ -234,11 +234,22 @@ def test_a_bad_mapping_writes_nothing(run, tmp_path, settings, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_stand_in_for_income_is_said(run, tmp_path):
-    settings = OutputSettings(activitysim={"columns": {"income": ""}})
-    notes = export(run, "activitysim", tmp_path, settings=settings)
-    assert set(pd.read_csv(tmp_path / "households.csv").income) == {42_000}
-    assert [own.severity for own in notes if "stand-in of 42,000" in own.cause] == ["warning"]
+@pytest.mark.parametrize(("values", "figure"), [({}, 42_000), ({"income": {"": 30_000}}, 30_000)])
+def test_the_folder_itself_says_what_is_wrong_with_its_incomes(run, tmp_path, values, figure):
+    def exported(**own):
+        settings = OutputSettings(activitysim=own)
+        export(run, "activitysim", tmp_path, settings=settings, overwrite=True)
+        said = {file.name: file.read_text() for file in tmp_path.glob("*.txt")}
+        return pd.read_csv(tmp_path / "households.csv"), said
+
+    households, said = exported(columns={"income": ""}, values=values)
+    assert (set(households.income), set(households.income_is_invented)) == ({figure}, {1})
+    assert f"every household has {figure:,}" in said.pop("INCOMES_ARE_INVENTED.txt")
+    assert not said
+    households, said = exported()
+    assert list(said) == ["INCOMES_ARE_AT_SURVEY_PRICES.txt"]
+    assert "income_is_invented" not in households
+    assert not exported(price_factor=1)[1]
 
 
 def test_a_runs_own_files_are_safe(run):

@@ -63,7 +63,7 @@ def test_everyone_keeps_their_id_and_zone_when_saved_and_repeated(tmp_path, caps
     assert homes(run) == expected
     assert list(pd.read_csv(run.folder / "persons.csv").person_id) == list(expected)
     assert run.geography.levels == ["TAZ", "county"]
-    assert list(run.households.work_zone) == [10, 2, 2, 2]
+    assert list(run.households.work_zone) == ["10", "2", "2", "2"]
     assert synthesize(Study.load(run.private / "study.toml")).persons.equals(run.persons)
 
 

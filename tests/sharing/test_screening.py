@@ -20,11 +20,11 @@ from popsynth.errors import Problem
 from popsynth.export.downloads import area_zip, changes_zip, files_in, run_zip
 from popsynth.export.formats import TITLES, export
 from popsynth.export.report import report_html, write_report
-from popsynth.inputs.following import with_sample_file
+from popsynth.inputs.sample.edits import with_sample_file
 from popsynth.scenarios.apply import apply_scenario
 from popsynth.sharing.figures import for_others, screened_cells, screened_groups, screened_shares
 from popsynth.sharing.folder import share
-from popsynth.sharing.screening import Screen
+from popsynth.sharing.screening import Screen, screened_rows, screening_notes
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.scenario import Scenario
 from popsynth.tables.formulas import harmless, restored
@@ -240,3 +240,41 @@ def test_the_age_of_the_head_is_top_coded_with_the_members(parrot, tmp_path):  #
     assert run.households["head"].max() == 117
     shared = popsynth.Run.open(share(run, tmp_path / "shared").folder)
     assert shared.households["head"].max() == shared.persons["age"].max() == 70
+
+
+def test_rare_counts_and_the_one_large_household_are_kept_back(parrot, tmp_path):  # noqa: F811
+    sizes = [*np.resize([1, 2, 3], 89), 14]
+    homes = pd.DataFrame({"household_id": range(90), "cars": [9, *np.resize([0, 1, 2], 89)]})
+    homes["rooms"] = [4, 31, *np.resize([4, 5], 88)]
+    people = pd.DataFrame({"household_id": np.repeat(range(90), sizes), "sex": "f"})
+    sample = {"persons": people, "households": homes}
+    run = popsynth.synthesize(sample=sample, method=parrot, size=900)
+    assert run.households[["cars", "rooms"]].max().tolist() == [9, 31]
+    shared = popsynth.Run.open(share(run, tmp_path / "shared").folder)
+    assert (len(shared.households), shared.persons["member"].max()) == (900, 3)
+    assert shared.households[["cars", "rooms"]].max().tolist() == [2, 5]
+    # Nothing says that rooms holds no codes, so 31 does not become 5.
+    assert shared.households["rooms"].isna().equals(run.households["rooms"] == 31)
+    added = screened_rows(run, run.households.convert_dtypes())
+    assert added[["cars", "rooms"]].max().tolist() == [2, 5]
+
+    public = popsynth.synthesize(sample=sample | {"public": True}, method=parrot, size=900)
+    assert public.persons["member"].max() == 14
+    table = pd.DataFrame({"size": ["1-3", "4+"], "households": [80, 2]})
+    sample["households"] = homes.assign(size=sizes)
+    asked = popsynth.synthesize(sample=sample, method=parrot, controls=[table])
+    assert asked.record.control_error == 0
+    assert "may be recognized" in screening_notes(asked)[-1].cause
+
+
+def test_a_public_samples_files_say_nothing_of_its_references(study, tmp_path):
+    (wave := tmp_path / "Markerwave.csv").write_text("work\nretired\n")
+    references = [{"file": wave, "title": "Wave", "where": "work != 'Secretjob'"}]
+    public = study.updated(sample={"public": True}, references=references)
+    run = popsynth.synthesize(public, tmp_path / "run")
+    texts = [
+        dict(texts_in("z.zip", run_zip(run, "csv")))["z.zip/run.json"],
+        (share(run, tmp_path / "shared").folder / "run.json").read_text(),
+        (run.folder / "run.json").read_text(),
+    ]
+    assert [len(re.findall("Markerwave|Secretjob", text)) for text in texts] == [0, 0, 3]

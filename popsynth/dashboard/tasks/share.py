@@ -22,7 +22,7 @@ def start(source: Job, choices: dict[str, Any]) -> Job:
 
 
 def find(source: Job, choices: dict[str, Any]) -> Job | None:
-    """Only one that was made with these very choices, and from the study as it is now."""
+    """Return the share that was made with these choices from the study as it is now, if any."""
     job = jobs.latest(source.stored, KIND, run=source.id, choices=choices)
     return job if job and (job.active or job.study == source.stored.study) else None
 
@@ -44,7 +44,7 @@ def run(job: Job, out: Path, progress: Progress) -> None:
 
 
 def receive(workspace: Workspace, archive: IO[bytes], name: str) -> Job:
-    """A new study whose one run is the shared folder in this zip."""
+    """Make a new study whose one run is the shared folder in this zip."""
     from popsynth.sharing.folder import unpack
 
     with scratch(workspace.folder) as unpacked:

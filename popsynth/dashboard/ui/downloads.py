@@ -12,10 +12,12 @@ from popsynth.errors import Problem
 from popsynth.export.downloads import (
     MAX_BYTES,
     area_zip,
+    files_in,
     fits_browser,
     make_bundle,
     persons_by_area,
     run_zip,
+    zipped,
 )
 from popsynth.run import Run
 from popsynth.sharing.screening import screening_notes
@@ -44,6 +46,19 @@ def downloads(run: Run, name: str) -> None:
             _bundle(run, name)
         else:
             _about("The study", "Its survey and its settings stayed with its owner.")
+
+
+def folder_download(label: str, folder: Path, name: str) -> None:
+    """Offer a folder as a zip, or its only file as it is. If it is too big, show its path."""
+    files = list(files_in(folder).values())
+    if sum(file.stat().st_size for file in files) > MAX_BYTES:
+        st.caption("The files are too big for a download. They are in this folder:")
+        st.code(str(folder), None, wrap_lines=True)
+    elif len(files) == 1:
+        name += "".join(files[0].suffixes)
+        ui.download(f"Download {files[0].name}", files[0].read_bytes, name, type="primary")
+    else:
+        ui.download(label, partial(zipped, folder), f"{name}.zip", type="primary")
 
 
 def _privacy(run: Run) -> None:

@@ -7,11 +7,11 @@ import streamlit as st
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import export
+from popsynth.dashboard.ui.downloads import folder_download
 from popsynth.dashboard.ui.messages import out_of_date
 from popsynth.dashboard.ui.state import run_name
 from popsynth.dashboard.ui.widgets import file_card
 from popsynth.dashboard.workspace import StoredStudy
-from popsynth.export.downloads import MAX_BYTES, files_in, zipped
 from popsynth.export.formats import NEEDS_SHAPES, TITLES, Format
 from popsynth.run import Run
 from popsynth.tables.shapes import EXTENSIONS
@@ -38,8 +38,12 @@ def exports(run: Run) -> None:
         with ui.guard(stop=False):
             if kind in NEEDS_SHAPES and not _has_shapes(run, source.stored):
                 return
-            outputs = _settings(run, source.stored, kind)
-            if st.button(f"Make the {TITLES[kind]} files", icon=":material/build:"):
+            outputs, is_ready = _settings(run, source.stored, kind)
+            label = f"Make the {TITLES[kind]} files"
+            clicked = st.button(label, icon=":material/build:")
+            if clicked and not is_ready:
+                st.error("First answer the question about incomes above.", icon=":material/error:")
+            elif clicked:
                 source.stored.update(outputs=outputs)
                 export.start(source, kind)
             if (job := export.latest(source, kind)) is None:
@@ -49,7 +53,9 @@ def exports(run: Run) -> None:
             ):
                 out_of_date("Its settings have", "Make the files again.")
             elif ui.job_status(job):
-                _files(job, f"{run_name(source)} {TITLES[kind]}")
+                ui.problems(export.notes(job))
+                name = f"{run_name(source)} {TITLES[kind]}"
+                folder_download("Download the files", job.output / export.FILES, name)
 
 
 def _has_shapes(run: Run, stored: StoredStudy) -> bool:
@@ -69,36 +75,19 @@ def _has_shapes(run: Run, stored: StoredStudy) -> bool:
     return False
 
 
-def _settings(run: Run, stored: StoredStudy, kind: Format) -> dict[str, object]:
+def _settings(run: Run, stored: StoredStudy, kind: Format) -> tuple[dict[str, object], bool]:
+    """Draw a format's form. Return its settings, and whether its questions are answered."""
     saved = stored.study.outputs
     if kind == "activitysim":
         from popsynth.dashboard.ui.activitysim import mapping
 
-        return {"activitysim": mapping(run, saved.activitysim)}
+        settings, is_ready = mapping(run, saved.activitysim)
+        return {"activitysim": settings}, is_ready
     if kind == "matsim":
         crs = st.text_input(
             "Coordinate system of your network",
             saved.crs or "",
             placeholder="Such as EPSG:25832. Left empty, it is the region's UTM zone.",
         )
-        return {"crs": crs.strip() or None}
-    return {}
-
-
-def _files(job: Job, name: str) -> None:
-    folder = job.output / export.FILES
-    files = list(files_in(folder).values())
-    ui.problems(export.notes(job))
-    if sum(file.stat().st_size for file in files) > MAX_BYTES:
-        st.caption("The files are too big for a download. They are in this folder:")
-        st.code(str(folder), None, wrap_lines=True)
-    elif len(files) == 1:
-        file = files[0]
-        ui.download(
-            f"Download {file.name}",
-            file.read_bytes,
-            f"{name}{''.join(file.suffixes)}",
-            type="primary",
-        )
-    else:
-        ui.download("Download the files", partial(zipped, folder), f"{name}.zip", type="primary")
+        return {"crs": crs.strip() or None}, True
+    return {}, True

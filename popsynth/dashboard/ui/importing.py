@@ -50,7 +50,7 @@ def import_form() -> None:
 
 
 def _study(into: Path, dropped: dict[str, Any], named: dict[str, str | None]) -> Study:
-    """Read here and now, so that a mistake is shown beside the files, and leaves no study."""
+    """Read the files at once, so that a mistake is shown beside them and leaves no study."""
     from popsynth.inputs.existing import read_existing
 
     keep = StoredStudy(into.parent).add_file

@@ -27,27 +27,21 @@ from popsynth.tables.read import read_table
 
 _MAX_ROWS = 2000
 _PREVIEW_ROWS = 200
+_NUMBERS = {
+    "persons": "Persons",
+    "households": "Households",
+    "control_error": "Control error",
+    "targets": "Cells",
+    "met": "Cells met",
+    "total": "Target",
+    "target": "Target",
+    "achieved": "Synthetic",
+    "error": "Absolute error",
+}
 _COLUMNS = {
-    "table": "Table",
-    "level": "Level",
-    "zone": "Zone",
-    "year": "Year",
-    "control": "Control",
-    "counts": "Counts",
+    **{name: name.capitalize() for name in ("table", "level", "zone", "year", "control", "counts")},
+    **{n: st.column_config.NumberColumn(own, format="localized") for n, own in _NUMBERS.items()},
     "error_share": st.column_config.NumberColumn("Relative error", format="percent"),
-} | {
-    name: st.column_config.NumberColumn(label, format="localized")
-    for name, label in {
-        "persons": "Persons",
-        "households": "Households",
-        "control_error": "Control error",
-        "targets": "Cells",
-        "met": "Cells met",
-        "total": "Target",
-        "target": "Target",
-        "achieved": "Synthetic",
-        "error": "Absolute error",
-    }.items()
 }
 _STAGES = {
     "read": "reading",
@@ -59,7 +53,7 @@ _STAGES = {
 
 
 def chosen_year(run: Run) -> Run:
-    """With several target years, each one's counts, and the year that the page then shows."""
+    """Show the counts of each target year, if there are several, and return the chosen one."""
     if not run.record.years:
         return run
     rows = pd.DataFrame.from_dict(run.record.years, "index").rename_axis("year").reset_index()
@@ -79,7 +73,7 @@ def headline(run: Run) -> None:
     simulated = " from simulated data" * run.study.simulated
     when = run.year and f" for {ui.escape(run.year)}"
     lead = f"What was made{simulated}{when}, and how well it fits the controls."
-    is_import = run.study.is_import
+    is_import = not run.has_controls
     with st.container(horizontal=True):
         st.markdown(f":gray[{'What was imported.' if is_import else lead}]", width="stretch")
         st.markdown("[:material/arrow_downward: To the downloads](#download)", width="content")
@@ -120,20 +114,17 @@ def _verdict(run: Run, met: int, targets: int) -> None:
 
 
 def views(run: Run) -> None:
-    """Only the open tab is worked out."""
-    drawn: dict[str, Callable[[Run], None]] = {
-        "Fit by control": _by_control,
-        "Fit by zone": _by_zone,
-    }
-    tables = summary.by_table(run)
-    if run.study.is_import:
-        drawn = {}
-    elif (tables["met"] < tables["targets"]).any():
-        drawn["Missed targets"] = _missed
+    """Draw the tabs. Only the open one is computed."""
+    drawn: dict[str, Callable[[Run], None]] = {}
+    if run.has_controls:
+        drawn = {"Fit by control": _by_control, "Fit by zone": _by_zone}
+        tables = summary.by_table(run)
+        if (tables["met"] < tables["targets"]).any():
+            drawn["Missed targets"] = _missed
     if RSSZ_FILE in run.record.files:
         drawn["RSSZ"] = _rssz
     drawn |= {"Preview": _preview} if run.has_population else {"Weights": _weights}
-    drawn["How it was made"] = _making
+    drawn["How it was made"] = _how_made
     for tab, draw in zip(st.tabs(list(drawn), on_change="rerun"), drawn.values(), strict=True):
         if tab.open:
             with tab:
@@ -223,7 +214,7 @@ def _weights(run: Run) -> None:
     ui.table(read_table(run.folder / "weights.csv").frame.head(_PREVIEW_ROWS))
 
 
-def _making(run: Run) -> None:
+def _how_made(run: Run) -> None:
     record = run.record
     times = [f"{_STAGES[stage]} {s:,.2f} s" for stage, s in record.seconds.items() if s]
     method = title_of(run.study) if run.has_sample else method_named(record.method).title

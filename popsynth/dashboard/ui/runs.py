@@ -36,13 +36,16 @@ def under_way(stored: StoredStudy, current: list[Job]) -> None:
         follow_link("Results", run=watched)
     with st.container():
         for job in current:
-            unfinished(job)
+            card(job)
 
 
-def unfinished(job: Job) -> None:
-    """A card with a run's progress, or why it stopped. The page reruns once it is done."""
+def card(job: Job) -> None:
+    """Draw a run's card, with its progress or why it stopped. The page reruns once it is done."""
     with st.container(border=True, key=f"job-{job.id}"):
+        is_done = job.status == "done"
         _heading(job)
+        if is_done:
+            return
         if ui.job_status(job, live=training.live_training):
             st.rerun()
         training.offer_cpu(job)
@@ -51,15 +54,7 @@ def unfinished(job: Job) -> None:
 def earlier(others: list[Job]) -> None:
     if others:
         st.subheader("Earlier runs", anchor=False)
-    recent(others, _row)
-
-
-def _row(job: Job) -> None:
-    if job.status != "done":
-        unfinished(job)
-        return
-    with st.container(border=True, key=f"job-{job.id}"):
-        _heading(job)
+    recent(others, card)
 
 
 def _heading(job: Job) -> None:

@@ -1,17 +1,14 @@
 """The Results page's way to hand a population over, and its question about copied records."""
 
-from functools import partial
-
 import numpy as np
 import streamlit as st
 
 from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import share, trial
+from popsynth.dashboard.ui.downloads import folder_download
 from popsynth.dashboard.ui.state import run_name
 from popsynth.dashboard.ui.validation import disclosure
-from popsynth.export.downloads import MAX_BYTES, files_in, zipped
-from popsynth.generators.methods import method_named
 from popsynth.run import Run
 from popsynth.sharing.coarsening import Coarsening, starts_in
 from popsynth.sharing.risk import risk_of
@@ -19,12 +16,11 @@ from popsynth.sharing.screening import screening_notes
 from popsynth.validation.disclosure.exposure import why_unmeasurable
 from popsynth.validation.disclosure.risk import NO_GUARANTEE
 
-_GENERATIVE = "autoregressive"
 _MAX_CATEGORIES = 200
 
 
 def may_leave(run: Run) -> bool:
-    """Where its rows are confidential records, whether the planner has said that they know it."""
+    """Whether to show the downloads. For confidential records, the planner has to agree first."""
     if not run.copies_records:
         return True
     made = Job.of(run)
@@ -41,7 +37,7 @@ def may_leave(run: Run) -> bool:
         if run.has_population and run.has_survey:
             with st.container(horizontal=True, vertical_alignment="center"):
                 if st.button("Make new people instead", icon=":material/auto_awesome:"):
-                    made.stored.update(method=method_named(_GENERATIVE).name)
+                    made.stored.update(method="autoregressive")
                     ui.switch_to("Synthesize")
                 st.caption(
                     "A generative method learns from the survey and copies nobody on purpose. If "
@@ -132,11 +128,6 @@ def _folder(made: Job, choices: dict[str, object]) -> None:
             share.start(made, choices)
             st.rerun()
     elif ui.job_status(job):
-        folder = job.output / share.FILES
-        if sum(file.stat().st_size for file in files_in(folder).values()) > MAX_BYTES:
-            st.caption("It is too big for a download. Hand over this folder:")
-            st.code(str(folder), None, wrap_lines=True)
-        else:
-            name = f"{run_name(made)} shared.zip"
-            ui.download("Download the shared folder", partial(zipped, folder), name, type="primary")
-            st.caption("The receiver opens the zip on Home, or unpacks it for any other program.")
+        name = f"{run_name(made)} shared"
+        folder_download("Download the shared folder", job.output / share.FILES, name)
+        st.caption("The receiver opens the zip on Home, or unpacks it for any other program.")

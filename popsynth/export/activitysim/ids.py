@@ -27,7 +27,7 @@ class Numbered(NamedTuple):
 
 
 class ModelIds:
-    """The run's ids where they are safe. Others depend on zone and slot alone, where they can."""
+    """Keeps the run's ids where ActivitySim can hold them, and else makes shorter ones."""
 
     def __init__(self, population: Population, *, consecutive: bool) -> None:
         zones, given = len(population.geography), population.given
@@ -40,7 +40,7 @@ class ModelIds:
         cannot_fold = folds and (slots.max() >= _SLOTS or zones > _ZONES * SLOTS_PER_ZONE // _SLOTS)
         self._counts = consecutive or cannot_fold
         self.differ = not consecutive and (folds or bool(given and not self._keeps_given))
-        """Whether any id is not the run's, although no others were asked for."""
+        """Whether any id had to be changed, although consecutive ids were not asked for."""
         self.notes: list[Problem] = []
         if self.differ:
             how = "Some are shortened, alike in every scenario"
@@ -56,7 +56,7 @@ class ModelIds:
     def of(
         self, keys: Ints, sizes: Ints, households: "pd.Series[Any]", persons: "pd.Series[Any]"
     ) -> Numbered:
-        """The ids of the next batch, given its slots' keys and sizes and the run's own ids."""
+        """Return the next batch's ids, given its slots' keys and sizes and the run's own ids."""
         if self._counts:
             before = self._done
             self._done = before[0] + len(households), before[1] + len(persons)
@@ -79,7 +79,7 @@ def _folded(ids: Ints) -> Ints:
 
 
 def _are_safe(population: Population) -> bool:
-    """Whether an import's ids are numbers that will do, and that no folded id can meet."""
+    """Whether an import's ids are short whole numbers that no shortened id can collide with."""
     given = population.given
     assert given is not None
     if object in (given.households.dtype, given.persons.dtype):

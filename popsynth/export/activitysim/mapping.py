@@ -22,7 +22,7 @@ from popsynth.inputs.sample.read import read_sample
 from popsynth.inputs.sample.weights import looks_like_weight
 from popsynth.run import Run
 from popsynth.run.repopulate import donor_rows
-from popsynth.study.sections import ActivitySimSettings, Mapped, Rule, Ruled
+from popsynth.study.sections import ActivitySimSettings, CodeRule, Mapped, Ruled
 
 MAPPED: tuple[Mapped, ...] = get_args(Mapped)
 _ROLES: dict[str, Role] = {
@@ -77,7 +77,7 @@ Rules = Iterable[tuple[int, str]]
 
 
 def source_pool(run: Run, settings: ActivitySimSettings) -> Pool:
-    """The run's pool, with any useful column of its donors that the study did not keep."""
+    """Return the run's pool, with any useful sample column that the study did not keep."""
     pool, wanted = run.pool, [name for names in _names(run).values() for name in names]
     wanted += settings.columns.values()
     problems: list[Problem] = []
@@ -129,19 +129,19 @@ def _refuse_keys(sample: Pool, names: list[str], keys: tuple[str | None, ...]) -
 
 
 def _names(run: Run) -> dict[str, list[str]]:
-    """The names under which ActivitySim, or a survey with a codebook, gives each thing."""
+    """Return the column names that ActivitySim and the known surveys use for each variable."""
     surveys = travel_columns(run.study.sample)
     return {key: [*_NAMES.get(key, ()), *surveys.get(key, ())] for key in _NAMES | surveys}
 
 
 def _own_incomes(pool: Pool) -> list[str]:
-    """Attributes of persons that are named as an income, where another has that role."""
+    """List the person attributes that are named like an income but lack that role."""
     named_so = (name for name in pool.persons if (role_named(str(name)) or [""])[0] == "income")
     return [str(name) for name in named_so if pool.schema[str(name)].role is None]
 
 
 def completed(settings: ActivitySimSettings, pool: Pool, run: Run) -> ActivitySimSettings:
-    """The settings with every guess filled in. `pemploy` has no rule if nothing tells who works."""
+    """Fill in every guess. `pemploy` gets no rule if no attribute tells who works."""
     levels = run.geography.levels
     found = {
         key: next(filter(None, (named(name, pool.attributes) for name in names)), "")
@@ -166,7 +166,7 @@ def completed(settings: ActivitySimSettings, pool: Pool, run: Run) -> ActivitySi
         update={
             "columns": {column: found[column] for column in MAPPED} | given_as,
             "rules": {
-                column: settings.rules.get(column) or [Rule(code=c, where=w) for c, w in rules]
+                column: settings.rules.get(column) or [CodeRule(code=c, where=w) for c, w in rules]
                 for column, rules in guessed.items()
             },
         }
@@ -174,7 +174,7 @@ def completed(settings: ActivitySimSettings, pool: Pool, run: Run) -> ActivitySi
 
 
 def in_institutions(pool: Pool) -> Bools | None:
-    """For each candidate, or None if no label tells the kinds of group quarters apart."""
+    """Mark the candidates who live in institutions. Return None if no label tells."""
     quarters = pool.with_role("group_quarters")
     if quarters is None or not any(re.search("[a-z]", w) for w in _words(quarters).values()):
         return None
@@ -202,7 +202,7 @@ def _employment(pool: Pool, found: dict[str, str]) -> Rules:
 
 
 def _study(pool: Pool, found: dict[str, str]) -> Rules:
-    """Those of school age are pupils, since ActivitySim has no other person type for them."""
+    """Guess the rules for `pstudent`. ActivitySim needs every child of school age to be a pupil."""
     rules = [(1, "6 <= age < 18")]
     enrolled = _among(pool, found["student"], _is_enrolled)
     if name := found["grade"]:
@@ -215,7 +215,7 @@ def _study(pool: Pool, found: dict[str, str]) -> Rules:
 
 
 def _works(words: str) -> bool:
-    """Not a "full-time student" or one "looking for work", but one "employed, not at work"."""
+    """Whether a label means having a job. "Employed, not at work" does, "seeking work" not."""
     if job := re.search(_JOB, words):
         return not re.search(_NOT, words[: job.end()])
     hours = re.search("(full|part|half) ?time", words)
@@ -248,7 +248,7 @@ def _words(attribute: Attribute) -> dict[str, str]:
 
 
 def _among(pool: Pool, attribute: str, meets: Callable[[str], bool]) -> str:
-    """The condition that the attribute's label is one of those that meet the test, if any do."""
+    """Return a condition that selects the labels that pass `meets`, or "" if none does."""
     if not attribute:
         return ""
     words = _words(pool.schema[attribute])

@@ -17,13 +17,21 @@ from popsynth.study.sections import ActivitySimSettings, Mapped
 COLUMNS_SETTING = "outputs.activitysim.columns"
 _SEXES = {"male": 1, "female": 2, None: np.nan}
 _ALLOWED = {"sex": (1, 3), "HHT": (0, 7), "age": (0, 125), "auto_ownership": (0, 99)}
-# No population's ages or incomes end this low, but the numbers of a survey's bands do.
+# Ages or incomes that end this low are the codes of bands.
 _LAST_CODE = {"age": 21, "income": 99, "own_income": 99}
 _OLDEST = 90
 _TOP_INCOME = 1.5
 _LOW = 0.1
 # About the US median in 2000, the year of the dollars that ActivitySim's example reads.
-_STAND_IN = 42_000
+_INVENTED_INCOME = 42_000
+NO_PRICE_FACTOR = Problem(
+    "Incomes are at the survey's prices, but a model reads the money of one year: ActivitySim's "
+    "example reads dollars of 2000.",
+    "Give the factor from one to the other, or 1 if they are the same.",
+    place="income",
+    severity="warning",
+    setting="outputs.activitysim.price_factor",
+)
 # What surveys write for no answer, where no codebook has said so: 9999999, -666666666, -9.
 NO_AMOUNT = r"-?(9{6,}[89]|8{7,})(\.0*)?|-(6{7,}|9{4,})(\.0*)?"
 _NO_ANSWER = {
@@ -35,8 +43,8 @@ _NO_ANSWER = {
 
 
 @dataclass(frozen=True, eq=False)
-class Values:
-    """For each label, the first number that it stands for, and how many. Missing is NaN."""
+class LabelNumbers:
+    """The `count` whole numbers from `first` that each label stands for. A missing one is NaN."""
 
     first: Floats
     count: Floats
@@ -45,7 +53,7 @@ class Values:
     @classmethod
     def of(
         cls, column: Mapped, attribute: "pd.Series[str]", meaning: Attribute, given: dict[str, int]
-    ) -> "Values":
+    ) -> "LabelNumbers":
         labels = attribute.cat.categories
         # A code stands for what its label says, such as the ages 25 to 44, where it has one.
         names = labels.map(lambda own: meaning.labels.get(own, own) if column != "HHT" else own)
@@ -81,13 +89,13 @@ class Values:
         return cls(first, count, list(labels[guessed & used]))
 
     def at(self, attribute: "pd.Series[str]", draws: Floats | float = 0.0) -> Ints:
-        """`draws`, in [0, 1), picks among a label's numbers."""
+        """Return each row's number. `draws`, in [0, 1), picks among those of a band."""
         rows = codes(attribute)
         return np.asarray(self.first[rows] + np.floor(self.count[rows] * draws), np.int64)
 
 
 def _of_range(column: Mapped, span: Range) -> tuple[float, float]:
-    """Any age of a band, the middle of an income band, and the least number of cars."""
+    """Return `first` and `count`: all ages of a band, an income's middle, or the fewest cars."""
     low = math.ceil(max(span.low, min(span.high - 1, 0)))
     if column == "age":
         return low, max(math.ceil(span.high if span.high < math.inf else _OLDEST) - low, 1)
@@ -103,30 +111,31 @@ class HouseholdValues:
         self._settings, self._pool, self._copies = settings, pool, copies
         self._is_resident = ~pool.is_household & pool.has_households
         self.notes: list[Problem] = []
+        self.invented: Problem | None = None
+        """The warning that `income` gave every household one made-up figure, if it did."""
 
     def income(self) -> Floats:
-        settings = self._settings
+        settings, factor = self._settings, self._settings.price_factor or 1
         incomes, own = self._read("income"), self._read("own_income")
         # Files give residents of group quarters no household income, or 0.
         lacking = np.isnan(incomes) | (self._is_resident & (incomes == 0))
         if (taken := lacking & ~np.isnan(own)).any():
             incomes[taken] = own[taken]
             source = f"their members' own {settings.columns['own_income']}"
-            self._say(taken, f"no household income, and get {source}.", "income", "note")
-        if (stated := settings.values.get("income", {}).get(MISSING)) is not None:
-            incomes[np.isnan(incomes)] = stated
+            self._count_note(taken, f"no household income, and get {source}.", "income", "note")
+        stated = settings.values.get("income", {}).get(MISSING)
         if np.isnan(incomes).all():
-            cause = "No attribute gives it, and ActivitySim stops at an empty one, so every "
-            cause += f"household has a stand-in of {_STAND_IN:,}. No result will differ by income."
+            figure = round(stated * factor) if stated is not None else _INVENTED_INCOME
+            cause = "THE INCOMES ARE INVENTED. The population has none and ActivitySim needs one, "
+            cause += f"so every household has {figure:,}. No result will reflect real incomes."
             remedy = "If the sample has incomes, name their column."
-            self.notes.append(Problem(cause, remedy, "", "income", "warning", COLUMNS_SETTING))
-            return np.full(len(incomes), float(_STAND_IN))
+            self.invented = Problem(cause, remedy, "", "income", "warning", COLUMNS_SETTING)
+            self.notes.append(self.invented)
+            return np.full(len(incomes), float(figure))
+        if stated is not None:
+            incomes[np.isnan(incomes)] = stated
         if settings.price_factor is None:
-            cause = "Incomes are at the survey's prices, and a model reads those of a stated year: "
-            cause += "ActivitySim's example, dollars of 2000."
-            remedy = "Give the factor from one to the other, or 1 if they are the same."
-            setting = "outputs.activitysim.price_factor"
-            self.notes.append(Problem(cause, remedy, "", "income", "warning", setting))
+            self.notes.append(NO_PRICE_FACTOR)
         if (gaps := np.isnan(incomes) & self._is_resident).any():
             known = incomes[self._is_resident & ~gaps]
             incomes[gaps] = np.median(known) if len(known) else np.nanquantile(incomes, _LOW)
@@ -135,7 +144,7 @@ class HouseholdValues:
             remedy = "" if len(known) else "If the sample has their own, name it as own_income."
             if self._copies @ gaps:
                 self.notes.append(Problem(cause, remedy, place="income", severity="warning"))
-        return np.round(self._filled(incomes, "income") * (settings.price_factor or 1))
+        return np.round(self._filled(incomes, "income") * factor)
 
     def auto_ownership(self) -> Floats:
         cars = self._read("auto_ownership")
@@ -150,7 +159,7 @@ class HouseholdValues:
         types = self._read("HHT")
         if self._settings.columns["HHT"]:
             types[np.isnan(types) & self._is_resident] = 0  # ActivitySim's code for no household
-        self._say(np.isnan(types), "none, so it is worked out from the members.", "HHT")
+        self._count_note(np.isnan(types), "none, so it is worked out from the members.", "HHT")
         return types
 
     def _read(self, column: Mapped) -> Floats:
@@ -160,7 +169,7 @@ class HouseholdValues:
         given, attribute = self._settings.values.get(column, {}), pool.column(name)
         # The income for a missing value is the last resort, after the members' own.
         given = {own: n for own, n in given.items() if own != MISSING or column != "income"}
-        values = Values.of(column, attribute, pool.schema[name], given)
+        values = LabelNumbers.of(column, attribute, pool.schema[name], given)
         if values.guessed_missing:
             cause = f"In {name}, {listing(values.guessed_missing)} is taken as a missing value."
             remedy = f"If it is not, give its number under values.{column}."
@@ -178,14 +187,16 @@ class HouseholdValues:
         return np.where(known, sum_by(pool.owners, np.nan_to_num(numbers), len(pool)), np.nan)
 
     def _filled(self, values: Floats, column: Mapped) -> Floats:
-        """Medians are the pool's and not the population's, so a scenario hardly moves them."""
+        """Fill gaps with the pool's median by household size, which a scenario hardly moves."""
         if not (gaps := np.isnan(values)).any():
             return values
-        self._say(gaps, "none, and get the median of households of their size.", column)
+        self._count_note(gaps, "none, and get the median of households of their size.", column)
         by_size = pd.Series(values).groupby(self._pool.sizes).transform("median")
         return np.where(gaps, by_size.fillna(np.nanmedian(values)), values)
 
-    def _say(self, whom: Bools, what: str, column: str, severity: Severity = "warning") -> None:
+    def _count_note(
+        self, whom: Bools, what: str, column: str, severity: Severity = "warning"
+    ) -> None:
         if count := int(self._copies @ whom):
             cause = f"{count:,} of the households have {what}"
             self.notes.append(Problem(cause, place=column, severity=severity))

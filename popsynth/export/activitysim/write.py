@@ -25,29 +25,33 @@ from popsynth.export.activitysim.mapping import (
     in_institutions,
     source_pool,
 )
-from popsynth.export.activitysim.values import COLUMNS_SETTING, NO_AMOUNT, HouseholdValues, Values
+from popsynth.export.activitysim.values import (
+    COLUMNS_SETTING,
+    NO_AMOUNT,
+    NO_PRICE_FACTOR,
+    HouseholdValues,
+    LabelNumbers,
+)
 from popsynth.export.draws import uniform
 from popsynth.progress import Progress
 from popsynth.run import Run
 from popsynth.run.rows import write_frame, write_rows
 from popsynth.study.sections import ActivitySimSettings, Mapped
 
-MAPPING_FILE = "mapping.toml"
 _MADE = ("household_id", "person_id", "hhsize", "num_workers", "PNUM", *CODES)
 _AGE_DRAW = 3
 _AT_UNIVERSITY = 2
 
 
 def write_activitysim(
-    run: Run,
-    folder: Path,
-    settings: ActivitySimSettings,
-    progress: Progress,
+    run: Run, folder: Path, settings: ActivitySimSettings, progress: Progress
 ) -> list[Problem]:
-    """Someone with no household becomes a household of one, as ActivitySim expects."""
+    """Write the files. Someone with no household becomes a household of one."""
     population = replace(run.population, pool=source_pool(run, settings))
     settings = completed(settings, population.pool, run)
-    population, notes = (population, []) if settings.institutions else _travellers(population)
+    population, notes = (
+        (population, []) if settings.institutions else _without_institutions(population)
+    )
     converter = _Converter(settings, population)
     total = max(population.person_count, 1)
     batches = map(converter.convert, population.stretches())
@@ -55,12 +59,16 @@ def write_activitysim(
     if converter.zone_key is not None:
         write_frame(converter.zone_key, folder / "zones.csv")
     mapping = {"outputs": {"activitysim": settings.model_dump(exclude_none=True)}}
-    (folder / MAPPING_FILE).write_text(tomli_w.dumps(mapping), encoding="utf-8")
+    (folder / "mapping.toml").write_text(tomli_w.dumps(mapping), encoding="utf-8")
+    # A terminal's warning is soon gone, and whoever runs the model may never have seen it.
+    for name, said in (("INVENTED", converter.invented), ("AT_SURVEY_PRICES", NO_PRICE_FACTOR)):
+        if said and said in converter.notes:
+            (folder / f"INCOMES_ARE_{name}.txt").write_text(f"{said.cause}\n", encoding="utf-8")
     return [*converter.notes, *notes]
 
 
-def _travellers(population: Population) -> tuple[Population, list[Problem]]:
-    """Everyone but the residents of institutions, such as prisons and nursing homes."""
+def _without_institutions(population: Population) -> tuple[Population, list[Problem]]:
+    """Leave out the residents of institutions, such as prisons and nursing homes."""
     pool, notes = population.pool, []
     if (confined := in_institutions(pool)) is None:
         if pool.has_households and (count := int(population.copies @ ~pool.is_household)):
@@ -91,14 +99,14 @@ class _Converter:
         self.zone_key: pd.DataFrame | None = None
         made_from = (f"{column} from {name}" for column, name in self._columns.items() if name)
         cause = f"The columns are {listing(made_from, most=20)}. "
-        self.notes = [Problem(f"{cause}{MAPPING_FILE} has these and the rules.", severity="note")]
+        self.notes = [Problem(f"{cause}mapping.toml has these and the rules.", severity="note")]
         for column in self._columns:
             with collecting(self.notes, place=column):
                 self._check(column, geography)
         raise_errors(self.notes)
 
         self._ids = ModelIds(population, consecutive=settings.consecutive_ids)
-        self._values: dict[Mapped, Values] = {}
+        self._values: dict[Mapped, LabelNumbers] = {}
         self._of_candidates = {}
         households = HouseholdValues(settings, pool, population.copies)
         makers = {
@@ -115,8 +123,11 @@ class _Converter:
         for own in personal:
             name, given = self._columns[own], settings.values.get(own, {})
             with collecting(self.notes, place=own):
-                self._values[own] = Values.of(own, pool.column(name), pool.schema[name], given)
+                self._values[own] = LabelNumbers.of(
+                    own, pool.column(name), pool.schema[name], given
+                )
         self.notes += [*households.notes, *self._ids.notes]
+        self.invented = households.invented
         if not settings.rules["pemploy"]:
             cause = "No attribute was found that tells who works."
             self.notes.append(Problem(cause, "Give rules for it.", place="pemploy"))
@@ -177,6 +188,7 @@ class _Converter:
             "household_id": ids.households,
             "home_zone_id": self._zone_ids[codes(households[level]) if level else sizes * 0],
             "income": income.astype(np.int64),
+            **({"income_is_invented": 1} if self.invented else {}),
             "hhsize": sizes,
             "HHT": kind.astype(np.int64),
             "auto_ownership": pd.array(cars, "Int64"),
@@ -194,13 +206,13 @@ class _Converter:
             )
         for column, name in self._further.items():
             if name in households:
-                household_rows[column] = self._as_it_is(households[name])
+                household_rows[column] = self._further_column(households[name])
             else:
-                person_rows[column] = self._as_it_is(persons[name])
+                person_rows[column] = self._further_column(persons[name])
         return Rows(pd.DataFrame(household_rows), pd.DataFrame(person_rows))
 
-    def _as_it_is(self, column: "pd.Series[str]") -> pd.Categorical:
-        """A further column keeps its labels, but a code for a missing value is left empty."""
+    def _further_column(self, column: "pd.Series[str]") -> pd.Categorical:
+        """Return a column with its labels as they are, and its missing codes left empty."""
         labels, meaning = column.cat.categories, self._pool.schema.get(str(column.name))
         if meaning is None:
             return pd.Categorical(column)
@@ -208,7 +220,7 @@ class _Converter:
         return relabelled(codes(column), labels.where(~gaps, MISSING).tolist())
 
     def _spellings(self, column: "pd.Series[str]") -> list["pd.Index[str]"]:
-        """ActivitySim's own columns have its codes, even where the sample has their names."""
+        """Return a column's other labels. ActivitySim's own columns have only its codes."""
         return [] if column.name in ("age", "sex", *CODES) else self._pool.spellings(column)
 
     def _person_columns(self, frame: pd.DataFrame, ids: Ints) -> dict[str, Ints]:
@@ -240,7 +252,7 @@ def _as_labels(values: Ints) -> pd.Categorical:
 
 
 def _household_types(persons: dict[str, Ints], home: Ints, first: Ints, sizes: Ints) -> Ints:
-    """The Census Bureau's types, taking a man and a woman listed first for a couple."""
+    """Guess the Census Bureau's types, taking a man and a woman listed first for a couple."""
     age, sex = persons["age"], persons["sex"]
     second, female = first + (sizes > 1), sex[first] == 2
     couple = (

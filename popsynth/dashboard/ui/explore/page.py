@@ -15,9 +15,10 @@ from popsynth.estimates import ask, wording
 from popsynth.estimates.advice import least_sure
 from popsynth.estimates.answers import Answer
 from popsynth.estimates.views import View, years_of
-from popsynth.export.answers import answer_csv, answer_excel, passed_on
+from popsynth.export.answer_files import answer_excel, passed_on
 from popsynth.plots import estimates as plots
 from popsynth.run import Run
+from popsynth.run.rows import csv_bytes
 
 _CHARTS, _TABLE, _HELP = "Charts", "Table", "What would help"
 _WITHHELD = "The survey is confidential, so figures of under three respondents are left blank."
@@ -44,7 +45,7 @@ def explore(stored: StoredStudy, run: Run) -> None:
         st.space("stretch")
         name = f"{run_name(asking.job)} answer"
         hint = _WITHHELD if run.is_confidential else None
-        ui.download("CSV", lambda: answer_csv(passed_on(found)[0].table), f"{name}.csv", help=hint)
+        ui.download("CSV", lambda: csv_bytes(passed_on(found)[0].table), f"{name}.csv", help=hint)
         ui.download("Excel", partial(answer_excel, found), f"{name}.xlsx", help=hint)
     said.markdown(f"**{ui.escape(view.heading())}.** {ui.escape(view.sentence())}")
     if shown == _HELP:

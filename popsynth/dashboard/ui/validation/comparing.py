@@ -11,7 +11,7 @@ from popsynth.dashboard import ui
 from popsynth.dashboard.jobs import Job
 from popsynth.dashboard.tasks import synthesize, trial
 from popsynth.dashboard.ui.messages import out_of_date
-from popsynth.dashboard.ui.runs import unfinished
+from popsynth.dashboard.ui.runs import card
 from popsynth.dashboard.ui.state import inputs_of, numbered_populations
 from popsynth.dashboard.ui.validation import batches, parts, references
 from popsynth.dashboard.workspace import StoredStudy
@@ -185,7 +185,7 @@ def _under_way(stored: StoredStudy, mark: str) -> None:
     """The unfinished runs among those that the last click queued."""
     for job in reversed(batches.latest(stored, mark)):
         if job.status != "done":
-            unfinished(job)
+            card(job)
 
 
 def _answer(made: dict[str, Job], runs: dict[str, Validation], choice: Choice) -> None:

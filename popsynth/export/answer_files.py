@@ -1,10 +1,8 @@
-"""An answer as a file."""
+"""An answer from Explore, screened and written for others."""
 
 import io
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -12,13 +10,12 @@ from popsynth.core.respondents import MIN_RESPONDENTS
 from popsynth.errors import InputError, Problem
 from popsynth.estimates import wording
 from popsynth.estimates.answers import FIGURES, Answer
-from popsynth.run.rows import write_frame
 
 
 def passed_on(answer: Answer) -> tuple[Answer, str]:
-    """The answer as others may see it, and a sentence on anything that was left out.
+    """Return the answer as others may see it, and a sentence on anything that was left out.
 
-    Of a confidential sample, no figure rests on a few households, and no name has a rare value.
+    With a confidential sample, figures of a few households and rare labels are withheld.
     """
     runs = [answer.prepared.run, *([answer.against.prepared.run] if answer.against else [])]
     if (run := next((own for own in runs if own.is_confidential), None)) is None:
@@ -41,15 +38,8 @@ def passed_on(answer: Answer) -> tuple[Answer, str]:
     return screened, said if is_thin.any() else ""
 
 
-def answer_csv(table: pd.DataFrame) -> bytes:
-    """With labels written as in the run's own files."""
-    with TemporaryDirectory() as folder:
-        write_frame(table, path := Path(folder) / "answer.csv")
-        return path.read_bytes()
-
-
 def answer_excel(answer: Answer) -> bytes:
-    """The readable table, and a sheet that says what was asked and what the intervals assume."""
+    """Return a workbook of the table, with a sheet on the question and the intervals."""
     from popsynth.export.excel import MAX_ROWS
 
     if len(answer.table) > MAX_ROWS:
