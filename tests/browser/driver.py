@@ -180,7 +180,9 @@ class Dashboard:
                 if not tries_left:
                     raise
                 box.blur()
-        self.page.keyboard.press("Escape")
+        # A multi-select stays open. In a select box that has closed, Escape clears the choice.
+        if self.page.locator("[role=combobox][aria-expanded=true]").count():
+            self.page.keyboard.press("Escape")
         self.settle()
 
     def upload(self, key, *files):
