@@ -103,7 +103,7 @@ def select_zones(geography: Geography, labels: Sequence[str], level: str | None 
     columns, chosen = geography.columns, np.full(len(geography), not labels)
     if labels and columns.columns.empty:
         raise InputError(Problem("There are no zones to choose from.", "Leave the zones out."))
-    if labels and level and (level := named(level, list(columns)) or level) not in columns:
+    if labels and level and (level := named(level, columns.columns) or level) not in columns:
         cause = f'There is no level "{level}".'
         raise InputError(Problem(cause, f"The levels are {listing(geography.levels)}."))
     left = list(dict.fromkeys(labels))
