@@ -212,10 +212,9 @@ def screened_record(run: Run, spared: Spared = _NONE) -> RunRecord:
 
 def without_references(run: Run) -> RunRecord:
     """Return the record without the references' settings and file names, which may be secret."""
-    names, record = run.study.input_names(), run.record
-    theirs = {
-        names.get(file) for own in run.study.references for file in (own.file, own.households)
-    }
+    files = {file for own in run.study.references for file in (own.file, own.households)}
+    theirs = {name for file, name in run.study.input_names().items() if file in files}
+    record = run.record
     inputs = {name: digest for name, digest in record.inputs.items() if name not in theirs}
     settings = {key: own for key, own in record.settings.items() if key != "references"}
     return record.model_copy(update={"inputs": inputs, "settings": settings})
@@ -253,8 +252,9 @@ def screened_rows(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
             new = column.astype(object).replace(dict(own))
             rows[name] = new.mask(column.isin([*own]) & (new == MISSING)).astype("category")
         elif own and pd.api.types.is_numeric_dtype(column):
-            numbers = {int(float(old)): int(float(to)) if to else pd.NA for old, to in own.items()}
-            rows[name] = column.replace(numbers)
+            numbers = {int(float(old)): int(float(to)) for old, to in own.items() if to}
+            is_blank = column.isin([float(old) for old, to in own.items() if to == MISSING])
+            rows[name] = column.replace(numbers).mask(is_blank)
     return rows
 
 

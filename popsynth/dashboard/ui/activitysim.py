@@ -60,7 +60,7 @@ def mapping(run: Run, saved: ActivitySimSettings) -> tuple[dict[str, Any], bool]
     with numbers:
         values = _values(saved, _has_income(shown.columns))
     if not has_income:
-        for_all = {} if answer is None else {MISSING: answer}
+        for_all = {} if answer is None else {MISSING: int(answer)}
         values = {c: own for c, own in (values | {"income": for_all}).items() if own}
     consecutive = st.checkbox(
         "Number households and persons 1, 2, 3 and so on", saved.consecutive_ids
