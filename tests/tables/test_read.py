@@ -94,7 +94,7 @@ def test_encodings(tmp_path, encoding, text):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_a_first_accent_far_into_a_file_is_read(tmp_path, encoding):
     rows = [["id", "town"], *([str(n), "Ash"] for n in range(60_000))]
-    rows[-2][1] = "Besançon près de Genève"
+    rows[-2][1] = "Zürich"
     assert cells(save_csv(tmp_path / "t.csv", rows, encoding=encoding)) == rows
 
 
