@@ -7,6 +7,8 @@ from popsynth.core.pool import Pool, codes
 
 MIN_RESPONDENTS = 3
 """A value or a figure that rests on fewer households could point to one of them."""
+MAX_COUNT_SPAN = 128
+"""Whole numbers that span no more than this are ages, counts or codes, and not amounts."""
 
 
 def households_of(sample: Pool) -> Ints:

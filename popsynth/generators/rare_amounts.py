@@ -16,7 +16,7 @@ from popsynth.core.arrays import Bools, Floats, Ints, coded
 from popsynth.core.inputs import Inputs
 from popsynth.core.members import spelt_number
 from popsynth.core.pool import Pool, codes
-from popsynth.core.respondents import MIN_RESPONDENTS, count_respondents
+from popsynth.core.respondents import MAX_COUNT_SPAN, MIN_RESPONDENTS, count_respondents
 from popsynth.core.schema import NUMERIC, Attribute
 from popsynth.core.words import Words
 from popsynth.errors import Problem, listing
@@ -33,8 +33,6 @@ CODE_NAMES = Words(r"""
 # Respondents who share a value of this many digits may well be one household, or imputed.
 _MANY_DIGITS, _MIN_RESPONDENTS_IF_PRECISE = 5, 10
 _MAX_DIGITS = 10
-_MAX_COUNT_SPAN = 128
-"""Whole numbers that span no more are ages, counts or codes."""
 _MAX_RARE_IF_CODES = 0.1
 _REACH, _MAX_RELATIVE_REACH, _MAX_RELATIVE_STEP = 0.05, 0.1, 0.125
 _TRIES = 12
@@ -138,7 +136,7 @@ def _is_amount(attribute: Attribute) -> bool:
     is_worded = attribute.type == "category" and 0 < len(attribute.words) <= DEFAULT_BANDS
     if is_worded and attribute.role != "income":
         is_worded = not (attribute.is_code or CODE_NAMES.within(attribute.name))
-    is_wide = np.ptp(values if len(values) > 1 else [0, *values]) > _MAX_COUNT_SPAN
+    is_wide = np.ptp(values if len(values) > 1 else [0, *values]) > MAX_COUNT_SPAN
     is_wide = is_wide or (values % 1).any() or attribute.role == "income"
     return bool((attribute.type in NUMERIC or is_worded) and is_wide)
 

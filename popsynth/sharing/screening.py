@@ -21,7 +21,7 @@ from popsynth.core.members import spelt_number
 from popsynth.core.pool import Pool, codes
 from popsynth.core.population import RETIRED, Population
 from popsynth.core.ranges import label_numbers
-from popsynth.core.respondents import MIN_RESPONDENTS, count_respondents, size_limit
+from popsynth.core.respondents import MAX_COUNT_SPAN, MIN_RESPONDENTS, count_respondents, size_limit
 from popsynth.core.schema import MISSING, Attribute
 from popsynth.errors import Problem, listing
 from popsynth.generators.cells import conditions_of
@@ -32,7 +32,6 @@ from popsynth.study.sections import DONOR
 
 WITHHELD = "(withheld)"
 _NEARLY_ALWAYS = 0.9
-_MAX_COUNT_SPAN = 128
 COPIES = Problem(
     "These rows are copies of confidential survey records, though without their ids.",
     "To pass a population on, make it with a generative method, such as autoregressive.",
@@ -290,7 +289,7 @@ def _is_age_or_count(attribute: Attribute) -> bool:
     if attribute.type != "integer" or attribute.role in ("sex", "household_size"):
         return False
     numbers = pd.Series(attribute.numbers[~attribute.is_missing])
-    return attribute.role == "age" or bool(numbers.max() - numbers.min() <= _MAX_COUNT_SPAN)
+    return attribute.role == "age" or bool(numbers.max() - numbers.min() <= MAX_COUNT_SPAN)
 
 
 def _keeping_controls(run: Run, name: str, new: dict[str, str]) -> dict[str, str]:

@@ -26,6 +26,7 @@ def walk(app):
     app.go("Projection")
     app.click("Use the demo town's history")
     app.view("School age")
+    app.choose("For each", "district")
     yield "projection"
     app.go("Results")
     app.page.get_by_role("button", name="Share this population").click()
