@@ -94,19 +94,22 @@ _CLASSIFICATIONS = Words(r"""
     municipality commune gemeinde province city town country (birth|work)?place powsp migsp
 """)
 _QUALIFIERS = Words(r"""
-    p persons? hh household home residence work job school birth origin destination previous
+    p person hh household home residence work job school birth origin destination previous
     current main major minor detailed census of \d+d? digits? groups? class cat category
 """)
 _CODE = Words(r"\w*codes?$ (?<=\s)id$")
+_PREPOSITIONS = Words("at by from in per to within")
 
 
 def names_classification(name: str) -> bool:
     """Tell whether a column's name says that its numbers are codes of jobs, places or the like.
 
-    Every word has to agree: `work_zone` holds codes, and `zone_income` may not.
+    `work_zone` and `job_code` hold codes. `zone_income` and `years_at_postcode` may not.
     """
+    if _CODE.within(name):
+        return not _PREPOSITIONS.within(name)
     words = [word for word in bare_words(name).split() if not _QUALIFIERS.are(word)]
-    return _CODE.within(name) or (bool(words) and all(map(_CLASSIFICATIONS.are, words)))
+    return bool(words) and all(map(_CLASSIFICATIONS.are, words))
 
 
 def role_named(name: str) -> tuple[Role, int] | None:

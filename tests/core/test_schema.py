@@ -68,7 +68,10 @@ def test_numbers_that_are_named_as_codes_stay_codes(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["zone_income", "years_in_occupation", "number of jobs", "floor_area", "occupants", "paid"],
+    [
+        *("zone_income", "years_in_occupation", "number of jobs", "floor_area", "occupants"),
+        *("paid", "zone_persons", "years_at_postcode", "income by zip code"),
+    ],
 )
 def test_an_amount_may_have_the_word_for_a_code_in_its_name(name):
     assert typed(["4700", "20"], name=name) == [4700, 20]
