@@ -1,6 +1,7 @@
 """How many of a survey's households have each value, which says whether the value is rare."""
 
 import numpy as np
+import pandas as pd
 
 from popsynth.core.arrays import Ints, group_rows
 from popsynth.core.pool import Pool, codes
@@ -26,4 +27,5 @@ def count_respondents(sample: Pool, name: str) -> Ints:
 
 def size_limit(sample: Pool) -> int:
     """Return the size of the survey's third largest household. A larger one could be recognized."""
-    return int(np.sort(sample.sizes)[-MIN_RESPONDENTS:][0])
+    sizes = pd.Series(sample.sizes).groupby(households_of(sample)).max()
+    return int(sizes.nlargest(MIN_RESPONDENTS).min())

@@ -268,11 +268,11 @@ def _replacements(run: Run, spared: Spared) -> dict[str, dict[str, str]]:
     screen, found = Screen.of(run), dict[str, dict[str, str]]()
     for name, own in run.pool.schema.items():
         new = {} if own.role in ("age", "sex") else dict.fromkeys(screen.rare_words(name), MISSING)
-        if name not in found and _is_age_or_count(own):
+        if name not in found and _is_age_or_count(own, run.pool):
             new = screen.above_top_code(name)
             # Without such evidence it may hold codes, and the next lower code would be false.
             is_controlled = any(name in table.attributes for table in run.controls)
-            if not (is_controlled or own.role in ("age", "vehicles")):
+            if not (is_controlled or own.role in ("age", "vehicles", "household_size")):
                 new = dict.fromkeys(new, MISSING)
         new = _keeping_controls(run, name, new)
         found[name] = found.get(name, {}) | new
@@ -284,9 +284,10 @@ def _replacements(run: Run, spared: Spared) -> dict[str, dict[str, str]]:
     return {name: new for name, new in found.items() if new}
 
 
-def _is_age_or_count(attribute: Attribute) -> bool:
+def _is_age_or_count(attribute: Attribute, pool: Pool) -> bool:
     """Wider numbers got stand-ins in training, and a household's size shows in its rows anyway."""
-    if attribute.type != "integer" or attribute.role in ("sex", "household_size"):
+    shows_in_rows = attribute.role == "household_size" and pool.has_households
+    if attribute.type != "integer" or attribute.role == "sex" or shows_in_rows:
         return False
     numbers = pd.Series(attribute.numbers[~attribute.is_missing])
     return attribute.role == "age" or bool(numbers.max() - numbers.min() <= MAX_COUNT_SPAN)

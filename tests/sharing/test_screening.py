@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from plotly.offline import get_plotlyjs
 
 import popsynth
+from popsynth.core.respondents import size_limit
 from popsynth.errors import Problem
 from popsynth.export.downloads import area_zip, changes_zip, files_in, run_zip
 from popsynth.export.formats import TITLES, export
@@ -265,6 +266,23 @@ def test_rare_counts_and_the_one_large_household_are_kept_back(parrot, tmp_path)
     asked = popsynth.synthesize(sample=sample, method=parrot, controls=[table])
     assert asked.record.control_error == 0
     assert "may be recognized" in screening_notes(asked)[-1].cause
+
+
+def test_persons_alone_do_not_tell_the_size_of_the_one_large_household(parrot, tmp_path):  # noqa: F811
+    people = pd.DataFrame({"hhsize": [14, *np.resize([1, 2, 3], 89)], "sex": "f"})
+    run = popsynth.synthesize(sample={"persons": people}, method=parrot, size=900)
+    assert run.persons["hhsize"].max() == 14
+    shared = popsynth.Run.open(share(run, tmp_path / "shared").folder).persons["hhsize"]
+    assert (shared.max(), shared.isna().sum()) == (3, 0)
+
+
+def test_copies_of_a_household_do_not_make_its_size_common():
+    sizes = [14, 2, 3, 3, 1]
+    people = pd.DataFrame({"household_id": np.repeat(range(5), sizes), "sex": "f"})
+    sample = popsynth.synthesize(
+        sample={"persons": people, "household_id": "household_id"}, size=5
+    ).sample
+    assert size_limit(sample.take(np.array([0, 0, 0, 1, 2, 3, 4]))) == 3
 
 
 def test_a_public_samples_files_say_nothing_of_its_references(study, tmp_path):
