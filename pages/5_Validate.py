@@ -5,6 +5,7 @@ import streamlit as st
 from popsynth.dashboard import ui
 from popsynth.dashboard.ui import received
 from popsynth.dashboard.ui.validation import disclosure, judging, parts, references, views
+from popsynth.validation import Validation
 from popsynth.validation.overview import statement
 
 QUESTIONS = {
@@ -31,7 +32,7 @@ with ui.guard():
     if not run.has_sample:
         received.owners_checks(run)
         st.stop()
-    view, validation = parts.choose_view(QUESTIONS), parts.validation_of(run)
+    view, validation = parts.choose_view(QUESTIONS), Validation.of(run)
     if view == "Verdict":
         judging.summary(validation)
     elif view == "Fairness":

@@ -8,6 +8,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from popsynth.files import write_whole
+
+_UNSCREENED = "This may show single respondents. To pass the answer on, write it with --out."
+
 
 class _Count(StrEnum):
     persons = "persons"
@@ -44,6 +48,10 @@ def command(
         str | None,
         Option(metavar="RUN", help="Give the change from this run, or from this target year."),
     ] = None,
+    out: Annotated[
+        Path | None,
+        Option(help="A CSV file to pass on, without a confidential survey's thinnest figures."),
+    ] = None,
 ) -> None:
     """Count people in a run, with 90% intervals, and print the answer as CSV."""
     from popsynth.estimates import ask
@@ -58,7 +66,14 @@ def command(
         | {"share": share and share.value}
     )
     found = ask(run, question, against)
-    sys.stdout.buffer.write(csv_bytes(found.table))
-    sys.stdout.flush()
-    for note in notes(found):
+    if out:
+        from popsynth.export.answer_files import passed_on
+
+        screened, withheld = passed_on(found)
+        write_whole(out, csv_bytes(screened.table))
+    else:
+        sys.stdout.buffer.write(csv_bytes(found.table))
+        sys.stdout.flush()
+        withheld = _UNSCREENED if run.is_confidential else ""
+    for note in filter(None, [*notes(found), withheld]):
         typer.echo(f"Note: {note}", err=True)

@@ -18,9 +18,9 @@ def ask(
     against: Run | Path | int | str | None = None,
     references: Sequence[ReferenceSettings] | None = None,
 ) -> Answer:
-    """`against` is another run or its folder, or a target year of this one.
+    """Answer a question of a run, or give its change `against` another run or year.
 
-    `references` replace the study's.
+    `against` is a run, a run's folder or a target year. `references` replace the study's.
     """
     own = prepared(run, references)
     if against is None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.estimates.answers import answer
-from popsynth.estimates.layers import Zoning
+from popsynth.estimates.layers import Domains
 from popsynth.estimates.prepared import Prepared
 from popsynth.estimates.wording import texts_of
 from popsynth.study.questions import Question
@@ -42,7 +42,7 @@ def _controlled(prepared: Prepared, level: str) -> set[str]:
     """The attributes of the tables that cover most of the level's zones, met or not."""
     rows, base = prepared.run.geography.rows_by([level])[0], prepared.base
     zones, names = base.zone_sizes > 0, {table.name for table in base.tables}
-    zoning = Zoning.of(rows, prepared.areas, zones)
+    domains = Domains.of(rows, prepared.areas, zones)
     tables = (table for table in prepared.run.controls if table.name in names)
-    held = (table for table in tables if zoning.known(table, zones).mean() > 0.5)
+    held = (table for table in tables if domains.known(table, zones).mean() > 0.5)
     return {name for table in held for name in table.attributes}

@@ -12,8 +12,15 @@ from popsynth.core.arrays import Bools, Floats, Ints
 from popsynth.core.geography import Geography, typed_years
 from popsynth.core.pool import Pool
 from popsynth.errors import InputError, Problem, listing
-from popsynth.estimates.intervals import MANY, Cut, Side, bounds, figures, projected
-from popsynth.estimates.layers import Zoning, summing
+from popsynth.estimates.intervals import (
+    MANY_RESPONDENTS,
+    LayerInRows,
+    Side,
+    bounds,
+    figures,
+    projected,
+)
+from popsynth.estimates.layers import Domains, summing
 from popsynth.estimates.prepared import Prepared
 from popsynth.estimates.questions import level_of, on_run
 from popsynth.estimates.tallies import Tally, attributes_of, tallies
@@ -28,7 +35,7 @@ FIGURES = ("estimate", "low", "high", "respondents", "base", "beyond_doubt")
 
 
 class Against(NamedTuple):
-    """What an answer is the change from."""
+    """The run and year that an answer gives the change from."""
 
     prepared: Prepared
     year: str | None = None
@@ -80,7 +87,7 @@ class _Year(NamedTuple):
 
 
 def answer(prepared: Prepared, question: Question, against: Against | None = None) -> Answer:
-    """A row for each zone, target year and combination of `by` that somebody has."""
+    """Answer with a row for each zone, target year and combination of `by` that occurs."""
     run = prepared.run
     question = on_run(question, run)
     if taken := [name for name in [*question.by, question.level] if name in FIGURES]:
@@ -150,7 +157,7 @@ def _their_year(year: str, against: Against) -> str:
 def _zones(
     geography: Geography, level: str | None, year: str, known: "pd.Index[str]"
 ) -> tuple["pd.Index[str]", Ints]:
-    """The zones that are `known` and then this year's others, and each smallest zone's place."""
+    """Return the `known` zones and this year's others, and each smallest zone's position."""
     rows, labels = geography.rows_by([level])
     inside, names = geography.by_year()[year], pd.Index(labels, dtype=object)
     own = names[np.unique(rows[inside])]
@@ -163,7 +170,7 @@ def _counted(
 ) -> dict[str, Floats]:
     values, records = [], []
     for side, tally, rows in zip(sides, found, year.rows, strict=False):
-        weights = summing(rows, len(year.zones)) @ side.weights
+        weights = summing(rows, len(year.zones)).tocsr() @ side.weights
         top = (weights @ tally.of_candidates(tally.top)).toarray()
         if tally.among is not None:
             bottom = (weights @ tally.of_candidates(tally.among)).toarray()
@@ -175,7 +182,7 @@ def _counted(
 
 
 def _fewest(counts: Sequence[Floats]) -> Floats:
-    """A change rests on the smaller side, except where that has nobody, as in a new zone."""
+    """Return the smaller side's count, ignoring a side that has nobody, such as a new zone."""
     least = np.where(np.array(counts) > 0, counts, np.inf).min(axis=0)
     return np.where(np.isinf(least), 0, least)
 
@@ -216,16 +223,16 @@ def _with_intervals(
 
 
 def _has_same_people(sides: Sequence[Prepared], year: _Year) -> Bools:
-    """The rows that two runs have in common, such as the zones that were not made again."""
+    """Mark the rows where two runs have the same people, such as unchanged zones."""
     ours, theirs = (
-        summing(rows, len(year.zones)) @ side.weights
+        summing(rows, len(year.zones)).tocsr() @ side.weights
         for side, rows in zip(sides, year.rows, strict=True)
     )
     return np.asarray(abs(ours - theirs).sum(axis=1) == 0)
 
 
-def _cuts(sides: Sequence[Prepared], level: str | None, year: _Year) -> list[list[Cut]]:
-    """Each side's layers. What two sides have in common is one object, so its errors cancel."""
+def _cuts(sides: Sequence[Prepared], level: str | None, year: _Year) -> list[list[LayerInRows]]:
+    """Return each side's layers. A layer that both share is one object, so its error cancels."""
     main = sides[0]
     if len(sides) == 1:
         return [main.cuts(level, year.year, year.rows[0])]
@@ -240,42 +247,44 @@ def _cuts(sides: Sequence[Prepared], level: str | None, year: _Year) -> list[lis
         s.run.geography.by_year()[y]
         for s, y in zip(sides, (year.year, year.their_year), strict=True)
     ]
-    zonings = Zoning.shared(list(zip(year.rows, areas, inside, strict=True)))
+    domains = Domains.shared(list(zip(year.rows, areas, inside, strict=True)))
     layers = (
         main.layers,
         other.layers_on(main.run.pool) if main.shares_pool(other) else other.layers,
     )
     return [
-        [Cut(layer, zoning, own_areas, main.spread) for layer in own]
-        for own, zoning, own_areas in zip(layers, zonings, areas, strict=True)
+        [LayerInRows(layer, own_domains, own_areas, main.spread) for layer in own]
+        for own, own_domains, own_areas in zip(layers, domains, areas, strict=True)
     ]
 
 
 def _limits(
     main: Prepared, side: Side, question: Question
 ) -> tuple[float | Floats, float | Floats]:
-    """What a figure cannot go beyond. For a count that is its row's total, if known."""
+    """Return a figure's lowest and highest possible values, such as 0 and its row's total."""
     if question.mean:
         return _range_of_amounts(side.tally, question)
     if question.share or main.projection:
         return 0, 1 if question.share else np.inf
-    sizes, zoning = side.tally.sizes, side.cuts[0].zoning
-    totals = np.zeros(zoning.count)
+    sizes, domains = side.tally.sizes, side.cuts[0].domains
+    totals = np.zeros(domains.count)
     for part in (part for cut in side.cuts for part in cut.parts):
         is_open = part.regression.residuals(sizes[:, None]).any()
-        totals += zoning.to_rows @ (part.weights @ sizes) + np.where(part.rows & is_open, np.inf, 0)
+        totals += domains.to_rows @ (part.weights @ sizes) + np.where(
+            part.rows & is_open, np.inf, 0
+        )
     return 0, totals[:, None]
 
 
 def _range_of_amounts(tally: Tally, question: Question) -> tuple[Floats, Floats]:
-    """For each cell, the amount's range. Picking by the amount itself narrows that."""
+    """Return each cell's range of the amount, which is narrower if people are picked by it."""
     assert question.mean
     assert tally.amounts is not None
     numbers = pd.Series(tally.pool.schema[question.mean].numbers)
     ends = np.tile([numbers.min(), numbers.max()], (tally.width, 1))
     if question.mean in attributes_of(question.model_copy(update={"mean": None}), tally.pool):
         for cell, own in enumerate(np.split(tally.amounts.data, tally.amounts.indptr[1:-1])):
-            if len(own) >= MANY:
+            if len(own) >= MANY_RESPONDENTS:
                 ends[cell] = own.min(), own.max()
     # Two digits, rounded outward, so that no bound is one respondent's exact amount.
     step = 10 ** (np.floor(np.log10(np.where(ends == 0, 1, np.abs(ends)))) - 1)
@@ -284,16 +293,16 @@ def _range_of_amounts(tally: Tally, question: Question) -> tuple[Floats, Floats]
 
 
 def _least(moved: Side | None, question: Question) -> float | Floats:
-    """What a change cannot be below: 0 for a count in a row that nobody left."""
+    """Return the lowest possible change: 0 for a count in a row that nobody left."""
     if moved is None or question.mean or question.share:
         return -np.inf
     left = sum((part.weights < 0).sum(axis=1) for cut in moved.cuts for part in cut.parts)
-    return np.where(moved.cuts[0].zoning.to_rows @ left > 0, -np.inf, 0)[:, None]
+    return np.where(moved.cuts[0].domains.to_rows @ left > 0, -np.inf, 0)[:, None]
 
 
 def _respondents(side: Side, of_sample: Tally, main: Prepared) -> tuple[Floats, Floats]:
-    """Those whom a figure counts, and their records: the ones copied there, or else learnt from."""
-    zoning = side.cuts[0].zoning
+    """Return how many respondents, and how many survey households, each figure rests on."""
+    domains = side.cuts[0].domains
     counted = of_sample.of_candidates(of_sample.counted)
     if side.tally.pool is of_sample.pool:
         first, *others = (part.weights for cut in side.cuts for part in cut.parts)
@@ -302,12 +311,12 @@ def _respondents(side: Side, of_sample: Tally, main: Prepared) -> tuple[Floats, 
         used = csr_array(
             (np.abs(weights.data) > 1e-9, weights.indices, weights.indptr), weights.shape
         )
-        both = zoning.to_rows @ (used.astype(float) @ hstack([counted, counted > 0], "csr"))
+        both = domains.to_rows @ (used.astype(float) @ hstack([counted, counted > 0], "csr"))
         respondents, records = np.hsplit(both.toarray(), 2)
         return respondents, records
     by_area, areas = (
         main.survey.by_area,
-        zoning.to_rows @ csr_array(summing(zoning.area_of_piece, len(main.area_names)).T),
+        domains.to_rows @ csr_array(summing(domains.area_of_piece, len(main.area_names)).T),
     )
     return (areas @ (by_area @ counted)).toarray(), (areas @ (by_area @ (counted > 0))).toarray()
 
@@ -330,7 +339,7 @@ def _keys(
 
 
 def _finished(columns: dict[str, Floats], question: Question) -> pd.DataFrame:
-    """Counts are whole numbers, and only a difference that excludes 0 is beyond doubt."""
+    """Make the table of figures, with whole counts and `beyond_doubt` for a change."""
     table = pd.DataFrame({name: columns[name] for name in FIGURES if name in columns})
     is_count = not (question.mean or question.share)
     for name, column in table.items():

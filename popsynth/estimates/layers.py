@@ -1,4 +1,4 @@
-"""A population as layers of weights, each with the controls that hold it, and what they leave open.
+"""A population as layers of weights, and each layer's regression on the controls that hold it.
 
 This is the regression estimator of survey sampling (Särndal, Swensson and Wretman 1992, ch. 6).
 Regress what each household adds to a figure on what it adds to the controls. The fitted part is
@@ -11,27 +11,29 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csc_array, csr_array, diags_array, hstack
 
-from popsynth.core.arrays import Bools, Floats, Ints, group_rows, sum_by
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows, starts_of, sum_by
 from popsynth.core.controls import ControlTable
 from popsynth.core.pool import Pool
 from popsynth.core.schema import Unit
-from popsynth.estimates.tallies import sizes_of
+from popsynth.scenarios.baseline import incidence_of, sizes_of
 
 _MAX_PATTERNS = 8
 _EXACT = 1e-6
 
 
-def summing(groups: Ints, count: int) -> csr_array:
-    """The matrix that adds rows up by group, and leaves out those of group -1."""
-    at = np.flatnonzero(groups >= 0)
-    return csr_array((np.ones(len(at)), (groups[at], at)), shape=(count, len(groups)))
+def summing(groups: Ints, count: int, weights: Floats | None = None) -> csc_array:
+    """Return the matrix that adds up weighted rows by group, and leaves out those of group -1."""
+    used = groups >= 0
+    entries = np.ones(used.sum()) if weights is None else weights[used]
+    return csc_array((entries, groups[used], starts_of(used)), shape=(count, len(groups)))
 
 
 @dataclass(frozen=True, eq=False)
-class Zoning:
-    """The rows of an answer in one year. A piece is the part of a row in one sample area."""
+class Domains:
+    """The rows of an answer in one year. A *piece* is the part of a row in one sample area."""
 
     rows: Ints
     """For each smallest zone, its row or -1."""
@@ -48,7 +50,7 @@ class Zoning:
 
     @classmethod
     def shared(cls, sides: Sequence[tuple[Ints, Ints, Bools]]) -> list[Self]:
-        """For several geographies, whose rows and areas are numbered alike."""
+        """Return the domains of several geographies, with their pieces numbered alike."""
         rows = np.concatenate([np.where(year, rows, -1) for rows, _, year in sides])
         areas, used = np.concatenate([areas for _, areas, _ in sides]), rows >= 0
         pieces = np.full(len(rows), -1)
@@ -60,15 +62,15 @@ class Zoning:
 
     @cached_property
     def to_pieces(self) -> csr_array:
-        return summing(self.pieces, len(self.row_of_piece))
+        return summing(self.pieces, len(self.row_of_piece)).tocsr()
 
     @cached_property
     def to_rows(self) -> csr_array:
-        """From pieces."""
-        return summing(self.row_of_piece, self.count)
+        """The matrix that adds pieces up into rows."""
+        return summing(self.row_of_piece, self.count).tocsr()
 
     def known(self, table: ControlTable, zones: Bools) -> Bools:
-        """Rows x the table's cells: whether the targets give the total of a row's `zones`."""
+        """Return rows x cells: whether the table's targets give the total of a row's `zones`."""
         rows, theirs = self.rows[zones], table.row_of_zone[zones]
         _, first = group_rows([rows + 1, theirs + 1], len(rows))
         rows, theirs = rows[first], theirs[first]
@@ -77,51 +79,61 @@ class Zoning:
         return np.asarray(summing(rows, self.count) @ (gaps | is_split[:, None]).astype(float) == 0)
 
 
+class Groups(NamedTuple):
+    """A layer's incidence groups: candidates of one sample area that add the same to each control.
+
+    A generated pool has far fewer groups than candidates, so regressions are fitted on the groups.
+    """
+
+    of_candidate: Ints
+    examples: Ints
+    """One candidate of each group."""
+    weighted: csc_array
+    """Groups x candidates: the copies of each member."""
+    incidences: list[csc_array]
+    """For each table, groups x cells: what one copy of a member adds."""
+
+
 class Regression:
     """Weighted least squares on some cells of the controls, with a mean for each sample area."""
 
-    def __init__(
-        self,
-        incidence: csc_array,
-        weights: Floats,
-        areas: Ints | None,
-        attributes: set[str],
-        *,
-        is_sample: bool,
-    ) -> None:
+    def __init__(self, layer: "Layer", incidence: csr_array, attributes: set[str]) -> None:
         self.attributes = attributes
-        """Those that the cells are made of."""
-        self._incidence, self._weights, self._areas = csr_array(incidence), weights, areas
-        self._weighted = csr_array(incidence.T, copy=True)
-        self._weighted.data *= weights[self._weighted.indices]
-        gram = (self._weighted @ self._incidence).toarray()
+        """The attributes that define those cells."""
+        self._incidence, self._weights, self._groups = incidence, layer.copies, layer.groups
+        self._areas = None if layer.base else layer.candidate_areas
+        weights = self._groups.weighted @ np.ones(len(layer.pool))
+        gram = (incidence.T @ diags_array(weights) @ incidence).toarray()
         # Scaled, so that sums of money and rare cells are as precise as the rest.
         scale = 1 / np.sqrt(np.maximum(gram.diagonal(), 1e-300)) * (gram.diagonal() > 0)
         values, vectors = np.linalg.eigh(gram * scale * scale[:, None])
         kept = values > 1e-10 * values.max(initial=0)
         root = scale[:, None] * vectors[:, kept] / np.sqrt(values[kept])
         self._inverse = root @ root.T
-        used, fitted = (weights > 0).sum(), kept.sum()
-        if areas is not None:
-            self._by_area = csr_array(summing(areas, areas.max() + 1).multiply(weights))
-            fitted += len(np.unique(areas[weights > 0])) - 1
+        used, fitted = layer.records or np.count_nonzero(self._weights), kept.sum()
+        if self._areas is not None:
+            self._by_area = layer.by_area
+            fitted += len(np.unique(self._areas[self._groups.examples[weights > 0]])) - 1
         # A fit follows a small sample too closely. A generated candidate stands for many draws.
+        is_sample = layer.pool.donors is not None
         self._inflation = np.sqrt(used / max(used - fitted, used / 4, 1)) if is_sample else 1.0
 
     def residuals(self, values: Floats, sizes: Floats | None = None) -> Floats:
-        """Of candidates x cells. With each candidate's `sizes`, they add up to 0 in each area."""
-        left: Floats = values - self._incidence @ (self._inverse @ (self._weighted @ values))
+        """Return the residuals of candidates x cells. With `sizes`, they are also `centred`."""
+        moments = self._incidence.T @ (self._groups.weighted @ values)
+        fitted = self._incidence @ (self._inverse @ moments)
+        left: Floats = values - fitted.take(self._groups.of_candidate, axis=0)
         squares = self._weights @ np.square(left)
         # A candidate of no weight is in no zone, so its residual never counts.
         left *= self._inflation * (squares > _EXACT**2 * (self._weights @ np.square(values)))
         return left if sizes is None else self.centred(left, sizes)
 
     def centred(self, values: Floats, sizes: Floats) -> Floats:
-        """Less the mean of each sample area, which its own sample measures."""
+        """Subtract each sample area's mean, which its own sample measures, times the `sizes`."""
         if self._areas is None:
             return values
         means = (self._by_area @ values) / np.maximum(self._by_area @ sizes, 1e-300)[:, None]
-        centred: Floats = values - sizes[:, None] * means[self._areas]
+        centred: Floats = values - sizes[:, None] * means.take(self._areas, axis=0)
         return centred
 
 
@@ -145,7 +157,9 @@ class Layer:
     candidate_areas: Ints | None
     """None if there is one sample area."""
     base: "Layer | None" = None
-    """What a layer of changes lies on."""
+    """For a layer of changes, the population that was changed."""
+    records: int = 0
+    """For a `merged` layer, how many candidates were in use before."""
     _regressions: dict[object, Regression] = field(default_factory=dict)
 
     @cached_property
@@ -153,9 +167,33 @@ class Layer:
         return abs(self.weights) if self.base else self.weights
 
     @cached_property
-    def incidences(self) -> list[csc_array]:
-        """For each table, candidates x cells: what one copy of each candidate adds."""
-        return [_incidence(table, self.pool) for table in self.tables]
+    def groups(self) -> Groups:
+        pool, rng = self.pool, np.random.default_rng(0)
+        # Candidates that add the same have the same sum of random multiples of what they add.
+        key = pool.sizes * rng.random() + pool.is_household * rng.random()
+        key += 0 if self.candidate_areas is None else self.candidate_areas * rng.random()
+        for table in self.tables:
+            rows, amounts = table.amounts(pool)
+            each = (amounts @ rng.random(len(table.cells)))[rows]
+            key += sum_by(pool.owners, each, len(pool)) if table.counts == "persons" else each
+        group, distinct = pd.factorize(key)
+        examples = np.empty(len(distinct), np.int64)
+        examples[group] = np.arange(len(pool))
+        incidences = [incidence_of(table, pool, examples).tocsc() for table in self.tables]
+        return Groups(group, examples, summing(group, len(examples), self.copies), incidences)
+
+    @cached_property
+    def merged(self) -> "Layer":
+        """The layer with one candidate for each group, which is enough to study the controls."""
+        own, examples = self.weights, self.groups.examples
+        parts = own.data, self.groups.of_candidate[own.indices], own.indptr
+        # The product adds up the entries of one group, without sorting them.
+        weights = csr_array(parts, (own.shape[0], len(examples))) @ diags_array(
+            np.ones(len(examples))
+        )
+        areas = None if self.candidate_areas is None else self.candidate_areas[examples]
+        records = int(np.count_nonzero(self.copies))
+        return Layer(self.pool.take(examples), weights, self.tables, areas, records=records)
 
     @cached_property
     def zone_sizes(self) -> Floats:
@@ -163,7 +201,7 @@ class Layer:
 
     @cached_property
     def copies(self) -> Floats:
-        """The weights of its regressions. A small change alone would be fitted too closely."""
+        """The regression weights. A change borrows some of its base's, against overfitting."""
         own = np.asarray(self._absolute.sum(axis=0), float)
         if self.base is None:
             return own
@@ -171,44 +209,44 @@ class Layer:
             own + self.base.copies * (own.sum() + 1) / (10 * self.base.copies.sum() + 1)
         )
 
+    @cached_property
+    def by_area(self) -> csc_array:
+        """Sample areas x candidates: the copies of each."""
+        assert self.candidate_areas is not None
+        return summing(self.candidate_areas, self.candidate_areas.max() + 1, self.copies)
+
     def regression(self, known: Sequence[Bools], total: Unit | None = None) -> Regression:
-        """On the `known` cells of each table, and on the number of any unit that is known."""
+        """Return the regression on each table's `known` cells, and on the number of `total`."""
         key = total, b"".join(cells.tobytes() for cells in known)
         if key not in self._regressions:
             used = [at for at, cells in enumerate(known) if cells.any()]
-            columns = [self.incidences[at][:, known[at]] for at in used]
+            columns = [self.groups.incidences[at][:, known[at]] for at in used]
             # With no control of its own, a zone's size comes from its share, taken as true.
             if total or not used:
-                columns.append(csc_array(sizes_of(self.pool, total or self.pool.unit)[:, None]))
+                sizes = sizes_of(self.pool, total or self.pool.unit)[self.groups.examples]
+                columns.append(csc_array(sizes[:, None]))
             attributes = {name for at in used for name in self.tables[at].attributes}
-            areas = None if self.base else self.candidate_areas
-            self._regressions[key] = Regression(
-                hstack(columns),
-                self.copies,
-                areas,
-                attributes,
-                is_sample=self.pool.donors is not None,
-            )
+            self._regressions[key] = Regression(self, csr_array(hstack(columns)), attributes)
         return self._regressions[key]
 
-    def known(self, zoning: Zoning) -> list[Bools]:
-        """For each table. A zone in which the layer has nobody needs no target."""
-        return [zoning.known(table, self.zone_sizes > 0) for table in self.tables]
+    def known(self, domains: Domains) -> list[Bools]:
+        """Return `Domains.known` for each table. A zone where nobody lives needs no target."""
+        return [domains.known(table, self.zone_sizes > 0) for table in self.tables]
 
-    def parts(self, zoning: Zoning) -> list[Part]:
-        weights = csr_array(zoning.to_pieces @ self.weights)
-        known = self.known(zoning)
-        patterns = np.hstack([*known, np.ones((zoning.count, 1), bool)])
-        kinds, first = group_rows(np.packbits(patterns, axis=1).T.astype(np.int64), zoning.count)
+    def parts(self, domains: Domains) -> list[Part]:
+        weights = csr_array(domains.to_pieces @ self.weights)
+        known = self.known(domains)
+        patterns = np.hstack([*known, np.ones((domains.count, 1), bool)])
+        kinds, first = group_rows(np.packbits(patterns, axis=1).T.astype(np.int64), domains.count)
         # The rarer patterns share one regression, on the cells that all of them know.
-        sizes = sum_by(kinds[zoning.row_of_piece], np.diff(weights.indptr), len(first))
+        sizes = sum_by(kinds[domains.row_of_piece], np.diff(weights.indptr), len(first))
         ranks = np.argsort(np.argsort(-sizes, kind="stable"))
         kinds = np.where(sizes[kinds] > 0, np.minimum(ranks, _MAX_PATTERNS)[kinds], -1)
         parts = []
         # Rows with nobody need no regression, unless that is all of them.
         for kind in np.unique(kinds[kinds >= kinds.max().clip(max=0)]):
             rows = kinds == kind
-            inside = rows[zoning.row_of_piece]
+            inside = rows[domains.row_of_piece]
             own = weights
             if np.diff(weights.indptr)[~inside].any():
                 own = csr_array(diags_array(inside.astype(float)) @ weights)
@@ -216,16 +254,9 @@ class Layer:
             parts.append(Part(rows, own, regression))
         return parts
 
-    def reach(self, zoning: Zoning) -> Floats:
-        """How many of the base's households each piece is spread over, in effect."""
+    def effective_sizes(self, domains: Domains) -> Floats:
+        """Return how many of the base's households each piece is in effect spread over."""
         own = self.zone_sizes
         whole = np.maximum(own, self.base.zone_sizes if self.base else 0) + 1e-300
-        sums = zoning.to_pieces @ np.column_stack([own, own**2 / whole])
+        sums = domains.to_pieces @ np.column_stack([own, own**2 / whole])
         return np.asarray(sums[:, 0] ** 2 / (sums[:, 1] + 1e-300))
-
-
-def _incidence(table: ControlTable, pool: Pool) -> csc_array:
-    groups, amounts = table.amounts(pool)
-    owners = pool.owners if table.counts == "persons" else np.arange(len(pool))
-    members = csr_array((np.ones(len(groups)), (owners, groups)), (len(pool), len(amounts)))
-    return csc_array(members @ csr_array(amounts))

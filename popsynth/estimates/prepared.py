@@ -14,13 +14,13 @@ from popsynth.core.arrays import Floats, Ints
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import Geography
 from popsynth.core.pool import Pool
-from popsynth.estimates.intervals import Cut
-from popsynth.estimates.layers import Layer, Zoning
+from popsynth.estimates.intervals import LayerInRows
+from popsynth.estimates.layers import Domains, Layer
 from popsynth.estimates.survey import Survey, area_names, candidate_areas, zone_areas
-from popsynth.estimates.tallies import sizes_of
-from popsynth.estimates.zone_spread import ZoneSpread
+from popsynth.estimates.zone_spread import ReferenceTable, ZoneSpread
 from popsynth.run import Run
 from popsynth.run.change import Change
+from popsynth.scenarios.baseline import sizes_of
 from popsynth.study.references import ReferenceSettings
 from popsynth.study.scenario import LEVER_TABLE
 
@@ -82,7 +82,7 @@ class Prepared:
 
     @cached_property
     def layers(self) -> list[Layer]:
-        return [self.base, *([on(self.base, self.change)] if self.change else [])]
+        return [self.base, *([change_layer(self.base, self.change)] if self.change else [])]
 
     @cached_property
     def survey(self) -> Survey:
@@ -90,12 +90,14 @@ class Prepared:
 
     @cached_property
     def spread(self) -> ZoneSpread:
-        run, tables = self.run, []
-        if self.references:
-            from popsynth.estimates.references import reference_tables
+        return ZoneSpread(self.base, self.run.geography, self.areas, self.survey, self._references)
 
-            tables = reference_tables(run, self.references)
-        return ZoneSpread(self.base, run.geography, self.areas, self.survey, tables)
+    def _references(self, attribute: str) -> list[ReferenceTable]:
+        if not self.references:
+            return []
+        from popsynth.estimates.references import reference_tables
+
+        return reference_tables(self.run, self.references, attribute)
 
     @cached_property
     def projection(self) -> "ProjectionError | None":
@@ -114,12 +116,12 @@ class Prepared:
         before.base, before.weights = self.base, self.base.weights
         return before
 
-    def cuts(self, level: str | None, year: str, rows: Ints) -> list[Cut]:
-        """The layers in the `rows` of this level and year."""
+    def cuts(self, level: str | None, year: str, rows: Ints) -> list[LayerInRows]:
+        """Return the layers, added up into the `rows` of this level and year."""
 
-        def cut() -> list[Cut]:
-            zoning = Zoning.of(rows, self.areas, self.run.geography.by_year()[year])
-            return [Cut(layer, zoning, self.areas, self.spread) for layer in self.layers]
+        def cut() -> list[LayerInRows]:
+            domains = Domains.of(rows, self.areas, self.run.geography.by_year()[year])
+            return [LayerInRows(layer, domains, self.areas, self.spread) for layer in self.layers]
 
         return self.remembered((level, year), cut)
 
@@ -149,11 +151,11 @@ class Prepared:
         return all(np.array_equal(a.targets, b.targets, equal_nan=True) for a, b in pairs)
 
     def layers_on(self, pool: Pool) -> list[Layer]:
-        """Its layers, on an equal pool."""
+        """Return its layers on another copy of the same pool."""
         return [replace(layer, pool=pool) for layer in self.layers]
 
     def layers_with(self, other: "Prepared") -> tuple[list[Layer], list[Layer]] | None:
-        """Its layers and the other's, if scenarios made both from one base, which they share."""
+        """Return both runs' layers over one shared base, or None if their bases differ."""
         ours, theirs = self.run.geography, other.run.geography
         if not (self.change and self.shares_pool(other) and _begins_with(ours, theirs)):
             return None
@@ -164,25 +166,25 @@ class Prepared:
         if other.change is None:
             return self.layers, [self.base]
         change = other.change.padded(len(ours))
-        under = [self.base, on(self.base, change)]
+        under = [self.base, change_layer(self.base, change)]
         own, earlier = ([s.name for s in side.run.study.scenarios] for side in (self, other))
         if own[:-1][: len(earlier)] != earlier:
             return self.layers, under
         since = Change(self.change.copies - change.copies, self.change.asked[len(change.asked) :])
-        return [*under, on(self.base, since)], under
+        return [*under, change_layer(self.base, since)], under
 
 
 def prepared(run: Run, references: Sequence[ReferenceSettings] | None = None) -> Prepared:
-    """It is kept with the run, for as long as the references stay the same."""
+    """Return the run's `Prepared`, which is kept with it while the references stay the same."""
     references = list(run.study.references if references is None else references)
     kept: Prepared | None = vars(run).get("_prepared")
-    if kept is None or kept.references != references:
+    if kept is None or kept.run is not run or kept.references != references:
         kept = vars(run)["_prepared"] = Prepared(run, references)
     return kept
 
 
 def _where_met(table: ControlTable, achieved: Floats) -> ControlTable:
-    """A target that the run misses by more than rounding fixes nothing."""
+    """Blank the targets that the run misses by more than rounding, as they fix nothing."""
     allowed = np.maximum(_MET_WITHIN, _MET_SHARE * np.abs(table.targets))
     is_missed = np.abs(achieved - table.targets) > allowed
     return replace(table, targets=np.where(is_missed, np.nan, table.targets))
@@ -194,10 +196,10 @@ def _begins_with(geography: Geography, other: Geography) -> bool:
     return first.astype(str).equals(other.zones.astype(str))
 
 
-def on(base: Layer, change: Change) -> Layer:
-    """A change as a layer. What its levers set is known, and so is each zone's size.
+def change_layer(base: Layer, change: Change) -> Layer:
+    """Make a layer of a scenario's change, with what its levers set as the controls.
 
-    But where a lever sets the number of persons, the number of households only follows.
+    Each zone's size is known too, except where a lever sets persons and households only follow.
     """
     pool, unit = base.pool, base.pool.unit
     follows = np.zeros(change.copies.shape[0], bool)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from popsynth.estimates.intervals import Cut, Side, bounds, figures
-from popsynth.estimates.layers import Layer, Zoning
-from popsynth.estimates.prepared import Prepared, on
+from popsynth.estimates.intervals import LayerInRows, Side, bounds, figures
+from popsynth.estimates.layers import Domains, Layer
+from popsynth.estimates.prepared import Prepared, change_layer
 from popsynth.estimates.tallies import tallies
 from popsynth.run.change import Change
 from popsynth.scenarios.shifts import Shifts
@@ -54,16 +54,21 @@ def shift_intervals(prepared: Prepared, shifts: Shifts) -> ShiftIntervals:
     )
 
 
-def _cuts(prepared: Prepared, shifts: Shifts) -> tuple[list[Cut], list[Cut]]:
+def _cuts(prepared: Prepared, shifts: Shifts) -> tuple[list[LayerInRows], list[LayerInRows]]:
     """The scenario's layers and the base's, with the zones that are looked at as one row."""
     view, pool = shifts.view, prepared.run.pool
     baseline, zones = view.baseline, len(view.baseline.geography)
     own = Change(prepared.base.weights, tuple(prepared.base.tables)).padded(zones)
     base = Layer(pool, own.copies, own.asked, prepared.base.candidate_areas)
-    layers = [base, *([on(base, prepared.change.padded(zones))] if prepared.change else [])]
-    layers.append(on(base, Change(csr_array(view.weights - baseline.weights), tuple(view.asked))))
+    layers = [
+        base,
+        *([change_layer(base, prepared.change.padded(zones))] if prepared.change else []),
+    ]
+    layers.append(
+        change_layer(base, Change(csr_array(view.weights - baseline.weights), tuple(view.asked)))
+    )
     areas = prepared.areas[baseline.models]
     year = max(baseline.geography.by_year().values(), key=lambda own: (own & shifts.zones).sum())
-    zoning = Zoning.of(np.where(shifts.zones, 0, -1), areas, year)
-    cuts = [Cut(layer, zoning, areas, prepared.spread) for layer in layers]
+    domains = Domains.of(np.where(shifts.zones, 0, -1), areas, year)
+    cuts = [LayerInRows(layer, domains, areas, prepared.spread) for layer in layers]
     return cuts, cuts[:-1]

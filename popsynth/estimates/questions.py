@@ -56,7 +56,7 @@ def level_of(name: str | None, geography: Geography) -> str | None:
 
 
 def range_label(low: float | None, high: float | None) -> str:
-    """What `range_of` reads."""
+    """Write a range as `range_of` reads it, such as `20..64`."""
     return "..".join("" if end is None else f"{end:.15g}" for end in (low, high))
 
 
@@ -68,7 +68,7 @@ def is_same(one: Question, other: Question) -> bool:
 
 
 def with_saved(study: Study, question: Question) -> Study:
-    """A question that is saved already, or one with the same title, gives way to it."""
+    """Save the question in the study, in place of an equal one or one of the same title."""
     kept = [
         own
         for own in study.questions
@@ -82,7 +82,7 @@ def without_saved(study: Study, question: Question) -> Study:
 
 
 def people_aged(run: Run, span: Range) -> Question:
-    """Their number in each zone. Where the ages cut a band of the run's, it is of each age."""
+    """Ask for the people of these ages by zone, or by age band if the ages cut a band."""
     level, age = next(iter(run.geography.levels), None), run.pool.with_role("age")
     if age is None or (span.low <= 0 and math.isinf(span.high)):
         return Question(level=level)
@@ -94,7 +94,7 @@ def people_aged(run: Run, span: Range) -> Question:
 
 
 def first_question(run: Run) -> Question:
-    """For a study that has saved none: the commonest category of something that no control sets."""
+    """Choose a question to open with: the commonest category of an uncontrolled attribute."""
     pool, level = run.pool, next(iter(run.geography.levels), None)
     controlled = {name for table in run.controls for name in table.attributes}
     few = [own for own in pool.schema.values() if 1 < len(own.categories) <= _MAX_CATEGORIES]

@@ -34,7 +34,7 @@ def zone_areas(geography: Geography, names: "pd.Index[str]") -> Ints:
 
 
 def candidate_areas(pool: Pool, names: "pd.Index[str]") -> Ints:
-    """-1 for a candidate whose area has no zone."""
+    """Return each candidate's position in `names`, or -1 if its area has no zone."""
     if pool.areas is None or list(names) == [""]:
         return np.zeros(len(pool), np.int64)
     return np.asarray(names.get_indexer(pool.areas.categories)[pool.areas.codes])
@@ -70,7 +70,7 @@ class Survey:
 
     @cached_property
     def households(self) -> csr_array | None:
-        """What adds up the candidates that come from one sample household, if there are such."""
+        """The matrix that adds up the copies of each sample household, if there are copies."""
         donors = self.sample.donors
         if donors is None or len(np.unique(donors.codes)) == len(donors):
             return None
@@ -78,7 +78,7 @@ class Survey:
 
     @cached_property
     def regression(self) -> Regression:
-        """On every control."""
+        """The sample's regression on all the controls."""
         return self.layer.regression(
             [np.isfinite(t.targets).sum(axis=0) > 0 for t in self.layer.tables]
         )
@@ -98,7 +98,7 @@ class Survey:
             designed += np.square(shares[np.isnan(factors[:, 0])]).sum(axis=0)
         return np.where(plain > 0, designed / (plain + 1e-300), 1.0)
 
-    def tilt_variance(self, values: Floats, sizes: Floats) -> Floats:
+    def log_odds_variance(self, values: Floats, sizes: Floats) -> Floats:
         """Areas x cells: the sampling variance of the log odds that a model learns from the survey.
 
         A trained pool inherits that error as a whole, so nothing has to be trained again.

@@ -14,13 +14,14 @@ from popsynth.core.labels import categories_picked
 from popsynth.core.pool import Pool, codes
 from popsynth.core.schema import MISSING, NUMERIC, Unit
 from popsynth.errors import InputError, Problem
+from popsynth.scenarios.baseline import sizes_of
 from popsynth.scenarios.selection import groups_of
 from popsynth.study.questions import Question
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Its matrices have a column for each cell, and a row for each of the pool's `unit`."""
+    """Who counts toward each cell of an answer, as matrices of the pool's `unit` x cells."""
 
     pool: Pool
     unit: Unit
@@ -74,12 +75,12 @@ class Tally:
     def dense(self) -> list[Floats]:
         """What each candidate adds to the figure's numerator, and to any denominator."""
         matrices = (own for own in (self.top, self.among) if own is not None)
-        return [self.of_candidates(own).toarray() for own in matrices]
-
-
-def sizes_of(pool: Pool, unit: Unit) -> Floats:
-    """How many persons, or households, each candidate is."""
-    return (pool.sizes if unit == "persons" else pool.is_household).astype(float)
+        owners = self.pool.owners if self.unit == "persons" else np.arange(len(self.pool))
+        shape = len(self.pool), self.width
+        return [
+            csc_array((own.data, owners[own.indices], own.indptr), shape).toarray("C")
+            for own in matrices
+        ]
 
 
 def tallies(question: Question, pools: Sequence[Pool]) -> tuple[list[Tally], pd.DataFrame]:
@@ -107,7 +108,7 @@ def tallies(question: Question, pools: Sequence[Pool]) -> tuple[list[Tally], pd.
 
 
 def attributes_of(question: Question, pool: Pool) -> frozenset[str]:
-    """All that it reads, or an `InputError` for one that the pool lacks."""
+    """Return the attributes that the question reads. One that the pool lacks is an error."""
     read = [*question.who, *question.by, *expressions.columns(question.where or "True")]
     return frozenset(pool.attribute(name).name for name in filter(None, [*read, question.mean]))
 
@@ -141,7 +142,7 @@ def _everyone(pool: Pool, unit: Unit) -> Bools:
 
 
 def _picked(pool: Pool, question: Question) -> Bools:
-    """A household is picked by its members' attributes if one of them meets every condition."""
+    """Mark those who are picked. A household is, if one member meets every condition."""
     where = expressions.columns(question.where) if question.where else []
     is_personal = any(pool.attribute(name).unit == "persons" for name in [*question.who, *where])
     unit: Unit = "persons" if is_personal else question.count
@@ -162,7 +163,7 @@ def _picked(pool: Pool, question: Question) -> Bools:
 
 
 def _key(pools: Sequence[Pool], name: str, question: Question) -> "pd.Series[str]":
-    """An attribute of `by` for the pools end to end, under the categories of them all."""
+    """Return an attribute of `by` for all the pools end to end, on shared categories."""
     groups = groups_of(pools[0], name) if question.banded else {}
     band = {category: label for label, members in groups.items() for category in members}
     labels: dict[str, int] = {label: at for at, label in enumerate(groups)}

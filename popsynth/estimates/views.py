@@ -23,7 +23,7 @@ class View:
 
     @classmethod
     def first(cls, found: Answer) -> Self:
-        """Of the last year and the largest combination."""
+        """Return the view to open with: the last year and the largest combination."""
         view = cls(found, next(reversed(years_of(found)), ""))
         return replace(view, cell=view.largest_cell)
 
@@ -150,7 +150,7 @@ def _is_count(question: Question) -> bool:
 
 
 def years_of(found: Answer) -> list[str]:
-    """Its target years, if it has several."""
+    """Return the answer's target years, if it has several."""
     geography = found.prepared.run.geography
     if geography.years is None or len(geography.by_year()) == 1:
         return []

@@ -28,7 +28,7 @@ BEYOND_DOUBT = (
 
 
 def whom(question: Question, pool: Pool) -> str:
-    """`persons with AGE 75 or more and SIZE 1`."""
+    """Say whom the question picks, as in `persons with AGE 75 or more and SIZE 1`."""
     own: list[str] = []
     members: list[str] = []
     for name, labels in question.who.items():
@@ -86,7 +86,7 @@ def scale(answer: Answer) -> int:
 
 
 def figure(answer: Answer, value: float, estimate: float) -> str:
-    """A share near 0 or 1 has a further digit, and so have the ends of its interval."""
+    """Write a figure. A share near 0 or 1 has one more digit, as do its interval's ends."""
     question, sign = answer.question, "+" if answer.against else ""
     if np.isnan(value):
         return "no figure"
@@ -100,7 +100,7 @@ def figure(answer: Answer, value: float, estimate: float) -> str:
 
 
 def with_interval(answer: Answer, row: Any) -> str:
-    """`1,200 (950 to 1,450)`, for a row of the answer's table."""
+    """Write a row of the answer's table as `1,200 (950 to 1,450)`."""
     names = "estimate", "low", "high"
     estimate, low, high = (figure(answer, row[name], row["estimate"]) for name in names)
     estimate += " points" if answer.question.share and answer.against else ""
@@ -201,10 +201,10 @@ def why_no_survey(run: Run) -> str:
 
 def _spread(answer: Answer) -> str:
     spread = answer.prepared.spread
-    tables = dict.fromkeys(lesson.table for level in spread.lessons for lesson in level)
+    tables = dict.fromkeys(own.table for level in spread.hold_outs for own in level)
     asked = attributes_of(answer.question, answer.prepared.run.pool)
     references = dict.fromkeys(
-        own.title for own in spread.references if own.tally.attributes & asked & {*spread.checked}
+        title for name in sorted(asked) for title, _ in spread.references(name)
     )
     sources = [f"leaving out {listing(tables)}{' in turn' * (len(tables) > 1)}"] if tables else []
     sources += ["the sample's areas"] * spread.has_areas
@@ -222,7 +222,7 @@ def _spread(answer: Answer) -> str:
 
 
 def advice(least_sure: pd.DataFrame, level: str) -> str:
-    """For the table of `advice.least_sure`."""
+    """Say which table would help most, given the result of `advice.least_sure`."""
     if least_sure.empty:
         return f"Every attribute has a control by {level}, so no further table is needed."
     first, others = least_sure.iloc[0], least_sure["attribute"].iloc[1:3].tolist()
@@ -233,7 +233,7 @@ def advice(least_sure: pd.DataFrame, level: str) -> str:
 
 
 def changes(totals: pd.DataFrame) -> str:
-    """For the totals of `previews.shift_intervals`."""
+    """Say how the totals change, given those of `previews.shift_intervals`."""
     said = [
         f"{row['change']:+,} {unit}"
         + f" ({row['low']:+,} to {row['high']:+,})" * bool(row["high"] > row["low"])

@@ -1,6 +1,6 @@
 """Joining a file of shapes to the zones, for maps and exports."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +25,6 @@ class ZoneShapes:
     row_of_zone: Ints
     """For each smallest zone of the geography, its place in `zones`."""
     problems: tuple[Problem, ...]
-    properties: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """The file's columns, a row for each shape, indexed by its zone's place in `zones`."""
 
     @property
     def lacking(self) -> list[str]:
@@ -67,8 +65,7 @@ def zone_shapes(path: Path, geography: Geography) -> ZoneShapes:
     own = geography.zones[str(location.level)]
     rows = codes(location.column)
     names = np.asarray(own)[np.unique(rows, return_index=True)[1]]
-    matched = shapes.frame.set_axis(owners)[owners >= 0]
-    return ZoneShapes(str(location.level), tuple(names), geometry, rows, tuple(problems), matched)
+    return ZoneShapes(str(location.level), tuple(names), geometry, rows, tuple(problems))
 
 
 def _pairing(owners: Ints) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from popsynth.core.arrays import Bools, Floats, Ints, group_rows, sum_by
+from popsynth.core.arrays import Bools, Floats, Ints, group_rows, starts_of, sum_by
 from popsynth.core.conflicts import areas_of
 from popsynth.core.controls import Cell, ControlTable
 from popsynth.core.geography import WHOLE, Geography
@@ -85,20 +85,13 @@ class Baseline:
 
     def each(self, unit: Unit) -> Floats:
         """How many households, or persons, each candidate is."""
-        return (self.pool.sizes if unit == "persons" else self.pool.is_household).astype(float)
+        return sizes_of(self.pool, unit)
 
     def adds(self, table: ControlTable) -> csr_array:
         """Candidates x cells: what one of each candidate adds to the table."""
         key = id(table.cells), table.counts, table.sum_of, table.group_quarters
-        if key not in self._known:
-            groups, amounts = table.amounts(self.pool)
-            owners = self.pool.owners if table.counts == "persons" else np.arange(len(self.pool))
-            members = csr_array(
-                (np.ones(len(groups)), (owners, groups)), (len(self.pool), len(amounts))
-            )
-            # The cells are kept, or Python could give their id to another table's.
-            self._known[key] = members @ csr_array(amounts), table.cells
-        return self._known[key][0]
+        # The cells are kept, or Python could give their id to another table's.
+        return self.remembered(key, lambda: (incidence_of(table, self.pool), table.cells))[0]
 
     def by_zone(self, table: ControlTable, weights: Weights) -> Floats:
         """Smallest zones x cells: what the weights add up to."""
@@ -146,6 +139,22 @@ class Baseline:
         if len(labels) < len(rows):
             rows, labels = self.geography.rows_by(levels)
         return np.array(labels, object)[rows]
+
+
+def sizes_of(pool: Pool, unit: Unit) -> Floats:
+    """Return how many persons, or households, each candidate is."""
+    return (pool.sizes if unit == "persons" else pool.is_household).astype(float)
+
+
+def incidence_of(table: ControlTable, pool: Pool, candidates: Ints | None = None) -> csr_array:
+    """Return candidates x cells: what one copy of each of these, or of all, adds to the table."""
+    rows = np.arange(len(pool)) if candidates is None else candidates
+    groups, amounts = table.amounts(pool)
+    starts = np.arange(len(rows) + 1)
+    if table.counts == "persons":
+        rows, starts = pool.member_rows(rows), starts_of(pool.sizes[rows])
+    members = csr_array((np.ones(len(rows)), groups[rows], starts), (len(starts) - 1, len(amounts)))
+    return members @ csr_array(amounts)
 
 
 def together(table: ControlTable, zones: Bools, label: str, targets: Floats) -> ControlTable:

@@ -41,6 +41,14 @@ class Validation:
         self._comparison = lru_cache(_REMEMBERED)(self._compare)
         self._fairness = lru_cache(_REMEMBERED)(Fairness)
 
+    @classmethod
+    def of(cls, run: Run) -> "Validation":
+        """The validation that is kept with the run, so that no page reads a reference twice."""
+        kept: Validation | None = vars(run).get("_validation")
+        if kept is None or kept.run is not run:  # A screened copy must not use the original's.
+            kept = vars(run)["_validation"] = cls(run)
+        return kept
+
     def __repr__(self) -> str:
         return f"<Validation of {self.run!r}>"
 

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from plotly.offline import get_plotlyjs
 
 import popsynth
+from popsynth.cli import main
 from popsynth.core.respondents import size_limit
 from popsynth.errors import Problem
 from popsynth.export.downloads import area_zip, changes_zip, files_in, run_zip
@@ -151,6 +152,19 @@ def test_copies_leave_without_ids_and_with_a_warning_while_the_owner_keeps_them(
     record = json.loads(zipfile.ZipFile(io.BytesIO(files["csv.zip"])).read("run.json"))
     assert "copies of confidential survey records" in record["problems"][0]["cause"]
     assert "copies of confidential" in export(copied, "geojson", tmp_path / "again")[0].cause
+
+
+def test_an_answer_written_to_a_file_shows_no_single_respondent(copied, tmp_path, capfd):
+    asked = ["estimate", str(copied.folder), "--by", "work"]
+    with pytest.raises(SystemExit):
+        main(asked)
+    assert "Markerjob" in capfd.readouterr().out
+    with pytest.raises(SystemExit):
+        main([*asked, "--out", str(tmp_path / "answer.csv")])
+    table = pd.read_csv(tmp_path / "answer.csv")
+    assert "Markerjob" not in set(table["work"])
+    assert table["respondents"].min() >= 3
+    assert table["estimate"].isna().any()
 
 
 def test_the_report_plots_no_cell_of_one_or_two_respondents(copied):

@@ -103,7 +103,7 @@ def by_year(stored: StoredStudy) -> None:
 
 
 def _validation(job: Job) -> Validation:
-    return parts.validation_of(ui.open_run(job))
+    return Validation.of(ui.open_run(job))
 
 
 def _warn_of_inputs(chosen: Mapping[str, Job]) -> None:

@@ -1,23 +1,16 @@
-"""What the views share: a run's validation kept in memory, and tables with their reading aids."""
+"""What the views share: choosing a view or an attribute, and tables with their reading aids."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
 from popsynth.dashboard import ui
-from popsynth.run import Run
-from popsynth.validation import Validation
 from popsynth.validation.overview import Topic
 from popsynth.validation.wording import as_text
 
 _MAX_WRITTEN_OUT = 24
-
-
-def validation_of(run: Run) -> Validation:
-    return _validation(run.folder, run)
 
 
 def choose_view(questions: Mapping[str, str]) -> str:
@@ -74,8 +67,3 @@ def _format(numbers: "pd.Series[float]") -> str:
     """The same decimals all down a column, so that its points line up."""
     whole = (numbers.dropna() % 1 == 0).all()
     return f"%,.{0 if whole else 4 if numbers.abs().max() <= 1 else 2}f"
-
-
-@st.cache_resource(max_entries=6, ttl="1h", show_spinner=False)
-def _validation(folder: Path, _run: Run) -> Validation:
-    return Validation(_run)
