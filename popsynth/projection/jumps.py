@@ -9,8 +9,6 @@ from popsynth.core.arrays import Bools, Floats
 # In logs, a jump is five robust standard deviations of all zones' changes. Smaller than the first
 # figure it never counts, and larger than the second times the root of the years it always does.
 _DEVIATIONS, _MIN_JUMP, _SURE_JUMP = 5 * 1.4826, 0.08, 0.1
-# Two zones may have traded people if one's gain is within this factor of the other's loss.
-_MATCH = 1.5
 
 
 def find_jumps(totals: Floats, years: Sequence[int]) -> Floats:
@@ -42,7 +40,9 @@ def is_one_off(jumps: Floats, totals: Floats) -> Bools:
     if len(jumps) != 1:
         return np.asarray(jumps != 0)
     gains = (totals[1] + 1) * -np.expm1(-jumps[0])
-    low, high = np.sort([-gains / _MATCH, -gains * _MATCH], axis=0)
+    # The more jumps there are, the closer two must be to be more than chance: 1.5 times for two.
+    within = 1 + 2 / max(np.count_nonzero(gains), 1) ** 2
+    low, high = np.sort([-gains / within, -gains * within], axis=0)
     ordered = np.sort(gains)
     return np.asarray(np.searchsorted(ordered, high) > np.searchsorted(ordered, low))[None]
 

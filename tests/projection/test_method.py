@@ -10,6 +10,7 @@ from popsynth.core.ranges import Range
 from popsynth.demo.history import simulated_history
 from popsynth.errors import InputError, InputWarning
 from popsynth.projection.districts import districts_of
+from popsynth.projection.jumps import find_jumps, is_one_off
 from popsynth.projection.projecting import make_projection
 from popsynth.projection.result import whole_people
 from popsynth.projection.settings import ProjectionSettings
@@ -299,6 +300,17 @@ def test_a_boundary_that_moved_is_no_trend(years, since, gains):
     with pytest.warns(InputWarning, match="jumps from .* left out of the trend"):
         projection = project(history, 2040, missing_years="interpolate")
     assert projection.by_zone(2040)["growth"].abs().max() < 1
+
+
+def test_among_many_jumps_a_chance_opposite_is_no_evidence():
+    rng = np.random.default_rng(0)
+    before = rng.integers(500, 5000, 3000).astype(float)
+    growth = rng.normal(0, 0.03, 3000)
+    growth[:60] = rng.uniform(0.35, 0.9, 60) * rng.choice([-1, 1], 60)
+    people = np.array([before, before * np.exp(growth)])
+    jumps = find_jumps(people, [2010, 2020])
+    assert np.count_nonzero(jumps) == 60
+    assert is_one_off(jumps, people).sum() <= 4
 
 
 def test_a_jump_that_may_be_growth_is_for_the_planner_to_settle():
