@@ -5,12 +5,8 @@ dashboard.
 """
 
 import threading
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from popsynth.errors import InputError
-from popsynth.study.document import Document
 
 MAX_STEPS = 100
 """For each study."""
@@ -20,12 +16,20 @@ MAX_BYTES = 1_000_000_000
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """One change to a settings file: the study's, the projection's or a saved scenario."""
+
     folder: Path
-    before: Document
-    after: Document
-    """The study, or other settings that are kept beside it, such as the projection's."""
+    """The study's folder."""
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    """The file's content on either side of the change, or None where there was no file."""
     files: dict[Path, bytes]
     """The uploads that the change removed."""
+
+
+def content_of(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
 
 
 class History:
@@ -41,22 +45,20 @@ class History:
             while sum(len(file) for own in self._steps for file in own.files.values()) > MAX_BYTES:
                 del self._steps[0]
 
-    def amend(self, folder: Path, after: Document) -> None:
-        """Make a change that the planner did not ask for part of the one that led to it."""
+    def amend(self, automatic: Step) -> None:
+        """Join a change that the planner did not ask for to the step that led to it."""
         with self._mutex:
-            for step in [own for own in self._of(folder) if own.after.FILE == after.FILE][-1:]:
-                self._steps[self._steps.index(step)] = replace(step, after=after)
+            for step in [own for own in self._steps if own.path == automatic.path][-1:]:
+                self._steps[self._steps.index(step)] = replace(step, after=automatic.after)
 
     def last(self, folder: Path) -> Step | None:
-        """The newest step, unless another program has changed its settings since."""
-        for step in self._of(folder)[-1:]:
-            with suppress(InputError, OSError):
-                if step.after == step.after.load(folder / step.after.FILE):
-                    return step
-        return None
+        """Return the newest step, unless another program has changed its file since."""
+        # The scenarios of a deleted run went with its folder, and do not come back.
+        steps = [step for step in self._of(folder) if step.path.parent.is_dir()]
+        return steps[-1] if steps and steps[-1].after == content_of(steps[-1].path) else None
 
     def forget(self, folder: Path, step: Step | None = None) -> None:
-        """One step, or all of a study's."""
+        """Forget one step, or all of a study's."""
         with self._mutex:
             gone = [step] if step else self._of(folder)
             self._steps = [own for own in self._steps if own not in gone]

@@ -1,4 +1,4 @@
-"""Whose studies there are, and where they live on disk."""
+"""The dashboard's studies on disk, in a folder for each owner."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from filelock import FileLock
 from platformdirs import user_data_path
 
-from popsynth.dashboard.history import HISTORY, Step
+from popsynth.dashboard.history import HISTORY, Step, content_of
 from popsynth.errors import PARTIAL, InputError, Problem, check_format
 from popsynth.files import atomic, digest, discard, remove, sweep, write_whole
 from popsynth.study.document import Document
@@ -33,12 +33,12 @@ def new_id() -> str:
 
 
 def is_id(text: str) -> bool:
-    """Ids come from the address bar, so nothing else may become part of a path."""
+    """Check an id from the address bar before it becomes part of a path."""
     return re.fullmatch(r"[0-9a-f]{24}", text) is not None
 
 
 def safe_name(name: str) -> str:
-    """A file name that every system accepts and that cannot point to another folder."""
+    """Return a file name that every system accepts and that cannot point to another folder."""
     path = PureWindowsPath(re.sub(r'[\x00-\x1f<>:"|?*]', "_", name))
     path = PureWindowsPath(path.name.strip(". ") or "file")
     stem = path.stem.encode()[:_NAME_BYTES].decode(errors="ignore")
@@ -48,7 +48,7 @@ def safe_name(name: str) -> str:
 
 def holds(path: Path, content: bytes) -> bool:
     """Whether the file is there, with exactly this content."""
-    return path.is_file() and path.read_bytes() == content
+    return content_of(path) == content
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class StoredStudy:
         return self.folder / "models"
 
     def locked(self) -> FileLock:
-        """Keeps other tabs from changing the study, or dropping a file that it is about to name."""
+        """Return the lock that keeps other tabs from changing the study or deleting its files."""
         if not self.exists:
             raise InputError(Problem("That study is not here. It may have been deleted."))
         return FileLock(self.folder / "study.lock", is_singleton=True)
@@ -116,13 +116,22 @@ class StoredStudy:
         gone = set(before.files) - set(after.files)
         own = (file for file in gone if file.is_relative_to(self.inputs) and file.is_file())
         files = {file: file.read_bytes() for file in own}
-        after.save(path := self.folder / after.FILE)
-        if is_own_step:
-            HISTORY.add(Step(self.folder, before, after.load(path), files))
-        else:
-            HISTORY.amend(self.folder, after.load(path))
+        with self.recording(self.folder / after.FILE, files, is_own_step=is_own_step) as path:
+            after.save(path)
         if gone:
             self.drop_unused_files()
+
+    @contextmanager
+    def recording(
+        self, path: Path, files: dict[Path, bytes] | None = None, *, is_own_step: bool = True
+    ) -> Iterator[Path]:
+        """Record for Undo what the block does to a settings file, with any uploads that go."""
+        with self.locked():
+            before = content_of(path)
+            yield path
+            step = Step(self.folder, path, before, content_of(path), files or {})
+            if step.after != before:
+                (HISTORY.add if is_own_step else HISTORY.amend)(step)
 
     @property
     def can_undo(self) -> bool:
@@ -134,7 +143,10 @@ class StoredStudy:
             if step := HISTORY.last(self.folder):
                 for file, content in step.files.items():
                     write_whole(file, content)
-                step.before.save(self.folder / step.before.FILE)
+                if step.before is None:
+                    remove(step.path)
+                else:
+                    write_whole(step.path, step.before)
                 HISTORY.forget(self.folder, step)
                 self.drop_unused_files()
 
@@ -150,7 +162,7 @@ class StoredStudy:
 
     @contextmanager
     def receiving(self) -> Iterator[None]:
-        """A block that stores files and names them in some settings. If it fails, they go."""
+        """Lock the study while a block stores uploads, and delete them again if it fails."""
         with self.locked():
             try:
                 yield
@@ -180,7 +192,7 @@ class StoredStudy:
                     discard(model)
 
     def _named_paths(self) -> Iterator[Path]:
-        """Every text in the study's and its jobs' settings, taken as a path."""
+        """Yield every text in the study's and its jobs' settings, taken as a path."""
         for folder in (self.folder, *self.folder.glob("jobs/[0-9a-f]*")):
             for suffix, parse in ((".toml", tomllib.loads), (".json", json.loads)):
                 for file in folder.glob(f"[!.]*{suffix}"):
@@ -204,7 +216,7 @@ class Workspace:
         _check_format(self.folder.parents[1] / "workspace.json")
 
     def studies(self) -> list[StoredStudy]:
-        """Most recently changed first."""
+        """List the studies, most recently changed first."""
         found = (self.find(folder.name) for folder in self.folder.glob("*"))
         return sorted(filter(None, found), key=lambda stored: stored.changed, reverse=True)
 
@@ -213,7 +225,7 @@ class Workspace:
         return stored if is_id(study_id) and stored.exists else None
 
     def create(self, make: Callable[[Path], Study] = lambda _: Study()) -> StoredStudy:
-        """A new study. `make` may write its input files into the folder that it is given."""
+        """Create a study. `make` may write its input files into the folder that it is given."""
         stored = StoredStudy(self.folder / new_id())
         with atomic(stored.folder) as folder:
             (inputs := StoredStudy(folder).inputs).mkdir(parents=True)

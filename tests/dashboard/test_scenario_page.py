@@ -6,6 +6,7 @@ from popsynth.dashboard.tasks import synthesize
 from popsynth.dashboard.tasks.scenario import Shelf, baseline_of
 from popsynth.dashboard.workspace import Workspace
 from popsynth.demo.town import write_demo
+from popsynth.files import discard
 from popsynth.study.scenario import Scenario
 from tests.dashboard.tab import Tab
 from tests.faults.village import ended
@@ -137,3 +138,30 @@ def test_a_click_that_is_repeated_before_the_page_is_redrawn_acts_once(shelf):
     twice(widget(tab, "button", "Duplicate").click())
     twice(widget(tab, "button", "New").click())
     assert len(shelf.ids()) == 3
+
+
+def test_undo_takes_back_each_change_to_the_saved_scenarios(shelf):
+    def saved():
+        return [shelf.load(each) for each in shelf.ids()]
+
+    tab = Tab("Scenarios", shelf.base.stored)
+    assert widget(tab, "button", "Undo").disabled
+    states = [saved()]
+    enter(tab, "slider", "Share (%)", 40.0)
+    assert not widget(tab, "button", "Undo").disabled
+    for label in ("Duplicate", "Remove", "Delete"):
+        states.append(saved())
+        tab.click(label)
+    for state in reversed(states):
+        assert saved() != state
+        tab.click("Undo")
+        assert saved() == state
+    assert widget(tab, "button", "Undo").disabled
+
+    # The steps of a deleted run are passed over.
+    stored, name = shelf.base.stored, shelf.base.study.name
+    stored.update(name="Renamed")
+    shelf.delete(shelf.ids()[0])
+    discard(shelf.base.folder)
+    stored.undo()
+    assert (stored.study.name, shelf.folder.exists()) == (name, False)

@@ -16,20 +16,20 @@ from popsynth.study.scenario import Scenario
 
 
 def origin_of(job: Job) -> Job | None:
-    """The run that this one is a scenario of, if it is one and that is still there."""
+    """Return the run that a scenario run was made from, if it still exists."""
     settings = job.record.settings
     return jobs.find(job.stored, settings["base"]) if "scenario" in settings else None
 
 
 def baseline_of(job: Job) -> Job:
-    """The run beneath a scenario run, however many scenarios lie between. Any other is its own."""
+    """Follow `origin_of` back to the first run. A run that is no scenario is its own baseline."""
     origin = origin_of(job)
     return baseline_of(origin) if origin else job
 
 
 @dataclass(frozen=True)
 class Shelf:
-    """Scenarios are kept in their run's job, with their files, and are deleted with it."""
+    """A run's saved scenarios. They and their files lie in its folder, and are deleted with it."""
 
     base: Job
 
@@ -38,33 +38,34 @@ class Shelf:
         return self.base.folder / "scenarios"
 
     def ids(self) -> list[str]:
-        """Oldest first."""
+        """List the scenarios' ids, oldest first."""
         return sorted(path.stem for path in self.folder.glob("[0-9a-f]*.toml"))
 
     def load(self, scenario_id: str) -> Scenario:
         return Scenario.load(self._path(scenario_id))
 
-    def save(self, scenario_id: str, scenario: Scenario) -> None:
-        scenario.save(self._path(scenario_id))
+    def save(self, scenario_id: str, scenario: Scenario, *, is_own_step: bool = True) -> None:
+        with self.base.stored.recording(self._path(scenario_id), is_own_step=is_own_step) as path:
+            scenario.save(path)
 
     def names(self) -> dict[str, str]:
-        """Each id's name, numbered where two were saved under the same."""
+        """Return each id's name, numbered where two were saved under the same."""
         names: dict[str, str] = {}
         for scenario_id in self.ids():
             saved = self.load(scenario_id).name
             names[scenario_id] = free_name(saved, lambda own: own in names.values())
         return names
 
-    def add(self, scenario: Scenario) -> str:
+    def add(self, scenario: Scenario, *, is_own_step: bool = True) -> str:
         """Save it under a name that no other has, and return its id."""
         taken = list(self.names().values())
         name = free_name(scenario.name, taken.__contains__)
         scenario_id = f"{time.time_ns():016x}{new_id()[:8]}"
-        self.save(scenario_id, scenario.updated(name=name))
+        self.save(scenario_id, scenario.updated(name=name), is_own_step=is_own_step)
         return scenario_id
 
     def add_once(self, scenario: Scenario) -> str:
-        """The id of a saved scenario that differs in name at most, or else of this one, added."""
+        """Add the scenario unless it is already saved under any name, and return its id."""
         same = (each for each in self.ids() if _alike(self.load(each), scenario))
         return next(same, None) or self.add(scenario)
 
@@ -74,10 +75,11 @@ class Shelf:
         self.save(scenario_id, self.load(scenario_id).updated(name=name))
 
     def delete(self, scenario_id: str) -> None:
-        remove(self._path(scenario_id))
+        with self.base.stored.recording(self._path(scenario_id)) as path:
+            remove(path)
 
     def keep(self, file: Path) -> Path:
-        """A copy of a lever's file, which outlives the upload or the forecast that it came from."""
+        """Copy a lever's file, so that it outlives the upload or forecast that it came from."""
         copy = self.folder / "files" / digest(file)[:16] / file.name
         write_whole(copy, file.read_bytes())
         return copy
@@ -114,7 +116,7 @@ class Shelf:
         )
 
     def result(self, scenario: Scenario) -> Job | None:
-        """The newest job for exactly these levers."""
+        """Find the newest job for exactly these levers."""
         for job in jobs.jobs_of(self.base.stored, synthesize.KIND):
             settings = job.record.settings
             if "scenario" in settings and settings["base"] == self.base.id:

@@ -25,14 +25,16 @@ class Bench:
 
     A click that is repeated before the page is redrawn therefore finds no button.
     """
+    is_reset: bool
+    """Whether the widgets were just reset, so that any change is a default that they fill in."""
 
     @classmethod
     def open(cls, shelf: Shelf, run: Run, scenario_id: str) -> Self:
         scenario = shelf.load(scenario_id)
         shown, turn = st.session_state.get(f"shown-{scenario_id}", (None, 0))
-        turn += shown != scenario
+        turn += (is_reset := shown != scenario)
         st.session_state[f"shown-{scenario_id}"] = scenario, turn
-        return cls(shelf, run, scenario_id, scenario, f"{scenario_id}-{turn}")
+        return cls(shelf, run, scenario_id, scenario, f"{scenario_id}-{turn}", is_reset)
 
     @property
     def baseline(self) -> Baseline:
@@ -41,7 +43,7 @@ class Bench:
     def follow_widgets(self, **changes: Any) -> None:
         """Save what the widgets say, and go on drawing."""
         if (changed := self.scenario.updated(**changes)) != self.scenario:
-            self.shelf.save(self.id, changed)
+            self.shelf.save(self.id, changed, is_own_step=not self.is_reset)
             self.scenario = changed
             turn = st.session_state[f"shown-{self.id}"][1]
             st.session_state[f"shown-{self.id}"] = changed, turn

@@ -8,7 +8,7 @@ from popsynth.dashboard.tasks.migration import forecasts_in_people
 from popsynth.dashboard.tasks.scenario import Shelf, baseline_of, origin_of
 from popsynth.dashboard.ui.scenarios import levers, result, views
 from popsynth.dashboard.ui.scenarios.bench import Bench, open_baseline
-from popsynth.dashboard.ui.widgets import delete_button, pick_in_address, rename_button
+from popsynth.dashboard.ui.widgets import pick_in_address, rename_button
 from popsynth.demo.scenarios import ready_scenarios
 from popsynth.files import ASSETS
 from popsynth.run import Run
@@ -26,12 +26,12 @@ def scenarios(run: Run) -> None:
     st.html(ASSETS / "scenarios.css")
     _way_back(job)
     if not shelf.ids():
-        shelf.add(Scenario())
+        shelf.add(Scenario(), is_own_step=False)
     _workbench(shelf, run, _chosen(shelf))
 
 
 def open_forecast(run: Job, name: str) -> None:
-    """Come to this page from another, with a scenario that applies the newest forecast."""
+    """Switch to this page, and open a scenario that applies the newest forecast."""
     shelf = shelf_of(run)
     file = next(iter(forecasts_in_people(run.stored).values()))
     lever = lever_on_file(open_baseline(ui.open_run(run)), "migration", shelf.keep(file))
@@ -41,7 +41,7 @@ def open_forecast(run: Job, name: str) -> None:
 
 
 def _way_back(job: Job) -> None:
-    """A scenario run has a shelf of its own, so those saved before it would seem lost."""
+    """Link a scenario run to its base run, whose saved scenarios would otherwise seem lost."""
     if (origin := origin_of(job)) is None:
         return
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
@@ -56,11 +56,11 @@ def _way_back(job: Job) -> None:
 
 
 def shelf_of(run: Job) -> Shelf:
-    """On the first visit, the demo's shelf gets its ready scenarios."""
+    """Return the run's saved scenarios. On the first visit, the demo gets its examples."""
     shelf = Shelf(run)
     if not shelf.folder.exists():
         for ready in ready_scenarios(open_baseline(ui.open_run(run)), shelf.folder):
-            shelf.add(ready)
+            shelf.add(ready, is_own_step=False)
     return shelf
 
 
@@ -88,7 +88,9 @@ def _chosen(shelf: Shelf) -> str:
                 types=["toml", *EXTENSIONS],
             )
         rename_button(name, lambda new: shelf.rename(current, new), key=current)
-        delete_button(f"Delete {ui.escape(name)}?", lambda: shelf.delete(current), key=current)
+        if st.button("Delete", f"delete-{current}", "Undo brings it back.", type="tertiary"):
+            shelf.delete(current)
+            st.rerun()
     return current
 
 
@@ -99,9 +101,16 @@ def _open(scenario_id: str) -> None:
 
 @st.fragment
 def _workbench(shelf: Shelf, run: Run, scenario_id: str) -> None:
-    """A fragment, so that moving a lever redraws nothing else."""
+    """Draw the open scenario in a fragment, so that moving a lever redraws nothing else."""
     if scenario_id not in shelf.ids():
         st.rerun()
+    could_undo = shelf.base.stored.can_undo
+    _levers_and_preview(shelf, run, scenario_id)
+    if not could_undo and shelf.base.stored.can_undo:
+        st.rerun()  # The sidebar's Undo button lies outside the fragment.
+
+
+def _levers_and_preview(shelf: Shelf, run: Run, scenario_id: str) -> None:
     left, right = st.columns([5, 9], gap="medium")
     with ui.guard():
         bench = Bench.open(shelf, run, scenario_id)
