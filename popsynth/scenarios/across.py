@@ -1,4 +1,4 @@
-"""Filling in from how the controls move together across zones.
+"""Infers what no lever sets from how the controls vary together across zones.
 
 Balancing knows only what holds within households: the old work less. Zones with many old people
 also differ in their other households, and that part is regressed across the base's zones.
@@ -22,14 +22,14 @@ MIN_ZONES = 20
 _MAX_COLUMNS = 400
 _RIDGES = np.logspace(-4, 1, 11)
 _DAMPING = 0.01
-# No household becomes more than seven times as common on the word of a regression.
+# No household becomes more than seven times as common through the regression alone.
 _MAX_SHIFT = 2.0
 
 
 def follow_zones(
     baseline: Baseline, goals: Sequence[Goal], before: Weights, after: Weights
 ) -> Weights | None:
-    """`after`, reweighted toward the base's zones that have such shares, or None if they are few.
+    """Reweight `after` toward the base's zones with such shares. Return None if it cannot be done.
 
     `before` and `after` are the weights of the levers' zones, on either side of balancing.
     """
@@ -85,7 +85,7 @@ def _is_informative(table: ControlTable) -> bool:
 
 
 def _beyond_balancing(shares: Floats, sizes: Floats, covariance: Floats, set_count: int) -> Floats:
-    """Set shares x all shares: the slopes across zones, less those that balancing gives.
+    """Return set shares x all shares: the slopes across zones, less those that balancing gives.
 
     The ridge is chosen by leaving out one zone at a time. It shrinks toward balancing, so zones
     that say little change little.

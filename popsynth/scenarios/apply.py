@@ -89,7 +89,7 @@ def _applied(base: Run, scenario: Scenario, progress: Progress) -> Run:
 def _controls(
     base: Run, view: Preview, population: Population, progress: Progress
 ) -> tuple[list[ControlTable], list[Floats]]:
-    """The scenario's targets, and what it achieved.
+    """Return the scenario's control tables, and what it achieved in each.
 
     A target that no lever set moves by as much as its households did, so it keeps the base's miss
     and gains none. What a lever set stands as it was asked for, met or not. Everyone
@@ -120,7 +120,7 @@ def _controls(
 
 
 def _moves(base: Population, population: Population) -> tuple[Population, Population]:
-    """Those who were added, and those who were removed."""
+    """Return the households that were added, and those that were removed."""
     had, has = np.diff(base.starts), np.diff(population.starts)
     still = population.slots[ranges(population.starts[:-1], had)]
     removed = np.flatnonzero((base.slots != RETIRED) & (still == RETIRED))
@@ -131,9 +131,8 @@ def _write_changes(
     view: Preview, population: Population, folder: Path, study: Study, _: Progress
 ) -> list[Problem]:
     """Write added/, removed/, shifts.csv and the scenario itself."""
-    for name, moved in zip(
-        (ADDED, REMOVED), _moves(view.baseline.population, population), strict=True
-    ):
+    added, removed = _moves(view.baseline.population, population)
+    for name, moved in ((ADDED, added), (REMOVED, removed)):
         (folder / name).mkdir()
         write_population(moved, folder / name, study.output_format)
     write_shifts({year: own.of(population) for year, own in by_year(view).items()}, folder)
@@ -167,7 +166,7 @@ def _only(population: Population, positions: Ints) -> Population:
 
 
 def _write_scenario(folder: Path, scenario: Scenario) -> None:
-    """The levers with their files, outside private/, so that a download re-runs."""
+    """Write the levers and their files outside private/, so that a download can be run again."""
     copies = {
         file: folder / _LEVER_FILES / str(number) / file.name
         for number, file in enumerate(scenario.files, 1)

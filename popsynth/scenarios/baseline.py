@@ -68,61 +68,41 @@ class Baseline:
     @property
     def likeness(self) -> Ints:
         """A rank for each candidate that puts like ones side by side."""
-        if "likeness" not in self._known:
-            pool = self.pool
-            traits = [codes(column) for _, column in pool.households.items()]
-            traits += [codes(column)[pool.starts[:-1]] for _, column in pool.persons.items()]
-            self._known["likeness"] = group_rows(traits, len(pool))[0]
-        likeness: Ints = self._known["likeness"]
-        return likeness
+        return self.remembered("likeness", lambda: _likeness(self.pool))
 
     def remembered(self, key: Hashable, make: Callable[[], Made]) -> Made:
-        """What `make` gives, worked out once for this run and all its previews."""
+        """Call `make` once for this run and all its previews, and return its result."""
         if key not in self._known:
             self._known[key] = make()
         made: Made = self._known[key]
         return made
 
     def each(self, unit: Unit) -> Floats:
-        """How many households, or persons, each candidate is."""
+        """Return how many households, or persons, each candidate is."""
         return sizes_of(self.pool, unit)
 
     def adds(self, table: ControlTable) -> csr_array:
-        """Candidates x cells: what one of each candidate adds to the table."""
+        """Return candidates x cells: what one copy of each candidate adds to the table."""
         key = id(table.cells), table.counts, table.sum_of, table.group_quarters
         # The cells are kept, or Python could give their id to another table's.
         return self.remembered(key, lambda: (incidence_of(table, self.pool), table.cells))[0]
 
     def by_zone(self, table: ControlTable, weights: Weights) -> Floats:
-        """Smallest zones x cells: what the weights add up to."""
+        """Add the weights up into smallest zones x the table's cells."""
         found: Floats = (weights @ self.adds(table)).toarray()
         return found
 
     def totals(self, table: ControlTable, weights: Weights) -> Floats:
-        """The table's rows x cells: what the weights add up to."""
+        """Add the weights up into the table's rows x cells."""
         return by_row(table, self.by_zone(table, weights))
 
     def counting(self, groups: Mapping[str, Groups], unit: Unit | None = None) -> ControlTable:
-        """A table, still without zones, that crosses these attributes; with none, a total."""
+        """Make a table without zones that crosses these attributes, or a total if none is given."""
         unit = unit or self.pool.unit_of(list(groups))
-        key = unit, repr(groups)
-        if key not in self._known:
-            cells = [Cell(unit)]
-            for name, labels in groups.items():
-                cells = [
-                    _narrowed(cell, name, label, values)
-                    for cell in cells
-                    for label, values in labels.items()
-                ]
-            name = " x ".join(groups) or unit
-            self._known[key] = ControlTable(
-                name, WHOLE, unit, tuple(cells), (), np.empty((0, len(cells))), np.empty(0, int)
-            )
-        table: ControlTable = self._known[key]
-        return table
+        return self.remembered((unit, repr(groups)), lambda: _crossed(groups, unit))
 
     def zone_by_zone(self, table: ControlTable, zones: Bools, targets: Floats) -> ControlTable:
-        """The table with a row for each of these zones. `targets` has one for every zone."""
+        """Give the table a row for each of these zones. `targets` has a row for every zone."""
         return replace(
             table,
             level=next(iter(self.geography.levels), WHOLE),
@@ -158,7 +138,7 @@ def incidence_of(table: ControlTable, pool: Pool, candidates: Ints | None = None
 
 
 def together(table: ControlTable, zones: Bools, label: str, targets: Floats) -> ControlTable:
-    """The table with one row for all these zones."""
+    """Give the table one row for all these zones."""
     return replace(
         table,
         level=WHOLE if zones.all() else CHOSEN,
@@ -175,12 +155,12 @@ def by_row(table: ControlTable, values: Floats) -> Floats:
 
 
 def scaled(weights: Weights, factors: Floats | Bools) -> Weights:
-    """Each zone's weights times its factor."""
+    """Multiply each zone's weights by its factor."""
     return csr_array(diags_array(factors.astype(float)) @ weights)
 
 
 def reweighted(weights: Weights, factors: Floats) -> Weights:
-    """Each stored entry times its factor."""
+    """Multiply each stored entry by its factor."""
     return csr_array((weights.data * factors, weights.indices, weights.indptr), weights.shape)
 
 
@@ -189,8 +169,22 @@ def zone_of_entry(weights: Weights) -> Ints:
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
-    """`top / bottom`, and 0 where `bottom` is 0."""
+    """Return `top / bottom`, or 0 where `bottom` is 0."""
     return top / np.where(bottom > 0, bottom, np.inf)
+
+
+def _likeness(pool: Pool) -> Ints:
+    traits = [codes(column) for _, column in pool.households.items()]
+    traits += [codes(column)[pool.starts[:-1]] for _, column in pool.persons.items()]
+    return group_rows(traits, len(pool))[0]
+
+
+def _crossed(groups: Mapping[str, Groups], unit: Unit) -> ControlTable:
+    cells = [Cell(unit)]
+    for name, labels in groups.items():
+        cells = [_narrowed(cell, name, *group) for cell in cells for group in labels.items()]
+    name, targets = " x ".join(groups) or unit, np.empty((0, len(cells)))
+    return ControlTable(name, WHOLE, unit, tuple(cells), (), targets, np.empty(0, int))
 
 
 def _narrowed(cell: Cell, name: str, label: str, values: Sequence[str]) -> Cell:

@@ -1,4 +1,4 @@
-"""A scenario's weights while its levers are pulled.
+"""A scenario's weights while its levers are applied.
 
 Levers that add or remove people call `move`, which acts at once. The others append to `goals`,
 which `settle` then meets together.
@@ -46,7 +46,7 @@ class Draft:
         return found
 
     def shared_out(self, number: float, zones: Bools, unit: Unit) -> Floats:
-        """A number dealt to the zones by their size, or evenly if they are all empty."""
+        """Share a number among the zones by their size, or evenly if they are all empty."""
         sizes = self.sizes(unit) * zones
         parts = sizes if sizes.any() else zones.astype(float)
         dealt: Floats = number * parts / parts.sum()
@@ -66,7 +66,7 @@ class Draft:
         self.described += [goal.table for goal in mix]
 
     def settle(self, across_zones: bool) -> bool:
-        """Meet all goals at once. Returns whether the other zones had a say in the rest."""
+        """Meet all goals at once, and return whether the regression across zones was used."""
         if not self.goals:
             return False
         baseline, zones = self.baseline, np.any([goal.zones for goal in self.goals], axis=0)
@@ -84,7 +84,7 @@ class Draft:
         return leaning is not None
 
     def _totals(self, zones: Bools) -> list[Goal]:
-        """A zone keeps the size that a lever gave it, or else its own, unless counts imply one."""
+        """Hold each zone at its present size, unless a table of counts implies another."""
         baseline, totals = self.baseline, []
         free = np.ones(len(zones), bool)
         for lever, unit, sized in reversed(self._resized):
@@ -144,7 +144,7 @@ class Draft:
     def _with_mix(
         self, movers: Weights, amounts: Floats, unit: Unit, mix: Sequence[Goal]
     ) -> Weights:
-        """The movers, balanced to the mix that the lever describes."""
+        """Balance the movers to the mix that the lever describes."""
         if not mix:
             return movers
         goals = [*mix, self._total("", unit, amounts > 0, amounts)]
@@ -153,7 +153,7 @@ class Draft:
         return met.weights
 
     def _newcomers(self, amounts: Floats, unit: Unit, goals: Sequence[Goal]) -> Weights:
-        """Like those who live there, or in an empty zone those of its model."""
+        """Return arrivals who resemble each zone's residents, or its model's if it is empty."""
         baseline, zones = self.baseline, amounts > 0
         models = np.where(self.sizes("persons") > 0, np.arange(len(zones)), baseline.models)
         like = scaled(self.weights[models], zones) + _AMONG_NEWCOMERS * self._reserve(zones, goals)
@@ -166,11 +166,11 @@ class Draft:
         return scaled(like, ratio(amounts, like @ each))
 
     def _only(self, weights: Weights, unit: Unit) -> Weights:
-        """A lever on households leaves the residents of group quarters alone."""
+        """Drop the residents of group quarters if the lever counts households."""
         return reweighted(weights, np.sign(self.baseline.each(unit))[weights.indices])
 
     def _reserve(self, zones: Bools, goals: Sequence[Goal]) -> Weights:
-        """For each of the zones, a cross-section of its area's pool that weighs 1 in all."""
+        """Give each of the zones a cross-section of its area's pool, with weights that sum to 1."""
         baseline, pool = self.baseline, self.baseline.pool
         # Those who count toward a rare cell are drawn more often, and weigh less.
         appeal = np.ones(len(pool))
@@ -198,7 +198,7 @@ class Draft:
             raise InputError(Problem(cause, "For such a change, run a study with new controls."))
 
     def asked(self) -> list[ControlTable]:
-        """What the levers ask of the finished weights, as tables of counts."""
+        """Return what the levers ask of the finished weights, as tables of counts."""
         baseline, weights = self.baseline, self.weights
         implied = [goal.in_counts(baseline, weights) for goal in self.goals if goal.as_shares]
         implied += [Goal("", table).as_reached(baseline, weights) for table in self.described]
@@ -209,7 +209,7 @@ class Draft:
 def _cross_section(
     candidates: Ints, weights: Floats, appeal: Floats, size: int
 ) -> tuple[Ints, Floats]:
-    """At most `size` of the candidates, with weights that add up to 1."""
+    """Draw at most `size` of the candidates, with weights that sum to 1."""
     parts = weights[candidates]
     if len(candidates) > size:
         draws = systematic(parts * appeal[candidates], size, np.random.default_rng(0))

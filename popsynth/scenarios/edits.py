@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from popsynth.core.geography import Geography
+from popsynth.core.names import free_name
 from popsynth.core.zone_codes import match_codes
 from popsynth.errors import InputError, Problem
 from popsynth.projection.result import CELLS_FILE, RECORD_FILE
@@ -17,7 +18,7 @@ from popsynth.study.scenario import Cells, Grow, Lever, Migration, Projected, Sc
 
 
 def lever_on_file(baseline: Baseline, kind: str, file: Path) -> dict[str, Any]:
-    """A new `table` or `migration` lever. A file that cannot be read is refused here."""
+    """Return a new `table` or `migration` lever's settings, or refuse an unreadable file."""
     if kind == "table":
         return {"kind": kind, "file": file, "year": max(years_in(baseline, file), default=None)}
     places = read_forecast(file).index
@@ -26,20 +27,20 @@ def lever_on_file(baseline: Baseline, kind: str, file: Path) -> dict[str, Any]:
 
 
 def lever_on_projection(folder: Path | str, year: int | None = None, **more: Any) -> Projected:
-    """A lever that takes the zones to a year of the projection that was saved in `folder`."""
+    """Make a lever that takes the zones to a year of the projection saved in `folder`."""
     files = {"file": Path(folder, CELLS_FILE), "record": Path(folder, RECORD_FILE)}
     return Projected.checked({"kind": "projection", "year": year, **files, **more})
 
 
 def changed_zones(view: Preview) -> list[str]:
-    """Their labels at the finest level, as a lever names them: none if all or none changed."""
+    """List the changed zones at the finest level, or none if all or none of them changed."""
     if view.touched.all() or not view.touched.any():
         return []
     return list(dict.fromkeys(view.baseline.geography.zones.iloc[:, 0][view.touched]))
 
 
 def with_zones(scenario: Scenario, at: int | None, level: str, zones: list[str]) -> list[Lever]:
-    """The levers, with one of them on these zones. None adds one that grows them."""
+    """Return the levers with one moved to these zones. If `at` is None, add one that grows them."""
     levers = list(scenario.levers)
     if at is None:
         return [*levers, Grow(kind="grow", percent=10, level=level, zones=zones)]
@@ -50,7 +51,7 @@ def with_zones(scenario: Scenario, at: int | None, level: str, zones: list[str])
 def with_zone_renamed(
     geography: Geography, scenario: Scenario, at: int, name: str
 ) -> dict[str, object]:
-    """The changes that rename a new zone, in the levers that are on it too.
+    """Return the changes that rename a new zone, also in the levers that are on it.
 
     Levers know zones by name alone, so a name that would also mean another zone is refused.
     """
@@ -78,16 +79,13 @@ def with_cells(
     year: str,
     numbers: Mapping[str, float],
 ) -> list[Lever]:
-    """The levers, with these cells set in these zones in this year. NaN frees a cell."""
+    """Return the levers with these cells set in these zones and this year. NaN frees a cell."""
     levers = list(scenario.levers)
     values: dict[str, float] = {}
     at, when = len(levers), int(year) if year.isdecimal() else None
     for place, lever in enumerate(levers):
-        if isinstance(lever, Cells) and (lever.table, lever.zones, lever.year) == (
-            table,
-            zones,
-            when,
-        ):
+        is_here = (lever.zones, lever.year) == (zones, when)
+        if is_here and isinstance(lever, Cells) and lever.table == table:
             values, at = lever.values, place
     values = {cell: n for cell, n in {**values, **numbers}.items() if not math.isnan(n)}
     cells = Cells(kind="cells", table=table, level=level, zones=zones, year=when, values=values)
@@ -96,12 +94,10 @@ def with_cells(
 
 
 def with_variants(scenarios: Sequence[Scenario]) -> dict[str, Scenario]:
-    """The scenarios by name. One that has forecasts comes once for each of their variants."""
+    """Name the scenarios, repeating one that has forecasts for each of their variants."""
     named: dict[str, Scenario] = {}
     for scenario in scenarios:
-        name = scenario.name
-        while name in named:
-            name += " (again)"
+        name = free_name(scenario.name, named.__contains__)
         named[name] = scenario
         forecasts = [lever for lever in scenario.levers if isinstance(lever, Migration)]
         for variant in get_args(Variant):

@@ -1,4 +1,4 @@
-"""Meeting levers' goals with the weights nearest the present ones in relative entropy."""
+"""Meets levers' goals with the weights nearest the present ones in relative entropy."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ class Goal:
     as_shares: bool = False
     """Whether the targets are shares of all the households, or persons, in their rows."""
     leads: bool = True
-    """Whether the rest may follow it as it does across zones."""
+    """Whether it is a cause in the regression across zones."""
 
     @property
     def zones(self) -> Bools:
@@ -51,7 +51,7 @@ class Goal:
         return not self.table.attributes
 
     def whole(self, baseline: Baseline, weights: Weights) -> Floats:
-        """A column of what the targets are shares of, or of ones if they are counts."""
+        """Return a column of what the targets are shares of, or of ones if they are counts."""
         if not self.as_shares:
             return np.ones((len(self.table.zones), 1))
         return by_row(self.table, (weights @ baseline.each(self.table.counts))[:, None])
@@ -61,18 +61,18 @@ class Goal:
         return replace(self, table=replace(self.table, targets=targets), as_shares=False)
 
     def of_whole(self, baseline: Baseline, weights: Weights) -> "Goal":
-        """A goal that holds the rows' households, or persons, at their present number."""
+        """Make a goal that holds the rows' households, or persons, at their present number."""
         cells = baseline.counting({}, self.table.counts).cells
         return Goal("", replace(self.table, cells=cells, targets=self.whole(baseline, weights)))
 
     def as_reached(self, baseline: Baseline, weights: Weights) -> "Goal":
-        """The goal with its targets moved to what these weights give."""
+        """Return the goal with its targets moved to what these weights give."""
         reached = ratio(baseline.totals(self.table, weights), self.whole(baseline, weights))
         targets = np.where(np.isnan(self.table.targets), np.nan, reached)
         return replace(self, table=replace(self.table, targets=targets))
 
     def misses(self, baseline: Baseline, weights: Weights) -> Floats:
-        """Rows x cells: the gaps in households or persons, but 0 within balancing's tolerance."""
+        """Return rows x cells: the gaps in households or persons, or 0 within the tolerance."""
         asked = self.in_counts(baseline, weights).table.targets
         gaps = np.nan_to_num(np.abs(baseline.totals(self.table, weights) - asked))
         return np.where(gaps > 0.5 + 1e-3 * np.abs(np.nan_to_num(asked)), gaps, 0.0)
@@ -92,7 +92,7 @@ def meet(
     balanced, _ = balance_to(baseline, weights, goals, check)
     if not any(goal.misses(baseline, balanced).any() for goal in goals):
         return Met(balanced, goals, [])
-    # Shares that contradict each other would be neared by emptying the zone, and counts cannot.
+    # Shares that contradict each other come nearest in an emptied zone, so use counts instead.
     counts = [goal.in_counts(baseline, weights) for goal in goals]
     counts += [goal.of_whole(baseline, weights) for goal in goals if goal.as_shares]
     compromise, strains = balance_to(baseline, weights, counts, check)
@@ -107,10 +107,10 @@ def meet(
 def balance_to(
     baseline: Baseline, weights: Weights, goals: Sequence[Goal], check: Callable[[], None]
 ) -> tuple[Weights, list[float]]:
-    """The balanced weights, and each goal's largest multiplier.
+    """Return the balanced weights, and each goal's largest multiplier.
 
-    This builds one batch for the allocator's balance. Each zone is a zone, and its groups are its
-    own candidates, grouped by what they add to the goals.
+    All zones go to the allocator in one batch, each with its own candidates, grouped by what they
+    add to the goals.
     """
     weights = weights.copy()
     weights.eliminate_zeros()

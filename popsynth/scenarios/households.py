@@ -1,4 +1,4 @@
-"""From a preview to whole households, keeping as many of the base's as the levers allow."""
+"""Turns a preview into whole households, keeping as many of the base's as the levers allow."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -35,7 +35,7 @@ class Bounds(NamedTuple):
     most: Floats
 
     def room(self, population: Population) -> Floats:
-        """How many more copies of each candidate it can take."""
+        """Return how many more copies of each candidate the population can take."""
         room: Floats = np.maximum(self.most - population.copies, 0)
         return room
 
@@ -43,7 +43,7 @@ class Bounds(NamedTuple):
 def make_households(
     view: Preview, seed: int, report: Callable[[float], None] = lambda _: None
 ) -> Population:
-    """The base, with some slots of the touched zones retired and others added."""
+    """Return the base population with households removed from and added to the touched zones."""
     baseline, zones = view.baseline, np.flatnonzero(view.touched)
     base, pool = baseline.population, baseline.pool
     if not len(zones):
@@ -66,32 +66,28 @@ def make_households(
         had, wanted = (matrix[in_batch][:, own].sorted_indices() for matrix in (present, expected))
         batch = batch._replace(most=room[own])
         moved = turnover(batch, had, wanted, lambda: report(len(leavers) / len(zones)))
-        for zone_group, going, coming in zip(in_batch, *moved, strict=True):
-            leavers[zone_group] = own[_net(going, coming)]
-            arrivals[zone_group] = own[_net(coming, going)]
-            np.subtract.at(room, arrivals[zone_group], 1)
+        for at, going, coming in zip(in_batch, *moved, strict=True):
+            leavers[at] = own[_net(going, coming)]
+            arrivals[at] = own[_net(coming, going)]
+            np.subtract.at(room, arrivals[at], 1)
         np.maximum(room, 0, out=room)
 
     order = range(len(zones))
     group_of = np.full(len(pool) + 1, -1)
     group_of[groups.members] = group
-    kept = _retired(
-        base, zones, group_of, [leavers[zone_group] for zone_group in order], bounds, seed
-    )
+    kept = _retired(base, zones, group_of, [leavers[at] for at in order], bounds, seed)
     if np.isfinite(bounds.most).any():
         most = bounds.room(kept)
         # Where the levers need more of a group than its donors allow, the levers win.
         needed = np.bincount(np.concatenate([*arrivals.values()]), minlength=len(room))
         most[groups.members[(needed > groups.sum(most))[group]]] = np.inf
         plan.bounds = np.zeros(len(pool)), most
-    newcomers = spread(
-        plan, pool, part, [arrivals[zone_group] for zone_group in order], seed, lambda: None
-    )
+    newcomers = spread(plan, pool, part, [arrivals[at] for at in order], seed, lambda: None)
     return with_arrivals(kept, zones, newcomers.slots, newcomers.starts)
 
 
 def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
-    """The targets for whole households: what the touched zones add to each table in the preview."""
+    """Return the targets for whole households: what the touched zones add up to in the preview."""
     baseline, weights = view.baseline, view.weights[zones]
     every = np.ones(len(view.touched), bool)
     totals = [
@@ -131,12 +127,12 @@ def _aims(view: Preview, zones: Ints) -> list[ControlTable]:
 
 
 def _snapped(sums: Floats) -> Floats:
-    """Balancing stops just short of a whole number that was set, and rounding must not flip it."""
+    """Round sums that are nearly whole, since balancing stops just short of a set number."""
     return np.where(np.abs(sums - sums.round()) < 0.05, sums.round(), sums)
 
 
 def _net(groups: Ints, others: Ints) -> Ints:
-    """Those of `groups` that are left once each of `others` has cancelled one like it."""
+    """Return `groups` after each of `others` has cancelled one entry of the same group."""
     counts = np.bincount(groups, minlength=1)
     counts -= np.bincount(others[others < len(counts)], minlength=len(counts))
     return np.repeat(np.arange(len(counts)), np.maximum(counts, 0))
@@ -145,7 +141,7 @@ def _net(groups: Ints, others: Ints) -> Ints:
 def _retired(
     base: Population, zones: Ints, group_of: Ints, leavers: list[Ints], bounds: Bounds, seed: int
 ) -> Population:
-    """The base without the leavers, who are taken at random from their groups."""
+    """Return the base without the leavers, who are taken at random from their groups."""
     sizes = np.diff(base.starts)[zones]
     positions, zone = ranges(base.starts[zones], sizes), np.repeat(np.arange(len(zones)), sizes)
     width = len(group_of) + 1
@@ -165,7 +161,7 @@ def _retired(
 
 
 def bounds_of(view: Preview) -> Bounds:
-    """Factors follow each sample area's new size. Refuses a size that the bounds rule out."""
+    """Scale the study's bounds to each sample area's new size. Refuse a size that they rule out."""
     baseline, pool = view.baseline, view.baseline.pool
     settings, found = baseline.study.allocation, None
     if settings != AllocationSettings():

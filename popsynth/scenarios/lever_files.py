@@ -1,4 +1,4 @@
-"""The files that levers name, on the run's zones: control tables and migration forecasts."""
+"""Reads the control tables and migration forecasts that levers name, onto the run's zones."""
 
 from dataclasses import replace
 from functools import partial
@@ -34,7 +34,7 @@ _BEYOND_ANY_LIMIT = 1e10
 def read_controls(
     baseline: Baseline, lever: TableLever, zones: Bools
 ) -> tuple[list[ControlTable], list[Problem]]:
-    """The file's tables, with the rows that reach these zones, and its warnings."""
+    """Return the file's tables, cut to the rows that reach these zones, and its warnings."""
     settings, geography = _settings_for(baseline, lever.file), baseline.geography
     new_zones = (
         baseline.models.tobytes(),
@@ -56,7 +56,7 @@ def years_in(baseline: Baseline, file: Path) -> list[str]:
 
 
 def _settings_for(baseline: Baseline, file: Path) -> list[ControlSettings]:
-    """A file named as one of the study's is read in the same way."""
+    """Return the settings of the study's control file of the same name, or else the defaults."""
     require_files([file])
     alike = [
         settings.model_copy(update={"file": file, "year": None, "scale_to": None, "level": None})
@@ -71,13 +71,17 @@ def _reaching(table: ControlTable, zones: Bools) -> ControlTable:
     if table.level == WHOLE:
         rows = np.where(zones, table.row_of_zone, -1)
         table = replace(table, level=WHOLE if zones.all() else CHOSEN, row_of_zone=rows)
+    return rows_in_zones(table, zones, table.name)
+
+
+def rows_in_zones(table: ControlTable, zones: Bools, file: str) -> ControlTable:
     if not (table := rows_of(table, zones)).zones:
-        raise InputError(Problem("It has none of the lever's zones.", "Choose others.", table.name))
+        raise InputError(Problem("It has none of the lever's zones.", "Choose others.", file))
     return table
 
 
 def read_forecast(path: Path) -> pd.DataFrame:
-    """Each place's last year, indexed by place, with a column for each variant that it has."""
+    """Read each place's last year, indexed by place, with a column for each variant."""
     table = read_table(path)
     variants = {variant: name for variant in get_args(Variant) if (name := table.column(variant))}
     year = table.column("year")
@@ -107,7 +111,7 @@ def read_forecast(path: Path) -> pd.DataFrame:
 
 
 def zones_of(geography: Geography, places: "pd.Index[str]") -> Location | None:
-    """Where a forecast's places lie, if any of them is a zone of the run."""
+    """Match a forecast's places to the run's zones, or return None if none of them matches."""
     found = locate(geography.zones, places.tolist(), str(places.name), least=0)
     return found if found and found.match.matched else None
 
@@ -115,7 +119,7 @@ def zones_of(geography: Geography, places: "pd.Index[str]") -> Location | None:
 def net_movers(
     draft: Draft, lever: Migration, zones: Bools, year: Bools
 ) -> tuple[Floats, ControlTable]:
-    """Persons who come to each zone less those who leave, and a table of persons by place.
+    """Return each zone's arrivals less its departures, and a table of persons by place.
 
     A place's zones in one target `year` share its movers by their size.
     """
@@ -160,7 +164,7 @@ def net_movers(
 
 
 def usual_ages(baseline: Baseline) -> dict[str, float]:
-    """The movers' percentages by age: the run's own ages, each times its usual rate of moving."""
+    """Estimate movers' percentages by age, as the run's ages times their usual rates of moving."""
     if (age := ages_of(baseline.pool)) is None:
         return {}
     groups, spans = groups_of(baseline.pool, age.name), age.ranges

@@ -27,7 +27,7 @@ from popsynth.study.scenario import (
 
 
 def turn_of(lever: Lever) -> int:
-    """Levers are pulled in this order, and within a turn in the planner's.
+    """Return the lever's turn. Levers of the same turn act in the planner's order.
 
     Those that move people go first. Shares then need to know which empty zones a table fills, and
     pins which zones change at all.
@@ -36,7 +36,7 @@ def turn_of(lever: Lever) -> int:
 
 
 def pull(draft: Draft, lever: Lever) -> None:
-    """Each target year is a population of its own, and gets the whole lever."""
+    """Apply a lever to the draft. Each target year is its own population, and gets it in full."""
     geography = draft.baseline.geography
     zones = select_zones(geography, lever.zones, lever.level) & _in_year(draft.baseline, lever)
     years = [year for year in geography.by_year().values() if year[zones].any()]
@@ -46,7 +46,7 @@ def pull(draft: Draft, lever: Lever) -> None:
 
 
 def _in_year(baseline: Baseline, lever: Lever) -> Bools:
-    """The rows of the lever's year. A table's year may be one of its file's, and not the run's."""
+    """Select the zones of the lever's year. A table's year may be its file's and not the run's."""
     geography, year = baseline.geography, str(lever.year)
     if geography.years is not None and year in geography.year_labels:
         return (geography.years == year).to_numpy()
@@ -160,7 +160,7 @@ def _pin(draft: Draft, lever: Pin, zones: Bools) -> None:
     table = baseline.counting({attribute: groups_of(baseline.pool, attribute)})
     counts = baseline.by_zone(table, baseline.weights)[baseline.models]
     whole = counts.sum(axis=1, keepdims=True)
-    # A zone that no other lever is on has its shares already, and must not be stirred.
+    # A zone that no other lever is on has its shares already, and must not change.
     moving = np.any([draft.touched, *(goal.zones for goal in draft.goals)], axis=0)
     if (zones := zones & moving & (whole[:, 0] > 0)).any():
         table = baseline.zone_by_zone(table, zones, ratio(counts, whole))

@@ -24,14 +24,14 @@ class Preview:
     asked: list[ControlTable]
     """The numbers that the levers set. All others are inferred."""
     across_zones: bool
-    """Whether the other zones had a say in what was inferred."""
+    """Whether the regression across zones was used."""
     problems: list[Problem]
 
 
 def preview(
     baseline: Baseline, scenario: Scenario, check: Callable[[], None] = lambda: None
 ) -> Preview:
-    """Raises one `InputError` with all that is wrong with the levers."""
+    """Apply the levers to the base's weights. One `InputError` lists every fault in them."""
     problems: list[Problem] = []
     for number, new in enumerate(scenario.new_zones, 1):
         with collecting(problems, place=f"new zone {number}"):
@@ -47,8 +47,7 @@ def preview(
 
 
 def same_cells(asked: ControlTable, control: ControlTable) -> Ints | None:
-    """Each asked cell's index among the control's cells, or None if the control lacks one."""
-
+    """Find each asked cell among the control's cells, or return None if one is missing."""
     if any(
         getattr(asked, n) != getattr(control, n) for n in ("counts", "sum_of", "group_quarters")
     ):
@@ -63,9 +62,9 @@ def same_cells(asked: ControlTable, control: ControlTable) -> Ints | None:
 
 
 def set_in(asked: ControlTable, control: ControlTable) -> Floats | None:
-    """The asked numbers laid out as the control's targets, with NaN in its other cells.
+    """Lay the asked numbers out as the control's targets, with NaN in its other cells.
 
-    None unless the control has those very cells and rows.
+    Returns None unless the control has the same cells and rows.
     """
     cells = same_cells(asked, control)
     reached = np.isin(control.row_of_zone, control.row_of_zone[asked.row_of_zone >= 0])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from popsynth.core.arrays import Bools, Floats, Ints, sum_by
-from popsynth.core.controls import ControlTable, rows_of
+from popsynth.core.controls import ControlTable
 from popsynth.core.geography import WHOLE, Geography
 from popsynth.core.labels import match_labels
 from popsynth.core.pool import Pool, codes
@@ -23,7 +23,7 @@ from popsynth.projection.wording import NO_IDENTITY
 from popsynth.scenarios.baseline import Baseline, by_row, ratio
 from popsynth.scenarios.draft import Draft
 from popsynth.scenarios.goals import Goal
-from popsynth.scenarios.lever_files import zones_of
+from popsynth.scenarios.lever_files import rows_in_zones, zones_of
 from popsynth.scenarios.selection import ages_of
 from popsynth.scenarios.wording import in_words
 from popsynth.study.document import require_files
@@ -81,7 +81,7 @@ def _cells(file: Path, record: ProjectionRecord, year: int) -> tuple[pd.Index, F
 
 @dataclass(frozen=True, eq=False)
 class Binding:
-    """A projection's zones, bands and sexes as a run has them."""
+    """A projection's zones, age bands and sexes, matched to those of a run."""
 
     level: str
     place_of_zone: Ints
@@ -113,7 +113,7 @@ class Binding:
         return cls(*_places(projected.zones, geography), named, shares, cell)
 
     def in_cells(self, people: Floats) -> Floats:
-        """The projection's zones x the run's cells."""
+        """Add projected people up into the projection's zones x the run's cells."""
         return np.tensordot(people, self.shares, 2)
 
 
@@ -127,7 +127,7 @@ def _places(zones: pd.Index, geography: Geography) -> tuple[str, Ints]:
 
 
 def _age_groups(age: Attribute, bands: int) -> tuple[dict[str, list[str]], list[Range]]:
-    """The run's ages, joined where they start in the same band, and the span of each group."""
+    """Join the run's ages that start in the same band, and return the groups and their spans."""
     joined: dict[int, list[str]] = {}
     for category, span in sorted(age.ranges.items(), key=lambda pair: pair[1]):
         joined.setdefault(min(ages.first_age(span) // ages.WIDTH, bands - 1), []).append(category)
@@ -148,7 +148,7 @@ def _age_groups(age: Attribute, bands: int) -> tuple[dict[str, list[str]], list[
 
 
 def _sexes(pool: Pool, labels: list[str]) -> dict[str, dict[str, list[str]]]:
-    """Nothing, unless the run has each of the projection's sexes."""
+    """Match the projection's sexes to the run's, or return nothing if any is missing."""
     sex = pool.with_role("sex")
     if sex is None or sex.unit != "persons" or len(labels) == 1:
         return {}
@@ -175,10 +175,7 @@ def take_on(draft: Draft, lever: Projected, zones: Bools) -> None:
         targets=whole_people(binding.in_cells(projected.variant(lever.variant))),
         row_of_zone=np.where(zones, place, -1),
     )
-    if not (table := rows_of(table, zones)).zones:
-        raise InputError(
-            Problem("It has none of the lever's zones.", "Choose others.", lever.file.name)
-        )
+    table = rows_in_zones(table, zones, lever.file.name)
     # How zones differ says nothing of how one changes, so nothing else follows across them.
     draft.goals.append(Goal(words, table, leads=False))
     if baseline.pool.has_households:
@@ -195,8 +192,9 @@ def _years_of(geography: Geography, zones: Bools) -> Bools:
 def _households(
     baseline: Baseline, binding: Binding, table: ControlTable, factor: float
 ) -> ControlTable:
-    """The base's rates of heading by age and sex, at each zone's own level. Heads come first."""
+    """Project households from the base's headship rates by age and sex, scaled to each zone."""
     pool, cells = baseline.pool, len(table.cells)
+    # A household's first person is its head.
     copies = baseline.population.copies if baseline.population.copies.any() else pool.weights
     head = binding.cell_of_person[pool.starts[:-1]]
     heads = sum_by(head + 1, copies * pool.is_household, cells + 1)[1:]

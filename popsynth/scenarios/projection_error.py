@@ -18,7 +18,7 @@ from popsynth.study.scenario import Projected
 
 @dataclass(frozen=True, eq=False)
 class ProjectionError:
-    """Whatever a person adds to an answer is off by the same share as that person's cell."""
+    """What a person adds to an answer is taken to have the relative error of that person's cell."""
 
     population: Population
     projected: ProjectedYear
@@ -37,15 +37,13 @@ class ProjectionError:
     def same_as(self, other: "ProjectionError") -> bool:
         """Whether two runs have the same error, which then cancels in their difference."""
         ours, theirs = self.projected, other.projected
-        return (ours.record.uncertainty, ours.ahead) == (
-            theirs.record.uncertainty,
-            theirs.ahead,
-        ) and np.array_equal(ours.people, theirs.people)
+        alike = ours.record.uncertainty == theirs.record.uncertainty and ours.ahead == theirs.ahead
+        return alike and np.array_equal(ours.people, theirs.people)
 
     def variance(
         self, amounts: Any, rows: Ints, count: int, less: tuple[Floats, Any] | None = None
     ) -> Floats:
-        """`count` rows x columns. `amounts` is what each person of the pool adds to each column.
+        """Return `count` rows x columns. `amounts` is what each person adds to each column.
 
         `rows` gives each zone its row, or -1. With `less`, a ratio for each row and column and
         other amounts, it is the variance of the amounts less that ratio times the others.
@@ -72,7 +70,7 @@ class ProjectionError:
         return variance
 
     def _by_cell(self, copies: csr_array, amounts: Any, column: int) -> Floats:
-        """Rows of `copies` x the run's cells: what the persons of each cell add to a column."""
+        """Return rows of `copies` x the run's cells: what each cell's persons add to a column."""
         own = np.s_[amounts.indptr[column] : amounts.indptr[column + 1]]
         persons, pool = amounts.indices[own], self.population.pool
         cells = self.binding.cell_of_person[persons]
@@ -86,7 +84,7 @@ class ProjectionError:
 
 
 def projection_error(run: Run) -> ProjectionError | None:
-    """That of the last projection among the run's levers, if there is one."""
+    """Return the error of the last projection among the run's levers, if there is one."""
     levers = [lever for scenario in run.study.scenarios for lever in scenario.levers]
     lever = next((own for own in reversed(levers) if isinstance(own, Projected)), None)
     if lever is None:

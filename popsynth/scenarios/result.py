@@ -1,4 +1,4 @@
-"""What a scenario's run folder holds beyond any other run's."""
+"""Writes and reads shifts.csv, which compares a scenario's run with its base."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,7 +31,7 @@ _TOTAL = "(total)"
 
 
 def write_shifts(years: Mapping[str, "Shifts"], folder: Path) -> None:
-    """With several target years, each has its own rows, after a column `year`."""
+    """Write shifts.csv. With several target years, each has its own rows in a column `year`."""
 
     def rows(shifts: "Shifts") -> pd.DataFrame:
         totals = shifts.headline().rename_axis("category").reset_index()
@@ -43,7 +43,7 @@ def write_shifts(years: Mapping[str, "Shifts"], folder: Path) -> None:
 
 
 def tables_of(run: Run) -> dict[str, pd.DataFrame]:
-    """A scenario against its base, ready to show; nothing for any other run."""
+    """Return the report's tables of a scenario against its base, or none for any other run."""
     if SHIFTS_FILE not in run.record.files:
         return {}
     scenario = run.study.scenarios[-1]

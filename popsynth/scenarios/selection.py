@@ -28,13 +28,13 @@ def pair_shown(pool: Pool, pair: tuple[str, str]) -> str:
 
 
 def categories_of(pool: Pool) -> list[tuple[str, str]]:
-    """Every attribute with each of its categories, the households' first."""
+    """List every attribute with each of its categories, the households' first."""
     attributes = [*pool.households.columns, *pool.persons.columns]
     return [(name, label) for name in attributes for label in groups_of(pool, name)]
 
 
 def groups_of(pool: Pool, attribute: str) -> dict[str, list[str]]:
-    """An attribute's categories, joined with their neighbours if there are too many to show."""
+    """Return an attribute's categories, with neighbours joined if there are too many to show."""
     known = pool.categories(attribute)
     if len(known) <= MAX_CATEGORIES:
         return {label: [label] for label in known}
@@ -49,13 +49,13 @@ def groups_of(pool: Pool, attribute: str) -> dict[str, list[str]]:
 
 
 def ages_of(pool: Pool) -> Attribute | None:
-    """The age, if the run has one whose categories say how old people are."""
+    """Return the age attribute, if the run has one whose categories are ranges of years."""
     age = pool.with_role("age")
     return age if age and age.unit == "persons" and len(age.ranges) > 1 else None
 
 
 def one_of(name: str, known: Sequence[str], what: str) -> str:
-    """The run's own spelling of a table, a cell or a place, whatever the case and spacing."""
+    """Return the run's own spelling of a table, cell or place, whatever the case and spacing."""
     if (found := named(name, known)) is None:
         remedy = f"It has {listing(known, most=MAX_CATEGORIES)}."
         raise InputError(Problem(f'The run has no {what} "{name}".', remedy))
@@ -63,12 +63,12 @@ def one_of(name: str, known: Sequence[str], what: str) -> str:
 
 
 def categories_named(pool: Pool, attribute: str, label: str) -> list[str]:
-    """One of the groups that `groups_of` shows, or whatever the label would mean in a control."""
+    """Return the categories of a label from `groups_of`, or else match it as a control's."""
     return groups_of(pool, attribute).get(label) or categories_meant(label, pool.schema[attribute])
 
 
 def choices(geography: Geography, new: Sequence[str]) -> dict[str, list[str]]:
-    """Each level's zones, with the new ones at the finest."""
+    """List each level's zones, with the new ones at the finest level."""
     return {
         level: [*geography.zones[level].cat.categories, *(() if at else new)]
         for at, level in enumerate(geography.levels)
@@ -81,7 +81,7 @@ def unused_name(geography: Geography, new: Sequence[str]) -> str:
 
 
 def with_new_zone(baseline: Baseline, new: NewZone) -> Baseline:
-    """The baseline with an empty zone at the end, so that all others keep their numbers."""
+    """Add an empty zone to the end of the baseline, so that all others keep their numbers."""
     geography, name = baseline.geography, new.name.strip()
     level = next(iter(geography.levels), "")
     # A zone has several rows where there are target years, or where the crosswalk splits it.
@@ -106,7 +106,7 @@ def with_new_zone(baseline: Baseline, new: NewZone) -> Baseline:
 
 
 def _with_rows(table: ControlTable, level: str, models: Ints, name: str) -> ControlTable:
-    """A new zone joins its model's wider zones, and has rows of its own at the finest level."""
+    """Put a new zone in its model's wider zones, or give it its own rows at the finest level."""
     rows = table.row_of_zone[models]
     if table.level != level:
         return replace(table, row_of_zone=np.concatenate([table.row_of_zone, rows]))

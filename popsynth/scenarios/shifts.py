@@ -26,7 +26,7 @@ class Shifts:
     """The zones that are looked at."""
 
     def of(self, population: Population) -> Self:
-        """The same for whole households, in place of the preview's."""
+        """Return the shifts of whole households, in place of the preview's."""
         return replace(self, view=replace(self.view, weights=population.counts.astype(float)))
 
     @property
@@ -44,7 +44,7 @@ class Shifts:
         return {"base": base, "scenario": scenario}
 
     def headline(self) -> pd.DataFrame:
-        """A row a count, with columns base and scenario."""
+        """Return households, persons and household size, in the columns base and scenario."""
         persons = self._copies @ self._baseline.each("persons")
         rows: dict[str, Floats] = {"Persons": persons}
         if self._baseline.pool.has_households:
@@ -55,13 +55,13 @@ class Shifts:
         return pd.DataFrame.from_dict(rows, orient="index", columns=["base", "scenario"])
 
     def kept(self) -> float:
-        """The share of the base's households, or persons, that has no cause to leave."""
+        """Return the share of the base's households, or persons, that can stay."""
         staying = self._baseline.weights.minimum(self.view.weights).sum(axis=1)[self.zones].sum()
         present = self._copies[0].sum()
         return float(staying / present) if present else 1.0
 
     def attributes(self) -> pd.DataFrame:
-        """A row a category: counts, percentages, the change in points, and where it came from."""
+        """Return each category's counts, percentages and change, and whether it was set."""
         baseline, pool, columns = self._baseline, self._baseline.pool, []
         asked = [t for t in self.view.asked if (t.row_of_zone[self.zones] >= 0).any()]
         for attribute in pool.attributes:
@@ -84,7 +84,7 @@ class Shifts:
         return frame.assign(points=frame["share"] - frame["base_share"])
 
     def pyramid(self) -> pd.DataFrame | None:
-        """A row an age and sex, youngest first; None if the run has no ages."""
+        """Return counts by age and sex, youngest first, or None if the run has no ages."""
         pool = self._baseline.pool
         age, sex = ages_of(pool), pool.with_role("sex")
         if age is None:
@@ -101,7 +101,7 @@ class Shifts:
         return pd.DataFrame({**labels, **self._sides(table)})
 
     def cells(self, control: ControlTable) -> pd.DataFrame:
-        """A row a cell of a control table, with its `label` for a lever and its `source`."""
+        """Return each cell of a control table, with its `label` for a lever and its `source`."""
         is_set = np.zeros(len(control.cells), bool)
         for table in self.view.asked:
             at, rows = same_cells(table, control), table.row_of_zone[self.zones]
@@ -117,7 +117,7 @@ class Shifts:
     def by_place(
         self, places: Ints, year: str = "", category: tuple[str, str] | None = None
     ) -> Floats:
-        """The change in persons, or in a category's share in points. `places` groups the zones."""
+        """Return each place's change in persons, or in a category's share in points."""
         baseline = self._baseline
         inside = baseline.geography.by_year()[year]
         sides = scaled(baseline.weights, inside), scaled(self.view.weights, inside)
@@ -134,12 +134,12 @@ class Shifts:
 
 
 def by_year(view: Preview) -> dict[str, Shifts]:
-    """The shifts over all zones, in each target year. A lone year is ""."""
+    """Return the shifts over all zones in each target year. A lone year's key is ""."""
     return {year: Shifts(view, zones) for year, zones in view.baseline.geography.by_year().items()}
 
 
 def side_by_side(views: Mapping[str, Preview], year: str = "") -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Scenarios of one run over all zones, a column each: the headline, and shifts in points."""
+    """Compare scenarios over all zones, a column each. Return headlines and shifts in points."""
     every = {name: by_year(view)[year] for name, view in views.items()}
     headline = {name: shifts.headline()["scenario"] for name, shifts in every.items()}
     points = {

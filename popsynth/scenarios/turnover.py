@@ -1,7 +1,6 @@
-"""Who leaves and who arrives, by group. Only they are searched, so the others are not stirred."""
+"""Chooses who leaves and who arrives. The search covers only them, so all others stay put."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,6 +10,7 @@ from popsynth.allocation.integerization import homes_of, keep_within, systematic
 from popsynth.allocation.local_search import local_search, tally_of
 from popsynth.allocation.swaps import NEGLIGIBLE, Homes
 from popsynth.core.arrays import Floats, Ints, sum_by
+from popsynth.scenarios.baseline import zone_of_entry
 
 _TURNS = 6
 _EFFORT = 0.1
@@ -20,20 +20,14 @@ _ASKED_ABOVE = 3.5
 _RELUCTANCE = 0.002
 
 
-class Turnover(NamedTuple):
-    """For each zone, the group of each household that moves."""
-
-    leavers: list[Ints]
-    arrivals: list[Ints]
-
-
 def turnover(
     batch: Batch, present: csr_array, expected: csr_array, check: Callable[[], None]
-) -> Turnover:
+) -> tuple[list[Ints], list[Ints]]:
     """Round the preview to whole movers, then search arrivals and leavers in turn for the targets.
 
     `present` (the base) and `expected` (the preview) are zones x the batch's groups, and
-    `batch.most` is how many of each group may arrive.
+    `batch.most` is how many of each group may arrive. Returns the leavers and the arrivals: for
+    each zone, the group of each household that moves.
     """
     rng = np.random.default_rng(batch.seed)
     stock = _stock(batch, present, expected)
@@ -57,13 +51,12 @@ def turnover(
             break
         _exchange_more(batch, stock, present, stubborn, going, coming, rng)
     groups = [present.indices[entries] for entries in leavers.groups_by_zone()]
-    return Turnover(groups, arrivals.groups_by_zone())
+    return groups, arrivals.groups_by_zone()
 
 
 def _stock(batch: Batch, present: csr_array, expected: csr_array) -> Batch:
-    """The batch from which leavers are drawn: a group for each entry of `present`."""
-    zone = np.repeat(np.arange(len(batch.total)), np.diff(present.indptr))
-    width = present.shape[1]
+    """Make the batch from which leavers are drawn, with a group for each entry of `present`."""
+    zone, width = zone_of_entry(present), present.shape[1]
     edges = np.arange(len(batch.total))[:, None] * width + batch.edges
     staying = expected[zone, present.indices] if present.nnz else present.data
     return batch._replace(
@@ -78,7 +71,7 @@ def _stock(batch: Batch, present: csr_array, expected: csr_array) -> Batch:
 def _rounded(
     batch: Batch, present: csr_array, expected: csr_array, rng: np.random.Generator
 ) -> tuple[list[Ints], list[Ints]]:
-    """Runs of leavers and of arrivals, two a zone as in `Homes`. Nobody leaves a growing group."""
+    """Round to leavers and arrivals, in two runs a zone as in `Homes`. Growing groups lose none."""
     going, coming = [], []
     for zone, edges in enumerate(batch.edges):
         had, wanted = (_dense(matrix, zone) for matrix in (present, expected))

@@ -79,23 +79,23 @@ def is_open() -> bool:
 
 
 def link() -> str:
-    """The only way in. Its key is new each time that the workshop is opened."""
+    """Return the guests' link. Its key is new each time that the workshop is opened."""
     address, port = st.get_option("server.address"), st.get_option("server.port")
     return f"http://{address}:{port}/?key={os.environ[_VARIABLE]}"
 
 
 def for_everyone(entries: int) -> int:
-    """The size of a cache, so that guests do not push out each other's runs."""
+    """Enlarge a cache in a workshop, so that guests do not push out each other's runs."""
     return entries * _ROOMIER if is_open() else entries
 
 
 def owner() -> str:
-    """Whose workspace this tab uses."""
+    """Return the owner of the workspace that this tab uses."""
     return guest(_secret()) if is_open() else LOCAL_OWNER
 
 
 def guest(secret: str) -> str:
-    """A digest of the browser's secret, so that a folder's name lets nobody in."""
+    """Name a guest's folder by a digest of their secret, so that the name lets nobody in."""
     return f"guest-{hashlib.sha256(secret.encode()).hexdigest()[:24]}"
 
 

@@ -59,7 +59,7 @@ def fields(baseline: Baseline, lever: Lever, key: str) -> Settings:
 
 
 def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
-    """Level only chooses which zones are offered. The lever moves once one of them is picked."""
+    """Draw the choice of zones. Level only filters them, so the lever stays until one is picked."""
     if not zones:
         return {}
     has_them = (level for level, labels in zones.items() if {*lever.zones} <= {*labels})
@@ -80,7 +80,7 @@ def where(lever: Lever, zones: dict[str, list[str]], key: str) -> Settings:
 
 
 def when(baseline: Baseline, lever: Lever, key: str) -> Settings:
-    """A table that has years of its own chooses among those instead."""
+    """Draw the choice of target year, unless the lever's file has years of its own."""
     years = [int(year) for year in baseline.geography.by_year() if year.isdecimal()]
     if not years or isinstance(lever, Projected):
         return {}
@@ -101,7 +101,7 @@ def _switch(label: str, options: Sequence[str], value: str, key: str) -> str:
 
 
 def _slider(label: str, low: float, high: float, value: float, key: str) -> float:
-    """The ends stretch to a value from a file."""
+    """Draw a slider whose ends stretch to include a value that came from a file."""
     ends = float(min(low, value)), float(max(high, value))
     return st.slider(label, *ends, float(value), 0.5, "%g", f"{label}-{key}")
 

@@ -31,7 +31,7 @@ _NEW_ZONE = "New zone"
 
 
 def levers(bench: Bench) -> bool:
-    """Draw and save them, and return whether every card is complete."""
+    """Draw and save the levers, and return whether every card is complete."""
     scenario = bench.scenario
     new_zones = [_new_zone(bench, at) for at in range(len(scenario.new_zones))]
     zones = choices(bench.baseline.geography, [zone["name"] for zone in new_zones])
@@ -45,7 +45,7 @@ def levers(bench: Bench) -> bool:
 
 
 def _fill_in(bench: Bench) -> dict[str, Any]:
-    """Like the files below, drawn only when open: every widget adds to the cost of a move."""
+    """Draw these settings only while they are open, since every widget slows a slider's move."""
     fold = st.expander("How the rest is filled in", key="fill-in", on_change="rerun")
     if not fold.open:
         return {}
@@ -88,7 +88,7 @@ def _new_zone(bench: Bench, at: int) -> dict[str, str]:
 def _card(
     bench: Bench, at: int, lever: Lever, zones: dict[str, list[str]]
 ) -> tuple[forms.Settings, bool]:
-    """The lever's settings, and whether its own fields could all be read."""
+    """Draw a lever, and return its settings and whether they are complete."""
     key, settings, is_complete = f"{at}-{bench.key}", lever.model_dump(), False
     with st.container(border=True, gap="xsmall", key=f"lever-{at}"):
         _heading(bench, f"{at + 1}. {TITLES[lever.kind]}", "levers", at)
