@@ -14,7 +14,7 @@ Bools = NDArray[np.bool_]
 _DENSE = 4
 
 
-def starts_of(lengths: Ints) -> Ints:
+def starts_of(lengths: Ints | Bools) -> Ints:
     """Where each of several back-to-back runs begins, with the end as a last entry."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 

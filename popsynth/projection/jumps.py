@@ -41,7 +41,7 @@ def is_one_off(jumps: Floats, totals: Floats) -> Bools:
         return np.asarray(jumps != 0)
     gains = (totals[1] + 1) * -np.expm1(-jumps[0])
     # The more jumps there are, the closer two must be to be more than chance: 1.5 times for two.
-    within = 1 + 2 / max(np.count_nonzero(gains), 1) ** 2
+    within = 1 + 2 / max(int(np.count_nonzero(gains)), 1) ** 2
     low, high = np.sort([-gains / within, -gains * within], axis=0)
     ordered = np.sort(gains)
     return np.asarray(np.searchsorted(ordered, high) > np.searchsorted(ordered, low))[None]

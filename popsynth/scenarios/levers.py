@@ -73,7 +73,7 @@ def _pull(draft: Draft, lever: Lever, zones: Bools, year: Bools) -> None:
         case Cells():
             _cells(draft, lever, zones)
         case Projected():
-            projected.take_on(draft, lever, zones)
+            projected.take_on(draft, lever, zones, year)
         case TableLever():
             found, problems = lever_files.read_controls(draft.baseline, lever, zones)
             for table in found:

@@ -158,7 +158,7 @@ def _sexes(pool: Pool, labels: list[str]) -> dict[str, dict[str, list[str]]]:
     return {sex.name: {label: sorted(matches[label].values) for label in labels}}
 
 
-def take_on(draft: Draft, lever: Projected, zones: Bools) -> None:
+def take_on(draft: Draft, lever: Projected, zones: Bools, year: Bools) -> None:
     """Ask for the year's people by age and sex, and for the households that they would head."""
     baseline, words = draft.baseline, in_words(lever)
     require_files([lever.file, lever.record])
@@ -167,7 +167,7 @@ def take_on(draft: Draft, lever: Projected, zones: Bools) -> None:
     binding = Binding.of(projected, baseline.pool, baseline.geography)
     place = binding.place_of_zone
     # A zone of the projection is taken whole or not at all.
-    zones = np.isin(place, place[zones]) & (place >= 0) & _years_of(baseline.geography, zones)
+    zones = np.isin(place, place[zones]) & (place >= 0) & year
     table = replace(
         baseline.counting(binding.groups, "persons"),
         level=binding.level,
@@ -182,11 +182,6 @@ def take_on(draft: Draft, lever: Projected, zones: Bools) -> None:
         households = _households(baseline, binding, table, 1 + lever.headship / 100)
         draft.goals.append(Goal(words, households, leads=False))
     _explain(draft, lever, projected, binding)
-
-
-def _years_of(geography: Geography, zones: Bools) -> Bools:
-    found: Bools = np.any([own for own in geography.by_year().values() if own[zones].any()], axis=0)
-    return found
 
 
 def _households(

@@ -61,9 +61,8 @@ class ProjectionError:
         for column in range(amounts.shape[1] if len(zones) else 0):
             sums = self._by_cell(copies, amounts, column)
             if less:
-                sums -= np.nan_to_num(less[0][row, column, None]) * self._by_cell(
-                    copies, others, column
-                )
+                ratios = np.nan_to_num(less[0][row, column, None])
+                sums -= ratios * self._by_cell(copies, others, column)
             parts = people[place] * np.tensordot(ratio(sums, in_cells), self.binding.shares, (1, 2))
             reach = uncertainty.of_sums(people, self.projected.ahead, parts, row, count, place)
             variance[:, column] = (reach / DEVIATIONS) ** 2

@@ -18,9 +18,8 @@ from popsynth.study.scenario import (
 def in_words(lever: Lever | NewZone) -> str:
     if isinstance(lever, NewZone):
         return f"A new zone, {lever.name}, modelled on {lever.like}"
-    year = (
-        f", in {lever.year}" if lever.year and not isinstance(lever, TableLever | Projected) else ""
-    )
+    names_its_year = isinstance(lever, TableLever | Projected)
+    year = f", in {lever.year}" if lever.year and not names_its_year else ""
     return f"{_action(lever)} in {where(lever)}{year}"
 
 
