@@ -219,6 +219,7 @@ def attributes(stored: StoredStudy, sample: Sample) -> None:
     }
     ui.figures({label: f"{value:,.0f}" for label, value in figures.items() if value})
     columns = {
+        "Role": st.column_config.TextColumn(width=120),
         "Missing": st.column_config.NumberColumn(format="percent", width="small"),
         "Categories": st.column_config.TextColumn(width="large"),
     }
