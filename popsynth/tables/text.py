@@ -28,6 +28,8 @@ ENCODINGS = {
     "cp949": "Korean",
 }
 _CANDIDATES = [*ENCODINGS, "ascii", "utf-8-sig", "utf-16-le", "utf-16-be"]
+_DETECTED_FROM = 2**25
+"""How many bytes chardet reads. All of a very large file would take as long as parsing it."""
 
 
 def _known(encoding: str) -> str:
@@ -44,9 +46,11 @@ Encoding = Annotated[str, AfterValidator(_known)]
 def detect_encoding(path: Path, file: str) -> str:
     from chardet import detect
 
-    # All of it, since a large file's first accent may come near its end.
-    data = path.read_bytes()
-    found = detect(data, max_bytes=len(data) + 1, include_encodings=_CANDIDATES, compat_names=False)
+    with path.open("rb") as stream:
+        head = stream.read(_DETECTED_FROM + 1)
+    found = detect(
+        head, max_bytes=_DETECTED_FROM, include_encodings=_CANDIDATES, compat_names=False
+    )
     if found["encoding"] is None:
         raise InputError(Problem("This is not a text file.", "Save it as UTF-8 text.", file))
     return found["encoding"].replace("ascii", "utf-8")

@@ -91,11 +91,15 @@ def test_encodings(tmp_path, encoding, text):
     assert read_text(tmp_path / "t.txt") == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_first_accent_far_into_a_file_is_read(tmp_path, encoding):
-    rows = [["id", "town"], *([str(n), "Ash"] for n in range(60_000))]
-    rows[-2][1] = "Zürich"
-    assert cells(save_csv(tmp_path / "t.csv", rows, encoding=encoding)) == rows
+def test_an_accent_beyond_what_is_detected_is_read_or_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("popsynth.tables.text._DETECTED_FROM", 100)
+    rows = [["id", "town"], *([str(n), "Ash"] for n in range(30_000))]
+    rows[15_000][1] = "Åre"
+    assert cells(save_csv(tmp_path / "t.csv", rows)) == rows
+    path = save_csv(tmp_path / "t.csv", rows, encoding="cp1252")
+    with pytest.raises(InputError, match="not text in the encoding utf-8"):
+        read_table(path)
+    assert cells(path, encoding="cp1252") == rows
 
 
 def test_other_formats(tmp_path):
