@@ -145,7 +145,7 @@ def test_undo_takes_back_each_change_to_the_saved_scenarios(shelf):
         return [shelf.load(each) for each in shelf.ids()]
 
     tab = Tab("Scenarios", shelf.base.stored)
-    assert widget(tab, "button", "Undo").disabled
+    assert not shelf.base.stored.can_undo
     states = [saved()]
     enter(tab, "slider", "Share (%)", 40.0)
     assert not widget(tab, "button", "Undo").disabled
@@ -156,7 +156,7 @@ def test_undo_takes_back_each_change_to_the_saved_scenarios(shelf):
         assert saved() != state
         tab.click("Undo")
         assert saved() == state
-    assert widget(tab, "button", "Undo").disabled
+    assert not shelf.base.stored.can_undo
 
     # The steps of a deleted run are passed over.
     stored, name = shelf.base.stored, shelf.base.study.name

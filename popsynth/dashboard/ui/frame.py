@@ -190,7 +190,8 @@ def _sidebar(stored: StoredStudy | None) -> None:
                 "Take back the last change to the study, on whichever page it was made.",
                 guarded(stored.undo),
                 icon=":material/undo:",
-                disabled=not stored.can_undo,
+                # Moving a lever does not redraw the sidebar, so there it has to be ready.
+                disabled=not stored.can_undo and st.session_state[OPEN_PAGE] != "Scenarios",
                 width="stretch",
             )
         if active := [job for job in jobs.jobs_of(stored, synthesize.KIND) if job.active]:

@@ -108,13 +108,6 @@ def _workbench(shelf: Shelf, run: Run, scenario_id: str) -> None:
     """Draw the open scenario in a fragment, so that moving a lever redraws nothing else."""
     if scenario_id not in shelf.ids():
         st.rerun()
-    could_undo = shelf.base.stored.can_undo
-    _levers_and_preview(shelf, run, scenario_id)
-    if not could_undo and shelf.base.stored.can_undo:
-        st.rerun()  # The sidebar's Undo button lies outside the fragment.
-
-
-def _levers_and_preview(shelf: Shelf, run: Run, scenario_id: str) -> None:
     left, right = st.columns([5, 9], gap="medium")
     with ui.guard():
         bench = Bench.open(shelf, run, scenario_id)
