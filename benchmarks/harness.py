@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import venv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,19 +31,16 @@ class Timing(NamedTuple):
 
 def timed(*command: object, cwd: Path | None = None, env: Mapping[str, str] = {}) -> Timing:
     """Run a whole command, which has to succeed."""
-    with tempfile.TemporaryFile("w+") as log:
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=cwd, env=os.environ | env, stdout=log, stderr=log
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
+    words = list(map(str, command))
+    with tempfile.TemporaryFile("w+") as log, tempfile.NamedTemporaryFile("w+") as figures:
+        stopwatch = [sys.executable, "-I", HERE / "stopwatch.py", figures.name, *words]
+        status = subprocess.call(stopwatch, cwd=cwd, env=os.environ | env, stdout=log, stderr=log)
         log.seek(0)
         output = log.read()
-    if process.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{output[-3000:]}")
-    return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output)
+        if status:
+            sys.exit(f"{' '.join(words)} failed:\n{output[-3000:]}")
+        seconds, cpu_seconds, megabytes = map(float, figures.read().split())
+    return Timing(seconds, cpu_seconds, megabytes, output)
 
 
 def case_flags(case: Path) -> list[object]:
