@@ -149,7 +149,8 @@ PARTS = {part.__name__: part for part in (travel, families, calm, state, blocks,
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        ours(CASES / "families", Path(scratch) / "warm")  # fills the cache of compiled code
+        for name in ("families", "calm"):  # between them, they compile every kernel
+            ours(CASES / name, Path(scratch) / f"warm {name}")
         for name in sys.argv[1:] or PARTS:
             (Path(scratch) / name).mkdir()
             print_table(PARTS[name](Path(scratch) / name))

@@ -32,9 +32,11 @@ class Timing(NamedTuple):
 def timed(*command: object, cwd: Path | None = None, env: Mapping[str, str] = {}) -> Timing:
     """Run a whole command, which has to succeed."""
     words = list(map(str, command))
+    # pip compiled the peers' bytecode, but a clone gets its own only by running.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | dict(env)
     with tempfile.TemporaryFile("w+") as log, tempfile.NamedTemporaryFile("w+") as figures:
         stopwatch = [sys.executable, "-I", HERE / "stopwatch.py", figures.name, *words]
-        status = subprocess.call(stopwatch, cwd=cwd, env=os.environ | env, stdout=log, stderr=log)
+        status = subprocess.call(stopwatch, cwd=cwd, env=env, stdout=log, stderr=log)
         log.seek(0)
         output = log.read()
         if status:
