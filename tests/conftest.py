@@ -30,6 +30,14 @@ def _private_workspace(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_search_for_components():
+    """Each AppTest would search every installed package for components. The pages use none."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("streamlit.components.v2.manifest_scanner.scan_component_manifests", list)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _own_main_module(monkeypatch):
     """Streamlit's AppTest leaves its page as __main__, which spawned processes would then run."""
